@@ -73,7 +73,7 @@ impl Crashes {
             Presence::Resting(_) => self.up_since.or(Some(rested)),
             Presence::Died(_) | Presence::Absent(_) => None,
         };
-        self.forget_after_long_run(facts.at);
+        self.forgive(facts.at);
     }
 
     fn count_unseen_deaths(&mut self, next: &RunId, restarts: u32, now: Moment) {
@@ -93,7 +93,7 @@ impl Crashes {
     }
 
     fn count(&mut self, deaths: u32, now: Moment) {
-        self.forget_after_long_run(now);
+        self.forgive(now);
         if self.deaths > 0 {
             self.longest_run = self.longest_run.max(self.uptime(now));
         }
@@ -102,9 +102,12 @@ impl Crashes {
         self.recovering = true;
     }
 
-    fn forget_after_long_run(&mut self, now: Moment) {
+    fn forgive(&mut self, now: Moment) {
         if self.uptime(now) >= LONG_RUN {
             (self.deaths, self.longest_run) = (0, Duration::ZERO);
+        } else if !self.looping(now) {
+            // A loop that has ended begins again with the next death, and not with the next start.
+            self.deaths = self.deaths.min(DEATHS_IN_A_LOOP - 1);
         }
     }
 

@@ -206,6 +206,16 @@ fn look(history: &mut History, run: u8, restarts: u32, started: f64, now: f64) -
 }
 
 #[test]
+fn a_loop_that_has_ended_begins_again_with_a_death_and_not_with_a_restart() {
+    for (proven_at, restarts, expected) in [(13.0, 0, Running), (13.0, 4, CrashLooping), (12.9, 0, CrashLooping)] {
+        let mut history = History::default();
+        (0..4).for_each(|run: u8| _ = look(&mut history, run, run.into(), run.into(), f64::from(run) + 0.5));
+        look(&mut history, 3, 3, 3.0, proven_at);
+        assert_eq!(look(&mut history, 4, restarts, 20.0, 22.0).0, expected, "{proven_at} {restarts}");
+    }
+}
+
+#[test]
 fn a_daemon_that_dies_every_half_minute_stays_failed_until_it_has_run_twice_as_long() {
     let mut history = History::default();
     let reasons = [0, 1, 2, 3, 4].map(|run: u8| {
