@@ -39,6 +39,7 @@ macro_rules! reasons {
     };
 }
 
+// The order counts: ranges of it say who gives a reason, and which check.
 reasons! {
     // Of a daemon on a node.
     Verified: Running, Completed, Listening, Active, Started;

@@ -11,7 +11,7 @@ use nodevouch_api::{Discovery, Key, Kind, MAX_NOTICES, NodeReportSpec, NodeRepor
 use nodevouch_host::{Host, Vantage, now};
 use nodevouch_rules::{
     Moment,
-    daemon::Finding,
+    daemon::{Finding, STALL},
     observer::{Judged, Look},
     reporting::Ledger,
 };
@@ -26,9 +26,6 @@ use crate::{
 
 /// The longest that [`Verifier::wait`] sleeps.
 const PULSE: Duration = Duration::from_secs(1);
-/// A longer gap between pulses means that the process was frozen or the host suspended. Events from that time may still
-/// be on their way, so nothing is vouched for until it has been looked at again.
-const STALL: Duration = Duration::from_millis(2500);
 /// A daemon that is touched without pause is looked at no more often than this.
 const REST: Duration = Duration::from_millis(10);
 

@@ -12,6 +12,11 @@ use nodevouch_api::{
 pub const VALID_FOR: SignedDuration = SignedDuration::from_secs(60);
 const REFRESH_WITH: SignedDuration = SignedDuration::from_secs(30);
 
+/// What stands in for a pass that would rest on an excused node.
+pub(crate) fn unheard() -> Outcome {
+    Outcome::new(Reason::AwaitingRenewal, "a node has not been heard from lately")
+}
+
 /// How one node counts for one declaration.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Vote {
@@ -126,7 +131,7 @@ impl Summary {
                 return (before != stored.details.purge).then_some(stored);
             }
             if stored.ready().is_none_or(|ready| ready.status != ConditionStatus::True) {
-                ready = Outcome::new(Reason::AwaitingRenewal, "a node has not been heard from lately");
+                ready = unheard();
             }
         }
         let condition = |type_, status| {

@@ -1,12 +1,13 @@
 //! A daemon's conformance on a node: its unit's files, its directories, the units that it replaces, and then whether
 //! the running process was started under those files.
 
-use std::time::Duration;
-
 use nodevouch_api::{Directive, IdentityProof, Outcome, Reason, Verdict};
 use nodevouch_evidence::Digest;
 
-use super::{Finding, History, presence::FUTURE};
+use super::{
+    Finding, History,
+    dating::{Dated, dated},
+};
 use crate::{
     conformance::{self, Judgement, Sandbox},
     facts::{ActiveState, Confinement, ConformanceFacts, DaemonFacts, LoadState, Mounts, Unit},
@@ -15,9 +16,6 @@ use crate::{
     trust::only_root_can_change,
     unit::UnitText,
 };
-
-/// A file's time is known to a tick, and so is a process's start.
-const TOLERANCE: Duration = Duration::from_millis(50);
 
 /// The directories that its level holds it to.
 pub fn layout(proof: &IdentityProof) -> Option<Layout<'_>> {
@@ -99,17 +97,18 @@ impl History {
         let files = facts.files.iter().map(|(file, _)| file).chain(&facts.directories);
         let newest =
             files.filter(|file| !file.path.starts_with("/run/systemd/generator")).max_by_key(|file| file.changed);
-        let (reason, message) = match newest.zip(main) {
-            Some((file, _)) if file.changed > daemon.at + FUTURE => (
-                Reason::ClockStepped,
-                format!("{} is dated in the future; correct the clock, or touch it and restart {id}", file.path),
-            ),
-            Some((file, main)) if file.changed > main.started + TOLERANCE => {
-                (Reason::RestartRequired, format!("{} has changed since {id} started; restart it", file.path))
-            }
-            _ if edited => (Reason::RestartRequired, format!("{id} was started under other files; restart it")),
-            _ => return None,
-        };
+        let (reason, message) =
+            match newest.zip(main).map(|(file, main)| (file, dated(file.changed, main.started, daemon))) {
+                Some((file, Dated::InTheFuture)) => (
+                    Reason::ClockStepped,
+                    format!("{} is dated in the future; correct the clock, or touch it and restart {id}", file.path),
+                ),
+                Some((file, Dated::Later)) => {
+                    (Reason::RestartRequired, format!("{} has changed since {id} started; restart it", file.path))
+                }
+                _ if edited => (Reason::RestartRequired, format!("{id} was started under other files; restart it")),
+                _ => return None,
+            };
         Some(Outcome::new(reason, message))
     }
 }

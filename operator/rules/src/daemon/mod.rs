@@ -3,6 +3,7 @@
 mod account;
 pub mod conformance;
 mod crashes;
+mod dating;
 pub mod overrides;
 mod presence;
 mod receipt;
@@ -28,6 +29,10 @@ pub const SETTLE: Duration = Duration::from_secs(1);
 
 /// The slow re-check, for the changes that raise no event: a process that changes its own account or program.
 pub const RECHECK: Duration = Duration::from_secs(10);
+
+/// A longer gap between two looks means that the reporter was frozen, or the host suspended. Events from that time may
+/// still be on their way, so nothing is vouched for until it has been looked at again.
+pub const STALL: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nodevouch_api::{IdentityProof, Outcome, Reason};
 
-use super::{SETTLE, account, receipt_file, subject, where_to_look};
+use super::{SETTLE, account, dating::FUTURE, receipt_file, subject, where_to_look};
 use crate::{
     Moment,
     facts::{
@@ -14,8 +14,6 @@ use crate::{
 };
 
 const WAKING: Duration = Duration::from_secs(5);
-/// Past the precision of the coarsest file timestamps.
-pub(super) const FUTURE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) enum Presence {

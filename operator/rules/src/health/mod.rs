@@ -19,14 +19,17 @@ use nodevouch_evidence::{NODE, Received, Refusal, Subject, projection::Projectio
 pub use sessions::{Reception, Sessions};
 
 use self::{binding::Binding, chain::Chain};
-use crate::{Clocks, Moment, daemon::Finding, facts::KeyFile, plan::subject};
+use crate::{
+    Clocks, Moment,
+    daemon::{Finding, STALL},
+    facts::KeyFile,
+    plan::subject,
+};
 
 /// How far ahead of the node's clock a statement may be.
 const FUTURE_MS: u64 = 1000;
 /// Slewing moves the wall clock less than this between two looks, which are a second apart at most.
 const STEP_MS: u64 = 250;
-/// A longer gap between two looks means that the reporter was frozen, or the host suspended.
-const STALL: Duration = Duration::from_millis(2500);
 /// The time that a publisher takes to find a new socket.
 const RECONNECT: Duration = Duration::from_millis(500);
 /// Chains outlive their bindings, which may be made again, until there are this many.

@@ -12,7 +12,10 @@ use super::{
     Proof, Target,
     binding::{self, Signer},
 };
-use crate::{registry::purge, status::Summary};
+use crate::{
+    registry::purge,
+    status::{Summary, unheard},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Note {
@@ -41,9 +44,7 @@ impl Target {
             Verdict::Verified if summary.nodes.joining > 0 => {
                 Outcome::new(Reason::NodesJoining, "a new node has not reported yet")
             }
-            Verdict::Verified if summary.excused => {
-                Outcome::new(Reason::AwaitingRenewal, "a node has not been heard from lately")
-            }
+            Verdict::Verified if summary.excused => unheard(),
             _ => summary.ready.clone(),
         };
         let status = PurgeStatus {

@@ -1,17 +1,13 @@
 //! What the init system says of the main process and of its unit.
 
-use std::time::Duration;
-
 use nodevouch_api::{Outcome, Reason};
 
 use super::{Case, subject};
 use crate::{
-    daemon::presence::FUTURE,
+    daemon::dating::{Dated, TOLERANCE, dated},
     facts::{DaemonFacts, Process, ReceiptFacts, Supervisor, UnitFile},
     trust::only_root_can_change,
 };
-
-const START_TOLERANCE: Duration = Duration::from_millis(50);
 
 /// `unit_changed` says that this process has been seen with other unit files.
 pub(super) fn judge(case: Case, main: &Process, facts: &ReceiptFacts, unit_changed: bool) -> Result<(), Outcome> {
@@ -29,8 +25,7 @@ fn start_time(daemon: &DaemonFacts, main: &Process) -> Result<(), Outcome> {
     let agrees = unit.service.as_ref().is_some_and(|service| {
         let earliest =
             service.conditions_tested.map_or(service.activation_began, |at| at.min(service.activation_began));
-        main.started + START_TOLERANCE >= earliest
-            && main.started <= service.main_started + daemon.suspended + START_TOLERANCE
+        main.started + TOLERANCE >= earliest && main.started <= service.main_started + daemon.suspended + TOLERANCE
     });
     if agrees {
         return Ok(());
@@ -70,6 +65,7 @@ fn unit_digest(case: Case, main: &Process, facts: &ReceiptFacts, unit_changed: b
     let Some(declared) = &case.proof.unit_sha256 else { return Ok(()) };
     let (name, found) = (subject(case.daemon), facts.unit_digest.map(|digest| digest.to_hex()));
     let changed = facts.unit_files.iter().map(|file| file.changed).max().unwrap_or_default();
+    let changed = dated(changed, main.started, case.daemon);
     let (reason, message) = match found.filter(|_| case.is_managed()) {
         None => (Reason::WrongUnitDigest, format!("{name} has no unit file; remove spec.unitSha256")),
         Some(found) if !declared.is(&found) => (
@@ -82,11 +78,11 @@ fn unit_digest(case: Case, main: &Process, facts: &ReceiptFacts, unit_changed: b
                 "the files of {name} are not the ones that are loaded; run systemctl daemon-reload, and restart it"
             ),
         ),
-        _ if changed > case.daemon.at + FUTURE => (
+        _ if changed == Dated::InTheFuture => (
             Reason::ClockStepped,
             format!("the files of {name} are dated in the future; correct the clock, or touch them and restart it"),
         ),
-        _ if unit_changed || changed > main.started + START_TOLERANCE => {
+        _ if unit_changed || changed == Dated::Later => {
             (Reason::RestartRequired, format!("the files of {name} have changed since it started; restart it"))
         }
         _ => return Ok(()),

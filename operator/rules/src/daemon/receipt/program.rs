@@ -8,7 +8,7 @@ use nodevouch_evidence::receipt::Receipt;
 use super::{Case, History, subject};
 use crate::{
     Moment,
-    daemon::presence::FUTURE,
+    daemon::dating::{Dated, dated},
     facts::{Process, ReceiptFacts},
 };
 
@@ -69,9 +69,7 @@ pub(super) fn not_succeeded(
     history: &mut History,
 ) -> Result<(), Outcome> {
     let (running, written) = (&facts.running, Moment(Duration::from_millis(receipt.boot_age_ms)));
-    // A date in the future says only that the clock is wrong.
-    let born_later =
-        running.born.is_some_and(|born| born > written + Duration::from_millis(50) && born <= case.daemon.at + FUTURE);
+    let born_later = running.born.is_some_and(|born| dated(born, written, case.daemon) == Dated::Later);
     if *history.receipted.get(receipt.digest.clone(), running.file) == running.file && !born_later {
         return Ok(());
     }
