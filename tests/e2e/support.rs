@@ -166,3 +166,13 @@ pub fn save_logs(cluster: &Cluster, directory: &Path, history: &str) -> Result<(
     }
     Ok(())
 }
+
+/// An admission policy, and its binding, that refuse what `rules` match unless it passes `validations`.
+pub fn denial(name: &str, rules: Value, validations: Value) -> Value {
+    let admission = |kind, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let policy = json!({"matchConstraints": {"resourceRules": rules}, "validations": validations});
+    list([
+        admission("ValidatingAdmissionPolicy", policy),
+        admission("ValidatingAdmissionPolicyBinding", json!({"policyName": name, "validationActions": ["Deny"]})),
+    ])
+}

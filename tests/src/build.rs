@@ -12,6 +12,10 @@ pub const TEST_RELEASE: &str = "NODEVOUCH_TEST_RELEASE";
 /// If this one is set, the tests that try a sample of their cases try them all.
 pub const TEST_LONG: &str = "NODEVOUCH_TEST_LONG";
 
+pub fn is_long() -> bool {
+    env::var_os(TEST_LONG).is_some()
+}
+
 pub fn cargo(words: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // cargo set these for us. Build scripts that watch them would run again each time they come and go.

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use anyhow::Result;
 use nodevouch_lab::{
     Local, Statuses,
-    build::{self, TEST_LONG},
+    build::{self, is_long},
     package, repository,
     shell::{Run, eventually, write},
     target_directory,
@@ -22,7 +22,7 @@ pub fn all() -> Vec<(&'static str, Test<Local>)> {
         the_chart_the_kustomize_base_and_the_deb_are_whole,
         the_binary_installed_from_git_or_from_the_packaged_crates_runs_outside_the_checkout,
     ];
-    all[..if std::env::var_os(TEST_LONG).is_some() { 4 } else { 3 }].to_vec()
+    all[..if is_long() { 4 } else { 3 }].to_vec()
 }
 
 fn applying_the_crds_or_the_examples_again_changes_nothing(lab: &Local, statuses: &Statuses) -> Result<()> {

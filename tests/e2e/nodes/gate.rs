@@ -4,7 +4,7 @@ use anyhow::Result;
 use nodevouch_api::{BYPASS_ANNOTATION, GATE_CONDITION, GATE_TAINT};
 use nodevouch_lab::{
     Nodes, Statuses,
-    build::TEST_LONG,
+    build::is_long,
     shell::{Run, eventually},
 };
 use rustix::process::Signal;
@@ -111,7 +111,7 @@ fn our_own_troubles_taint_nothing_and_a_mistake_stops_at_the_cap(lab: &Nodes, st
     is_calm()?;
     cluster.state.process("kube-apiserver")?.end(Signal::KILL)?;
     // The outage itself is what is tested.
-    std::thread::sleep(std::time::Duration::from_secs(if std::env::var_os(TEST_LONG).is_some() { 60 } else { 10 }));
+    std::thread::sleep(std::time::Duration::from_secs(if is_long() { 60 } else { 10 }));
     cluster.start_api_server()?;
     is_calm()?;
     lab.node(1).run("cd /usr/bin; cp containerd new; mv new containerd")?;

@@ -66,17 +66,7 @@ fn install_flux(cluster: &Cluster) -> Result<()> {
         config("flux/health.yaml")?["healthCheckExprs"].as_array().unwrap().iter().map(validation).collect();
     assert_eq!(validations.len(), nodevouch_api::crds().len());
     let rules = json!([{"apiGroups": ["lab.invalid"], "apiVersions": ["*"], "resources": ["probes"], "operations": ["CREATE"]}]);
-    let admission = |kind, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "flux"}, "spec": spec});
-    let policy = admission(
-        "ValidatingAdmissionPolicy",
-        json!({"matchConstraints": {"resourceRules": rules}, "validations": validations}),
-    );
-    cluster
-        .apply(list([
-            policy,
-            admission("ValidatingAdmissionPolicyBinding", json!({"policyName": "flux", "validationActions": ["Deny"]})),
-        ]))
-        .map(drop)
+    cluster.apply(denial("flux", rules, json!(validations))).map(drop)
 }
 
 fn flux_says(cluster: &Cluster, object: &Value, expected: &str) -> Result<String> {

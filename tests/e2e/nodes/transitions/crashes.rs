@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use nodevouch_api::{Phase, TransitionReason};
-use nodevouch_lab::{Nodes, Statuses, build::TEST_LONG};
+use nodevouch_lab::{Nodes, Statuses, build::is_long};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -26,7 +26,7 @@ const STEPS: [(&str, &str); 4] = [
 fn a_kill_at_any_step_restarts_at_most_once_and_leaks_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let (cluster, people, n1) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(1));
     let service = Service::start(lab, statuses, "lab-tough", "ExecStop=/bin/sleep 0.5")?;
-    let cases = (0..16).filter(|case| case / 4 == case % 4 || std::env::var_os(TEST_LONG).is_some());
+    let cases = (0..16).filter(|case| case / 4 == case % 4 || is_long());
     for (victim, (step, reached)) in cases.map(|case| (VICTIMS[case / 4], STEPS[case % 4])) {
         let name = format!("{victim}-{step}");
         n1.run(": > /run/lab-tough.log")?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use nodevouch_api::{TRANSITION_TAINT, TransitionReason};
 use nodevouch_lab::{
     Nodes, Statuses,
-    build::TEST_LONG,
+    build::is_long,
     shell::{Run, eventually},
 };
 use serde_json::{Value, json};
@@ -239,7 +239,7 @@ fn many_proposals_keep_to_the_budget_and_share_no_node(lab: &Nodes, statuses: &S
             json!({"action": "Reload", "nodeName": format!("n{}", 1 + n % 2), "rollout": {"soak": "0s"}}),
         )
     };
-    let many = if std::env::var_os(TEST_LONG).is_some() { 100 } else { 20 };
+    let many = if is_long() { 100 } else { 20 };
     people.proposer.kubectl("create --filename -", list((0..many).map(reload)))?;
     let all = |phase: &str| {
         let count = || {
