@@ -20,13 +20,8 @@ use nodevouch_rules::{
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::{COMPONENT, Clock, FIELD_MANAGER, MANAGED_BY, WRITE_TIMEOUT, node::patching};
+use crate::{COMPONENT, Clock, FIELD_MANAGER, MANAGED_BY, WRITE_TIMEOUT, node::patching, window::Window};
 
-/// How many nodes may be waiting for a chore, or have yet to answer its spec. Their answers would otherwise queue up in
-/// the API server, and bad news behind them. It widens for as long as writes are [`BRISK`].
-const NARROWEST: usize = 3;
-const WIDEST: usize = 64;
-const BRISK: Duration = Duration::from_millis(100);
 /// How long to wait for the watch to show a chore done, before doing it again; and for an answer.
 const RETRY: Duration = Duration::from_secs(2);
 /// `kubectl apply` sends a directory one object at a time. Wait for a lull, but not for ever.
@@ -35,7 +30,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Chores {
     client: Client,
-    width: usize,
+    window: Window,
     attempts: BTreeMap<String, Attempt>,
     writes: JoinSet<(String, bool)>,
     /// The first and the last edit of the present burst.
@@ -51,7 +46,7 @@ struct Attempt {
 
 impl Chores {
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, width: NARROWEST, attempts: BTreeMap::new(), writes: JoinSet::new(), edits: None }
+        Self { client, window: Window::default(), attempts: BTreeMap::new(), writes: JoinSet::new(), edits: None }
     }
 
     /// A declaration has changed.
@@ -72,8 +67,11 @@ impl Chores {
         };
         self.attempts
             .retain(|node, attempt| attempt.ended.is_none_or(|ended| now < ended + RETRY && awaited(node, attempt)));
+        if self.attempts.is_empty() && fleet.untidy().next().is_none() {
+            self.window = Window::default();
+        }
         // A node whose writes are refused holds up no other.
-        let room = self.width.saturating_sub(self.attempts.values().filter(|attempt| !attempt.refused).count());
+        let room = self.window.width.saturating_sub(self.attempts.values().filter(|attempt| !attempt.refused).count());
         let idle = fleet.untidy().filter(|node| !self.attempts.contains_key(*node));
         let due: Vec<_> = idle.filter_map(|node| Some((node.to_owned(), fleet.chore(node)?))).take(room).collect();
         for (node, chore) in due {
@@ -98,8 +96,7 @@ impl Chores {
         let Some(Ok((node, refused))) = self.writes.join_next().await else { return std::future::pending().await };
         if let Some(attempt) = self.attempts.get_mut(&node) {
             (attempt.ended, attempt.refused) = (Some(clock.now()), refused);
-            let brisk = !refused && clock.now() < attempt.began + BRISK;
-            self.width = if brisk { self.width + 1 } else { self.width * 3 / 4 }.clamp(NARROWEST, WIDEST);
+            if refused { self.window.narrow() } else { self.window.written(clock.now().since(attempt.began)) }
         }
     }
 }

@@ -12,6 +12,7 @@ mod statuses;
 mod transitions;
 mod watches;
 mod webhook;
+mod window;
 
 use std::{net::SocketAddr, num::NonZeroU32, time::Duration};
 
