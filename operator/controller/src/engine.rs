@@ -115,9 +115,7 @@ impl Engine {
             Update::Whole(index, whole) => {
                 self.watches.set_whole(index, whole);
                 election.set_fitness(self.fitness());
-                if !whole {
-                    self.contact.lose();
-                }
+                self.contact.set_whole(self.watches.whole());
             }
             Update::Declaration(key, object) => {
                 let (declaration, stored) = object.map(|object| *object).unzip();
@@ -129,11 +127,11 @@ impl Engine {
             Update::Node(name, node) => self.fleet.set_node(&name, node, now),
             Update::Report(name, report) => self.fleet.set_report(&name, report),
             Update::Lease { node, lease, listed } => {
-                self.fleet.set_lease(&node, lease, (!listed && self.contact.holds(now)).then_some(now));
+                self.fleet.set_lease(&node, lease, self.contact.heard(now).filter(|_| !listed));
             }
             Update::ReporterPod(name, pod) => self.take_pod(name, pod, now),
             Update::Leader { version, vacant } => {
-                version.into_iter().for_each(|version| self.contact.watched(version));
+                version.into_iter().for_each(|version| self.contact.watched(version, now));
                 if vacant {
                     election.nudge();
                 }

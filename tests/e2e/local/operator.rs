@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 use super::proven;
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 9] = tests![
+pub const ALL: [(&str, Test<Local>); 10] = tests![
     a_process_with_no_init_is_followed_through_its_pid_file,
     selectors_tolerances_and_joining_nodes_decide_ready,
     a_warm_standby_takes_over_with_no_flip,
     an_outage_of_the_api_server_is_not_blamed_on_the_node,
+    nor_is_a_time_in_which_leases_can_be_read_and_not_written,
     what_died_while_everything_was_frozen_is_never_ready_afterwards,
     a_reporter_that_cannot_deliver_bad_news_falls_silent,
     a_report_that_was_overwritten_or_deleted_is_written_again,
@@ -127,6 +128,25 @@ fn an_outage_of_the_api_server_is_not_blamed_on_the_node(lab: &Local, statuses: 
     assert_eq!(transition()?, before);
     daemon.end(Signal::KILL)?;
     statuses.until(&key, "False/ProcessExited").map(drop)
+}
+
+/// As when etcd is full.
+fn nor_is_a_time_in_which_leases_can_be_read_and_not_written(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let (cluster, (_, daemon)) = (&lab.cluster, proven(lab, statuses, "stuck")?);
+    let (standby, began) = (lab.start_operator("second")?, Instant::now());
+    let rules = json!([{"apiGroups": ["coordination.k8s.io"], "apiVersions": ["*"], "resources": ["leases"], "operations": ["UPDATE"]}]);
+    cluster.apply(denial("stuck", rules, json!([{"expression": "false"}])))?;
+    eventually(|| holds!(cluster.run(&format!("annotate lease {LOCAL_NODE} a=b --dry-run=server")).is_err()))?;
+    cluster.state.process("operator")?.end(Signal::KILL)?;
+    std::thread::sleep(SILENCE_BOUND);
+    cluster.run("delete validatingadmissionpolicybinding/stuck validatingadmissionpolicy/stuck")?;
+    eventually(|| holds!(cluster.leader()? == "second"))?;
+    await_renewals(cluster, LOCAL_NODE, 2)?;
+    assert_stayed_true(statuses, &identity_key("stuck"), began);
+    lab.start_operator("operator")?;
+    standby.end(Signal::TERM)?;
+    daemon.end(Signal::KILL)?;
+    both(statuses, "stuck", "False/ProcessExited").map(drop)
 }
 
 fn what_died_while_everything_was_frozen_is_never_ready_afterwards(lab: &Local, statuses: &Statuses) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! Every operator reads or writes the leader's Lease once a second, and also watches it among the nodes' Leases. When the
 //! watch delivers the version that such a probe returned, it has caught up to the moment at which the probe began.
+//! That Lease stands still while nobody leads, so contact never reaches past the last thing that the watch delivered.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -15,8 +16,12 @@ const UNANSWERED_PROBES: usize = 5;
 pub struct Contact {
     probes: VecDeque<(String, Moment)>,
     watched: Option<String>,
+    delivered: Moment,
+    /// When the last probe that proved contact began.
+    asked: Moment,
     last: Option<Moment>,
     lost: bool,
+    listing: bool,
 }
 
 /// A stretch of time in which the operator heard nothing.
@@ -28,17 +33,39 @@ pub struct Gap {
 
 impl Contact {
     pub fn probed(&mut self, version: String, began: Moment) {
+        // No watch could answer it, and after a long list a sound one would be taken for dead and listed again.
+        if self.listing {
+            return;
+        }
         if self.probes.len() == UNANSWERED_PROBES {
             self.probes.pop_front();
         }
         self.probes.push_back((version, began));
     }
 
-    pub fn watched(&mut self, version: String) {
-        self.watched = Some(version);
+    pub fn watched(&mut self, version: String, now: Moment) {
+        (self.watched, self.delivered) = (Some(version), now);
     }
 
-    /// Some watch has ended, or has yet to finish its list.
+    /// The watch has delivered a node's Lease. Gives the time from which to count it: while cut off, the last contact,
+    /// because it may have been on its way since then.
+    pub fn heard(&mut self, now: Moment) -> Option<Moment> {
+        self.delivered = now;
+        if !self.holds(now) {
+            return self.last;
+        }
+        self.last = Some(self.asked);
+        Some(now)
+    }
+
+    /// Whether every watch has finished its list, and none has ended since.
+    pub fn set_whole(&mut self, whole: bool) {
+        self.listing = !whole;
+        if !whole {
+            self.lose();
+        }
+    }
+
     pub fn lose(&mut self) {
         self.lost = true;
         self.probes.clear();
@@ -47,10 +74,10 @@ impl Contact {
     /// Call while every watch is whole. Gives the gap, if contact has just come back after one.
     pub fn confirm(&mut self, now: Moment) -> Option<Gap> {
         let answered = self.probes.iter().rposition(|(version, _)| Some(version) == self.watched.as_ref())?;
-        let (_, began) =
-            self.probes.drain(..=answered).next_back().filter(|(_, began)| now < *began + CUT_OFF_AFTER)?;
+        let (_, began) = self.probes.drain(..=answered).next_back()?;
+        let proven = Some(began.min(self.delivered)).filter(|proven| now < *proven + CUT_OFF_AFTER)?;
         let gap = self.last.filter(|_| !self.holds(now)).map(|from| Gap { from, to: now });
-        (self.last, self.lost) = (Some(began), false);
+        (self.asked, self.last, self.lost) = (began, Some(proven), false);
         gap
     }
 
@@ -71,7 +98,7 @@ mod tests {
 
     fn round_trip(contact: &mut Contact, version: u32, began: f64, now: f64) -> Option<Gap> {
         contact.probed(version.to_string(), at(began));
-        contact.watched(version.to_string());
+        contact.watched(version.to_string(), at(now));
         contact.confirm(at(now))
     }
 
@@ -90,6 +117,54 @@ mod tests {
         round_trip(&mut contact, 1, 0.0, 0.0);
         assert_eq!(round_trip(&mut contact, 2, 1.0, 60.0), None);
         assert!(!contact.holds(at(60.0)));
+    }
+
+    #[test]
+    fn while_nobody_leads_only_the_nodes_renewals_keep_up_contact() {
+        for nodes_renew in [false, true] {
+            let mut contact = Contact::default();
+            round_trip(&mut contact, 1, 10.0, 10.0);
+            for second in 11..=15 {
+                if nodes_renew && second % 2 == 0 {
+                    contact.heard(at(f64::from(second) - 0.9));
+                }
+                assert_eq!(contact.holds(at(second.into())), nodes_renew || second <= 13, "{second}");
+                contact.probed("1".into(), at(second.into()));
+                assert_eq!(contact.confirm(at(second.into())), None);
+            }
+            let gap = (!nodes_renew).then_some(Gap { from: at(10.0), to: at(16.0) });
+            assert_eq!(round_trip(&mut contact, 2, 16.0, 16.0), gap);
+        }
+    }
+
+    #[test]
+    fn a_renewal_keeps_up_contact_only_as_far_as_the_last_probe() {
+        let mut contact = Contact::default();
+        round_trip(&mut contact, 1, 10.0, 10.0);
+        contact.probed("1".into(), at(12.0));
+        contact.confirm(at(12.0));
+        [13.0, 15.0].into_iter().for_each(|now| assert_eq!(contact.heard(at(now)), Some(at(now))));
+        assert!(contact.holds(at(15.4)) && !contact.holds(at(15.5)));
+    }
+
+    #[test]
+    fn a_renewal_that_comes_while_cut_off_counts_from_the_last_contact() {
+        let mut contact = Contact::default();
+        assert_eq!(contact.heard(at(9.0)), None);
+        round_trip(&mut contact, 1, 10.0, 10.0);
+        assert_eq!([13.0, 14.0].map(|now| contact.heard(at(now))), [Some(at(13.0)), Some(at(10.0))]);
+    }
+
+    #[test]
+    fn a_long_list_is_no_sign_of_a_dead_watch() {
+        let mut contact = Contact::default();
+        round_trip(&mut contact, 0, 0.0, 0.0);
+        contact.set_whole(false);
+        (1..=20).for_each(|second| contact.probed("0".into(), at(second.into())));
+        contact.set_whole(true);
+        contact.watched("1".into(), at(20.0));
+        assert_eq!((contact.confirm(at(20.5)), contact.watch_is_dead()), (None, false));
+        assert_eq!(round_trip(&mut contact, 1, 21.0, 21.0), Some(Gap { from: at(0.0), to: at(21.0) }));
     }
 
     #[test]

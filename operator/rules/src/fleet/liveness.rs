@@ -32,7 +32,8 @@ pub struct Beat {
     pub stamp: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The weaker is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Belief {
     Fresh,
     /// Its time has run out, but only while the operator was cut off.
@@ -43,23 +44,42 @@ pub(super) enum Belief {
 pub(super) struct Liveness {
     hold: Hold,
     /// A renewal that waits for its report.
-    unconfirmed: Option<Moment>,
+    unconfirmed: Option<Heard>,
     renewal: Option<Renewal>,
     /// The instance whose report was seen last, and the highest sequence in any of its reports.
     reported: (String, u64),
     /// The highest sequence that the Lease's present holder has written there.
     leased: u64,
-    behind_since: Option<Moment>,
+    /// Since when the Lease has spoken of a report that has not arrived.
+    behind: Option<Heard>,
     first_assessed: Option<Moment>,
     believed: bool,
     pub(super) deadline: Option<Moment>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Renewal {
+    heard: Heard,
+    lasts: Duration,
+}
+
+/// When a wait began.
+#[derive(Clone, Copy, Debug)]
+struct Heard {
     at: Moment,
-    until: Moment,
-    excused_until: Option<Moment>,
+    /// Later by the time that the operator has since been cut off.
+    excused: Moment,
+}
+
+impl Heard {
+    fn at(at: Moment) -> Self {
+        Self { at, excused: at }
+    }
+
+    /// Gaps do not add up, or an operator that kept losing contact would never blame a node. The longest counts.
+    fn excuse(&mut self, gap: Gap) {
+        self.excused = self.excused.max((self.at + gap.to.since(gap.from)).min(gap.to));
+    }
 }
 
 fn allowance(interval: Duration) -> Duration {
@@ -67,7 +87,7 @@ fn allowance(interval: Duration) -> Duration {
 }
 
 impl Liveness {
-    /// `seen_at` is absent when the change may be old: it came in a list, or while the operator was cut off.
+    /// `seen_at` is absent when the change may be of any age, as in a list.
     pub(super) fn observe(&mut self, hold: Hold, seen_at: Option<Moment>) {
         if hold == self.hold {
             return;
@@ -79,23 +99,27 @@ impl Liveness {
         }
         self.unconfirmed = None;
         if let Hold::Held(beat) = &hold {
-            self.unconfirmed = seen_at.filter(|_| beat.sequence >= self.leased);
+            self.unconfirmed = seen_at.filter(|_| beat.sequence >= self.leased).map(Heard::at);
             self.leased = self.leased.max(beat.sequence);
         }
         self.hold = hold;
     }
 
-    /// Gives back the time in which a renewal could not have been heard, once for each renewal.
-    pub(super) fn excuse(&mut self, gap: Gap, interval: Duration) {
-        self.behind_since = None;
-        if let Some(renewal) = self.renewal.as_mut().filter(|_| self.believed) {
-            let until = (renewal.until + gap.to.since(gap.from)).min(gap.to + allowance(interval));
-            renewal.excused_until.get_or_insert(until);
+    /// Gives back the time in which a renewal or a report could not have been heard. That changes nothing before
+    /// `deadline`.
+    pub(super) fn excuse(&mut self, gap: Gap) {
+        if self.leased > self.reported.1 {
+            // For all we know, the report has been behind for the whole gap.
+            self.behind.get_or_insert(Heard::at(gap.from));
+        }
+        if self.believed {
+            let renewed = self.renewal.iter_mut().map(|renewal| &mut renewal.heard);
+            renewed.chain(&mut self.unconfirmed).chain(&mut self.behind).for_each(|heard| heard.excuse(gap));
         }
     }
 
     pub(super) fn renewed_after(&self, moment: Moment) -> bool {
-        self.renewal.as_ref().is_some_and(|renewal| renewal.at > moment)
+        self.renewal.as_ref().is_some_and(|renewal| renewal.heard.at > moment)
     }
 
     /// Also sets `deadline`, at which the answer changes if nothing else happens.
@@ -106,20 +130,26 @@ impl Liveness {
         now: Moment,
     ) -> Result<Belief, Outcome> {
         self.deadline = None;
-        let belief = self.consistent(report, interval, now).and_then(|()| self.timely(interval, now));
+        let story = self.consistent(report, interval, now);
+        let belief = story.and_then(|belief| Ok(belief.max(self.timely(interval, now)?)));
         self.believed = belief.is_ok();
         belief.map_err(|reason| Outcome::new(reason, explain(reason)))
     }
 
     /// Do the report and the Lease tell one story?
-    fn consistent(&mut self, report: Option<&NodeReportStatus>, interval: Duration, now: Moment) -> Result<(), Reason> {
+    fn consistent(
+        &mut self,
+        report: Option<&NodeReportStatus>,
+        interval: Duration,
+        now: Moment,
+    ) -> Result<Belief, Reason> {
         let report = report.ok_or(Reason::NoReport)?;
         if self.reported.0 != report.instance {
             self.reported = (report.instance.clone(), 0);
         }
         self.reported.1 = self.reported.1.max(report.sequence);
         let beat = match &self.hold {
-            Hold::Vacant => return Ok(()),
+            Hold::Vacant => return Ok(Belief::Fresh),
             Hold::Released => return Err(Reason::ReporterStopped),
             Hold::Held(beat) if beat.instance != report.instance => return Err(Reason::ReporterRestarted),
             Hold::Held(beat) => beat,
@@ -128,27 +158,30 @@ impl Liveness {
             return Err(Reason::SequenceRegressed);
         }
         if report.sequence < beat.sequence {
-            let overdue = *self.behind_since.get_or_insert(now) + interval;
-            return if self.before(overdue, now) { Ok(()) } else { Err(Reason::ReportBehind) };
+            let since = *self.behind.get_or_insert(Heard::at(now));
+            return self.within(interval, since, now).ok_or(Reason::ReportBehind);
         }
-        self.behind_since = None;
-        if let Some(at) = self.unconfirmed.take() {
-            self.renewal = Some(Renewal { at, until: at + allowance(interval), excused_until: None });
+        self.behind = None;
+        // One that came while cut off can be dated before the last.
+        if let Some(heard) = self.unconfirmed.take().filter(|heard| !self.renewed_after(heard.at)) {
+            self.renewal = Some(Renewal { heard, lasts: allowance(interval) });
         }
-        Ok(())
+        Ok(Belief::Fresh)
     }
 
     fn timely(&mut self, interval: Duration, now: Moment) -> Result<Belief, Reason> {
-        let Some(Renewal { until, excused_until, .. }) = self.renewal else {
+        let Some(Renewal { heard, lasts }) = self.renewal else {
             let overdue = *self.first_assessed.get_or_insert(now) + allowance(interval);
             return Err(if self.before(overdue, now) { Reason::AwaitingRenewal } else { Reason::ReporterSilent });
         };
-        if self.before(until, now) {
-            Ok(Belief::Fresh)
-        } else if excused_until.is_some_and(|until| self.before(until, now)) {
-            Ok(Belief::Excused)
+        self.within(lasts, heard, now).ok_or(Reason::ReporterSilent)
+    }
+
+    fn within(&mut self, limit: Duration, since: Heard, now: Moment) -> Option<Belief> {
+        if self.before(since.at + limit, now) {
+            Some(Belief::Fresh)
         } else {
-            Err(Reason::ReporterSilent)
+            self.before(since.excused + limit, now).then_some(Belief::Excused)
         }
     }
 

@@ -152,7 +152,7 @@ impl Member {
     }
 
     pub(super) fn excuse(&mut self, gap: Gap) {
-        self.liveness.excuse(gap, self.interval());
+        self.liveness.excuse(gap);
     }
 
     pub(super) fn is_node(&self) -> bool {

@@ -116,7 +116,7 @@ impl Fleet {
         });
     }
 
-    /// `seen_at` is absent when the change may be old: it came in a list, or while the operator was cut off.
+    /// `seen_at` is absent when the change may be of any age, as in a list.
     pub fn set_lease(&mut self, name: &str, lease: Option<(Owned, Hold)>, seen_at: Option<Moment>) {
         self.change(name, |member| {
             member.set_lease(lease, seen_at);
@@ -141,10 +141,11 @@ impl Fleet {
     }
 
     /// The operator was cut off, and the nodes are not to blame for that time.
+    ///
+    /// This must not have every node looked at again. In a large fleet that can take long enough to be the next gap.
     pub fn excuse(&mut self, gap: Gap) {
         self.members.values_mut().for_each(|member| member.excuse(gap));
-        self.gates.excuse();
-        self.changed.extend(self.members.keys().cloned());
+        self.gates.excuse(gap.to);
     }
 
     /// Brings summaries and chores up to date. Call it only while every cache is whole.

@@ -148,9 +148,10 @@ impl Gates {
             .for_each(|(_, since)| *since = None);
     }
 
-    /// The operator was cut off, so every grace begins again.
-    pub(crate) fn excuse(&mut self) {
-        self.nodes.values_mut().flat_map(|entry| &mut entry.gated).for_each(|(_, since)| *since = None);
+    /// The operator was cut off until `now`, so every grace begins again.
+    pub(crate) fn excuse(&mut self, now: Moment) {
+        let gated = self.nodes.values_mut().flat_map(|entry| &mut entry.gated);
+        gated.filter_map(|(_, since)| since.as_mut()).for_each(|since| *since = now);
     }
 
     /// At most `most` writes, those of taints first, for the Nodes that are `idle`. Each must then be tried.

@@ -90,8 +90,8 @@ fn a_new_operator_holds_only_what_has_rebooted_and_writes_nothing_else() {
 fn time_in_which_the_operator_was_cut_off_is_no_part_of_the_grace() {
     let mut world = World::new(1, Gate::Continuous);
     world.tainted(SILENT, 0.0);
-    world.gates.excuse();
-    assert_eq!([600.0, 899.0, 900.0].map(|now| world.tainted(SILENT, now)), [0, 0, 1]);
+    world.gates.excuse(at(600.0));
+    assert_eq!([899.0, 900.0].map(|now| world.tainted(SILENT, now)), [0, 1]);
 }
 
 #[test]

@@ -78,15 +78,16 @@ impl Operator {
         }
         let listed = !std::mem::replace(&mut self.whole, true);
         let mut events = if listed { cluster.list() } else { Vec::new() };
-        let live = listed && sabotage == Some(Sabotage::ListsAreRenewals);
-        events.drain(..).for_each(|(node, object)| self.take(node, object, live, moment));
+        let seen_at = (sabotage == Some(Sabotage::ListsAreRenewals)).then_some(moment);
+        events.drain(..).for_each(|(node, object)| self.take(node, object, seen_at, moment));
         if now >= self.probes_at {
             self.probes_at = now + 1000;
             cluster.store(NODES, Object::Leader(now));
             self.contact.probed(now.to_string(), moment);
         }
         for (node, object) in cluster.watch(now) {
-            self.take(node, object, self.contact.holds(moment), moment);
+            let seen_at = matches!(object, Object::Lease(_)).then(|| self.contact.heard(moment)).flatten();
+            self.take(node, object, seen_at, moment);
         }
         self.contact.holds(moment).then_some(())?;
         self.fleet.advance(moment);
@@ -96,7 +97,7 @@ impl Operator {
         (sabotage != Some(Sabotage::ReadyIsNotRevoked) || status["conditions"][0]["status"] == "True").then_some(status)
     }
 
-    fn take(&mut self, node: usize, object: Object, live: bool, now: Moment) {
+    fn take(&mut self, node: usize, object: Object, seen_at: Option<Moment>, now: Moment) {
         let (name, owned) = (node.to_string(), Owned { uid: String::new(), node_uid: Some(String::new()) });
         match object {
             Object::Boot(boot) => {
@@ -113,9 +114,9 @@ impl Operator {
                     Some(ReportFacts { object: owned, spec, renew_interval_seconds, status: Some(status) }),
                 );
             }
-            Object::Lease(beat) => self.fleet.set_lease(&name, Some((owned, Hold::Held(beat))), live.then_some(now)),
+            Object::Lease(beat) => self.fleet.set_lease(&name, Some((owned, Hold::Held(beat))), seen_at),
             Object::Leader(version) => {
-                self.contact.watched(version.to_string());
+                self.contact.watched(version.to_string(), now);
                 self.contact.confirm(now).into_iter().for_each(|gap| self.fleet.excuse(gap));
             }
         }
