@@ -3,14 +3,19 @@
 use std::{fs, path::Path};
 
 use nodevouch_rules::facts::PidFile;
-use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{Index, select},
+    test_runner::RngSeed,
+};
 
 use crate::{
     accounts::Database,
     files::Files,
     openrc, process,
     root::Root,
-    scan,
+    scan, userdb,
     wake::{Inotify, Interest},
 };
 
@@ -51,6 +56,24 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_user_record_is_read_or_is_named_as_unread(at in any::<Index>(), removed in 0..3usize, inserted in line()) {
+        let mut record = String::from(r#"{"userName":"mail","uid":500,"memberOf":["a"]}"#);
+        let at = at.index(record.len());
+        record.replace_range(at..record.len().min(at + removed), &inserted);
+        let found = with(&[("etc/userdb/mail.user", &record)], |files| userdb::read(files, Database::Users)).unwrap();
+        prop_assert_eq!(found.entries.len() + found.unasked.len(), 1);
+        prop_assert!(found.entries.iter().all(|entry| record.split(|c: char| !c.is_ascii_digit()).any(|number| number == entry.id.to_string())));
+    }
+
+    #[test]
+    fn no_argument_passes_for_the_pid_file_that_openrc_recorded(before in line(), after in line()) {
+        let daemon = format!("argv_0={before}pidfile=/other\npidfile=/pid\nargv_1={after}pidfile=/other\n");
+        let contents = [("etc/init.d/s", ""), ("run/openrc/started/s", ""), ("run/openrc/daemons/s/001", &daemon)];
+        let service = with(&contents, |files| openrc::service(files, "s")).unwrap();
+        prop_assert_eq!(service.pid_file.unwrap().0, "/pid");
+    }
+
+    #[test]
     fn a_pid_file_names_the_number_on_its_first_line_or_nothing(first in line(), rest in lines()) {
         let found = with(&[("pid", &format!("{first}\n{rest}"))], |files| files.pid_file(Path::new("/pid"))).unwrap();
         if let PidFile::Names { pid, .. } = found {
@@ -63,6 +86,14 @@ proptest! {
         let status = format!("Name:\t{name}\nUid:\t1\t2\t3\t4\nNoNewPrivs:\t0\n");
         prop_assert_eq!(process::ids(&status, "Uid:").unwrap(), [2, 1, 3, 4]);
         prop_assert!(!process::confinement(&status).no_new_privileges);
+    }
+
+    #[test]
+    fn a_field_that_is_no_number_counts_as_unconfined(value in line().prop_map(|line| format!("{line}?"))) {
+        let status = ["NoNewPrivs", "Seccomp", "CapBnd", "CapAmb", "Umask"].map(|label| format!("{label}:\t{value}\n"));
+        let found = process::confinement(&status.concat());
+        prop_assert!(!found.no_new_privileges && !found.seccomp);
+        prop_assert_eq!((found.bounding, found.ambient, found.umask), (u64::MAX, u64::MAX, 0));
     }
 
     #[test]

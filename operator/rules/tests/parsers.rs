@@ -1,12 +1,14 @@
-//! Properties of the parsers of unit files, sysusers lines, settings, spans and the journal, over seeded input.
+//! Properties of the parsers of unit files, sysusers lines, settings, spans, fragments and the journal, over seeded input.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-use nodevouch_api::{Settings, Span};
+use nodevouch_api::{Settings, Span, printable};
+use nodevouch_evidence::rudp::{Fragment, Kind, Packet, SCHEMA_CHANNEL};
 use nodevouch_rules::{
     Moment,
     change::{self, catalog},
     conformance,
     execution::{Event, Journal},
+    health::Sessions,
     registry::sysusers,
     unit::{UnitText, expand, words},
 };
@@ -69,6 +71,41 @@ proptest! {
         let excused = !judged.evidence.deviations.is_empty();
         prop_assert!(!excused || (name.trim().is_empty() && !reason.trim().is_empty()));
         prop_assert!(excused || !name.is_empty() || !reason.starts_with("yes"));
+    }
+
+    #[test]
+    fn no_other_prefix_or_quote_hides_a_command_that_leaves_the_sandbox(
+        before in "[@:!-]{0,2}", plus in "[+]?", after in "[@:!-]{0,2}", quote in "[\"']?", first in "(/bin/a b ; )?",
+    ) {
+        let text = format!("[Service]\nExecStart={first}{quote}{before}{plus}{after}/bin/d+{quote} +e\n");
+        let proof = serde_json::json!({"name": "d", "objectUid": "u", "unit": "d", "conformance": "Hardened"});
+        let unit = UnitText::parse([("d.service", &*text)]);
+        let judged = conformance::judge(&serde_json::from_value(proof).unwrap(), "d.service", &unit, &[]);
+        prop_assert_eq!(format!("{:?}", judged.objections).contains("root's privileges"), plus == "+");
+    }
+
+    #[test]
+    fn any_text_is_made_one_short_plain_line(text in prop_oneof![pieces(8), ".*"], most in 3..40usize) {
+        let line = printable(&format!("{text}\u{202e}"), most);
+        prop_assert!(line.len() <= most && !line.contains(|c: char| c.is_control() || c == '\u{202e}'), "{line:?}");
+    }
+
+    #[test]
+    fn datagrams_in_any_order_give_their_envelope_once_whatever_others_send(
+        order in vec(0..4u16, 0..12), noise in vec((1..8u8, any::<u32>(), 0..70u16, 0..70u16, 0..9000usize), 12),
+    ) {
+        let (mut sessions, mut found) = (Sessions::default(), Vec::new());
+        let mut send = |port, kind, sequence, (index, count), payload: &[u8]| {
+            let (fragment, channel) = (Fragment { id: 1, index, count }, SCHEMA_CHANNEL);
+            let packet = Packet { kind, flags: 0, sequence, ack: 0, ack_mask: 0, fragment, channel, payload };
+            sessions.receive(([127, 0, 0, 1], port).into(), &packet).envelope
+        };
+        for (index, (kind, sequence, other, count, length)) in order.iter().zip(noise) {
+            send(2, Kind::from_repr(kind).unwrap(), sequence, (other, count), &vec![9; length]);
+            found.extend(send(1, Kind::Data, u32::from(*index) + 1, (*index, 4), &[*index as u8]));
+        }
+        let whole = (0..4).all(|index| order.contains(&index));
+        prop_assert_eq!(found, Vec::from_iter(whole.then(|| Ok(vec![0, 1, 2, 3]))));
     }
 
     #[test]

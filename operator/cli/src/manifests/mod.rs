@@ -254,8 +254,16 @@ mod tests {
 
     use super::*;
 
-    const GOOD: &str = "apiVersion: nodevouch.dev/v1alpha1\nkind: DaemonIdentity\nmetadata: {name: d}\n\
-                        spec:\n  unit: d\n  user: root\n  sensitivity: [Routine]\n";
+    const GOOD: [(&str, &str); 5] = [
+        ("DaemonIdentity", "unit: d\n  user: root\n  sensitivity: [Routine]\n  maxUnverified: 10%"),
+        ("StartupReceipt", "daemon: d\n  executable: {path: /bin/d}"),
+        (
+            "TrustBinding",
+            "daemon: d\n  healthContract: c\n  sourceRuntime: d-{node}\n  keyFrom: {hostPath: /k}\n  maxSilence: 9s",
+        ),
+        ("TransitionProposal", "daemon: d\n  action: Restart\n  rollout: {maxUnavailable: 10%, soak: 1m}"),
+        ("IdentityRegistry", "prefix: acme"),
+    ];
     const PIECES: &str = "|&a |*a|<<: |!!str |- |? |: |,|[|]|{|}|'|\"|#|>|~|1e999|\n|\n---\n|\t| |\0|\x1b|é";
 
     fn read(text: &str) -> (Declarations, Vec<String>) {
@@ -269,9 +277,12 @@ mod tests {
 
         #[test]
         fn a_damaged_manifest_is_read_alike_however_it_was_saved_and_its_errors_are_plain(
+            (kind, spec) in select(&GOOD[..]),
             edits in vec((any::<Index>(), select(Vec::from_iter(PIECES.split('|')))), 0..3)
         ) {
-            let mut pieces = Vec::from_iter(GOOD.chars().map(String::from));
+            let good = format!("apiVersion: nodevouch.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: d}}\nspec:\n  {spec}\n");
+            prop_assert!(!edits.is_empty() || read(&good).1.is_empty(), "{:?}", read(&good).1);
+            let mut pieces = Vec::from_iter(good.chars().map(String::from));
             edits.iter().for_each(|(at, piece)| *at.get_mut(&mut pieces) = piece.to_string());
             let (declarations, errors) = read(&pieces.concat());
             let saved = read(&format!("\u{feff}{}", pieces.concat().replace('\n', "\r\n")));

@@ -3,6 +3,7 @@ use std::sync::LazyLock;
 use nodevouch_evidence::{
     Digest, PublicKey, Received,
     Refusal::{self, *},
+    SigningKey,
     projection::Projection,
     receipt::Receipt,
     rudp::{MAX_PAYLOAD, Packet, open_envelope},
@@ -104,6 +105,10 @@ fn damaged(good: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
+fn spelt(key: PublicKey, form: usize) -> String {
+    [key.to_string(), key.to_pem(), hex::encode(key.as_bytes())][form].clone()
+}
+
 fn noise() -> impl Strategy<Value = Vec<u8>> {
     vec(any::<u8>(), 0..300)
 }
@@ -146,15 +151,17 @@ proptest! {
 
     #[test]
     fn a_damaged_private_key_is_never_a_public_one_and_is_never_repeated(bytes in damaged(PRIVATE.as_bytes().into())) {
-        let refusal = String::from_utf8_lossy(&bytes).parse::<PublicKey>().unwrap_err().to_string();
-        prop_assert!(!refusal.contains(&PRIVATE[52..68]));
+        let text = String::from_utf8_lossy(&bytes);
+        let said = format!("{} {:?}", text.parse::<PublicKey>().unwrap_err(), text.parse::<SigningKey>());
+        prop_assert!(!said.contains(&PRIVATE[52..68]));
     }
 
     #[test]
-    fn a_pasted_key_is_refused_or_is_spelt_out_in_the_text(bytes in damaged(GOOD.1.to_string().into())) {
+    fn a_pasted_key_is_refused_or_is_spelt_out_in_the_text((form, bytes) in (0..3usize).prop_flat_map(|form| (Just(form), damaged(spelt(GOOD.1, form).into())))) {
         let text = String::from_utf8_lossy(&bytes);
         if let Ok(key) = text.parse::<PublicKey>() {
-            prop_assert!(text.split_whitespace().collect::<String>().contains(key.to_string().trim_end_matches('=')));
+            let bare = |text: &str| text.to_lowercase().replace(|c: char| c.is_whitespace() || c == '=', "");
+            prop_assert!(bare(&text).contains(&bare(&spelt(key, form))));
         }
     }
 

@@ -20,7 +20,7 @@ use nodevouch_evidence::{MAX_FRAME, Refusal};
 use nodevouch_host::now;
 use nodevouch_rules::health::Limiter;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     net::{UnixListener, UnixStream},
     task::{JoinHandle, yield_now},
     time::{sleep, timeout},
@@ -119,7 +119,7 @@ impl Server {
 }
 
 /// An error means that the sender has gone, between frames.
-async fn read_frame(stream: &mut UnixStream) -> io::Result<Result<Vec<u8>, Refusal>> {
+async fn read_frame(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Result<Vec<u8>, Refusal>> {
     let mut length = [0; 4];
     let begun = stream.read(&mut length).await?;
     if begun == 0 {
@@ -137,7 +137,39 @@ async fn read_frame(stream: &mut UnixStream) -> io::Result<Result<Vec<u8>, Refus
 
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
     use super::*;
+
+    /// Every frame up to the end or the first refusal, from a pipe that holds `width` bytes.
+    #[tokio::main(flavor = "current_thread")]
+    async fn frames(bytes: Vec<u8>, width: usize) -> Vec<Result<Vec<u8>, Refusal>> {
+        let ((mut reader, mut writer), mut found) = (tokio::io::duplex(width), Vec::new());
+        tokio::spawn(async move { writer.write_all(&bytes).await });
+        while found.last().is_none_or(Result::is_ok)
+            && let Ok(frame) = read_frame(&mut reader).await
+        {
+            found.push(frame);
+        }
+        found
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn frames_come_back_however_they_are_split_and_what_follows_them_is_refused(
+            sent in vec(vec(any::<u8>(), 0..9), 0..4),
+            (length, cut) in (prop_oneof![9..MAX_FRAME as u32, Just(MAX_FRAME as u32), Just(MAX_FRAME as u32 + 1), any::<u32>()], 0..13usize),
+            width in 1..20usize,
+        ) {
+            let whole = sent.iter().flat_map(|frame| [&(frame.len() as u32).to_be_bytes(), &frame[..]].concat());
+            let rest = length.to_be_bytes().into_iter().chain([0; 8]).take(cut);
+            let refusal = if cut >= 4 && length as usize > MAX_FRAME { Refusal::TooLarge } else { Refusal::Truncated };
+            let expected: Vec<_> = sent.iter().cloned().map(Ok).chain((cut > 0).then_some(Err(refusal))).collect();
+            prop_assert_eq!(frames(whole.chain(rest).collect(), width), expected);
+        }
+    }
 
     #[tokio::test]
     async fn room_is_made_at_the_cost_of_whoever_hoards_and_never_of_a_proven_connection() {
