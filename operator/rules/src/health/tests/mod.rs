@@ -1,5 +1,6 @@
 //! Admission on node `n1`, on simulated time.
 
+mod chaos;
 mod refusals;
 mod verdicts;
 

@@ -1,12 +1,17 @@
 //! Two operators that both think they lead, each with views that lag apart, and writes that land late or never.
+//! Nodes go out of sight. With an odd seed proposals need approval, which only bob's counts for.
 
 use super::*;
 
 const BUDGET: usize = 3;
 
-fn run(seed: u64, proposals: usize) {
-    let (mut random, mut world) =
-        (fastrand::Rng::with_seed(seed), World::new(6, json!({"maxTier": "Runtime", "maxUnavailable": BUDGET})));
+/// Says whether any node was acted on while there were faults.
+fn run(seed: u64, proposals: usize) -> bool {
+    let asks = seed % 2 == 1;
+    let policy = json!({"maxTier": (!asks).then_some("Runtime"), "maxUnavailable": BUDGET});
+    let (mut random, mut world) = (fastrand::Rng::with_seed(seed), World::new(6, policy));
+    world.revoked.push(("mallory", Capability::Approve));
+    let mut approved = Vec::new();
     let names: Vec<_> = (0..proposals).map(|number| format!("p{number}")).collect();
     for name in &names {
         let drain = ["None", "Cordon"][random.usize(..2)];
@@ -25,7 +30,14 @@ fn run(seed: u64, proposals: usize) {
             2 => world.host(&node).outcome = Some(Step::Failed),
             3..6 => world.host(&node).outcome = Some(Step::Succeeded),
             6..12 => world.edit(name, |spec| spec.paused = random.u32(..4) == 0),
-            12..50 => view.proposals.clone_from(&store.proposals),
+            12..14 => world.host(&node).blind = random.u32(..4) == 0,
+            14..20 if store.proposals[name].status.digest.is_some() => {
+                let who = ["alice", "mallory", "bob"][random.usize(..3)];
+                approved.extend((who == "bob").then_some(name));
+                world.answer_to(name, who, Answer::Approve);
+            }
+            14..30 => view.approvals.clone_from(&store.approvals),
+            30..50 => view.proposals.clone_from(&store.proposals),
             50..90 => view.transitions.clone_from(&store.transitions),
             90..130 => (view.slots, view.policy) = (store.slots.clone(), store.policy.clone()),
             130..160 => hosts.clone_from(&world.hosts),
@@ -51,11 +63,21 @@ fn run(seed: u64, proposals: usize) {
             let (spec, held) = (&world.store.transitions[node].spec, &world.store.slots.as_ref().unwrap().0.held);
             assert_eq!(held.get(node).map(|slot| slot.turn.serial), Some(spec.serial), "seed {seed}");
         }
+        let mut acts = world.hosts.0.values().flat_map(|host| &host.acts);
+        assert!(!asks || acts.all(|acted| approved.contains(&acted)), "seed {seed}");
         for Proposal { spec, status, .. } in world.store.proposals.values() {
             assert!(status.nodes.running.len() <= spec.as_ref().unwrap().rollout.width(6), "seed {seed}");
         }
     }
+    let early = world.hosts.0.values().any(|host| !host.acts.is_empty());
+    world.hosts.0.values_mut().for_each(|host| host.blind = false);
     names.iter().for_each(|name| world.edit(name, |spec| spec.paused = false));
+    (0..20).for_each(|_| world.tick(0.1));
+    for name in &names {
+        if !world.store.proposals[name].status.phase.is_final() {
+            world.answer_to(name, "bob", Answer::Approve);
+        }
+    }
     while !world.store.proposals.values().all(|proposal| proposal.status.phase.is_final()) {
         world.tick(0.1);
         assert!(world.under_way().len() <= BUDGET && world.seconds < 1000.0, "seed {seed}");
@@ -67,14 +89,20 @@ fn run(seed: u64, proposals: usize) {
     {
         let (nodes, acts) = (&status.nodes, host.acts.iter().filter(|acted| *acted == name).count());
         let touched = nodes.succeeded.contains(node) || nodes.failed.iter().any(|failure| failure.node == *node);
-        assert_eq!(acts, usize::from(touched), "seed {seed}: {name} on {node}: {status:#?}");
+        // An operator that lags can take a turn back and give the node away, and then no one knows what was done.
+        let unread = nodes.failed.iter().any(|failure| failure.node == *node && failure.cause.reason == NotProven);
+        assert!(acts == usize::from(touched) || (unread && acts == 0), "seed {seed}: {name} on {node}: {status:#?}");
         assert_eq!(status.phase == Phase::Succeeded, nodes.succeeded.len() == 6, "seed {seed}");
         assert!(nodes.failed.len() <= 2, "seed {seed}");
     }
+    early
 }
 
 #[test]
-fn no_race_acts_twice_overspends_leaks_a_slot_or_ends_in_a_false_phase() {
-    (0..100).for_each(|seed| run(seed, 4));
+fn no_race_acts_unapproved_or_twice_overspends_leaks_a_slot_or_ends_in_a_false_phase() {
+    for first in [0, 1] {
+        let busy = (first..100).step_by(2).filter(|seed| run(*seed, 4)).count();
+        assert!(busy > 25, "only {busy} runs acted at all");
+    }
     run(100, 100);
 }

@@ -175,8 +175,12 @@ impl World {
     }
 
     fn answer(&mut self, who: &str, decision: Answer) {
-        let spec =
-            json!({"proposal": "p", "digest": self.status().digest, "decision": decision, "author": {"name": who}});
+        self.answer_to("p", who, decision);
+    }
+
+    fn answer_to(&mut self, proposal: &str, who: &str, decision: Answer) {
+        let digest = self.store.proposals[proposal].status.digest.as_ref().unwrap();
+        let spec = json!({"proposal": proposal, "digest": digest, "decision": decision, "author": {"name": who}});
         let (name, created) = (self.version(), self.now().wall);
         self.store
             .approvals
