@@ -29,6 +29,11 @@ pub struct Seen {
 }
 
 impl Seen {
+    /// Whether its `validUntil` is still to come.
+    pub fn is_valid(&self) -> bool {
+        self.object["status"]["validUntil"].as_str().and_then(|time| time.parse().ok()) > Some(jiff::Timestamp::now())
+    }
+
     /// The Ready condition, as `False/UnitInactive`. Empty unless it speaks of the present spec.
     pub fn ready(&self) -> String {
         let status = &self.object["status"];

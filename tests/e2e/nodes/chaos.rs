@@ -21,6 +21,7 @@ fn under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose(
     let plan = Plan { seed: 1, faults, duration: Duration::ZERO, slack: 3.0 };
     let record = chaos::run(lab, statuses, &plan)?;
     let violations = record.violations(plan.slack);
-    assert!(!violations.is_empty() && violations.iter().all(|it| it.contains("Sabotage")), "{violations:#?}");
+    assert!(violations.iter().any(|it| it.contains("s into Sabotage")), "{violations:#?}");
+    assert!(violations.iter().all(|it| it.contains("was verified") && it.contains("Sabotage")), "{violations:#?}");
     Ok(())
 }

@@ -19,20 +19,21 @@ use crate::{
     tools::Tool,
 };
 
-const STATE: &str = "/var/lib/nodevouch";
+pub(super) const STATE: &str = "/var/lib/nodevouch";
+pub(super) const JOURNAL: &str = "/var/lib/nodevouch/executor/private/journal.jsonl";
 /// The shortest life that a token can be given, and the minute that the API server adds to it.
 const TOKEN_LIFE: Duration = Duration::from_secs(11 * 60);
 /// A client reads its token again once a minute, and the kubelet's own may be back just then.
 const TOKEN_CACHE: Duration = Duration::from_secs(140);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
     Operator,
     Reporter,
     Executor,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Kill(Component),
     Freeze(Component),
@@ -173,15 +174,15 @@ impl Fault {
             }
             // The files are read only at a start. The executor refuses a damaged journal, so that one is put back.
             Self::DamageState => {
-                let (agents, journal) = (agents(&n2)?, format!("{STATE}/executor/private/journal.jsonl"));
+                let agents = agents(&n2)?;
                 signal(&agents, Signal::STOP)?;
                 let damage = "dd if=/dev/urandom of={} bs=16 seek=1 count=1 conv=notrunc";
                 n2.run(&format!(
-                    "cp -a {journal} {STATE}/saved || true; find {STATE}/*/private -type f -exec {damage} ';'"
+                    "cp -a {JOURNAL} {STATE}/saved || true; find {STATE}/*/private -type f -exec {damage} ';'"
                 ))?;
                 signal(&agents, Signal::KILL)?;
                 Struck::until(move || {
-                    n2.run(&format!("test ! -e {STATE}/saved || mv {STATE}/saved {journal}")).map(drop)
+                    n2.run(&format!("test ! -e {STATE}/saved || mv {STATE}/saved {JOURNAL}")).map(drop)
                 })
             }
             Self::ExpireToken => {
@@ -214,7 +215,6 @@ impl Fault {
                 };
                 // Its readiness probe would give the reporter away after about 10 s.
                 let kubelet = node.processes(|line| line.first().is_some_and(|it| it.ends_with("/kubelet")))?;
-                ensure!(!kubelet.is_empty(), "{} has no kubelet", node.name());
                 signal(&kubelet, Signal::STOP)?;
                 let frozen = Self::Freeze(Component::Reporter).strike(lab, number, kit)?;
                 let mend = move || (frozen.mend)().and(signal(&kubelet, Signal::CONT));
@@ -229,6 +229,7 @@ fn agents(node: &Node) -> Result<Vec<Process>> {
 }
 
 fn signal(processes: &[Process], signal: Signal) -> Result<()> {
+    ensure!(!processes.is_empty(), "there is no process to strike");
     processes.iter().try_for_each(|process| process.signal(signal))
 }
 

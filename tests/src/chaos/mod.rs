@@ -17,7 +17,7 @@ use fastrand::Rng;
 
 pub use self::fault::{Component, Fault};
 use self::{
-    fault::{Blinds, Kit},
+    fault::{Blinds, JOURNAL, Kit, STATE},
     oracle::{Claim, DETECTION, FAILOVER, Outage, RETURN, Record, Resource, Span},
 };
 use crate::{
@@ -29,7 +29,7 @@ use crate::{
 /// The daemon whose verdicts are watched. It publishes its own health.
 const DAEMON: u32 = 1;
 const MAX_SILENCE: f64 = 3.0;
-/// Each third death is a crash loop, since the rounds seldom leave the daemon a long run. This keeps those rare.
+/// The rounds seldom leave the daemon a long run, so its deaths add up to crash loops. This keeps those rare.
 const KILL_REST: f64 = 130.0;
 /// The longest that a daemon must stay up to end a crash loop.
 const LOOP_PROOF: Duration = Duration::from_secs(120);
@@ -78,6 +78,7 @@ fn keys() -> Vec<String> {
 pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
     let public_key = fixtures::install_daemons(&lab.all().collect::<Vec<_>>(), DAEMON)?;
     let mut declared = declarations(DAEMON, &public_key, ("kubernetes.io/os", "linux"));
+    declared[0]["spec"]["gate"] = "Audit".into();
     declared[2]["spec"]["maxSilence"] = format!("{MAX_SILENCE}s").into();
     lab.cluster.apply(list(declared))?;
     work::prepare(lab)?;
@@ -140,14 +141,19 @@ impl Run<'_> {
             let judged_after = |blind: f64| down.max(blind) + hold;
             let failover = (struck.blinds == Blinds::UntilFailover).then_some(silent + FAILOVER);
             wait_until(judged_after(failover.unwrap_or(down)), struck.sustain)?;
-            let outage = |node, keys, from| Outage { cause: cause.clone(), node, keys, span: Span { from, to: now() } };
+            let outage = |node: String, keys, from| {
+                let (span, condition_stood) = (Span { from, to: now() }, has_condition(lab, &node)?);
+                anyhow::Ok(Outage { cause: cause.clone(), node, keys, span, condition_stood })
+            };
             let silenced = struck.silences.filter(|_| struck.blinds != Blinds::UntilMended);
-            self.record.outages.extend(silenced.map(|node| outage(node, self::keys(), silent)));
+            self.record.outages.extend(silenced.map(|node| outage(node, self::keys(), silent)).transpose()?);
             (struck.mend)()?;
             let back = (struck.blinds == Blinds::UntilMended).then(|| now() + RETURN);
             // An operator that comes back must not vouch from what it knew before.
             wait_until(back.map_or(down, judged_after), || Ok(()))?;
-            self.record.outages.push(outage(victim.name(), keys, down + unseen));
+            self.record.outages.push(outage(victim.name(), keys, down + unseen)?);
+            let (times, leaderless) = self.record.struck.entry(fault).or_default();
+            (*times, *leaderless) = (*times + 1, *leaderless + u32::from(struck.blinds != Blinds::Never));
             self.record.blind.extend(failover.or(back).map(|to| Span { from: began, to }));
             self.killed = if harm == Harm::Kill { down } else { self.killed };
             victim.run(&format!("systemctl restart bench@{DAEMON}"))?;
@@ -166,10 +172,12 @@ impl Run<'_> {
                     report.contains(&format!("\"processId\":{pid},")),
                     "{name} has not reported process {pid}: {report}"
                 );
+                ensure!(has_condition(self.lab, &name)?, "the Node {name} is not verified");
             }
             for key in keys() {
                 let seen = self.statuses.latest(&key).context("it is not declared")?;
-                ensure!(seen.object["status"]["nodes"]["verified"] == 2, "{key} has {:#}", seen.object["status"]);
+                let status = &seen.object["status"];
+                ensure!(status["nodes"]["verified"] == 2 && seen.is_valid(), "{key} has {status:#}");
             }
             let pods = "pods --selector app.kubernetes.io/name=nodevouch";
             self.lab.cluster.run(&format!("wait {pods} --for condition=Ready --timeout 5s")).map(drop)
@@ -180,8 +188,13 @@ impl Run<'_> {
         let mut add =
             |name: &str, resource, value| self.record.usage.entry((name.into(), resource)).or_default().push(value);
         for node in self.lab.all() {
-            let disk = node.run("du --summarize /var/lib/nodevouch 2> /dev/null | cut -f 1")?.parse()?;
-            add(&node.name(), Resource::DiskKilobytes, disk);
+            let disk = node.run(&format!("du --summarize --exclude 'journal.*' {STATE} 2> /dev/null | cut -f 1"))?;
+            add(&node.name(), Resource::DiskKilobytes, disk.parse()?);
+            add(
+                &node.name(),
+                Resource::JournalLines,
+                node.run(&format!("cat {JOURNAL} 2> /dev/null | wc -l"))?.parse()?,
+            );
             for component in Component::ALL {
                 for pid in component.on(&node)?.into_iter().map(|process| process.pid) {
                     let name = format!("{component:?} {pid} on {}", node.name());
@@ -194,6 +207,11 @@ impl Run<'_> {
         }
         Ok(())
     }
+}
+
+fn has_condition(lab: &Nodes, node: &str) -> Result<bool> {
+    let conditions = lab.cluster.get(&format!("node {node}"))?["status"]["conditions"].take();
+    Ok(conditions.as_array().into_iter().flatten().any(|it| it["type"] == "DaemonsVerified" && it["status"] == "True"))
 }
 
 fn claims(statuses: &Statuses) -> Vec<Claim> {

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::Fault;
+
 /// Three renewals, their slack, and the second that a status may wait while its Ready stays the same.
 pub const DETECTION: f64 = 8.0;
 /// For a standby to lead: the 5 s of the leader's Lease, and a poll at each end.
@@ -13,6 +15,8 @@ pub const FAILOVER: f64 = 7.0;
 /// After the control plane is back, for an operator to lead again.
 pub const RETURN: f64 = 15.0;
 const VALID_FOR: f64 = 60.0;
+/// A journal fills up to this, and is then folded.
+const JOURNAL_LINES: u64 = 256;
 /// A process's first samples are of its warming up, so a shorter series says nothing.
 pub const LEAST_SAMPLES: usize = 20;
 
@@ -29,6 +33,8 @@ pub struct Outage {
     pub node: String,
     pub keys: Vec<String>,
     pub span: Span,
+    /// At its end, the Node's own condition still said that its daemons were verified.
+    pub condition_stood: bool,
 }
 
 /// One version of a declaration's status, for as long as it was the latest.
@@ -57,11 +63,15 @@ pub struct Grant {
 pub enum Resource {
     Kilobytes,
     Descriptors,
+    /// Of a node's state, without its journal.
     DiskKilobytes,
+    JournalLines,
 }
 
 #[derive(Default)]
 pub struct Record {
+    /// How often each fault was struck, and in how many of those rounds it took the leader away.
+    pub struck: BTreeMap<Fault, (u32, u32)>,
     pub outages: Vec<Outage>,
     /// The times in which no operator need lead. In them only `validUntil` limits a status.
     pub blind: Vec<Span>,
@@ -72,11 +82,13 @@ pub struct Record {
     pub usage: BTreeMap<(String, Resource), Vec<u64>>,
 }
 
-impl Claim {
-    fn valid_until(&self) -> Option<f64> {
-        Some(self.status["validUntil"].as_str()?.parse::<jiff::Timestamp>().ok()?.as_second() as f64)
-    }
+/// One that gives no time stands for ever.
+fn valid_until(status: &Value) -> f64 {
+    let time = status["validUntil"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    time.map_or(f64::INFINITY, |time| time.as_second() as f64)
+}
 
+impl Claim {
     fn is_ready(&self) -> bool {
         let mut conditions = self.status["conditions"].as_array().into_iter().flatten();
         conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
@@ -102,16 +114,22 @@ impl Record {
         if moments(due, mended).all(is_excused) {
             return Some(format!("no moment of {} could be judged", outage.cause));
         }
-        let about = |claim: &&Claim| outage.keys.contains(&claim.key) && claim.vouches_for(&outage.node);
-        self.claims.iter().filter(about).find_map(|claim| {
-            let until = claim.valid_until()?;
+        let Outage { cause, node, keys, span, condition_stood } = outage;
+        let about = |claim: &&Claim| keys.contains(&claim.key) && claim.vouches_for(node);
+        let green = self.claims.iter().filter(about).find_map(|claim| {
+            let until = valid_until(&claim.status);
             // That is cut to the second. No outage of the operator excuses what it then writes.
             let written = Some(until - VALID_FOR).filter(|at| claim.is_ready() && due < *at && at + 1.0 < mended);
             let (from, to) = (claim.span.from.max(due), claim.span.to.min(until).min(mended));
-
-            let late = written.or_else(|| moments(from, to).find(|at| !is_excused(*at)))? - outage.span.from;
-            Some(format!("{} was verified on {} {late:.1} s into {}", claim.key, outage.node, outage.cause))
-        })
+            let late = written.or_else(|| moments(from, to).find(|at| !is_excused(*at)))? - span.from;
+            Some(format!("{} was verified on {node} {late:.1} s into {cause}", claim.key))
+        });
+        // A status that has merely expired would hide an operator that has stopped writing, or a watch of ours that has.
+        let shows = |claim: &&Claim| !claim.vouches_for(node) && claim.span.from < mended && claim.span.to > due;
+        let unshown = keys.iter().find(|key| !self.claims.iter().filter(shows).any(|claim| claim.key == **key));
+        let green =
+            green.or_else(|| condition_stood.then(|| format!("the Node {node} was verified to the end of {cause}")));
+        green.or_else(|| Some(format!("{} never named {node} in {cause}", unshown?)))
     }
 
     /// The budget of two nodes is one.
@@ -148,12 +166,13 @@ impl Record {
 
     fn growth(&self) -> impl Iterator<Item = String> {
         self.peaks().filter_map(|((name, resource), [early, late])| {
-            let noise = match resource {
-                Resource::Kilobytes => 512,
-                Resource::Descriptors => 3,
-                Resource::DiskKilobytes => 32,
+            let most = match resource {
+                Resource::Kilobytes => early + early / 10 + 512,
+                Resource::Descriptors => early + early / 10 + 3,
+                Resource::DiskKilobytes => early + early / 10 + 8,
+                Resource::JournalLines => JOURNAL_LINES,
             };
-            (late > early + early / 10 + noise).then(|| format!("{name}: {resource:?} grew from {early} to {late}"))
+            (late > most).then(|| format!("{name}: {resource:?} grew from {early} to {late}"))
         })
     }
 }
@@ -165,27 +184,42 @@ mod tests {
     use super::*;
 
     /// The daemon is down from second 100 to 200.
-    fn greens(written: i64, replaced: f64, blind: Option<Span>) -> usize {
+    fn outage(written: i64, replaced: f64, blind: Option<Span>) -> Record {
         let until = jiff::Timestamp::from_second(written + 60).unwrap().to_string();
-        let status = json!({"validUntil": until, "conditions": [{"type": "Ready", "status": "True"}]});
-        let span = Span { from: 100.0, to: 200.0 };
-        let record = Record {
-            outages: vec![Outage { cause: "a stop".into(), node: "n1".into(), keys: vec!["d".into()], span }],
-            claims: vec![Claim { key: "d".into(), status, span: Span { from: written as f64, to: replaced } }],
+        let green = json!({"validUntil": until, "conditions": [{"type": "Ready", "status": "True"}]});
+        let claim = |status, from, to| Claim { key: "d".into(), status, span: Span { from, to } };
+        let (keys, span) = (vec!["d".into()], Span { from: 100.0, to: 200.0 });
+        Record {
+            outages: vec![Outage { cause: "a stop".into(), node: "n1".into(), keys, span, condition_stood: false }],
+            claims: vec![
+                claim(green, written as f64, replaced),
+                claim(json!({"problems": [{"node": "n1"}]}), replaced, 300.0),
+            ],
             blind: blind.into_iter().collect(),
             ..Default::default()
-        };
-        record.violations(0.0).len()
+        }
     }
 
     #[test]
     fn a_green_may_stand_to_its_bound_or_in_an_outage_to_its_expiry_and_may_not_be_renewed() {
-        assert_eq!([greens(90, 107.9, None), greens(90, 108.2, None)], [0, 1]);
         let blind = |to| Some(Span { from: 99.0, to });
-        assert_eq!([greens(90, 200.0, blind(143.0)), greens(90, 200.0, blind(141.0))], [0, 1]);
-        assert_eq!(greens(120, 121.0, blind(150.0)), 1);
-        // Nor may a round be excused whole.
-        assert_eq!(greens(90, 101.0, blind(195.0)), 1);
+        let (mut undated, mut on_the_node) = (outage(90, 199.0, blind(143.0)), outage(90, 101.0, None));
+        undated.claims[0].status["validUntil"].take();
+        on_the_node.outages[0].condition_stood = true;
+        for (record, words) in [
+            (outage(90, 107.9, None), ""),
+            (outage(90, 108.2, None), "was verified"),
+            (outage(90, 199.0, blind(143.0)), ""),
+            (outage(90, 199.0, blind(141.0)), "was verified"),
+            (outage(120, 121.0, blind(150.0)), "was verified"),
+            (undated, "was verified"),
+            (on_the_node, "the Node"),
+            (outage(90, 201.0, blind(143.0)), "never named"),
+            (outage(90, 101.0, blind(195.0)), "no moment"),
+        ] {
+            let found = record.violations(0.0).concat();
+            assert!(found.contains(words) && found.is_empty() == words.is_empty(), "{words}: {found}");
+        }
     }
 
     #[test]

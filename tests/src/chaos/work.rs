@@ -80,22 +80,32 @@ fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
     let spec = json!({"daemon": daemon, "action": "Restart", "rollout": {"soak": "1s", "timeout": "30s"}});
     let (proposal, began) = (object("TransitionProposal", name, spec), now());
     let (mut approved, mut self_approved, mut last) = (None, false, Ok(Value::Null));
+    let mut made = format!("transitionproposal/{name}");
     while now() < began + PATIENCE {
         last = apply("proposer", &proposal).map(|mut found| found["status"].take());
         let status = last.as_ref().unwrap_or(&Value::Null);
-        let approval = |user: &str| {
+        let mut approval = |user: &str| {
             let digest = status["digest"].as_str().context("it has no digest")?;
             let spec = json!({"proposal": name, "digest": digest, "decision": "Approve"});
-            apply(user, &object("TransitionApproval", &format!("{name}-{user}-{}", &digest[digest.len() - 8..]), spec))
+            let name = format!("{name}-{user}-{}", &digest[digest.len() - 8..]);
+            let applied = apply(user, &object("TransitionApproval", &name, spec));
+            applied.map(|_| made += &format!(" transitionapproval/{name}"))
         };
         match status["phase"].as_str() {
-            Some("AwaitingApproval") if !std::mem::replace(&mut self_approved, true) => drop(approval("proposer")),
+            Some("AwaitingApproval") if !std::mem::replace(&mut self_approved, true) => {
+                drop(approval("proposer"));
+                // Long enough for a restart to begin.
+                sleep(Duration::from_secs(2));
+            }
             Some("AwaitingApproval") => {
                 approved.get_or_insert(now());
                 drop(approval("approver"));
             }
             Some("Succeeded" | "Failed" | "Rejected" | "Expired" | "Cancelled") => {
-                return Ok((Span { from: approved.unwrap_or(f64::MAX), to: now() }, status.clone()));
+                let span = Span { from: approved.unwrap_or(f64::MAX), to: now() };
+                // The operator holds every one that is kept, which would hide a leak. A fault may leave a few.
+                drop(lab.cluster.run(&format!("delete {made} --wait=false --request-timeout 5s")));
+                return Ok((span, status.clone()));
             }
             _ => {}
         }

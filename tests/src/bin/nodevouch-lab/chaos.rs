@@ -11,7 +11,7 @@ use nodevouch_lab::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How long to go on. Every fault is struck at least once, but that of the token only after 11 minutes
+    /// How long to go on. Every fault is struck at least once, but that of the token only in a pass that comes to it after 11 minutes
     #[arg(long, default_value = "30")]
     minutes: u32,
     /// Decides the order and the timing of the faults [default: a new one]
@@ -35,17 +35,23 @@ pub fn run(args: &Args) -> Result<()> {
     args.keep.then(|| lab.cluster.state.keep()).transpose()?;
     let record = chaos::run(&lab, &Statuses::watch(&lab.cluster)?, &plan)?;
     let succeeded = record.grants.iter().filter(|grant| grant.succeeded).count();
+    for fault in &plan.faults {
+        let (times, leaderless) = record.struck.get(fault).copied().unwrap_or_default();
+        println!("{fault:?}: struck {times} times, of which {leaderless} took the leader away");
+    }
     println!("{} outages, against {} versions of a status", record.outages.len(), record.claims.len());
     println!("{} proposals, of which {succeeded} succeeded; {} restarts", record.grants.len(), record.restarts.len());
     for ((name, resource), [early, late]) in record.peaks() {
         println!("{name}: at most {early} {resource:?} in its first half, and {late} in its second");
     }
+    let violations = record.violations(plan.slack);
+    ensure!(violations.is_empty(), "the oracle objects:\n{}", violations.join("\n"));
+    let unstruck = plan.faults.iter().find(|fault| !record.struck.contains_key(fault));
+    ensure!(unstruck.is_none() || minutes < 30, "{unstruck:?} was never struck");
     for component in Component::ALL.map(|component| format!("{component:?}")) {
         let judged = record.peaks().any(|((name, _), _)| name.starts_with(&component));
         ensure!(judged || minutes < 30, "no {component} has lived long enough to show a leak");
     }
-    let violations = record.violations(plan.slack);
-    ensure!(violations.is_empty(), "the oracle objects:\n{}", violations.join("\n"));
     println!("The oracle has no objection");
     Ok(())
 }
