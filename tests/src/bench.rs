@@ -32,6 +32,7 @@ impl fmt::Display for Times {
 }
 
 /// What a process costs.
+#[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub peak_mebibytes: f64,
     pub percent_of_core: f64,
@@ -40,17 +41,21 @@ pub struct Cost {
 
 impl Cost {
     /// Waits for that long.
-    pub fn over(process: Process, span: Duration) -> Result<Self> {
-        let process = procfs::process::Process::new(process.pid)?;
-        let busy = || process.stat().map(|stat| (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64);
-        let before = busy()?;
+    pub fn over<const N: usize>(processes: [Process; N], span: Duration) -> Result<[Self; N]> {
+        let so_far = |process: &Process| -> Result<Self> {
+            let process = procfs::process::Process::new(process.pid)?;
+            let (stat, status) = (process.stat()?, process.status()?);
+            let busy = (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64;
+            let peak_mebibytes = status.vmhwm.unwrap_or_default() as f64 / 1024.0;
+            Ok(Self { peak_mebibytes, percent_of_core: busy / span.as_secs_f64() * 100.0, threads: status.threads })
+        };
+        let (before, mut costs) = (processes.each_ref().map(so_far), [Self::default(); N]);
         std::thread::sleep(span);
-        let (percent_of_core, status) = ((busy()? - before) / span.as_secs_f64() * 100.0, process.status()?);
-        Ok(Self {
-            peak_mebibytes: status.vmhwm.unwrap_or_default() as f64 / 1024.0,
-            percent_of_core,
-            threads: status.threads,
-        })
+        for ((cost, before), process) in costs.iter_mut().zip(before).zip(&processes) {
+            *cost = so_far(process)?;
+            cost.percent_of_core -= before?.percent_of_core;
+        }
+        Ok(costs)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nodevouch_lab::{
     Nodes, Statuses,
     bench::{Cost, Targets, Times},
@@ -84,9 +84,9 @@ fn on_nodes(trials: u32) -> Result<()> {
     targets.at_most("the median from SIGKILL to status, in ms", delays.percentile(50), 50.0);
     targets.at_most("its p99", delays.percentile(99), 250.0);
 
-    let cost = step("Leaving the reporter alone", || Cost::over(node.reporter()?, REST))?;
+    let (cost, executor) = at_rest(&node, &statuses, DAEMONS, REST)?;
     let size = lab.cluster.run("get --raw /apis/nodevouch.dev/v1alpha1/nodereports/n2")?.len();
-    println!("Reporter with {DAEMONS} daemons: {cost}\nIts NodeReport: {size} bytes");
+    println!("Reporter with {DAEMONS} daemons: {cost}\nIts NodeReport: {size} bytes\nThe executor: {executor}");
     targets.at_most("the reporter's memory, in MiB", cost.peak_mebibytes, 16.0);
     targets.at_most("its percentage of a core", cost.percent_of_core, 0.5);
     targets.at_most("a NodeReport, in kB", size as f64 / 1000.0, 24.0);
@@ -101,13 +101,23 @@ fn on_nodes(trials: u32) -> Result<()> {
     println!("A poller, every 10 s: {poller}\nThe plot: {}", file.display());
 
     declare(&node, &lab, &statuses, 1..=10 * DAEMONS)?;
-    let cost = step("Leaving the reporter alone", || {
+    let (many, _) = at_rest(&node, &statuses, 10 * DAEMONS, Duration::from_secs(30))?;
+    println!("Reporter with {} daemons: {many}", 10 * DAEMONS);
+    targets.met()
+}
+
+/// What the node's reporter and executor cost while every daemon stays verified.
+fn at_rest(node: &Node, statuses: &Statuses, daemons: u32, span: Duration) -> Result<(Cost, Cost)> {
+    step("Leaving the node alone", || {
         // Young processes are looked at more often.
         std::thread::sleep(Duration::from_secs(20));
-        Cost::over(node.reporter()?, Duration::from_secs(30))
-    })?;
-    println!("Reporter with {} daemons: {cost}", 10 * DAEMONS);
-    targets.met()
+        ready(statuses, 1..=daemons)?;
+        let (began, executor) = (Instant::now(), node.nodevouch("executor")?.pop().context("it has no executor")?);
+        let [reporter, executor] = Cost::over([node.reporter()?, executor], span)?;
+        let flips = statuses.all().iter().filter(|seen| seen.at > began && !seen.ready().starts_with("True")).count();
+        ensure!(flips == 0, "{flips} statuses were not Ready meanwhile");
+        Ok((reporter, executor))
+    })
 }
 
 /// Starts and declares daemons on the one node. Each is a publisher of its own health.
