@@ -115,7 +115,7 @@ impl Campaign {
         }
         if let Some(version) = lease.metadata.resource_version {
             // A full inbox must not delay the next renewal, and another probe is a second away.
-            let _ = self.inbox.try_send(Update::Probed { version, began });
+            let _ = self.inbox.try_send(Update::Probed { version, began, renewed: self.held.is_some() });
         }
         Ok(next)
     }

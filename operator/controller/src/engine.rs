@@ -137,8 +137,12 @@ impl Engine {
                 }
                 self.confirm_contact(now);
             }
-            Update::Probed { version, began } => {
-                self.contact.probed(version, began);
+            Update::Probed { version, began, renewed } => {
+                if renewed {
+                    self.contact.renewed(version, began)
+                } else {
+                    self.contact.probed(version, began)
+                }
                 self.confirm_contact(now);
             }
         }

@@ -58,6 +58,8 @@ pub(crate) enum Update {
     Probed {
         version: String,
         began: Moment,
+        /// This replica wrote that version, and did not only read it.
+        renewed: bool,
     },
 }
 

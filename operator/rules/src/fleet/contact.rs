@@ -3,6 +3,8 @@
 //! Every operator reads or writes the leader's Lease once a second, and also watches it among the nodes' Leases. When the
 //! watch delivers the version that such a probe returned, it has caught up to the moment at which the probe began.
 //! That Lease stands still while nobody leads, so contact never reaches past the last thing that the watch delivered.
+//! For the same reason only a version that is known to be young brings contact back: behind an old one, the watch may
+//! still hold old renewals.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -14,7 +16,9 @@ const UNANSWERED_PROBES: usize = 5;
 
 #[derive(Debug, Default)]
 pub struct Contact {
-    probes: VecDeque<(String, Moment)>,
+    /// Those that the watch has yet to answer.
+    probes: VecDeque<Probe>,
+    newest: Probe,
     watched: Option<String>,
     delivered: Moment,
     /// When the last probe that proved contact began.
@@ -22,6 +26,15 @@ pub struct Contact {
     last: Option<Moment>,
     lost: bool,
     listing: bool,
+}
+
+/// The default stands for the start of the process, which every watch is past.
+#[derive(Clone, Debug, Default)]
+struct Probe {
+    version: String,
+    began: Moment,
+    /// When the probe began that wrote it, or else the last that found another version.
+    written_after: Moment,
 }
 
 /// A stretch of time in which the operator heard nothing.
@@ -32,7 +45,19 @@ pub struct Gap {
 }
 
 impl Contact {
+    /// A probe that has itself written this version.
+    pub fn renewed(&mut self, version: String, began: Moment) {
+        self.expect(Probe { version, began, written_after: began });
+    }
+
+    /// A probe that has only read it.
     pub fn probed(&mut self, version: String, began: Moment) {
+        let written_after = if version == self.newest.version { self.newest.written_after } else { self.newest.began };
+        self.expect(Probe { version, began, written_after });
+    }
+
+    fn expect(&mut self, probe: Probe) {
+        self.newest = probe;
         // No watch could answer it, and after a long list a sound one would be taken for dead and listed again.
         if self.listing {
             return;
@@ -40,7 +65,7 @@ impl Contact {
         if self.probes.len() == UNANSWERED_PROBES {
             self.probes.pop_front();
         }
-        self.probes.push_back((version, began));
+        self.probes.push_back(self.newest.clone());
     }
 
     pub fn watched(&mut self, version: String, now: Moment) {
@@ -73,8 +98,11 @@ impl Contact {
 
     /// Call while every watch is whole. Gives the gap, if contact has just come back after one.
     pub fn confirm(&mut self, now: Moment) -> Option<Gap> {
-        let answered = self.probes.iter().rposition(|(version, _)| Some(version) == self.watched.as_ref())?;
-        let (_, began) = self.probes.drain(..=answered).next_back()?;
+        let answered = self.probes.iter().rposition(|probe| Some(&probe.version) == self.watched.as_ref())?;
+        let Probe { began, written_after, .. } = self.probes.drain(..=answered).next_back()?;
+        if !self.holds(now) && now >= written_after + CUT_OFF_AFTER {
+            return None;
+        }
         let proven = Some(began.min(self.delivered)).filter(|proven| now < *proven + CUT_OFF_AFTER)?;
         let gap = self.last.filter(|_| !self.holds(now)).map(|from| Gap { from, to: now });
         (self.asked, self.last, self.lost) = (began, Some(proven), false);
@@ -97,9 +125,22 @@ mod tests {
     use crate::testing::at;
 
     fn round_trip(contact: &mut Contact, version: u32, began: f64, now: f64) -> Option<Gap> {
-        contact.probed(version.to_string(), at(began));
+        contact.renewed(version.to_string(), at(began));
         contact.watched(version.to_string(), at(now));
         contact.confirm(at(now))
+    }
+
+    fn read(contact: &mut Contact, version: u32, now: f64) -> Option<Gap> {
+        contact.probed(version.to_string(), at(now));
+        contact.watched(version.to_string(), at(now));
+        contact.confirm(at(now))
+    }
+
+    /// By version 1, at that time.
+    fn in_contact(now: f64) -> Contact {
+        let mut contact = Contact::default();
+        round_trip(&mut contact, 1, now, now);
+        contact
     }
 
     #[test]
@@ -109,6 +150,33 @@ mod tests {
         assert_eq!([round_trip(&mut contact, 1, 0.0, 0.0), round_trip(&mut contact, 2, 1.0, 1.0)], [None, None]);
         assert!(contact.holds(at(4.4)) && !contact.holds(at(4.5)));
         assert_eq!(round_trip(&mut contact, 3, 60.0, 60.0), Some(Gap { from: at(1.0), to: at(60.0) }));
+    }
+
+    #[test]
+    fn a_standby_is_back_in_contact_once_it_has_seen_the_version_change() {
+        let mut contact = in_contact(10.0);
+        assert_eq!(read(&mut contact, 2, 60.0), None);
+        assert_eq!(read(&mut contact, 3, 61.0), Some(Gap { from: at(10.0), to: at(61.0) }));
+    }
+
+    #[test]
+    fn old_renewals_behind_a_dead_leaders_last_version_stay_old() {
+        let mut contact = in_contact(10.0);
+        read(&mut contact, 2, 70.0);
+        for second in 70..75 {
+            contact.probed("2".into(), at(second.into()));
+            assert_eq!((contact.confirm(at(second.into())), contact.heard(at(second.into()))), (None, Some(at(10.0))));
+        }
+        assert_eq!(round_trip(&mut contact, 3, 75.0, 75.0), Some(Gap { from: at(10.0), to: at(75.0) }));
+    }
+
+    #[test]
+    fn any_version_makes_contact_for_a_process_that_has_just_started() {
+        for (now, holds) in [(3.4, true), (3.5, false)] {
+            let mut contact = Contact::default();
+            read(&mut contact, 1, now);
+            assert_eq!(contact.holds(at(now)), holds);
+        }
     }
 
     #[test]
@@ -122,8 +190,7 @@ mod tests {
     #[test]
     fn while_nobody_leads_only_the_nodes_renewals_keep_up_contact() {
         for nodes_renew in [false, true] {
-            let mut contact = Contact::default();
-            round_trip(&mut contact, 1, 10.0, 10.0);
+            let mut contact = in_contact(10.0);
             for second in 11..=15 {
                 if nodes_renew && second % 2 == 0 {
                     contact.heard(at(f64::from(second) - 0.9));
@@ -139,8 +206,7 @@ mod tests {
 
     #[test]
     fn a_renewal_keeps_up_contact_only_as_far_as_the_last_probe() {
-        let mut contact = Contact::default();
-        round_trip(&mut contact, 1, 10.0, 10.0);
+        let mut contact = in_contact(10.0);
         contact.probed("1".into(), at(12.0));
         contact.confirm(at(12.0));
         [13.0, 15.0].into_iter().for_each(|now| assert_eq!(contact.heard(at(now)), Some(at(now))));
@@ -149,9 +215,8 @@ mod tests {
 
     #[test]
     fn a_renewal_that_comes_while_cut_off_counts_from_the_last_contact() {
-        let mut contact = Contact::default();
-        assert_eq!(contact.heard(at(9.0)), None);
-        round_trip(&mut contact, 1, 10.0, 10.0);
+        assert_eq!(Contact::default().heard(at(9.0)), None);
+        let mut contact = in_contact(10.0);
         assert_eq!([13.0, 14.0].map(|now| contact.heard(at(now))), [Some(at(13.0)), Some(at(10.0))]);
     }
 

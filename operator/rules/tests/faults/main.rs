@@ -24,6 +24,8 @@ enum Sabotage {
     StuckReportsAreRenewed,
     /// A Lease that comes in a list is taken for a renewal.
     ListsAreRenewals,
+    /// The version that a dead leader left in its Lease is taken for a new one.
+    AnyVersionIsYoung,
     /// A reporter that wakes from a freeze does not look at its daemon again.
     FreezesHideDeaths,
     /// The operator leaves a Ready that no longer holds to expire.
@@ -49,10 +51,14 @@ fn simulate(seed: u64, steps: u64, sabotage: Option<Sabotage>) -> Result<u32, St
     let (mut nodes, mut operator): ([_; NODES], _) = (std::array::from_fn(Node::new), Operator::new(0));
     for now in (1..=steps).map(|step| step * STEP) {
         dice.faulty = now % ROUND < ROUND - CALM;
+        // The last renewals of a node that dies just after the leader are the hardest to date.
+        if (operator.leaderless_at..operator.leaderless_at + 5000).contains(&now) && dice.every(5) {
+            nodes[0].lose_power(now + dice.random.u64(30_000..60_000));
+        }
         nodes.iter_mut().for_each(|node| node.step(&mut cluster, &mut dice, sabotage, now));
         cluster.step(&mut dice, now);
         let written = operator.step(&mut cluster, &mut dice, sabotage, now);
-        let disturbed_until = cluster.disturbed_until().max(operator.wakes_at);
+        let disturbed_until = cluster.disturbed_until().max(operator.leads_at);
         oracle.check(nodes.each_ref().map(|node| node.daemon_up), written, disturbed_until, now)?;
         if now % ROUND == ROUND - STEP {
             oracle.expect_ready(now)?;
@@ -72,7 +78,8 @@ fn through_a_million_steps_nothing_is_ready_past_its_bound_and_everything_recove
 #[test]
 fn the_oracle_notices_a_broken_rule() {
     use Sabotage::*;
-    for sabotage in [StuckReportsAreRenewed, ListsAreRenewals, FreezesHideDeaths, ReadyIsNotRevoked] {
+    for sabotage in [StuckReportsAreRenewed, ListsAreRenewals, AnyVersionIsYoung, FreezesHideDeaths, ReadyIsNotRevoked]
+    {
         let found = (0..5).find_map(|seed| simulate(seed, 200_000, Some(sabotage)).err());
         assert!(found.as_ref().is_some_and(|found| found.contains("has been down")), "{sabotage:?}: {found:?}");
     }

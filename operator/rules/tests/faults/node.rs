@@ -66,6 +66,11 @@ impl Node {
         }
     }
 
+    /// Its daemon and its reporter stop together.
+    pub fn lose_power(&mut self, until: u64) {
+        (self.mends_at, self.wakes_at, self.reporter) = (until, until, None);
+    }
+
     fn suffer(&mut self, dice: &mut Dice, now: u64) {
         let until = now + dice.random.u64(..60_000);
         // A fault that hides the daemon is most dangerous just before it dies.

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use nodevouch_api::{DeclarationStatus, Key, Kind, NodeReportSpec};
 use nodevouch_rules::{
     Moment,
+    election::LEASE_DURATION,
     fleet::{Contact, Fleet, Hold, NodeFacts, Owned, ReportFacts},
     plan::{Declaration, Plan, report_spec, spec_digest},
 };
@@ -30,7 +31,12 @@ pub struct Operator {
     whole: bool,
     started_at: u64,
     /// Frozen or dead until then.
-    pub wakes_at: u64,
+    wakes_at: u64,
+    /// Nobody has led since then. Until then it may be another replica, which writes no status.
+    pub leaderless_at: u64,
+    /// It only reads that Lease until then.
+    pub leads_at: u64,
+    leader_version: u64,
     probes_at: u64,
     stored: Option<DeclarationStatus>,
 }
@@ -48,6 +54,9 @@ impl Operator {
             whole: false,
             started_at: now,
             wakes_at: 0,
+            leaderless_at: 0,
+            leads_at: 0,
+            leader_version: 0,
             probes_at: 0,
             stored: None,
         }
@@ -65,15 +74,26 @@ impl Operator {
             if dice.random.bool() {
                 *self = Self { stored: self.stored.take(), ..Self::new(now) };
             }
-            self.wakes_at = now + dice.random.u64(..30_000);
+            self.wakes_at = now + dice.random.u64(..50_000);
+            (self.leaderless_at, self.leads_at) = (now, self.wakes_at);
+            // Its place in the watch history may be gone by then.
+            if dice.random.u8(..3) == 0 {
+                self.lose_watches();
+            }
+            if dice.random.bool() {
+                self.leaderless_at += dice.random.u64(..=self.wakes_at - now) / 2;
+                self.leads_at += LEASE_DURATION.as_millis() as u64;
+            }
+        }
+        if now < self.leaderless_at && now.is_multiple_of(1000) && cluster.is_up(now) {
+            self.renew(cluster, now);
         }
         if now < self.wakes_at {
             return None;
         }
         let moment = Moment(Duration::from_millis(now - self.started_at));
         if !cluster.is_up(now) || cluster.breaks_watches(dice, now) || self.contact.watch_is_dead() {
-            self.contact.lose();
-            self.whole = false;
+            self.lose_watches();
             return None;
         }
         let listed = !std::mem::replace(&mut self.whole, true);
@@ -82,8 +102,14 @@ impl Operator {
         events.drain(..).for_each(|(node, object)| self.take(node, object, seen_at, moment));
         if now >= self.probes_at {
             self.probes_at = now + 1000;
-            cluster.store(NODES, Object::Leader(now));
-            self.contact.probed(now.to_string(), moment);
+            let leads = now >= self.leads_at;
+            if leads {
+                self.renew(cluster, now);
+            }
+            match leads || sabotage == Some(Sabotage::AnyVersionIsYoung) {
+                true => self.contact.renewed(self.leader_version.to_string(), moment),
+                false => self.contact.probed(self.leader_version.to_string(), moment),
+            }
         }
         for (node, object) in cluster.watch(now) {
             let seen_at = matches!(object, Object::Lease(_)).then(|| self.contact.heard(moment)).flatten();
@@ -91,10 +117,21 @@ impl Operator {
         }
         self.contact.holds(moment).then_some(())?;
         self.fleet.advance(moment);
+        (now >= self.leads_at).then_some(())?;
         let wall = Timestamp::from_millisecond(now as i64).unwrap();
         let status = self.fleet.summary(&KEY)?.update(self.stored.as_ref(), 1, wall)?;
         let status = json!(self.stored.insert(status));
         (sabotage != Some(Sabotage::ReadyIsNotRevoked) || status["conditions"][0]["status"] == "True").then_some(status)
+    }
+
+    fn lose_watches(&mut self) {
+        self.contact.lose();
+        self.whole = false;
+    }
+
+    fn renew(&mut self, cluster: &mut Cluster, now: u64) {
+        self.leader_version = now;
+        cluster.store(NODES, Object::Leader(now));
     }
 
     fn take(&mut self, node: usize, object: Object, seen_at: Option<Moment>, now: Moment) {
