@@ -23,7 +23,7 @@ pub use changes::{KeyChange, ProcessChange};
 pub use contact::{Contact, Gap};
 pub use liveness::{Beat, Hold};
 pub use member::{Chore, JOINING, NodeFacts, Owned, ReportFacts};
-use nodevouch_api::{Key, Kind};
+use nodevouch_api::{Key, Kind, Reason};
 pub use pace::interval;
 
 use self::{common::Common, member::Member, pace::Pace, tally::Tally};
@@ -49,7 +49,10 @@ pub struct Fleet {
     members: BTreeMap<Name, Member>,
     common: Common,
     changed: BTreeSet<Name>,
-    untidy: BTreeSet<Name>,
+    /// The nodes that have an object to be made or deleted.
+    unequipped: BTreeSet<Name>,
+    /// Those whose only chore is a new spec.
+    outdated: BTreeSet<Name>,
     /// When each node must be looked at again, if nothing of it changes before.
     deadlines: BTreeSet<(Moment, Name)>,
     tallies: BTreeMap<Key, Tally>,
@@ -72,7 +75,8 @@ impl Fleet {
             members: BTreeMap::new(),
             common: Common::default(),
             changed: BTreeSet::new(),
-            untidy: BTreeSet::new(),
+            unequipped: BTreeSet::new(),
+            outdated: BTreeSet::new(),
             deadlines: BTreeSet::new(),
             tallies: BTreeMap::new(),
             unsurveyed: false,
@@ -186,11 +190,18 @@ impl Fleet {
             let (status, known) = member.news();
             self.key_changes.extend(known.key_changes(&name, status, declared));
             self.process_changes.extend(known.process_changes(&name, status));
-            if member.chore(&name, plan, pace).is_some() {
-                self.gates.excuse_unasked(&name);
-                self.untidy.insert(name.clone());
-            } else {
-                self.untidy.remove(&name);
+            self.unequipped.remove(&name);
+            self.outdated.remove(&name);
+            match member.chore(&name, plan, pace) {
+                Some(Chore::UpdateReport { .. }) => {
+                    self.gates.excuse_unasked(&name, |reason| reason == Reason::AwaitingEvidence);
+                    self.outdated.insert(name.clone());
+                }
+                Some(_) => {
+                    self.gates.excuse_unasked(&name, |_| true);
+                    self.unequipped.insert(name.clone());
+                }
+                None => {}
             }
             if member.is_empty() {
                 self.members.remove(&name);
@@ -239,9 +250,9 @@ impl Fleet {
         self.declarations.keys().filter_map(|key| Some((key, self.summary(key)?)))
     }
 
-    /// The nodes that have a chore.
+    /// The nodes that have a chore. A new node comes first, because an edit can take longer than it may spend joining.
     pub fn untidy(&self) -> impl Iterator<Item = &str> {
-        self.untidy.iter().map(|name| &**name)
+        self.unequipped.iter().chain(&self.outdated).map(|name| &**name)
     }
 
     /// Its reporter is live, and has yet to answer its present declarations.
@@ -250,6 +261,7 @@ impl Fleet {
     }
 
     pub fn chore(&self, node: &str) -> Option<Chore> {
-        self.members.get(self.untidy.get(node)?)?.chore(node, self.plan.as_ref()?, self.pace)
+        let name = self.unequipped.get(node).or(self.outdated.get(node))?;
+        self.members.get(name)?.chore(node, self.plan.as_ref()?, self.pace)
     }
 }

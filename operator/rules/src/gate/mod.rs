@@ -140,11 +140,12 @@ impl Gates {
         self.unsettled.insert(node.into());
     }
 
-    /// The operator has yet to give this Node its declarations. In a large fleet its turn can come later than the grace.
-    pub(crate) fn excuse_unasked(&mut self, node: &str) {
+    /// The operator has yet to write this Node's Lease or NodeReport, which `explains` some doubts. In a large fleet its
+    /// turn can come later than the grace.
+    pub(crate) fn excuse_unasked(&mut self, node: &str, explains: impl Fn(Reason) -> bool) {
         let gated = self.nodes.get_mut(node).into_iter().flat_map(|entry| &mut entry.gated);
         gated
-            .filter(|(one, _)| one.state == State::Unknown(Reason::AwaitingEvidence))
+            .filter(|(one, _)| matches!(one.state, State::Unknown(reason) if explains(reason)))
             .for_each(|(_, since)| *since = None);
     }
 
