@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use nodevouch_api::NodeReportStatus;
 use nodevouch_rules::fleet::Beat;
 
-use crate::{Dice, NODES};
+use crate::Dice;
 
 pub const LONGEST_DELAY: u64 = 3000;
 
@@ -63,7 +63,7 @@ impl Cluster {
             Object::Lease(_) | Object::Leader(_) => 2,
         };
         self.watches[watch].0.push_back((node, object.clone()));
-        self.stored.extend((node < NODES).then_some(((watch, node), object)));
+        self.stored.insert((watch, node), object);
     }
 
     pub fn step(&mut self, dice: &mut Dice, now: u64) {

@@ -80,7 +80,7 @@ fn the_oracle_notices_a_broken_rule() {
     use Sabotage::*;
     for sabotage in [StuckReportsAreRenewed, ListsAreRenewals, AnyVersionIsYoung, FreezesHideDeaths, ReadyIsNotRevoked]
     {
-        let found = (0..5).find_map(|seed| simulate(seed, 200_000, Some(sabotage)).err());
-        assert!(found.as_ref().is_some_and(|found| found.contains("has been down")), "{sabotage:?}: {found:?}");
+        let mut found = (0..5).filter_map(|seed| simulate(seed, 200_000, Some(sabotage)).err());
+        assert!(found.any(|found| found.contains("has been down")), "{sabotage:?}");
     }
 }

@@ -70,8 +70,8 @@ impl Operator {
         sabotage: Option<Sabotage>,
         now: u64,
     ) -> Option<Value> {
-        if dice.every(150) {
-            if dice.random.bool() {
+        if dice.every(100) {
+            if dice.random.u8(..3) == 0 {
                 *self = Self { stored: self.stored.take(), ..Self::new(now) };
             }
             self.wakes_at = now + dice.random.u64(..50_000);
@@ -80,9 +80,10 @@ impl Operator {
             if dice.random.u8(..3) == 0 {
                 self.lose_watches();
             }
-            if dice.random.bool() {
-                self.leaderless_at += dice.random.u64(..=self.wakes_at - now) / 2;
-                self.leads_at += LEASE_DURATION.as_millis() as u64;
+            if dice.random.u8(..3) > 0 {
+                let away = self.wakes_at - now;
+                self.leaderless_at += dice.random.u64(..=away / 2) + if dice.random.u8(..4) == 0 { away } else { 0 };
+                self.leads_at = self.wakes_at.max(self.leaderless_at) + LEASE_DURATION.as_millis() as u64;
             }
         }
         if now < self.leaderless_at && now.is_multiple_of(1000) && cluster.is_up(now) {
@@ -110,6 +111,7 @@ impl Operator {
                 true => self.contact.renewed(self.leader_version.to_string(), moment),
                 false => self.contact.probed(self.leader_version.to_string(), moment),
             }
+            self.confirm(moment);
         }
         for (node, object) in cluster.watch(now) {
             let seen_at = matches!(object, Object::Lease(_)).then(|| self.contact.heard(moment)).flatten();
@@ -122,6 +124,10 @@ impl Operator {
         let status = self.fleet.summary(&KEY)?.update(self.stored.as_ref(), 1, wall)?;
         let status = json!(self.stored.insert(status));
         (sabotage != Some(Sabotage::ReadyIsNotRevoked) || status["conditions"][0]["status"] == "True").then_some(status)
+    }
+
+    fn confirm(&mut self, now: Moment) {
+        self.contact.confirm(now).into_iter().for_each(|gap| self.fleet.excuse(gap));
     }
 
     fn lose_watches(&mut self) {
@@ -154,7 +160,7 @@ impl Operator {
             Object::Lease(beat) => self.fleet.set_lease(&name, Some((owned, Hold::Held(beat))), seen_at),
             Object::Leader(version) => {
                 self.contact.watched(version.to_string(), now);
-                self.contact.confirm(now).into_iter().for_each(|gap| self.fleet.excuse(gap));
+                self.confirm(now);
             }
         }
     }
