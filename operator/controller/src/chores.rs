@@ -32,6 +32,8 @@ pub(crate) struct Chores {
     client: Client,
     window: Window,
     attempts: BTreeMap<String, Attempt>,
+    /// The nodes whose last attempt changed nothing, with when it ended.
+    stuck: BTreeMap<String, Moment>,
     writes: JoinSet<(String, bool)>,
     /// The first and the last edit of the present burst.
     edits: Option<(Moment, Moment)>,
@@ -39,6 +41,7 @@ pub(crate) struct Chores {
 
 struct Attempt {
     chore: Chore,
+    repeated: bool,
     refused: bool,
     began: Moment,
     ended: Option<Moment>,
@@ -46,7 +49,14 @@ struct Attempt {
 
 impl Chores {
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, window: Window::default(), attempts: BTreeMap::new(), writes: JoinSet::new(), edits: None }
+        Self {
+            client,
+            window: Window::default(),
+            attempts: BTreeMap::new(),
+            stuck: BTreeMap::new(),
+            writes: JoinSet::new(),
+            edits: None,
+        }
     }
 
     /// A declaration has changed.
@@ -61,27 +71,21 @@ impl Chores {
             return resume;
         }
         self.edits = None;
-        let awaited = |node: &str, attempt: &Attempt| match fleet.chore(node) {
-            Some(chore) => chore == attempt.chore,
-            None => fleet.owes_answer(node),
-        };
-        self.attempts
-            .retain(|node, attempt| attempt.ended.is_none_or(|ended| now < ended + RETRY && awaited(node, attempt)));
+        self.retire(fleet, now);
         if self.attempts.is_empty() && fleet.untidy().next().is_none() {
             self.window = Window::default();
         }
-        // A node whose writes are refused holds up no other.
-        let room = self.window.width.saturating_sub(self.attempts.values().filter(|attempt| !attempt.refused).count());
-        let idle = fleet.untidy().filter(|node| !self.attempts.contains_key(*node));
-        let due: Vec<_> = idle.filter_map(|node| Some((node.to_owned(), fleet.chore(node)?))).take(room).collect();
-        for (node, chore) in due {
-            self.attempts
-                .insert(node.clone(), Attempt { chore: chore.clone(), refused: false, began: now, ended: None });
+        for (node, chore) in self.due(fleet) {
+            let repeated = self.stuck.remove(&node).is_some();
+            let attempt = Attempt { chore: chore.clone(), repeated, refused: false, began: now, ended: None };
+            self.attempts.insert(node.clone(), attempt);
             let client = self.client.clone();
             self.writes.spawn(async move {
                 let written = within(WRITE_TIMEOUT, perform(client, &node, chore)).await;
                 match &written {
-                    Err(error) if error.is_race() => tracing::debug!(node, %error, "a chore was overtaken"),
+                    Err(error) if error.is_race() && !repeated => {
+                        tracing::debug!(node, %error, "a chore was overtaken")
+                    }
                     Err(error) => tracing::warn!(node, %error, "cannot write a node's NodeReport or Lease"),
                     Ok(()) => {}
                 }
@@ -89,6 +93,32 @@ impl Chores {
             });
         }
         self.attempts.values().filter_map(|attempt| attempt.ended).min().map(|ended| ended + RETRY)
+    }
+
+    /// Forgets the attempts that have taken effect, or have had their time to.
+    fn retire(&mut self, fleet: &Fleet, now: Moment) {
+        self.stuck.retain(|node, _| fleet.is_untidy(node));
+        self.attempts.retain(|node, attempt| {
+            let Some(ended) = attempt.ended else { return true };
+            let Some(chore) = fleet.chore(node) else { return now < ended + RETRY && fleet.owes_answer(node) };
+            if chore == attempt.chore && now >= ended + RETRY {
+                self.stuck.insert(node.clone(), ended);
+            }
+            chore == attempt.chore && now < ended + RETRY
+        });
+    }
+
+    /// Nodes that are stuck take turns at one place in the window, and have the rest only if no other node wants it.
+    fn due(&self, fleet: &Fleet) -> Vec<(String, Chore)> {
+        let under_way = || self.attempts.values().filter(|attempt| !attempt.refused);
+        let room = self.window.width.saturating_sub(under_way().count());
+        let mut stuck = Vec::from_iter(self.stuck.keys().map(String::as_str).filter(|_| room > 0));
+        stuck.sort_by_key(|node| self.stuck[*node]);
+        let (first, rest) = stuck.split_at(stuck.len().min((!under_way().any(|attempt| attempt.repeated)).into()));
+        let untried =
+            fleet.untidy().filter(|node| !self.attempts.contains_key(*node) && !self.stuck.contains_key(*node));
+        let nodes = first.iter().copied().chain(untried).chain(rest.iter().copied());
+        nodes.filter_map(|node| Some((node.to_owned(), fleet.chore(node)?))).take(room).collect()
     }
 
     /// Waits for one write to end.

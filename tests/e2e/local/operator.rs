@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::proven;
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 10] = tests![
+pub const ALL: [(&str, Test<Local>); 11] = tests![
     a_process_with_no_init_is_followed_through_its_pid_file,
     selectors_tolerances_and_joining_nodes_decide_ready,
     a_warm_standby_takes_over_with_no_flip,
@@ -19,6 +19,7 @@ pub const ALL: [(&str, Test<Local>); 10] = tests![
     what_died_while_everything_was_frozen_is_never_ready_afterwards,
     a_reporter_that_cannot_deliver_bad_news_falls_silent,
     a_report_that_was_overwritten_or_deleted_is_written_again,
+    objects_that_cannot_be_deleted_hold_up_no_edit,
     a_reporter_that_shuts_down_says_so,
     every_log_line_is_json,
 ];
@@ -204,6 +205,21 @@ fn a_report_that_was_overwritten_or_deleted_is_written_again(lab: &Local, status
     }
     assert_never_true(statuses, &key, died.at);
     Ok(())
+}
+
+/// They are more than the operator works on at a time.
+fn objects_that_cannot_be_deleted_hold_up_no_edit(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let labels = &lab.cluster.get(&format!("lease {LOCAL_NODE}"))?["metadata"]["labels"];
+    let leases = |finalizers: Value| {
+        list((0..70).map(|number| {
+            let metadata = json!({"name": format!("gone-{number}"), "labels": labels, "finalizers": finalizers});
+            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata})
+        }))
+    };
+    lab.cluster.apply(leases(json!(["example.com/keep"])))?;
+    proven(lab, statuses, "unhindered")?;
+    lab.cluster.apply(leases(json!([])))?;
+    eventually(|| holds!(!lab.cluster.run("get leases --output name")?.contains("gone-")))
 }
 
 fn a_reporter_that_shuts_down_says_so(lab: &Local, statuses: &Statuses) -> Result<()> {

@@ -255,13 +255,16 @@ impl Fleet {
         self.unequipped.iter().chain(&self.outdated).map(|name| &**name)
     }
 
+    pub fn is_untidy(&self, node: &str) -> bool {
+        self.unequipped.contains(node) || self.outdated.contains(node)
+    }
+
     /// Its reporter is live, and has yet to answer its present declarations.
     pub fn owes_answer(&self, node: &str) -> bool {
         self.members.get(node).is_some_and(|member| member.owes_answer)
     }
 
     pub fn chore(&self, node: &str) -> Option<Chore> {
-        let name = self.unequipped.get(node).or(self.outdated.get(node))?;
-        self.members.get(name)?.chore(node, self.plan.as_ref()?, self.pace)
+        self.members.get(node).filter(|_| self.is_untidy(node))?.chore(node, self.plan.as_ref()?, self.pace)
     }
 }
