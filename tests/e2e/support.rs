@@ -61,10 +61,11 @@ pub fn status(seen: &Seen) -> DeclarationStatus {
     DeclarationStatus::deserialize(&seen.object["status"]).unwrap()
 }
 
-/// A receipt's digest comes in a later report than its verdict.
+/// A receipt's digest comes in a later report than its verdict, and each node's in its own time.
 pub fn is_hashed(seen: &Seen) -> bool {
-    let versions = status(seen).details.versions;
-    !versions.is_empty() && versions.iter().all(|version| version.sha256.is_some())
+    let DeclarationStatus { nodes, details, .. } = status(seen);
+    let hashed = details.versions.iter().filter(|version| version.sha256.is_some()).map(|version| version.nodes);
+    hashed.sum::<u32>() >= nodes.unwrap_or_default().verified.max(1)
 }
 
 /// Waits for the identity and the receipt of one name, and gives the identity.
