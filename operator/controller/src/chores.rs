@@ -1,7 +1,7 @@
 //! Makes, updates and deletes each node's NodeReport and Lease, a few at a time. A chore is worked out when its turn
 //! comes, so any number of edits before then cost the node one write.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::{
     api::coordination::v1::Lease,
@@ -20,43 +20,27 @@ use nodevouch_rules::{
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::{COMPONENT, Clock, FIELD_MANAGER, MANAGED_BY, WRITE_TIMEOUT, node::patching, window::Window};
+use crate::{
+    COMPONENT, Clock, FIELD_MANAGER, MANAGED_BY, WRITE_TIMEOUT,
+    agenda::{Agenda, Attempt},
+    node::patching,
+};
 
-/// How long to wait for the watch to show a chore done, before doing it again; and for an answer.
-const RETRY: Duration = Duration::from_secs(2);
 /// `kubectl apply` sends a directory one object at a time. Wait for a lull, but not for ever.
 const LULL: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Chores {
     client: Client,
-    window: Window,
-    attempts: BTreeMap<String, Attempt>,
-    /// The nodes whose last attempt changed nothing, with when it ended.
-    stuck: BTreeMap<String, Moment>,
+    agenda: Agenda,
     writes: JoinSet<(String, bool)>,
     /// The first and the last edit of the present burst.
     edits: Option<(Moment, Moment)>,
 }
 
-struct Attempt {
-    chore: Chore,
-    repeated: bool,
-    refused: bool,
-    began: Moment,
-    ended: Option<Moment>,
-}
-
 impl Chores {
     pub(crate) fn new(client: Client) -> Self {
-        Self {
-            client,
-            window: Window::default(),
-            attempts: BTreeMap::new(),
-            stuck: BTreeMap::new(),
-            writes: JoinSet::new(),
-            edits: None,
-        }
+        Self { client, agenda: Agenda::default(), writes: JoinSet::new(), edits: None }
     }
 
     /// A declaration has changed.
@@ -71,63 +55,31 @@ impl Chores {
             return resume;
         }
         self.edits = None;
-        self.retire(fleet, now);
-        if self.attempts.is_empty() && fleet.untidy().next().is_none() {
-            self.window = Window::default();
-        }
-        for (node, chore) in self.due(fleet) {
-            let repeated = self.stuck.remove(&node).is_some();
-            let attempt = Attempt { chore: chore.clone(), repeated, refused: false, began: now, ended: None };
-            self.attempts.insert(node.clone(), attempt);
+        for (node, Attempt { chore, in_vain, .. }) in self.agenda.begin(fleet, now) {
             let client = self.client.clone();
             self.writes.spawn(async move {
+                let deletes = chore.deletes();
                 let written = within(WRITE_TIMEOUT, perform(client, &node, chore)).await;
                 match &written {
-                    Err(error) if error.is_race() && !repeated => {
+                    Err(error) if error.is_race() && in_vain == 0 => {
                         tracing::debug!(node, %error, "a chore was overtaken")
                     }
                     Err(error) => tracing::warn!(node, %error, "cannot write a node's NodeReport or Lease"),
+                    Ok(()) if deletes && in_vain == 1 => {
+                        tracing::warn!(node, "a deleted NodeReport or Lease is still there; check its finalizers");
+                    }
                     Ok(()) => {}
                 }
                 (node, written.is_err())
             });
         }
-        self.attempts.values().filter_map(|attempt| attempt.ended).min().map(|ended| ended + RETRY)
-    }
-
-    /// Forgets the attempts that have taken effect, or have had their time to.
-    fn retire(&mut self, fleet: &Fleet, now: Moment) {
-        self.stuck.retain(|node, _| fleet.is_untidy(node));
-        self.attempts.retain(|node, attempt| {
-            let Some(ended) = attempt.ended else { return true };
-            let Some(chore) = fleet.chore(node) else { return now < ended + RETRY && fleet.owes_answer(node) };
-            if chore == attempt.chore && now >= ended + RETRY {
-                self.stuck.insert(node.clone(), ended);
-            }
-            chore == attempt.chore && now < ended + RETRY
-        });
-    }
-
-    /// Nodes that are stuck take turns at one place in the window, and have the rest only if no other node wants it.
-    fn due(&self, fleet: &Fleet) -> Vec<(String, Chore)> {
-        let under_way = || self.attempts.values().filter(|attempt| !attempt.refused);
-        let room = self.window.width.saturating_sub(under_way().count());
-        let mut stuck = Vec::from_iter(self.stuck.keys().map(String::as_str).filter(|_| room > 0));
-        stuck.sort_by_key(|node| self.stuck[*node]);
-        let (first, rest) = stuck.split_at(stuck.len().min((!under_way().any(|attempt| attempt.repeated)).into()));
-        let untried =
-            fleet.untidy().filter(|node| !self.attempts.contains_key(*node) && !self.stuck.contains_key(*node));
-        let nodes = first.iter().copied().chain(untried).chain(rest.iter().copied());
-        nodes.filter_map(|node| Some((node.to_owned(), fleet.chore(node)?))).take(room).collect()
+        self.agenda.deadline()
     }
 
     /// Waits for one write to end.
     pub(crate) async fn finished(&mut self, clock: Clock) {
         let Some(Ok((node, refused))) = self.writes.join_next().await else { return std::future::pending().await };
-        if let Some(attempt) = self.attempts.get_mut(&node) {
-            (attempt.ended, attempt.refused) = (Some(clock.now()), refused);
-            if refused { self.window.narrow() } else { self.window.written(clock.now().since(attempt.began)) }
-        }
+        self.agenda.ended(&node, refused, clock.now());
     }
 }
 

@@ -1,5 +1,6 @@
 //! The operator. Every replica watches and decides; only the leader writes, so a standby takes over warm.
 
+mod agenda;
 mod chores;
 mod election;
 mod engine;

@@ -218,6 +218,7 @@ fn objects_that_cannot_be_deleted_hold_up_no_edit(lab: &Local, statuses: &Status
     };
     lab.cluster.apply(leases(json!(["example.com/keep"])))?;
     proven(lab, statuses, "unhindered")?;
+    eventually(|| holds!(fs::read_to_string(lab.cluster.state.path("operator.log"))?.contains("its finalizers")))?;
     lab.cluster.apply(leases(json!([])))?;
     eventually(|| holds!(!lab.cluster.run("get leases --output name")?.contains("gone-")))
 }

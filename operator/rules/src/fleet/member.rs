@@ -63,6 +63,12 @@ pub enum Chore {
     DeleteReport { uid: String },
 }
 
+impl Chore {
+    pub fn deletes(&self) -> bool {
+        matches!(self, Self::DeleteLease { .. } | Self::DeleteReport { .. })
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Member {
     node: Option<NodeFacts>,

@@ -49,9 +49,7 @@ pub struct Fleet {
     members: BTreeMap<Name, Member>,
     common: Common,
     changed: BTreeSet<Name>,
-    /// The nodes that have an object to be made or deleted.
     unequipped: BTreeSet<Name>,
-    /// Those whose only chore is a new spec.
     outdated: BTreeSet<Name>,
     /// When each node must be looked at again, if nothing of it changes before.
     deadlines: BTreeSet<(Moment, Name)>,
@@ -250,9 +248,14 @@ impl Fleet {
         self.declarations.keys().filter_map(|key| Some((key, self.summary(key)?)))
     }
 
-    /// The nodes that have a chore. A new node comes first, because an edit can take longer than it may spend joining.
-    pub fn untidy(&self) -> impl Iterator<Item = &str> {
-        self.unequipped.iter().chain(&self.outdated).map(|name| &**name)
+    /// The nodes that have an object to be made or deleted.
+    pub fn unequipped(&self) -> impl Iterator<Item = &str> + Clone {
+        self.unequipped.iter().map(|name| &**name)
+    }
+
+    /// Those whose only chore is a new spec.
+    pub fn outdated(&self) -> impl Iterator<Item = &str> + Clone {
+        self.outdated.iter().map(|name| &**name)
     }
 
     pub fn is_untidy(&self, node: &str) -> bool {

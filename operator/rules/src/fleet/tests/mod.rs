@@ -193,15 +193,6 @@ fn a_node_made_again_starts_from_nothing() {
 }
 
 #[test]
-fn a_new_node_does_not_wait_behind_an_edit() {
-    let mut world = World::steady();
-    world.declare("bin");
-    world.fleet.set_node("n2", Some((node("new"), Duration::ZERO)), at(10.0));
-    world.fleet.advance(at(10.0));
-    assert_eq!(Vec::from_iter(world.fleet.untidy()), ["n2", "n1"]);
-}
-
-#[test]
 fn a_deleted_node_leaves_nothing_in_memory() {
     let mut world = World::steady();
     world.fleet.set_node("n1", None, at(11.0));
@@ -209,7 +200,7 @@ fn a_deleted_node_leaves_nothing_in_memory() {
     world.fleet.set_report("n1", None);
     world.fleet.set_reporter_unready("n2", false, at(11.0));
     assert_eq!(world.ready(11.0), NoNodesSelected);
-    assert!(world.fleet.members.is_empty() && world.fleet.untidy().next().is_none());
+    assert!(world.fleet.members.is_empty() && !world.fleet.is_untidy("n1"));
 }
 
 #[test]
