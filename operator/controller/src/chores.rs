@@ -46,6 +46,7 @@ impl Chores {
     /// A declaration has changed.
     pub(crate) fn coalesce(&mut self, now: Moment) {
         self.edits.get_or_insert((now, now)).1 = now;
+        self.agenda.edited();
     }
 
     /// Starts the chores that are due, and says when the next one is.
@@ -61,11 +62,11 @@ impl Chores {
                 let deletes = chore.deletes();
                 let written = within(WRITE_TIMEOUT, perform(client, &node, chore)).await;
                 match &written {
-                    Err(error) if error.is_race() && in_vain == 0 => {
+                    Err(error) if error.is_race() && in_vain.tries == 0 => {
                         tracing::debug!(node, %error, "a chore was overtaken")
                     }
                     Err(error) => tracing::warn!(node, %error, "cannot write a node's NodeReport or Lease"),
-                    Ok(()) if deletes && in_vain == 1 => {
+                    Ok(()) if deletes && in_vain.accepted == 1 => {
                         tracing::warn!(node, "a deleted NodeReport or Lease is still there; check its finalizers");
                     }
                     Ok(()) => {}

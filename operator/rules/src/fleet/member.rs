@@ -1,6 +1,6 @@
 //! One node as the operator sees it: its Node, NodeReport, Lease and reporter pod, and what follows from them.
 
-use std::{cell::LazyCell, sync::LazyLock, time::Duration};
+use std::{cell::LazyCell, mem::Discriminant, sync::LazyLock, time::Duration};
 
 use nodevouch_api::{Check, Key, Labels, MAX_PROOFS, NodeReportSpec, NodeReportStatus, Outcome, Reason, Verdict};
 use nodevouch_evidence::Digest;
@@ -83,6 +83,8 @@ pub(super) struct Member {
     believed: bool,
     /// It is believed, and has yet to answer its present declarations.
     pub(super) owes_answer: bool,
+    /// As of when it last voted.
+    pub(super) chore_kind: Option<Discriminant<Chore>>,
     known: Known,
 }
 
@@ -285,6 +287,7 @@ fn in_this_boot<'a>(status: Option<&'a NodeReportStatus>, node: &NodeFacts) -> R
 
 /// After an edit every node has this for a while, so they share it.
 static AWAITING_EVIDENCE: LazyLock<Outcome> = LazyLock::new(|| {
-    let message = "the reporter has not verified this version of the declaration; if that lasts, upgrade the reporter";
+    let message = "the reporter has not verified this version of the declaration; if that lasts, look for failed writes \
+                   in the operator's log, or upgrade the reporter";
     Outcome::new(Reason::AwaitingEvidence, message)
 });

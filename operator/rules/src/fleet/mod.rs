@@ -14,6 +14,7 @@ mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem::{Discriminant, discriminant},
     num::NonZeroU32,
     sync::Arc,
     time::Duration,
@@ -190,7 +191,9 @@ impl Fleet {
             self.process_changes.extend(known.process_changes(&name, status));
             self.unequipped.remove(&name);
             self.outdated.remove(&name);
-            match member.chore(&name, plan, pace) {
+            let chore = member.chore(&name, plan, pace);
+            member.chore_kind = chore.as_ref().map(discriminant);
+            match chore {
                 Some(Chore::UpdateReport { .. }) => {
                     self.gates.excuse_unasked(&name, |reason| reason == Reason::AwaitingEvidence);
                     self.outdated.insert(name.clone());
@@ -258,8 +261,9 @@ impl Fleet {
         self.outdated.iter().map(|name| &**name)
     }
 
-    pub fn is_untidy(&self, node: &str) -> bool {
-        self.unequipped.contains(node) || self.outdated.contains(node)
+    /// Far cheaper than [`Self::chore`], which may build a spec.
+    pub fn chore_kind(&self, node: &str) -> Option<Discriminant<Chore>> {
+        self.members.get(node)?.chore_kind
     }
 
     /// Its reporter is live, and has yet to answer its present declarations.
@@ -268,6 +272,7 @@ impl Fleet {
     }
 
     pub fn chore(&self, node: &str) -> Option<Chore> {
-        self.members.get(node).filter(|_| self.is_untidy(node))?.chore(node, self.plan.as_ref()?, self.pace)
+        let member = self.members.get(node).filter(|member| member.chore_kind.is_some())?;
+        member.chore(node, self.plan.as_ref()?, self.pace)
     }
 }

@@ -200,7 +200,7 @@ fn a_deleted_node_leaves_nothing_in_memory() {
     world.fleet.set_report("n1", None);
     world.fleet.set_reporter_unready("n2", false, at(11.0));
     assert_eq!(world.ready(11.0), NoNodesSelected);
-    assert!(world.fleet.members.is_empty() && !world.fleet.is_untidy("n1"));
+    assert!(world.fleet.members.is_empty() && world.fleet.unequipped().chain(world.fleet.outdated()).next().is_none());
 }
 
 #[test]
