@@ -1,6 +1,5 @@
 //! Whose chore comes next. Nodes that lack their objects and nodes that need a new spec each have a claim to half of the
-//! window, so that neither waits for the other. Each half goes round its nodes, and those whose writes change nothing
-//! come last.
+//! window, so that neither waits for the other. In each half, nodes whose writes change nothing come last.
 
 #[cfg(test)]
 mod tests;
@@ -21,16 +20,16 @@ use crate::window::Window;
 /// How long to wait for the watch to show a chore done, before doing it again; and for an answer.
 const RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// For each half, within [`RETRY`]. Refusals and deletions take no room in the window, so that does not pace them.
-const MOST_FUTILE_RETRIES: usize = 16;
+/// For each half, of those yet to take effect. Refusals and deletions take no room, so the window does not pace them.
+const MOST_RETRIES: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Agenda {
     window: Window,
     attempts: BTreeMap<String, Attempt>,
     stuck: BTreeMap<String, Stuck>,
-    /// The node of each half's last first try. To begin at the first name after each edit would starve the last ones.
-    reached: [String; 2],
+    /// How far new specs have got. To begin at the first name after each edit would starve the last ones.
+    reached: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,8 +97,8 @@ impl Agenda {
         for (node, chore) in self.due(fleet, now) {
             let in_vain = self.stuck.remove(&node).map(|stuck| stuck.in_vain).unwrap_or_default();
             let attempt = Attempt { chore, in_vain, refused: false, began: now, ended: None };
-            if !attempt.is_retry() {
-                self.reached[attempt.half() as usize].clone_from(&node);
+            if attempt.half() == Half::Outdated && !attempt.is_retry() {
+                self.reached.clone_from(&node);
             }
             begun.push((node, attempt));
         }
@@ -159,10 +158,10 @@ impl Agenda {
         if room == 0 {
             return Vec::new();
         }
-        let mut halves = [
-            self.queue(Half::Unequipped, fleet.unequipped(), room, now),
-            self.queue(Half::Outdated, fleet.outdated(), room, now),
-        ];
+        let passed = |node: &&str| **node <= *self.reached;
+        let round = fleet.outdated().skip_while(passed).chain(fleet.outdated().take_while(passed));
+        let mut halves =
+            [self.queue(Half::Unequipped, fleet.unequipped(), room, now), self.queue(Half::Outdated, round, room, now)];
         let next = || {
             let half = (0..2).filter(|half| halves[*half].len() > 0).min_by_key(|half| taken[*half])?;
             taken[half] += 1;
@@ -171,20 +170,17 @@ impl Agenda {
         std::iter::from_fn(next).take(room).filter_map(|node| Some((node.to_owned(), fleet.chore(node)?))).collect()
     }
 
-    /// `nodes` are in order of name.
     fn queue<'a>(
         &'a self,
         half: Half,
-        nodes: impl Iterator<Item = &'a str> + Clone,
+        nodes: impl Iterator<Item = &'a str>,
         most: usize,
         now: Moment,
     ) -> std::vec::IntoIter<&'a str> {
-        let passed = |node: &&str| **node <= *self.reached[half as usize];
-        let round = nodes.clone().skip_while(passed).chain(nodes.take_while(passed));
-        let untried = round.filter(|node| !self.attempts.contains_key(*node) && !self.stuck.contains_key(*node));
+        let untried = nodes.filter(|node| !self.attempts.contains_key(*node) && !self.stuck.contains_key(*node));
         let mut queue = Vec::from_iter(untried.take(most));
-        let futile = self.attempts.values().filter(|it| it.half() == half && it.is_retry() && !it.takes_room()).count();
-        let retries = if futile < MOST_FUTILE_RETRIES { most - queue.len() } else { 0 };
+        let retrying = self.attempts.values().filter(|it| it.half() == half && it.is_retry()).count();
+        let retries = (most - queue.len()).min(MOST_RETRIES.saturating_sub(retrying));
         if retries > 0 {
             // One that has failed once does not wait behind those that always fail.
             let again = self.stuck.iter().filter(|(_, stuck)| stuck.half == half && stuck.due <= now);

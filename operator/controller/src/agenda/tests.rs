@@ -119,10 +119,27 @@ fn a_write_that_changes_nothing_is_tried_ever_more_slowly_and_after_the_others()
 }
 
 #[test]
-fn a_fleet_that_refuses_is_retried_slowly_and_then_catches_up_at_full_width() {
+fn a_fleet_that_refuses_is_retried_slowly_and_then_widens_the_window_again() {
     let (mut agenda, mut fleet) = start(&numbered(500, "nlr"));
     assert_eq!([0, 1, 2, 3, 4].map(|second| refuse_all(&mut agenda, &fleet, second).len()), [500, 0, 16, 0, 16]);
-    assert_eq!([60; 7].map(|second| store(&mut agenda, &mut fleet, second).len()), [2, 4, 8, 16, 32, 64, 64]);
+    assert_eq!([60; 7].map(|second| store(&mut agenda, &mut fleet, second).len()), [2, 4, 8, 16, 16, 16, 16]);
+    assert_eq!(agenda.window.width, 64);
+}
+
+#[test]
+fn deletions_that_have_widened_the_window_are_retried_as_slowly() {
+    let (mut agenda, fleet) = start(&numbered(500, "l"));
+    let begun = |second| (0..20).map(|_| turn(&mut agenda, &fleet, false, second).len()).sum::<usize>();
+    assert_eq!([0, 1, 2, 3, 4].map(begun), [500, 0, 16, 0, 16]);
+}
+
+#[test]
+fn a_new_node_gets_its_report_before_later_ones_get_their_leases() {
+    let (mut agenda, mut fleet) = start(&numbered(9, "n"));
+    assert_eq!(turn(&mut agenda, &fleet, false, 0), ["000-n", "001-n"]);
+    fleet.set_lease("000-n", Some((object(), Hold::Vacant)), None);
+    fleet.advance(at(0));
+    assert_eq!(turn(&mut agenda, &fleet, false, 0), ["000-n", "002-n", "003-n"]);
 }
 
 #[test]

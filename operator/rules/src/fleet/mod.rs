@@ -252,12 +252,12 @@ impl Fleet {
     }
 
     /// The nodes that have an object to be made or deleted.
-    pub fn unequipped(&self) -> impl Iterator<Item = &str> + Clone {
+    pub fn unequipped(&self) -> impl Iterator<Item = &str> {
         self.unequipped.iter().map(|name| &**name)
     }
 
-    /// Those whose only chore is a new spec.
-    pub fn outdated(&self) -> impl Iterator<Item = &str> + Clone {
+    /// Those whose only chore is a new spec, in order of name.
+    pub fn outdated(&self) -> impl Iterator<Item = &str> {
         self.outdated.iter().map(|name| &**name)
     }
 
