@@ -77,7 +77,7 @@ fn field_rows(prefix: &str, schema: &Value, depth: usize) -> String {
 fn the_manual_has_each_kinds_fields_as_its_schema_describes_them() {
     const OPENS: &str = "<!-- fields of ";
     let (crds, mut described) = (nodevouch_api::crds(), Vec::new());
-    for page in fs::read_dir(repository().join("docs"))
+    for page in fs::read_dir(repository().join("docs/reference"))
         .unwrap()
         .flatten()
         .filter(|page| page.path().extension() == Some("md".as_ref()))
@@ -142,26 +142,26 @@ fn the_chart_has_the_workspaces_version() {
 
 #[test]
 fn the_manual_has_every_reason_under_its_verdict() {
-    let page = fs::read_to_string(repository().join("docs/reasons.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reference/reasons.md")).unwrap();
     for reason in <nodevouch_api::Reason as strum::VariantArray>::VARIANTS {
         let section = page.split("\n## ").find(|section| section.starts_with(&reason.verdict().to_string())).unwrap();
-        assert!(section.contains(&format!("\n| `{reason}` |")), "docs/reasons.md lacks {reason}");
+        assert!(section.contains(&format!("\n| `{reason}` |")), "docs/reference/reasons.md lacks {reason}");
     }
 }
 
 #[test]
 fn the_manual_has_every_rule_of_the_lint() {
-    let page = fs::read_to_string(repository().join("docs/lint.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reference/lint.md")).unwrap();
     for rule in <nodevouch_rules::objection::Rule as strum::VariantArray>::VARIANTS {
-        assert!(page.contains(&format!("\n| `{rule}` |")), "docs/lint.md lacks {rule}");
+        assert!(page.contains(&format!("\n| `{rule}` |")), "docs/reference/lint.md lacks {rule}");
     }
 }
 
 #[test]
 fn the_manual_has_every_refusal() {
-    let page = fs::read_to_string(repository().join("docs/health-protocol.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reference/health-protocol.md")).unwrap();
     for refusal in <nodevouch_evidence::Refusal as strum::VariantArray>::VARIANTS {
-        assert!(page.contains(&format!("\n| `{refusal}` |")), "docs/health-protocol.md lacks {refusal}");
+        assert!(page.contains(&format!("\n| `{refusal}` |")), "docs/reference/health-protocol.md lacks {refusal}");
     }
 }
 
@@ -169,8 +169,10 @@ fn the_manual_has_every_refusal() {
 fn the_manual_has_every_reason_and_rule_of_a_transition() {
     use nodevouch_api::{DecisionRule, TransitionReason};
     use strum::VariantArray;
-    let reasons = TransitionReason::VARIANTS.iter().map(|reason| ("docs/transitions.md", reason.to_string()));
-    for (page, name) in reasons.chain(DecisionRule::VARIANTS.iter().map(|rule| ("docs/decisions.md", rule.to_string())))
+    let reasons =
+        TransitionReason::VARIANTS.iter().map(|reason| ("docs/reference/transitionproposal.md", reason.to_string()));
+    for (page, name) in
+        reasons.chain(DecisionRule::VARIANTS.iter().map(|rule| ("docs/reference/decisions.md", rule.to_string())))
     {
         assert!(
             fs::read_to_string(repository().join(page)).unwrap().contains(&format!("\n| `{name}` |")),

@@ -19,7 +19,7 @@ pub enum Verdict {
 
 macro_rules! reasons {
     ($($verdict:ident: $($reason:ident),+;)+) => {
-        /// Why a verdict was given. `docs/reasons.md` has each with its cure.
+        /// Why a verdict was given. `docs/reference/reasons.md` has each with its cure.
         #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray)]
         pub enum Reason {
             $($($reason,)+)+

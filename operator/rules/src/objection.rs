@@ -6,7 +6,7 @@ use nodevouch_api::{Outcome, Reason, Verdict, printable};
 use serde::Serialize;
 use strum::{Display, VariantArray};
 
-/// The rules whose breach no node reports. `docs/lint.md` has each.
+/// The rules whose breach no node reports. `docs/reference/lint.md` has each.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, VariantArray)]
 pub enum Rule {
     // Of one registry.

@@ -14,7 +14,7 @@ pub const ALL: [(&str, Test<Nodes>); 2] = tests![
     a_citizens_number_is_reclaimed_only_after_its_quarantine_and_purge
 ];
 
-/// As docs/identityregistry.md says to. It leaves the manifest in `/root/registry.json`.
+/// As docs/reference/identityregistry.md says to. It leaves the manifest in `/root/registry.json`.
 pub fn install(node: &Node, registry: &Value) -> Result<()> {
     node.install_binary()?;
     let script = "cat > /root/registry.json; f='-f /root/registry.json'

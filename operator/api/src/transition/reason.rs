@@ -6,7 +6,7 @@ use strum::{Display, VariantArray};
 
 use crate::{Reason, printable, reason::MAX_MESSAGE};
 
-/// Why a proposal, or one node's part in it, is where it is. `docs/transitions.md` has each with its cure.
+/// Why a proposal, or one node's part in it, is where it is. `docs/reference/transitionproposal.md` has each with its cure.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
 pub enum TransitionReason {
     // Of a proposal that has not ended.

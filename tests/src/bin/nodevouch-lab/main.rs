@@ -44,7 +44,7 @@ enum Command {
     Image,
     /// Build target/nodevouch_VERSION_ARCH.deb
     Deb,
-    /// Measure the figures of docs/performance.md, and fail if one misses its target
+    /// Measure the figures of docs/internals/performance.md, and fail if one misses its target
     Bench {
         #[command(subcommand)]
         which: Option<bench::Bench>,
