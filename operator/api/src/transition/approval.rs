@@ -1,3 +1,5 @@
+//! The TransitionApproval kind, and the author that the webhook records on proposals and approvals.
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,9 +8,10 @@ use strum::Display;
 
 use crate::{Identifier, InvalidSpec, ObjectName, TaggedDigest, declaration::typed};
 
+/// The maximum length of a user name, a group name or another string in an [`Author`].
 pub(super) const MAX_USER: usize = 1024;
 
-/// Whose answer this is, and to exactly what. It cannot be edited.
+/// The proposal that is approved or denied, and by whom. The spec cannot be edited after creation.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -17,7 +20,8 @@ pub(super) const MAX_USER: usize = 1024;
     shortname = "approval",
     shortname = "approvals",
     category = "nodevouch",
-    doc = "A TransitionApproval approves or denies one decision on a proposal. The proposal's status says whether it counts.",
+    doc = "A TransitionApproval approves or denies a TransitionProposal. It has no status of its own: the proposal's \
+           status.approvals shows whether it counts.",
     printcolumn(name = "Proposal", type_ = "string", json_path = ".spec.proposal"),
     printcolumn(name = "Decision", type_ = "string", json_path = ".spec.decision"),
     printcolumn(name = "Author", type_ = "string", json_path = ".spec.author.name")
@@ -25,63 +29,70 @@ pub(super) const MAX_USER: usize = 1024;
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "an approval cannot be edited"}]))]
 pub struct TransitionApprovalSpec {
-    /// The name of the TransitionProposal.
+    /// The name of the TransitionProposal to approve or deny.
     pub proposal: ObjectName,
-    /// Its status.digest, which stands for its spec, its nodes, their facts and the policy.
+    /// The proposal's status.digest, which identifies what you reviewed: the proposal's spec, its nodes, what the
+    /// action would disturb, and the policy. An approval stops counting if the proposal's digest changes.
     pub digest: TaggedDigest,
-    /// Approve, or Deny, which is final.
+    /// Approve or Deny. A denial ends the proposal and cannot be undone.
     pub decision: Answer,
-    /// Why, for the record.
+    /// One line of free text that says why the proposal is approved or denied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Identifier>,
-    /// Who created this. The operator's webhook writes it, over whatever is given.
+    /// The user who created the approval. Set by the operator's admission webhook, which overwrites any value that you
+    /// supply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
 }
 
 impl TransitionApprovalSpec {
+    /// Parses a spec, applying the same validation as the CRD's schema.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
         typed(spec)
     }
 }
 
+/// Whether a TransitionApproval approves or denies its proposal.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Answer {
     Approve,
     Deny,
 }
 
+/// The authenticated user who created a proposal or an approval.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Author {
-    /// The user, as the API server authenticated it.
+    /// The user name, as authenticated by the API server.
     #[schemars(length(max = MAX_USER))]
     pub name: String,
-    /// Its groups at that moment.
+    /// The groups that the user belonged to when the object was created.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), inner(length(max = MAX_USER)))]
     pub groups: Vec<String>,
-    /// The UID of its pod, or else the id of its credential, if it had either.
+    /// The UID of the caller's pod or, if it has none, the id of its credential. Absent if the request carried neither.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_USER))]
     pub instance: Option<String>,
-    /// The agent that acted for the user, if one did.
+    /// The name of the agent that acted for the user, from the user extra nodevouch.dev/agent. Absent if the user acted
+    /// directly.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_USER))]
     pub agent: Option<String>,
 }
 
 impl Author {
+    /// Whether the author is a Kubernetes service account.
     pub fn is_service_account(&self) -> bool {
         self.name.starts_with("system:serviceaccount:")
     }
 
-    /// An agent, or a kubelet. Neither ever approves.
+    /// Whether the author is an agent or a kubelet. An approval from either never counts.
     pub fn is_agent(&self) -> bool {
         self.agent.is_some() || self.name.starts_with("system:node:")
     }
 
-    /// For people and for the audit line.
+    /// The author as shown in statuses and audit lines: `USER`, or `AGENT for USER`.
     pub fn label(&self) -> String {
         let label = self.agent.as_ref().map_or_else(|| self.name.clone(), |agent| format!("{agent} for {}", self.name));
         crate::printable(&label, 256)

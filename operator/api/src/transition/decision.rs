@@ -1,4 +1,4 @@
-//! What a decision is made from, and what it says.
+//! The inputs to the operator's decision on a proposal, and the decision itself.
 
 use std::collections::BTreeSet;
 
@@ -9,76 +9,81 @@ use strum::{Display, VariantArray};
 use super::{Ending, Generations, OverrideEvidence, Unchangeable};
 use crate::{Sensitivity, reason::MAX_MESSAGE};
 
-/// The most units that one action on one node may reach.
+/// The maximum number of units that one action may affect on one node.
 pub const MAX_AFFECTED: usize = 64;
 
-/// A daemon's unit on one node, and the running units that an action on it would reach.
+/// The state of a daemon's unit on one node, and the running units that an action on it would affect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UnitEvidence {
-    /// The unit's own name. An OpenRC service has .service added.
+    /// The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
     #[schemars(length(max = 256))]
     pub name: String,
-    /// Its other names.
+    /// The unit's other names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
     pub aliases: Vec<String>,
-    /// Running, Stopped, Failed, Respawning or Changing.
+    /// The unit's state: Running, Stopped, Failed, Respawning (the init system is about to restart it) or Changing
+    /// (between states, such as starting or stopping).
     pub state: UnitState,
-    /// systemd's id for its present or last activation.
+    /// The systemd invocation id of the unit's current or most recent run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub invocation_id: Option<String>,
-    /// Those that stop or restart with it.
+    /// The running units that stop or restart when this unit does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
     pub dependents: Vec<String>,
-    /// Those that stop when it starts.
+    /// The running units that stop when this unit starts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
     pub conflicts: Vec<String>,
-    /// Those that reload with it.
+    /// The running units that reload when this unit does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
     pub reloads: Vec<String>,
-    /// It reaches more units than are listed.
+    /// True if an action on this unit would affect more units than the lists can hold.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
-    /// The override that it is under.
+    /// The override that applies to the unit. Absent if there is none.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Box<OverrideEvidence>>,
-    /// Crashed or Stopped, if it has gone down in this boot and no one is on record for that.
+    /// Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it
+    /// failed or was killed, and Stopped that it stopped cleanly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
-    /// Those of its managed drop-in, if it has ever had one.
+    /// The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generations: Option<Generations>,
-    /// NeedsSystemd or ReadOnly, if it cannot have one.
+    /// Why the unit cannot have a managed drop-in: NeedsSystemd (it is not a systemd service) or ReadOnly
+    /// (/etc/systemd/system is read-only). Absent if it can have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unchangeable: Option<Unchangeable>,
-    /// The unit whose undo has failed on this node, which takes no transition until that is resolved.
+    /// The unit on this node whose last change could not be undone. While this is set, the node refuses every
+    /// transition except Resolve.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub blocked_by: Option<String>,
 }
 
 impl UnitEvidence {
-    /// Its own, and then its aliases.
+    /// The unit's canonical name, followed by its aliases.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         [&self.name].into_iter().chain(&self.aliases)
     }
 
-    /// The override that is on this very unit.
+    /// The override on this unit itself, ignoring one that applies only because another unit's stop took this one down.
     pub fn own_override(&self) -> Option<&OverrideEvidence> {
         self.override_.as_deref().filter(|found| found.through.is_none())
     }
 
-    /// It is under an override that someone has set.
+    /// Whether the unit is under an override that a user set, as opposed to an inferred one.
     pub fn is_held(&self) -> bool {
         self.override_.as_ref().is_some_and(|found| found.holder.is_some())
     }
 }
 
+/// A unit's state, in terms that are the same for every init system.
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum UnitState {
     Running,
@@ -90,45 +95,53 @@ pub enum UnitState {
 }
 
 impl UnitState {
+    /// Whether the unit is down, and the init system is not bringing it back.
     pub fn is_dead(self) -> bool {
         matches!(self, Self::Stopped | Self::Failed)
     }
 }
 
-/// What an action would disturb. More of anything here is worse.
+/// What an action would disturb. Adding an entry to any of the lists can only make the decision stricter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Facts {
     /// The daemon's unit, and the running units that the action would stop, restart or reload with it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = Facts::MAX_UNITS), inner(length(max = 256)))]
     pub units: BTreeSet<String>,
-    /// Each setting that would be made or taken away, or the table that would be installed.
+    /// The unit settings that the action would set or remove. For Provision, the digest of the account table that it
+    /// would install.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = Facts::MAX_SETTINGS), inner(length(max = Facts::MAX_SETTING)))]
     pub settings: BTreeSet<String>,
-    /// What is at stake in them.
+    /// The combined sensitivity of the affected units.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
     pub sensitivity: BTreeSet<Sensitivity>,
-    /// What their users would notice.
+    /// The disruption that users of the affected units would notice.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
     pub disruption: BTreeSet<Disruption>,
-    /// Idempotent, Revertible or NonReversible.
+    /// How the action can be recovered from: Idempotent (safe to repeat), Revertible (can be undone) or NonReversible
+    /// (cannot be undone).
     #[serde(default)]
     pub recovery: Recovery,
-    /// What else counts against it.
+    /// Other findings that can make the decision stricter, such as StopsLifeline (the action would stop or change the
+    /// kubelet or the container runtime).
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 16))]
     pub hazards: BTreeSet<Hazard>,
 }
 
 impl Facts {
+    /// The maximum number of entries in `units`.
     pub const MAX_UNITS: usize = 1024;
+    /// The maximum number of entries in `settings`.
     pub const MAX_SETTINGS: usize = 256;
+    /// The maximum length of one entry in `settings`.
     pub const MAX_SETTING: usize = 1100;
 }
 
+/// What users notice when a daemon is stopped, restarted or reloaded.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
@@ -139,6 +152,7 @@ pub enum Disruption {
     ConnectivityLoss,
 }
 
+/// Whether an action can be repeated safely or undone.
 // Ordered from best to worst.
 #[derive(
     Default,
@@ -162,6 +176,7 @@ pub enum Recovery {
     NonReversible,
 }
 
+/// A finding about an action that can cause it to be rejected or to need approval.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
@@ -180,7 +195,7 @@ pub enum Hazard {
     SensitiveSetting,
 }
 
-// What speaks for an action.
+/// A state of the unit that can exempt a start or restart from a rule.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
@@ -189,6 +204,7 @@ pub enum Circumstance {
     UnattributedStop,
 }
 
+/// A class of actions. The policy's maxTier is the highest tier that can run without approval.
 // Ordered from least to most autonomy.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
@@ -199,6 +215,7 @@ pub enum Tier {
     Tested,
 }
 
+/// Who can approve a proposal.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
@@ -207,6 +224,7 @@ pub enum ApproverClass {
     Administrator,
 }
 
+/// Whether a proposal can run at once, needs approval, or is rejected.
 // Ordered from most to least lenient.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
@@ -217,11 +235,12 @@ pub enum DecisionOutcome {
     Reject,
 }
 
+/// A rule that rejects a proposal or makes it need approval.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
 pub enum DecisionRule {
-    // Rejections.
+    // Rules that reject the proposal.
     NoCapability,
     Core,
     NoUnit,
@@ -232,7 +251,7 @@ pub enum DecisionRule {
     GenerationUnknown,
     DirectiveUnknown,
     DirectiveLocked,
-    // The table.
+    // Rules that require approval for some combinations of action, sensitivity and proposer.
     Security,
     External,
     UserData,
@@ -241,37 +260,40 @@ pub enum DecisionRule {
     NotRoutine,
     GenerationUnproven,
     SensitiveSetting,
-    // The floors.
+    // Rules that require approval whatever the action and the policy.
     NonReversible,
     SessionLoss,
     DataInterruption,
     ConnectivityLoss,
     BelowConformance,
-    // Autonomy.
+    // Rules that limit what can run without approval.
     AboveMaxTier,
     Replayable,
 }
 
+/// The operator's decision on a proposal, with the rules that led to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
-    /// Allow, AskFirst or Reject.
+    /// Allow (the proposal runs without approval), AskFirst (it needs approval) or Reject (it cannot run).
     pub outcome: DecisionOutcome,
-    /// The action's tier.
+    /// The tier of the action, which is compared with the TransitionPolicy's maxTier.
     pub tier: Tier,
-    /// With AskFirst, who may approve. An Administrator needs the verb administer as well as approve.
+    /// Who can approve, if the outcome is AskFirst. An Approver needs the RBAC verb approve on the declaration. An
+    /// Administrator needs both approve and administer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class: Option<ApproverClass>,
-    /// Every rule that fired, the rejections first.
+    /// Every rule that objected to the proposal. Rules that reject it come first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub rules: Vec<FiredRule>,
 }
 
+/// A decision rule that objected to a proposal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FiredRule {
-    /// The rule's name.
+    /// The name of the rule.
     pub rule: DecisionRule,
-    /// What it has against the action.
+    /// A human-readable explanation of the rule's objection.
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
 }

@@ -1,4 +1,4 @@
-//! The settings of a unit's managed drop-in, and their generations.
+//! The systemd drop-in that nodevouch manages for a unit. Each version of the drop-in is a numbered generation.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -6,18 +6,19 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// How many generations a node keeps of one unit, beside generation 0.
+/// How many generations a node keeps for one unit, not counting generation 0.
 pub const MAX_GENERATIONS: usize = 5;
 const MAX_SETTINGS: usize = 64;
 const MAX_NAME: usize = 64;
 const MAX_VALUE: usize = 1024;
 
-/// Directives with their values. Nothing here says that either is in the catalog.
+/// systemd directives and their values. Only sizes are checked here; the catalog of allowed directives and values is
+/// checked when a proposal is decided.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "BTreeMap<String, Value>")]
 pub struct Settings(pub BTreeMap<String, String>);
 
-/// YAML makes a boolean of `yes`, and a number of `65536`.
+/// Accepts booleans and numbers as well as strings, because YAML parses `yes` as a boolean and `65536` as a number.
 impl TryFrom<BTreeMap<String, Value>> for Settings {
     type Error = String;
 
@@ -54,40 +55,42 @@ impl JsonSchema for Settings {
     }
 }
 
-/// One unit's generations on one node. Generation 0 is the unit with no managed drop-in.
+/// The generations of one unit's managed drop-in on one node. Generation 0 is the unit with no managed drop-in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Generations {
-    /// The one that is in force.
+    /// The number of the generation that is in effect. 0 means that the unit has no managed drop-in.
     pub current: u32,
-    /// The others than 0 that can be switched to, the oldest first.
+    /// The generations that the node keeps and can switch to, oldest first. Generation 0 is always available and is not
+    /// listed.
     #[schemars(length(max = MAX_GENERATIONS))]
     pub kept: Vec<Generation>,
-    /// The drop-in on disk is not that of the current one.
+    /// True if the drop-in on disk differs from the current generation, for example after a manual edit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub edited: bool,
 }
 
+/// One version of a unit's managed drop-in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Generation {
-    /// It rises with each ApplyChange.
+    /// The generation's number on this node. Each ApplyChange creates the next higher number.
     pub number: u32,
-    /// The one that it was made from, or that one's nearest ancestor which is kept.
+    /// The generation that this one was derived from or, if that is no longer kept, the nearest ancestor that is.
     pub parent: u32,
-    /// It has passed a soak, and so is known to be good.
+    /// True if the daemon has stayed verified for a whole soak period with this generation, which makes it known good.
     pub proven: bool,
-    /// Everything that its drop-in sets.
+    /// All directives that this generation's drop-in sets.
     pub settings: Settings,
 }
 
-/// The step from one generation to another.
+/// A switch from one generation of a unit's managed drop-in to another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Change {
-    /// The generation that must be in force, and that an undo puts back.
+    /// The generation that must be in effect before the change. An undo restores it.
     pub from: u32,
-    /// The one to put in force.
+    /// The generation to put into effect.
     pub to: u32,
-    /// Everything that its drop-in sets.
+    /// All directives that the drop-in sets after the change.
     pub settings: Settings,
 }
 

@@ -1,4 +1,4 @@
-//! The kinds through which a daemon is changed: proposed, approved under a policy, and carried out node by node.
+//! The kinds that change a daemon. A transition is proposed, approved under a policy, and carried out node by node.
 
 mod approval;
 mod decision;
@@ -26,7 +26,7 @@ pub use progress::{ApprovalSeen, MAX_NODES, MAX_SHOWN, NodeFailure, NodeLists, P
 pub use proposal::{Action, Drain, Rollout, TransitionProposal, TransitionProposalSpec};
 pub use reason::{Cause, TransitionReason};
 
-/// Keeps new pods off a node while a transition with a `drain` is under way there.
+/// The taint that keeps new pods off a node during a transition whose rollout sets `drain`.
 pub const TRANSITION_TAINT: &str = "nodevouch.dev/transition";
-/// The user extra that marks a caller as an agent.
+/// The key in a request's `userInfo.extra` that marks the caller as an agent acting for a user.
 pub const AGENT_EXTRA: &str = "nodevouch.dev/agent";

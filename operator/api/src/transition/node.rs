@@ -1,3 +1,5 @@
+//! The NodeTransition kind, through which the operator gives work to one node's executor and reads the result.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -9,9 +11,10 @@ use super::{
 };
 use crate::{Reason, report::readable};
 
+/// The maximum number of past transitions in a NodeTransition's status.
 pub const MAX_HISTORY: usize = 16;
 
-/// The latest turn that the operator has given this node.
+/// The most recent transition that the operator has assigned to this node.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -19,8 +22,8 @@ pub const MAX_HISTORY: usize = 16;
     kind = "NodeTransition",
     category = "nodevouch",
     status = "NodeTransitionStatus",
-    doc = "A NodeTransition holds one node's intent and its outcome. Only the operator writes its spec, and only that \
-           node's executor its status.",
+    doc = "A NodeTransition holds the action that one node is asked to carry out, and the result. Users do not write \
+           it: only the operator can write its spec, and only that node's executor can write its status.",
     printcolumn(name = "Proposal", type_ = "string", json_path = ".spec.intent.proposal"),
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.intent.action"),
     printcolumn(name = "Stage", type_ = "string", json_path = ".spec.stage"),
@@ -29,22 +32,25 @@ pub const MAX_HISTORY: usize = 16;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct NodeTransitionSpec {
-    /// Names this turn: the proposal's metadata.uid, and the serial.
+    /// The unique id of this transition, made of the proposal's metadata.uid and the serial.
     #[schemars(length(max = 96))]
     pub id: String,
-    /// Rises with each turn, so that a late write cannot bring an earlier one back.
+    /// A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier
+    /// transition.
     pub serial: u64,
-    /// Prepare asks only whether the executor would act, before the node is drained. Act asks it to. Withdrawn takes
-    /// either back.
+    /// What the operator wants from the executor. Prepare asks it to confirm that it would act, before the node is
+    /// drained. Act asks it to carry out the action. Withdrawn takes back either request.
     pub stage: Stage,
-    /// What to do. Absent if the turn was withdrawn before it had one.
+    /// The action to carry out, with everything that the executor needs to check it. Absent if the transition was
+    /// withdrawn before an intent was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub intent: Option<Intent>,
-    /// Why it was withdrawn.
+    /// Why the operator withdrew the transition. Set only in the stage Withdrawn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withdrawal: Option<Cause>,
 }
 
+/// What the operator currently wants from the executor.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Stage {
     Prepare,
@@ -52,128 +58,135 @@ pub enum Stage {
     Withdrawn,
 }
 
-// An executor that does not know a field cannot know what it is asked to do.
+/// The action that one node's executor is asked to carry out.
+// Unknown fields are refused, because an older executor that ignored a field would not be doing what was asked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Intent {
-    /// The TransitionProposal's name.
+    /// The name of the TransitionProposal.
     #[schemars(length(max = 253))]
     pub proposal: String,
-    /// A digest of that name and of its spec. A node carries each out once.
+    /// A digest of the proposal's name and spec. A node refuses a digest that it has already carried out, so that
+    /// re-creating a proposal does not repeat it.
     #[schemars(length(max = 64))]
     pub manifest: String,
-    /// The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+    /// The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
     #[schemars(length(max = 253))]
     pub daemon: String,
-    /// What to do to it.
+    /// The action to carry out.
     pub action: Action,
     /// The daemon's unit. Empty for Provision.
     #[schemars(length(max = 256))]
     pub unit: String,
-    /// The other units that the decision covers on this node.
+    /// The other units on this node that the decision allows the action to affect.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 2 * MAX_AFFECTED), inner(length(max = 256)))]
     pub affected: Vec<String>,
-    /// Stopped or Failed, if the decision rests on the unit's being so.
+    /// The state, Stopped or Failed, that the decision assumed the unit to be in. Absent if the decision does not
+    /// depend on the unit being down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assumes: Option<UnitState>,
-    /// The override to set.
+    /// The override to set, for Stop and SetOverride.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Override>,
-    /// The generation to put in force.
+    /// The generation of the managed drop-in to put into effect, for ApplyChange, SwitchGeneration and Rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
-    /// The table to install.
+    /// The account table to install, for Provision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provisioning: Option<Provisioning>,
-    /// The daemon must still show one of these.
+    /// If set, the executor acts only if the daemon still reports one of these reasons.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REASONS))]
     pub only_if_reason: Vec<Reason>,
-    /// How long it may take to be verified.
+    /// How long to wait for the daemon to become verified after the action, in milliseconds.
     pub timeout_millis: u64,
-    /// How long it must then stay so.
+    /// How long the daemon must then stay verified, in milliseconds.
     pub soak_millis: u64,
-    /// The executor does not begin after this.
+    /// The time after which the executor does not start the action.
     pub expires_at: Time,
-    /// Who proposed it.
+    /// The author of the proposal, for display. Includes the agent, if one acted for the user.
     #[schemars(length(max = 256))]
     pub proposer: String,
-    /// Who approved it.
+    /// The users whose approvals counted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_SHOWN), inner(length(max = 256)))]
     pub approvers: Vec<String>,
-    /// The proposer's user, who holds the override that this sets.
+    /// The proposer's user name. This user becomes the holder of any override that the action sets.
     #[serde(default)]
     #[schemars(length(max = MAX_USER))]
     pub user: String,
-    /// The proposer has the verb administer, and so may lift anyone's override.
+    /// True if the proposer has the RBAC verb administer, and so can lift another user's override.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub administrator: bool,
 }
 
+/// Identifies the account table that a Provision installs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Provisioning {
-    /// The digest of the table that was decided on. The executor gets the table itself from the reporter.
+    /// The digest of the account table that the decision covers. The executor gets the table itself from the reporter.
     #[schemars(length(max = 64))]
     pub table: String,
-    /// The registry's quarantine, for the comments in its fragment.
+    /// The registry's quarantineDays, which appears in comments in the generated sysusers.d file.
     pub quarantine_days: u32,
 }
 
-/// What the executor has done, from its journal.
+/// What the node's executor has done, as recorded in its journal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeTransitionStatus {
-    /// The latest turn that it has taken up.
+    /// The most recent transition that the executor has picked up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current: Option<Record>,
-    /// The last 16 on which it acted, the oldest first.
+    /// The last 16 transitions in which the executor acted, oldest first.
     #[serde(default, deserialize_with = "readable", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_HISTORY))]
     pub history: Vec<Record>,
 }
 
 impl NodeTransitionStatus {
-    /// The history, and then the current one unless it is part of that.
+    /// The history, followed by the current record unless the history already includes it.
     pub fn records(self) -> impl Iterator<Item = Record> {
         let current = self.current.filter(|current| self.history.iter().all(|past| past.id != current.id));
         self.history.into_iter().chain(current)
     }
 }
 
+/// The executor's record of one transition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
-    /// The id of the turn.
+    /// The spec.id of the transition.
     #[schemars(length(max = 96))]
     pub id: String,
-    /// The TransitionProposal's name.
+    /// The name of the TransitionProposal.
     #[schemars(length(max = 253))]
     pub proposal: String,
-    /// The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+    /// The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
     #[schemars(length(max = 253))]
     pub daemon: String,
-    /// What was asked for.
+    /// The action that was requested.
     pub action: Action,
-    /// Who proposed it.
+    /// The author of the proposal.
     #[schemars(length(max = 256))]
     pub proposer: String,
-    /// Who approved it.
+    /// The users whose approvals counted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_SHOWN), inner(length(max = 256)))]
     pub approvers: Vec<String>,
-    /// Waiting, Prepared, Acting or Proving; then Succeeded, Failed, or Refused, which means that nothing was done.
+    /// How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the
+    /// transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
     pub step: Step,
     #[serde(flatten)]
     pub cause: Cause,
-    /// When it reached this step, by the node's clock.
+    /// When the transition reached this step, by the node's clock.
     pub time: Time,
-    /// The run of the daemon that came of it.
+    /// The run of the daemon that resulted from the action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
 }
 
+/// How far the executor has got with a transition.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Step {
     Waiting,
@@ -186,33 +199,35 @@ pub enum Step {
 }
 
 impl Step {
+    /// Whether the transition has finished.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Refused)
     }
 
-    /// The executor may be changing the node, and the turn can no longer be taken back.
+    /// Whether the executor may be changing the node, so that the operator can no longer withdraw the transition.
     pub fn is_under_way(self) -> bool {
         matches!(self, Self::Acting | Self::Proving)
     }
 }
 
-/// One activation of a daemon, within one boot.
+/// Identifies one run of a daemon, from a start to the next stop, within one boot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
-    /// systemd's id for it.
+    /// The systemd invocation id of the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub invocation_id: Option<String>,
-    /// Its main process, if it has one.
+    /// The id of the main process. Absent if the run has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process_id: Option<u32>,
-    /// When that started, in clock ticks since boot.
+    /// When the main process started, in clock ticks since boot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process_start_ticks: Option<u64>,
 }
 
 impl Run {
+    /// The main process's id and start ticks, which together identify it within one boot.
     pub fn process(&self) -> Option<(u32, u64)> {
         self.process_id.zip(self.process_start_ticks)
     }

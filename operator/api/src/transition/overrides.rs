@@ -1,4 +1,4 @@
-//! Someone's word that a daemon is to be left alone, or to stay down.
+//! Overrides. An override records that a user wants a daemon to be left alone or to stay stopped.
 
 use std::{borrow::Cow, fmt, str::FromStr};
 
@@ -10,35 +10,39 @@ use strum::{Display, EnumString};
 const UNTIL_RULE: &str = "must be NextBoot, Explicit, or a time such as 2027-01-31T06:00:00Z";
 const UNTIL: &str = r"^(NextBoot|Explicit|[0-9]{4}-[01][0-9]-[0-3][0-9]T[0-2][0-9]:[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2}))$";
 
+/// The desired state of an overridden daemon, and how long the override lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Override {
-    /// LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be
-    /// removed.
+    /// The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it.
+    /// Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
     pub desired: Desired,
-    /// When it ends: at a time, by the node's clock; at the NextBoot, which is the default; or, if Explicit, only when
-    /// it is lifted.
+    /// When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as
+    /// 2027-01-31T06:00:00Z, which is compared with the node's clock. Defaults to NextBoot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Until>,
 }
 
 impl Override {
-    /// What the action Stop stands for.
+    /// The override that the action Stop sets.
     pub const STOP: Self = Self { desired: Desired::Stopped, until: None };
 
+    /// When the override ends, with the default applied.
     pub fn until(self) -> Until {
         self.until.unwrap_or(Until::NextBoot)
     }
 
+    /// Whether setting this override stops the daemon.
     pub fn stops(self) -> bool {
         self.desired != Desired::LeaveAlone
     }
 
-    /// In Unix milliseconds.
+    /// The end time in Unix milliseconds, if the override ends at a fixed time.
     pub fn ends_at(self) -> Option<u64> {
         if let Until::Time(time) = self.until() { Some(time.as_millisecond().max(0) as u64) } else { None }
     }
 
+    /// Whether the override's end time has been reached at `wall`, in Unix milliseconds.
     pub fn has_run_out(self, wall: u64) -> bool {
         self.ends_at().is_some_and(|end| end <= wall)
     }
@@ -54,6 +58,7 @@ impl fmt::Display for Override {
     }
 }
 
+/// The state that an override asks for.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[strum(ascii_case_insensitive)]
 pub enum Desired {
@@ -62,6 +67,7 @@ pub enum Desired {
     Absent,
 }
 
+/// When an override ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Until {
@@ -111,27 +117,27 @@ impl JsonSchema for Until {
     }
 }
 
-/// The override that a unit is under.
+/// The override that applies to a unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OverrideEvidence {
-    /// What is desired, and until when.
+    /// The desired state, and when the override ends.
     pub terms: Override,
-    /// Whose it is. Absent if it is only inferred from a stop that no one is on record for.
+    /// The user who set the override. Absent if the override was inferred from a stop made outside nodevouch.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub holder: Option<String>,
-    /// The TransitionProposal that set it.
+    /// The name of the TransitionProposal that set the override.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub proposal: Option<String>,
-    /// The unit that it is really on, if this one only went down with that.
+    /// The unit that the override was set on, if this unit is down only because it stopped along with that one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub through: Option<String>,
 }
 
-/// How a unit went down with no one on record for it.
+/// How a unit went down when no transition or override accounts for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Ending {
     Crashed,

@@ -1,3 +1,5 @@
+//! The TransitionPolicy kind: the cluster-wide settings that govern all proposals.
+
 use std::time::Duration;
 
 use kube::CustomResource;
@@ -13,7 +15,8 @@ const MAX_WINDOWS: usize = 32;
 const LONGEST_APPROVAL: Duration = Duration::from_secs(24 * 3600);
 const LIFETIME_RULE: &str = "must be from 1s to 24h";
 
-/// What may run unasked, who must approve the rest, and how much may happen at once.
+/// Which actions can run without approval, how many approvals the others need, and when and on how many nodes at once
+/// transitions can run.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -21,52 +24,61 @@ const LIFETIME_RULE: &str = "must be from 1s to 24h";
     kind = "TransitionPolicy",
     plural = "transitionpolicies",
     category = "nodevouch",
-    doc = "The TransitionPolicy governs every proposal. There is one, called default, and its defaults hold without it.",
+    doc = "A TransitionPolicy governs all TransitionProposals in the cluster. There can be only one, and it must be \
+           named default. If it does not exist, the default of each field applies.",
     printcolumn(name = "Max Tier", type_ = "string", json_path = ".spec.maxTier"),
     printcolumn(name = "Paused", type_ = "boolean", json_path = ".spec.paused"),
     printcolumn(name = "Brake", type_ = "boolean", json_path = ".spec.deploymentBrake")
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct TransitionPolicySpec {
-    /// The highest tier that may run without approval: Observe (none, the default), Runtime or Tested.
+    /// The highest tier of action that can run without approval, provided that no other rule requires one. With
+    /// Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve.
+    /// Tested also covers ApplyChange and SwitchGeneration. Defaults to Observe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tier: Option<Tier>,
-    /// How many people must approve. 1, if omitted.
+    /// The number of different users who must approve a proposal that needs approval. From 1 to 8. Defaults to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_APPROVALS))]
     pub approvals: Option<u32>,
-    /// The least for a service account's proposal. A GitOps controller hides who wrote the commit, who could otherwise
-    /// approve it alone. 2, if omitted.
+    /// The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who
+    /// wrote the commit, so with only one approval that person could approve their own change. Does not apply to the
+    /// operator's repairs. From 1 to 8. Defaults to 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_APPROVALS))]
     pub approvals_for_service_accounts: Option<u32>,
-    /// Whether a service account's approval counts. An agent's never does.
+    /// If true, approvals from service accounts count. Approvals from agents never count. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub service_accounts_may_approve: bool,
-    /// How soon after an approval the first node must start. 24h, which is also the most, if omitted.
+    /// How long an approval stays valid. The first node must start within this time of the approval's creation. From 1s
+    /// to 24h. Defaults to 24h.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Lifetime>")]
     pub approval_lifetime: Option<Span>,
-    /// How many of the fleet's nodes may be in transition at once, over all proposals: a count, or a percentage that
-    /// is rounded down. At least one, and 10% if omitted.
+    /// The maximum number of nodes that can be in transition at once, across all proposals: a count, or a percentage of
+    /// the cluster's nodes that is rounded down. At least one node is always allowed. Defaults to 10%.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<MaxUnverified>,
-    /// What becomes of a daemon with repair that is stopped with no one on record: Restore, the default, repairs it
-    /// after 10 seconds, and Accept infers an override.
+    /// What to do when a daemon with repair enabled is stopped outside nodevouch, for example by systemctl stop.
+    /// Restore proposes a restart after 10 seconds. Accept treats the stop as intended, and infers an override.
+    /// Defaults to Restore.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unattributed_stops: Option<UnattributedStops>,
-    /// Hold whatever would bring a new binary or new settings into service. Other restarts go on.
+    /// If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other
+    /// restarts continue. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deployment_brake: bool,
-    /// Start no further node of any proposal.
+    /// Set to true to pause all proposals. Nodes in progress finish, and no other node starts. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
-    /// When a node may start. At any time, if omitted.
+    /// Maintenance windows. A node can start a transition only while one of them is open. If omitted, nodes can start
+    /// at any time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_WINDOWS))]
     pub windows: Vec<Window>,
 }
 
+/// What to do when a daemon with repair enabled is stopped outside nodevouch.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum UnattributedStops {
     Restore,
@@ -75,18 +87,20 @@ pub enum UnattributedStops {
 
 crate::span::bounded!(Lifetime, "1s", "24h", LIFETIME_RULE);
 
+/// A recurring period in which nodes can start transitions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Window {
-    /// The days on which it opens. Every day, if omitted.
+    /// The days of the week on which the window opens. Defaults to every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 7))]
     pub days: Vec<Day>,
-    /// When it opens, such as "02:00".
+    /// The time of day at which the window opens, as HH:MM in quotes, such as "02:00".
     pub start: TimeOfDay,
-    /// When it closes. That is on the next day unless it is after start.
+    /// The time of day at which the window closes, as HH:MM in quotes. If this is not later than start, the window
+    /// closes on the next day.
     pub end: TimeOfDay,
-    /// An IANA time zone, such as Europe/Berlin. UTC, if omitted.
+    /// The IANA time zone of days, start and end, such as Europe/Berlin. Defaults to UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), extend("x-kubernetes-validations" = [{
         "rule": "self.matches('^[A-Z]') && self != 'Local' && timestamp('2026-01-01T00:00:00Z').getHours(self) >= 0",
@@ -95,6 +109,7 @@ pub struct Window {
     pub time_zone: Option<String>,
 }
 
+/// A day of the week.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Day {
     Mon,
@@ -110,6 +125,7 @@ impl TransitionPolicySpec {
     /// The only name that a policy may have.
     pub const NAME: &str = "default";
 
+    /// Parses a spec, applying the CRD's validation except for the check of time zones.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
         let spec: Self = typed(spec)?;
         for (field, count) in
@@ -123,6 +139,7 @@ impl TransitionPolicySpec {
         InvalidSpec::at_most("windows", spec.windows.len(), MAX_WINDOWS).map(|()| spec)
     }
 
+    /// The approval lifetime, with the default applied.
     pub fn approval_lifetime(&self) -> Duration {
         self.approval_lifetime.as_ref().map_or(LONGEST_APPROVAL, Span::duration)
     }

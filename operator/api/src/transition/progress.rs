@@ -1,4 +1,4 @@
-//! The status of a proposal. It is also the operator's whole memory of it.
+//! The status of a proposal. The operator resumes a rollout from this status after a restart or a failover.
 
 use std::collections::BTreeSet;
 
@@ -10,74 +10,83 @@ use strum::{Display, VariantArray};
 use super::{Answer, Cause, Circumstance, Decision, Facts, TransitionReason};
 use crate::{Condition, reason::MAX_MESSAGE};
 
-/// The most nodes of one proposal.
+/// The maximum number of nodes in one proposal.
 pub const MAX_NODES: usize = 10_000;
-/// The most approvals that a status lists, and the most failures that keep their messages.
+/// The maximum number of approvals and of earlier digests in a status, and of node failures that keep their message.
 pub const MAX_SHOWN: usize = 32;
 
-/// What has been decided, and how far the rollout has come.
+/// The operator's decision on the proposal, and the progress of its rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProposalStatus {
-    /// The generation that this status speaks of, or -1 until the operator has seen the object.
+    /// The metadata.generation that this status describes, or -1 until the operator has seen the object.
     #[serde(default = "crate::status::unobserved")]
     pub observed_generation: i64,
-    /// Pending, AwaitingApproval or Running; then Succeeded, Failed, Rejected, Cancelled or Expired.
+    /// The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed,
+    /// Rejected, Cancelled and Expired are final.
     #[serde(default)]
     pub phase: Phase,
-    /// Why, in one word.
+    /// A machine-readable reason for the phase, in CamelCase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<TransitionReason>,
-    /// Why, in a sentence.
+    /// A human-readable explanation of the phase.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
-    /// The nodes that are done, out of all, such as 3/10.
+    /// The number of nodes that have succeeded or been skipped, out of the total, such as 3/10.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 16))]
     pub progress: Option<String>,
-    /// What an approval must name. It covers this object, its spec, the nodes, the facts and the policy.
+    /// Identifies the current decision. A TransitionApproval must carry this value to count. It covers the proposal's
+    /// UID and spec, its nodes, its facts and the policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 71))]
     pub digest: Option<String>,
-    /// The digests that it has had before. A denial of one of them still counts.
+    /// The proposal's previous digests, newest first. A denial that names one of them still counts, but an approval
+    /// does not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_SHOWN), inner(length(max = 71)))]
     pub earlier_digests: Vec<String>,
-    /// A digest of the rules' version and of the policy's deciding fields, as they were then.
+    /// A digest of the version of the decision rules and of the TransitionPolicy fields that affect decisions. If it
+    /// changes, the proposal gets a new digest.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub policy_version: Option<String>,
-    /// The union of the nodes' facts. A node that has others at its turn asks again.
+    /// What the action would disturb, combined over all nodes. If a node's facts go beyond these when the rollout
+    /// reaches it, the proposal is decided again and earlier approvals stop counting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub facts: Option<Facts>,
-    /// What speaks for the action on every node.
+    /// Conditions that hold on every node and can exempt a start or restart from a rule: UnitFailed (the unit has
+    /// failed) and UnattributedStop (it went down, and no transition or override accounts for that).
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
     pub circumstances: BTreeSet<Circumstance>,
-    /// What follows from those.
+    /// Whether the proposal is allowed, needs approval or is rejected, and which rules led to that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
-    /// How many people must approve.
+    /// The number of different users who must approve. Absent unless the decision is AskFirst.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approvals_needed: Option<u32>,
-    /// The approvals and denials that name this proposal: those that count, and the newest of the others.
+    /// The TransitionApprovals that name this proposal, up to 32. Those that count come first, followed by the newest
+    /// of those that are ignored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_SHOWN))]
     pub approvals: Vec<ApprovalSeen>,
-    /// The nodes, fixed by the first decision.
+    /// The proposal's nodes, grouped by progress. The set of nodes is fixed when the proposal is first decided.
     #[serde(default, skip_serializing_if = "NodeLists::is_empty")]
     pub nodes: NodeLists,
-    /// Why no further node will start. The proposal ends once those that are running have.
+    /// Why the rollout has halted. While this is set, no other node starts, and the proposal ends when the running
+    /// nodes finish.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halt: Option<Cause>,
-    /// When an executor first acted under the present digest.
+    /// When an executor first acted under the current digest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
-    /// When the proposal ended.
+    /// When the proposal reached a final phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
-    /// Ready, which is True only on Succeeded; Reconciling until the end; Stalled on any other end.
+    /// Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes.
+    /// Stalled is True if it finishes in any phase other than Succeeded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition<TransitionReason>>,
@@ -109,13 +118,14 @@ impl Default for ProposalStatus {
 }
 
 impl ProposalStatus {
-    /// Those whose approval counts.
+    /// The authors of the approvals that count.
     pub fn approvers(&self) -> Vec<String> {
         let counted = self.approvals.iter().filter(|seen| seen.ignored.is_none() && seen.decision == Answer::Approve);
         counted.map(|seen| seen.author.clone()).collect()
     }
 }
 
+/// Where a proposal is in its life cycle.
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum Phase {
     #[default]
@@ -130,88 +140,98 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Whether the proposal has finished.
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Pending | Self::AwaitingApproval | Self::Running)
     }
 }
 
+/// A TransitionApproval that names the proposal, and whether it counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ApprovalSeen {
-    /// The TransitionApproval's name.
+    /// The name of the TransitionApproval.
     #[schemars(length(max = 253))]
     pub name: String,
-    /// Who created it.
+    /// The user who created the TransitionApproval.
     #[schemars(length(max = 256))]
     pub author: String,
     /// Approve or Deny.
     pub decision: Answer,
-    /// Why it does not count. Absent if it does.
+    /// Why the approval or denial does not count. Absent if it counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_MESSAGE))]
     pub ignored: Option<String>,
 }
 
+/// A proposal's nodes, grouped by progress. Each node is in exactly one list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeLists {
-    /// Those that have not been touched.
+    /// Nodes on which nothing has been done yet.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
     pub pending: BTreeSet<String>,
-    /// Those whose turn it is.
+    /// Nodes whose transition is in progress.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_NODES))]
     pub running: Vec<Turn>,
-    /// Those on which it is proven.
+    /// Nodes on which the action was carried out and its result verified.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
     pub succeeded: BTreeSet<String>,
-    /// Those that were gone by their turn, or no longer showed the reason.
+    /// Nodes that needed no action when the rollout reached them: they were gone, no longer reported any of
+    /// onlyIfReason, or were already in the requested state.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
     pub skipped: BTreeSet<String>,
-    /// Those on which it was refused, or is not proven.
+    /// Nodes on which the action was refused, failed, or could not be verified.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_NODES))]
     pub failed: Vec<NodeFailure>,
 }
 
 impl NodeLists {
+    /// The number of nodes in all lists.
     pub fn len(&self) -> usize {
         self.pending.len() + self.running.len() + self.done() + self.failed.len()
     }
 
+    /// Whether the proposal has no nodes.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    /// The number of nodes that have succeeded or been skipped.
     pub fn done(&self) -> usize {
         self.succeeded.len() + self.skipped.len()
     }
 
+    /// The names of the nodes in all lists.
     pub fn all(&self) -> impl Iterator<Item = &String> {
         let busy = self.running.iter().map(|turn| &turn.node).chain(self.failed.iter().map(|failure| &failure.node));
         self.pending.iter().chain(busy).chain(&self.succeeded).chain(&self.skipped)
     }
 }
 
+/// A transition that is in progress on one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Turn {
-    /// The Node's name, which is also its NodeTransition's.
+    /// The name of the Node, which is also the name of its NodeTransition.
     #[schemars(length(max = 253))]
     pub node: String,
     /// The Node's metadata.uid.
     #[schemars(length(max = 64))]
     pub node_uid: String,
-    /// The serial of this turn in that NodeTransition.
+    /// The spec.serial that this transition has in the node's NodeTransition.
     pub serial: u64,
-    /// When it got its slot.
+    /// When the node got its slot, which is its place within the TransitionPolicy's maxUnavailable.
     pub since: Time,
 }
 
+/// A node on which the transition failed, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeFailure {
-    /// The Node's name.
+    /// The name of the Node.
     #[schemars(length(max = 253))]
     pub node: String,
     #[serde(flatten)]

@@ -1,3 +1,5 @@
+//! The TransitionProposal kind: a request to act on a daemon, and how to roll the action out.
+
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -13,7 +15,9 @@ use crate::{
     text::LabelKey,
 };
 
+/// The maximum number of entries in `onlyIfReason`.
 pub(super) const MAX_REASONS: usize = 16;
+/// The upper limit of `rollout.soak` and `rollout.timeout`.
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
 const WHERE_RULE: &str = "give only one of nodeSelector, nodeName and nodeNames";
 const SOAK_RULE: &str = "must be at most 24h";
@@ -23,6 +27,7 @@ const REGISTRY_RULE: &str = "goes with the action Provision, which needs it";
 const OVERRIDE_RULE: &str = "goes with the action SetOverride, which needs it";
 const CHANGE_RULE: &str = "goes with the action ApplyChange, which needs at least one directive in it";
 const GENERATION_RULE: &str = "goes with the action SwitchGeneration, which needs it";
+/// The fields of the spec that cannot be edited after creation.
 const IMMUTABLE: [&str; 15] = [
     "daemon",
     "registry",
@@ -41,7 +46,7 @@ const IMMUTABLE: [&str; 15] = [
     "author",
 ];
 
-/// What to do, and where. Only paused and cancelled may be edited.
+/// The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -51,7 +56,9 @@ const IMMUTABLE: [&str; 15] = [
     shortname = "proposals",
     category = "nodevouch",
     status = "ProposalStatus",
-    doc = "A TransitionProposal asks for an action on a daemon. It is decided, approved, rolled out and proven.",
+    doc = "A TransitionProposal requests an action on a host daemon, such as a restart. The operator decides whether \
+           the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the \
+           result on each node.",
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"),
     printcolumn(name = "Daemon", type_ = "string", json_path = ".spec.daemon"),
     printcolumn(name = "Registry", type_ = "string", json_path = ".spec.registry", priority = "1"),
@@ -73,68 +80,87 @@ const IMMUTABLE: [&str; 15] = [
     {"rule": "has(self.generation) == (self.action == 'SwitchGeneration')", "fieldPath": ".generation", "message": GENERATION_RULE},
 ]))]
 pub struct TransitionProposalSpec {
-    /// The name of the DaemonIdentity.
+    /// The name of the DaemonIdentity to act on. Required for every action except Provision, which takes registry
+    /// instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daemon: Option<ObjectName>,
-    /// For Provision, in place of daemon: the name of the IdentityRegistry.
+    /// The name of the IdentityRegistry whose accounts to create. Required for the action Provision, and not allowed
+    /// with any other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<ObjectName>,
-    /// What to do to it.
+    /// The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride
+    /// set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange,
+    /// SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's
+    /// accounts. Resolve unblocks a node after a failed undo.
     pub action: Action,
-    /// For SetOverride: what is desired of the daemon, and until when.
+    /// The override to set: the desired state of the daemon, and how long it lasts. Required for the action
+    /// SetOverride, and not allowed with any other.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Override>,
-    /// For ApplyChange: directives with their values, which are added to those of the current generation.
+    /// The systemd directives to set, as a map from name to value, such as MemoryMax: 512M. They are merged into the
+    /// settings from earlier changes. Required for the action ApplyChange, and not allowed with any other.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("minProperties" = 1))]
     pub change: Option<Settings>,
-    /// For SwitchGeneration: its number. 0 is the unit with no managed drop-in.
+    /// The number of the generation (a saved version of the unit's managed drop-in) to switch to. 0 removes the
+    /// drop-in. Required for the action SwitchGeneration, and not allowed with any other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<u32>,
-    /// Why, for the approvers and the record.
+    /// One line of free text that tells approvers and later readers why the action is needed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Identifier>,
-    /// Narrows the daemon's nodes by their labels. All of them, if omitted.
+    /// Limits the proposal to those of the daemon's nodes that match this label selector. Set at most one of
+    /// nodeSelector, nodeName and nodeNames. If none is set, the proposal covers all of the daemon's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<NodeSelector>,
-    /// In place of nodeSelector, one of the daemon's nodes.
+    /// Limits the proposal to one node, which must be one of the daemon's nodes. Cannot be combined with nodeSelector
+    /// or nodeNames.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_name: Option<ObjectName>,
-    /// In place of nodeSelector, several of the daemon's nodes.
+    /// Limits the proposal to the listed nodes, which must all be nodes of the daemon. Cannot be combined with
+    /// nodeSelector or nodeName.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
     pub node_names: Option<Vec<String>>,
-    /// Only the nodes on which the daemon, one of its receipts or one of its bindings shows one of these reasons.
+    /// Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports
+    /// one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REASONS), inner(pattern(known_reasons())))]
     pub only_if_reason: Vec<Reason>,
-    /// How fast it goes from node to node.
+    /// Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
     #[serde(default, skip_serializing_if = "Rollout::is_default")]
     pub rollout: Rollout,
-    /// Decide and explain, and do nothing. The proposal ends as Cancelled, or as Rejected.
+    /// If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or
+    /// as Rejected if it would not be allowed. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
-    /// The latest time for the first node to start. A proposal runs without approval only if this is at most 24 hours
-    /// after its creation.
+    /// The deadline for the first node to start, after which the proposal expires. A proposal can run without approval
+    /// only if this is at most 24 hours after its creation. If omitted, the proposal never expires and always needs
+    /// approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_after: Option<Time>,
-    /// Start no further node. Those that have been acted on are still proven.
+    /// Set to true to pause the rollout. Nodes in progress finish, and no other node starts until this is false again.
+    /// Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
-    /// The same as paused, for good.
+    /// Set to true to end the proposal. Nodes in progress finish, and no other node starts. This cannot be undone.
+    /// Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cancelled: bool,
-    /// Who created this. The operator's webhook writes it, over whatever is given.
+    /// The user who created the proposal. Set by the operator's admission webhook, which overwrites any value that you
+    /// supply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
 }
 
-/// Any other reason would match no node, and the proposal would succeed with nothing done.
+/// The pattern for entries of `onlyIfReason`: the reasons that a reporter can give. Any other reason would match no
+/// node, and the proposal would succeed without doing anything.
 fn known_reasons() -> String {
     let known = Reason::VARIANTS.iter().filter(|reason| reason.is_reported());
     format!("^({})$", known.map(Reason::to_string).collect::<Vec<_>>().join("|"))
 }
 
+/// What a proposal asks the executor to do.
 #[derive(Clone, Copy, Debug, Display, EnumString, VariantArray, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[strum(ascii_case_insensitive)]
 pub enum Action {
@@ -151,25 +177,30 @@ pub enum Action {
     Resolve,
 }
 
+/// Controls how a proposal moves across its nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rollout {
-    /// How many of its nodes may be in transition at once: a count, or a percentage that is rounded down. At least
-    /// one, and 1 if omitted.
+    /// The maximum number of this proposal's nodes that can be in transition at once: a count, or a percentage that is
+    /// rounded down. At least one node is always allowed. Defaults to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<MaxUnverified>,
-    /// A node label, such as topology.kubernetes.io/zone. maxUnavailable then holds for each of its values.
+    /// The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each
+    /// value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub per_topology: Option<LabelKey>,
-    /// How long the daemon must stay verified before the node counts as done. 30s, if omitted.
+    /// How long the daemon must stay verified after the action before the node counts as done. From 0s to 24h. Defaults
+    /// to 30s.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Soak>")]
     pub soak: Option<Span>,
-    /// How long the daemon may take to be verified, and how long an eviction may take. 5m, if omitted.
+    /// How long to wait for the daemon to become verified after the action. The same limit applies separately to
+    /// draining the node. From 1s to 24h. Defaults to 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Timeout>")]
     pub timeout: Option<Span>,
-    /// None, the default, leaves pods alone. Cordon keeps new ones off the node. Evict also evicts those that are there.
+    /// What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new
+    /// pods off it. Evict also evicts the pods that are running there. Defaults to None.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
 }
@@ -177,6 +208,7 @@ pub struct Rollout {
 crate::span::bounded!(Soak, "0s", "24h", SOAK_RULE);
 crate::span::bounded!(Timeout, "1s", "24h", TIMEOUT_RULE);
 
+/// What happens to a node's pods during its transition.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[strum(ascii_case_insensitive)]
 pub enum Drain {
@@ -190,26 +222,29 @@ impl Rollout {
         *self == Self::default()
     }
 
+    /// The soak time, with the default applied.
     pub fn soak(&self) -> Duration {
         self.soak.as_ref().map_or(Duration::from_secs(30), Span::duration)
     }
 
+    /// The timeout, with the default applied.
     pub fn timeout(&self) -> Duration {
         self.timeout.as_ref().map_or(Duration::from_secs(300), Span::duration)
     }
 
+    /// The drain mode, with the default applied.
     pub fn drain(&self) -> Drain {
         self.drain.unwrap_or(Drain::None)
     }
 
-    /// How many of `nodes` at once.
+    /// How many nodes, out of a group of `nodes`, can be in transition at once. Always at least one.
     pub fn width(&self, nodes: usize) -> usize {
         self.max_unavailable.map_or(1, |most| most.of(nodes as u32).max(1) as usize)
     }
 }
 
 impl TransitionProposalSpec {
-    /// The declaration that it acts on.
+    /// The declaration that the proposal acts on.
     pub fn subject(&self) -> Key {
         match &self.registry {
             Some(registry) => Key::new(Kind::IdentityRegistry, registry),
@@ -217,12 +252,12 @@ impl TransitionProposalSpec {
         }
     }
 
-    /// The override that it sets.
+    /// The override that the proposal sets, if any. The action Stop implies one.
     pub fn terms(&self) -> Option<Override> {
         self.override_.or((self.action == Action::Stop).then_some(Override::STOP))
     }
 
-    /// Reads a spec, and refuses what the CRD's schema and rules refuse.
+    /// Parses a spec, applying the same validation as the CRD's schema and CEL rules.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
         let spec: Self = typed(spec)?;
         for (field, given, action, rule) in [

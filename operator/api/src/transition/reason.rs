@@ -1,3 +1,5 @@
+//! The reasons that proposals and NodeTransitions give for their state.
+
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -6,10 +8,11 @@ use strum::{Display, VariantArray};
 
 use crate::{Reason, printable, reason::MAX_MESSAGE};
 
-/// Why a proposal, or one node's part in it, is where it is. `docs/reference/transitionproposal.md` has each with its cure.
+/// Why a proposal, or its transition on one node, is in its current state. `docs/reference/transitionproposal.md`
+/// explains each reason and what to do about it.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
 pub enum TransitionReason {
-    // Of a proposal that has not ended.
+    // The proposal has not finished.
     Deciding,
     AwaitingEvidence,
     AwaitingApproval,
@@ -21,7 +24,7 @@ pub enum TransitionReason {
     Braked,
     PolicyInvalid,
     NodeNotReady,
-    // Of one that has.
+    // The proposal has finished.
     Proven,
     NothingToDo,
     DryRun,
@@ -35,7 +38,7 @@ pub enum TransitionReason {
     RegistryNotFound,
     NoNodesSelected,
     Regressed,
-    // Of a node that was left untouched.
+    // Nothing was done on the node.
     Held,
     FactsChanged,
     UnitNotAllowed,
@@ -49,7 +52,7 @@ pub enum TransitionReason {
     JournalUnusable,
     ObserverUnavailable,
     DrainBlocked,
-    // Of a node on which something may have been done.
+    // Something may have been done on the node.
     ExecutorSilent,
     NodeVanished,
     Interrupted,
@@ -74,16 +77,18 @@ impl JsonSchema for TransitionReason {
     }
 }
 
+/// A reason and its human-readable message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
-    /// Why, in one word.
+    /// A machine-readable reason in CamelCase.
     pub reason: TransitionReason,
-    /// What happened, and what to do.
+    /// A human-readable message that says what happened and what to do next.
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
 }
 
 impl TransitionReason {
+    /// Pairs this reason with a message, which is escaped and truncated to one printable line.
     pub fn because(self, message: impl AsRef<str>) -> Cause {
         Cause { reason: self, message: printable(message.as_ref(), MAX_MESSAGE) }
     }
