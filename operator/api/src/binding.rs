@@ -1,3 +1,5 @@
+//! The TrustBinding kind: which key signs a daemon's health statements, and what they must contain.
+
 use std::fmt;
 
 use kube::CustomResource;
@@ -19,7 +21,8 @@ const SILENCE_RULE: &str = "must be from 1s to 24h";
 const PRIVATE_RULE: &str = "is a private key; give its public half, and replace the key if it has been shared";
 const PUBLIC_RULE: &str = "is not one Ed25519 public key, as PEM, an OpenSSH line, base64 or hex";
 
-/// Only the shapes of a public key get into the cluster. The operator then does the arithmetic.
+/// The accepted text formats of a public key. The API server checks only the format, and the operator then checks that
+/// the key is a valid Ed25519 key.
 const PUBLIC_KEY: &str = concat!(
     r"^[\s\x{feff}]*(",
     r"(-----BEGIN PUBLIC KEY-----\s*)?MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=?(\s*-----END PUBLIC KEY-----)?",
@@ -28,7 +31,8 @@ const PUBLIC_KEY: &str = concat!(
     r")\s*$"
 );
 
-/// On the spec and not on the field, because the API server repeats a string that breaks a rule of its own.
+/// The CEL rules for one key field. They are attached to the spec and not to the field, because the API server echoes a
+/// string that breaks its own field's rule, and this string might be a private key.
 fn key_rules(field: &str) -> [serde_json::Value; 2] {
     let rule = |test: &str, message| {
         let rule = format!("!has(self.{field}) || {test}");
@@ -42,7 +46,7 @@ fn key_rules(field: &str) -> [serde_json::Value; 2] {
     ]
 }
 
-/// Which key speaks for the daemon's health, and what it must say.
+/// The key that signs the daemon's health statements, and the values that those statements must contain.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -50,7 +54,9 @@ fn key_rules(field: &str) -> [serde_json::Value; 2] {
     kind = "TrustBinding",
     category = "nodevouch",
     status = "TrustBindingStatus",
-    doc = "A TrustBinding declares that a daemon is healthy only while it says so itself, signed by one key.",
+    doc = "A TrustBinding requires a host daemon to report its own health in signed statements. The daemon is \
+           verified on a node only while its latest statement is fresh, is signed by the declared key, and says that \
+           it is active.",
     printcolumn(name = "Daemon", type_ = "string", json_path = ".spec.daemon"),
     printcolumn(name = "Contract", type_ = "string", json_path = ".spec.healthContract"),
     printcolumn(name = "Next Key", type_ = "integer", json_path = ".status.keys.next", priority = "1")
@@ -69,49 +75,58 @@ fn key_rules(field: &str) -> [serde_json::Value; 2] {
     key_rules("publicKey")[0], key_rules("publicKey")[1], key_rules("nextPublicKey")[0], key_rules("nextPublicKey")[1],
 ]))]
 pub struct TrustBindingSpec {
-    /// The name of the daemon's DaemonIdentity.
+    /// The name of the DaemonIdentity that this binding applies to.
     pub daemon: ObjectName,
-    /// The daemon id in its statements. The same as daemon, if omitted.
+    /// The daemon id that statements must contain. Defaults to the value of daemon.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daemon_id: Option<Identifier>,
-    /// The health contract in its statements: your name for what the daemon checks before it says active.
+    /// The health contract that statements must contain. This is a name that you choose for the checks that the daemon
+    /// makes before it reports itself active, such as acme.maild.health.v1.
     pub health_contract: Identifier,
-    /// The source runtime in its statements. {node} stands for the Node's name, and a binding that selects several nodes
-    /// must use it, so that no statement can be carried from one to another.
+    /// The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}.
+    /// {node} is replaced with the Node's name. A binding that selects more than one node must use {node}, so that a
+    /// statement from one node cannot be replayed on another.
     pub source_runtime: Identifier,
-    /// The Ed25519 public key, as PEM, an OpenSSH line, base64 or hex. Give this or keyFrom.
+    /// The Ed25519 public key that signs the statements, as PEM, an OpenSSH line, base64 or hex. Set exactly one of
+    /// publicKey and keyFrom.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub public_key: Option<KeyText>,
-    /// A second key that is accepted while a rotation is under way. status.keys counts the nodes on each.
+    /// A second public key that is also accepted, for use during a key rotation. Requires publicKey. status.keys shows
+    /// how many nodes use each key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_public_key: Option<KeyText>,
-    /// In place of publicKey, a key that each node makes for itself.
+    /// Reads the public key from a file on each node, so that every node can have its own key. Set exactly one of
+    /// publicKey and keyFrom.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_from: Option<KeyFrom>,
-    /// How old the latest statement may be before the daemon is Failed, from 1s to 24h. 60s, if omitted.
+    /// How old the latest statement can be before the verdict becomes Failed. From 1s to 24h. Defaults to 60s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_silence: Option<Span>,
-    /// The releases that may speak. List two during a rollout. If omitted, a statement must name none.
+    /// The releases of the daemon whose statements are accepted, up to 8. List both the old and the new release during
+    /// an upgrade. If omitted, only statements that name no release are accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_RELEASES))]
     pub releases: Vec<BoundRelease>,
-    /// Narrows the DaemonIdentity's nodes to one. There, this binding replaces any for the same daemon id, contract and
-    /// runtime that has no nodeName.
+    /// Limits the binding to one of the DaemonIdentity's nodes. On that node, it replaces any binding without a
+    /// nodeName that has the same daemon id, health contract and source runtime. Cannot be combined with nodeSelector.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_name: Option<ObjectName>,
-    /// Narrows the DaemonIdentity's nodes. All of them, if omitted.
+    /// Limits the binding to those of the DaemonIdentity's nodes that match this label selector. Cannot be combined
+    /// with nodeName. If neither is set, the binding applies to all of the DaemonIdentity's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<NodeSelector>,
-    /// How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is
-    /// rounded down. 0, if omitted.
+    /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
+    /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unverified: Option<MaxUnverified>,
-    /// Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+    /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
+    /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_empty: Option<bool>,
 }
 
-/// What someone gave as a public key. It may be a private one, so it has no `Display` and `Debug` hides it.
+/// Text that a user supplied as a public key. It could be a private key given by mistake, so the type has no `Display`
+/// and its `Debug` hides the text.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct KeyText(#[schemars(length(max = 8192))] pub String);
@@ -122,46 +137,53 @@ impl fmt::Debug for KeyText {
     }
 }
 
+/// Where each node's own public key is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct KeyFrom {
-    /// The file on the host that holds the public key. Only root may be able to change it, or any directory above it.
+    /// The absolute path of the file on the host that holds the public key. The file, and every directory above it,
+    /// must be writable only by root.
     pub host_path: AbsolutePath,
 }
 
+/// A release of the daemon whose statements are accepted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BoundRelease {
-    /// The release id in the statement.
+    /// The release id that a statement must contain.
     pub id: Identifier,
-    /// Its release witness: sha256- and 64 lower-case hex digits.
+    /// The release witness that a statement must contain: a digest of the release, written as sha256- and 64 lower-case
+    /// hex digits.
     pub witness: TaggedDigest,
-    /// Its source commit: 40 hex digits.
+    /// The source commit that a statement must contain, as 40 hex digits.
     pub commit: Commit,
-    /// Its deployment id. If omitted, the statement must name none.
+    /// The deployment id that a statement must contain. If omitted, the statement must not name a deployment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deployment: Option<Identifier>,
 }
 
-/// What the selected nodes prove right now.
+/// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrustBindingStatus {
     #[serde(flatten)]
     pub declaration: DeclarationStatus,
-    /// The nodes that have a current statement, by the key that signed it.
+    /// The number of nodes that have a current statement, by the key that signed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keys: Option<KeyCounts>,
 }
 
+/// The number of nodes that use each of a TrustBinding's keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyCounts {
-    /// Nodes on publicKey, or on their own key from keyFrom.
+    /// The number of nodes whose statement is signed by publicKey, or by the node's own key from keyFrom.
     pub current: u32,
-    /// Nodes on nextPublicKey. A rotation can be finished when that is all of them.
+    /// The number of nodes whose statement is signed by nextPublicKey. When this covers all nodes, you can finish the
+    /// rotation.
     pub next: u32,
 }
 
 impl TrustBindingSpec {
+    /// `maxSilence` in milliseconds, with the default applied.
     pub fn max_silence_millis(&self) -> u64 {
         self.max_silence.as_ref().map_or(DEFAULT_SILENCE_MS, Span::millis)
     }

@@ -1,4 +1,4 @@
-//! What a daemon's unit may be asked to conform to, and where it does not.
+//! Conformance: the levels of hardening that a daemon's unit can be required to meet, and how a unit falls short.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,9 +6,10 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::Identifier;
 
-/// One for each directive.
+/// The maximum number of deviations or findings: one for each directive.
 pub(crate) const MAX_DEVIATIONS: usize = Directive::VARIANTS.len();
 
+/// A set of rules that a daemon's unit must follow.
 // Ordered from weakest to strongest.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Conformance {
@@ -17,7 +18,8 @@ pub enum Conformance {
     Hardened,
 }
 
-// In their canonical order: the four protections, and then the Hardened list.
+/// A systemd directive that a conformance level checks.
+// The order matters: the first four are required from Registered on, and the rest only by Hardened.
 #[derive(
     Clone,
     Copy,
@@ -59,42 +61,44 @@ pub enum Directive {
 }
 
 impl Directive {
-    /// The lowest level that asks for it.
+    /// The lowest conformance level that requires this directive.
     pub fn level(self) -> Conformance {
         if self <= Self::NoNewPrivileges { Conformance::Registered } else { Conformance::Hardened }
     }
 }
 
+/// An exemption from one directive of the conformance level.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Deviation {
-    /// The directive that the unit need not conform to.
+    /// The systemd directive that the unit is exempt from.
     pub directive: Directive,
-    /// Why the daemon cannot have it.
+    /// One line of free text that says why the daemon needs the exemption.
     pub reason: Identifier,
 }
 
-/// Where one node's unit differs from the level that is declared.
+/// How the unit on one node differs from the declared conformance level.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ConformanceEvidence {
-    /// The deviations that are declared, in the spec or in the unit's comments.
+    /// The exemptions that are declared in the DaemonIdentity's spec or in comments in the unit file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DEVIATIONS))]
     pub deviations: Vec<Deviation>,
-    /// The directives that do not conform, and have no deviation.
+    /// The directives that do not meet the conformance level and have no exemption.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DEVIATIONS))]
     pub findings: Vec<Directive>,
 }
 
+/// A deviation or a finding, and the number of nodes that report it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DirectiveCount {
-    /// The directive's name.
+    /// The name of the systemd directive.
     pub directive: Directive,
-    /// Of a deviation, why the daemon cannot have it.
+    /// For a deviation, why the daemon needs the exemption. Absent for a finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub reason: Option<String>,
-    /// How many nodes say so.
+    /// The number of nodes that report this entry.
     pub nodes: u32,
 }

@@ -1,4 +1,5 @@
-//! The CustomResourceDefinitions: what kube derives from the types, with what it cannot express.
+//! The CustomResourceDefinitions: what kube derives from the types, plus the adjustments that its macros cannot
+//! express.
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ pub fn crds() -> Vec<Value> {
     declarations.into_iter().map(|crd| declaration(json!(crd))).chain([report()]).chain(transitions()).collect()
 }
 
+/// The CRDs of the four transition kinds.
 fn transitions() -> [Value; 4] {
     let name = TransitionPolicySpec::NAME;
     let only = json!([{"rule": format!("self.metadata.name == '{name}'"), "message": format!("the one policy is called {name}")}]);
@@ -25,6 +27,7 @@ fn transitions() -> [Value; 4] {
     ]
 }
 
+/// Adds the printer columns and the status default that all declarations share.
 fn declaration(crd: Value) -> Value {
     let column = |name, type_, path: &str| json!({"name": name, "type": type_, "jsonPath": path});
     let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
@@ -44,19 +47,22 @@ fn declaration(crd: Value) -> Value {
         wide(column("Message", "string", &ready("message"))),
     ];
     finish(crd, &columns, |schema| {
-        // Without it a new object has no observedGeneration, and kstatus calls it Current before anything is proven.
+        // Without this default, a new object has no observedGeneration, and kstatus reports it as Current before
+        // anything has been verified.
         schema["properties"]["status"]["default"] = json!({});
     })
 }
 
+/// The NodeReport CRD, without CEL rules.
 fn report() -> Value {
-    // Only the operator writes this spec, from declarations that passed the same rules. The API server would otherwise
-    // run them again for every write of every node.
+    // Only the operator writes this spec, and it does so from declarations that have passed the same rules. Keeping the
+    // rules would make the API server run them again on every write from every node.
     finish(json!(NodeReport::crd()), &[], |schema| {
         each_schema(schema, &|schema| drop(schema.remove("x-kubernetes-validations")));
     })
 }
 
+/// Appends `columns` and Age to the printer columns, tidies the schema, and then applies `adjust` to it.
 fn finish(mut crd: Value, columns: &[Value], adjust: impl Fn(&mut Value)) -> Value {
     let version = &mut crd["spec"]["versions"][0];
     if let Some(own) = version["additionalPrinterColumns"].as_array_mut() {
@@ -71,8 +77,9 @@ fn finish(mut crd: Value, columns: &[Value], adjust: impl Fn(&mut Value)) -> Val
 
 type Schema = serde_json::Map<String, Value>;
 
+/// Normalizes one node of a derived schema for the API server.
 fn tidy(schema: &mut Schema) {
-    // The API server then drops a null, so that `field:` with nothing after it means the same as no field.
+    // Without `nullable` the API server drops a null, so `field:` with no value means the same as omitting the field.
     schema.remove("nullable");
     if schema.get("additionalProperties") == Some(&json!(false)) {
         schema.remove("additionalProperties");
@@ -93,6 +100,7 @@ fn tidy(schema: &mut Schema) {
     }
 }
 
+/// Calls `visit` on `schema` and on every schema nested in it.
 fn each_schema(schema: &mut Value, visit: &dyn Fn(&mut Schema)) {
     let Some(schema) = schema.as_object_mut() else { return };
     visit(schema);

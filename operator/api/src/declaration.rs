@@ -1,4 +1,4 @@
-//! What the kinds that people write have in common, so that one path can read, compile and report on them all.
+//! What the four kinds of declaration have in common, so that the same code can parse, compile and report on them all.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -29,7 +29,7 @@ use crate::{
     Deserialize,
     JsonSchema,
 )]
-// Each comes before the kinds that refer to it.
+// The order matters: each kind comes before the kinds that refer to it.
 pub enum Kind {
     IdentityRegistry,
     DaemonIdentity,
@@ -38,6 +38,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The kind's API resource, for use with kube's dynamic client.
     pub fn resource(self) -> ApiResource {
         match self {
             Self::IdentityRegistry => ApiResource::erase::<IdentityRegistry>(&()),
@@ -48,7 +49,7 @@ impl Kind {
     }
 }
 
-/// Names one declaration.
+/// Identifies one declaration by its kind and name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub kind: Kind,
@@ -76,7 +77,7 @@ pub enum Spec {
     Binding(TrustBindingSpec),
 }
 
-/// A field that every kind has.
+/// Borrows a field that the spec of every kind has.
 macro_rules! common {
     ($spec:expr, $field:ident) => {
         match $spec {
@@ -89,7 +90,7 @@ macro_rules! common {
 }
 
 impl Spec {
-    /// Reads a spec, and refuses what the CRD's schema and rules refuse.
+    /// Parses a spec, applying the same validation as the CRD's schema and CEL rules.
     pub fn parse(kind: Kind, spec: &Value) -> Result<Self, InvalidSpec> {
         let spec = match kind {
             Kind::IdentityRegistry => Self::Registry(typed(spec)?),
@@ -107,21 +108,25 @@ impl Spec {
         Ok(spec)
     }
 
+    /// The declaration's own node selector, if it has one.
     pub fn node_selector(&self) -> Option<&NodeSelector> {
         common!(self, node_selector).as_ref()
     }
 
+    /// `maxUnverified`, with the default applied.
     pub fn max_unverified(&self) -> MaxUnverified {
         common!(self, max_unverified).unwrap_or(MaxUnverified::Count(0))
     }
 
+    /// `allowEmpty`, with the default applied.
     pub fn allow_empty(&self) -> bool {
         common!(self, allow_empty).unwrap_or(false)
     }
 }
 
+/// Deserializes a spec, and names the offending field in any error.
 pub(crate) fn typed<T: DeserializeOwned>(spec: &Value) -> Result<T, InvalidSpec> {
-    // serde would also fill a struct from a list, by position.
+    // Without this check, serde would accept a list and fill the struct's fields by position.
     if !spec.is_object() {
         return Err(InvalidSpec { field: "spec".into(), problem: "must be given, as a map of fields".into() });
     }
@@ -131,25 +136,29 @@ pub(crate) fn typed<T: DeserializeOwned>(spec: &Value) -> Result<T, InvalidSpec>
     })
 }
 
-/// What is wrong with a spec, and at which field.
+/// A validation error: the field of a spec that is wrong, and what is wrong with it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{field}: {problem}")]
 pub struct InvalidSpec {
-    /// Such as `spec.nodeSelector.matchExpressions[0].values`.
+    /// The path of the field, such as `spec.nodeSelector.matchExpressions[0].values`.
     pub field: String,
+    /// What is wrong with the field.
     pub problem: String,
 }
 
 impl InvalidSpec {
+    /// Fails with `problem` at `field` unless `holds` is true.
     pub(crate) fn unless(holds: bool, field: &str, problem: &str) -> Result<(), Self> {
         if holds { Ok(()) } else { Err(Self { field: format!("spec.{field}"), problem: problem.to_owned() }) }
     }
 
+    /// Fails if `items` contains a duplicate.
     pub(crate) fn distinct<T: Ord>(field: &str, mut items: impl Iterator<Item = T>) -> Result<(), Self> {
         let mut seen = BTreeSet::new();
         Self::unless(items.all(|item| seen.insert(item)), field, "must not repeat a value")
     }
 
+    /// Fails if a list has more than `max` items.
     pub(crate) fn at_most(field: &str, items: usize, max: usize) -> Result<(), Self> {
         Self::unless(items <= max, field, &format!("must have at most {max} items"))
     }

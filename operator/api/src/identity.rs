@@ -1,3 +1,5 @@
+//! The DaemonIdentity kind: which daemon must run on which nodes, and as which account.
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +10,7 @@ use crate::{
     MaxUnverified, NodeSelector, ObjectName, Recovery, UnitName, conformance::MAX_DEVIATIONS,
 };
 
-/// `u32::MAX` is the kernel's "no account".
+/// The highest valid user or group id. The kernel reserves `u32::MAX` to mean "no account".
 const MAX_ID: u32 = u32::MAX - 1;
 const MAX_SENSITIVITIES: usize = 5;
 pub(crate) const MAX_REPLACED: usize = 8;
@@ -22,7 +24,7 @@ const NEEDS_UNIT_RULE: &str = "is judged by a systemd unit, so it does not go wi
 const REPAIR_RULE: &str = "needs a unit to restart, so it does not go with init: None";
 const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
 
-/// Who the daemon is, and on which nodes it must run.
+/// The daemon's unit, the account that it must run as, and the nodes that it must run on.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -32,7 +34,8 @@ const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
     shortname = "daemonid",
     category = "nodevouch",
     status = "DaemonIdentityStatus",
-    doc = "A DaemonIdentity declares that a host daemon runs as one account on the selected nodes.",
+    doc = "A DaemonIdentity declares that a host daemon must be running on the selected nodes, as a given account. \
+           Its status shows on which nodes that is verified.",
     printcolumn(name = "Unit", type_ = "string", json_path = ".spec.unit"),
     printcolumn(name = "User", type_ = "string", json_path = ".spec.user"),
     printcolumn(name = "Registry", type_ = "string", json_path = ".spec.registry", priority = "1"),
@@ -51,91 +54,107 @@ const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
     {"rule": "self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)", "fieldPath": ".repair", "message": REPAIR_RULE},
 ]))]
 pub struct DaemonIdentitySpec {
-    /// The IdentityRegistry whose row of this object's name gives the account. The unit then has that name too, unless
-    /// one is given, and the nodes are those of the registry unless nodeSelector narrows them.
+    /// The name of an IdentityRegistry that supplies the daemon's account, from the row that has the same name as this
+    /// DaemonIdentity. If set, user, uid, group and gid must be omitted, unit defaults to this object's name, and the
+    /// daemon is expected only on the registry's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<ObjectName>,
-    /// The daemon's systemd unit or OpenRC service. An alias is fine, and ".service" may be left out.
+    /// The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be
+    /// omitted. Required unless registry is set or init is None.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<UnitName>,
-    /// Auto (the default) asks the host's init system about the unit. None is for a process that no init system
-    /// manages: give pidFile in place of unit.
+    /// How to find the daemon's process. Auto asks the host's init system about the unit. None is for a process that no
+    /// init system manages: omit unit, and set pidFile or declare a StartupReceipt with a path. Defaults to Auto.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub init: Option<Init>,
-    /// With init None, the file on the host whose first line is the daemon's process id. If omitted, the process is
-    /// the one named by the file of the daemon's StartupReceipt.
+    /// The absolute path of a file on the host whose first line is the daemon's process id. Allowed only if init is
+    /// None. If omitted, the process id is read from the receipt file of the daemon's StartupReceipt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid_file: Option<AbsolutePath>,
-    /// The account that the daemon must run as, by its name on the host. Give this, uid or both.
+    /// The name of the user on the host that the daemon must run as. Set user, uid or both, unless registry is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<AccountName>,
-    /// The user id that the daemon must run as.
+    /// The numeric user id that the daemon must run as. Set user, uid or both, unless registry is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_ID))]
     pub uid: Option<u32>,
-    /// The primary group that the daemon must run as, by its name on the host. Any, if omitted.
+    /// The name of the primary group on the host that the daemon must run as. If group and gid are both omitted, any
+    /// group is accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<AccountName>,
-    /// The primary group id that the daemon must run as. Any, if omitted.
+    /// The numeric id of the primary group that the daemon must run as. If group and gid are both omitted, any group is
+    /// accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_ID))]
     pub gid: Option<u32>,
-    /// The nodes on which the daemon must run. Every Linux node, if omitted.
+    /// A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set,
+    /// to the registry's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<NodeSelector>,
-    /// How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is
-    /// rounded down. 0, if omitted.
+    /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
+    /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unverified: Option<MaxUnverified>,
-    /// Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+    /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
+    /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_empty: Option<bool>,
-    /// What the unit must conform to. None, the default, leaves it unchecked. Registered is the registry's rules for
-    /// units and directories. Hardened adds systemd's sandbox, and may be asked of an adopted daemon too.
+    /// The rules that the daemon's systemd unit must follow. None checks nothing. Registered checks the registry's
+    /// rules for units and directories, and requires registry. Hardened adds systemd's sandboxing directives, and can
+    /// also be used without a registry. Defaults to None.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conformance: Option<Conformance>,
-    /// The directives that the unit need not conform to, each with its reason.
+    /// Exemptions from the conformance level: the directives that the unit does not have to meet, each with a reason.
+    /// Requires a conformance other than None.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DEVIATIONS))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["directive"]))]
     pub deviations: Vec<Deviation>,
-    /// The distribution's own units for the same job, which must be masked and stopped.
+    /// Units that this daemon replaces, such as the distribution's own unit for the same job, up to 8. Each must be
+    /// masked and stopped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REPLACED))]
     pub replaces: Vec<UnitName>,
-    /// What the daemon's verdict does to its Nodes. None, the default, does nothing. Audit sets the condition
-    /// DaemonsVerified. Startup also taints a Node until the daemon is first verified in each boot, and Continuous
-    /// whenever it is not verified.
+    /// How the daemon's verdict affects its Nodes. None has no effect. Audit sets the Node condition DaemonsVerified.
+    /// Startup also taints the Node, to keep new pods off it, until the daemon is first verified in each boot.
+    /// Continuous sets the condition and taints the Node whenever the daemon is not verified. Defaults to None.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
-    /// What is at stake when the daemon is disturbed. It decides which transitions need approval, and changes no
-    /// verdict. External, if omitted.
+    /// What is at stake if the daemon is stopped, restarted or changed. Routine adds no restriction. Security, UserData
+    /// and External make more transitions need approval, and Core makes the operator reject them all. Does not affect
+    /// verdicts. Defaults to External.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_SENSITIVITIES), extend("x-kubernetes-list-type" = "set"))]
     pub sensitivity: Vec<Sensitivity>,
-    /// What its users notice when it is disturbed. Anything but Brief makes every transition ask first.
+    /// What users notice when the daemon is stopped, restarted or reloaded. With any value other than Brief,
+    /// transitions that disturb the running daemon always need approval. Does not affect verdicts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = Disruption::VARIANTS.len()), extend("x-kubernetes-list-type" = "set"))]
     pub disruption: Vec<Disruption>,
-    /// NonReversible makes every transition ask first. What the action itself implies, if omitted.
+    /// Whether an action on the daemon is safe to repeat (Idempotent), can be undone (Revertible) or cannot be undone
+    /// (NonReversible). With NonReversible, transitions that act on the daemon's unit always need approval. If omitted,
+    /// it follows from the action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovery>,
-    /// Whether the operator proposes a restart when the daemon is down, says that it has failed, or falls silent. False,
-    /// if omitted.
+    /// If true, the operator proposes a restart when the daemon is down, or when its signed health says failed or stops
+    /// arriving. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repair: Option<bool>,
-    /// With repair: whether a clean stop that no one is on record for may have been meant. If false, it is a fault. True,
-    /// if omitted.
+    /// Whether a clean stop made outside nodevouch, such as systemctl stop, might be intentional. If true, the
+    /// TransitionPolicy's unattributedStops decides whether the daemon is repaired. If false, the stop is treated as a
+    /// crash. Applies only if repair is true. Defaults to true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub infer_stops: Option<bool>,
 }
 
+/// How the reporter finds a daemon's process.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Init {
     Auto,
     None,
 }
 
+/// How a daemon's verdict affects its Nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Gate {
     None,
@@ -144,6 +163,7 @@ pub enum Gate {
     Continuous,
 }
 
+/// What is at stake if a daemon is stopped, restarted or changed.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
@@ -155,31 +175,34 @@ pub enum Sensitivity {
     Core,
 }
 
-/// What the selected nodes prove right now.
+/// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DaemonIdentityStatus {
     #[serde(flatten)]
     pub declaration: DeclarationStatus,
-    /// The deviations that the nodes apply, from the spec and from the unit's comments.
+    /// The conformance exemptions in effect on the nodes, from the spec and from comments in the unit file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DEVIATIONS))]
     pub deviations: Vec<DirectiveCount>,
-    /// The directives that do not conform on some node, and have no deviation.
+    /// The directives that do not meet the conformance level on at least one node and have no exemption.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DEVIATIONS))]
     pub findings: Vec<DirectiveCount>,
 }
 
 impl DaemonIdentitySpec {
+    /// The conformance level, with the default applied.
     pub fn conformance(&self) -> Conformance {
         self.conformance.unwrap_or(Conformance::None)
     }
 
+    /// Whether repair is enabled.
     pub fn repairs(&self) -> bool {
         self.repair == Some(true)
     }
 
-    /// As far as the declaration goes, a clean stop may have been meant.
+    /// Whether this declaration allows a clean stop to be treated as intentional. The policy must also accept such
+    /// stops.
     pub fn infers_stops(&self) -> bool {
         self.repairs() && self.infer_stops != Some(false) && !self.sensitivity.contains(&Sensitivity::Security)
     }

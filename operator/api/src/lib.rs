@@ -1,7 +1,15 @@
-//! The `nodevouch.dev/v1alpha1` resources. Their doc comments are what `kubectl explain` prints.
+//! The `nodevouch.dev/v1alpha1` resources. The doc comments on their types and fields are what `kubectl explain`
+//! prints.
 //!
-//! A field added to a declaration must be optional and have no schema default. The operator refuses a spec with a field
-//! that it does not know, rather than verify less than was asked, and a default would put that field on every object.
+//! A *declaration* is a resource in which a user states what must be true on the nodes: a DaemonIdentity, a
+//! StartupReceipt, a TrustBinding or an IdentityRegistry.
+//!
+//! A new field of a declaration must be optional and have no schema default. The operator refuses a spec that has a
+//! field it does not know, rather than verify less than was asked. A schema default would add the field to every
+//! object, and an older operator would then refuse them all.
+//!
+//! Use `//` and not `///` on the variants of an enum that derives `JsonSchema`: a doc comment there changes the shape
+//! of the schema.
 
 #![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repeated attribute")]
 
@@ -52,17 +60,20 @@ pub use text::{
 
 pub use transition::*;
 
+/// The API group of every kind.
 pub const GROUP: &str = "nodevouch.dev";
+/// The `apiVersion` of every kind.
 pub const API_VERSION: &str = "nodevouch.dev/v1alpha1";
 
-/// On a node's Lease: the sequence of the last report that the API server acknowledged to its holder.
+/// An annotation on a node's Lease: the sequence number of the reporter's last report that the API server acknowledged.
 pub const SEQUENCE_ANNOTATION: &str = "nodevouch.dev/sequence";
-/// On a NodeReport: asks its reporter for `status.discovery`.
+/// An annotation on a NodeReport that asks its reporter to fill in `status.discovery`.
 pub const DISCOVER_ANNOTATION: &str = "nodevouch.dev/discover";
-/// Keeps new pods off a Node whose gated daemons are not proven.
+/// The taint that keeps new pods off a Node whose gated daemons are not verified.
 pub const GATE_TAINT: &str = "nodevouch.dev/unverified";
+/// The type of the Node condition that shows whether the Node's gated daemons are verified.
 pub const GATE_CONDITION: &str = "DaemonsVerified";
-/// On a Node: what the gate remembers of its boot.
+/// An annotation on a Node in which the gate stores its state for the current boot.
 pub const GATE_ANNOTATION: &str = "nodevouch.dev/gate";
-/// On a Node, as `true`: it never has the gate's taint.
+/// An annotation that users set to `true` on a Node to keep the gate's taint off it.
 pub const BYPASS_ANNOTATION: &str = "nodevouch.dev/bypass-gate";

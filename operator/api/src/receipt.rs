@@ -1,3 +1,5 @@
+//! The StartupReceipt kind: which executable a daemon must be running, and how it must have started.
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,6 +8,7 @@ use crate::{
     AbsolutePath, DeclarationStatus, Identifier, InvalidSpec, MaxUnverified, NodeSelector, ObjectName, Sha256, Span,
 };
 
+/// The maximum number of entries in `status.versions`.
 pub const MAX_VERSIONS: usize = 16;
 const MAX_DIGESTS: usize = 16;
 pub(crate) const MAX_ARGUMENTS: usize = 128;
@@ -14,7 +17,7 @@ pub(crate) const MAX_ARGUMENT: usize = 1024;
 const PATH_RULE: &str = "is found only in a receipt's file, so give its path too";
 const EXECUTABLE_RULE: &str = "give a path, a sha256 or both";
 
-/// What the daemon must prove about its start.
+/// The executable that the daemon must be running, and other requirements on how it started.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -22,7 +25,9 @@ const EXECUTABLE_RULE: &str = "give a path, a sha256 or both";
     kind = "StartupReceipt",
     category = "nodevouch",
     status = "StartupReceiptStatus",
-    doc = "A StartupReceipt declares that a daemon must prove that it started in this boot, from one executable.",
+    doc = "A StartupReceipt declares that a daemon's main process must have started in the current boot, from an \
+           executable that is still the one on disk. It can also require a receipt: a file that the daemon or a hook \
+           writes at startup.",
     printcolumn(name = "Daemon", type_ = "string", json_path = ".spec.daemon"),
     printcolumn(name = "Grade", type_ = "string", json_path = ".status.grade"),
     printcolumn(name = "Version", type_ = "string", json_path = ".status.versions[0].version", priority = "1"),
@@ -39,72 +44,85 @@ const EXECUTABLE_RULE: &str = "give a path, a sha256 or both";
     {"rule": "has(self.path) || !has(self.daemonId)", "fieldPath": ".daemonId", "message": PATH_RULE},
 ]))]
 pub struct StartupReceiptSpec {
-    /// The name of the daemon's DaemonIdentity.
+    /// The name of the DaemonIdentity that this receipt applies to.
     pub daemon: ObjectName,
-    /// The startup receipt on the host, written by the daemon or by a hook. If omitted, the evidence is what the init
-    /// system and /proc show. A file that is missing never falls back to that.
+    /// The absolute path of the receipt file on the host, which the daemon or a hook writes at startup. If set, the
+    /// file must exist. If omitted, the evidence comes only from the init system and /proc.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<AbsolutePath>,
-    /// The daemon's name in that file. The same as daemon, if omitted; a qinglong instanceId may then be anything.
+    /// The daemon name that the receipt file must contain. Requires path. Defaults to the value of daemon, except that
+    /// a receipt in the qinglong format can then have any instanceId.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daemon_id: Option<Identifier>,
-    /// What the daemon's main process must be running. If omitted, any executable that is still on disk.
+    /// The executable that the daemon's main process must be running. If omitted, any executable is accepted as long as
+    /// it is still on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executable: Option<Executable>,
-    /// The whole command line that the process must have, from its own name on. Any, if omitted.
+    /// The complete command line that the main process must have, starting with the program name. If omitted, the
+    /// command line is not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ARGUMENTS), inner(length(max = MAX_ARGUMENT)))]
     pub argv: Vec<String>,
-    /// The version that the receipt's file must state. Any, if omitted.
+    /// The version that the receipt file must state. Requires path. If omitted, the version is not checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Identifier>,
-    /// The SHA-256 of the unit's file followed by its drop-ins, or of an OpenRC script followed by its conf.d file.
+    /// The SHA-256 that the unit's files must have: the unit file followed by its drop-ins or, for OpenRC, the service
+    /// script followed by its conf.d file. If omitted, their contents are not checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit_sha256: Option<Sha256>,
-    /// Whether the unit must also be set to start at boot. False, if omitted.
+    /// If true, the unit must also be enabled to start at boot. Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_enabled: Option<bool>,
-    /// How soon the daemon must have become active.
+    /// Time limits within which the daemon must have become active. If omitted, there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
-    /// Narrows the DaemonIdentity's nodes. All of them, if omitted.
+    /// Limits this receipt to those of the DaemonIdentity's nodes that match this label selector. Defaults to all of
+    /// the DaemonIdentity's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<NodeSelector>,
-    /// How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is
-    /// rounded down. 0, if omitted.
+    /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
+    /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unverified: Option<MaxUnverified>,
-    /// Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+    /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
+    /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_empty: Option<bool>,
 }
 
+/// Identifies an executable by its path, its digest or both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.path) || has(self.sha256) && size(self.sha256) > 0", "fieldPath": ".path", "message": EXECUTABLE_RULE},
 ]))]
 pub struct Executable {
-    /// The executable's path on the host. Symbolic links are followed. For a script, name its interpreter.
+    /// The absolute path of the executable on the host. Symbolic links are followed. For a script, give the path of its
+    /// interpreter. Set path, sha256 or both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<AbsolutePath>,
-    /// The digests that the running file may have. List one for each architecture, and two during a rollout.
+    /// The SHA-256 digests that the running executable can have, up to 16. List one for each architecture, and both the
+    /// old and the new build during an upgrade. If omitted, the digest is not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DIGESTS))]
     pub sha256: Vec<Sha256>,
 }
 
+/// Time limits for a daemon's start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Budget {
-    /// From the moment that the unit began to start, or without systemd that its process was born.
+    /// The maximum time from the start of the unit until the daemon is active, such as 30s. Without systemd, it is
+    /// measured from the start of the process. If omitted, there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_to_active: Option<Span>,
-    /// From the kernel's start. It applies only to the daemon's first start in a boot.
+    /// The maximum time from kernel boot until the daemon is active, such as 2m. Applies only to the daemon's first
+    /// start in each boot. If omitted, there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_to_active: Option<Span>,
 }
 
+/// The source of the evidence that a daemon has started.
 // Ordered from weakest to strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Grade {
@@ -113,46 +131,50 @@ pub enum Grade {
     DaemonAuthored,
 }
 
-/// What the selected nodes prove right now.
+/// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StartupReceiptStatus {
     #[serde(flatten)]
     pub declaration: DeclarationStatus,
-    /// Where the evidence comes from, on the node where it is weakest. InitObserved: the init system and /proc.
-    /// HookAuthored: a hook in the unit. DaemonAuthored: the daemon itself, once it was serving.
+    /// The weakest source of evidence on any node. From weakest to strongest: InitObserved (the init system and /proc),
+    /// HookAuthored (a receipt written by a hook in the unit) and DaemonAuthored (a receipt written by the daemon once
+    /// it was serving).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<Grade>,
-    /// What the nodes are running, the 16 most frequent first.
+    /// The versions that the nodes are running, most common first, up to 16.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_VERSIONS))]
     pub versions: Vec<VersionCount>,
-    /// Of the processes that are running now, the one that took longest to become active.
+    /// The node whose currently running process took longest to become active.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slowest_start: Option<SlowestStart>,
 }
 
+/// A version of the daemon, and the number of nodes that run it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct VersionCount {
-    /// As the receipt's file states it.
+    /// The version that the receipt file states.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub version: Option<String>,
-    /// Of the running executable, where digests are declared or it has been replaced.
+    /// The SHA-256 of the running executable. Shown if spec.executable.sha256 is set, or if the executable has been
+    /// replaced on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub sha256: Option<String>,
-    /// How many nodes run it.
+    /// The number of nodes that run this version.
     pub nodes: u32,
 }
 
+/// The node on which the daemon took longest to become active.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SlowestStart {
-    /// The Node's name.
+    /// The name of the Node.
     #[schemars(length(max = 253))]
     pub node: String,
-    /// What budget.startToActive is compared with, in milliseconds.
+    /// How long the daemon took to become active, in milliseconds. This is the value that budget.startToActive limits.
     pub start_to_active_ms: u64,
 }
 

@@ -1,5 +1,7 @@
-//! The rows are plain bounded strings, because a rule on each would pass the API server's limit of cost. What they must
-//! be is in `nodevouch-rules`, which the webhook runs.
+//! The IdentityRegistry kind: a table of service accounts that have the same ids on every node.
+//!
+//! The schema limits only the length of the strings in a row, because a CEL rule on every row would exceed the API
+//! server's cost limit. The admission webhook enforces the remaining rules.
 
 use std::{borrow::Cow, fmt};
 
@@ -13,7 +15,7 @@ use crate::{
     reason::MAX_MESSAGE,
 };
 
-/// Set to `"true"` on a registry, it lets the registry be deleted.
+/// An annotation that must be `"true"` on an IdentityRegistry before it can be deleted.
 pub const ALLOW_DELETE_ANNOTATION: &str = "nodevouch.dev/allow-delete";
 
 pub(crate) const MAX_ROWS: usize = 1024;
@@ -23,7 +25,7 @@ const MAX_NAME: usize = 64;
 const MAX_TEXT: usize = 256;
 const MAX_QUARANTINE: u32 = 3650;
 
-/// The table of accounts. Rows are added, and marked when they are retired.
+/// The table of accounts. The table is append-only: to retire an account, mark its row instead of removing it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -32,156 +34,172 @@ const MAX_QUARANTINE: u32 = 3650;
     plural = "identityregistries",
     category = "nodevouch",
     status = "IdentityRegistryStatus",
-    doc = "An IdentityRegistry is an append-only table of service accounts, whose numbers are the same on every node.",
+    doc = "An IdentityRegistry is an append-only table of service accounts. It gives each daemon the same user and \
+           group id on every node, and each selected node is checked against it.",
     printcolumn(name = "Prefix", type_ = "string", json_path = ".spec.prefix"),
     printcolumn(name = "Next Daemon", type_ = "integer", json_path = ".status.next.daemon")
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct IdentityRegistrySpec {
-    /// Every name begins with this and a hyphen, and the daemons' directories are below directories of this name.
+    /// The prefix of the registry's names, such as acme. Every account name must start with the prefix and a hyphen.
+    /// The daemons' directories are under directories named after it, such as /var/lib/acme.
     pub prefix: Prefix,
-    /// The unit that the other registered daemons must start after. None, if omitted.
+    /// A unit that the registry's other daemons must be ordered after. If omitted, no ordering is required.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub broker: Option<UnitName>,
-    /// The numbers that daemons and groups share. 500 to 599, if omitted.
+    /// The range of ids for daemons and shared groups. Defaults to 500 through 599.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daemon_range: Option<IdRange>,
-    /// The lowest number that a group may have. Ten past the first of daemonRange, if omitted.
+    /// The lowest id that a shared group can have. Defaults to daemonRange.first plus 10.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_group_id: Option<u32>,
-    /// The numbers of citizens. 600 to 699, if omitted.
+    /// The range of ids for citizens. Defaults to 600 through 699.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub citizen_range: Option<IdRange>,
-    /// How long a retired citizen's number must rest before it is reclaimed. 30, if omitted.
+    /// The number of days that a retired citizen's id must stay unused before it can be reclaimed. Defaults to 30.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_QUARANTINE))]
     pub quarantine_days: Option<u32>,
-    /// Names that must never be registered, with or without the prefix.
+    /// Names that no row can have, with or without the prefix.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ROWS), inner(length(max = MAX_NAME)))]
     pub session_exclusions: Vec<String>,
-    /// The daemons, in the order of their numbers. Each is a user and a group.
+    /// The daemon accounts, in order of id. Each row defines a user and a group with the same name and id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ROWS))]
     pub daemons: Vec<DaemonRow>,
-    /// The groups that several daemons share, in the order of their numbers.
+    /// The groups that several daemons share, in order of id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ROWS))]
     pub groups: Vec<GroupRow>,
-    /// Small scripted services, whose numbers may be used again. Each is a user and a group.
+    /// The citizen accounts. A citizen is a small scripted service whose id, unlike a daemon's, can be reused after it
+    /// is retired. Each row defines a user and a group with the same name and id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ROWS))]
     pub citizens: Vec<CitizenRow>,
-    /// The rows of which every Linux node must prove that nothing is left. The result is in status.purge.
+    /// The names of rows to verify as purged, up to 16. Every Linux node, selected or not, checks that the row has no
+    /// account, process, unit or file left, and status.purge shows the result. Nothing is deleted for you.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PURGES), inner(length(max = MAX_NAME)))]
     pub purge: Vec<String>,
-    /// The nodes that must have the accounts. Every Linux node, if omitted.
+    /// A label selector for the nodes that must have the accounts. Defaults to all Linux nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<NodeSelector>,
-    /// How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is
-    /// rounded down. 0, if omitted. A purge tolerates none.
+    /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
+    /// percentage that is rounded down. Does not apply to purges, which every node must verify. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unverified: Option<MaxUnverified>,
-    /// Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+    /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
+    /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_empty: Option<bool>,
 }
 
+/// An inclusive range of user and group ids.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IdRange {
-    /// The lowest number.
+    /// The lowest id in the range.
     pub first: u32,
-    /// The highest number.
+    /// The highest id in the range.
     pub last: u32,
 }
 
+/// The account of one daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DaemonRow {
-    /// The name of its user and of its group.
+    /// The name of the daemon's user and group. Must start with the prefix and a hyphen.
     #[schemars(length(max = MAX_NAME))]
     pub name: String,
-    /// Its user id, which is also its group id.
+    /// The daemon's user id, which is also its group id.
     pub id: u32,
-    /// What it is, in one line with no colon.
+    /// A one-line description of the daemon. Must not contain a colon.
     #[schemars(length(max = MAX_TEXT))]
     pub description: String,
-    /// What other services call it. The name without the prefix, if omitted.
+    /// The name by which other services know the daemon. Defaults to name without the prefix.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub service_name: Option<String>,
-    /// It runs in people's desktop sessions, so the row only reserves its number.
+    /// Set to true if the daemon runs in users' desktop sessions. The row then only reserves its id, and has no
+    /// directories. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub session: bool,
-    /// Its configuration holds secrets, so only root and the daemon may enter that directory.
+    /// Set to true if the daemon's configuration contains secrets. Its configuration directory must then be accessible
+    /// only to root and the daemon. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secrets: bool,
-    /// Set when it is retired. Its number is never given out again.
+    /// Marks the daemon as retired. Its id is never reused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tombstoned: Option<Tombstone>,
 }
 
+/// A group that several daemons share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GroupRow {
-    /// The group's name.
+    /// The name of the group. Must start with the prefix and a hyphen.
     #[schemars(length(max = MAX_NAME))]
     pub name: String,
-    /// Its group id.
+    /// The numeric id of the group.
     pub id: u32,
-    /// What it is for, in one line with no colon.
+    /// A one-line description of the group. Must not contain a colon.
     #[schemars(length(max = MAX_TEXT))]
     pub description: String,
-    /// The live daemons and citizens that are in it.
+    /// The names of the daemons and citizens that belong to the group. They must not be retired.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_MEMBERS), inner(length(max = MAX_NAME)))]
     pub members: Vec<String>,
-    /// Set when it is retired. Its number is never given out again.
+    /// Marks the group as retired. Its id is never reused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tombstoned: Option<Tombstone>,
 }
 
+/// The account of one citizen: a small scripted service whose id can be reused after it is retired.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct CitizenRow {
-    /// The name of its user and of its group.
+    /// The name of the citizen's user and group. Must start with the prefix and a hyphen.
     #[schemars(length(max = MAX_NAME))]
     pub name: String,
-    /// Its user id, which is also its group id.
+    /// The citizen's user id, which is also its group id.
     pub id: u32,
-    /// What it is, in one line with no colon.
+    /// A one-line description of the citizen. Must not contain a colon.
     #[schemars(length(max = MAX_TEXT))]
     pub description: String,
-    /// What other services call it. The name without the prefix, if omitted.
+    /// The name by which other services know the citizen. Defaults to name without the prefix.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub service_name: Option<String>,
-    /// Its configuration holds secrets, so only root and the citizen may enter that directory.
+    /// Set to true if the citizen's configuration contains secrets. Its configuration directory must then be accessible
+    /// only to root and the citizen. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secrets: bool,
-    /// The day on which it was retired, and its quarantine began.
+    /// The date on which the citizen was retired, as YYYY-MM-DD in UTC. Its quarantine starts on this date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retired: Option<Date>,
-    /// Set to free its number, once the quarantine is over and its purge is verified.
+    /// Frees the citizen's id for reuse. Can be set only after the quarantine has ended and the row's purge is
+    /// verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reclaimed: Option<Reclaimed>,
 }
 
+/// The record of why and when a daemon or a group was retired.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tombstone {
-    /// The day on which it was retired.
+    /// The date on which the row was retired, as YYYY-MM-DD in UTC.
     pub date: Date,
-    /// Why it was retired, in one line.
+    /// One line of free text that says why the row was retired.
     #[schemars(length(max = MAX_TEXT))]
     pub reason: String,
-    /// The number or the name of the row that took its place. Without it, its name cannot return.
+    /// The id or the name of the row that replaces this one. The retired row's name can be used again only if this is
+    /// set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub successor: Option<Successor>,
 }
 
+/// A reference to the row that replaces a retired one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "must be the number or the name of a row")]
 pub enum Successor {
@@ -199,20 +217,22 @@ impl JsonSchema for Successor {
     }
 }
 
+/// The record of when a retired citizen's id was freed for reuse.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Reclaimed {
-    /// The day on which its number was freed.
+    /// The date on which the id was freed, as YYYY-MM-DD in UTC.
     pub date: Date,
-    /// The token that status.purge showed for it.
+    /// The token that status.purge showed for this row when its purge was verified.
     #[schemars(length(max = MAX_NAME))]
     pub verifier: String,
-    /// The quarantine that held on that day. It is needed only once spec.quarantineDays is raised past it.
+    /// The value that spec.quarantineDays had when the id was freed. Needed only if you later raise spec.quarantineDays
+    /// beyond the time that this row spent in quarantine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quarantine_days: Option<u32>,
 }
 
-/// A day in UTC.
+/// A calendar date in UTC, written as YYYY-MM-DD.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Date(pub civil::Date);
@@ -221,7 +241,7 @@ impl TryFrom<String> for Date {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        // Kustomize and other tools add the time to a date that has no quotes.
+        // Kustomize and other tools append a time to an unquoted date.
         let day = text.strip_suffix("T00:00:00Z").unwrap_or(&text);
         let date = day.parse().ok().map(Self).filter(|date| date.to_string() == day);
         date.ok_or_else(|| format!("must be a date such as 2026-05-01, but is {text:?}"))
@@ -250,70 +270,77 @@ impl JsonSchema for Date {
     }
 }
 
-/// What the selected nodes prove right now.
+/// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IdentityRegistryStatus {
     #[serde(flatten)]
     pub declaration: DeclarationStatus,
-    /// The numbers that the next rows must take. One is absent when its range is full.
+    /// The ids to use for the next daemon, group and citizen. An entry is absent if its range is full.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<NextIds>,
-    /// What every Linux node says of each row in spec.purge.
+    /// The result of the purge check for each row in spec.purge, across all Linux nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PURGES))]
     pub purge: Vec<PurgeStatus>,
 }
 
+/// The ids to use for the next rows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NextIds {
-    /// For the next daemon.
+    /// The id to use for the next daemon.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daemon: Option<u32>,
-    /// For the next group.
+    /// The id to use for the next shared group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<u32>,
-    /// For the next citizen.
+    /// The id to use for the next citizen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub citizen: Option<u32>,
 }
 
+/// The result of the purge check for one row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PurgeStatus {
-    /// The row's name.
+    /// The name of the row.
     #[schemars(length(max = MAX_NAME))]
     pub name: String,
-    /// Verified only while every Linux node proves it.
+    /// Verified, Failed or Unknown. Verified only while every Linux node reports that nothing of the row is left.
     pub verdict: Verdict,
-    /// Why, in one word.
+    /// A machine-readable reason for the verdict, in CamelCase.
     pub reason: Reason,
-    /// What is left and where, or which node has not answered.
+    /// A human-readable message that says what is left and where, or which node has not reported.
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
-    /// While it is Verified, what to record as reclaimed.verifier.
+    /// The value to copy into the row's reclaimed.verifier. Present only while the verdict is Verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub token: Option<String>,
 }
 
 impl IdentityRegistrySpec {
+    /// Parses a spec and checks its size limits. The rules for the table's contents are checked separately.
     pub fn parse(spec: &serde_json::Value) -> Result<Self, InvalidSpec> {
         let spec: Self = typed(spec)?;
         spec.validate().map(|()| spec)
     }
 
+    /// The ids for daemons, with the default applied.
     pub fn daemon_range(&self) -> IdRange {
         self.daemon_range.unwrap_or(IdRange { first: 500, last: 599 })
     }
 
+    /// The ids for shared groups: from `firstGroupId` to the end of the daemon range.
     pub fn group_range(&self) -> IdRange {
         let daemons = self.daemon_range();
         IdRange { first: self.first_group_id.unwrap_or(daemons.first.saturating_add(10).min(daemons.last)), ..daemons }
     }
 
+    /// The ids for citizens, with the default applied.
     pub fn citizen_range(&self) -> IdRange {
         self.citizen_range.unwrap_or(IdRange { first: 600, last: 699 })
     }
 
+    /// `quarantineDays`, with the default applied.
     pub fn quarantine_days(&self) -> u32 {
         self.quarantine_days.unwrap_or(30)
     }

@@ -1,3 +1,5 @@
+//! The NodeReport kind: what one node must check (the spec), and what its reporter found (the status).
+
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -12,12 +14,14 @@ use crate::{
     RegistryProof, Run, UnitEvidence, Verdict, reason::MAX_MESSAGE,
 };
 
-/// The most declarations of one kind that one node is asked to prove.
+/// The maximum number of declarations of one kind that one node checks.
 pub const MAX_PROOFS: usize = 256;
+/// The maximum number of entries in `status.notices`.
 pub const MAX_NOTICES: usize = 8;
+/// The maximum number of services in `status.discovery`.
 pub const MAX_DISCOVERED: usize = 256;
 
-/// What the node must prove. The operator compiles it from the declarations that select the node.
+/// What the node's reporter must check. The operator writes it from the declarations that select the node.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "nodevouch.dev",
@@ -25,8 +29,9 @@ pub const MAX_DISCOVERED: usize = 256;
     kind = "NodeReport",
     category = "nodevouch",
     status = "NodeReportStatus",
-    doc = "A NodeReport holds what one node must prove, and its reporter's evidence. That evidence counts only while \
-           the node's Lease is renewed, so gate on a declaration's status and not on this.",
+    doc = "A NodeReport holds what one node must check, and the evidence that its reporter found. The evidence is \
+           valid only while the reporter keeps renewing its Lease, so base automation on a declaration's status and \
+           not on this object.",
     printcolumn(name = "Sequence", type_ = "integer", json_path = ".status.sequence"),
     printcolumn(name = "Instance", type_ = "string", json_path = ".status.instance"),
     printcolumn(name = "Version", type_ = "string", json_path = ".status.reporterVersion"),
@@ -34,7 +39,7 @@ pub const MAX_DISCOVERED: usize = 256;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct NodeReportSpec {
-    /// How often the reporter must renew its Lease.
+    /// How often the reporter must renew its Lease, in seconds.
     #[schemars(range(min = 1))]
     pub renew_interval_seconds: u32,
     /// The DaemonIdentities that select this node.
@@ -53,18 +58,18 @@ pub struct NodeReportSpec {
     #[serde(default, deserialize_with = "readable")]
     #[schemars(length(max = MAX_PROOFS))]
     pub identity_registries: Vec<RegistryProof>,
-    /// The rows of any registry of which nothing may be left on this node.
+    /// The registry rows, from any IdentityRegistry, that must have no trace left on this node.
     #[serde(default, deserialize_with = "readable")]
     #[schemars(length(max = MAX_PROOFS))]
     pub purges: Vec<PurgeProof>,
-    /// The identities for which a clean stop that no one is on record for counts as an override.
+    /// The names of the DaemonIdentities for which a clean stop made outside nodevouch is treated as an override.
     #[serde(default)]
     #[schemars(length(max = MAX_PROOFS), inner(length(max = 253)))]
     pub accepted_stops: Vec<String>,
 }
 
-/// A NodeReport as a watch delivers it, so that one which cannot be read fails alone. kube's `DeserializeGuard` would
-/// copy each report twice for that.
+/// A NodeReport whose spec and status are not parsed yet, so that one unreadable report does not fail the whole watch.
+/// kube's `DeserializeGuard` does the same, but copies each report twice.
 pub type RawReport = Object<Box<RawValue>, Box<RawValue>>;
 
 impl TryFrom<RawReport> for NodeReport {
@@ -76,120 +81,131 @@ impl TryFrom<RawReport> for NodeReport {
     }
 }
 
-/// Leaves out what this release cannot read. Its declaration then has no evidence, and the others are not held up.
+/// Deserializes a list, and drops the items that this release cannot parse. Only the declaration of a dropped item
+/// loses its evidence.
 pub(crate) fn readable<'de, D: Deserializer<'de>, T: DeserializeOwned>(list: D) -> Result<Vec<T>, D::Error> {
     Ok(Vec::<Value>::deserialize(list)?.into_iter().filter_map(|item| T::deserialize(item).ok()).collect())
 }
 
-/// The reporter's evidence. It is written only when it changes.
+/// The evidence from the node's reporter. It is written only when it changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeReportStatus {
-    /// The random id of the reporter process that wrote this. It must also hold the node's Lease.
+    /// The random id of the reporter process that wrote this status. The evidence counts only if the same process holds
+    /// the node's Lease.
     #[schemars(length(max = 64))]
     pub instance: String,
-    /// The boot in which the evidence was gathered. Absent when the reporter cannot read the host.
+    /// The kernel's id of the boot in which the evidence was gathered. Absent if the reporter cannot read the host.
     #[schemars(length(max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_id: Option<String>,
-    /// Rises with each write of this instance.
+    /// A counter that increases each time this reporter process writes the status.
     pub sequence: u64,
-    /// The reporter's release.
+    /// The version of the reporter.
     #[serde(default)]
     #[schemars(length(max = 64))]
     pub reporter_version: String,
-    /// One verdict for each declaration and purge in the spec.
+    /// The result of each check: one for each declaration and each purge in the spec.
     #[serde(default, deserialize_with = "readable")]
     #[schemars(length(max = (Kind::VARIANTS.len() + 1) * MAX_PROOFS))]
     pub checks: Vec<Check>,
-    /// The public key, in base64, that signs this node's outward projection. Absent if that is not served.
+    /// The public key, in base64, that signs this node's projection, which is the health summary that the reporter
+    /// serves to other systems. Absent if the projection is not served.
     #[schemars(length(max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub projection_key: Option<String>,
-    /// Troubles of this reporter that change no verdict, such as a damaged state file.
+    /// Problems of the reporter itself that do not affect any verdict, such as a damaged state file.
     #[serde(default)]
     #[schemars(length(max = MAX_NOTICES), inner(length(max = MAX_MESSAGE)))]
     pub notices: Vec<String>,
-    /// What runs on the node. It is there only while the annotation nodevouch.dev/discover asks for it.
+    /// The services that are running on the node, for nodevouch discover. Present only while the annotation
+    /// nodevouch.dev/discover is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discovery: Option<Discovery>,
 }
 
+/// The reporter's answer to a discovery request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Discovery {
-    /// The value of the annotation that this answers.
+    /// The value of the nodevouch.dev/discover annotation that this answers.
     #[schemars(length(max = 64))]
     pub request: String,
-    /// Why the node's services could not be listed.
+    /// Why the node's services could not be listed. Absent on success.
     #[schemars(length(max = MAX_MESSAGE))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
-    /// The services that have a process.
+    /// The services that have a running process.
     #[schemars(length(max = MAX_DISCOVERED))]
     pub daemons: Vec<Discovered>,
 }
 
+/// A running service, with the values that a declaration for it would need.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Discovered {
-    /// The unit's own name.
+    /// The unit's canonical name.
     #[schemars(length(max = 256))]
     pub unit: String,
-    /// The account that it runs as, if that has a name.
+    /// The name of the user that the service runs as, if that user has a name.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub user: Option<String>,
-    /// Otherwise its number. Neither is given if no identity would be verified.
+    /// The user id that the service runs as, if the user has no name. Both user and uid are absent if a DaemonIdentity
+    /// for the service would not be verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<u32>,
-    /// What it runs, if a receipt for that would be verified.
+    /// The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub executable: Option<String>,
-    /// Why one of those is missing.
+    /// Why the account or the executable is absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_MESSAGE))]
     pub problem: Option<String>,
 }
 
+/// The result of checking one declaration on one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
-    /// The declaration's kind.
+    /// The kind of the declaration.
     pub kind: Kind,
-    /// The declaration's name. For a purge, also a slash and the row's name.
+    /// The name of the declaration. For a purge, this is followed by a slash and the name of the row.
     #[schemars(length(max = 320))]
     pub name: Arc<str>,
-    /// A digest of what the reporter understood the declaration to ask. With any other, the check does not count.
+    /// A digest of the spec entry as the reporter understood it. The operator ignores the check if this differs from
+    /// the digest that it expects.
     #[schemars(length(max = 64))]
     pub digest: Arc<str>,
     /// Verified, Failed or Unknown.
     pub verdict: Verdict,
-    /// Why, in one word.
+    /// A machine-readable reason for the verdict, in CamelCase.
     pub reason: Reason,
-    /// What was expected, what was found, and what to do.
+    /// A human-readable message that says what was expected, what was found, and what to do next.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
     /// When this reporter first gave this reason, by the node's clock.
     pub since: Time,
-    /// The process that the verdict is about, if there is one.
+    /// The process that the verdict is about. Absent if there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Arc<Evidence>>,
-    /// Of a TrustBinding, the key and the release that the verdict rests on.
+    /// For a TrustBinding, the key and the release that the verdict is based on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Arc<HealthEvidence>>,
-    /// Of a DaemonIdentity, where its unit differs from the level that is declared.
+    /// For a DaemonIdentity, how its unit differs from the declared conformance level.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conformance: Option<Box<ConformanceEvidence>>,
-    /// Of a DaemonIdentity, its unit, and what a transition would disturb.
+    /// For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<Box<UnitEvidence>>,
 }
 
 impl Check {
+    /// The declaration that this check is for.
     pub fn key(&self) -> Key {
         Key::new(self.kind, &self.name)
     }
 
+    /// The run of the daemon that this check observed.
     pub fn run(&self) -> Run {
         Run {
             invocation_id: self.unit.as_ref().and_then(|unit| unit.invocation_id.clone()),
@@ -198,76 +214,83 @@ impl Check {
         }
     }
 
+    /// The check's reason and message. A reason that does not match the verdict is replaced with `Unrecognized`.
     pub fn outcome(&self) -> Outcome {
         let reason = if self.reason.verdict() == self.verdict { self.reason } else { Reason::Unrecognized };
         Outcome::new(reason, &self.message)
     }
 }
 
+/// What the reporter observed about a daemon's process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Evidence {
     /// The process id on the host.
     pub process_id: u32,
-    /// When it started, in clock ticks since boot. With the boot id and the process id, this names one process.
+    /// When the process started, in clock ticks since boot. Together with the boot id and the process id, this
+    /// identifies one process.
     pub process_start_ticks: u64,
-    /// Its effective user id.
+    /// The effective user id of the process.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<u32>,
-    /// Its effective group id.
+    /// The effective group id of the process.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gid: Option<u32>,
-    /// What it is running.
+    /// The path of the executable that the process is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub executable: Option<String>,
-    /// The SHA-256 of that, once it has been worked out.
+    /// The SHA-256 of the running executable. Absent until it has been computed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub executable_sha256: Option<String>,
-    /// Where it has been replaced, the SHA-256 of what a restart would run.
+    /// If the executable has been replaced on disk, the SHA-256 of the file that a restart would run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub on_disk_sha256: Option<String>,
-    /// How many of the unit's other processes run an executable that has been replaced. Absent for none.
+    /// The number of the unit's other processes that are running an executable that has been replaced. Absent if there
+    /// are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale_processes: Option<u32>,
-    /// Who says that it has started.
+    /// The source of the evidence that the daemon has started: InitObserved, HookAuthored or DaemonAuthored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<Grade>,
-    /// The version that its receipt's file states.
+    /// The version that the daemon's receipt file states.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub version: Option<String>,
-    /// How long it took to become active, in milliseconds.
+    /// How long the daemon took to become active, in milliseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_to_active_ms: Option<u64>,
-    /// On its first start in this boot, how long after the kernel's start that was.
+    /// The time from kernel boot until the daemon became active, in milliseconds. Present only for its first start in
+    /// this boot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_to_active_ms: Option<u64>,
 }
 
-/// Nothing here changes from one heartbeat to the next.
+/// The key and the release behind a TrustBinding's verdict. It has no field that changes with each health statement, so
+/// a steady daemon causes no writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HealthEvidence {
-    /// The key, in base64, that signed the current statement. Absent when there is no such statement.
+    /// The public key, in base64, that signed the current statement. Absent if there is no current statement.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub signed_by: Option<String>,
-    /// The key, in base64, that was read from keyFrom.
+    /// The public key, in base64, that was read from the file in keyFrom.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub node_key: Option<String>,
-    /// The release id that the statement names.
+    /// The release id that the current statement names.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub release: Option<String>,
-    /// A digest of that whole entry of releases.
+    /// A digest of the matching entry in the TrustBinding's releases.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub release_digest: Option<String>,
-    /// The daemon's present run has fallen silent, after a statement that was admitted under the present keys and releases.
+    /// True if the daemon's current run sent a statement that was accepted under the current keys and releases, and has
+    /// since gone silent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lapsed: bool,
 }

@@ -1,4 +1,4 @@
-//! Which nodes a declaration speaks of, and how many of them may be unverified.
+//! Which nodes a declaration applies to, and how many of them can be unverified.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -11,16 +11,18 @@ use crate::{
     text::{LABEL_KEY, LabelKey, LabelValue},
 };
 
+/// A Node's labels.
 pub type Labels = BTreeMap<String, String>;
 
 const MAX_TERMS: usize = 32;
 const MAX_VALUES: usize = 256;
 const VALUES_RULE: &str = "In and NotIn need values, and Exists and DoesNotExist take none";
 
+/// A Kubernetes label selector for Nodes. A node must match every term.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NodeSelector {
-    /// Labels that a node must all have.
+    /// A map of labels. A node must have all of them, with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, LabelValue>", extend("maxProperties" = MAX_TERMS))]
     #[schemars(extend("x-kubernetes-validations" = [{
@@ -28,12 +30,13 @@ pub struct NodeSelector {
         "message": "each key must be a label key, such as pool or example.com/pool",
     }]))]
     match_labels: BTreeMap<LabelKey, LabelValue>,
-    /// Requirements that a node's labels must all meet.
+    /// A list of label requirements. A node must meet all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_TERMS))]
     match_expressions: Vec<Requirement>,
 }
 
+/// A requirement on the value of one label.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -42,11 +45,11 @@ pub struct NodeSelector {
     "message": VALUES_RULE,
 }]))]
 struct Requirement {
-    /// The label to look at.
+    /// The label key that the requirement applies to.
     key: LabelKey,
-    /// How the label relates to the values.
+    /// How the label must relate to values: In, NotIn, Exists or DoesNotExist.
     operator: Operator,
-    /// The values for In and NotIn.
+    /// The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_VALUES))]
     values: Vec<LabelValue>,
@@ -61,6 +64,7 @@ enum Operator {
 }
 
 impl NodeSelector {
+    /// Whether a node with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
         let equal = |(key, value): (&LabelKey, &LabelValue)| labels.get(&**key).is_some_and(|found| *found == **value);
         self.match_labels.iter().all(equal) && self.match_expressions.iter().all(|term| term.matches(labels))
@@ -93,7 +97,7 @@ impl Requirement {
 
 const TOLERANCE_RULE: &str = "must be a count from 0 to 1000000, or a percentage from 0% to 100%";
 
-/// How many nodes may be failed or unknown while a declaration is still Ready.
+/// A number of nodes, as a count or a percentage. Used for `maxUnverified` and `maxUnavailable`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
 pub enum MaxUnverified {
@@ -102,7 +106,7 @@ pub enum MaxUnverified {
 }
 
 impl MaxUnverified {
-    /// The number tolerated among `nodes`. A percentage rounds down, so it never tolerates more than it says.
+    /// The limit for a total of `nodes`. A percentage is rounded down, so the limit never exceeds it.
     pub fn of(self, nodes: u32) -> u32 {
         match self {
             Self::Count(count) => count,

@@ -1,3 +1,5 @@
+//! Durations in specs.
+
 use std::{str::FromStr, time::Duration};
 
 use schemars::JsonSchema;
@@ -5,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::SpanText;
 
-/// A length of time, written as Kubernetes writes one: `500ms`, `15s`, `1m30s`.
+/// A duration in the Kubernetes format, such as `500ms`, `15s` or `1m30s`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Span(SpanText);
 
 impl Span {
+    /// The duration in milliseconds.
     pub fn millis(&self) -> u64 {
         let numbers = self.0.split(char::is_alphabetic).filter(|number| !number.is_empty());
         let units = self.0.split(|c: char| !c.is_alphabetic()).filter(|unit| !unit.is_empty());
@@ -26,6 +29,7 @@ impl Span {
         numbers.zip(units).map(millis).sum()
     }
 
+    /// The same value as a [`Duration`].
     pub fn duration(&self) -> Duration {
         Duration::from_millis(self.millis())
     }
@@ -39,7 +43,7 @@ impl FromStr for Span {
     }
 }
 
-/// Declares a type that has the schema of a [`Span`] within bounds.
+/// Declares a marker type whose schema is that of a [`Span`] with a minimum and a maximum, for `#[schemars(with)]`.
 macro_rules! bounded {
     ($name:ident, $least:literal, $most:literal, $message:expr) => {
         struct $name;

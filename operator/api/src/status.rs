@@ -1,4 +1,4 @@
-//! The status that every kind of declaration has.
+//! The status fields that all kinds of declaration share.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -10,31 +10,33 @@ use crate::{
     reason::MAX_MESSAGE,
 };
 
+/// The maximum number of nodes in `status.problems`.
 pub const MAX_PROBLEMS: usize = 20;
 
-/// What the selected nodes prove right now.
+/// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DeclarationStatus {
-    /// The generation that this status speaks of, or -1 until the operator has seen the object.
+    /// The metadata.generation that this status describes, or -1 until the operator has seen the object.
     #[serde(default = "unobserved")]
     pub observed_generation: i64,
-    /// The selected nodes by verdict.
+    /// The number of selected nodes with each verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeCounts>,
-    /// The failed and unknown nodes by reason, the failures and the most frequent first.
+    /// The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub reasons: Vec<ReasonCount>,
-    /// The first 20 nodes that are not verified, the failures first.
+    /// Details for up to 20 nodes that are not verified. Failures come first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PROBLEMS))]
     pub problems: Vec<Problem>,
-    /// The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as
-    /// Unknown.
+    /// The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the
+    /// past, the status is out of date: treat it as Unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Time>,
-    /// Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+    /// Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either
+    /// Stalled is True, if the spec must be corrected, or Reconciling is True.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -43,8 +45,8 @@ pub struct DeclarationStatus {
     pub details: Details,
 }
 
-/// The fields that only some kinds have, so that one path can write the status of all. Each kind's own status type
-/// describes the ones that it has.
+/// The status fields that only some kinds have, gathered so that the same code can write the status of every kind. Each
+/// kind's own status type documents its fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
@@ -66,75 +68,85 @@ pub struct Details {
     pub purge: Vec<PurgeStatus>,
 }
 
+/// The `observedGeneration` of an object that the operator has not seen yet.
 pub(crate) fn unobserved() -> i64 {
     -1
 }
 
 impl DeclarationStatus {
+    /// The condition of the given type, if present.
     pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
+    /// The Ready condition, if present.
     pub fn ready(&self) -> Option<&Condition> {
         self.condition(ConditionType::Ready)
     }
 }
 
+/// The number of selected nodes with each verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeCounts {
-    /// Nodes that the declaration selects and that are not terminating: the sum of the other four.
+    /// The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the
+    /// other four counts.
     pub selected: u32,
-    /// Nodes with fresh evidence that the declaration holds.
+    /// The number of nodes with fresh evidence that they match the declaration.
     pub verified: u32,
-    /// Nodes with fresh evidence that it does not.
+    /// The number of nodes with fresh evidence that they do not match the declaration.
     pub failed: u32,
-    /// Nodes that could not be looked at, or whose evidence is old.
+    /// The number of nodes that could not be checked, or whose evidence is out of date.
     pub unknown: u32,
-    /// Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+    /// The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither
+    /// for nor against the Ready condition.
     pub joining: u32,
 }
 
+/// A reason, and the number of nodes that have it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReasonCount {
     /// Why the nodes are not verified.
     pub reason: Reason,
-    /// How many nodes have this reason.
+    /// The number of nodes that have this reason.
     pub nodes: u32,
 }
 
+/// A node that is not verified, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
-    /// The Node's name, which is also its NodeReport's.
+    /// The name of the Node, which is also the name of its NodeReport.
     #[schemars(length(max = 253))]
     pub node: String,
     /// Failed or Unknown.
     pub verdict: Verdict,
-    /// Why, in one word.
+    /// A machine-readable reason for the verdict, in CamelCase.
     pub reason: Reason,
-    /// What was expected, what was found, and what to do.
+    /// A human-readable message that says what was expected, what was found, and what to do next.
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
 }
 
+/// A standard Kubernetes condition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition<R = Reason> {
-    /// Ready, Reconciling or Stalled.
+    /// The type of the condition: Ready, Reconciling or Stalled.
     #[serde(rename = "type")]
     pub type_: ConditionType,
-    /// True, False or Unknown.
+    /// The status of the condition: True, False or Unknown.
     pub status: ConditionStatus,
-    /// Why, in one word.
+    /// A machine-readable reason for the status, in CamelCase.
     pub reason: R,
-    /// Why, in a sentence.
+    /// A human-readable explanation of the status.
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
-    /// When the status last changed.
+    /// When the condition last changed from one status to another.
     pub last_transition_time: Time,
-    /// The generation that this condition speaks of.
+    /// The metadata.generation that this condition describes.
     pub observed_generation: i64,
 }
 
+/// The types of condition, which follow the kstatus conventions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum ConditionType {
     Ready,
@@ -142,6 +154,7 @@ pub enum ConditionType {
     Stalled,
 }
 
+/// The status of a condition.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum ConditionStatus {
     True,

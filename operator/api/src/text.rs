@@ -1,4 +1,5 @@
-//! Strings with a format. Each is stated once, and checked both by the API server (CEL) and when it is deserialized.
+//! String types with a fixed format. Each format is defined once, and is checked both by the API server, through a CEL
+//! rule, and during deserialization.
 
 use std::{borrow::Cow, fmt, ops::Deref, sync::LazyLock};
 
@@ -6,6 +7,7 @@ use regex_lite::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+/// Declares a string type with a maximum length, a pattern, and the message for a value that does not match.
 macro_rules! text {
     ($name:ident, max $max:literal, $pattern:expr, $must:literal) => {
         #[doc = concat!("A string that ", $must, ".")]
@@ -61,7 +63,7 @@ macro_rules! text {
 pub(crate) const SPAN: &str = r"^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$";
 pub(crate) const LABEL_KEY: &str = r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$";
 
-// 247 leaves room for ".service" within systemd's 255.
+// 247 leaves room for ".service" within systemd's limit of 255 characters.
 text!(UnitName, max 247, r"^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$",
     "must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern");
 text!(AbsolutePath, max 1024, r"^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$",
@@ -72,7 +74,7 @@ text!(ObjectName, max 253, r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]
     "must be an object name of lower-case letters, digits, hyphens and dots");
 text!(Identifier, max 256, r"^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$",
     "must be one line that is not blank");
-// 28 leaves room for a hyphen and two characters within an account's 31.
+// 28 leaves room for a hyphen and two more characters within the limit of 31 for an account name.
 text!(Prefix, max 28, r"^[a-z]([a-z0-9-]*[a-z0-9])?$", "must be lower-case letters, digits and hyphens, such as acme");
 text!(TaggedDigest, max 256, r"^sha256-[0-9a-f]{64}$", "must be sha256- and 64 lower-case hex digits");
 text!(Commit, max 256, r"^[0-9a-fA-F]{40}$", "must be 40 hex digits");
@@ -84,18 +86,19 @@ text!(LabelValue, max 63, r"^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$",
     "must be a label value of letters, digits, hyphens, underscores and dots");
 
 impl Sha256 {
+    /// Whether this digest equals `hex`, ignoring case and any `sha256:` or `sha256-` prefix.
     pub fn is(&self, hex: &str) -> bool {
         self.get(self.len() - 64..).is_some_and(|digits| digits.eq_ignore_ascii_case(hex))
     }
 }
 
 impl UnitName {
-    /// The name as systemd spells it: with `.service`, unless it already ends in a type of unit.
+    /// The full systemd name: `.service` is appended unless the name already ends in a unit type.
     pub fn qualified(&self) -> String {
         Self::qualify(self)
     }
 
-    /// The same for any text, such as a pattern.
+    /// Like [`Self::qualified`], for any text, such as a wildcard pattern.
     pub fn qualify(name: &str) -> String {
         const TYPES: [&str; 11] =
             ["service", "socket", "target", "device", "mount", "automount", "swap", "timer", "path", "slice", "scope"];
@@ -106,7 +109,8 @@ impl UnitName {
     }
 }
 
-/// Makes text from a host or a user safe for one line of a status, a log or a terminal, in at most `max` bytes.
+/// Escapes and truncates untrusted text so that it is safe as one line of a status, a log or a terminal. The result has
+/// at most `max` bytes.
 pub fn printable(text: &str, max: usize) -> String {
     let mut line = String::new();
     for c in text.chars() {
