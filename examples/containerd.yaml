@@ -1,4 +1,4 @@
-# The container runtime, on every Linux node. Some distributions keep it in /usr/local/bin.
+# Verifies containerd on every Linux node. If your distribution installs it in /usr/local/bin, change executable.path.
 apiVersion: nodevouch.dev/v1alpha1
 kind: DaemonIdentity
 metadata:

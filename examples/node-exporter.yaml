@@ -1,4 +1,4 @@
-# As Debian's prometheus-node-exporter package installs it.
+# Verifies the Prometheus node exporter, with the unit, user and path of Debian's prometheus-node-exporter package.
 apiVersion: nodevouch.dev/v1alpha1
 kind: DaemonIdentity
 metadata:

@@ -1,4 +1,4 @@
-# Debian calls the unit ssh.service, and this name is its alias there.
+# Verifies sshd on every Linux node. On Debian the unit is ssh.service, and sshd.service works as its alias.
 apiVersion: nodevouch.dev/v1alpha1
 kind: DaemonIdentity
 metadata:

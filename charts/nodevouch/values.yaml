@@ -1,104 +1,124 @@
 image:
   repository: localhost/nodevouch
-  # The chart's appVersion, if empty.
+  # The image tag. If empty, the chart's appVersion is used.
   tag: ""
-  # sha256:…, which wins over the tag.
+  # The image digest, as sha256:HEX. If set, it takes precedence over the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 crds:
-  # False if something else applies the files in crds/.
+  # Whether the chart installs the CRDs. Set to false if you apply the files in crds/ some other way.
   install: true
-  # False makes an uninstall delete the CRDs, and every declaration with them.
+  # Whether the CRDs survive an uninstall. If false, uninstalling deletes them, and every nodevouch object with them.
   keep: true
 
 log:
-  # text or json.
+  # The log format: text or json.
   format: text
-  # A level, or levels by module: info,nodevouch_host=debug
+  # The log level, optionally with levels for single modules, such as info,nodevouch_host=debug.
   level: info
 
+# The Deployment that writes statuses, runs the gate and coordinates rollouts.
 operator:
-  # The second is a warm standby.
+  # One replica is the leader. The others are standbys that are ready to take over.
   replicas: 2
-  # Lease renewals a second for the whole fleet. Past twice this many nodes, they renew less often than every 2 s.
+  # The maximum number of Lease renewals per second from all reporters together. Each reporter renews every 2 s. If the
+  # cluster has more than twice this many nodes, reporters renew less often, and a silent one takes longer to notice.
   renewalBudget: 50
-  # Enough for 1,000 nodes with 20 daemons each. With no limit, a fleet that outgrows it is not killed for that.
+  # These requests are enough for 1,000 nodes with 20 daemons each. There is no memory limit, so that the operator is
+  # not killed when the cluster grows.
   resources:
     requests: {cpu: 50m, memory: 80Mi}
   priorityClassName: system-cluster-critical
   nodeSelector:
     kubernetes.io/os: linux
-  # Every pod of ours also tolerates the gate's taint.
+  # Extra tolerations. Every nodevouch pod always tolerates the gate's taint, nodevouch.dev/unverified.
   tolerations: []
-  # If empty, the replicas prefer different nodes.
+  # If empty, the replicas prefer to run on different nodes.
   affinity: {}
   podLabels: {}
   podAnnotations: {}
   extraEnv: []
 
+# The gate taints a Node whose daemons are not verified. A DaemonIdentity turns it on with spec.gate.
 gate:
-  # How long a gated daemon may be Unknown before a Node that is in service is tainted.
+  # How long a gated daemon can be Unknown before its Node is tainted. Keep this above 2m.
   grace: 5m
-  # How many of the gated Nodes may be tainted out of service: a count or a percentage, and at least one.
+  # The maximum number of gated Nodes that the gate can take out of service: a count, or a percentage that is rounded
+  # down. At least one Node is always allowed.
   cap: 20%
-  # Run a Job after an uninstall, which takes our taints, conditions and finalizers away.
+  # Whether to run a Job after an uninstall that removes nodevouch's taints, Node conditions and finalizers.
   releaseOnUninstall: true
 
+# The operator's admission webhook, which records authors and validates IdentityRegistries.
 webhook:
-  # On the operator's pods. The API server must be able to reach it; a private GKE cluster allows 10250 by default.
+  # The webhook's port on the operator's pods. The API server must be able to reach it. A private GKE cluster allows
+  # port 10250 by default.
   port: 10250
-  # https://HOST:PORT, where the API server cannot reach the operator's Service. The Service, if empty.
+  # The webhook's URL, as https://HOST:PORT. Set this if the API server cannot reach the operator's Service. If empty,
+  # the Service is used.
   url: ""
 
+# The read-only DaemonSet that runs the checks on each node.
 reporter:
-  # On the node's loopback address, because the reporter shares the host's network.
+  # The port for health probes. The reporter uses the host's network, so this port must be free on each node's loopback
+  # address.
   probePort: 19470
-  # On the host: the floors against replay, and the projection's key.
+  # A directory on the host for the reporter's state: the records that keep health statements from being replayed, and
+  # the key that signs the projection.
   stateDir: /var/lib/nodevouch/reporter
-  # Frames a second that one user may send to the health socket. Ten times as many once a statement has been admitted.
+  # The rate limit of the health socket, in frames per second for each user on the host. The limit is ten times higher
+  # on a connection once one of its statements has been accepted.
   healthRate: 500
-  # Where to take statements over Idunn's RUDP, such as 127.0.0.1:17870. Off, if empty.
+  # The address on which to accept health statements over Idunn's RUDP protocol, such as 127.0.0.1:17870. If empty, RUDP
+  # is disabled.
   rudpBind: ""
-  # Where to serve the signed outward projection, such as 0.0.0.0:19471. Off, if empty.
+  # The address on which to serve the projection, a signed record of daemon health for consumers outside the cluster,
+  # such as 0.0.0.0:19471. If empty, the projection is not served.
   projectionBind: ""
-  # A node is Unknown while its reporter is replaced, so this is also how much of the fleet an upgrade leaves unverified.
+  # How many reporter pods an upgrade replaces at once. A node is Unknown while its reporter is being replaced, so this
+  # is also how many nodes are unverified during an upgrade.
   maxUnavailable: 10%
   minReadySeconds: 5
   resources:
     requests: {cpu: 10m, memory: 24Mi}
     limits: {memory: 96Mi}
   priorityClassName: system-node-critical
-  # A Linux node without a reporter is Unknown for every declaration that selects it.
+  # The nodes that run a reporter. A Linux node without one is Unknown for every declaration that selects it.
   nodeSelector:
     kubernetes.io/os: linux
   tolerations:
     - operator: Exists
   affinity: {}
-  # The default profiles keep a container from reading the host's processes.
+  # The default AppArmor and SELinux profiles would keep the reporter from reading the host's processes.
   appArmorProfile:
     type: Unconfined
   seLinuxOptions:
     type: spc_t
   podLabels: {}
   podAnnotations: {}
-  # Where the Service address works only once the CNI does, set KUBERNETES_SERVICE_HOST and _PORT here.
+  # If the API server's Service address works only once the CNI is up, set KUBERNETES_SERVICE_HOST and
+  # KUBERNETES_SERVICE_PORT here.
   extraEnv: []
 
+# The DaemonSet that carries out proposals. It is the only component that changes a host.
 executor:
-  # Without it, proposals are decided and nothing is carried out.
+  # Whether to run the executor. Without it, proposals are decided but never carried out.
   enabled: false
-  # The units that it may act on or disturb. A * stands for anything, and .service may be left out.
+  # The units that the executor can act on. Any unit that an action would also disturb must be listed too. A * matches
+  # any text, and the suffix .service can be omitted.
   allowedUnits: []
-  # The directives of the catalog that it may set or take away, in those units.
+  # The systemd directives that a change can set or remove in those units. A * matches any text. Directives outside
+  # nodevouch's catalog are never allowed.
   allowedDirectives: ["*"]
-  # The IdentityRegistries that it may provision.
+  # The IdentityRegistries whose accounts the executor can create. A * matches any text.
   allowedRegistries: ["*"]
-  # Also act on nodes that run OpenRC. That needs a privileged container.
+  # Set to true to also act on nodes that run OpenRC. This makes the executor's container privileged.
   openrc: false
+  # The port for health probes, on each node's loopback address.
   probePort: 19472
-  # On the host: the journal, which also holds the node's overrides and generations.
+  # A directory on the host for the executor's journal, which records the node's transitions, overrides and generations.
   stateDir: /var/lib/nodevouch/executor
   maxUnavailable: 10%
   minReadySeconds: 0

@@ -1,4 +1,5 @@
-# Signed health for containerd, from containerd-health.service on each node. Its DaemonIdentity is in ../containerd.yaml.
+# Requires signed health for containerd. On each node, containerd-health.service signs the statements with that node's
+# own key. The DaemonIdentity is in ../containerd.yaml.
 apiVersion: nodevouch.dev/v1alpha1
 kind: TrustBinding
 metadata:

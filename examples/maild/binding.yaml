@@ -1,5 +1,5 @@
-# Signed health for the daemon in operator/evidence/examples/maild.rs.
-# Put your own key here: `nodevouch keygen health.key` prints it.
+# Requires signed health from the example daemon in operator/evidence/examples/maild.rs.
+# Replace publicKey with your own. `nodevouch keygen health.key` creates a key and prints its public half.
 apiVersion: nodevouch.dev/v1alpha1
 kind: TrustBinding
 metadata:

@@ -1,4 +1,5 @@
-# Who that daemon is, and what its own receipt must prove.
+# Declares the example daemon in operator/evidence/examples/maild.rs, and requires the receipt file that it writes at
+# startup.
 apiVersion: nodevouch.dev/v1alpha1
 kind: DaemonIdentity
 metadata:

@@ -1,4 +1,4 @@
-# A process that no init system manages, found through its PID file.
+# Verifies a process that no init system manages. The reporter finds it through its PID file.
 apiVersion: nodevouch.dev/v1alpha1
 kind: DaemonIdentity
 metadata:

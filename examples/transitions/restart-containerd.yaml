@@ -1,4 +1,4 @@
-# Restarts containerd wherever it still runs a binary that has been replaced on disk, one node at a time.
+# Restarts containerd, one node at a time, on each node where its binary has been replaced on disk since it started.
 apiVersion: nodevouch.dev/v1alpha1
 kind: TransitionProposal
 metadata:
