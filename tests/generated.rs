@@ -152,7 +152,7 @@ fn the_manual_has_every_reason_under_its_verdict() {
 #[test]
 fn the_manual_has_every_rule_of_the_lint() {
     let page = fs::read_to_string(repository().join("docs/reference/lint.md")).unwrap();
-    for rule in <nodevouch_rules::objection::Rule as strum::VariantArray>::VARIANTS {
+    for rule in <nodevouch_model::diagnostic::Rule as strum::VariantArray>::VARIANTS {
         assert!(page.contains(&format!("\n| `{rule}` |")), "docs/reference/lint.md lacks {rule}");
     }
 }

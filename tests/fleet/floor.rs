@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use kube::{Api, api::Patch, core::PartialObjectMeta};
-use nodevouch_api::{Key, Kind, NodeReport, NodeReportSpec};
-use nodevouch_reporter::{Source, Verified};
-use nodevouch_rules::{
+use nodevouch_api::{DeclarationKey, Kind, NodeReport, NodeReportSpec};
+use nodevouch_model::{
     Moment,
     plan::{Declaration, Plan, report_spec},
-    reporting::Ledger,
 };
+use nodevouch_reporter::{Source, Verified};
+use nodevouch_verify::reporting::CheckResults;
 use serde_json::{Value, json};
 
 use crate::swarm::{
@@ -23,10 +23,13 @@ use crate::swarm::{
 pub fn measure(swarm: &Swarm, identities: &[Value]) -> Result<Duration> {
     let declare = |object: &Value| {
         let name = object["metadata"]["name"].as_str().context("it has no name")?;
-        Ok((Key::new(Kind::DaemonIdentity, name), Declaration::read(Kind::DaemonIdentity, BOOT, &object["spec"])))
+        Ok((
+            DeclarationKey::new(Kind::DaemonIdentity, name),
+            Declaration::read(Kind::DaemonIdentity, BOOT, &object["spec"]),
+        ))
     };
     let plan = Plan::compile(&identities.iter().map(declare).collect::<Result<_>>()?);
-    let (spec, mut ledger) = (report_spec(&plan.whatever_its_labels(""), 2), Ledger::default());
+    let (spec, mut ledger) = (report_spec(&plan.whatever_its_labels(""), 2), CheckResults::default());
     let mut host = Host::new(0, tokio::sync::watch::Sender::default().subscribe());
     host.adopt(&spec, None);
     for Verified { key, digest, finding } in swarm.runtime.block_on(host.verify()) {

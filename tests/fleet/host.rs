@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use nodevouch_api::{
-    Discovery, Evidence, Grade, HealthEvidence, Key, Kind, NodeReportSpec, NodeReportStatus, Outcome, Reason,
-    UnitEvidence, UnitState,
+    DeclarationKey, Discovery, Grade, HealthEvidence, Kind, NodeReportSpec, NodeReportStatus, Outcome, ProcessEvidence,
+    Reason, UnitEvidence, UnitState,
 };
 use nodevouch_lab::fixtures::EXECUTABLE;
-use nodevouch_reporter::{Source, Verified};
-use nodevouch_rules::{
+use nodevouch_model::{
     Moment,
-    daemon::Finding,
     plan::{binding_digest, identity_digest, receipt_digest},
 };
+use nodevouch_reporter::{Source, Verified};
+use nodevouch_verify::daemon::Finding;
 use tokio::sync::watch;
 
 pub const BOOT: &str = "0b6f3c1e-7d52-4c0a-9e1b-2a8d4f6c7e90";
@@ -48,8 +48,8 @@ impl Source for Host {
         self.spec = NodeReportSpec::default();
     }
 
-    fn covers(&self, key: &Key) -> bool {
-        nodevouch_rules::plan::left_out(&self.spec, key).is_none()
+    fn covers(&self, key: &DeclarationKey) -> bool {
+        nodevouch_model::plan::left_out(&self.spec, key).is_none()
     }
 
     async fn verify(&mut self) -> Vec<Verified> {
@@ -60,12 +60,12 @@ impl Source for Host {
             let mut add = |kind, name: &str, digest, finding: Finding| {
                 let failed = Outcome::new(Reason::UnitFailed, "it has failed; see its journal");
                 found.push(Verified {
-                    key: Key::new(kind, name),
+                    key: DeclarationKey::new(kind, name),
                     digest,
                     finding: if down { failed.into() } else { finding },
                 });
             };
-            let process = Evidence {
+            let process = ProcessEvidence {
                 process_id: random.u32(300..9000),
                 process_start_ticks: random.u64(..99999),
                 ..Default::default()
@@ -76,10 +76,10 @@ impl Source for Host {
                 invocation_id: Some(format!("{:032x}", random.u128(..))),
                 ..Default::default()
             };
-            let account = Evidence { uid: Some(65534), gid: Some(65534), ..process.clone() };
+            let account = ProcessEvidence { uid: Some(65534), gid: Some(65534), ..process.clone() };
             let running = Finding { evidence: Some(account.into()), unit: Some(unit.into()), ..pass(Reason::Running) };
             add(Kind::DaemonIdentity, name, identity_digest(identity), running);
-            let program = Evidence {
+            let program = ProcessEvidence {
                 executable: Some(EXECUTABLE.into()),
                 executable_sha256: Some("5a".repeat(32)),
                 grade: Some(Grade::InitObserved),

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, Commit, DeclarationStatus, Identifier, InvalidSpec, MaxUnverified, NodeSelector, ObjectName, Span,
-    TaggedDigest, text::SPAN,
+    AbsolutePath, Commit, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, NodeSelector,
+    ObjectName, TaggedDigest, text::SPAN,
 };
 
 pub(crate) const MAX_RELEASES: usize = 8;
@@ -101,7 +101,7 @@ pub struct TrustBindingSpec {
     pub key_from: Option<KeyFrom>,
     /// How old the latest statement can be before the verdict becomes Failed. From 1s to 24h. Defaults to 60s.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_silence: Option<Span>,
+    pub max_silence: Option<DurationString>,
     /// The releases of the daemon whose statements are accepted, up to 8. List both the old and the new release during
     /// an upgrade. If omitted, only statements that name no release are accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -118,7 +118,7 @@ pub struct TrustBindingSpec {
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unverified: Option<MaxUnverified>,
+    pub max_unverified: Option<CountOrPercent>,
     /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
     /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -185,7 +185,7 @@ pub struct KeyCounts {
 impl TrustBindingSpec {
     /// `maxSilence` in milliseconds, with the default applied.
     pub fn max_silence_millis(&self) -> u64 {
-        self.max_silence.as_ref().map_or(DEFAULT_SILENCE_MS, Span::millis)
+        self.max_silence.as_ref().map_or(DEFAULT_SILENCE_MS, DurationString::millis)
     }
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {

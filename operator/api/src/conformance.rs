@@ -10,13 +10,14 @@ use crate::Identifier;
 pub(crate) const MAX_DEVIATIONS: usize = Directive::VARIANTS.len();
 
 /// A set of rules that a daemon's unit must follow.
-// Ordered from weakest to strongest.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Conformance {
     None,
     Registered,
     Hardened,
 }
+
+crate::ranked!(Conformance { None = 0, Registered = 1, Hardened = 2 });
 
 /// A systemd directive that a conformance level checks.
 // The order matters: the first four are required from Registered on, and the rest only by Hardened.

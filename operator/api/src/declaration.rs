@@ -9,7 +9,7 @@ use serde_json::Value;
 use strum::{Display, EnumString, VariantArray};
 
 use crate::{
-    DaemonIdentity, DaemonIdentitySpec, IdentityRegistry, IdentityRegistrySpec, MaxUnverified, NodeSelector,
+    CountOrPercent, DaemonIdentity, DaemonIdentitySpec, IdentityRegistry, IdentityRegistrySpec, NodeSelector,
     StartupReceipt, StartupReceiptSpec, TrustBinding, TrustBindingSpec,
 };
 
@@ -51,18 +51,18 @@ impl Kind {
 
 /// Identifies one declaration by its kind and name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
+pub struct DeclarationKey {
     pub kind: Kind,
     pub name: String,
 }
 
-impl Key {
+impl DeclarationKey {
     pub fn new(kind: Kind, name: &str) -> Self {
         Self { kind, name: name.to_owned() }
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for DeclarationKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }
@@ -114,8 +114,8 @@ impl Spec {
     }
 
     /// `maxUnverified`, with the default applied.
-    pub fn max_unverified(&self) -> MaxUnverified {
-        common!(self, max_unverified).unwrap_or(MaxUnverified::Count(0))
+    pub fn max_unverified(&self) -> CountOrPercent {
+        common!(self, max_unverified).unwrap_or(CountOrPercent::Count(0))
     }
 
     /// `allowEmpty`, with the default applied.

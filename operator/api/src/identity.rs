@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use crate::{
-    AbsolutePath, AccountName, Conformance, DeclarationStatus, Deviation, DirectiveCount, Disruption, InvalidSpec,
-    MaxUnverified, NodeSelector, ObjectName, Recovery, UnitName, conformance::MAX_DEVIATIONS,
+    AbsolutePath, AccountName, Conformance, CountOrPercent, DeclarationStatus, Deviation, DirectiveCount, Disruption,
+    InvalidSpec, NodeSelector, ObjectName, Recovery, UnitName, conformance::MAX_DEVIATIONS,
 };
 
 /// The highest valid user or group id. The kernel reserves `u32::MAX` to mean "no account".
@@ -94,7 +94,7 @@ pub struct DaemonIdentitySpec {
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unverified: Option<MaxUnverified>,
+    pub max_unverified: Option<CountOrPercent>,
     /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
     /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]

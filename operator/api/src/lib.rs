@@ -14,11 +14,13 @@
 #![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repeated attribute")]
 
 mod binding;
+mod check;
+mod check_spec;
 mod conformance;
 mod crd;
 mod declaration;
 mod identity;
-mod proof;
+mod rank;
 mod reason;
 mod receipt;
 mod registry;
@@ -30,12 +32,15 @@ mod text;
 mod transition;
 
 pub use binding::{BoundRelease, KeyCounts, KeyFrom, KeyText, TrustBinding, TrustBindingSpec, TrustBindingStatus};
+pub use check::{Check, CheckTraits, Declared, Scope};
+pub use check_spec::{
+    BindingCheckSpec, IdentityCheckSpec, PurgeCheckSpec, ReceiptCheckSpec, Registration, RegistryCheckSpec,
+};
 pub use conformance::{Conformance, ConformanceEvidence, Deviation, Directive, DirectiveCount};
 pub use crd::crds;
-pub use declaration::{InvalidSpec, Key, Kind, Spec};
+pub use declaration::{DeclarationKey, InvalidSpec, Kind, Spec};
 pub use identity::{DaemonIdentity, DaemonIdentitySpec, DaemonIdentityStatus, Gate, Init, Sensitivity};
-pub use proof::{BindingProof, IdentityProof, PurgeProof, ReceiptProof, Registration, RegistryProof};
-pub use reason::{Outcome, Reason, Verdict};
+pub use reason::{Outcome, Reason, Source, Verdict};
 pub use receipt::{
     Budget, Executable, Grade, MAX_VERSIONS, SlowestStart, StartupReceipt, StartupReceiptSpec, StartupReceiptStatus,
     VersionCount,
@@ -45,11 +50,11 @@ pub use registry::{
     IdentityRegistryStatus, NextIds, PurgeStatus, Reclaimed, Successor, Tombstone,
 };
 pub use report::{
-    Check, Discovered, Discovery, Evidence, HealthEvidence, MAX_DISCOVERED, MAX_NOTICES, MAX_PROOFS, NodeReport,
-    NodeReportSpec, NodeReportStatus, RawReport,
+    CheckResult, DiscoveredService, Discovery, HealthEvidence, MAX_CHECKS_PER_KIND, MAX_DISCOVERED, MAX_NOTICES,
+    NodeReport, NodeReportSpec, NodeReportStatus, ProcessEvidence, RawReport,
 };
-pub use scope::{Labels, MaxUnverified, NodeSelector};
-pub use span::Span;
+pub use scope::{CountOrPercent, Labels, NodeSelector};
+pub use span::DurationString;
 pub use status::{
     Condition, ConditionStatus, ConditionType, DeclarationStatus, Details, MAX_PROBLEMS, NodeCounts, Problem,
     ReasonCount,
@@ -57,7 +62,6 @@ pub use status::{
 pub use text::{
     AbsolutePath, AccountName, Commit, Identifier, ObjectName, Prefix, Sha256, TaggedDigest, UnitName, printable,
 };
-
 pub use transition::*;
 
 /// The API group of every kind.

@@ -10,102 +10,280 @@ use crate::printable;
 
 /// The result of a check. Verified: the check passed. Failed: the check ran and found something wrong. Unknown: the
 /// check could not run, or its evidence is out of date.
-// Ordered from worst to best.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Verdict {
     Failed,
     Unknown,
     Verified,
 }
 
-/// Declares [`Reason`] and [`Reason::verdict`] from one list of reasons grouped by verdict.
+crate::ranked!(Verdict { Failed = 0, Unknown = 1, Verified = 2 });
+
+/// What a reason says about a daemon. It decides the verdict, and how the gate, a rollout and a repair treat the reason.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Category {
+    Passed,
+    /// The daemon is not running.
+    Down,
+    /// The daemon runs, and does not work.
+    Unhealthy,
+    /// The daemon runs older code or settings than those on disk. A restart cures that.
+    Stale,
+    /// The unit's files fall short of the declared conformance.
+    NotConforming,
+    /// Anything else is not as it was declared.
+    Mismatch,
+    /// The declaration itself must be edited.
+    BadSpec,
+    /// Someone has set an override on the daemon.
+    Overridden,
+    /// The reporter cannot read the host at all.
+    NoAccess,
+    /// There is no answer yet, for any other cause.
+    Undecided,
+}
+
+/// Who gives a reason.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// A [`Check`](crate::Check), whose row must list it.
+    Check,
+    /// The reporter, whatever is declared: for an override, or for a fault of its own.
+    Reporter,
+    /// The operator, about a node's evidence or a whole declaration.
+    Operator,
+}
+
+/// Declares [`Reason`] from rows of `Name: Category, Source;`, so that no reason can lack either.
 macro_rules! reasons {
-    ($($verdict:ident: $($reason:ident),+;)+) => {
+    ($($reason:ident: $category:ident, $source:ident;)+) => {
         /// Why a verdict was given. `docs/reference/reasons.md` explains each reason and how to fix it.
+        // The order only makes sorted output stable.
         #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray)]
         pub enum Reason {
-            $($($reason,)+)+
+            $($reason,)+
             /// A reason from a newer release.
             #[serde(other)]
             Unrecognized,
         }
 
         impl Reason {
-            /// The verdict that this reason implies.
-            pub fn verdict(self) -> Verdict {
+            fn category(self) -> Category {
                 match self {
-                    $($(Self::$reason)|+ => Verdict::$verdict,)+
-                    Self::Unrecognized => Verdict::Unknown,
+                    $(Self::$reason => Category::$category,)+
+                    Self::Unrecognized => Category::Undecided,
+                }
+            }
+
+            pub const fn source(self) -> Source {
+                match self {
+                    $(Self::$reason => Source::$source,)+
+                    Self::Unrecognized => Source::Operator,
                 }
             }
         }
     };
 }
 
-// The order matters: code compares ranges of this list to tell which component, and which check, gives a reason.
 reasons! {
     // The daemon's unit, process and account on one node.
-    Verified: Running, Completed, Listening, Active, Started;
-    Failed: UnitNotFound, UnitMasked, UnitInvalid, UnitInactive, UnitFailed, ProcessExited, CrashLooping,
-        PidFileMissing, PidFileInvalid, PidFileStale, AccountMissing, WrongUser, WrongGroup, NoMainProcess,
-        WrongExecutable, ExecutableReplaced, StartTimeMismatch, UnitFileUntrusted;
-    Unknown: Starting, AccountUnresolved, ClockStepped;
+    Running: Passed, Check;
+    Completed: Passed, Check;
+    Listening: Passed, Check;
+    Active: Passed, Check;
+    Started: Passed, Check;
+    UnitNotFound: Mismatch, Check;
+    UnitMasked: Mismatch, Check;
+    UnitInvalid: Mismatch, Check;
+    UnitInactive: Down, Check;
+    UnitFailed: Down, Check;
+    ProcessExited: Down, Check;
+    CrashLooping: Down, Check;
+    PidFileMissing: Mismatch, Check;
+    PidFileInvalid: Mismatch, Check;
+    PidFileStale: Mismatch, Check;
+    AccountMissing: Mismatch, Check;
+    WrongUser: Mismatch, Check;
+    WrongGroup: Mismatch, Check;
+    NoMainProcess: Mismatch, Check;
+    WrongExecutable: Mismatch, Check;
+    ExecutableReplaced: Stale, Check;
+    StartTimeMismatch: Mismatch, Check;
+    UnitFileUntrusted: Mismatch, Check;
+    Starting: Undecided, Check;
+    AccountUnresolved: Undecided, Check;
+    ClockStepped: Undecided, Check;
+
     // The daemon's StartupReceipt.
-    Failed: ReceiptMissing, ReceiptIsSymlink, ReceiptNotRegular, ReceiptHardLinked, ReceiptDirectoryUntrusted,
-        ReceiptWrongOwner, ReceiptWrongMode, ReceiptTooLarge, ReceiptMalformed, ReceiptMissingKey, ReceiptExtraKey,
-        ReceiptEdited, ReceiptWrongDaemon, ReceiptFromOtherBoot, ReceiptProcessGone, ReceiptPidReused,
-        ReceiptOtherProcess, MainProcessIsWrapper, ReceiptTimeInvalid, WrongDigest, WrongArguments, WrongVersion,
-        SupervisorUntrusted, WrongUnitDigest, RestartRequired, UnitNotEnabled, StartBudgetExceeded, BootBudgetExceeded,
-        StoppedGracefully, StopUnproven;
-    Unknown: AwaitingReceipt, Hashing, BudgetUnmeasurable, ProcessUnknown;
+    ReceiptMissing: Mismatch, Check;
+    ReceiptIsSymlink: Mismatch, Check;
+    ReceiptNotRegular: Mismatch, Check;
+    ReceiptHardLinked: Mismatch, Check;
+    ReceiptDirectoryUntrusted: Mismatch, Check;
+    ReceiptWrongOwner: Mismatch, Check;
+    ReceiptWrongMode: Mismatch, Check;
+    ReceiptTooLarge: Mismatch, Check;
+    ReceiptMalformed: Mismatch, Check;
+    ReceiptMissingKey: Mismatch, Check;
+    ReceiptExtraKey: Mismatch, Check;
+    ReceiptEdited: Mismatch, Check;
+    ReceiptWrongDaemon: Mismatch, Check;
+    ReceiptFromOtherBoot: Mismatch, Check;
+    ReceiptProcessGone: Mismatch, Check;
+    ReceiptPidReused: Mismatch, Check;
+    ReceiptOtherProcess: Mismatch, Check;
+    MainProcessIsWrapper: Mismatch, Check;
+    ReceiptTimeInvalid: Mismatch, Check;
+    WrongDigest: Mismatch, Check;
+    WrongArguments: Mismatch, Check;
+    WrongVersion: Mismatch, Check;
+    SupervisorUntrusted: Mismatch, Check;
+    WrongUnitDigest: Mismatch, Check;
+    RestartRequired: Stale, Check;
+    UnitNotEnabled: Mismatch, Check;
+    StartBudgetExceeded: Mismatch, Check;
+    BootBudgetExceeded: Mismatch, Check;
+    StoppedGracefully: Mismatch, Check;
+    StopUnproven: Mismatch, Check;
+    AwaitingReceipt: Undecided, Check;
+    Hashing: Undecided, Check;
+    BudgetUnmeasurable: Undecided, Check;
+    ProcessUnknown: Undecided, Check;
+
     // The daemon's signed health (TrustBinding).
-    Verified: HealthActive;
-    Failed: HealthDegraded, HealthFailed, HealthSilent, BindingConflict, KeyFileMissing, KeyFileInvalid, KeyFileUntrusted;
-    Unknown: HealthWarming, AwaitingHealth, HealthVoided;
+    HealthActive: Passed, Check;
+    HealthDegraded: Unhealthy, Check;
+    HealthFailed: Unhealthy, Check;
+    HealthSilent: Unhealthy, Check;
+    BindingConflict: Mismatch, Check;
+    KeyFileMissing: Mismatch, Check;
+    KeyFileInvalid: Mismatch, Check;
+    KeyFileUntrusted: Mismatch, Check;
+    HealthWarming: Undecided, Check;
+    AwaitingHealth: Undecided, Check;
+    HealthVoided: Undecided, Check;
+
     // The conformance of the daemon's unit.
-    Verified: SessionUnitInstalled;
-    Failed: UnitNotRegistered, UnitNotHardened, ReplacedUnitNotMasked, DirectoryMissing, WrongOwnership;
-    Unknown: ConformanceUnsupported;
+    SessionUnitInstalled: Passed, Check;
+    UnitNotRegistered: NotConforming, Check;
+    UnitNotHardened: NotConforming, Check;
+    ReplacedUnitNotMasked: Mismatch, Check;
+    DirectoryMissing: Mismatch, Check;
+    WrongOwnership: Mismatch, Check;
+    ConformanceUnsupported: Undecided, Check;
+
     // An IdentityRegistry's accounts on one node, and the purge of a row.
-    Verified: Installed, Purged;
-    Failed: NumberTaken, NameTaken, AccountIncomplete, MembershipMissing, UserNamedAfterGroup, TombstoneInUse,
-        RetiredAccountExists, FragmentMissing, FragmentDiffers, PurgeLeftover;
-    Unknown: PurgeScanning;
+    Installed: Passed, Check;
+    Purged: Passed, Check;
+    NumberTaken: Mismatch, Check;
+    NameTaken: Mismatch, Check;
+    AccountIncomplete: Mismatch, Check;
+    MembershipMissing: Mismatch, Check;
+    UserNamedAfterGroup: Mismatch, Check;
+    TombstoneInUse: Mismatch, Check;
+    RetiredAccountExists: Mismatch, Check;
+    FragmentMissing: Mismatch, Check;
+    FragmentDiffers: Mismatch, Check;
+    PurgeLeftover: Mismatch, Check;
+    PurgeScanning: Undecided, Check;
+
     // A daemon that is under an override.
-    Failed: OverrideViolated;
-    Unknown: Overridden;
+    OverrideViolated: Mismatch, Reporter;
+    Overridden: Overridden, Reporter;
+
     // The reporter cannot do its work.
-    Unknown: NoHostPid, AccessDenied, InitUnavailable, HostUnreadable, SocketUnavailable, SocketReplaced;
+    NoHostPid: NoAccess, Reporter;
+    AccessDenied: NoAccess, Reporter;
+    InitUnavailable: NoAccess, Reporter;
+    HostUnreadable: Undecided, Reporter;
+    SocketUnavailable: Undecided, Reporter;
+    SocketReplaced: Undecided, Reporter;
+
     // The operator has no evidence from the node, or cannot trust the evidence that it has.
-    Unknown: NoReport, AwaitingEvidence, AwaitingRenewal, ReporterSilent, ReporterStopped, ReporterRestarted,
-        SequenceRegressed, ReportBehind, BootMismatch, NodeNotReady, ReporterNotReady, TooManyDeclarations;
+    NoReport: Undecided, Operator;
+    AwaitingEvidence: Undecided, Operator;
+    AwaitingRenewal: Undecided, Operator;
+    ReporterSilent: Undecided, Operator;
+    ReporterStopped: Undecided, Operator;
+    ReporterRestarted: Undecided, Operator;
+    SequenceRegressed: Undecided, Operator;
+    ReportBehind: Undecided, Operator;
+    BootMismatch: Undecided, Operator;
+    NodeNotReady: Undecided, Operator;
+    ReporterNotReady: Undecided, Operator;
+    TooManyDeclarations: Undecided, Operator;
+
     // A declaration as a whole, across its nodes.
-    Verified: Verified, WithinTolerance, EmptyAllowed;
-    Failed: NoNodesSelected, DaemonNotFound, InvalidSpec, RuntimeNotPerNode, NoProcessSource, RegistryNotFound,
-        RowNotFound;
-    Unknown: NodesJoining, StatusExpired;
+    Verified: Passed, Operator;
+    WithinTolerance: Passed, Operator;
+    EmptyAllowed: Passed, Operator;
+    NoNodesSelected: Mismatch, Operator;
+    DaemonNotFound: Mismatch, Operator;
+    InvalidSpec: BadSpec, Operator;
+    RuntimeNotPerNode: BadSpec, Operator;
+    NoProcessSource: Mismatch, Operator;
+    RegistryNotFound: Mismatch, Operator;
+    RowNotFound: Mismatch, Operator;
+    NodesJoining: Undecided, Operator;
+    StatusExpired: Undecided, Operator;
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 impl Reason {
-    /// Whether a reporter can give this reason. The operator gives the others, about the freshness of a node's evidence
-    /// or about a whole declaration.
+    pub fn verdict(self) -> Verdict {
+        use Category::*;
+        match self.category() {
+            Passed => Verdict::Verified,
+            Down | Unhealthy | Stale | NotConforming | Mismatch | BadSpec => Verdict::Failed,
+            Overridden | NoAccess | Undecided => Verdict::Unknown,
+        }
+    }
+
+    /// Whether it can stand in a NodeReport. `onlyIfReason` takes only these.
     pub fn is_reported(self) -> bool {
-        self < Self::NoReport
+        match self.source() {
+            Source::Check | Source::Reporter => true,
+            Source::Operator => false,
+        }
     }
 
-    /// Whether this reason means only that the unit's files do not meet the declared conformance level.
-    pub fn is_shortfall(self) -> bool {
-        matches!(self, Self::UnitNotHardened | Self::UnitNotRegistered)
+    /// Whether the daemon is down or does not work, and not merely differs from its declaration. Such a daemon halts a
+    /// rollout that has already proven it, and may be repaired.
+    pub fn is_down_or_unhealthy(self) -> bool {
+        use Category::*;
+        match self.category() {
+            Down | Unhealthy => true,
+            Passed | Stale | NotConforming | Mismatch | BadSpec | Overridden | NoAccess | Undecided => false,
+        }
     }
 
-    /// Whether this reason means that the daemon is down or unhealthy, as opposed to merely differing from its
-    /// declaration.
-    pub fn is_trouble(self) -> bool {
-        use Reason::*;
-        matches!(
-            self,
-            UnitInactive | UnitFailed | ProcessExited | CrashLooping | HealthDegraded | HealthFailed | HealthSilent
-        )
+    /// Whether the daemon is down, or may be because of an override.
+    pub fn may_be_down(self) -> bool {
+        use Category::*;
+        match self.category() {
+            Down | Overridden => true,
+            Passed | Unhealthy | Stale | NotConforming | Mismatch | BadSpec | NoAccess | Undecided => false,
+        }
+    }
+
+    /// Whether the daemon only needs a restart to run what is on disk. The gate takes no node out of service for that.
+    pub fn awaits_restart(self) -> bool {
+        self.category() == Category::Stale
+    }
+
+    /// Whether it says only that the unit's files fall short of the declared conformance.
+    pub fn is_conformance_finding(self) -> bool {
+        self.category() == Category::NotConforming
+    }
+
+    /// Whether nothing but an edit of the declaration can cure it.
+    pub fn needs_spec_change(self) -> bool {
+        self.category() == Category::BadSpec
+    }
+
+    /// Whether the reporter cannot read the host at all.
+    pub fn is_no_access(self) -> bool {
+        self.category() == Category::NoAccess
     }
 }
 

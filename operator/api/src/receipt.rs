@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, DeclarationStatus, Identifier, InvalidSpec, MaxUnverified, NodeSelector, ObjectName, Sha256, Span,
+    AbsolutePath, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, NodeSelector, ObjectName,
+    Sha256,
 };
 
 /// The maximum number of entries in `status.versions`.
@@ -83,7 +84,7 @@ pub struct StartupReceiptSpec {
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unverified: Option<MaxUnverified>,
+    pub max_unverified: Option<CountOrPercent>,
     /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
     /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,21 +116,22 @@ pub struct Budget {
     /// The maximum time from the start of the unit until the daemon is active, such as 30s. Without systemd, it is
     /// measured from the start of the process. If omitted, there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub start_to_active: Option<Span>,
+    pub start_to_active: Option<DurationString>,
     /// The maximum time from kernel boot until the daemon is active, such as 2m. Applies only to the daemon's first
     /// start in each boot. If omitted, there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub boot_to_active: Option<Span>,
+    pub boot_to_active: Option<DurationString>,
 }
 
 /// The source of the evidence that a daemon has started.
-// Ordered from weakest to strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Grade {
     InitObserved,
     HookAuthored,
     DaemonAuthored,
 }
+
+crate::ranked!(Grade { InitObserved = 0, HookAuthored = 1, DaemonAuthored = 2 });
 
 /// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -11,8 +11,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DeclarationStatus, InvalidSpec, MaxUnverified, NodeSelector, Prefix, Reason, UnitName, Verdict, declaration::typed,
-    reason::MAX_MESSAGE,
+    CountOrPercent, DeclarationStatus, InvalidSpec, NodeSelector, Prefix, Reason, UnitName, Verdict,
+    declaration::typed, reason::MAX_MESSAGE,
 };
 
 /// An annotation that must be `"true"` on an IdentityRegistry before it can be deleted.
@@ -88,7 +88,7 @@ pub struct IdentityRegistrySpec {
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Does not apply to purges, which every node must verify. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unverified: Option<MaxUnverified>,
+    pub max_unverified: Option<CountOrPercent>,
     /// If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero.
     /// Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]

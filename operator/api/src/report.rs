@@ -10,12 +10,12 @@ use serde_json::{Value, value::RawValue};
 use strum::VariantArray;
 
 use crate::{
-    BindingProof, ConformanceEvidence, Grade, IdentityProof, Key, Kind, Outcome, PurgeProof, Reason, ReceiptProof,
-    RegistryProof, Run, UnitEvidence, Verdict, reason::MAX_MESSAGE,
+    BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, Outcome,
+    PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence, Verdict, reason::MAX_MESSAGE,
 };
 
 /// The maximum number of declarations of one kind that one node checks.
-pub const MAX_PROOFS: usize = 256;
+pub const MAX_CHECKS_PER_KIND: usize = 256;
 /// The maximum number of entries in `status.notices`.
 pub const MAX_NOTICES: usize = 8;
 /// The maximum number of services in `status.discovery`.
@@ -44,27 +44,27 @@ pub struct NodeReportSpec {
     pub renew_interval_seconds: u32,
     /// The DaemonIdentities that select this node.
     #[serde(default, deserialize_with = "readable")]
-    #[schemars(length(max = MAX_PROOFS))]
-    pub identities: Vec<IdentityProof>,
+    #[schemars(length(max = MAX_CHECKS_PER_KIND))]
+    pub identities: Vec<IdentityCheckSpec>,
     /// The StartupReceipts that select this node.
     #[serde(default, deserialize_with = "readable")]
-    #[schemars(length(max = MAX_PROOFS))]
-    pub startup_receipts: Vec<ReceiptProof>,
+    #[schemars(length(max = MAX_CHECKS_PER_KIND))]
+    pub startup_receipts: Vec<ReceiptCheckSpec>,
     /// The TrustBindings that select this node.
     #[serde(default, deserialize_with = "readable")]
-    #[schemars(length(max = MAX_PROOFS))]
-    pub trust_bindings: Vec<BindingProof>,
+    #[schemars(length(max = MAX_CHECKS_PER_KIND))]
+    pub trust_bindings: Vec<BindingCheckSpec>,
     /// The IdentityRegistries that select this node.
     #[serde(default, deserialize_with = "readable")]
-    #[schemars(length(max = MAX_PROOFS))]
-    pub identity_registries: Vec<RegistryProof>,
+    #[schemars(length(max = MAX_CHECKS_PER_KIND))]
+    pub identity_registries: Vec<RegistryCheckSpec>,
     /// The registry rows, from any IdentityRegistry, that must have no trace left on this node.
     #[serde(default, deserialize_with = "readable")]
-    #[schemars(length(max = MAX_PROOFS))]
-    pub purges: Vec<PurgeProof>,
+    #[schemars(length(max = MAX_CHECKS_PER_KIND))]
+    pub purges: Vec<PurgeCheckSpec>,
     /// The names of the DaemonIdentities for which a clean stop made outside nodevouch is treated as an override.
     #[serde(default)]
-    #[schemars(length(max = MAX_PROOFS), inner(length(max = 253)))]
+    #[schemars(length(max = MAX_CHECKS_PER_KIND), inner(length(max = 253)))]
     pub accepted_stops: Vec<String>,
 }
 
@@ -107,8 +107,8 @@ pub struct NodeReportStatus {
     pub reporter_version: String,
     /// The result of each check: one for each declaration and each purge in the spec.
     #[serde(default, deserialize_with = "readable")]
-    #[schemars(length(max = (Kind::VARIANTS.len() + 1) * MAX_PROOFS))]
-    pub checks: Vec<Check>,
+    #[schemars(length(max = (Kind::VARIANTS.len() + 1) * MAX_CHECKS_PER_KIND))]
+    pub checks: Vec<CheckResult>,
     /// The public key, in base64, that signs this node's projection, which is the health summary that the reporter
     /// serves to other systems. Absent if the projection is not served.
     #[schemars(length(max = 64))]
@@ -136,12 +136,12 @@ pub struct Discovery {
     pub fault: Option<String>,
     /// The services that have a running process.
     #[schemars(length(max = MAX_DISCOVERED))]
-    pub daemons: Vec<Discovered>,
+    pub daemons: Vec<DiscoveredService>,
 }
 
 /// A running service, with the values that a declaration for it would need.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Discovered {
+pub struct DiscoveredService {
     /// The unit's canonical name.
     #[schemars(length(max = 256))]
     pub unit: String,
@@ -165,7 +165,7 @@ pub struct Discovered {
 
 /// The result of checking one declaration on one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Check {
+pub struct CheckResult {
     /// The kind of the declaration.
     pub kind: Kind,
     /// The name of the declaration. For a purge, this is followed by a slash and the name of the row.
@@ -187,7 +187,7 @@ pub struct Check {
     pub since: Time,
     /// The process that the verdict is about. Absent if there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub evidence: Option<Arc<Evidence>>,
+    pub evidence: Option<Arc<ProcessEvidence>>,
     /// For a TrustBinding, the key and the release that the verdict is based on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Arc<HealthEvidence>>,
@@ -199,15 +199,15 @@ pub struct Check {
     pub unit: Option<Box<UnitEvidence>>,
 }
 
-impl Check {
+impl CheckResult {
     /// The declaration that this check is for.
-    pub fn key(&self) -> Key {
-        Key::new(self.kind, &self.name)
+    pub fn key(&self) -> DeclarationKey {
+        DeclarationKey::new(self.kind, &self.name)
     }
 
     /// The run of the daemon that this check observed.
-    pub fn run(&self) -> Run {
-        Run {
+    pub fn run(&self) -> DaemonRun {
+        DaemonRun {
             invocation_id: self.unit.as_ref().and_then(|unit| unit.invocation_id.clone()),
             process_id: self.evidence.as_ref().map(|evidence| evidence.process_id),
             process_start_ticks: self.evidence.as_ref().map(|evidence| evidence.process_start_ticks),
@@ -224,7 +224,7 @@ impl Check {
 /// What the reporter observed about a daemon's process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Evidence {
+pub struct ProcessEvidence {
     /// The process id on the host.
     pub process_id: u32,
     /// When the process started, in clock ticks since boot. Together with the boot id and the process id, this

@@ -100,12 +100,12 @@ const TOLERANCE_RULE: &str = "must be a count from 0 to 1000000, or a percentage
 /// A number of nodes, as a count or a percentage. Used for `maxUnverified` and `maxUnavailable`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
-pub enum MaxUnverified {
+pub enum CountOrPercent {
     Count(u32),
     Percent(u32),
 }
 
-impl MaxUnverified {
+impl CountOrPercent {
     /// The limit for a total of `nodes`. A percentage is rounded down, so the limit never exceeds it.
     pub fn of(self, nodes: u32) -> u32 {
         match self {
@@ -115,7 +115,7 @@ impl MaxUnverified {
     }
 }
 
-impl TryFrom<Value> for MaxUnverified {
+impl TryFrom<Value> for CountOrPercent {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
@@ -125,16 +125,16 @@ impl TryFrom<Value> for MaxUnverified {
     }
 }
 
-impl From<MaxUnverified> for Value {
-    fn from(tolerance: MaxUnverified) -> Self {
+impl From<CountOrPercent> for Value {
+    fn from(tolerance: CountOrPercent) -> Self {
         match tolerance {
-            MaxUnverified::Count(count) => count.into(),
-            MaxUnverified::Percent(percent) => format!("{percent}%").into(),
+            CountOrPercent::Count(count) => count.into(),
+            CountOrPercent::Percent(percent) => format!("{percent}%").into(),
         }
     }
 }
 
-impl JsonSchema for MaxUnverified {
+impl JsonSchema for CountOrPercent {
     fn schema_name() -> Cow<'static, str> {
         "MaxUnverified".into()
     }
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_percentage_rounds_down() {
-        let tolerance = MaxUnverified::try_from(json!("10%")).unwrap();
+        let tolerance = CountOrPercent::try_from(json!("10%")).unwrap();
         assert_eq!([9, 10, 19, 5000].map(|nodes| tolerance.of(nodes)), [0, 1, 1, 500]);
     }
 }

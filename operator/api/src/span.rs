@@ -10,9 +10,9 @@ use crate::text::SpanText;
 /// A duration in the Kubernetes format, such as `500ms`, `15s` or `1m30s`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Span(SpanText);
+pub struct DurationString(SpanText);
 
-impl Span {
+impl DurationString {
     /// The duration in milliseconds.
     pub fn millis(&self) -> u64 {
         let numbers = self.0.split(char::is_alphabetic).filter(|number| !number.is_empty());
@@ -35,7 +35,7 @@ impl Span {
     }
 }
 
-impl FromStr for Span {
+impl FromStr for DurationString {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -43,7 +43,7 @@ impl FromStr for Span {
     }
 }
 
-/// Declares a marker type whose schema is that of a [`Span`] with a minimum and a maximum, for `#[schemars(with)]`.
+/// Declares a marker type whose schema is that of a [`DurationString`] with a minimum and a maximum, for `#[schemars(with)]`.
 macro_rules! bounded {
     ($name:ident, $least:literal, $most:literal, $message:expr) => {
         struct $name;
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_span_is_the_sum_of_its_parts() {
-        let millis = |text: &str| text.parse::<Span>().map(|span| span.millis()).ok();
+        let millis = |text: &str| text.parse::<DurationString>().map(|span| span.millis()).ok();
         assert_eq!(["250ms", "1.1s", "1m30s", "1h0m5ms"].map(millis), [250, 1100, 90_000, 3_600_005].map(Some));
         assert_eq!(["", "15", "-1s", "1d", "1 s"].map(millis), [None; 5]);
     }

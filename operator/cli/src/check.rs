@@ -3,14 +3,12 @@
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use nodevouch_api::{
-    ConformanceEvidence, Evidence, HealthEvidence, Key, Kind, Labels, NodeReportSpec, Reason, Verdict,
+    ConformanceEvidence, DeclarationKey, HealthEvidence, Kind, Labels, NodeReportSpec, ProcessEvidence, Reason, Verdict,
 };
 use nodevouch_evidence::NODE_NAME_FILE;
-use nodevouch_reporter::{Endpoints, HealthOptions, Source, Vantage, Verifier};
-use nodevouch_rules::{
-    daemon::{Finding, SETTLE},
-    plan::{self, Plan},
-};
+use nodevouch_model::{plan, plan::Plan};
+use nodevouch_reporter::{Endpoints, HealthOptions, HostRoot, Source, Verifier};
+use nodevouch_verify::daemon::{Finding, SETTLE};
 use serde::Serialize;
 
 use crate::{
@@ -37,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     health_socket: Option<PathBuf>,
     #[command(flatten)]
-    vantage: crate::vantage::VantageArgs,
+    host_root: crate::host_root::HostRootArgs,
 }
 
 #[derive(Serialize)]
@@ -55,7 +53,7 @@ struct Row<'a> {
     reason: Reason,
     message: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    evidence: Option<&'a Evidence>,
+    evidence: Option<&'a ProcessEvidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
     health: Option<&'a HealthEvidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +74,7 @@ pub fn run(args: &Args) -> ExitCode {
         return fail(BAD_INPUT, format_args!("{path:?} is in use, or left over; give a socket in another directory"));
     }
     let verify = || -> anyhow::Result<_> {
-        let findings = findings(&spec, args.vantage.get(), &node, socket)?;
+        let findings = findings(&spec, args.host_root.get(), &node, socket)?;
         let report = Report::new(&findings);
         Ok((report.render(args.output)?, report.verdict))
     };
@@ -112,18 +110,18 @@ fn spec(
 
 pub fn findings(
     spec: &NodeReportSpec,
-    vantage: Vantage,
+    host_root: HostRoot,
     node: &str,
     socket: Option<PathBuf>,
-) -> anyhow::Result<BTreeMap<Key, Finding>> {
+) -> anyhow::Result<BTreeMap<DeclarationKey, Finding>> {
     let health = HealthOptions { socket, rate: HEALTH_RATE, rudp: None, projection: None, state_directory: None };
-    Ok(crate::runtime()?.block_on(verify(spec, vantage, Endpoints::open(node, &health)?)))
+    Ok(crate::runtime()?.block_on(verify(spec, host_root, Endpoints::open(node, &health)?)))
 }
 
 /// A daemon that has only just started gets the moment that it needs to prove itself, and one that has yet to be heard
 /// or to write its receipt gets the time that its declaration allows.
-async fn verify(spec: &NodeReportSpec, vantage: Vantage, endpoints: Endpoints) -> BTreeMap<Key, Finding> {
-    let (mut verifier, mut findings) = (Verifier::new(vantage, endpoints, None), BTreeMap::new());
+async fn verify(spec: &NodeReportSpec, host_root: HostRoot, endpoints: Endpoints) -> BTreeMap<DeclarationKey, Finding> {
+    let (mut verifier, mut findings) = (Verifier::new(host_root, endpoints, None), BTreeMap::new());
     verifier.set_spec(spec);
     let mut patience = None;
     loop {
@@ -143,17 +141,18 @@ async fn verify(spec: &NodeReportSpec, vantage: Vantage, endpoints: Endpoints) -
 }
 
 impl<'a> Report<'a> {
-    fn new(findings: &'a BTreeMap<Key, Finding>) -> Self {
-        let row = |(key, Finding { outcome, evidence, health, conformance, .. }): (&'a Key, &'a Finding)| Row {
-            kind: key.kind,
-            name: &key.name,
-            verdict: outcome.verdict(),
-            reason: outcome.reason,
-            message: outcome.message(),
-            evidence: evidence.as_deref(),
-            health: health.as_deref(),
-            conformance: conformance.as_deref(),
-        };
+    fn new(findings: &'a BTreeMap<DeclarationKey, Finding>) -> Self {
+        let row =
+            |(key, Finding { outcome, evidence, health, conformance, .. }): (&'a DeclarationKey, &'a Finding)| Row {
+                kind: key.kind,
+                name: &key.name,
+                verdict: outcome.verdict(),
+                reason: outcome.reason,
+                message: outcome.message(),
+                evidence: evidence.as_deref(),
+                health: health.as_deref(),
+                conformance: conformance.as_deref(),
+            };
         let checks: Vec<_> = findings.iter().map(row).collect();
         Self { verdict: checks.iter().map(|row| row.verdict).min().unwrap_or(Verdict::Unknown), checks }
     }

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use nodevouch_api::{Key, printable};
-use nodevouch_rules::objection::{Code, Objection, Place, Severity};
+use nodevouch_api::{DeclarationKey, printable};
+use nodevouch_model::diagnostic::{Code, Diagnostic, Place, Severity};
 use serde::Serialize;
 
 use crate::{FAILURE, Output, fail, finish, manifests::Manifests};
@@ -24,8 +24,13 @@ struct Finding {
 }
 
 impl Findings {
-    pub fn add(&mut self, manifests: &Manifests, key: &Key, objections: impl IntoIterator<Item = Objection>) {
-        self.add_for(&key.to_string(), manifests, key, objections);
+    pub fn add(
+        &mut self,
+        manifests: &Manifests,
+        key: &DeclarationKey,
+        diagnostics: impl IntoIterator<Item = Diagnostic>,
+    ) {
+        self.add_for(&key.to_string(), manifests, key, diagnostics);
     }
 
     /// For an object that only refers to `key`.
@@ -33,10 +38,10 @@ impl Findings {
         &mut self,
         object: &str,
         manifests: &Manifests,
-        key: &Key,
-        objections: impl IntoIterator<Item = Objection>,
+        key: &DeclarationKey,
+        diagnostics: impl IntoIterator<Item = Diagnostic>,
     ) {
-        self.0.extend(objections.into_iter().map(|Objection { code, severity, place, message, fix }| {
+        self.0.extend(diagnostics.into_iter().map(|Diagnostic { code, severity, place, message, fix }| {
             let (file, line) = match &place {
                 Place::Field(field) => manifests.locate(key, field),
                 Place::Line(file, line) => (&**file, *line as u64),

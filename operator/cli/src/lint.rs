@@ -5,14 +5,16 @@ use std::{
     process::ExitCode,
 };
 
-use nodevouch_api::{ALLOW_DELETE_ANNOTATION, Conformance, IdentityProof, Key, Kind, Reason, Spec};
+use nodevouch_api::{ALLOW_DELETE_ANNOTATION, Conformance, DeclarationKey, IdentityCheckSpec, Kind, Reason, Spec};
 use nodevouch_evidence::NODE;
-use nodevouch_rules::{
+use nodevouch_model::{
     conformance,
-    objection::Objection,
-    plan::{self, Declarations, Plan},
-    registry::{self, Edit, Purges, Stream, Table, sysusers},
-    unit::{UnitText, search},
+    diagnostic::Diagnostic,
+    plan,
+    plan::{Declarations, Plan},
+    registry,
+    registry::{Edit, Purges, Stream, Table, sysusers},
+    unit_file::{UnitText, search},
 };
 use serde_json::json;
 
@@ -63,11 +65,11 @@ fn lint(args: &Args) -> Result<Findings, Vec<Error>> {
 
 fn registries(manifests: &Manifests, base: &Manifests, findings: &mut Findings) {
     for (key, new) in manifests.registries() {
-        let objections = match base.registries().find(|(old, _)| *old == key) {
+        let diagnostics = match base.registries().find(|(old, _)| *old == key) {
             Some((_, old)) => Edit { old, new, purges: Purges::Unknown, now: jiff::Timestamp::now() }.check(),
             None => registry::check(new),
         };
-        findings.add(manifests, key, objections);
+        findings.add(manifests, key, diagnostics);
         let earlier = manifests.registries().filter(|(other, _)| *other < key);
         findings.add(manifests, key, earlier.filter_map(|(other, spec)| registry::overlap(new, (&other.name, spec))));
     }
@@ -82,13 +84,13 @@ fn references(manifests: &Manifests, plan: &Plan, findings: &mut Findings) {
         if let Some((key, place)) =
             found.reference.as_ref().filter(|(key, _)| !manifests.declarations.contains_key(key))
         {
-            let objection = Objection::new(
+            let diagnostic = Diagnostic::new(
                 Reason::DaemonNotFound,
                 place.clone(),
                 format!("{key} is not in the input"),
                 "check its name",
             );
-            findings.add_for(&found.object, manifests, key, [objection.warning()]);
+            findings.add_for(&found.object, manifests, key, [diagnostic.warning()]);
         }
     }
     for (key, target) in plan.entries().filter(|(key, _)| key.kind != Kind::IdentityRegistry) {
@@ -98,16 +100,16 @@ fn references(manifests: &Manifests, plan: &Plan, findings: &mut Findings) {
                 Reason::RegistryNotFound | Reason::RowNotFound => "spec.registry",
                 _ => outcome.message().split_once(": ").map_or("spec", |(field, _)| field),
             };
-            findings.add(manifests, key, [Objection::of(&outcome, field)]);
+            findings.add(manifests, key, [Diagnostic::of(&outcome, field)]);
         } else if let Some(Ok(Spec::Binding(binding))) =
             manifests.declarations.get(key).map(|declaration| &declaration.spec)
             && binding.node_name.is_none()
             && !binding.source_runtime.contains(NODE)
         {
             let message = "the binding will be refused once it selects two nodes";
-            let objection =
-                Objection::new(Reason::RuntimeNotPerNode, "spec.sourceRuntime", message, "put {node} in it");
-            findings.add(manifests, key, [objection.warning()]);
+            let diagnostic =
+                Diagnostic::new(Reason::RuntimeNotPerNode, "spec.sourceRuntime", message, "put {node} in it");
+            findings.add(manifests, key, [diagnostic.warning()]);
         }
     }
 }
@@ -122,9 +124,9 @@ fn fragments(paths: &[PathBuf], manifests: &Manifests, findings: &mut Findings) 
         let missing =
             || Error::general(&format!("{}: the input has no IdentityRegistry with that prefix", path.display()));
         let (key, spec) = registries.next().ok_or_else(missing)?;
-        let objections =
+        let diagnostics =
             sysusers::compare(&registry::proof(&key.name, "", spec), &path.to_string_lossy(), &manifests::text(path)?);
-        findings.add(manifests, key, objections);
+        findings.add(manifests, key, diagnostics);
     }
     Ok(())
 }
@@ -135,25 +137,26 @@ fn units(directories: &[PathBuf], manifests: &Manifests, plan: &Plan, findings: 
     }
     let declared = plan.targets().filter_map(|(key, target)| Some((key, target.identity()?)));
     for (key, proof) in declared.filter(|(_, proof)| proof.conformance.is_some() && !directories.is_empty()) {
-        let objections = unit(directories, proof)?.unwrap_or_else(|| {
-            let objection = Objection::new(
+        let diagnostics = unit(directories, proof)?.unwrap_or_else(|| {
+            let diagnostic = Diagnostic::new(
                 Reason::UnitNotFound,
                 "spec.conformance",
                 format!("the unit of {} is in no directory of --units, and was not checked", proof.name),
                 "add its directory",
             );
             // An adopted daemon's unit is its distribution's.
-            vec![if proof.registration.is_some() { objection } else { objection.warning() }]
+            vec![if proof.registration.is_some() { diagnostic } else { diagnostic.warning() }]
         });
-        findings.add(manifests, key, objections);
+        findings.add(manifests, key, diagnostics);
     }
     // A row with no identity is held to the registry's rules, if a unit has its name.
     for (key, registry) in manifests.registries().filter(|_| !directories.is_empty()) {
-        let undeclared = |name| !manifests.declarations.contains_key(&Key::new(Kind::DaemonIdentity, name));
+        let undeclared = |name| !manifests.declarations.contains_key(&DeclarationKey::new(Kind::DaemonIdentity, name));
         for row in registry.rows().iter().filter(|row| row.stream != Stream::Group && undeclared(row.name)) {
             let spec = serde_json::from_value(json!({"conformance": Conformance::Registered})).ok();
-            let proof = spec
-                .and_then(|spec| plan::identity_proof((row.name, ""), spec, Some(registry), &Declarations::new()).ok());
+            let proof = spec.and_then(|spec| {
+                plan::identity_check_spec((row.name, ""), spec, Some(registry), &Declarations::new()).ok()
+            });
             if let Some(proof) = proof.filter(|_| row.is_live()) {
                 findings.add(manifests, key, unit(directories, &proof)?.unwrap_or_default());
             }
@@ -163,7 +166,7 @@ fn units(directories: &[PathBuf], manifests: &Manifests, plan: &Plan, findings: 
 }
 
 /// Nothing, if the directories have no such unit. A session row's may also be below `user`.
-fn unit(directories: &[PathBuf], proof: &IdentityProof) -> Result<Option<Vec<Objection>>, Error> {
+fn unit(directories: &[PathBuf], proof: &IdentityCheckSpec) -> Result<Option<Vec<Diagnostic>>, Error> {
     let session = proof.registration.as_ref().is_some_and(|registration| registration.session);
     let roots = directories
         .iter()
@@ -183,5 +186,5 @@ fn unit(directories: &[PathBuf], proof: &IdentityProof) -> Result<Option<Vec<Obj
     let found = search::find(&mut (), &roots.iter().map(String::as_str).collect::<Vec<_>>(), (&id, &[]), exists, list)?;
     let texts = found.files.iter().map(|path| manifests::text(Path::new(path))).collect::<Result<Vec<_>, _>>()?;
     let text = UnitText::parse(found.files.iter().zip(&texts).map(|(path, text)| (&**path, &**text)));
-    Ok((!texts.is_empty()).then(|| conformance::judge(proof, &id, &text, &[]).objections))
+    Ok((!texts.is_empty()).then(|| conformance::judge(proof, &id, &text, &[]).diagnostics))
 }

@@ -6,6 +6,8 @@ mod cluster;
 mod findings;
 mod fleet;
 mod health;
+#[cfg(target_os = "linux")]
+mod host_root;
 mod keygen;
 mod lint;
 mod logging;
@@ -15,8 +17,6 @@ mod receipt;
 mod registry;
 mod serve;
 mod transition;
-#[cfg(target_os = "linux")]
-mod vantage;
 
 use std::process::ExitCode;
 

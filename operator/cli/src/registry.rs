@@ -2,8 +2,12 @@
 
 use std::process::ExitCode;
 
-use nodevouch_api::{IdentityRegistrySpec, Key, RegistryProof};
-use nodevouch_rules::registry::{self, Stream, layout::Layout, sysusers};
+use nodevouch_api::{DeclarationKey, IdentityRegistrySpec, RegistryCheckSpec};
+use nodevouch_model::{
+    registry,
+    registry::{Stream, layout::Layout, sysusers},
+};
+use nodevouch_verify::registry::preflight;
 use serde_json::json;
 
 use crate::{
@@ -25,7 +29,7 @@ pub struct Args {
 
 struct Chosen {
     manifests: Manifests,
-    key: Key,
+    key: DeclarationKey,
     spec: IdentityRegistrySpec,
 }
 
@@ -59,7 +63,7 @@ impl Args {
 }
 
 impl Chosen {
-    fn proof(&self) -> RegistryProof {
+    fn proof(&self) -> RegistryCheckSpec {
         registry::proof(&self.key.name, "", &self.spec)
     }
 }
@@ -111,8 +115,8 @@ pub fn allocate(args: &AllocateArgs) -> ExitCode {
         let (name, description) = (format!("{}-{word}", spec.prefix), args.description.as_deref().unwrap_or(word));
         let (id, index) = match registry::allocate(spec, stream, &name, description) {
             Ok(row) => row,
-            Err(objections) => {
-                return objections.iter().fold(FAILURE.into(), |_, one| {
+            Err(diagnostics) => {
+                return diagnostics.iter().fold(FAILURE.into(), |_, one| {
                     fail(FAILURE, format_args!("{}: {}; {}", one.code, one.message, one.fix))
                 });
             }
@@ -130,8 +134,8 @@ pub fn allocate(args: &AllocateArgs) -> ExitCode {
 #[derive(clap::Args)]
 pub struct PreflightArgs {
     /// install: every row is all free or all right. installed and startup: all are right, and so is the fragment
-    #[arg(long, value_parser = choice::<registry::preflight::Phase>(&["install", "installed", "startup"]))]
-    phase: registry::preflight::Phase,
+    #[arg(long, value_parser = choice::<preflight::Phase>(&["install", "installed", "startup"]))]
+    phase: preflight::Phase,
     /// The root directory of the system to check, such as an image or a restore
     #[arg(long, value_name = "DIR", default_value = "/")]
     root: std::path::PathBuf,
@@ -152,16 +156,16 @@ pub fn preflight(args: &PreflightArgs) -> ExitCode {
     }
     args.registry.run(|chosen @ Chosen { manifests, key, .. }| {
         let (proof, mut findings) = (chosen.proof(), Findings::default());
-        let objections =
+        let diagnostics =
             match nodevouch_host::Tree::at(&args.root).and_then(|mut tree| tree.files().registry_accounts(&proof)) {
-                Ok(facts) => registry::preflight::check(&proof, &facts, args.phase),
-                Err(fault) => vec![nodevouch_rules::objection::Objection::of(&fault, "spec")],
+                Ok(facts) => preflight::check(&proof, &facts, args.phase),
+                Err(fault) => vec![nodevouch_model::diagnostic::Diagnostic::of(&fault, "spec")],
             };
         let unresolved = nodevouch_api::Reason::AccountUnresolved.into();
-        let objections = objections.into_iter();
-        let objections =
-            objections.map(|one| if args.allow_unresolved && one.code == unresolved { one.warning() } else { one });
-        findings.add(manifests, key, objections);
+        let diagnostics = diagnostics.into_iter();
+        let diagnostics =
+            diagnostics.map(|one| if args.allow_unresolved && one.code == unresolved { one.warning() } else { one });
+        findings.add(manifests, key, diagnostics);
         findings.finish(args.output, &format!("{key} passes {}", args.phase))
     })
 }

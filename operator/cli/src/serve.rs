@@ -45,10 +45,10 @@ pub struct OperatorArgs {
     renewal_budget: NonZeroU32,
     /// How long a gated daemon may be Unknown before a Node that is in service is tainted
     #[arg(long, value_name = "DURATION", default_value = "5m")]
-    gate_grace: nodevouch_api::Span,
+    gate_grace: nodevouch_api::DurationString,
     /// How many of the gated Nodes may be tainted out of service: a count or a percentage, and at least one
     #[arg(long, value_name = "COUNT", default_value = "20%", value_parser = share)]
-    gate_cap: nodevouch_api::MaxUnverified,
+    gate_cap: nodevouch_api::CountOrPercent,
     /// Serve the admission webhook on this port
     #[arg(long, value_name = "PORT")]
     webhook_port: Option<u16>,
@@ -62,12 +62,12 @@ pub struct OperatorArgs {
     common: Common,
 }
 
-fn share(text: &str) -> Result<nodevouch_api::MaxUnverified, String> {
+fn share(text: &str) -> Result<nodevouch_api::CountOrPercent, String> {
     text.parse::<u64>().map_or_else(|_| serde_json::Value::from(text), Into::into).try_into()
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {
-    let lifetime = text.parse::<nodevouch_api::Span>()?.duration();
+    let lifetime = text.parse::<nodevouch_api::DurationString>()?.duration();
     if lifetime < Duration::from_secs(10) { Err("must be at least 10s".into()) } else { Ok(lifetime) }
 }
 
@@ -77,7 +77,7 @@ pub fn operator(args: OperatorArgs) -> ExitCode {
         namespace: args.common.namespace,
         pod_name: args.pod_name,
         renewals_per_second: args.renewal_budget,
-        gate: nodevouch_rules::gate::Limits { grace: args.gate_grace.duration(), cap: args.gate_cap },
+        gate: nodevouch_control::gate::GateLimits { grace: args.gate_grace.duration(), cap: args.gate_cap },
         webhook: args.webhook_port.map(|port| nodevouch_controller::WebhookOptions {
             address: SocketAddr::new(args.webhook_ip, port),
             certificate_lifetime: args.certificate_lifetime,
@@ -115,7 +115,7 @@ pub struct ReporterArgs {
     #[arg(long, value_name = "DIR")]
     executor_state_dir: Option<PathBuf>,
     #[command(flatten)]
-    vantage: crate::vantage::VantageArgs,
+    host_root: crate::host_root::HostRootArgs,
     #[command(flatten)]
     common: Common,
 }
@@ -126,7 +126,7 @@ pub fn reporter(args: ReporterArgs) -> ExitCode {
     let options = nodevouch_reporter::Options {
         node: args.node_name.to_string(),
         namespace: args.common.namespace,
-        vantage: args.vantage.get(),
+        host_root: args.host_root.get(),
         observer_socket: args.observer_socket,
         executor_state: args.executor_state_dir,
         health: nodevouch_reporter::HealthOptions {
@@ -166,7 +166,7 @@ pub struct ExecutorArgs {
     #[arg(long, value_name = "DIR", default_value = "/var/lib/nodevouch/executor")]
     state_dir: PathBuf,
     #[command(flatten)]
-    vantage: crate::vantage::VantageArgs,
+    host_root: crate::host_root::HostRootArgs,
     #[command(flatten)]
     common: Common,
 }
@@ -176,8 +176,8 @@ pub fn executor(args: ExecutorArgs) -> ExitCode {
     let options = nodevouch_executor::Options {
         probe_address: args.common.init(),
         node: args.node_name.to_string(),
-        vantage: args.vantage.get(),
-        limits: nodevouch_executor::Limits {
+        host_root: args.host_root.get(),
+        limits: nodevouch_executor::Allowlist {
             units: args.allow_unit,
             directives: args.allow_directive,
             registries: args.allow_registry,
@@ -196,12 +196,12 @@ pub struct OpenRcArgs {
     #[arg(value_parser = text::<nodevouch_api::UnitName>)]
     unit: nodevouch_api::UnitName,
     #[command(flatten)]
-    vantage: crate::vantage::VantageArgs,
+    host_root: crate::host_root::HostRootArgs,
 }
 
 #[cfg(target_os = "linux")]
 pub fn openrc(args: &OpenRcArgs) -> ExitCode {
-    let ran = nodevouch_executor::openrc::become_script(args.vantage.get(), args.verb, &args.unit);
+    let ran = nodevouch_executor::openrc::become_script(args.host_root.get(), args.verb, &args.unit);
     ran.map_or_else(|error| crate::fail(crate::FAILURE, error), |()| ExitCode::SUCCESS)
 }
 

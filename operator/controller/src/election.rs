@@ -1,4 +1,4 @@
-//! Runs [`nodevouch_rules::election`] against the leader's Lease. Each round trip is also the probe by which the engine
+//! Runs [`nodevouch_control::election`] against the leader's Lease. Each round trip is also the probe by which the engine
 //! knows that its watches are alive.
 
 use std::{sync::Arc, time::Duration};
@@ -6,23 +6,28 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::{Api, Client, ResourceExt, api::PostParams};
 use nodevouch_cluster::{Error, within};
-use nodevouch_rules::{
-    Moment,
-    election::{AUTHORITY, Candidate, Fitness, LEASE_DURATION, POLL},
+use nodevouch_control::{
+    Event,
+    election::{AUTHORITY, Candidate, Eligibility, LEASE_DURATION, POLL},
 };
+use nodevouch_model::Moment;
 use tokio::{
     sync::{Notify, mpsc, oneshot, watch},
     task::JoinHandle,
 };
 
-use crate::{COMPONENT, Clock, FIELD_MANAGER, MANAGED_BY, watches::Update};
+use crate::{
+    clock::Clock,
+    inbox::Message,
+    names::{COMPONENT, FIELD_MANAGER, LEADER_LEASE, MANAGED_BY},
+    watches::holder,
+};
 
-pub const LEADER_LEASE: &str = "operator.nodevouch.dev";
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Election {
     authority: watch::Receiver<Option<Moment>>,
-    fitness: watch::Sender<Fitness>,
+    fitness: watch::Sender<Eligibility>,
     nudge: Arc<Notify>,
     resign: oneshot::Sender<()>,
     task: JoinHandle<()>,
@@ -32,7 +37,7 @@ struct Campaign {
     api: Api<Lease>,
     candidate: Candidate,
     clock: Clock,
-    inbox: mpsc::Sender<Update>,
+    inbox: mpsc::Sender<Message>,
     /// Until when this process may write.
     authority: watch::Sender<Option<Moment>>,
     /// The Lease as we last wrote it, which saves reading it before the next renewal.
@@ -40,8 +45,8 @@ struct Campaign {
 }
 
 impl Election {
-    pub(crate) fn start(client: Client, identity: String, clock: Clock, inbox: mpsc::Sender<Update>) -> Self {
-        let ((grant, authority), (fitness, fit)) = (watch::channel(None), watch::channel(Fitness::Unfit));
+    pub(crate) fn start(client: Client, identity: String, clock: Clock, inbox: mpsc::Sender<Message>) -> Self {
+        let ((grant, authority), (fitness, fit)) = (watch::channel(None), watch::channel(Eligibility::Unfit));
         let (nudge, (resign, mut resigned)) = (Arc::new(Notify::new()), oneshot::channel());
         let nudged = nudge.clone();
         let (api, candidate) = (Api::default_namespaced(client), Candidate::new(identity));
@@ -66,14 +71,18 @@ impl Election {
         Self { authority, fitness, nudge, resign, task }
     }
 
-    /// Must be asked anew before each write.
-    pub(crate) fn leads(&self, now: Moment) -> bool {
-        self.authority.borrow().is_some_and(|until| now < until)
+    /// Until when this process may write.
+    pub(crate) fn leads_until(&self) -> Option<Moment> {
+        *self.authority.borrow()
     }
 
-    pub(crate) fn set_fitness(&self, fitness: Fitness) {
-        if self.fitness.send_replace(fitness) == Fitness::Unfit && fitness != Fitness::Unfit {
-            self.nudge();
+    pub(crate) fn set_eligibility(&self, eligibility: Eligibility) {
+        let before = *self.fitness.borrow();
+        if before != eligibility {
+            self.fitness.send_replace(eligibility);
+            if before == Eligibility::Unfit {
+                self.nudge();
+            }
         }
     }
 
@@ -90,8 +99,8 @@ impl Election {
 
 impl Campaign {
     /// Gives the time of the next round.
-    async fn round(&mut self, began: Moment, fitness: Fitness) -> Result<Moment, Error> {
-        let eligible = fitness != Fitness::Unfit;
+    async fn round(&mut self, began: Moment, fitness: Eligibility) -> Result<Moment, Error> {
+        let eligible = fitness != Eligibility::Unfit;
         let found = match self.held.take().filter(|_| eligible) {
             Some(held) => Some(held),
             None => within(CALL_TIMEOUT, self.api.get_opt(LEADER_LEASE)).await?,
@@ -115,7 +124,7 @@ impl Campaign {
         }
         if let Some(version) = lease.metadata.resource_version {
             // A full inbox must not delay the next renewal, and another probe is a second away.
-            let _ = self.inbox.try_send(Update::Probed { version, began, renewed: self.held.is_some() });
+            let _ = self.inbox.try_send(Event::Probed { version, began, renewed: self.held.is_some() }.into());
         }
         Ok(next)
     }
@@ -151,8 +160,4 @@ impl Campaign {
             tracing::warn!(%error, "cannot release the leadership; it will run out instead");
         }
     }
-}
-
-pub(crate) fn holder(lease: &Lease) -> Option<&str> {
-    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }

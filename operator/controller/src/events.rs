@@ -7,11 +7,13 @@ use kube::{
     Client,
     runtime::events::{Event, EventType, Recorder, Reporter},
 };
-use nodevouch_api::{API_VERSION, Condition, ConditionStatus, DeclarationStatus, GATE_TAINT, Key, Kind, printable};
+use nodevouch_api::{
+    API_VERSION, Condition, ConditionStatus, DeclarationKey, DeclarationStatus, GATE_TAINT, Kind, printable,
+};
 use nodevouch_cluster::within;
-use nodevouch_rules::{fleet::KeyChange, gate::Order, rollout::audit::Line};
+use nodevouch_control::{index::KeyChange, objects::StoredDeclaration, rollout::audit::AuditLine, write::NodePatch};
 
-use crate::{WRITE_TIMEOUT, statuses::Stored};
+const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Events {
@@ -28,7 +30,7 @@ impl Events {
     }
 
     /// If `status` changes Ready.
-    pub(crate) fn status_written(&self, key: &Key, stored: &Stored, status: &DeclarationStatus) {
+    pub(crate) fn status_written(&self, key: &DeclarationKey, stored: &StoredDeclaration, status: &DeclarationStatus) {
         let headline = |ready: &Condition| (ready.status, ready.reason);
         let before = stored.status.as_ref().and_then(DeclarationStatus::ready).map(headline);
         let Some(ready) = status.ready().filter(|ready| Some(headline(ready)) != before) else { return };
@@ -46,19 +48,20 @@ impl Events {
         }
     }
 
-    pub(crate) fn key_changed(&self, key: &Key, stored: &Stored, KeyChange { node, from, to, .. }: &KeyChange) {
+    pub(crate) fn key_changed(&self, KeyChange { binding, node, from, to }: &KeyChange, uid: &str) {
+        let key = DeclarationKey::new(Kind::TrustBinding, binding);
         let note = printable(&format!("the key of {node} has changed from {from} to {to}"), 512);
         tracing::warn!(declaration = %key, node, "{note}");
         // A repeat would keep the note of the first, and with it the wrong keys.
         let recorder = Recorder::new(self.client.clone(), self.reporter.clone());
         record(
             recorder,
-            reference(key.kind, &key.name, &stored.uid),
+            reference(key.kind, &key.name, uid),
             event(EventType::Warning, "NodeKeyChanged".into(), note, Some(node)),
         );
     }
 
-    pub(crate) fn gated(&self, Order { node, to, .. }: &Order, uid: Option<String>) {
+    pub(crate) fn gated(&self, NodePatch { node, to, .. }: &NodePatch, uid: Option<String>) {
         let (type_, reason, what) = match to.tainted {
             true => (EventType::Warning, "NodeHeld", "has the taint"),
             false => (EventType::Normal, "NodeReleased", "no longer has the taint"),
@@ -76,7 +79,7 @@ impl Events {
 
     /// `uid` is that of the line's proposal, or else of its daemon. Logs go to standard error, and only these to standard
     /// output.
-    pub(crate) fn audit(&self, line: &Line, uid: &str) {
+    pub(crate) fn audit(&self, line: &AuditLine, uid: &str) {
         let text = serde_json::to_string(line).unwrap_or_default();
         if let Err(error) = writeln!(std::io::stdout(), "{text}") {
             tracing::error!(%error, line = text, "cannot write an audit line");
@@ -110,7 +113,7 @@ fn reference(kind: impl ToString, name: &str, uid: &str) -> ObjectReference {
 
 fn record(recorder: Recorder, regarding: ObjectReference, event: Event) {
     tokio::spawn(async move {
-        if let Err(error) = within(WRITE_TIMEOUT, recorder.publish(&event, &regarding)).await {
+        if let Err(error) = within(TIMEOUT, recorder.publish(&event, &regarding)).await {
             tracing::warn!(object = regarding.name, %error, "cannot record an Event");
         }
     });

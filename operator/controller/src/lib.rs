@@ -1,36 +1,34 @@
-//! The operator. Every replica watches and decides; only the leader writes, so a standby takes over warm.
+//! The operator's I/O. Every decision is in [`nodevouch_control::Controller`], which `engine` drives.
+//!
+//! - `watches` turns the cluster's objects into events.
+//! - `writes` makes the API calls that the controller asks for.
+//! - `election` keeps the leader's Lease. Every replica watches and decides, and only the leader writes.
+//! - `webhook` is the admission webhook, which every replica serves.
 
-mod agenda;
-mod chores;
+mod clock;
 mod election;
 mod engine;
 mod events;
-mod gate;
+mod inbox;
 mod metrics;
-mod node;
+mod names;
 mod release;
-mod statuses;
-mod transitions;
 mod watches;
 mod webhook;
-mod window;
+mod writes;
 
-use std::{net::SocketAddr, num::NonZeroU32, time::Duration};
+use std::{net::SocketAddr, num::NonZeroU32};
 
-pub use election::LEADER_LEASE;
-pub use node::node_facts;
+pub use names::LEADER_LEASE;
 pub use nodevouch_cluster::Error;
 use nodevouch_cluster::Probes;
-use nodevouch_rules::Moment;
+use nodevouch_control::{Config, Controller, gate::GateLimits};
 pub use release::release;
-use tokio::{sync::mpsc, time::Instant};
+use tokio::sync::mpsc;
+pub use watches::node_facts;
 pub use webhook::WebhookOptions;
 
-/// On every NodeReport and Lease that the operator makes.
-const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "nodevouch");
-const COMPONENT: &str = "app.kubernetes.io/component";
-const FIELD_MANAGER: &str = "nodevouch-operator";
-const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+use self::{clock::Clock, election::Election, engine::Engine, events::Events, watches::Watches, webhook::Webhook};
 
 pub struct Options {
     /// Where the Leases and the reporters' pods are. The client's own namespace, if absent.
@@ -38,43 +36,44 @@ pub struct Options {
     /// Names this replica in the leader's Lease and in Events.
     pub pod_name: String,
     pub renewals_per_second: NonZeroU32,
-    pub gate: nodevouch_rules::gate::Limits,
+    pub gate: GateLimits,
     pub probe_address: Option<SocketAddr>,
     pub webhook: Option<WebhookOptions>,
 }
 
-#[derive(Clone, Copy)]
-struct Clock(Instant);
-
-impl Clock {
-    fn now(self) -> Moment {
-        Moment(self.0.elapsed())
-    }
-
-    async fn sleep_until(self, moment: Moment) {
-        tokio::time::sleep_until(self.0 + moment.0).await;
-    }
-}
-
 /// Runs until SIGTERM, and then hands the leadership on.
-pub async fn run(mut options: Options) -> Result<(), Error> {
+pub async fn run(options: Options) -> Result<(), Error> {
     let termination = nodevouch_cluster::termination()?;
-    let (clock, (inbox, updates)) = (Clock(Instant::now()), mpsc::channel(256));
-    let probes = Probes::serve(options.probe_address, metrics::router(inbox.clone())).await?;
-    let client = nodevouch_cluster::connect(options.namespace.clone()).await?;
+    let clock = Clock::start();
+    let (sender, inbox) = mpsc::channel(256);
+    let probes = Probes::serve(options.probe_address, metrics::router(sender.clone())).await?;
+    let client = nodevouch_cluster::connect(options.namespace).await?;
     // Unique to this process, because a restarted container has its predecessor's name and none of its knowledge.
     let identity = format!("{}_{}", options.pod_name, nodevouch_cluster::instance_id());
     tracing::info!(identity, namespace = client.default_namespace(), "operator started");
 
-    let webhook = match options.webhook.take() {
-        Some(options) => Some(webhook::Webhook::start(client.clone(), options).await?),
+    let webhook = match options.webhook {
+        Some(options) => Some(Webhook::start(client.clone(), options).await?),
         None => None,
     };
-    let election = election::Election::start(client.clone(), identity, clock, inbox.clone());
-    let engine = engine::Engine::new(&client, options, inbox, probes, clock);
+    let election = Election::start(client.clone(), identity, clock, sender.clone());
+    let engine = Engine {
+        controller: Controller::new(Config {
+            renewals_per_second: options.renewals_per_second,
+            gate: options.gate,
+            operator: format!("system:serviceaccount:{}:nodevouch-operator", client.default_namespace()),
+        }),
+        watches: Watches::start(&client, &sender),
+        events: Events::new(client.clone(), options.pod_name),
+        election: &election,
+        webhook: webhook.as_ref(),
+        client,
+        clock,
+        probes,
+    };
     tokio::select! {
         () = termination => {}
-        () = engine.run(updates, &election, webhook.as_ref()) => {}
+        () = engine.run(inbox) => {}
     }
     election.resign().await;
     tracing::info!("operator stopped");

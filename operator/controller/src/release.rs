@@ -4,9 +4,13 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client, ResourceExt, api::DynamicObject, core::ApiResource};
 use nodevouch_api::TransitionProposal;
 use nodevouch_cluster::{Error, each};
-use nodevouch_rules::gate::{Marks, Order};
+use nodevouch_control::{objects::NodeGateState, write::NodePatch};
 
-use crate::{node, transitions};
+use crate::{
+    names::FINALIZER,
+    watches::node_facts,
+    writes::{node, rollout},
+};
 
 const ROUNDS: usize = 10;
 
@@ -18,8 +22,8 @@ pub async fn release(client: Client) -> Result<(usize, usize), Error> {
         left.clear();
         refused = Ok(());
         each(&Api::<Node>::all(client.clone()), |object| {
-            let (name, (facts, _)) = (object.name_any(), node::node_facts(object));
-            left.extend((facts.cordoned || facts.gate != Marks::default()).then_some((name, facts)));
+            let (name, (facts, _)) = (object.name_any(), node_facts(object));
+            left.extend((facts.cordoned || facts.gate != NodeGateState::default()).then_some((name, facts)));
         })
         .await?;
         found.get_or_insert(left.len());
@@ -27,27 +31,27 @@ pub async fn release(client: Client) -> Result<(usize, usize), Error> {
             break;
         }
         for (name, facts) in &left {
-            let order = Order {
+            let order = NodePatch {
                 node: name.clone(),
                 boot_id: facts.boot_id.clone(),
                 from: facts.gate.clone(),
-                to: Marks::default(),
+                to: NodeGateState::default(),
             };
-            refused = refused.and(unless_raced(node::mark(client.clone(), &order).await.map(drop)));
+            refused = refused.and(unless_raced(node::apply_gate_patch(client.clone(), &order).await.map(drop)));
             if facts.cordoned {
                 refused = refused.and(unless_raced(node::cordon(client.clone(), name, false).await));
             }
         }
     }
-    let (proposals, mut guarded) =
+    let (proposals, mut has_finalizer) =
         (Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<TransitionProposal>(&())), Vec::new());
-    let is_guarded = |proposal: &DynamicObject| proposal.finalizers().iter().any(|it| it == transitions::FINALIZER);
+    let is_guarded = |proposal: &DynamicObject| proposal.finalizers().iter().any(|it| it == FINALIZER);
     // The CRDs may have gone with the chart.
     unless_raced(
-        each(&proposals, |proposal| guarded.extend(is_guarded(&proposal).then(|| proposal.name_any()))).await,
+        each(&proposals, |proposal| has_finalizer.extend(is_guarded(&proposal).then(|| proposal.name_any()))).await,
     )?;
-    for proposal in guarded {
-        refused = refused.and(unless_raced(transitions::guard(client.clone(), &proposal, None, false).await));
+    for proposal in has_finalizer {
+        refused = refused.and(unless_raced(rollout::set_finalizer(client.clone(), &proposal, None, false).await));
     }
     refused.map(|()| (found.unwrap_or_default(), left.len()))
 }

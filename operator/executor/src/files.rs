@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nodevouch_host::{Tree, Vantage};
+use nodevouch_host::{HostRoot, Tree};
 
 pub(crate) fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let stage = path.with_extension("stage");
@@ -24,9 +24,9 @@ fn sync_parent(path: &Path) -> io::Result<()> {
 }
 
 /// Makes the host's `path` a file with that text, or with none removes it. The error names the path.
-pub(crate) fn install(vantage: Vantage, path: &str, text: &str) -> Result<(), String> {
+pub(crate) fn install(host_root: HostRoot, path: &str, text: &str) -> Result<(), String> {
     let (directory, name) = path.rsplit_once('/').unwrap_or_default();
-    let written = reach(vantage, directory).and_then(|directory| {
+    let written = reach(host_root, directory).and_then(|directory| {
         let file = directory.join(name);
         if !text.is_empty() {
             DirBuilder::new().recursive(true).mode(0o755).create(&directory)?;
@@ -42,8 +42,8 @@ pub(crate) fn install(vantage: Vantage, path: &str, text: &str) -> Result<(), St
 }
 
 /// The kernel would resolve an absolute link in the container's own root.
-fn reach(vantage: Vantage, path: &str) -> io::Result<PathBuf> {
-    let found = Tree::at(vantage.root()).and_then(|mut tree| tree.files().on_disk(Path::new(path)));
+fn reach(host_root: HostRoot, path: &str) -> io::Result<PathBuf> {
+    let found = Tree::at(host_root.root()).and_then(|mut tree| tree.files().on_disk(Path::new(path)));
     let resolved = found.map_err(|fault| io::Error::other(fault.message()))?.path;
-    Ok(vantage.root().join(resolved.strip_prefix("/").unwrap_or(&resolved)))
+    Ok(host_root.root().join(resolved.strip_prefix("/").unwrap_or(&resolved)))
 }

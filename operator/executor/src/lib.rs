@@ -1,31 +1,20 @@
 //! The executor: the only code that changes a host. It acts on one intent at a time, within its own flags, and only
 //! while the reporter's evidence is live.
+//!
+//! This crate has its I/O. Every decision is in [`nodevouch_execute::Executor`], which `run` drives.
 
-mod carry;
-mod desk;
 mod files;
 mod init;
 mod link;
-pub mod openrc;
-mod provision;
+mod options;
 mod run;
 mod store;
-mod systemd;
+mod transition_client;
 
-use std::{net::SocketAddr, path::PathBuf};
-
+pub use init::openrc;
 pub use nodevouch_cluster::Error;
-use nodevouch_host::Vantage;
-pub use nodevouch_rules::execution::Limits;
-
-pub struct Options {
-    pub node: String,
-    pub vantage: Vantage,
-    pub limits: Limits,
-    pub observer_socket: PathBuf,
-    pub state_directory: PathBuf,
-    pub probe_address: Option<SocketAddr>,
-}
+pub use nodevouch_execute::Allowlist;
+pub use options::Options;
 
 /// Runs until SIGTERM. That may come at any point, as a crash may: the next executor goes on from the journal.
 pub async fn run(options: Options) -> Result<(), Error> {
@@ -35,7 +24,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
     tracing::info!(node = options.node, units = ?options.limits.units, "executor started");
     tokio::select! {
         () = termination => {}
-        () = run::Executor::new(options, client, probes).run() => {}
+        never = run::run(options, client, probes) => match never {},
     }
     tracing::info!("executor stopped");
     Ok(())

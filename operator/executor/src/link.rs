@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 
 use futures::{SinkExt, StreamExt};
-use nodevouch_api::{Action, Intent};
+use nodevouch_execute::session::{Observed, Revocation, Session, reconnect_after};
 use nodevouch_host::now;
-use nodevouch_rules::observer::{
-    MAX_FRAME, Observed, Request, Revocation, SCHEMA, SNAPSHOT_DEADLINE, Session, reconnect_after,
-};
+use nodevouch_model::observer::{MAX_FRAME, Request, SCHEMA, SNAPSHOT_DEADLINE};
 use tokio::{
     net::UnixStream,
     sync::{mpsc, oneshot, watch},
@@ -60,8 +58,7 @@ impl Link {
     }
 
     /// Nothing, unless it comes in time over a session that is still whole.
-    pub(crate) async fn observe(&self, intent: &Intent) -> Option<Observed> {
-        let (daemon, registry) = (intent.daemon.clone(), intent.action == Action::Provision);
+    pub(crate) async fn observe(&self, daemon: String, registry: bool) -> Option<Observed> {
         let request = Request { schema: SCHEMA.into(), request: 0, daemon, registry };
         let (reply, replied) = oneshot::channel();
         self.is_up().then(|| self.asking.try_send((request, reply)))?.ok()?;

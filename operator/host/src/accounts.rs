@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use nodevouch_api::Outcome;
-use nodevouch_rules::facts::{Account, Accounts};
+use nodevouch_model::facts::{Account, Accounts};
 
 use crate::{files::Files, userdb};
 
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
     use crate::{
         root::Root,
-        wake::{Inotify, Interest},
+        wake::{Inotify, WatchSet},
     };
 
     #[tokio::test]
@@ -122,7 +122,7 @@ mod tests {
             fs::write(path, content).unwrap();
         }
         let root = Root::at(directory.path()).unwrap();
-        let mut files = Files { root: &root, inotify: &mut Inotify::new(), interest: &mut Interest::default() };
+        let mut files = Files { root: &root, inotify: &mut Inotify::new(), interest: &mut WatchSet::default() };
         let users = Database::Users.read(&mut files, &[Some("mail")], vec![]).unwrap();
         let entries: Vec<_> = users.entries.iter().map(|entry| (&*entry.name, entry.id, entry.gid)).collect();
         assert_eq!(entries, [("root", 0, Some(0)), ("mail", 500, Some(501))]);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nodevouch_rules::{Clocks, Moment};
+use nodevouch_model::{Clocks, Moment};
 use rustix::time::{ClockId, clock_gettime};
 
 fn read(clock: ClockId) -> Duration {

@@ -2,22 +2,22 @@
 
 use std::path::Path;
 
-use nodevouch_api::{IdentityProof, Outcome};
-use nodevouch_rules::{
-    daemon::conformance::layout,
+use nodevouch_api::{IdentityCheckSpec, Outcome};
+use nodevouch_model::{
     facts::{ConformanceFacts, Unit},
-    unit::search,
+    registry::layout,
+    unit_file::search,
 };
 
-use crate::{Open, files::Files, wake::Interest};
+use crate::{OpenHost, files::Files, wake::WatchSet};
 
-impl Open {
+impl OpenHost {
     /// `unit` is absent for a session row.
     pub(crate) async fn conformance(
         &mut self,
-        proof: &IdentityProof,
+        proof: &IdentityCheckSpec,
         unit: Option<&Unit>,
-        interest: &mut Interest,
+        interest: &mut WatchSet,
     ) -> Result<ConformanceFacts, Outcome> {
         let (mut files, mut facts) = (self.files(interest), ConformanceFacts::default());
         match (unit, &proof.unit) {
@@ -26,7 +26,8 @@ impl Open {
                 let loaded = unit.files.iter().filter(|path| Some(*path) != unit.source.as_ref());
                 let found = facts.files.iter().map(|(file, _)| &file.path);
                 facts.loaded = resolved(&mut files, loaded)? == resolved(&mut files, found)?;
-                facts.entries = files.entries(layout(proof).map(|layout| layout.own()).unwrap_or_default())?;
+                facts.entries =
+                    files.entries(layout::of_identity(proof).map(|layout| layout.own()).unwrap_or_default())?;
             }
             (None, Some(name)) => facts = unit_files(&mut files, &search::USER, &name.qualified(), &[])?,
             _ => {}
@@ -35,7 +36,7 @@ impl Open {
             facts.mounts = main.mounts()?;
         }
         for name in &proof.replaces {
-            facts.replaced.push(self.systemd.unit(&name.qualified(), &mut interest.units).await?.0);
+            facts.replaced.push(self.init.systemd.read_unit(&name.qualified(), &mut interest.units).await?.0);
         }
         Ok(facts)
     }

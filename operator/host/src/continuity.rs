@@ -8,7 +8,7 @@ use netlink_packet_route::{
     route::{RouteAttribute, RouteMessage},
 };
 use netlink_sys::{Socket, protocols::NETLINK_ROUTE};
-use nodevouch_rules::observer::Continuity;
+use nodevouch_model::facts::Continuity;
 
 use crate::{clock, process};
 

@@ -11,7 +11,7 @@ use std::{
 
 use nodevouch_api::Outcome;
 use nodevouch_evidence::receipt::{MAX_BYTES, Receipt};
-use nodevouch_rules::{
+use nodevouch_model::{
     Moment,
     facts::{FileId, KeyFile, OnDisk, Ownership, PidFile, ReceiptFile, Running, UnitFile},
 };
@@ -19,7 +19,7 @@ use nodevouch_rules::{
 use crate::{
     clock, fault,
     root::{Handle, LastLink, Root, Walk},
-    wake::{ANY_NAME, Inotify, Interest},
+    wake::{ANY_NAME, Inotify, WatchSet},
 };
 
 /// Enough for the first line, with any padding.
@@ -32,15 +32,15 @@ const MAX_TEXT: u64 = 32 << 20;
 pub struct Files<'a> {
     pub(crate) root: &'a Root,
     pub(crate) inotify: &'a mut Inotify,
-    pub(crate) interest: &'a mut Interest,
+    pub(crate) interest: &'a mut WatchSet,
 }
 
 /// A root directory that is read once, with no runtime and no watch: an image that is being built, or a restore.
-pub struct Tree(Root, Inotify, Interest);
+pub struct Tree(Root, Inotify, WatchSet);
 
 impl Tree {
     pub fn at(root: &Path) -> Result<Self, Outcome> {
-        Ok(Self(Root::at(root)?, Inotify::default(), Interest::default()))
+        Ok(Self(Root::at(root)?, Inotify::default(), WatchSet::default()))
     }
 
     pub fn files(&mut self) -> Files<'_> {

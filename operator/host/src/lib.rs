@@ -9,7 +9,7 @@ mod conformance;
 mod continuity;
 mod digests;
 mod files;
-mod openrc;
+mod init;
 #[cfg(test)]
 mod parsers;
 mod process;
@@ -17,70 +17,54 @@ mod receipt;
 mod registry;
 mod root;
 mod scan;
-mod systemd;
 mod userdb;
 mod wake;
 
-use std::{collections::BTreeMap, io, path::Path, time::Duration};
+use std::{collections::BTreeMap, io, path::Path};
 
 pub use clock::{clocks, now};
 pub use continuity::continuity;
 pub use files::{Files, Tree, file_id};
-use nodevouch_api::{IdentityProof, Outcome, Reason, ReceiptProof};
-use nodevouch_rules::facts::{
-    ConformanceFacts, DaemonFacts, PidFile, Process, RcState, Reach, ReceiptFacts, Receipts, Supervisor, Unit,
-};
-pub use root::Vantage;
+pub use init::{MANAGER, SYSTEMD, system_bus};
+use nodevouch_api::{IdentityCheckSpec, Outcome, Reason, ReceiptCheckSpec};
+use nodevouch_model::facts::{ConformanceFacts, DaemonFacts, Process, Reach, ReceiptFacts, Receipts, Supervisor};
+pub use root::HostRoot;
 pub use scan::Search;
-pub use systemd::{MANAGER, SYSTEMD, system_bus};
 
 use self::{
     accounts::Database,
     digests::Digests,
-    process::Held,
+    init::InitReaders,
+    process::named_by,
     root::Root,
-    systemd::Systemd,
-    wake::{Inotify, Interest},
+    wake::{Inotify, WatchSet},
 };
 
-/// A pidfd tells of a death before systemd has reaped it. Waiting a moment for systemd's account of it gives one
-/// verdict instead of two, and tells an idle service that left by itself from one that crashed.
-const CATCH_UP: (u32, Duration) = (8, Duration::from_millis(3));
-
 pub struct Host {
-    open: Result<Open, Outcome>,
-    interests: BTreeMap<String, Interest>,
+    open: Result<OpenHost, Outcome>,
+    interests: BTreeMap<String, WatchSet>,
 }
 
-struct Open {
+struct OpenHost {
     root: Root,
     boot_id: String,
     inotify: Inotify,
-    /// Absent until the host has shown which it has.
-    init: Option<Init>,
-    systemd: Systemd,
+    init: InitReaders,
     digests: Digests,
     censuses: BTreeMap<String, receipt::Census>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Init {
-    Systemd,
-    OpenRc,
-}
-
 impl Host {
     /// Must be called within a runtime. A host that cannot be opened gives its fault for every daemon.
-    pub fn open(vantage: Vantage) -> Self {
-        let open = Root::open(vantage).and_then(|root| {
+    pub fn open(host_root: HostRoot) -> Self {
+        let open = Root::open(host_root).and_then(|root| {
             let boot_id = root.boot_id()?;
-            let (inotify, systemd) = (Inotify::new(), Systemd::new(root.clone()));
-            Ok(Open {
+            let init = InitReaders::new(root.clone());
+            Ok(OpenHost {
                 root,
                 boot_id,
-                inotify,
-                init: None,
-                systemd,
+                inotify: Inotify::new(),
+                init,
                 digests: Digests::default(),
                 censuses: BTreeMap::new(),
             })
@@ -93,9 +77,9 @@ impl Host {
     }
 
     /// Reads a daemon, and replaces what is watched for it. An error is a fault of ours, and never the daemon's.
-    pub async fn daemon(&mut self, proof: &IdentityProof) -> Result<DaemonFacts, Outcome> {
+    pub async fn daemon(&mut self, proof: &IdentityCheckSpec) -> Result<DaemonFacts, Outcome> {
         let open = self.open.as_mut().map_err(|fault| fault.clone())?;
-        let mut interest = Interest::default();
+        let mut interest = WatchSet::default();
         let facts = open.daemon(proof, &mut interest).await;
         self.interests.insert(proof.name.clone(), interest);
         facts
@@ -103,33 +87,29 @@ impl Host {
 
     /// The services that the host's init system has running.
     pub async fn services(&mut self) -> Result<Vec<String>, Outcome> {
-        let (open, mut unwatched) = (self.open.as_mut().map_err(|fault| fault.clone())?, Interest::default());
-        match open.init(&mut unwatched)? {
-            Init::Systemd => open.systemd.running_services().await,
-            Init::OpenRc => openrc::started(&mut open.files(&mut unwatched)),
-        }
+        let (open, mut unwatched) = (self.open.as_mut().map_err(|fault| fault.clone())?, WatchSet::default());
+        let (init, mut files) = open.init_and_files(&mut unwatched);
+        init.detect(&mut files)?.running_services(&mut files).await
     }
 
-    /// Reads what a job on its unit would reach. `daemon` must be its latest facts, and `fallen` would be started with it.
+    /// Reads what a job on its unit would reach. `daemon` must be its latest facts, and `stopped_dependents` would be started with it.
     pub async fn reach(
         &mut self,
-        proof: &IdentityProof,
+        proof: &IdentityCheckSpec,
         daemon: &DaemonFacts,
-        fallen: &[String],
+        stopped_dependents: &[String],
     ) -> Result<Reach, Outcome> {
         let open = self.open.as_mut().map_err(|fault| fault.clone())?;
         let interest = self.interests.entry(proof.name.clone()).or_default();
-        match &daemon.supervisor {
-            Supervisor::Systemd(unit) => open.systemd.reach(unit, fallen, &mut interest.units).await,
-            Supervisor::OpenRc(service) => openrc::reach(&mut open.files(interest), &service.name),
-            Supervisor::PidFile { .. } | Supervisor::Receipt(_) => Ok(Reach::default()),
-        }
+        let Some(unit) = daemon.supervisor.unit() else { return Ok(Reach::default()) };
+        let (init, mut files) = open.init_and_files(interest);
+        init.get(unit.init).reach(unit, stopped_dependents, &mut files).await
     }
 
     /// Reads what its conformance needs. `daemon` must be its latest facts, and is absent for a session row.
     pub async fn conformance(
         &mut self,
-        proof: &IdentityProof,
+        proof: &IdentityCheckSpec,
         daemon: Option<&DaemonFacts>,
     ) -> Result<ConformanceFacts, Outcome> {
         let open = self.open.as_mut().map_err(|fault| fault.clone())?;
@@ -138,14 +118,14 @@ impl Host {
             Some(None) => Ok(ConformanceFacts::default()),
             Some(unit) => open.conformance(proof, unit, interest).await,
             None => {
-                *interest = Interest::default();
+                *interest = WatchSet::default();
                 open.conformance(proof, None, interest).await
             }
         }
     }
 
     /// Reads the files of a receipt that has a path. Its daemon must have been read just before.
-    pub fn receipts(&mut self, proof: &ReceiptProof) -> Result<Option<Receipts>, Outcome> {
+    pub fn receipts(&mut self, proof: &ReceiptCheckSpec) -> Result<Option<Receipts>, Outcome> {
         let open = self.open.as_mut().map_err(|fault| fault.clone())?;
         let interest = self.interests.entry(proof.daemon.to_string()).or_default();
         proof.path.as_ref().map(|path| open.receipts(path, interest)).transpose()
@@ -154,7 +134,7 @@ impl Host {
     /// Reads what a receipt needs beyond `daemon`, which must be the latest facts of its daemon.
     pub async fn receipt(
         &mut self,
-        proof: &ReceiptProof,
+        proof: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
     ) -> Result<ReceiptFacts, Outcome> {
@@ -186,17 +166,19 @@ impl Host {
     /// Waits until some daemons may have changed, and names them. Nothing is lost if the wait is cancelled.
     pub async fn changed(&mut self) -> Vec<String> {
         match &mut self.open {
-            Ok(open) => wake::changed(&self.interests, &open.inotify, &mut open.systemd, &open.digests).await,
+            Ok(open) => wake::changed(&self.interests, &open.inotify, open.init.current(), &open.digests).await,
             Err(_) => std::future::pending().await,
         }
     }
 }
 
-impl Open {
-    async fn daemon(&mut self, proof: &IdentityProof, interest: &mut Interest) -> Result<DaemonFacts, Outcome> {
+impl OpenHost {
+    async fn daemon(&mut self, proof: &IdentityCheckSpec, interest: &mut WatchSet) -> Result<DaemonFacts, Outcome> {
         let supervisor = match (&proof.unit, &proof.pid_file, &proof.receipt) {
-            (Some(unit), ..) if self.init(interest)? == Init::OpenRc => self.rc_service(unit, interest)?,
-            (Some(unit), ..) => Supervisor::Systemd(Box::new(self.unit(&unit.qualified(), interest).await?)),
+            (Some(name), ..) => {
+                let (init, mut files) = self.init_and_files(interest);
+                Supervisor::Init(init.detect(&mut files)?.unit(name, &mut files).await?.into())
+            }
             (None, Some(path), _) => {
                 let file = self.files(interest).pid_file(Path::new(&**path))?;
                 interest.processes.extend(named_by(&file)?);
@@ -208,7 +190,7 @@ impl Open {
             }
         };
         let processes: Vec<_> = interest.processes.iter().map(|held| held.process.clone()).collect();
-        let unit = supervisor.systemd();
+        let unit = supervisor.unit();
         let mut files = self.files(interest);
         let users = Database::Users.read(
             &mut files,
@@ -223,50 +205,14 @@ impl Open {
         Ok(DaemonFacts { at: now(), suspended: clock::suspended(), supervisor, processes, users, groups })
     }
 
-    /// A host that shows neither is asked as systemd would be, which gives the fault to report.
-    fn init(&mut self, interest: &mut Interest) -> Result<Init, Outcome> {
-        if self.init.is_none() {
-            let mut files = self.files(interest);
-            let (systemd, openrc) = (files.exists("/run/systemd/system")?, openrc::is_running(&mut files)?);
-            self.init = systemd.then_some(Init::Systemd).or(openrc.then_some(Init::OpenRc));
-        }
-        Ok(self.init.unwrap_or(Init::Systemd))
+    /// For asking the init system, which reads through the same files.
+    fn init_and_files<'a>(&'a mut self, interest: &'a mut WatchSet) -> (&'a mut InitReaders, Files<'a>) {
+        (&mut self.init, Files { root: &self.root, inotify: &mut self.inotify, interest })
     }
 
-    fn rc_service(&mut self, name: &str, interest: &mut Interest) -> Result<Supervisor, Outcome> {
-        let mut service = openrc::service(&mut self.files(interest), name)?;
-        if let Some(main) = service.pid_file.as_ref().map(|(_, file)| named_by(file)).transpose()?.flatten() {
-            let parent = Held::open(main.process.parent)?.map(|held| held.process);
-            service.supervised =
-                parent.is_some_and(|parent| parent.command == "supervise-daemo" && parent.uids == [0; 4]);
-            interest.processes.push(main);
-        } else if service.state == RcState::Started {
-            let supervisor = openrc::supervisor(&mut self.files(interest), &service.name)?;
-            service.respawning = supervisor.is_some_and(|held| held.process.command == "supervise-daemo");
-        }
-        Ok(Supervisor::OpenRc(Box::new(service)))
-    }
-
-    async fn unit(&mut self, name: &str, interest: &mut Interest) -> Result<Unit, Outcome> {
-        let (mut tries, pause) = CATCH_UP;
-        loop {
-            let (unit, pids) = self.systemd.unit(name, &mut interest.units).await?;
-            interest.processes = process::roots(&pids)?;
-            if pids.is_empty() || !interest.processes.is_empty() || tries == 0 {
-                return Ok(unit);
-            }
-            tries -= 1;
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    fn files<'a>(&'a mut self, interest: &'a mut Interest) -> Files<'a> {
+    fn files<'a>(&'a mut self, interest: &'a mut WatchSet) -> Files<'a> {
         Files { root: &self.root, inotify: &mut self.inotify, interest }
     }
-}
-
-fn named_by(file: &PidFile) -> Result<Option<Held>, Outcome> {
-    if let PidFile::Names { pid, .. } = file { Held::open(*pid) } else { Ok(None) }
 }
 
 /// A read that failed for a reason that says nothing about the daemon.

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use nodevouch_rules::facts::PidFile;
+use nodevouch_model::facts::{PidFile, Tracking};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -13,10 +13,11 @@ use proptest::{
 use crate::{
     accounts::Database,
     files::Files,
-    openrc, process,
+    init::openrc,
+    process,
     root::Root,
     scan, userdb,
-    wake::{Inotify, Interest},
+    wake::{Inotify, WatchSet},
 };
 
 const PIECES: &str = "0|7|-1|4294967296|a|b|:|:x:|,|#|+|[|]| |\t|\r|\0|é|'|=|_|/|ro|Uid:|NoNewPrivs:|files|depinfo_1_";
@@ -37,7 +38,7 @@ fn with<T>(contents: &[(&str, &str)], read: impl FnOnce(&mut Files) -> T) -> T {
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
     }
     let root = Root::at(directory.path()).unwrap();
-    read(&mut Files { root: &root, inotify: &mut Inotify::default(), interest: &mut Interest::default() })
+    read(&mut Files { root: &root, inotify: &mut Inotify::default(), interest: &mut WatchSet::default() })
 }
 
 proptest! {
@@ -70,7 +71,8 @@ proptest! {
         let daemon = format!("argv_0={before}pidfile=/other\npidfile=/pid\nargv_1={after}pidfile=/other\n");
         let contents = [("etc/init.d/s", ""), ("run/openrc/started/s", ""), ("run/openrc/daemons/s/001", &daemon)];
         let service = with(&contents, |files| openrc::service(files, "s")).unwrap();
-        prop_assert_eq!(service.pid_file.unwrap().0, "/pid");
+        let Tracking::PidFile { path, .. } = service.service.unwrap().tracking else { panic!("no PID file") };
+        prop_assert_eq!(path, "/pid");
     }
 
     #[test]

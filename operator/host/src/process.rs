@@ -10,7 +10,7 @@ use std::{
 };
 
 use nodevouch_api::Outcome;
-use nodevouch_rules::facts::{Confinement, Mounts, Process, ProcessId};
+use nodevouch_model::facts::{Confinement, Mounts, PidFile, Process, ProcessId};
 use procfs::{
     FromRead,
     process::{Stat, StatFlags},
@@ -30,12 +30,12 @@ const MAX_ANCESTORS: usize = 8;
 /// More than any command line that can be declared.
 const MAX_COMMAND_LINE: u64 = 1 << 20;
 
-pub(crate) struct Held {
+pub(crate) struct ProcessHandle {
     pub(crate) process: Process,
     pidfd: AsyncFd<OwnedFd>,
 }
 
-impl Held {
+impl ProcessHandle {
     /// Nothing, if no such process is alive.
     pub(crate) fn open(pid: u32) -> Result<Option<Self>, Outcome> {
         let Some(raw) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
@@ -97,10 +97,10 @@ impl Held {
 }
 
 /// The live ones of `pids` whose parent is not among them, the oldest first.
-pub(crate) fn roots(pids: &[u32]) -> Result<Vec<Held>, Outcome> {
+pub(crate) fn roots(pids: &[u32]) -> Result<Vec<ProcessHandle>, Outcome> {
     let mut roots = Vec::new();
     for pid in pids {
-        roots.extend(Held::open(*pid)?.filter(|held| !pids.contains(&held.process.parent)));
+        roots.extend(ProcessHandle::open(*pid)?.filter(|held| !pids.contains(&held.process.parent)));
         if roots.len() > MAX_ROOTS {
             let message =
                 format!("the unit has no main process and over {MAX_ROOTS} process trees; give it a PIDFile=");
@@ -208,4 +208,9 @@ pub(crate) fn mounts(table: &str) -> Option<Mounts> {
         private_tmp: ["/tmp", "/var/tmp"].into_iter().all(|path| at(path).is_some())
             || at("/tmp").is_some_and(|(source, _)| source.contains("systemd-private")),
     })
+}
+
+/// The live process that a PID file names.
+pub(crate) fn named_by(file: &PidFile) -> Result<Option<ProcessHandle>, Outcome> {
+    if let PidFile::Names { pid, .. } = file { ProcessHandle::open(*pid) } else { Ok(None) }
 }

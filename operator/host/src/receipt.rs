@@ -2,19 +2,20 @@
 
 use std::{fs::File, os::unix::fs::MetadataExt, path::Path, time::Duration};
 
-use nodevouch_api::{Outcome, Reason, ReceiptProof};
+use nodevouch_api::{Outcome, Reason, ReceiptCheckSpec};
 use nodevouch_evidence::{Digest, receipt::stopped_path};
-use nodevouch_rules::{
+use nodevouch_model::{
     Moment,
     facts::{DaemonFacts, Parent, Process, ProcessId, ReceiptFacts, Receipts, Supervisor, UnitFile},
 };
 
 use crate::{
-    Open, fault,
+    OpenHost, fault,
     files::{Files, Opened, file_id},
-    now, openrc,
-    process::{self, Held},
-    wake::Interest,
+    init::openrc,
+    now,
+    process::{self, ProcessHandle},
+    wake::WatchSet,
 };
 
 /// Counting a unit's stale processes reads every one of them, and decides no verdict.
@@ -23,14 +24,14 @@ const RECOUNT: Duration = Duration::from_secs(60);
 /// How many stale processes there were, when, and for which main process and whether that had been replaced.
 pub(crate) type Census = (u32, Moment, (ProcessId, bool));
 
-impl Open {
+impl OpenHost {
     /// The process that the startup receipt names is added to `interest`.
-    pub(crate) fn receipts(&mut self, path: &str, interest: &mut Interest) -> Result<Receipts, Outcome> {
+    pub(crate) fn receipts(&mut self, path: &str, interest: &mut WatchSet) -> Result<Receipts, Outcome> {
         let mut files = self.files(interest);
         let active = files.receipt(Path::new(path))?;
         let stopped = stopped_path(Path::new(path)).map(|path| files.receipt(&path)).transpose()?.flatten();
         let startup = active.as_ref().and_then(|file| file.content.as_ref()?.as_ref().ok());
-        let held = startup.map(|receipt| Held::open(receipt.process_id)).transpose()?.flatten();
+        let held = startup.map(|receipt| ProcessHandle::open(receipt.process_id)).transpose()?.flatten();
         let named = held.as_ref().map(|held| (held.process.clone(), process::ancestors(held.process.id.pid).collect()));
         interest.processes.extend(held);
         Ok(Receipts { path: path.into(), active, stopped, named, boot_id: self.boot_id.clone() })
@@ -38,13 +39,13 @@ impl Open {
 
     pub(crate) async fn receipt(
         &mut self,
-        proof: &ReceiptProof,
+        proof: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
-        interest: &mut Interest,
+        interest: &mut WatchSet,
     ) -> Result<ReceiptFacts, Outcome> {
         let exited = || Outcome::new(Reason::ProcessExited, format!("process {} has just exited", main.id.pid));
-        let held = Held::open(main.id.pid)?.filter(|held| held.process.id == main.id).ok_or_else(exited)?;
+        let held = ProcessHandle::open(main.id.pid)?.filter(|held| held.process.id == main.id).ok_or_else(exited)?;
         let (link, file) = held.executable()?.ok_or_else(exited)?;
         let mut files = self.files(interest);
         let running = files.running(link, &file)?;
@@ -53,7 +54,8 @@ impl Open {
         let replaced = declared.as_ref().map_or(running.unlinked, |declared| declared.file != Some(running.file));
         let successor = replaced.then(|| files.open(declared_path.map_or(&running.path, Path::new)));
         let (unit_files, unit_digest) = unit_files(&mut files, &daemon.supervisor, proof.unit_sha256.is_some())?;
-        let parent = if matches!(daemon.supervisor, Supervisor::OpenRc(_)) { parent(&mut files, main)? } else { None };
+        let supervised = daemon.supervisor.unit().is_some_and(|unit| unit.init.traits().needs_supervise_daemon);
+        let parent = if supervised { parent(&mut files, main)? } else { None };
 
         let mut digest = |file: File| -> Result<_, Outcome> {
             let digest = self.digests.of(file).map_err(|error| fault(running.path.display(), error))?;
@@ -92,8 +94,12 @@ impl Open {
         if let Some((count, ..)) = recent {
             return *count;
         }
-        let pids = match daemon.supervisor.systemd() {
-            Some(unit) => self.systemd.processes(&unit.id).await.unwrap_or_default(),
+        let listed = match daemon.supervisor.unit() {
+            Some(unit) => self.init.get(unit.init).processes(unit).await,
+            None => None,
+        };
+        let pids = match listed {
+            Some(pids) => pids,
             None if replaced => {
                 process::all().filter(|pid| process::ancestors(*pid).any(|above| above == main.id.pid)).collect()
             }
@@ -112,25 +118,20 @@ fn unit_files(
     supervisor: &Supervisor,
     digest: bool,
 ) -> Result<(Vec<UnitFile>, Option<Digest>), Outcome> {
-    let (loaded, others) = match supervisor {
-        Supervisor::Systemd(unit) => {
-            (&unit.files[..], ["/etc", "/run"].map(|top| format!("{top}/systemd/system/{}.d", unit.id)))
-        }
-        Supervisor::OpenRc(service) => (&service.files[..], ["/etc/conf.d".into(), "/etc/rc.conf".into()]),
-        Supervisor::PidFile { .. } | Supervisor::Receipt(_) => return Ok((Vec::new(), None)),
-    };
+    let Some(unit) = supervisor.unit() else { return Ok((Vec::new(), None)) };
+    let loaded = &unit.files;
     let mut hasher = Digest::hasher();
     for path in loaded.iter().filter(|_| digest) {
         files.each_raw_line(Path::new(path), |line| hasher.update(line))?;
     }
-    let all = loaded.iter().map(|path| (path, true)).chain(others.iter().map(|path| (path, false)));
+    let all = loaded.iter().map(|path| (path, true)).chain(unit.extension_paths.iter().map(|path| (path, false)));
     let all = all.map(|(path, loaded)| files.unit_file(path, loaded)).collect::<Result<_, _>>()?;
     Ok((all, (digest && !loaded.is_empty()).then(|| hasher.finish())))
 }
 
 fn parent(files: &mut Files, main: &Process) -> Result<Option<Parent>, Outcome> {
     // A process that is younger than its child has only inherited the parent's PID.
-    let Some(held) = Held::open(main.parent)?.filter(|held| held.process.started <= main.started) else {
+    let Some(held) = ProcessHandle::open(main.parent)?.filter(|held| held.process.started <= main.started) else {
         return Ok(None);
     };
     let Some((_, file)) = held.executable()? else { return Ok(None) };

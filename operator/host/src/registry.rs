@@ -6,15 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nodevouch_api::{Outcome, PurgeProof, RegistryProof};
-use nodevouch_rules::{
+use nodevouch_api::{Outcome, PurgeCheckSpec, RegistryCheckSpec};
+use nodevouch_model::{
     facts::{AccountFacts, Entry, Ownership},
-    registry::{
-        Table,
-        layout::Layout,
-        provision::{self, SiteFacts},
-        sysusers,
-    },
+    registry::{Table, layout::Layout, provision, provision::SiteFacts, sysusers},
 };
 
 use crate::{
@@ -26,11 +21,11 @@ use crate::{
 const MAX_ENTRIES: usize = 8192;
 
 impl Files<'_> {
-    pub fn registry_accounts(&mut self, registry: &RegistryProof) -> Result<AccountFacts, Outcome> {
+    pub fn registry_accounts(&mut self, registry: &RegistryCheckSpec) -> Result<AccountFacts, Outcome> {
         self.accounts(&registry.prefix, registry.rows().iter().map(|row| (Some(row.name), row.id)).unzip())
     }
 
-    pub fn purged_accounts(&mut self, purge: &PurgeProof) -> Result<AccountFacts, Outcome> {
+    pub fn purged_accounts(&mut self, purge: &PurgeCheckSpec) -> Result<AccountFacts, Outcome> {
         self.accounts(&purge.prefix, (vec![Some(&purge.account)], vec![purge.id]))
     }
 
@@ -50,7 +45,7 @@ impl Files<'_> {
         Ok(None)
     }
 
-    pub fn site(&mut self, table: &RegistryProof) -> Result<SiteFacts, Outcome> {
+    pub fn site(&mut self, table: &RegistryCheckSpec) -> Result<SiteFacts, Outcome> {
         let (accounts, entries) = (self.registry_accounts(table)?, self.entries(Layout::of(table).everything())?);
         let mut lacks = (!self.exists("/run/systemd/system")?).then(|| "this node does not run systemd".to_owned());
         for tool in provision::TOOLS {

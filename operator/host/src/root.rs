@@ -28,14 +28,14 @@ use crate::fault;
 const MAX_LINKS: u32 = 40;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Vantage {
+pub enum HostRoot {
     /// On the host itself.
     Host,
     /// In a container that shares the host's PID namespace.
     Container,
 }
 
-impl Vantage {
+impl HostRoot {
     /// Where the host's `/` is.
     pub fn root(self) -> &'static Path {
         Path::new(match self {
@@ -83,10 +83,10 @@ impl Handle {
 }
 
 impl Root {
-    pub(crate) fn open(vantage: Vantage) -> Result<Self, Outcome> {
-        match vantage {
+    pub(crate) fn open(host_root: HostRoot) -> Result<Self, Outcome> {
+        match host_root {
             // `pause` is process 1 of a pod with shareProcessNamespace.
-            Vantage::Container
+            HostRoot::Container
                 if std::process::id() == 1 || fs::read("/proc/1/comm").is_ok_and(|name| name == b"pause\n") =>
             {
                 Err(Outcome::new(
@@ -94,7 +94,7 @@ impl Root {
                     "the reporter cannot see the host's processes; set hostPID: true on its pod",
                 ))
             }
-            _ => Self::at(vantage.root()),
+            _ => Self::at(host_root.root()),
         }
     }
 

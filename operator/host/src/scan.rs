@@ -11,15 +11,15 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use nodevouch_api::{Outcome, PurgeProof};
-use nodevouch_rules::{
+use nodevouch_api::{Outcome, PurgeCheckSpec};
+use nodevouch_model::{
     facts::{Leftover, Scan},
     registry::purge,
-    unit::{UnitText, search},
+    unit_file::{UnitText, search},
 };
 use thread_priority::{NormalThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy};
 
-use crate::{Tree, Vantage, fault, files::Files, now, process};
+use crate::{HostRoot, Tree, fault, files::Files, now, process};
 
 const PSEUDO: &str = "autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts devtmpfs efivarfs fusectl mqueue nfsd nsfs \
     proc pstore rpc_pipefs securityfs selinuxfs sysfs tracefs fuse.lxcfs fuse.gvfsd-fuse fuse.portal";
@@ -31,16 +31,16 @@ const CONTAINER_STORAGE: &str = "/run/containerd /run/containers /run/crio /run/
     /var/lib/lxc /var/lib/lxd /var/lib/machines /var/lib/rancher/k3s/agent/containerd /var/lib/rancher/rke2/agent/containerd";
 
 /// A row, and a file that was left of it the last time.
-pub type Sought = (PurgeProof, Option<PathBuf>);
+pub type Sought = (PurgeCheckSpec, Option<PathBuf>);
 
 /// Dropping it ends the search.
 pub struct Search {
-    thread: JoinHandle<Vec<(PurgeProof, Scan)>>,
+    thread: JoinHandle<Vec<(PurgeCheckSpec, Scan)>>,
     _wanted: Arc<()>,
 }
 
 impl Search {
-    pub fn start(vantage: Vantage, sought: Vec<Sought>) -> io::Result<Self> {
+    pub fn start(host_root: HostRoot, sought: Vec<Sought>) -> io::Result<Self> {
         let wanted = Arc::new(());
         let still_wanted = Arc::downgrade(&wanted);
         let thread = thread::Builder::new().name("purge".into()).spawn(move || {
@@ -50,8 +50,8 @@ impl Search {
             if let Err(error) = thread_priority::set_thread_priority_and_policy(me, ThreadPriority::Min, idle) {
                 tracing::warn!(%error, "cannot lower the priority of the purge's search");
             }
-            let mounts = if matches!(vantage, Vantage::Host) { "/proc/self/mountinfo" } else { "/proc/1/mountinfo" };
-            run(vantage.root(), Path::new(mounts), &sought, &still_wanted)
+            let mounts = if matches!(host_root, HostRoot::Host) { "/proc/self/mountinfo" } else { "/proc/1/mountinfo" };
+            run(host_root.root(), Path::new(mounts), &sought, &still_wanted)
         })?;
         Ok(Self { thread, _wanted: wanted })
     }
@@ -60,12 +60,12 @@ impl Search {
         self.thread.is_finished()
     }
 
-    pub fn results(self) -> Vec<(PurgeProof, Scan)> {
+    pub fn results(self) -> Vec<(PurgeCheckSpec, Scan)> {
         self.thread.join().unwrap_or_default()
     }
 }
 
-fn run(root: &Path, mounts: &Path, sought: &[Sought], wanted: &Weak<()>) -> Vec<(PurgeProof, Scan)> {
+fn run(root: &Path, mounts: &Path, sought: &[Sought], wanted: &Weak<()>) -> Vec<(PurgeCheckSpec, Scan)> {
     let began = now();
     let quick = |(proof, suspect): &Sought| {
         let mut tree = Tree::at(root)?;
@@ -98,7 +98,7 @@ fn below(root: &Path, path: &Path) -> PathBuf {
 }
 
 /// Its directories, its script, and the units that use it.
-fn named(files: &mut Files, proof: &PurgeProof) -> Result<Option<Leftover>, Outcome> {
+fn named(files: &mut Files, proof: &PurgeCheckSpec) -> Result<Option<Leftover>, Outcome> {
     for (directory, stem) in purge::footprint(proof) {
         if let Some(name) =
             files.list(&directory)?.into_iter().flatten().find(|name| name.split('.').next() == Some(stem))

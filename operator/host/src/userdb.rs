@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use nodevouch_api::Outcome;
-use nodevouch_rules::facts::{Account, Accounts};
+use nodevouch_model::facts::{Account, Accounts};
 use serde::Deserialize;
 
 use crate::{accounts::Database, files::Files};

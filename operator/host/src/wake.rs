@@ -15,7 +15,7 @@ use rustix::{
 };
 use tokio::io::unix::AsyncFd;
 
-use crate::{digests::Digests, process::Held, root::Handle, systemd::Systemd};
+use crate::{digests::Digests, init::InitReader, process::ProcessHandle, root::Handle};
 
 /// An inotify watch, and the name within it if it is a directory's.
 type Entry = (i32, Option<OsString>);
@@ -24,8 +24,8 @@ type Entry = (i32, Option<OsString>);
 pub(crate) const ANY_NAME: &str = "/";
 
 #[derive(Default)]
-pub(crate) struct Interest {
-    pub(crate) processes: Vec<Held>,
+pub(crate) struct WatchSet {
+    pub(crate) processes: Vec<ProcessHandle>,
     /// The D-Bus object paths of units.
     pub(crate) units: BTreeSet<String>,
     entries: BTreeSet<Entry>,
@@ -41,7 +41,7 @@ pub(crate) enum Cause {
     Hashed,
 }
 
-impl Interest {
+impl WatchSet {
     fn includes(&self, cause: &Cause) -> bool {
         match cause {
             Cause::Anything => true,
@@ -56,12 +56,12 @@ impl Interest {
 }
 
 pub(crate) async fn changed(
-    interests: &BTreeMap<String, Interest>,
+    interests: &BTreeMap<String, WatchSet>,
     inotify: &Inotify,
-    systemd: &mut Systemd,
+    init: &mut dyn InitReader,
     digests: &Digests,
 ) -> Vec<String> {
-    let names = |test: &mut dyn FnMut(&Interest) -> bool| -> Vec<String> {
+    let names = |test: &mut dyn FnMut(&WatchSet) -> bool| -> Vec<String> {
         interests.iter().filter(|(_, interest)| test(interest)).map(|(name, _)| name.clone()).collect()
     };
     loop {
@@ -72,7 +72,7 @@ pub(crate) async fn changed(
         });
         let causes = tokio::select! {
             exited = exits => return exited,
-            causes = systemd.changed() => causes,
+            causes = init.changed() => causes,
             causes = inotify.changed() => causes,
             () = digests.finished() => vec![Cause::Hashed],
         };
@@ -106,7 +106,7 @@ impl Inotify {
     }
 
     /// Watches one name in a directory, or with no name the content of a file.
-    pub(crate) fn watch(&mut self, handle: &Handle, name: Option<&OsStr>, interest: &mut Interest) {
+    pub(crate) fn watch(&mut self, handle: &Handle, name: Option<&OsStr>, interest: &mut WatchSet) {
         let Some(fd) = &self.fd else { return };
         let events = match name {
             Some(_) => {
@@ -129,7 +129,7 @@ impl Inotify {
         }
     }
 
-    pub(crate) fn retain<'a>(&mut self, interests: impl Iterator<Item = &'a Interest>) {
+    pub(crate) fn retain<'a>(&mut self, interests: impl Iterator<Item = &'a WatchSet>) {
         let Some(fd) = &self.fd else { return };
         let needed: BTreeSet<_> = interests.flat_map(|interest| &interest.entries).map(|(watch, _)| *watch).collect();
         for watch in self.watches.difference(&needed) {

@@ -2,30 +2,34 @@
 
 use std::{path::Path, sync::Arc};
 
-use nodevouch_api::{IdentityProof, Key, Kind, Reason, ReceiptProof, Unchangeable, UnitEvidence, UnitState, Verdict};
+use nodevouch_api::{
+    DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Reason, ReceiptCheckSpec, UnitEvidence, UnitState,
+    Verdict,
+};
 use nodevouch_host::{Host, clocks, now};
-use nodevouch_rules::{
+use nodevouch_model::{
     Clocks, Moment, change,
-    daemon::{
-        Case, Finding, History, RECHECK, conformance,
-        overrides::{self, Context, LastUp, Mask},
-        unit,
-    },
     facts::DaemonFacts,
-    observer::{InitSystem, Look},
+    init::InitSystem,
+    observer::UnitSnapshot,
     plan::{identity_digest, receipt_digest},
+};
+use nodevouch_verify::daemon::{
+    Finding, History, RECHECK, ReceiptInput, judge_session, overrides,
+    overrides::{Context, LastUp, Mask},
+    unit,
 };
 
 use crate::{Verified, journal::Relay};
 
 pub(crate) struct Daemon {
-    pub(crate) identity: IdentityProof,
-    pub(crate) receipts: Vec<ReceiptProof>,
+    pub(crate) identity: IdentityCheckSpec,
+    pub(crate) receipts: Vec<ReceiptCheckSpec>,
     pub(crate) accepts_stop: bool,
     history: History,
     pub(crate) last_up: LastUp,
     /// Its unit at the last look, without the verdicts.
-    pub(crate) look: Option<Look>,
+    pub(crate) look: Option<UnitSnapshot>,
     mask: Option<Mask>,
     pub(crate) looked: Moment,
     pub(crate) due: Moment,
@@ -35,8 +39,8 @@ impl Daemon {
     /// `old` is what had its name before.
     pub(crate) fn new(
         old: Option<Self>,
-        identity: IdentityProof,
-        receipts: Vec<ReceiptProof>,
+        identity: IdentityCheckSpec,
+        receipts: Vec<ReceiptCheckSpec>,
         accepts_stop: bool,
     ) -> Self {
         let due = Moment::default();
@@ -66,11 +70,12 @@ impl Daemon {
 
     /// Its receipts, and then its identity.
     pub(crate) async fn verify(&mut self, host: &mut Host, relay: &Relay) -> Vec<Verified> {
-        let (key, digest) = (Key::new(Kind::DaemonIdentity, &self.identity.name), identity_digest(&self.identity));
+        let (key, digest) =
+            (DeclarationKey::new(Kind::DaemonIdentity, &self.identity.name), identity_digest(&self.identity));
         if self.identity.registration.as_ref().is_some_and(|registration| registration.session) {
             let facts = host.conformance(&self.identity, None).await;
             (self.looked, self.due) = (now(), now() + RECHECK);
-            let finding = facts.map_or_else(Finding::from, |facts| conformance::session(&self.identity, &facts));
+            let finding = facts.map_or_else(Finding::from, |facts| judge_session(&self.identity, &facts));
             return vec![Verified { key, digest, finding }];
         }
         let (began, facts) = (clocks(), host.daemon(&self.identity).await);
@@ -89,7 +94,8 @@ impl Daemon {
                 }
                 Err(_) => Err(identity.clone()),
             };
-            let (key, digest) = (Key::new(Kind::StartupReceipt, &proof.name), receipt_digest(&self.identity, proof));
+            let (key, digest) =
+                (DeclarationKey::new(Kind::StartupReceipt, &proof.name), receipt_digest(&self.identity, proof));
             verified.push(Verified { key, digest, finding: judged.unwrap_or_else(|finding| finding) });
         }
         // After the receipts, which speak of the process whatever its sandbox.
@@ -107,7 +113,7 @@ impl Daemon {
         if let Ok(facts) = &facts {
             let findings = finding.conformance.as_ref().map(|it| it.findings.clone()).unwrap_or_default();
             let look = self.see(host, relay, facts, (bare, began)).await;
-            self.look = look.map(|look| Look { sound: bare.verdict() == Verdict::Verified, findings, ..look });
+            self.look = look.map(|look| UnitSnapshot { sound: bare.verdict() == Verdict::Verified, findings, ..look });
         }
         self.due = self.mask.iter().filter_map(|mask| mask.ends).fold(self.due, Moment::min);
         let unit = self.look.as_ref().map(|look| reported(&look.unit, bare).into());
@@ -122,21 +128,22 @@ impl Daemon {
         relay: &Relay,
         facts: &DaemonFacts,
         (bare, began): (Reason, Clocks),
-    ) -> Option<Look> {
+    ) -> Option<UnitSnapshot> {
         let (standing, boot_id) = (&relay.standing, host.boot_id().ok()?.to_owned());
-        let fallen = facts.supervisor.systemd().map_or(&[][..], |unit| standing.took_down(&unit.id, &boot_id));
-        let reach = host.reach(&self.identity, facts, fallen).await;
+        let stopped_dependents =
+            facts.supervisor.unit().map_or(&[][..], |unit| standing.took_down(&unit.qualified_name(), &boot_id));
+        let reach = host.reach(&self.identity, facts, stopped_dependents).await;
         let whole = reach.is_ok();
-        let mut look = unit::look(facts, reach.unwrap_or_default())?;
+        let mut look = unit::snapshot(facts, reach.unwrap_or_default())?;
         let unit = &mut look.unit;
         self.last_up.observe(unit, facts, began.now);
         let context = Context { standing, boot_id: &boot_id, clocks: began, accepts_stop: self.accepts_stop };
         self.mask = overrides::apply(unit, bare, self.last_up, context);
         unit.unchangeable = match look.init == InitSystem::Systemd && unit.name.ends_with(".service") {
-            true => relay.read_only.then_some(Unchangeable::ReadOnly),
-            false => Some(Unchangeable::NeedsSystemd),
+            true => relay.read_only.then_some(DropInUnsupported::ReadOnly),
+            false => Some(DropInUnsupported::NeedsSystemd),
         };
-        if unit.unchangeable != Some(Unchangeable::NeedsSystemd) {
+        if unit.unchangeable != Some(DropInUnsupported::NeedsSystemd) {
             let (mut all, path) = (standing.generations(&unit.name), change::path(&unit.name));
             let found = host.more_files(&self.identity.name).ok()?.text(Path::new(&path)).ok()?;
             all.edited = found != change::render(all.current, &change::settings(&all, all.current));
@@ -148,28 +155,28 @@ impl Daemon {
 
 /// A crash loop must not cost a write for each of its runs.
 fn reported(unit: &UnitEvidence, reason: Reason) -> UnitEvidence {
-    match reason == Reason::CrashLooping && !unit.state.is_dead() {
+    match reason == Reason::CrashLooping && !unit.state.is_down() {
         true => UnitEvidence { state: UnitState::Respawning, invocation_id: None, ..unit.clone() },
         false => unit.clone(),
     }
 }
 
 /// What says which process is the daemon.
-fn located(identity: &IdentityProof) -> impl PartialEq {
+fn located(identity: &IdentityCheckSpec) -> impl PartialEq {
     (&identity.unit, &identity.pid_file, &identity.receipt)
 }
 
 /// An error is a finding that was reached early. `due` is brought forward if the finding can change by time alone.
 async fn judge_receipt(
     host: &mut Host,
-    proof: &ReceiptProof,
-    identity: (&IdentityProof, &Finding),
+    proof: &ReceiptCheckSpec,
+    identity: (&IdentityCheckSpec, &Finding),
     daemon: &DaemonFacts,
     history: &mut History,
     due: &mut Moment,
 ) -> Result<Finding, Finding> {
     let receipts = host.receipts(proof)?;
-    let case = Case { proof, identity, daemon, receipts: receipts.as_ref() };
+    let case = ReceiptInput { proof, identity, daemon, receipts: receipts.as_ref() };
     *due = case.awaited_until().map_or(*due, |until| until.min(*due));
     let subject = case.subject(history)?;
     Ok(case.judge(subject, &host.receipt(proof, daemon, subject.main).await?, history))

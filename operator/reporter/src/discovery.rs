@@ -1,18 +1,20 @@
 //! Lists a host's daemons. Each goes through the real verification, so that what is declared from this list is verified.
 
-use nodevouch_api::{Discovered, Discovery, IdentityProof, MAX_DISCOVERED, Outcome, ReceiptProof, Verdict, printable};
-use nodevouch_host::{Host, Vantage};
-use nodevouch_rules::{facts::DaemonFacts, transition::known};
+use nodevouch_api::{
+    DiscoveredService, Discovery, IdentityCheckSpec, MAX_DISCOVERED, Outcome, ReceiptCheckSpec, Verdict, printable,
+};
+use nodevouch_host::{Host, HostRoot};
+use nodevouch_model::{facts::DaemonFacts, known_units};
 use serde_json::{from_value, json};
 
 use crate::{daemon::Daemon, journal::Relay};
 
 /// It looks through a view of its own, and so disturbs no watch of the reporter's.
-pub async fn discover(vantage: Vantage, request: &str) -> Discovery {
-    let (mut host, mut daemons) = (Host::open(vantage), Vec::new());
+pub async fn discover(host_root: HostRoot, request: &str) -> Discovery {
+    let (mut host, mut daemons) = (Host::open(host_root), Vec::new());
     let services = host.services().await.map(|mut services| {
         services.sort();
-        services.retain(|unit| !known::is_session(unit));
+        services.retain(|unit| !known_units::is_session(unit));
         services
     });
     for unit in services.iter().flatten().take(MAX_DISCOVERED) {
@@ -25,17 +27,17 @@ pub async fn discover(vantage: Vantage, request: &str) -> Discovery {
 fn is_passing(facts: &DaemonFacts) -> bool {
     facts.supervisor.systemd().is_some_and(|unit| {
         unit.files.iter().any(|path| path.starts_with("/run/systemd/transient/"))
-            || (!unit.enabled && !unit.listening && known::is_on_demand(&unit.id))
+            || (!unit.enabled && !unit.listening && known_units::is_on_demand(&unit.id))
     })
 }
 
-async fn examine(host: &mut Host, unit: &str) -> Option<Discovered> {
-    let mut identity: IdentityProof = from_value(json!({"name": "found", "objectUid": "", "unit": unit})).ok()?;
-    let receipt: ReceiptProof = from_value(json!({"name": "found", "objectUid": "", "daemon": "found"})).ok()?;
+async fn examine(host: &mut Host, unit: &str) -> Option<DiscoveredService> {
+    let mut identity: IdentityCheckSpec = from_value(json!({"name": "found", "objectUid": "", "unit": unit})).ok()?;
+    let receipt: ReceiptCheckSpec = from_value(json!({"name": "found", "objectUid": "", "daemon": "found"})).ok()?;
     let facts = match host.daemon(&identity).await {
         Ok(facts) => Some(facts).filter(|facts| !is_passing(facts))?,
         Err(fault) => {
-            return Some(Discovered { unit: unit.into(), problem: Some(explain(&fault)), ..Default::default() });
+            return Some(DiscoveredService { unit: unit.into(), problem: Some(explain(&fault)), ..Default::default() });
         }
     };
     let uid = facts.processes.first()?.uids[0];
@@ -49,10 +51,14 @@ async fn examine(host: &mut Host, unit: &str) -> Option<Discovered> {
     let flaw = |outcome: &Outcome| (outcome.verdict() != Verdict::Verified).then(|| explain(outcome));
     let executable = receipt.evidence.and_then(|evidence| evidence.executable.clone());
     Some(match (flaw(&identity.outcome), flaw(&receipt.outcome)) {
-        (problem @ Some(_), _) => Discovered { unit: unit.into(), problem, ..Default::default() },
-        (None, problem) => {
-            Discovered { unit: unit.into(), user, uid, executable: executable.filter(|_| problem.is_none()), problem }
-        }
+        (problem @ Some(_), _) => DiscoveredService { unit: unit.into(), problem, ..Default::default() },
+        (None, problem) => DiscoveredService {
+            unit: unit.into(),
+            user,
+            uid,
+            executable: executable.filter(|_| problem.is_none()),
+            problem,
+        },
     })
 }
 

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use nodevouch_api::printable;
 use nodevouch_evidence::Digest;
 use nodevouch_host::{Host, now};
-use nodevouch_rules::{
+use nodevouch_model::{
     Moment, change,
-    daemon::RECHECK,
-    execution::{JOURNAL, Journal, Standing},
+    journal::{JOURNAL, Journal, NodeOverrides},
 };
+use nodevouch_verify::daemon::RECHECK;
 
 /// What its files are watched under. No daemon can have this name.
 pub(crate) const FILES: &str = "(journal)";
@@ -19,7 +19,7 @@ pub(crate) struct Relay {
     path: Option<PathBuf>,
     due: Moment,
     read: Option<Digest>,
-    pub(crate) standing: Standing,
+    pub(crate) standing: NodeOverrides,
     /// No drop-in can be written.
     pub(crate) read_only: bool,
     trouble: Option<String>,

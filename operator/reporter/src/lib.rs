@@ -16,7 +16,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 pub use discovery::discover;
 pub use health::{Endpoints, HealthOptions};
-pub use nodevouch_host::Vantage;
+pub use nodevouch_host::HostRoot;
 pub use reporting::{Reporter, Source};
 pub use verifier::{Verified, Verifier};
 
@@ -24,7 +24,7 @@ pub struct Options {
     pub node: String,
     /// Where the node's Lease is. The client's own namespace, if absent.
     pub namespace: Option<String>,
-    pub vantage: Vantage,
+    pub host_root: HostRoot,
     pub probe_address: Option<SocketAddr>,
     pub health: HealthOptions,
     /// Where to serve the observer link.

@@ -13,7 +13,8 @@ use std::{
 
 use futures::{SinkExt, StreamExt};
 use hmac::{Hmac, KeyInit, Mac};
-use nodevouch_rules::observer::{Epochs, Frame, FrameCause, HEARTBEAT, MAX_FRAME, Request, SCHEMA, Snapshot};
+use nodevouch_model::observer::{Frame, FrameCause, HEARTBEAT, MAX_FRAME, Request, SCHEMA, Snapshot};
+use nodevouch_verify::epochs::Epochs;
 use sha2::Sha256;
 use tokio::{
     net::{UnixListener, UnixStream},

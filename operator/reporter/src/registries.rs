@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use nodevouch_api::{Key, Kind, NodeReportSpec, Outcome, PurgeProof, Reason, RegistryProof};
-use nodevouch_host::{Files, Host, Search, Vantage, now};
-use nodevouch_rules::{
+use nodevouch_api::{DeclarationKey, Kind, NodeReportSpec, Outcome, PurgeCheckSpec, Reason, RegistryCheckSpec};
+use nodevouch_host::{Files, Host, HostRoot, Search, now};
+use nodevouch_model::{
     Moment,
-    daemon::RECHECK,
-    objection::worst,
+    diagnostic::worst,
     plan::{purge_digest, registry_digest},
-    registry::{
-        layout::Layout,
-        preflight::{self, Phase},
-        provision::{self, Site},
-        purge::Purge,
-    },
+    registry::{layout::Layout, provision::Site},
+};
+use nodevouch_verify::{
+    daemon::RECHECK,
+    registry::{preflight, preflight::Phase, purge::Purge},
 };
 
 use crate::Verified;
@@ -25,18 +23,18 @@ pub(crate) const FILES: &str = "(registries)";
 const REST: Duration = Duration::from_millis(100);
 
 pub(crate) struct Registries {
-    vantage: Vantage,
-    registries: Vec<RegistryProof>,
-    purges: Vec<(PurgeProof, Purge)>,
+    host_root: HostRoot,
+    registries: Vec<RegistryCheckSpec>,
+    purges: Vec<(PurgeCheckSpec, Purge)>,
     search: Option<Search>,
     looked: Moment,
     due: Moment,
 }
 
 impl Registries {
-    pub(crate) fn new(vantage: Vantage) -> Self {
+    pub(crate) fn new(host_root: HostRoot) -> Self {
         let (looked, due) = Default::default();
-        Self { vantage, registries: Vec::new(), purges: Vec::new(), search: None, looked, due }
+        Self { host_root, registries: Vec::new(), purges: Vec::new(), search: None, looked, due }
     }
 
     pub(crate) fn set_spec(&mut self, spec: &NodeReportSpec) {
@@ -45,7 +43,7 @@ impl Registries {
         }
         self.purges.retain(|(proof, _)| spec.purges.contains(proof));
         self.search.take_if(|_| self.purges.is_empty());
-        let mut known = |proof: &PurgeProof| self.purges.extract_if(.., |(known, _)| known == proof).next();
+        let mut known = |proof: &PurgeCheckSpec| self.purges.extract_if(.., |(known, _)| known == proof).next();
         self.purges =
             spec.purges.iter().map(|proof| known(proof).unwrap_or_else(|| (proof.clone(), Purge::default()))).collect();
         (self.registries, self.due) = (spec.identity_registries.clone(), Moment::default());
@@ -66,7 +64,7 @@ impl Registries {
 
     pub(crate) fn site(&self, name: &str, host: &mut Host) -> Option<Site> {
         let table = self.registries.iter().find(|proof| proof.name == name)?;
-        Some(provision::survey(table, &host.more_files(FILES).ok()?.site(table).ok()?))
+        Some(nodevouch_verify::registry::provision::survey(table, &host.more_files(FILES).ok()?.site(table).ok()?))
     }
 
     /// Nothing, if there is nothing to verify.
@@ -89,7 +87,11 @@ impl Registries {
         }
         let (mut files, mut verified) = (host.files(FILES), Vec::new());
         let mut report = |name: &str, digest, outcome: Outcome| {
-            verified.push(Verified { key: Key::new(Kind::IdentityRegistry, name), digest, finding: outcome.into() });
+            verified.push(Verified {
+                key: DeclarationKey::new(Kind::IdentityRegistry, name),
+                digest,
+                finding: outcome.into(),
+            });
         };
         for proof in &self.registries {
             let outcome = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| judge(proof, files));
@@ -103,7 +105,7 @@ impl Registries {
         if self.search.is_none() {
             let due = self.purges.iter().filter(|(_, purge)| purge.due().is_some_and(|due| due <= self.looked));
             let sought: Vec<_> = due.map(|(proof, purge)| (proof.clone(), purge.suspect())).collect();
-            let search = (!sought.is_empty()).then(|| Search::start(self.vantage, sought));
+            let search = (!sought.is_empty()).then(|| Search::start(self.host_root, sought));
             self.search = search.and_then(|search| {
                 search.inspect_err(|error| tracing::warn!(%error, "cannot start a purge's search")).ok()
             });
@@ -114,9 +116,9 @@ impl Registries {
     }
 }
 
-fn judge(proof: &RegistryProof, files: &mut Files) -> Result<Outcome, Outcome> {
+fn judge(proof: &RegistryCheckSpec, files: &mut Files) -> Result<Outcome, Outcome> {
     let layout = Layout::of(proof);
-    let mut objections = preflight::check(proof, &files.registry_accounts(proof)?, Phase::Startup);
-    objections.extend(layout.check(&files.entries(layout.everything())?));
-    Ok(worst(&objections).unwrap_or_else(|| Reason::Installed.into()))
+    let mut diagnostics = preflight::check(proof, &files.registry_accounts(proof)?, Phase::Startup);
+    diagnostics.extend(layout.check(&files.entries(layout.everything())?));
+    Ok(worst(&diagnostics).unwrap_or_else(|| Reason::Installed.into()))
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::{Api, Client, api::ApiResource, runtime::watcher};
-use nodevouch_api::{DISCOVER_ANNOTATION, Discovery, Key, NodeReport, NodeReportSpec, NodeReportStatus, RawReport};
+use nodevouch_api::{
+    DISCOVER_ANNOTATION, DeclarationKey, Discovery, NodeReport, NodeReportSpec, NodeReportStatus, RawReport,
+};
 use nodevouch_cluster::{Change, Watch};
 use nodevouch_host::now;
-use nodevouch_rules::{
-    Moment, fleet,
-    reporting::{Ledger, Outbox, Write},
-};
+use nodevouch_model::{Moment, plan::renew_interval};
+use nodevouch_verify::reporting::{CheckResults, Outbox, Write};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{Verified, publish::Publisher};
@@ -29,7 +29,7 @@ pub trait Source {
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>);
     /// The NodeReport is gone.
     fn abandon(&mut self);
-    fn covers(&self, key: &Key) -> bool;
+    fn covers(&self, key: &DeclarationKey) -> bool;
     /// Looks at whatever is due. When it returns, what has been found so far is current.
     fn verify(&mut self) -> impl Future<Output = Vec<Verified>>;
     /// Waits until something may be due, and no longer than `until`. Nothing is lost if the wait is cancelled.
@@ -41,7 +41,7 @@ pub trait Source {
 
 pub struct Reporter<S> {
     pub(crate) source: S,
-    pub(crate) ledger: Ledger,
+    pub(crate) ledger: CheckResults,
     pub(crate) publisher: Publisher,
     watch: Watch,
     changes: mpsc::Receiver<Change<RawReport>>,
@@ -72,7 +72,7 @@ impl<S: Source> Reporter<S> {
         let own = watcher::Config::default().fields(&format!("metadata.name={node}"));
         Self {
             source,
-            ledger: Ledger::default(),
+            ledger: CheckResults::default(),
             watch: Watch::start(
                 Api::all_with(client, &ApiResource::erase::<NodeReport>(&())),
                 own,
@@ -199,7 +199,7 @@ impl<S: Source> Reporter<S> {
             (self.discovery, self.discovering) = ((request.clone(), None), JoinSet::new());
             request.map(|request| self.discovering.spawn(self.source.discover(request)));
         }
-        let interval = fleet::interval(Some(spec.renew_interval_seconds));
+        let interval = renew_interval(Some(spec.renew_interval_seconds));
         let outbox = Outbox::new(interval, self.sequence);
         let report =
             self.report.get_or_insert(Report { uid: metadata.uid, interval, outbox, stored: None, sent: None });

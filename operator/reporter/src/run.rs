@@ -2,10 +2,10 @@
 
 use std::{os::unix::net::UnixListener, pin::pin};
 
-use nodevouch_api::{Key, Kind};
+use nodevouch_api::{DeclarationKey, Kind};
 use nodevouch_cluster::Probes;
 use nodevouch_host::now;
-use nodevouch_rules::observer::Snapshot;
+use nodevouch_model::observer::Snapshot;
 use tokio::sync::mpsc;
 
 use crate::{
@@ -19,7 +19,7 @@ pub(crate) async fn report(
     observer: Option<UnixListener>,
 ) -> Result<(), Error> {
     let mut termination = pin!(nodevouch_cluster::termination()?);
-    let verifier = Verifier::new(options.vantage, endpoints, options.executor_state.as_deref());
+    let verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref());
     let probes = Probes::serve(options.probe_address, verifier.health.metrics()).await?;
     let mut reporter = Reporter::new(verifier, nodevouch_cluster::connect(options.namespace).await?, &options.node);
     let (instance, boot) = (reporter.publisher.instance.clone(), reporter.source.boot_id());
@@ -50,8 +50,10 @@ pub(crate) async fn report(
 /// Looks at the daemon anew. What that finds is also reported, so the operator learns what the executor has.
 async fn snapshot(reporter: &mut Reporter<Verifier>, (request, reply): Asked) {
     let taken = now();
-    let subject =
-        Key::new(if request.registry { Kind::IdentityRegistry } else { Kind::DaemonIdentity }, &request.daemon);
+    let subject = DeclarationKey::new(
+        if request.registry { Kind::IdentityRegistry } else { Kind::DaemonIdentity },
+        &request.daemon,
+    );
     reporter.source.touch(&subject);
     reporter.verify().await;
     let look = reporter.has_report().then(|| reporter.source.look(&subject, &reporter.ledger)).flatten();

@@ -7,13 +7,15 @@ use std::{
     time::Duration,
 };
 
-use nodevouch_api::{Discovery, Key, Kind, MAX_NOTICES, NodeReportSpec, NodeReportStatus, Outcome};
-use nodevouch_host::{Host, Vantage, now};
-use nodevouch_rules::{
+use nodevouch_api::{DeclarationKey, Discovery, Kind, MAX_NOTICES, NodeReportSpec, NodeReportStatus, Outcome};
+use nodevouch_host::{Host, HostRoot, now};
+use nodevouch_model::{
     Moment,
+    observer::{DeclarationResult, UnitSnapshot},
+};
+use nodevouch_verify::{
     daemon::{Finding, STALL},
-    observer::{Judged, Look},
-    reporting::Ledger,
+    reporting::CheckResults,
 };
 
 use crate::{
@@ -31,14 +33,14 @@ const REST: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct Verified {
-    pub key: Key,
+    pub key: DeclarationKey,
     pub digest: String,
     pub finding: Finding,
 }
 
 pub struct Verifier {
     host: Host,
-    vantage: Vantage,
+    host_root: HostRoot,
     daemons: BTreeMap<String, Daemon>,
     pub(crate) health: Health,
     /// Each binding's daemon, and its latest finding as it would be with no override.
@@ -50,14 +52,14 @@ pub struct Verifier {
 
 impl Verifier {
     /// Must be called within a runtime. With no `executor_state`, it knows of no override.
-    pub fn new(vantage: Vantage, endpoints: Endpoints, executor_state: Option<&Path>) -> Self {
+    pub fn new(host_root: HostRoot, endpoints: Endpoints, executor_state: Option<&Path>) -> Self {
         Self {
-            host: Host::open(vantage),
-            vantage,
+            host: Host::open(host_root),
+            host_root,
             daemons: BTreeMap::new(),
             health: Health::new(endpoints),
             bindings: BTreeMap::new(),
-            registries: Registries::new(vantage),
+            registries: Registries::new(host_root),
             relay: Relay::new(executor_state),
             pulse: now(),
         }
@@ -100,7 +102,7 @@ impl Verifier {
     }
 
     /// Makes a daemon or a registry due now.
-    pub(crate) fn touch(&mut self, key: &Key) {
+    pub(crate) fn touch(&mut self, key: &DeclarationKey) {
         self.relay.touched();
         match self.daemons.get_mut(&key.name).filter(|_| key.kind == Kind::DaemonIdentity) {
             Some(daemon) => daemon.due = Moment::default(),
@@ -109,20 +111,23 @@ impl Verifier {
     }
 
     /// A daemon or a registry as of the last [`Self::verify`], whose findings `ledger` must have.
-    pub(crate) fn look(&mut self, subject: &Key, ledger: &Ledger) -> Option<Look> {
+    pub(crate) fn look(&mut self, subject: &DeclarationKey, ledger: &CheckResults) -> Option<UnitSnapshot> {
         let (name, mut keys) = (&subject.name, vec![subject.clone()]);
         let mut look = if subject.kind == Kind::IdentityRegistry {
-            Look { site: Some(self.registries.site(name, &mut self.host)?.into()), ..Default::default() }
+            UnitSnapshot { site: Some(self.registries.site(name, &mut self.host)?.into()), ..Default::default() }
         } else {
             let (daemon, bindings) = (self.daemons.get(name)?, self.health.heard(name));
-            keys.extend(daemon.receipts.iter().map(|receipt| Key::new(Kind::StartupReceipt, &receipt.name)));
-            keys.extend(bindings.iter().map(|(name, _)| Key::new(Kind::TrustBinding, name)));
-            Look { heard: bindings.iter().map(|(_, heard)| heard.unwrap_or_default()).min(), ..daemon.look.clone()? }
+            keys.extend(daemon.receipts.iter().map(|receipt| DeclarationKey::new(Kind::StartupReceipt, &receipt.name)));
+            keys.extend(bindings.iter().map(|(name, _)| DeclarationKey::new(Kind::TrustBinding, name)));
+            UnitSnapshot {
+                heard: bindings.iter().map(|(_, heard)| heard.unwrap_or_default()).min(),
+                ..daemon.look.clone()?
+            }
         };
         for key in keys {
             let (outcome, worsened) = ledger.latest(&key)?;
             look.worsened = look.worsened.max(worsened);
-            look.verdicts.push(Judged {
+            look.verdicts.push(DeclarationResult {
                 declaration: key.to_string(),
                 reason: outcome.reason,
                 message: outcome.message().into(),
@@ -167,7 +172,7 @@ impl Source for Verifier {
         self.health.set_bindings(&[]);
     }
 
-    fn covers(&self, key: &Key) -> bool {
+    fn covers(&self, key: &DeclarationKey) -> bool {
         match key.kind {
             Kind::IdentityRegistry => self.registries.covers(&key.name),
             Kind::DaemonIdentity => self.daemons.contains_key(&key.name),
@@ -242,8 +247,8 @@ impl Source for Verifier {
     }
 
     fn discover(&self, request: String) -> impl Future<Output = Discovery> + Send + 'static {
-        let vantage = self.vantage;
-        async move { crate::discover(vantage, &request).await }
+        let host_root = self.host_root;
+        async move { crate::discover(host_root, &request).await }
     }
 }
 

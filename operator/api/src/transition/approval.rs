@@ -35,7 +35,7 @@ pub struct TransitionApprovalSpec {
     /// action would disturb, and the policy. An approval stops counting if the proposal's digest changes.
     pub digest: TaggedDigest,
     /// Approve or Deny. A denial ends the proposal and cannot be undone.
-    pub decision: Answer,
+    pub decision: ApprovalDecision,
     /// One line of free text that says why the proposal is approved or denied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Identifier>,
@@ -54,7 +54,7 @@ impl TransitionApprovalSpec {
 
 /// Whether a TransitionApproval approves or denies its proposal.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum Answer {
+pub enum ApprovalDecision {
     Approve,
     Deny,
 }

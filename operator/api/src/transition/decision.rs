@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{Ending, Generations, OverrideEvidence, Unchangeable};
+use super::{DropInUnsupported, Generations, OverrideEvidence, UnattributedExit};
 use crate::{Sensitivity, reason::MAX_MESSAGE};
 
 /// The maximum number of units that one action may affect on one node.
@@ -51,14 +51,14 @@ pub struct UnitEvidence {
     /// Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it
     /// failed or was killed, and Stopped that it stopped cleanly.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub ending: Option<Ending>,
+    pub ending: Option<UnattributedExit>,
     /// The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generations: Option<Generations>,
     /// Why the unit cannot have a managed drop-in: NeedsSystemd (it is not a systemd service) or ReadOnly
     /// (/etc/systemd/system is read-only). Absent if it can have one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unchangeable: Option<Unchangeable>,
+    pub unchangeable: Option<DropInUnsupported>,
     /// The unit on this node whose last change could not be undone. While this is set, the node refuses every
     /// transition except Resolve.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,7 +78,7 @@ impl UnitEvidence {
     }
 
     /// Whether the unit is under an override that a user set, as opposed to an inferred one.
-    pub fn is_held(&self) -> bool {
+    pub fn has_explicit_override(&self) -> bool {
         self.override_.as_ref().is_some_and(|found| found.holder.is_some())
     }
 }
@@ -96,7 +96,7 @@ pub enum UnitState {
 
 impl UnitState {
     /// Whether the unit is down, and the init system is not bringing it back.
-    pub fn is_dead(self) -> bool {
+    pub fn is_down(self) -> bool {
         matches!(self, Self::Stopped | Self::Failed)
     }
 }
@@ -153,28 +153,15 @@ pub enum Disruption {
 }
 
 /// Whether an action can be repeated safely or undone.
-// Ordered from best to worst.
-#[derive(
-    Default,
-    Clone,
-    Copy,
-    Debug,
-    Display,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    VariantArray,
-)]
+#[derive(Default, Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum Recovery {
     #[default]
     Idempotent,
     Revertible,
     NonReversible,
 }
+
+crate::ranked!(Recovery { Idempotent = 0, Revertible = 1, NonReversible = 2 });
 
 /// A finding about an action that can cause it to be rejected or to need approval.
 #[derive(
@@ -205,40 +192,36 @@ pub enum Circumstance {
 }
 
 /// A class of actions. The policy's maxTier is the highest tier that can run without approval.
-// Ordered from least to most autonomy.
-#[derive(
-    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum Tier {
     Observe,
     Runtime,
     Tested,
 }
 
+crate::ranked!(Tier { Observe = 0, Runtime = 1, Tested = 2 });
+
 /// Who can approve a proposal.
-#[derive(
-    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum ApproverClass {
     Approver,
     Administrator,
 }
 
+crate::ranked!(ApproverClass { Approver = 0, Administrator = 1 });
+
 /// Whether a proposal can run at once, needs approval, or is rejected.
-// Ordered from most to least lenient.
-#[derive(
-    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum DecisionOutcome {
     Allow,
     AskFirst,
     Reject,
 }
 
+crate::ranked!(DecisionOutcome { Allow = 0, AskFirst = 1, Reject = 2 });
+
 /// A rule that rejects a proposal or makes it need approval.
-#[derive(
-    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum DecisionRule {
     // Rules that reject the proposal.
     NoCapability,

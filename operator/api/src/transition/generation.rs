@@ -85,7 +85,7 @@ pub struct Generation {
 /// A switch from one generation of a unit's managed drop-in to another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Change {
+pub struct GenerationChange {
     /// The generation that must be in effect before the change. An undo restores it.
     pub from: u32,
     /// The generation to put into effect.
@@ -96,7 +96,7 @@ pub struct Change {
 
 /// Why a unit cannot have a managed drop-in.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum Unchangeable {
+pub enum DropInUnsupported {
     NeedsSystemd,
     ReadOnly,
 }

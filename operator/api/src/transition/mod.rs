@@ -10,21 +10,23 @@ mod progress;
 mod proposal;
 mod reason;
 
-pub use approval::{Answer, Author, TransitionApproval, TransitionApprovalSpec};
+pub use approval::{ApprovalDecision, Author, TransitionApproval, TransitionApprovalSpec};
 pub use decision::{
     ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Disruption, Facts, FiredRule, Hazard,
     MAX_AFFECTED, Recovery, Tier, UnitEvidence, UnitState,
 };
-pub use generation::{Change, Generation, Generations, MAX_GENERATIONS, Settings, Unchangeable};
+pub use generation::{DropInUnsupported, Generation, GenerationChange, Generations, MAX_GENERATIONS, Settings};
 pub use node::{
-    Intent, MAX_HISTORY, NodeTransition, NodeTransitionSpec, NodeTransitionStatus, Provisioning, Record, Run, Stage,
-    Step,
+    DaemonRun, Intent, MAX_HISTORY, NodeTransition, NodeTransitionSpec, NodeTransitionStatus, Provisioning, Stage,
+    Step, TransitionRecord,
 };
-pub use overrides::{Desired, Ending, Override, OverrideEvidence, Until};
-pub use policy::{Day, TransitionPolicy, TransitionPolicySpec, UnattributedStops, Window};
-pub use progress::{ApprovalSeen, MAX_NODES, MAX_SHOWN, NodeFailure, NodeLists, Phase, ProposalStatus, Turn};
+pub use overrides::{DesiredState, Override, OverrideEvidence, UnattributedExit, Until};
+pub use policy::{Day, MaintenanceWindow, TransitionPolicy, TransitionPolicySpec, UnattributedStops};
+pub use progress::{
+    MAX_LISTED, MAX_NODES, NodeFailure, NodeLists, ObservedApproval, Phase, ProposalStatus, ScheduledTransition,
+};
 pub use proposal::{Action, Drain, Rollout, TransitionProposal, TransitionProposalSpec};
-pub use reason::{Cause, TransitionReason};
+pub use reason::{Cause, Halt, Refused, TransitionReason, TransitionReasonTraits};
 
 /// The taint that keeps new pods off a node during a transition whose rollout sets `drain`.
 pub const TRANSITION_TAINT: &str = "nodevouch.dev/transition";

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{
-    Action, Cause, Change, MAX_AFFECTED, MAX_SHOWN, Override, UnitState, approval::MAX_USER, proposal::MAX_REASONS,
+    Action, Cause, GenerationChange, MAX_AFFECTED, MAX_LISTED, Override, UnitState, approval::MAX_USER,
+    proposal::MAX_REASONS,
 };
 use crate::{Reason, report::readable};
 
@@ -91,7 +92,7 @@ pub struct Intent {
     pub override_: Option<Override>,
     /// The generation of the managed drop-in to put into effect, for ApplyChange, SwitchGeneration and Rollback.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub change: Option<Change>,
+    pub change: Option<GenerationChange>,
     /// The account table to install, for Provision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provisioning: Option<Provisioning>,
@@ -110,7 +111,7 @@ pub struct Intent {
     pub proposer: String,
     /// The users whose approvals counted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = MAX_SHOWN), inner(length(max = 256)))]
+    #[schemars(length(max = MAX_LISTED), inner(length(max = 256)))]
     pub approvers: Vec<String>,
     /// The proposer's user name. This user becomes the holder of any override that the action sets.
     #[serde(default)]
@@ -137,16 +138,16 @@ pub struct Provisioning {
 pub struct NodeTransitionStatus {
     /// The most recent transition that the executor has picked up.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub current: Option<Record>,
+    pub current: Option<TransitionRecord>,
     /// The last 16 transitions in which the executor acted, oldest first.
     #[serde(default, deserialize_with = "readable", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_HISTORY))]
-    pub history: Vec<Record>,
+    pub history: Vec<TransitionRecord>,
 }
 
 impl NodeTransitionStatus {
     /// The history, followed by the current record unless the history already includes it.
-    pub fn records(self) -> impl Iterator<Item = Record> {
+    pub fn records(self) -> impl Iterator<Item = TransitionRecord> {
         let current = self.current.filter(|current| self.history.iter().all(|past| past.id != current.id));
         self.history.into_iter().chain(current)
     }
@@ -155,7 +156,7 @@ impl NodeTransitionStatus {
 /// The executor's record of one transition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
+pub struct TransitionRecord {
     /// The spec.id of the transition.
     #[schemars(length(max = 96))]
     pub id: String,
@@ -172,7 +173,7 @@ pub struct Record {
     pub proposer: String,
     /// The users whose approvals counted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = MAX_SHOWN), inner(length(max = 256)))]
+    #[schemars(length(max = MAX_LISTED), inner(length(max = 256)))]
     pub approvers: Vec<String>,
     /// How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the
     /// transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
@@ -183,7 +184,7 @@ pub struct Record {
     pub time: Time,
     /// The run of the daemon that resulted from the action.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub run: Option<Run>,
+    pub run: Option<DaemonRun>,
 }
 
 /// How far the executor has got with a transition.
@@ -205,7 +206,7 @@ impl Step {
     }
 
     /// Whether the executor may be changing the node, so that the operator can no longer withdraw the transition.
-    pub fn is_under_way(self) -> bool {
+    pub fn is_in_progress(self) -> bool {
         matches!(self, Self::Acting | Self::Proving)
     }
 }
@@ -213,7 +214,7 @@ impl Step {
 /// Identifies one run of a daemon, from a start to the next stop, within one boot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Run {
+pub struct DaemonRun {
     /// The systemd invocation id of the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
@@ -226,7 +227,7 @@ pub struct Run {
     pub process_start_ticks: Option<u64>,
 }
 
-impl Run {
+impl DaemonRun {
     /// The main process's id and start ticks, which together identify it within one boot.
     pub fn process(&self) -> Option<(u32, u64)> {
         self.process_id.zip(self.process_start_ticks)

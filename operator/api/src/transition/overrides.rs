@@ -16,7 +16,7 @@ const UNTIL: &str = r"^(NextBoot|Explicit|[0-9]{4}-[01][0-9]-[0-3][0-9]T[0-2][0-
 pub struct Override {
     /// The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it.
     /// Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
-    pub desired: Desired,
+    pub desired: DesiredState,
     /// When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as
     /// 2027-01-31T06:00:00Z, which is compared with the node's clock. Defaults to NextBoot.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,7 +25,7 @@ pub struct Override {
 
 impl Override {
     /// The override that the action Stop sets.
-    pub const STOP: Self = Self { desired: Desired::Stopped, until: None };
+    pub const STOP: Self = Self { desired: DesiredState::Stopped, until: None };
 
     /// When the override ends, with the default applied.
     pub fn until(self) -> Until {
@@ -34,7 +34,7 @@ impl Override {
 
     /// Whether setting this override stops the daemon.
     pub fn stops(self) -> bool {
-        self.desired != Desired::LeaveAlone
+        self.desired != DesiredState::LeaveAlone
     }
 
     /// The end time in Unix milliseconds, if the override ends at a fixed time.
@@ -43,7 +43,7 @@ impl Override {
     }
 
     /// Whether the override's end time has been reached at `wall`, in Unix milliseconds.
-    pub fn has_run_out(self, wall: u64) -> bool {
+    pub fn has_expired(self, wall: u64) -> bool {
         self.ends_at().is_some_and(|end| end <= wall)
     }
 }
@@ -61,7 +61,7 @@ impl fmt::Display for Override {
 /// The state that an override asks for.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[strum(ascii_case_insensitive)]
-pub enum Desired {
+pub enum DesiredState {
     LeaveAlone,
     Stopped,
     Absent,
@@ -139,7 +139,7 @@ pub struct OverrideEvidence {
 
 /// How a unit went down when no transition or override accounts for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum Ending {
+pub enum UnattributedExit {
     Crashed,
     Stopped,
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Tier;
-use crate::{InvalidSpec, MaxUnverified, Span, declaration::typed, text::TimeOfDay};
+use crate::{CountOrPercent, DurationString, InvalidSpec, declaration::typed, text::TimeOfDay};
 
 const MAX_APPROVALS: u32 = 8;
 const MAX_WINDOWS: usize = 32;
@@ -54,11 +54,11 @@ pub struct TransitionPolicySpec {
     /// to 24h. Defaults to 24h.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Lifetime>")]
-    pub approval_lifetime: Option<Span>,
+    pub approval_lifetime: Option<DurationString>,
     /// The maximum number of nodes that can be in transition at once, across all proposals: a count, or a percentage of
     /// the cluster's nodes that is rounded down. At least one node is always allowed. Defaults to 10%.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable: Option<MaxUnverified>,
+    pub max_unavailable: Option<CountOrPercent>,
     /// What to do when a daemon with repair enabled is stopped outside nodevouch, for example by systemctl stop.
     /// Restore proposes a restart after 10 seconds. Accept treats the stop as intended, and infers an override.
     /// Defaults to Restore.
@@ -75,7 +75,7 @@ pub struct TransitionPolicySpec {
     /// at any time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_WINDOWS))]
-    pub windows: Vec<Window>,
+    pub windows: Vec<MaintenanceWindow>,
 }
 
 /// What to do when a daemon with repair enabled is stopped outside nodevouch.
@@ -90,7 +90,7 @@ crate::span::bounded!(Lifetime, "1s", "24h", LIFETIME_RULE);
 /// A recurring period in which nodes can start transitions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Window {
+pub struct MaintenanceWindow {
     /// The days of the week on which the window opens. Defaults to every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 7))]
@@ -141,6 +141,6 @@ impl TransitionPolicySpec {
 
     /// The approval lifetime, with the default applied.
     pub fn approval_lifetime(&self) -> Duration {
-        self.approval_lifetime.as_ref().map_or(LONGEST_APPROVAL, Span::duration)
+        self.approval_lifetime.as_ref().map_or(LONGEST_APPROVAL, DurationString::duration)
     }
 }

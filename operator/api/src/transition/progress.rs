@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{Answer, Cause, Circumstance, Decision, Facts, TransitionReason};
+use super::{ApprovalDecision, Cause, Circumstance, Decision, Facts, TransitionReason};
 use crate::{Condition, reason::MAX_MESSAGE};
 
 /// The maximum number of nodes in one proposal.
 pub const MAX_NODES: usize = 10_000;
 /// The maximum number of approvals and of earlier digests in a status, and of node failures that keep their message.
-pub const MAX_SHOWN: usize = 32;
+pub const MAX_LISTED: usize = 32;
 
 /// The operator's decision on the proposal, and the progress of its rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub struct ProposalStatus {
     /// The proposal's previous digests, newest first. A denial that names one of them still counts, but an approval
     /// does not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = MAX_SHOWN), inner(length(max = 71)))]
+    #[schemars(length(max = MAX_LISTED), inner(length(max = 71)))]
     pub earlier_digests: Vec<String>,
     /// A digest of the version of the decision rules and of the TransitionPolicy fields that affect decisions. If it
     /// changes, the proposal gets a new digest.
@@ -70,8 +70,8 @@ pub struct ProposalStatus {
     /// The TransitionApprovals that name this proposal, up to 32. Those that count come first, followed by the newest
     /// of those that are ignored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = MAX_SHOWN))]
-    pub approvals: Vec<ApprovalSeen>,
+    #[schemars(length(max = MAX_LISTED))]
+    pub approvals: Vec<ObservedApproval>,
     /// The proposal's nodes, grouped by progress. The set of nodes is fixed when the proposal is first decided.
     #[serde(default, skip_serializing_if = "NodeLists::is_empty")]
     pub nodes: NodeLists,
@@ -120,7 +120,8 @@ impl Default for ProposalStatus {
 impl ProposalStatus {
     /// The authors of the approvals that count.
     pub fn approvers(&self) -> Vec<String> {
-        let counted = self.approvals.iter().filter(|seen| seen.ignored.is_none() && seen.decision == Answer::Approve);
+        let counted =
+            self.approvals.iter().filter(|seen| seen.ignored.is_none() && seen.decision == ApprovalDecision::Approve);
         counted.map(|seen| seen.author.clone()).collect()
     }
 }
@@ -148,7 +149,7 @@ impl Phase {
 
 /// A TransitionApproval that names the proposal, and whether it counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ApprovalSeen {
+pub struct ObservedApproval {
     /// The name of the TransitionApproval.
     #[schemars(length(max = 253))]
     pub name: String,
@@ -156,7 +157,7 @@ pub struct ApprovalSeen {
     #[schemars(length(max = 256))]
     pub author: String,
     /// Approve or Deny.
-    pub decision: Answer,
+    pub decision: ApprovalDecision,
     /// Why the approval or denial does not count. Absent if it counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_MESSAGE))]
@@ -173,7 +174,7 @@ pub struct NodeLists {
     /// Nodes whose transition is in progress.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_NODES))]
-    pub running: Vec<Turn>,
+    pub running: Vec<ScheduledTransition>,
     /// Nodes on which the action was carried out and its result verified.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
@@ -215,7 +216,7 @@ impl NodeLists {
 /// A transition that is in progress on one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Turn {
+pub struct ScheduledTransition {
     /// The name of the Node, which is also the name of its NodeTransition.
     #[schemars(length(max = 253))]
     pub node: String,

@@ -11,8 +11,8 @@ use strum::{Display, EnumString, VariantArray};
 
 use super::{Author, MAX_NODES, Override, ProposalStatus, Settings};
 use crate::{
-    Identifier, InvalidSpec, Key, Kind, MaxUnverified, NodeSelector, ObjectName, Reason, Span, declaration::typed,
-    text::LabelKey,
+    CountOrPercent, DeclarationKey, DurationString, Identifier, InvalidSpec, Kind, NodeSelector, ObjectName, Reason,
+    declaration::typed, text::LabelKey,
 };
 
 /// The maximum number of entries in `onlyIfReason`.
@@ -184,7 +184,7 @@ pub struct Rollout {
     /// The maximum number of this proposal's nodes that can be in transition at once: a count, or a percentage that is
     /// rounded down. At least one node is always allowed. Defaults to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable: Option<MaxUnverified>,
+    pub max_unavailable: Option<CountOrPercent>,
     /// The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each
     /// value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -193,12 +193,12 @@ pub struct Rollout {
     /// to 30s.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Soak>")]
-    pub soak: Option<Span>,
+    pub soak: Option<DurationString>,
     /// How long to wait for the daemon to become verified after the action. The same limit applies separately to
     /// draining the node. From 1s to 24h. Defaults to 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Timeout>")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<DurationString>,
     /// What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new
     /// pods off it. Evict also evicts the pods that are running there. Defaults to None.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -224,12 +224,12 @@ impl Rollout {
 
     /// The soak time, with the default applied.
     pub fn soak(&self) -> Duration {
-        self.soak.as_ref().map_or(Duration::from_secs(30), Span::duration)
+        self.soak.as_ref().map_or(Duration::from_secs(30), DurationString::duration)
     }
 
     /// The timeout, with the default applied.
     pub fn timeout(&self) -> Duration {
-        self.timeout.as_ref().map_or(Duration::from_secs(300), Span::duration)
+        self.timeout.as_ref().map_or(Duration::from_secs(300), DurationString::duration)
     }
 
     /// The drain mode, with the default applied.
@@ -238,22 +238,22 @@ impl Rollout {
     }
 
     /// How many nodes, out of a group of `nodes`, can be in transition at once. Always at least one.
-    pub fn width(&self, nodes: usize) -> usize {
+    pub fn max_concurrent(&self, nodes: usize) -> usize {
         self.max_unavailable.map_or(1, |most| most.of(nodes as u32).max(1) as usize)
     }
 }
 
 impl TransitionProposalSpec {
     /// The declaration that the proposal acts on.
-    pub fn subject(&self) -> Key {
+    pub fn subject(&self) -> DeclarationKey {
         match &self.registry {
-            Some(registry) => Key::new(Kind::IdentityRegistry, registry),
-            None => Key::new(Kind::DaemonIdentity, self.daemon.as_deref().unwrap_or_default()),
+            Some(registry) => DeclarationKey::new(Kind::IdentityRegistry, registry),
+            None => DeclarationKey::new(Kind::DaemonIdentity, self.daemon.as_deref().unwrap_or_default()),
         }
     }
 
     /// The override that the proposal sets, if any. The action Stop implies one.
-    pub fn terms(&self) -> Option<Override> {
+    pub fn requested_override(&self) -> Option<Override> {
         self.override_.or((self.action == Action::Stop).then_some(Override::STOP))
     }
 

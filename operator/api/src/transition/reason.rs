@@ -93,3 +93,51 @@ impl TransitionReason {
         Cause { reason: self, message: printable(message.as_ref(), MAX_MESSAGE) }
     }
 }
+
+/// How a proposal ends when a reason halts it and no node has failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Halt {
+    Succeeded,
+    Cancelled,
+    Expired,
+    Rejected,
+}
+
+/// What a reason means for a node whose transition was refused or withdrawn for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refused {
+    /// The node goes back to pending, and may get another transition.
+    TryAgain,
+    Failed,
+    /// The node has failed, and takes no transition until a `Resolve`.
+    Blocked,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TransitionReasonTraits {
+    pub proposal: Halt,
+    pub node: Refused,
+}
+
+impl TransitionReason {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub fn traits(self) -> TransitionReasonTraits {
+        use TransitionReason::*;
+        let row = |proposal, node| TransitionReasonTraits { proposal, node };
+        match self {
+            NothingToDo => row(Halt::Succeeded, Refused::Failed),
+            Cancelled | DryRun => row(Halt::Cancelled, Refused::Failed),
+            Expired => row(Halt::Expired, Refused::Failed),
+            Held | FactsChanged => row(Halt::Rejected, Refused::TryAgain),
+            UndoFailed | Blocked => row(Halt::Rejected, Refused::Blocked),
+            Deciding | AwaitingEvidence | AwaitingApproval | AwaitingSlot | RollingOut | Paused | OutsideWindow
+            | AwaitingCancel | Braked | PolicyInvalid | NodeNotReady | Proven | Denied | Forbidden | Unstamped
+            | InvalidSpec | DaemonNotFound | RegistryNotFound | NoNodesSelected | Regressed | UnitNotAllowed
+            | DirectiveNotAllowed | RegistryNotAllowed | Overridden | Conflict | AlreadyCarriedOut | Unsupported
+            | JournalUnusable | ObserverUnavailable | DrainBlocked | ExecutorSilent | NodeVanished | Interrupted
+            | ActionFailed | DiedAgain | NotProven | Unconfirmed | Undone | Unrecognized => {
+                row(Halt::Rejected, Refused::Failed)
+            }
+        }
+    }
+}

@@ -8,10 +8,10 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use nodevouch_api::{
-    API_VERSION, DISCOVER_ANNOTATION, Discovered, Discovery, Labels, NodeReport, ObjectName, UnitName, printable,
+    API_VERSION, DISCOVER_ANNOTATION, DiscoveredService, Discovery, Labels, NodeReport, ObjectName, UnitName, printable,
 };
 use nodevouch_cluster::within;
-use nodevouch_rules::{plan::is_linux, transition::known};
+use nodevouch_model::{known_units, plan::is_linux};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -49,13 +49,13 @@ pub struct Args {
     selector: Vec<(String, String)>,
     #[cfg(target_os = "linux")]
     #[command(flatten)]
-    vantage: crate::vantage::VantageArgs,
+    host_root: crate::host_root::HostRootArgs,
     #[command(flatten)]
     cluster: Cluster,
 }
 
 /// Each daemon with the selector for its nodes, which is null for all.
-type Found = Vec<(Discovered, Value)>;
+type Found = Vec<(DiscoveredService, Value)>;
 
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let given =
@@ -71,7 +71,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
 
 #[cfg(target_os = "linux")]
 async fn local(args: &Args) -> Result<Discovery> {
-    Ok(nodevouch_reporter::discover(args.vantage.get(), "").await)
+    Ok(nodevouch_reporter::discover(args.host_root.get(), "").await)
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -79,11 +79,11 @@ async fn local(_: &Args) -> Result<Discovery> {
     bail!("only a Linux host can be looked at")
 }
 
-fn daemons(discovery: Discovery) -> Result<Vec<Discovered>> {
+fn daemons(discovery: Discovery) -> Result<Vec<DiscoveredService>> {
     discovery.fault.map_or(Ok(discovery.daemons), |fault| bail!("the host's services cannot be listed: {fault}"))
 }
 
-fn is_declarable(daemon: &Discovered) -> bool {
+fn is_declarable(daemon: &DiscoveredService) -> bool {
     daemon.user.is_some() || daemon.uid.is_some()
 }
 
@@ -116,7 +116,7 @@ async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -
                 .unwrap_or_default()
         })
         .collect();
-    let selector = |daemon: &Discovered| match (&given, others.iter().all(|theirs| theirs.contains(daemon))) {
+    let selector = |daemon: &DiscoveredService| match (&given, others.iter().all(|theirs| theirs.contains(daemon))) {
         (Some(given), _) => given.clone(),
         (None, true) => json!((!pool.is_empty()).then(|| json!({"matchLabels": pool}))),
         (None, false) => json!({"matchLabels": {HOSTNAME: facts.labels.get(HOSTNAME).unwrap_or(name)}}),
@@ -125,7 +125,7 @@ async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -
 }
 
 /// Through an annotation on its NodeReport, which is taken away again.
-async fn ask(reports: &Api<NodeReport>, node: &str) -> Result<Vec<Discovered>> {
+async fn ask(reports: &Api<NodeReport>, node: &str) -> Result<Vec<DiscoveredService>> {
     let annotate = async |value: Option<&str>| {
         let patch = Patch::Merge(json!({"metadata": {"annotations": {DISCOVER_ANNOTATION: value}}}));
         within(TIMEOUT, reports.patch_metadata(node, &PatchParams::default(), &patch)).await
@@ -158,7 +158,7 @@ fn object_name(unit: &str, taken: &mut BTreeSet<String>) -> String {
 
 fn manifests(found: &Found) -> Result<String> {
     let (mut documents, mut notes, mut taken) = (Vec::new(), String::new(), BTreeSet::new());
-    for (daemon @ Discovered { unit, user, uid, executable, problem }, selector) in found {
+    for (daemon @ DiscoveredService { unit, user, uid, executable, problem }, selector) in found {
         if let Some(problem) = problem {
             let lacks = if is_declarable(daemon) { "has no StartupReceipt" } else { "is left out" };
             notes += &format!("# {}\n", printable(&format!("{unit} {lacks}: {problem}"), 1024));
@@ -166,7 +166,7 @@ fn manifests(found: &Found) -> Result<String> {
         if !is_declarable(daemon) {
             continue;
         }
-        let (name, sensitivity) = (object_name(unit, &mut taken), known::suggested(&UnitName::qualify(unit)));
+        let (name, sensitivity) = (object_name(unit, &mut taken), known_units::suggested(&UnitName::qualify(unit)));
         let identity =
             json!({"unit": unit, "user": user, "uid": uid, "sensitivity": sensitivity, "nodeSelector": selector});
         let receipt =

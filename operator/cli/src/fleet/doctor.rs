@@ -22,8 +22,9 @@ use nodevouch_api::{
     printable,
 };
 use nodevouch_cluster::within;
+use nodevouch_control::decision::Policy;
 use nodevouch_controller::LEADER_LEASE;
-use nodevouch_rules::{plan::is_linux, transition::Policy};
+use nodevouch_model::plan::is_linux;
 use serde_json::json;
 
 use super::{exit_code, paint, some, view};

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::{Context, Result};
 use kube::{Api, ResourceExt, core::DeserializeGuard};
-use nodevouch_api::{Check, Kind, NodeReport, ObjectName, Reason, Verdict, printable};
+use nodevouch_api::{CheckResult, Kind, NodeReport, ObjectName, Reason, Verdict, printable};
 use serde::Serialize;
 
 use super::{
@@ -48,7 +48,7 @@ struct Group {
 }
 
 /// Old evidence says nothing of what runs now.
-fn build(cell: Cell, check: Option<&Check>) -> Build {
+fn build(cell: Cell, check: Option<&CheckResult>) -> Build {
     let reason = match cell {
         Cell::Unverified(outcome) if !outcome.reason.is_reported() => {
             return Build { reason: Some(outcome.reason), ..Default::default() };

@@ -148,8 +148,8 @@ mod tests {
     use std::time::Duration;
 
     use jiff::Timestamp;
-    use nodevouch_api::{Kind, MaxUnverified, Outcome, Reason};
-    use nodevouch_rules::status::{Summary, Vote};
+    use nodevouch_api::{CountOrPercent, Kind, Outcome, Reason};
+    use nodevouch_control::index::{NodeVerdict, Summary};
     use serde_json::json;
 
     use super::*;
@@ -163,14 +163,14 @@ mod tests {
             .collect();
         let object = |daemon| {
             let vote = |node| {
-                Vote::from(Outcome::new(
+                NodeVerdict::from(Outcome::new(
                     if fails(daemon, node) { Reason::UnitFailed } else { Reason::Running },
                     "it failed",
                 ))
             };
             let votes: Vec<_> = (0..5000).map(vote).collect();
             let summary =
-                Summary::count(nodes.keys().map(String::as_str).zip(&votes), MaxUnverified::Percent(100), false);
+                Summary::count(nodes.keys().map(String::as_str).zip(&votes), CountOrPercent::Percent(100), false);
             let status = summary.update(None, 1, Timestamp::UNIX_EPOCH);
             let object = json!({"metadata": {"name": format!("d{daemon:02}"), "generation": 1}, "spec": {"unit": "d", "user": "root"}, "status": status});
             (Kind::DaemonIdentity, serde_json::from_value(object).unwrap())

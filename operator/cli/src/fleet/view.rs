@@ -10,12 +10,9 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client, ResourceExt, api::DynamicObject};
-use nodevouch_api::{DeclarationStatus, Key, Kind, NodeCounts, Outcome, Reason, Spec, Verdict};
-use nodevouch_rules::{
-    fleet::{JOINING, NodeFacts},
-    plan::{Declaration, Plan},
-    status::VALID_FOR,
-};
+use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, NodeCounts, Outcome, Reason, Spec, Verdict};
+use nodevouch_control::{index::JOINING, objects::NodeFacts, status::VALID_FOR};
+use nodevouch_model::plan::{Declaration, Plan};
 use serde::Deserialize;
 use strum::VariantArray;
 
@@ -28,7 +25,7 @@ const COARSE: Duration = Duration::from_secs(3);
 pub(super) type Nodes = BTreeMap<String, (NodeFacts, Duration)>;
 
 pub(super) struct Declared {
-    pub(super) key: Key,
+    pub(super) key: DeclarationKey,
     pub(super) spec: Option<Spec>,
     /// The one that it names, even if the rest of its spec cannot be read.
     daemon: Option<String>,
@@ -75,7 +72,7 @@ pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Time
     let (mut all, mut declarations) = (BTreeMap::new(), BTreeMap::new());
     for (kind, object) in objects {
         let (key, declaration) =
-            (Key::new(kind, &object.name_any()), Declaration::read(kind, "", &object.data["spec"]));
+            (DeclarationKey::new(kind, &object.name_any()), Declaration::read(kind, "", &object.data["spec"]));
         let unseen = || {
             Outcome::new(
                 Reason::AwaitingEvidence,
@@ -199,8 +196,8 @@ pub(super) fn by_subject(declared: &[Declared]) -> BTreeMap<String, Vec<&Declare
 
 #[cfg(test)]
 mod tests {
-    use nodevouch_api::MaxUnverified;
-    use nodevouch_rules::status::{Summary, Vote};
+    use nodevouch_api::CountOrPercent;
+    use nodevouch_control::index::{NodeVerdict, Summary};
     use serde_json::json;
 
     use super::*;
@@ -215,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_status_vouches_only_for_the_nodes_that_it_has_counted() {
-        let summary = Summary::count([("n0", &Vote::Verified)].into_iter(), MaxUnverified::Count(0), false);
+        let summary = Summary::count([("n0", &NodeVerdict::Verified)].into_iter(), CountOrPercent::Count(0), false);
         let status = summary.update(None, 1, Timestamp::UNIX_EPOCH);
         let object = json!({"metadata": {"name": "d", "generation": 1}, "spec": {"unit": "d", "user": "root"}, "status": status});
         let verdict = |ages: &[u64]| {

@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use kube::Api;
-use nodevouch_api::{Check, NodeReport, NodeTransition, ObjectName, Outcome, Reason, Record, Spec, Verdict, printable};
+use nodevouch_api::{
+    CheckResult, NodeReport, NodeTransition, ObjectName, Outcome, Reason, Spec, TransitionRecord, Verdict, printable,
+};
 use nodevouch_cluster::within;
 use serde_json::Value;
 
@@ -64,7 +66,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let (mut text, mut verified, mut verdicts) = (String::new(), Vec::new(), Vec::new());
     for one in &declared {
         let check = report.iter().flat_map(|report| &report.checks).find(|check| check.key() == one.key);
-        let outcome = match (one.on(node, &nodes), check.map(Check::outcome)) {
+        let outcome = match (one.on(node, &nodes), check.map(CheckResult::outcome)) {
             // That it may select no node says nothing of this one.
             (None, _) if one.outcome().verdict() == Verdict::Verified => continue,
             (None, _) if one.unprovable || (args.daemon.is_some() && one.selected.is_empty()) => one.outcome(),
@@ -104,7 +106,13 @@ fn rows(rows: &[(&str, String)], indent: &str) -> String {
     rows.iter().map(|(label, text)| format!("{indent}{label:12}{}\n", printable(text, 4096))).collect()
 }
 
-fn explain(node: &str, one: &Declared, outcome: &Outcome, check: Option<&Check>, last: Option<&Record>) -> String {
+fn explain(
+    node: &str,
+    one: &Declared,
+    outcome: &Outcome,
+    check: Option<&CheckResult>,
+    last: Option<&TransitionRecord>,
+) -> String {
     let (found, cure) = outcome.finding_and_cure();
     let current = check.filter(|check| check.reason == outcome.reason);
     let mut lines = vec![("Expected", one.spec.as_ref().map(expected).unwrap_or_default())];
@@ -120,9 +128,12 @@ fn explain(node: &str, one: &Declared, outcome: &Outcome, check: Option<&Check>,
     }));
     lines.push((
         "Transition",
-        last.map_or("none on record".into(), |Record { action, proposal, proposer, step, cause, time, .. }| {
-            format!("{action} {proposal} by {proposer}: {step}/{} at {}", cause.reason, ago(time.0))
-        }),
+        last.map_or(
+            "none on record".into(),
+            |TransitionRecord { action, proposal, proposer, step, cause, time, .. }| {
+                format!("{action} {proposal} by {proposer}: {step}/{} at {}", cause.reason, ago(time.0))
+            },
+        ),
     ));
     if outcome.verdict() != Verdict::Verified {
         let action = match outcome.reason {
@@ -134,7 +145,8 @@ fn explain(node: &str, one: &Declared, outcome: &Outcome, check: Option<&Check>,
             _ => None,
         };
         let command = action.map(|action| format!("nodevouch propose {action} {} --node {node}", one.subject()));
-        let command = command.or(outcome.reason.is_shortfall().then(|| format!("nodevouch harden {}", one.subject())));
+        let command =
+            command.or(outcome.reason.is_conformance_finding().then(|| format!("nodevouch harden {}", one.subject())));
         let steps: Vec<_> = cure.map(String::from).into_iter().chain(command).collect();
         lines.push((
             "Next",

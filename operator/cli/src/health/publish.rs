@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use nodevouch_api::{Span, printable};
+use nodevouch_api::{DurationString, printable};
 use nodevouch_evidence::{Health, PublishError, Publisher, Refusal, Release, SOCKET, SigningKey, State, Subject};
 use rustix::process::{Pid, Signal};
 use tokio::{process, sync::mpsc};
@@ -67,7 +67,9 @@ pub struct Args {
 }
 
 fn positive(text: &str) -> Result<Duration, String> {
-    Some(text.parse::<Span>()?.duration()).filter(|duration| !duration.is_zero()).ok_or("must be more than zero".into())
+    Some(text.parse::<DurationString>()?.duration())
+        .filter(|duration| !duration.is_zero())
+        .ok_or("must be more than zero".into())
 }
 
 pub fn run(args: &Args) -> ExitCode {

@@ -13,8 +13,10 @@ use std::{
     process::ExitCode,
 };
 
-use nodevouch_api::{API_VERSION, GROUP, IdentityRegistrySpec, InvalidSpec, Key, Kind, ObjectName, Spec, printable};
-use nodevouch_rules::plan::{Declaration, Declarations};
+use nodevouch_api::{
+    API_VERSION, DeclarationKey, GROUP, IdentityRegistrySpec, InvalidSpec, Kind, ObjectName, Spec, printable,
+};
+use nodevouch_model::plan::{Declaration, Declarations};
 use walkdir::WalkDir;
 
 use self::document::Node;
@@ -37,7 +39,7 @@ pub struct Args {
 pub struct Manifests {
     pub declarations: Declarations,
     /// Each one's file and document.
-    origins: BTreeMap<Key, (String, Node)>,
+    origins: BTreeMap<DeclarationKey, (String, Node)>,
     /// The objects of transitions, which only the lint has a use for.
     pub transitions: Vec<transitions::Found>,
     errors: Vec<Error>,
@@ -104,21 +106,21 @@ impl Manifests {
     }
 
     /// An error about a declaration that was read.
-    pub fn error(&self, key: &Key, message: &str) -> Error {
+    pub fn error(&self, key: &DeclarationKey, message: &str) -> Error {
         let (file, line) = self.locate(key, "");
         Error(format!("{file}:{line}: {key}: {message}"))
     }
 
     /// The file and the line of a field, such as `spec.daemons[2].id`.
-    pub fn locate(&self, key: &Key, field: &str) -> (&str, u64) {
+    pub fn locate(&self, key: &DeclarationKey, field: &str) -> (&str, u64) {
         self.origins.get(key).map_or(("", 0), |(file, object)| (file, object.line_of(field)))
     }
 
-    pub fn annotation(&self, key: &Key, name: &str) -> Option<&str> {
+    pub fn annotation(&self, key: &DeclarationKey, name: &str) -> Option<&str> {
         self.origins.get(key)?.1.get("metadata")?.get("annotations")?.text(name)
     }
 
-    pub fn registries(&self) -> impl Iterator<Item = (&Key, &IdentityRegistrySpec)> {
+    pub fn registries(&self) -> impl Iterator<Item = (&DeclarationKey, &IdentityRegistrySpec)> {
         self.declarations.iter().filter_map(|(key, declaration)| match &declaration.spec {
             Ok(Spec::Registry(spec)) => Some((key, spec)),
             _ => None,
@@ -208,7 +210,7 @@ fn kinds() -> String {
 /// Nothing, for an object that is someone else's. An error is a field and its problem.
 ///
 /// Whatever looks meant for us must be read or refused: to skip a misspelt declaration would be to pass without it.
-fn declaration(object: &Node) -> Result<Option<(Key, Declaration)>, (String, String)> {
+fn declaration(object: &Node) -> Result<Option<(DeclarationKey, Declaration)>, (String, String)> {
     let refuse = |field: &str, problem: String| Err((field.to_owned(), problem));
     let (version, kind) = (object.text("apiVersion"), object.text("kind"));
     let ours = version.is_some_and(|version| version.split('/').next() == Some(GROUP));
@@ -234,7 +236,7 @@ fn declaration(object: &Node) -> Result<Option<(Key, Declaration)>, (String, Str
         None => return refuse("metadata.name", "must be given, as a string".into()),
     };
     match Spec::parse(kind, &object.get("spec").map(Node::to_json).unwrap_or_default()) {
-        Ok(spec) => Ok(Some((Key::new(kind, &name), Declaration::offline(spec)))),
+        Ok(spec) => Ok(Some((DeclarationKey::new(kind, &name), Declaration::offline(spec)))),
         Err(invalid) => Err((invalid.field, invalid.problem)),
     }
 }

@@ -1,9 +1,10 @@
 //! Proposals, approvals and the policy among the manifests.
 
 use nodevouch_api::{
-    API_VERSION, InvalidSpec, Key, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
+    API_VERSION, DeclarationKey, InvalidSpec, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
 };
-use nodevouch_rules::{change, objection::Place, transition::Policy};
+use nodevouch_control::decision::Policy;
+use nodevouch_model::{change, diagnostic::Place};
 use strum::{Display, EnumString};
 
 use super::{document::Node, stray_field};
@@ -20,7 +21,7 @@ pub struct Found {
     /// As `Kind/name`.
     pub object: String,
     /// The declaration that it names, and where.
-    pub reference: Option<(Key, Place)>,
+    pub reference: Option<(DeclarationKey, Place)>,
 }
 
 /// Nothing, for an object of another kind.

@@ -7,12 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use nodevouch_api::{Key, Kind, NodeReportSpec, Reason, Spec, Verdict};
+use nodevouch_api::{DeclarationKey, Kind, NodeReportSpec, Reason, Spec, Verdict};
 use nodevouch_evidence::receipt::{Name, active_path};
-use nodevouch_rules::{
-    daemon::{Finding, steps},
-    plan::{Declaration, Plan, report_spec},
-};
+use nodevouch_model::plan::{Declaration, Plan, report_spec};
+use nodevouch_verify::daemon::{Finding, steps};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -50,7 +48,7 @@ pub struct Args {
     #[arg(long, short, default_value = "table")]
     output: Output,
     #[command(flatten)]
-    vantage: crate::vantage::VantageArgs,
+    host_root: crate::host_root::HostRootArgs,
 }
 
 #[derive(Serialize)]
@@ -69,8 +67,8 @@ pub fn run(args: &Args) -> ExitCode {
         Ok(spec) => spec,
         Err(error) => return fail(BAD_INPUT, error),
     };
-    let key = Key::new(Kind::StartupReceipt, NAME);
-    match check::findings(&spec, args.vantage.get(), "", None)
+    let key = DeclarationKey::new(Kind::StartupReceipt, NAME);
+    match check::findings(&spec, args.host_root.get(), "", None)
         .and_then(|mut all| all.remove(&key).context("no verdict"))
     {
         Ok(finding) => report(&spec, &finding, active.is_some(), args.output),
@@ -81,7 +79,7 @@ pub fn run(args: &Args) -> ExitCode {
 fn spec(args: &Args, path: &Path) -> Result<NodeReportSpec> {
     let path = std::path::absolute(path)?;
     // From a container the path is the host's.
-    let seen = args.vantage.get().root().join(path.strip_prefix("/")?);
+    let seen = args.host_root.get().root().join(path.strip_prefix("/")?);
     let mut identity = args.unit.as_ref().map_or_else(|| json!({"init": "None"}), |unit| json!({"unit": unit}));
     match args.user.as_ref().map(|user| user.parse::<u32>().map_err(|_| user)) {
         Some(Err(name)) => identity["user"] = json!(name),
@@ -104,7 +102,7 @@ fn spec(args: &Args, path: &Path) -> Result<NodeReportSpec> {
     let declare = |(kind, spec): (Kind, Value)| {
         let spec = Spec::parse(kind, &spec)
             .map_err(|invalid| anyhow!("{}", invalid.to_string().trim_start_matches("spec.")))?;
-        Ok((Key::new(kind, NAME), Declaration::offline(spec)))
+        Ok((DeclarationKey::new(kind, NAME), Declaration::offline(spec)))
     };
     let declarations = [(Kind::DaemonIdentity, identity), (Kind::StartupReceipt, receipt)].into_iter().map(declare);
     Ok(report_spec(&Plan::compile(&declarations.collect::<Result<_>>()?).whatever_its_labels(""), 0))

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use nodevouch_api::Span;
+use nodevouch_api::DurationString;
 use nodevouch_evidence::receipt::{Name, Receipt, WriteError, active_path};
 use rustix::{
     io::Errno,
@@ -42,7 +42,7 @@ pub struct Args {
     executable: Option<PathBuf>,
     /// How long to wait for the process to run the daemon
     #[arg(long, value_name = "DURATION", default_value = "10s")]
-    timeout: Span,
+    timeout: DurationString,
     /// Write the shutdown receipt beside PATH, unless systemd says that the stop went wrong. A PATH that ends in
     /// stopped.json means the same
     #[arg(long, alias = "stop")]

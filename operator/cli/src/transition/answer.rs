@@ -11,7 +11,7 @@ use kube::{
     api::{ObjectMeta, PostParams},
 };
 use nodevouch_api::{
-    Answer, Identifier, Phase, ProposalStatus, TaggedDigest, TransitionApproval, TransitionApprovalSpec,
+    ApprovalDecision, Identifier, Phase, ProposalStatus, TaggedDigest, TransitionApproval, TransitionApprovalSpec,
 };
 use nodevouch_cluster::within;
 
@@ -33,7 +33,7 @@ pub struct Args {
     reason: Option<Identifier>,
 }
 
-pub(super) async fn run(args: &Args, decision: Answer) -> Result<ExitCode> {
+pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitCode> {
     let ((proposals, found), name) = (args.proposal.get().await?, &args.proposal.name);
     let proposal = follow::until(&proposals, &found, |status| status.phase != Phase::Pending).await?;
     let status = proposal.status.clone().unwrap_or_default();
@@ -45,7 +45,7 @@ pub(super) async fn run(args: &Args, decision: Answer) -> Result<ExitCode> {
         "the digest of {name} is now {digest}; review it again"
     );
     finish(&show::proposal(&proposal), ExitCode::SUCCESS);
-    if decision == Answer::Approve && !args.yes {
+    if decision == ApprovalDecision::Approve && !args.yes {
         if !io::stdin().is_terminal() {
             return Ok(fail(BAD_INPUT, "there is no terminal to ask on; give --yes"));
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use kube::Api;
 use nodevouch_api::{Action, Conformance, DaemonIdentity, ObjectName};
 use nodevouch_cluster::within;
-use nodevouch_rules::change;
+use nodevouch_model::change;
 use serde_json::json;
 
 use super::{

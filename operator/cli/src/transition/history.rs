@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use kube::{Api, ResourceExt};
-use nodevouch_api::{NodeTransition, ObjectName, Record, printable};
+use nodevouch_api::{NodeTransition, ObjectName, TransitionRecord, printable};
 use nodevouch_cluster::within;
 use serde::Serialize;
 
@@ -30,7 +30,7 @@ pub struct Args {
 struct Entry {
     node: String,
     #[serde(flatten)]
-    record: Record,
+    record: TransitionRecord,
 }
 
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
@@ -48,7 +48,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     entries.retain(|entry| args.daemon.as_ref().is_none_or(|daemon| *daemon == entry.record.daemon));
     entries.sort_by_key(|entry| entry.record.time.0);
     let row = |Entry { node, record }: Entry| {
-        let Record { time, daemon, action, step, cause, proposal, proposer, approvers, .. } = record;
+        let TransitionRecord { time, daemon, action, step, cause, proposal, proposer, approvers, .. } = record;
         let [action, step, reason] = [action.to_string(), step.to_string(), cause.reason.to_string()];
         [time.0.to_string(), node, daemon, action, step, reason, proposal, proposer, approvers.join(",")]
             .map(|cell| printable(&cell, 256))

@@ -14,7 +14,7 @@ use kube::{
     Api,
     api::{Patch, PatchParams},
 };
-use nodevouch_api::{Answer, ObjectName, TransitionProposal};
+use nodevouch_api::{ApprovalDecision, ObjectName, TransitionProposal};
 use nodevouch_cluster::within;
 use serde_json::{Value, json};
 
@@ -79,8 +79,8 @@ pub fn run(command: Command) -> ExitCode {
     cluster::run(async {
         match command {
             Command::Propose(args) => propose::propose(&args).await,
-            Command::Approve(args) => answer::run(&args, Answer::Approve).await,
-            Command::Deny(args) => answer::run(&args, Answer::Deny).await,
+            Command::Approve(args) => answer::run(&args, ApprovalDecision::Approve).await,
+            Command::Deny(args) => answer::run(&args, ApprovalDecision::Deny).await,
             Command::Pause(named) => named.steer(json!({"paused": true}), "paused").await,
             Command::Resume(named) => named.steer(json!({"paused": null}), "resumed").await,
             Command::Cancel(named) => named.steer(json!({"cancelled": true}), "cancelled").await,

@@ -11,11 +11,12 @@ use kube::{
     api::{DeleteParams, ListParams, ObjectMeta, PostParams},
 };
 use nodevouch_api::{
-    Action, Desired, Drain, InvalidSpec, NodeReport, ObjectName, Override, Phase, Span, TransitionProposal,
-    TransitionProposalSpec, Until,
+    Action, DesiredState, Drain, DurationString, InvalidSpec, NodeReport, ObjectName, Override, Phase,
+    TransitionProposal, TransitionProposalSpec, Until,
 };
 use nodevouch_cluster::within;
-use nodevouch_rules::{status::whole_seconds, transition::START_WITHIN};
+use nodevouch_control::decision::START_WITHIN;
+use nodevouch_model::whole_seconds;
 use serde_json::{Map, Value, json};
 
 use super::{Cluster, Named, TIMEOUT, follow, show};
@@ -30,7 +31,7 @@ pub struct Args {
     daemon: String,
     /// For SetOverride: LeaveAlone, Stopped or Absent
     #[arg(long, value_name = "STATE", value_parser = desired)]
-    desired: Option<Desired>,
+    desired: Option<DesiredState>,
     /// When that override ends: a time, a duration from now, NextBoot or Explicit [default: NextBoot]
     #[arg(long, value_name = "END", requires = "desired", value_parser = until)]
     until: Option<Until>,
@@ -72,10 +73,10 @@ pub(super) struct Scope {
     per_topology: Option<String>,
     /// How long the daemon must stay verified on each node [default: 30s]
     #[arg(long, value_name = "DURATION")]
-    soak: Option<Span>,
+    soak: Option<DurationString>,
     /// How long it may take to be verified [default: 5m]
     #[arg(long, value_name = "DURATION")]
-    timeout: Option<Span>,
+    timeout: Option<DurationString>,
     /// None, Cordon or Evict [default: None]
     #[arg(long, value_name = "MODE")]
     drain: Option<Drain>,
@@ -97,7 +98,7 @@ pub(super) struct Submission {
     new_name: Option<ObjectName>,
     /// Expire unless the first node has started by then [default: 23h, and with --output never]
     #[arg(long, value_name = "DURATION")]
-    start_within: Option<Span>,
+    start_within: Option<DurationString>,
     /// Show what would be decided, and do nothing
     #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
@@ -121,12 +122,12 @@ fn action(word: &str) -> Result<Action, String> {
     word.replace('-', "").parse().map_err(|_| format!("must be one of {}", all()))
 }
 
-fn desired(word: &str) -> Result<Desired, &'static str> {
+fn desired(word: &str) -> Result<DesiredState, &'static str> {
     word.replace('-', "").parse().map_err(|_| "must be LeaveAlone, Stopped or Absent")
 }
 
 fn until(text: &str) -> Result<Until, String> {
-    let ahead = text.parse::<Span>().ok().and_then(|span| Timestamp::now().checked_add(span.duration()).ok());
+    let ahead = text.parse::<DurationString>().ok().and_then(|span| Timestamp::now().checked_add(span.duration()).ok());
     ahead.map_or_else(|| text.parse(), |time| Ok(Until::Time(whole_seconds(time).0)))
 }
 
@@ -195,7 +196,8 @@ impl Submission {
 
     pub(super) async fn submit(&self, spec: TransitionProposalSpec, cluster: &Cluster) -> Result<ExitCode> {
         let (now, within_default) = (Timestamp::now(), self.output.is_none().then_some(START_WITHIN));
-        let not_after: Option<Time> = match self.start_within.as_ref().map(Span::duration).or(within_default) {
+        let not_after: Option<Time> = match self.start_within.as_ref().map(DurationString::duration).or(within_default)
+        {
             Some(span) => Some(whole_seconds(now.checked_add(span)?)),
             None => None,
         };

@@ -26,7 +26,7 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
         ("Author", spec.author.as_ref().map(Author::label).unwrap_or_default()),
     ];
     rows.extend(spec.reason.as_ref().map(|reason| ("Reason", reason.to_string())));
-    rows.extend(spec.terms().map(|terms| ("Override", terms.to_string())));
+    rows.extend(spec.requested_override().map(|terms| ("Override", terms.to_string())));
     rows.extend(spec.generation.map(|number| ("Target", format!("generation {number}"))));
     rows.push((
         "Nodes",

@@ -25,7 +25,7 @@ use tokio_rustls::{
     rustls::{ServerConfig, crypto::aws_lc_rs},
 };
 
-use crate::{FIELD_MANAGER, WRITE_TIMEOUT};
+use crate::{names::FIELD_MANAGER, writes::WRITE_TIMEOUT};
 
 const CONFIGURATION: &str = "nodevouch";
 /// The oldest make way. A replica whose certificate is among the first to go moves it to the end.

@@ -3,29 +3,30 @@
 use jiff::Timestamp;
 use kube::{ResourceExt, api::DynamicObject, core::admission::AdmissionResponse};
 use nodevouch_api::{ALLOW_DELETE_ANNOTATION, DeclarationStatus, IdentityRegistrySpec, InvalidSpec};
-use nodevouch_rules::{
-    objection::Objection,
-    registry::{self, Edit, Purges},
+use nodevouch_model::{
+    diagnostic::Diagnostic,
+    registry,
+    registry::{Edit, Purges},
 };
 use serde::Deserialize;
 
 use super::Request;
 
-const MAX_SHOWN: usize = 10;
+const MAX_LISTED: usize = 10;
 
 pub(super) fn review(request: &Request) -> AdmissionResponse {
     let mut response = AdmissionResponse::from(request);
-    let (warnings, errors): (Vec<_>, Vec<_>) = match objections(request) {
-        Ok(objections) => objections.into_iter().partition(Objection::is_warning),
+    let (warnings, errors): (Vec<_>, Vec<_>) = match diagnostics(request) {
+        Ok(diagnostics) => diagnostics.into_iter().partition(Diagnostic::is_warning),
         Err(invalid) => return response.deny(invalid),
     };
     let shown =
-        |objections: &[Objection]| objections.iter().take(MAX_SHOWN).map(ToString::to_string).collect::<Vec<_>>();
+        |diagnostics: &[Diagnostic]| diagnostics.iter().take(MAX_LISTED).map(ToString::to_string).collect::<Vec<_>>();
     response.warnings = Some(shown(&warnings));
     if errors.is_empty() { response } else { response.deny(shown(&errors).join("\n")) }
 }
 
-fn objections(request: &Request) -> Result<Vec<Objection>, InvalidSpec> {
+fn diagnostics(request: &Request) -> Result<Vec<Diagnostic>, InvalidSpec> {
     let spec = |object: &DynamicObject| IdentityRegistrySpec::parse(&object.data["spec"]);
     Ok(match (&request.old_object, request.object.as_ref().map(spec).transpose()?) {
         (Some(old), None) => {

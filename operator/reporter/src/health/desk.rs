@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::{Router, routing::get};
 use nodevouch_evidence::{ADMITTED, Received, Refusal, rudp};
 use nodevouch_host::clocks;
-use nodevouch_rules::{Clocks, health::Admissions};
+use nodevouch_model::Clocks;
+use nodevouch_verify::health::Admissions;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family},
@@ -21,14 +22,14 @@ pub(super) enum Transport {
 }
 
 #[derive(Clone)]
-pub(super) struct Desk {
+pub(super) struct HealthIntake {
     admissions: Arc<Mutex<Admissions>>,
     news: Arc<Notify>,
     /// By transport and result. Nothing that a sender chose is a label.
     counts: Family<[(&'static str, &'static str); 2], Counter>,
 }
 
-impl Desk {
+impl HealthIntake {
     pub(super) fn new(admissions: Admissions) -> Self {
         Self { admissions: Arc::new(Mutex::new(admissions)), news: Arc::default(), counts: Family::default() }
     }

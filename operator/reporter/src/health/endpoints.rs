@@ -11,7 +11,7 @@ use std::{
 
 use nodevouch_api::{Outcome, Reason};
 use nodevouch_evidence::NODE_NAME_FILE;
-use nodevouch_rules::facts::FileId;
+use nodevouch_model::facts::FileId;
 use rustix::process::{Resource, Rlimit};
 use socket2::{Domain, SockAddr, Socket, Type};
 

@@ -15,15 +15,16 @@ use std::{
 };
 
 pub use endpoints::{Endpoints, HealthOptions};
-use nodevouch_api::{BindingProof, Key, Kind, MAX_NOTICES, Outcome, Reason, printable};
+use nodevouch_api::{BindingCheckSpec, DeclarationKey, Kind, MAX_NOTICES, Outcome, Reason, printable};
 use nodevouch_host::{Host, clocks, now};
-use nodevouch_rules::{Moment, daemon::RECHECK, facts::FileId, health::Admissions};
+use nodevouch_model::{Moment, facts::FileId};
+use nodevouch_verify::{daemon::RECHECK, health::Admissions};
 use tokio::{
     net::{TcpListener, UdpSocket, UnixListener},
     task::JoinSet,
 };
 
-use self::{desk::Desk, endpoints::Bound, store::Store};
+use self::{desk::HealthIntake, endpoints::Bound, store::Store};
 use crate::Verified;
 
 /// What the host calls the files that are read here. No daemon can have this name.
@@ -33,7 +34,7 @@ const BACKLOG: i32 = 1024;
 const SAVE_GAP: Duration = Duration::from_millis(250);
 
 pub(crate) struct Health {
-    desk: Desk,
+    desk: HealthIntake,
     /// Until they are served.
     unserved: Option<Endpoints>,
     opens_at: Moment,
@@ -58,7 +59,7 @@ impl Health {
         let store = endpoints.store.take().and_then(|store| store.map_err(|notice| notices.push(notice)).ok());
         notices.extend(store.iter().flat_map(|store| store.load(|record| admissions.restore(record))));
         let mut health = Self {
-            desk: Desk::new(admissions),
+            desk: HealthIntake::new(admissions),
             opens_at: started.now + Admissions::DEAF_FOR,
             servers: JoinSet::new(),
             socket: endpoints.socket.as_ref().map(|bound| (bound.path.clone(), bound.file)).map_err(Clone::clone),
@@ -116,7 +117,7 @@ impl Health {
         self.unserved.is_none()
     }
 
-    pub(crate) fn set_bindings(&mut self, proofs: &[BindingProof]) {
+    pub(crate) fn set_bindings(&mut self, proofs: &[BindingCheckSpec]) {
         self.desk.with(|admissions, clocks| admissions.set_bindings(proofs, clocks));
         let names = Some(proofs.iter().map(|proof| proof.name.clone()).collect());
         self.unswept |= std::mem::replace(&mut self.names, names) != self.names;
@@ -151,7 +152,11 @@ impl Health {
         self.save();
         let findings = self.desk.with(Admissions::findings).into_iter();
         findings
-            .map(|(name, digest, finding)| Verified { key: Key { kind: Kind::TrustBinding, name }, digest, finding })
+            .map(|(name, digest, finding)| Verified {
+                key: DeclarationKey { kind: Kind::TrustBinding, name },
+                digest,
+                finding,
+            })
             .collect()
     }
 

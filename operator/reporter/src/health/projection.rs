@@ -13,21 +13,21 @@ use axum::{
     routing::get,
 };
 use nodevouch_evidence::SigningKey;
-use nodevouch_rules::health::Limiter;
+use nodevouch_verify::health::Limiter;
 
-use super::desk::Desk;
+use super::desk::HealthIntake;
 
 const RATE: NonZeroU32 = NonZeroU32::MIN.saturating_add(999);
 
 struct Projector {
-    desk: Desk,
+    desk: HealthIntake,
     key: SigningKey,
     incarnation: String,
     sequence: u64,
     limiter: Limiter<()>,
 }
 
-pub(super) fn router(desk: Desk, key: SigningKey) -> Router {
+pub(super) fn router(desk: HealthIntake, key: SigningKey) -> Router {
     let (incarnation, limiter) = (nodevouch_cluster::instance_id(), Limiter::per_second(RATE));
     let projector = Arc::new(Mutex::new(Projector { desk, key, incarnation, sequence: 0, limiter }));
     Router::new().route("/v1/health/{daemon}/{contract}", get(project)).with_state(projector)

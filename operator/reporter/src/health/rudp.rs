@@ -7,17 +7,17 @@ use nodevouch_evidence::{
     rudp::{Kind, MAX_DATAGRAM, Packet},
 };
 use nodevouch_host::now;
-use nodevouch_rules::health::{Limiter, Reception, Sessions};
+use nodevouch_verify::health::{Limiter, Reception, Sessions};
 use tokio::net::UdpSocket;
 
-use super::desk::{Desk, Transport};
+use super::desk::{HealthIntake, Transport};
 
 /// Datagrams a second from one address and port. Every local publisher has the same address.
 const FROM_ONE: NonZeroU32 = NonZeroU32::MIN.saturating_add(99);
 /// Data packets a second from all, which bounds the signatures to check.
 const FROM_ALL: NonZeroU32 = NonZeroU32::MIN.saturating_add(4999);
 
-pub(super) async fn serve(socket: UdpSocket, desk: Desk) {
+pub(super) async fn serve(socket: UdpSocket, desk: HealthIntake) {
     let (mut each, mut all) = (Limiter::per_second(FROM_ONE), Limiter::per_second(FROM_ALL));
     let (mut sessions, mut buffer) = (Sessions::default(), vec![0; MAX_DATAGRAM + 1]);
     loop {

@@ -18,7 +18,7 @@ use std::{
 
 use nodevouch_evidence::{MAX_FRAME, Refusal};
 use nodevouch_host::now;
-use nodevouch_rules::health::Limiter;
+use nodevouch_verify::health::Limiter;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     net::{UnixListener, UnixStream},
@@ -26,7 +26,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::desk::{Desk, Transport, answer};
+use super::desk::{HealthIntake, Transport, answer};
 
 const MAX_FOR_USER: usize = 256;
 const MAX_CONNECTIONS: usize = 1024;
@@ -42,12 +42,12 @@ struct Peer {
 }
 
 struct Server {
-    desk: Desk,
+    desk: HealthIntake,
     /// For connections that are not proven, and for those that are.
     limiters: Mutex<[Limiter<u32>; 2]>,
 }
 
-pub(super) async fn serve(listener: UnixListener, desk: Desk, rate: NonZeroU32) {
+pub(super) async fn serve(listener: UnixListener, desk: HealthIntake, rate: NonZeroU32) {
     let limiters = Mutex::new([rate, rate.saturating_mul(PROVEN_FACTOR)].map(Limiter::per_second));
     let (server, mut open) = (Arc::new(Server { desk, limiters }), Vec::new());
     loop {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use nodevouch_evidence::{KeyFileError, SigningKey};
-use nodevouch_rules::health::Record;
+use nodevouch_verify::health::Record;
 
 const MAX_RECORD: u64 = 32 << 10;
 /// No binding's name starts with a dot.

@@ -22,7 +22,7 @@ fn no_worthless_approval_starts_anything(lab: &Nodes, statuses: &Statuses) -> Re
     people.approver.nodevouch("approve p --yes")?;
 
     let ignored = |name: &str, why: &str| {
-        let is_it = |seen: &nodevouch_api::ApprovalSeen| {
+        let is_it = |seen: &nodevouch_api::ObservedApproval| {
             seen.name == name && seen.ignored.as_ref().is_some_and(|it| it.contains(why))
         };
         progress(cluster, "p", |status| status.approvals.iter().any(is_it)).map(drop)

@@ -48,7 +48,7 @@ fn an_override_outlasts_every_component_is_its_holders_and_ends_when_it_says(
     processes.concat().into_iter().try_for_each(|process| process.end(Signal::KILL))?;
     cluster.run("delete nodereport/n1 nodetransition/n1")?;
     operators_settle(lab, 2)?;
-    service.shows("n1", |unit| unit.is_held())?;
+    service.shows("n1", |unit| unit.has_explicit_override())?;
     overridden(&key)?;
     for words in [
         "set-override lab-idle --desired leave-alone",

@@ -126,7 +126,7 @@ fn a_stop_that_the_policy_accepts_stays_until_it_is_lifted(lab: &Nodes, statuses
     let before = instance()?;
     n1.reporter()?.end(Signal::KILL)?;
     eventually(|| holds!(instance()? != before))?;
-    service.shows("n1", |unit| unit.override_.is_some() && !unit.is_held())?;
+    service.shows("n1", |unit| unit.override_.is_some() && !unit.has_explicit_override())?;
     await_renewals(cluster, "n1", 2)?;
     assert!(repairs(lab)?.is_empty());
     people.proposer.nodevouch("propose lift-override lab-paused --wait")?;

@@ -45,7 +45,7 @@ pub enum Bench {
 pub fn run(bench: Option<Bench>) -> Result<()> {
     let all = || vec![Bench::Admission, Bench::Nodes { trials: 100 }, Bench::Fleet { nodes: vec![500, 5000] }];
     let results = bench.map_or_else(all, |one| vec![one]).into_iter().map(|bench| match bench {
-        Bench::Admission => build::cargo("bench --locked --package nodevouch-rules --bench admission").show(),
+        Bench::Admission => build::cargo("bench --locked --package nodevouch-verify --bench admission").show(),
         Bench::Nodes { trials } => on_nodes(trials),
         Bench::Fleet { nodes } => {
             let binary = build::release_binary()?;

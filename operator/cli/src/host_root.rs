@@ -1,0 +1,16 @@
+//! The flag of every command that reads this host.
+
+use nodevouch_reporter::HostRoot;
+
+#[derive(clap::Args)]
+pub struct HostRootArgs {
+    /// This is a container with hostPID: reach the host through process 1, and not through /
+    #[arg(long, env = "NODEVOUCH_IN_CONTAINER")]
+    in_container: bool,
+}
+
+impl HostRootArgs {
+    pub fn get(&self) -> HostRoot {
+        if self.in_container { HostRoot::Container } else { HostRoot::Host }
+    }
+}

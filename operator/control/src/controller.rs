@@ -1,0 +1,324 @@
+//! The [`Controller`]: the whole operator as one state machine. The binary and the simulations drive the same object.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    num::NonZeroU32,
+    time::Duration,
+};
+
+use nodevouch_api::{DeclarationKey, Kind};
+use nodevouch_model::{Clocks, Moment};
+
+use crate::{
+    election::{Eligibility, POLL},
+    event::{Event, Notice, Resource},
+    gate::{GateLimits, GateReconciler, Gates},
+    index::{Changes, Index},
+    node_objects::NodeObjectReconciler,
+    queue::WriteQueue,
+    rollout::{
+        Repairs, Rollouts,
+        audit::{self, AuditEvent, AuditLine},
+    },
+    rollout_writes::RolloutReconciler,
+    status::StatusReconciler,
+    watch_health::WatchHealth,
+    write::{Request, Write, WriteKey, WriteResult},
+};
+
+/// A new replica is warm this long after one renewal interval, by when it has seen every live node renew.
+const WARM_UP_SLACK: Duration = Duration::from_millis(500);
+
+pub struct Config {
+    /// The most Lease renewals that the whole fleet may make.
+    pub renewals_per_second: NonZeroU32,
+    pub gate: GateLimits,
+    /// The operator's own user name, by which it knows its repair proposals.
+    pub operator: String,
+}
+
+/// Every replica runs a controller, so that a standby is warm when it takes over. Only the leader's gives writes.
+///
+/// Drive it in a loop:
+///
+/// 1. Pass each event to [`Self::handle`], and then [`Event::Tick`].
+/// 2. Start every write of [`Self::poll_write`], and act on every notice of [`Self::poll_notice`].
+/// 3. Wait for the next event, or until [`Self::poll_timeout`].
+#[derive(Debug)]
+pub struct Controller {
+    unsynced: BTreeSet<Resource>,
+    watch_health: WatchHealth,
+    first_healthy: Option<Moment>,
+    warm: bool,
+    leads_until: Option<Moment>,
+
+    index: Index,
+    statuses: StatusReconciler,
+    gate: GateReconciler,
+    node_objects: NodeObjectReconciler,
+    rollouts: RolloutReconciler,
+
+    pub(crate) queue: WriteQueue,
+    notices: VecDeque<Notice>,
+    /// The last event was a tick of a leader with healthy watches, so writes may be taken from the queue.
+    may_write: bool,
+    last_tick: Moment,
+    next_tick: Moment,
+}
+
+/// The controller's state, for metrics.
+pub struct View<'a> {
+    pub index: &'a Index,
+    pub gates: &'a Gates,
+    pub rollouts: &'a Rollouts,
+    pub repairs: &'a Repairs,
+}
+
+impl Controller {
+    pub fn new(config: Config) -> Self {
+        Self {
+            unsynced: Resource::all().collect(),
+            watch_health: WatchHealth::default(),
+            first_healthy: None,
+            warm: false,
+            leads_until: None,
+            index: Index::new(config.renewals_per_second),
+            statuses: StatusReconciler::default(),
+            gate: GateReconciler::new(config.gate),
+            node_objects: NodeObjectReconciler::default(),
+            rollouts: RolloutReconciler::new(config.operator),
+            queue: WriteQueue::default(),
+            notices: VecDeque::new(),
+            may_write: false,
+            last_tick: Moment::default(),
+            next_tick: Moment::default(),
+        }
+    }
+
+    pub fn handle(&mut self, event: Event, clocks: Clocks) {
+        let now = clocks.now;
+        self.may_write = false;
+        self.rollouts.drop_effects();
+        match event {
+            Event::Watch { resource, synced } => {
+                if synced {
+                    self.unsynced.remove(&resource);
+                } else {
+                    self.unsynced.insert(resource);
+                }
+                self.watch_health.set_synced(self.unsynced.is_empty());
+            }
+            Event::Declaration(key, object) => {
+                let (declaration, stored) = object.map(|object| *object).unzip();
+                self.statuses.set(key.clone(), stored);
+                if self.index.set_declaration(key, declaration) {
+                    self.node_objects.declaration_edited(now);
+                }
+                self.rollouts.mark_dirty();
+            }
+            Event::Node(name, node) => {
+                self.index.set_node(&name, node, now);
+                self.rollouts.mark_dirty();
+            }
+            Event::Report(name, report) => {
+                self.index.set_report(&name, report);
+                self.rollouts.mark_dirty();
+            }
+            Event::Lease { node, lease, listed } => {
+                let seen_at = self.watch_health.lease_delivered(now).filter(|_| !listed);
+                self.index.set_lease(&node, lease, seen_at);
+            }
+            Event::ReporterPod(name, pod) => self.index.set_reporter_pod(name, pod, now),
+            Event::Rollout(object) => self.rollouts.set(object),
+            Event::LeaderLease { version, vacant } => {
+                if let Some(version) = version {
+                    self.watch_health.watched(version, now);
+                }
+                if vacant {
+                    self.notices.push_back(Notice::LeaderLeaseVacant);
+                }
+                self.check_watch_health(now);
+            }
+            Event::Probed { version, began, renewed } => {
+                if renewed {
+                    self.watch_health.renewed(version, began);
+                } else {
+                    self.watch_health.probed(version, began);
+                }
+                self.check_watch_health(now);
+            }
+            Event::Leadership { until } => self.leads_until = until,
+            Event::Written { key, result } => self.finish_write(key, result, now),
+            Event::Tick => self.tick(clocks),
+        }
+    }
+
+    /// The next write to start. There are writes only right after an [`Event::Tick`].
+    ///
+    /// Read the clock anew for each call: the tick may have taken so long that the leadership has run out.
+    pub fn poll_write(&mut self, clocks: Clocks) -> Option<Write> {
+        if !self.may_write || !self.leads(clocks.now) {
+            return None;
+        }
+        while let Some(key) = self.queue.next(self.node_objects.paused_until().is_some(), clocks.now) {
+            match self.start_write(&key, clocks) {
+                Some(request) => return Some(Write { retries: self.queue.start(&key), key, request }),
+                None => self.queue.remove(&key),
+            }
+        }
+        None
+    }
+
+    pub fn poll_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    /// When to send the next [`Event::Tick`], if no other event comes before.
+    pub fn poll_timeout(&self) -> Moment {
+        self.queue.deadline(self.last_tick).map_or(self.next_tick, |deadline| deadline.min(self.next_tick))
+    }
+
+    /// How this replica should stand in the election.
+    pub fn eligibility(&self) -> Eligibility {
+        match (self.unsynced.is_empty(), self.warm) {
+            (false, _) => Eligibility::Unfit,
+            (true, false) => Eligibility::Cold,
+            (true, true) => Eligibility::Warm,
+        }
+    }
+
+    /// Whether this replica has had the time to see every live node renew.
+    pub fn is_warm(&self) -> bool {
+        self.warm
+    }
+
+    /// The state right after a tick. Absent unless this replica leads and its watches are healthy.
+    pub fn view(&self) -> Option<View<'_>> {
+        self.may_write.then(|| View {
+            index: &self.index,
+            gates: self.gate.gates(),
+            rollouts: &self.rollouts.rollouts,
+            repairs: &self.rollouts.repairs,
+        })
+    }
+
+    fn leads(&self, now: Moment) -> bool {
+        self.leads_until.is_some_and(|until| now < until)
+    }
+
+    fn check_watch_health(&mut self, now: Moment) {
+        if !self.unsynced.is_empty() {
+            return;
+        }
+        if let Some(outage) = self.watch_health.confirm(now) {
+            self.index.extend_for_outage(outage);
+            self.gate.outage_ended(now);
+            self.rollouts.outage_ended(now);
+            self.notices.push_back(Notice::OutageEnded(outage.to.since(outage.from)));
+        }
+        if self.watch_health.watch_is_dead() {
+            self.watch_health.lose();
+            self.notices.push_back(Notice::RelistEverything);
+        }
+    }
+
+    fn tick(&mut self, clocks: Clocks) {
+        let now = clocks.now;
+        self.last_tick = now;
+        self.next_tick = now + POLL;
+        // With unhealthy watches we know nothing new, and write nothing. Each `validUntil` then runs out, as it should.
+        if !self.watch_health.is_healthy(now) {
+            return;
+        }
+        let changes = self.advance_index(now);
+        self.wake_at(self.index.deadline());
+        if !self.warm {
+            let since = *self.first_healthy.get_or_insert(now);
+            self.warm = now >= since + self.index.longest_interval() + WARM_UP_SLACK;
+        }
+        if self.leads(now) {
+            self.announce(changes, clocks);
+            self.queue_writes(clocks);
+            self.may_write = true;
+        }
+    }
+
+    /// Brings the verdicts up to date, and passes each changed node on. A standby does this too.
+    fn advance_index(&mut self, now: Moment) -> Changes {
+        let accepts_stops = self.rollouts.rollouts.policy.as_ref().is_ok_and(|policy| policy.accepts_stops());
+        self.index.set_accepts_stops(accepts_stops);
+        self.index.advance(now);
+        let changes = self.index.take_changes();
+        self.gate.observe(&self.index, &changes, now);
+        self.node_objects.reconcile(changes.nodes.iter().map(|name| &**name), &self.index, &mut self.queue, now);
+        changes
+    }
+
+    fn queue_writes(&mut self, clocks: Clocks) {
+        let next_status = self.statuses.reconcile(&self.index, &mut self.queue, clocks);
+        self.wake_at(next_status);
+        for daemon in self.gate.reconcile(&mut self.queue, clocks.now) {
+            let message = "its gate has reached the cap, so some Nodes that it would taint stay in service";
+            let line =
+                audit::of_daemon(AuditEvent::GateCapped, (&daemon, None), message, &self.index, clocks.timestamp());
+            self.audit(line);
+        }
+        self.wake_at(self.gate.deadline());
+        self.wake_at(self.node_objects.paused_until());
+        // Bad news goes ahead of new work for the nodes. The end of the revocation brings the next tick.
+        if !self.queue.is_revoking() {
+            for line in self.rollouts.reconcile(&self.index, &mut self.queue, clocks) {
+                self.audit(line);
+            }
+            self.wake_at(Some(self.rollouts.deadline()));
+        }
+    }
+
+    fn announce(&mut self, changes: Changes, clocks: Clocks) {
+        for change in changes.processes {
+            if !self.rollouts.rollouts.explains(&change.node, &change.unit) {
+                self.audit(audit::unattributed(&change, &self.index, clocks.timestamp()));
+            }
+        }
+        for change in changes.keys {
+            if let Some(uid) = self.statuses.uid(&DeclarationKey::new(Kind::TrustBinding, &change.binding)) {
+                self.notices.push_back(Notice::KeyChanged { binding_uid: uid.into(), change });
+            }
+        }
+    }
+
+    fn audit(&mut self, line: AuditLine) {
+        let daemon = DeclarationKey::new(Kind::DaemonIdentity, line.daemon.as_deref().unwrap_or_default());
+        let daemon_uid = self.statuses.uid(&daemon).unwrap_or_default().into();
+        self.notices.push_back(Notice::Audit { line: line.into(), daemon_uid });
+    }
+
+    fn wake_at(&mut self, deadline: Option<Moment>) {
+        self.next_tick = deadline.map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
+    }
+
+    /// Asks the key's owner for the write that it needs now.
+    fn start_write(&mut self, key: &WriteKey, clocks: Clocks) -> Option<Request> {
+        match key {
+            WriteKey::Status(declaration) => self.statuses.start_write(declaration, &self.index, clocks),
+            WriteKey::Gate(node) => self.gate.start_write(node, &self.index, clocks.now),
+            WriteKey::NodeObjects(node) => {
+                Some(Request::NodeObject { node: node.clone(), op: self.index.object_op(node)? })
+            }
+            WriteKey::Rollout(key) => self.rollouts.start_write(key).map(Request::Rollout),
+        }
+    }
+
+    fn finish_write(&mut self, key: WriteKey, result: WriteResult, now: Moment) {
+        self.queue.finish(&key, result.is_accepted(), now);
+        match key {
+            WriteKey::Status(declaration) => {
+                if self.statuses.finish_write(&declaration, &result, now) {
+                    self.notices.push_back(Notice::RelistDeclarations);
+                }
+            }
+            WriteKey::Gate(_) | WriteKey::NodeObjects(_) => {}
+            WriteKey::Rollout(key) => self.rollouts.finish_write(key, result, &mut self.queue, now),
+        }
+    }
+}

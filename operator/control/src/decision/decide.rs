@@ -1,0 +1,51 @@
+//! The decision. Every rule is asked, every objection is kept, and the gravest one is the outcome.
+
+use std::sync::LazyLock;
+
+use nodevouch_api::{Action, ApproverClass, Decision, DecisionOutcome, DecisionRule, FiredRule, Tier};
+use nodevouch_model::action::ActionTraits;
+use strum::VariantArray;
+
+use super::{
+    facts::DecisionFacts,
+    rules::{AskedOf, Authorization, Consequence, RuleInput, RuleTraits, explain},
+};
+
+static RULES: LazyLock<Vec<(DecisionRule, RuleTraits)>> =
+    LazyLock::new(|| DecisionRule::VARIANTS.iter().map(|rule| (*rule, RuleTraits::of(*rule))).collect());
+
+/// The decision lists the rejections first.
+pub fn decide(action: Action, case: &DecisionFacts, max_tier: Tier, caller: Authorization) -> Decision {
+    let (outcome, class) = verdict(action, case, max_tier, caller);
+    let input = RuleInput { action: ActionTraits::of(action), case, max_tier, caller };
+    let mut fired: Vec<_> = fired(&input).collect();
+    fired.sort_by_key(|(_, consequence)| *consequence != Consequence::Reject);
+    let rules = fired.into_iter().map(|(rule, _)| FiredRule { rule, message: explain(rule, input.action) }).collect();
+    Decision { outcome, tier: input.action.tier, class, rules }
+}
+
+/// The outcome, and who must approve.
+pub(super) fn verdict(
+    action: Action,
+    case: &DecisionFacts,
+    max_tier: Tier,
+    caller: Authorization,
+) -> (DecisionOutcome, Option<ApproverClass>) {
+    let input = RuleInput { action: ActionTraits::of(action), case, max_tier, caller };
+    let mut class = None;
+    for (_, consequence) in fired(&input) {
+        match consequence {
+            Consequence::Reject => return (DecisionOutcome::Reject, None),
+            Consequence::Ask(needed) => class = class.max(Some(needed)),
+        }
+    }
+    (if class.is_some() { DecisionOutcome::AskFirst } else { DecisionOutcome::Allow }, class)
+}
+
+fn fired(input: &RuleInput) -> impl Iterator<Item = (DecisionRule, Consequence)> {
+    let fires = |(rule, traits): &&(DecisionRule, RuleTraits)| {
+        let is_asked = traits.asked_of == AskedOf::EveryAction || input.action.sensitivity_rules.contains(rule);
+        is_asked && (traits.fires)(input)
+    };
+    RULES.iter().filter(fires).map(|(rule, traits)| (*rule, traits.consequence))
+}

@@ -1,0 +1,167 @@
+//! The table of decision rules. A rule can only object.
+
+use nodevouch_api::{ApproverClass, Circumstance, DecisionRule, Disruption, Hazard, Recovery, Sensitivity, Tier};
+use nodevouch_model::action::{ActionTraits, Capability};
+
+use super::facts::DecisionFacts;
+
+/// What the proposer may do, and how the request came.
+#[derive(Clone, Copy, Debug)]
+pub struct Authorization {
+    pub operate: bool,
+    pub administer: bool,
+    /// The proposal is from a service account or an agent.
+    pub automation: bool,
+    /// The proposal expires within a day, so that a restore from Git cannot replay it.
+    pub expires: bool,
+}
+
+/// Everything that a rule may look at.
+pub(super) struct RuleInput<'a> {
+    pub(super) action: ActionTraits,
+    pub(super) case: &'a DecisionFacts,
+    pub(super) max_tier: Tier,
+    pub(super) caller: Authorization,
+}
+
+/// What follows if a rule fires.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Consequence {
+    /// No approval can let the proposal run.
+    Reject,
+    /// Someone of this class must approve it.
+    Ask(ApproverClass),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum AskedOf {
+    EveryAction,
+    /// The actions that list it in [`ActionTraits::sensitivity_rules`].
+    ListedActions,
+}
+
+pub(super) struct RuleTraits {
+    pub(super) consequence: Consequence,
+    pub(super) asked_of: AskedOf,
+    pub(super) fires: fn(&RuleInput) -> bool,
+}
+
+impl RuleTraits {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub(super) fn of(rule: DecisionRule) -> Self {
+        use AskedOf::*;
+        use DecisionRule as Rule;
+        const REJECT: Consequence = Consequence::Reject;
+        const ASK: Consequence = Consequence::Ask(ApproverClass::Approver);
+        const ASK_ADMINISTRATOR: Consequence = Consequence::Ask(ApproverClass::Administrator);
+        let row = |consequence, asked_of, fires: fn(&RuleInput) -> bool| Self { consequence, asked_of, fires };
+        match rule {
+            Rule::NoCapability => row(REJECT, EveryAction, |it| !it.caller_is_capable()),
+            Rule::Core => row(REJECT, EveryAction, |it| it.is(Sensitivity::Core)),
+            Rule::NoUnit => row(REJECT, EveryAction, |it| it.has(Hazard::NoUnit)),
+            Rule::TooManyUnits => row(REJECT, EveryAction, |it| it.has(Hazard::TooManyUnits)),
+            Rule::StopsLifeline => row(REJECT, EveryAction, |it| it.has(Hazard::StopsLifeline)),
+            Rule::NeedsSystemd => row(REJECT, EveryAction, |it| it.has(Hazard::NeedsSystemd)),
+            Rule::ReadOnly => row(REJECT, EveryAction, |it| it.has(Hazard::ReadOnly)),
+            Rule::GenerationUnknown => row(REJECT, EveryAction, |it| it.has(Hazard::GenerationUnknown)),
+            Rule::DirectiveUnknown => row(REJECT, EveryAction, |it| it.has(Hazard::DirectiveUnknown)),
+            Rule::DirectiveLocked => row(REJECT, EveryAction, |it| it.has(Hazard::DirectiveLocked)),
+
+            Rule::Security => row(ASK, ListedActions, |it| {
+                it.is(Sensitivity::Security) && !it.revives(Circumstance::UnattributedStop)
+            }),
+            Rule::External => {
+                row(ASK, ListedActions, |it| it.is(Sensitivity::External) && !it.revives(Circumstance::UnitFailed))
+            }
+            Rule::UserData => row(ASK, ListedActions, |it| it.is(Sensitivity::UserData)),
+            Rule::Automation => row(ASK, ListedActions, |it| it.caller.automation),
+            Rule::SecurityOverride => {
+                row(ASK_ADMINISTRATOR, ListedActions, |it| it.is(Sensitivity::Security) && !it.caller.administer)
+            }
+            Rule::NotRoutine => {
+                row(ASK, ListedActions, |it| !it.is_only_routine() || it.has(Hazard::ChangesNotRoutine))
+            }
+            Rule::GenerationUnproven => row(ASK, ListedActions, |it| it.has(Hazard::GenerationUnproven)),
+            Rule::SensitiveSetting => row(ASK, ListedActions, |it| it.has(Hazard::SensitiveSetting)),
+
+            Rule::NonReversible => {
+                row(ASK, EveryAction, |it| it.action.recovery.max(it.case.facts.recovery) == Recovery::NonReversible)
+            }
+            Rule::SessionLoss => row(ASK, EveryAction, |it| it.causes(Disruption::SessionLoss)),
+            Rule::DataInterruption => row(ASK, EveryAction, |it| it.causes(Disruption::DataInterruption)),
+            Rule::ConnectivityLoss => row(ASK, EveryAction, |it| it.causes(Disruption::ConnectivityLoss)),
+            Rule::BelowConformance => row(ASK_ADMINISTRATOR, EveryAction, |it| it.has(Hazard::BelowConformance)),
+
+            Rule::AboveMaxTier => row(ASK, EveryAction, |it| it.action.tier > it.max_tier),
+            Rule::Replayable => row(ASK, EveryAction, |it| it.action.tier <= it.max_tier && !it.caller.expires),
+        }
+    }
+}
+
+impl RuleInput<'_> {
+    fn caller_is_capable(&self) -> bool {
+        match self.action.capability {
+            Capability::Operate => self.caller.operate,
+            Capability::Administer => self.caller.administer,
+            Capability::Approve => false,
+        }
+    }
+
+    fn is(&self, sensitivity: Sensitivity) -> bool {
+        self.case.facts.sensitivity.contains(&sensitivity)
+    }
+
+    fn is_only_routine(&self) -> bool {
+        self.case.facts.sensitivity.iter().all(|sensitivity| *sensitivity == Sensitivity::Routine)
+    }
+
+    fn causes(&self, disruption: Disruption) -> bool {
+        self.case.facts.disruption.contains(&disruption)
+    }
+
+    fn has(&self, hazard: Hazard) -> bool {
+        self.case.facts.hazards.contains(&hazard)
+    }
+
+    /// Whether the action only brings back a daemon that is down in this circumstance.
+    fn revives(&self, circumstance: Circumstance) -> bool {
+        self.case.circumstances.contains(&circumstance) && self.action.host_op(None).revives()
+    }
+}
+
+/// Why the rule has fired, for the proposal's status.
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(super) fn explain(rule: DecisionRule, action: ActionTraits) -> String {
+    use DecisionRule as Rule;
+    let ActionTraits { capability, tier, .. } = action;
+    match rule {
+        Rule::NoCapability => return format!("the proposer lacks the verb {capability} on this declaration"),
+        Rule::AboveMaxTier => return format!("the policy's maxTier is below {tier}"),
+        Rule::Core => "it would disturb a Core unit, such as init, D-Bus or the journal",
+        Rule::NoUnit => "the daemon has no system unit to act on",
+        Rule::TooManyUnits => "it reaches too many units or settings to tell what it would disturb",
+        Rule::StopsLifeline => {
+            "it would stop or change the kubelet or the container runtime, and nothing could undo that"
+        }
+        Rule::NeedsSystemd => "only a service of systemd has a drop-in, and on some node this is none, as under OpenRC",
+        Rule::ReadOnly => "on some node /etc/systemd/system is read-only",
+        Rule::GenerationUnknown => "some node does not have that generation",
+        Rule::DirectiveUnknown => "a directive or its value is outside the catalog",
+        Rule::DirectiveLocked => "a directive would run code or change the account",
+        Rule::Security => "it disturbs a Security unit",
+        Rule::External => "it disturbs a unit that is External, or whose sensitivity is not declared",
+        Rule::UserData => "it disturbs a unit that holds users' data",
+        Rule::Automation => "automation may not set or lift an override by itself",
+        Rule::SecurityOverride => "an override of a Security unit needs an administrator",
+        Rule::NotRoutine => "the daemon, or what has changed since its last good generation, is not purely Routine",
+        Rule::GenerationUnproven => "that generation has never been proven on the node",
+        Rule::SensitiveSetting => "it takes away or restores a Security or External setting",
+        Rule::NonReversible => "it cannot be undone",
+        Rule::SessionLoss => "it ends people's sessions",
+        Rule::DataInterruption => "it interrupts work or data in flight",
+        Rule::ConnectivityLoss => "it may cut the node off",
+        Rule::BelowConformance => "it takes the daemon below its conformance, which needs an administrator",
+        Rule::Replayable => "without a notAfter at most 24 hours ahead, a restore from Git could replay it",
+    }
+    .into()
+}

@@ -1,0 +1,290 @@
+use nodevouch_api::{Action::*, *};
+use nodevouch_model::{
+    action::{ActionTraits, Capability},
+    testing::{merged, wall},
+};
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::{
+    approval::{Approval, PendingDecision},
+    facts::DecisionFacts,
+    *,
+};
+
+const ADMIN: Authorization = Authorization { operate: true, administer: true, automation: false, expires: true };
+
+/// The members of `all` whose bits are set, from the low end of `bits`, which are then shifted out.
+fn subset<T: Copy + Ord>(all: &[T], bits: &mut u32) -> std::collections::BTreeSet<T> {
+    let chosen = all.iter().enumerate().filter(|(index, _)| *bits >> index & 1 == 1).map(|(_, one)| *one).collect();
+    *bits >>= all.len();
+    chosen
+}
+
+/// Each set bit is a worse fact. The hazards that always reject are left to the next test, as is Brief to no rule.
+const FACT_BITS: u32 = 15;
+
+fn case(mut bits: u32) -> DecisionFacts {
+    use Hazard::*;
+    let facts = Facts {
+        sensitivity: subset(Sensitivity::VARIANTS, &mut bits),
+        disruption: subset(&Disruption::VARIANTS[1..], &mut bits),
+        hazards: subset(&[BelowConformance, ChangesNotRoutine, GenerationUnproven, SensitiveSetting], &mut bits),
+        recovery: subset(&[Recovery::NonReversible], &mut bits).pop_first().unwrap_or_default(),
+        ..Default::default()
+    };
+    DecisionFacts { facts, circumstances: subset(Circumstance::VARIANTS, &mut !bits) }
+}
+
+fn settings() -> impl Iterator<Item = (Tier, Authorization)> {
+    (0..48).map(|n: usize| {
+        let [operate, administer, automation, expires] = [1, 2, 4, 8].map(|bit| n & bit != 0);
+        (Tier::VARIANTS[n / 16], Authorization { operate, administer, automation, expires })
+    })
+}
+
+#[test]
+fn the_laws_hold_for_every_action_fact_policy_and_caller() {
+    let cases: Vec<_> = (0..1 << FACT_BITS).map(case).collect();
+    for (max_tier, caller) in settings() {
+        let all = |action| cases.iter().map(|case| decide::verdict(action, case, max_tier, caller)).collect::<Vec<_>>();
+        let decided: Vec<_> = Action::VARIANTS.iter().map(|action| all(*action)).collect();
+        for (action, verdicts) in Action::VARIANTS.iter().zip(&decided) {
+            let capable = if ActionTraits::of(*action).capability == Capability::Operate {
+                caller.operate
+            } else {
+                caller.administer
+            };
+            for (bits, (verdict, case)) in verdicts.iter().zip(&cases).enumerate() {
+                // So no tier, expiry or kind of caller converts a Reject.
+                let rejected = !capable || case.facts.sensitivity.contains(&Sensitivity::Core);
+                assert_eq!(verdict.0 == DecisionOutcome::Reject, rejected, "{action} {case:?} {caller:?}");
+                assert!(
+                    verdict.0 != DecisionOutcome::Allow
+                        || (caller.expires && ActionTraits::of(*action).tier <= max_tier)
+                );
+                assert!(
+                    (0..FACT_BITS).all(|bit| verdicts[bits | 1 << bit] >= *verdict),
+                    "{action} {case:?} {caller:?}"
+                );
+            }
+        }
+        assert!(
+            decided[Stop as usize] == decided[SetOverride as usize]
+                && decided[Start as usize] == decided[Restart as usize]
+        );
+    }
+}
+
+#[test]
+fn nothing_converts_the_rejection_of_a_hazard() {
+    for (hazard, action) in Hazard::VARIANTS[..=Hazard::DirectiveLocked as usize]
+        .iter()
+        .flat_map(|hazard| Action::VARIANTS.iter().map(move |action| (hazard, action)))
+    {
+        for ((max_tier, caller), mut case) in
+            settings().flat_map(|setting| [0, 0x7fff].map(|bits| (setting, case(bits))))
+        {
+            case.facts.hazards.insert(*hazard);
+            assert_eq!(decide(*action, &case, max_tier, caller).outcome, DecisionOutcome::Reject, "{hazard} {action}");
+        }
+    }
+}
+
+/// The outcome, the class and the rules, for a unit among these identities.
+fn decided(action: Action, unit: Value, declared: Value, caller: Authorization) -> String {
+    let mut unit: UnitEvidence = serde_json::from_value(merged(json!({"state": "Running"}), unit)).unwrap();
+    unit.name = UnitName::qualify(&unit.name);
+    let declared: Vec<DaemonIdentitySpec> = serde_json::from_value(declared).unwrap();
+    let of = |name: &str| declared.iter().filter(|spec| spec.unit.as_ref().unwrap().qualified() == name).collect();
+    let more = match action {
+        SetOverride => json!({"override": {"desired": "LeaveAlone"}}),
+        ApplyChange => json!({"change": {"Nice": 1}}),
+        SwitchGeneration => json!({"generation": 7}),
+        _ => json!({}),
+    };
+    let spec = TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), more)).unwrap();
+    let decision = decide(action, &facts::of_node(&spec, &unit, of), Tier::Tested, caller);
+    let words = decision
+        .class
+        .map(|class| class.to_string())
+        .into_iter()
+        .chain(decision.rules.iter().map(|it| it.rule.to_string()));
+    words.fold(decision.outcome.to_string(), |all, word| format!("{all} {word}"))
+}
+
+#[test]
+fn facts_come_from_the_table_the_declarations_and_the_closure() {
+    let routine = |unit| json!({"unit": unit, "sensitivity": ["Routine"]});
+    let lossy = json!({"unit": "a", "sensitivity": ["External"], "disruption": ["SessionLoss"]});
+    for (action, unit, declared, expected) in [
+        (Restart, json!({"name": "a"}), json!([routine("a")]), "Allow"),
+        (Restart, json!({"name": "containerd"}), json!([routine("containerd")]), "Allow"),
+        (Restart, json!({"name": "a"}), json!([{"unit": "a"}]), "AskFirst Approver External"),
+        (
+            Restart,
+            json!({"name": "a"}),
+            json!([routine("a"), {"unit": "a", "sensitivity": ["UserData"]}]),
+            "AskFirst Approver UserData",
+        ),
+        (
+            Restart,
+            json!({"name": "a"}),
+            json!([{"unit": "a", "sensitivity": ["Routine"], "recovery": "NonReversible"}]),
+            "AskFirst Approver NonReversible",
+        ),
+        (
+            Reload,
+            json!({"name": "a", "aliases": ["sshd.service"]}),
+            json!([routine("a")]),
+            "AskFirst Approver Security",
+        ),
+        (Restart, json!({"name": "dbus"}), json!([routine("dbus")]), "Reject Core"),
+        (Start, json!({"name": "reboot.target", "state": "Stopped"}), json!([routine("reboot.target")]), "Reject Core"),
+        (
+            Restart,
+            json!({"name": "a", "dependents": ["b.service"]}),
+            json!([routine("a")]),
+            "AskFirst Approver External",
+        ),
+        (Reload, json!({"name": "a", "dependents": ["b.service"]}), json!([routine("a")]), "Allow"),
+        (
+            Restart,
+            json!({"name": "a", "dependents": ["kubelet.service"]}),
+            json!([routine("a"), routine("kubelet")]),
+            "Allow",
+        ),
+        (
+            Start,
+            json!({"name": "a", "conflicts": ["kubelet.service"]}),
+            json!([routine("a"), routine("kubelet")]),
+            "Reject StopsLifeline",
+        ),
+        (Restart, json!({"name": "a", "truncated": true}), json!([routine("a")]), "Reject TooManyUnits"),
+        (
+            Restart,
+            json!({"name": "a", "state": "Respawning"}),
+            json!([lossy]),
+            "AskFirst Approver External SessionLoss",
+        ),
+        (Restart, json!({"name": "a", "state": "Stopped"}), json!([lossy]), "AskFirst Approver External"),
+        (Restart, json!({"name": "a", "state": "Failed"}), json!([lossy]), "Allow"),
+        (
+            Restart,
+            json!({"name": "a", "state": "Failed", "dependents": ["b.service"]}),
+            json!([lossy]),
+            "AskFirst Approver External",
+        ),
+    ] {
+        assert_eq!(decided(action, unit.clone(), declared, ADMIN), expected, "{action} {unit}");
+    }
+    let replayable =
+        decided(Restart, json!({"name": "a"}), json!([routine("a")]), Authorization { expires: false, ..ADMIN });
+    assert_eq!(replayable, "AskFirst Approver Replayable");
+}
+
+#[test]
+fn overrides_and_changes_have_the_facts_of_what_they_do() {
+    let of = |unit, sensitivity| json!({"unit": unit, "sensitivity": [sensitivity], "disruption": ["Brief"]});
+    let (a, kubelet, ssh) = (
+        json!([of("a", "Routine")]),
+        json!([of("a", "Routine"), of("kubelet", "Routine")]),
+        json!([of("ssh", "Security")]),
+    );
+    let lossy = json!([{"unit": "a", "sensitivity": ["Routine"], "disruption": ["SessionLoss"]}]);
+    let operator = Authorization { administer: false, ..ADMIN };
+    for (action, unit, declared, caller, expected) in [
+        (Stop, json!({"name": "a"}), &a, operator, "Allow"),
+        (Stop, json!({"name": "a"}), &a, Authorization { automation: true, ..ADMIN }, "AskFirst Approver Automation"),
+        (Stop, json!({"name": "a"}), &lossy, ADMIN, "AskFirst Approver SessionLoss"),
+        (SetOverride, json!({"name": "a", "dependents": ["b.service"]}), &lossy, ADMIN, "Allow"),
+        (Stop, json!({"name": "ssh"}), &ssh, operator, "AskFirst Administrator SecurityOverride"),
+        (Stop, json!({"name": "ssh"}), &ssh, ADMIN, "Allow"),
+        (Stop, json!({"name": "kubelet"}), &kubelet, ADMIN, "Reject StopsLifeline"),
+        (SetOverride, json!({"name": "kubelet"}), &kubelet, ADMIN, "Allow"),
+        (ApplyChange, json!({"name": "a", "dependents": ["kubelet.service"]}), &kubelet, ADMIN, "Reject StopsLifeline"),
+        (ApplyChange, json!({"name": "a"}), &a, ADMIN, "Allow"),
+        (ApplyChange, json!({"name": "a"}), &a, operator, "Reject NoCapability"),
+        (ApplyChange, json!({"name": "a", "unchangeable": "ReadOnly"}), &a, ADMIN, "Reject ReadOnly"),
+        (Rollback, json!({"name": "a", "unchangeable": "NeedsSystemd"}), &a, ADMIN, "Reject NeedsSystemd"),
+        (SwitchGeneration, json!({"name": "a"}), &a, ADMIN, "Reject GenerationUnknown"),
+        (Resolve, json!({"name": "a"}), &lossy, ADMIN, "Allow"),
+        (Restart, json!({"name": "ssh", "state": "Stopped", "ending": "Stopped"}), &ssh, operator, "Allow"),
+        (Restart, json!({"name": "ssh", "state": "Stopped"}), &ssh, operator, "AskFirst Approver Security"),
+    ] {
+        assert_eq!(decided(action, unit.clone(), declared.clone(), caller), expected, "{action} {unit}");
+    }
+}
+
+fn policy(spec: Value) -> Policy {
+    Policy::new(TransitionPolicySpec::parse(&spec).unwrap()).unwrap()
+}
+
+#[test]
+fn no_one_approves_themselves_or_twice_and_no_agent_approves_at_all() {
+    let names = ["alice", "Alice", "bob", "system:serviceaccount:ci:bot", "system:node:n1"];
+    let authors = names.into_iter().flat_map(|name| {
+        [None, Some("helper".to_owned())].map(|agent| Author { name: name.into(), agent, ..Default::default() })
+    });
+    let (authors, digest): (Vec<_>, _) = (authors.collect(), format!("sha256-{}", "0".repeat(64)));
+    let approval = |(name, author): (&str, &Author)| {
+        let spec = json!({"proposal": "p", "digest": digest, "decision": "Approve", "author": author});
+        Approval { name: name.into(), created: wall(0), spec: TransitionApprovalSpec::parse(&spec).unwrap() }
+    };
+    let triples = (0..authors.len().pow(3)).map(|n| (&authors[n / 100], [&authors[n / 10 % 10], &authors[n % 10]]));
+    for (proposer, [one, other]) in triples {
+        for (bots, class, administers, age) in
+            (0..16).map(|n| (n & 1 == 1, ApproverClass::VARIANTS[n >> 1 & 1], n & 4 != 0, 86_400 + n as i64 / 8))
+        {
+            let policy = policy(json!({"serviceAccountsMayApprove": bots}));
+            let ballot =
+                PendingDecision { digest: &digest, earlier: &[], proposer, class, policy: &policy, start: wall(age) };
+            let given = [("a", one), ("b", other)].map(approval);
+            let seen = ballot.count(&given, |_, _, verb| Some(verb == Capability::Approve || administers)).unwrap();
+            let may = |author: &&Author| {
+                !author.name.eq_ignore_ascii_case(&proposer.name)
+                    && !author.is_agent()
+                    && (bots || !author.is_service_account())
+            };
+            let people: std::collections::BTreeSet<_> =
+                [one, other].into_iter().filter(may).map(|it| it.name.to_lowercase()).collect();
+            let expected =
+                if age == 86_400 && (administers || class == ApproverClass::Approver) { people.len() } else { 0 };
+            assert_eq!(seen.iter().filter(|seen| seen.ignored.is_none()).count(), expected, "{proposer:?} {seen:?}");
+        }
+    }
+}
+
+#[test]
+fn only_the_deciding_fields_are_in_a_policys_version() {
+    let same = |spec| policy(spec).version() == Policy::default().version();
+    assert!(same(
+        json!({"paused": true, "deploymentBrake": true, "maxUnavailable": 3, "approvals": 1, "windows": [{"start": "01:00", "end": "02:00"}]})
+    ));
+    for spec in [
+        json!({"maxTier": "Runtime"}),
+        json!({"approvals": 2}),
+        json!({"approvalsForServiceAccounts": 1}),
+        json!({"serviceAccountsMayApprove": true}),
+    ] {
+        assert!(!same(spec));
+    }
+    assert_eq!([0, 19, 20, 5000].map(|fleet| Policy::default().budget(fleet)), [1, 1, 2, 500]);
+}
+
+#[test]
+fn a_window_keeps_local_hours_and_may_pass_midnight() {
+    let policy =
+        policy(json!({"windows": [{"days": ["Sat"], "start": "23:00", "end": "02:00", "timeZone": "Europe/Berlin"}]}));
+    for (time, open) in [
+        ("2026-01-03T21:59:59Z", false),
+        ("2026-01-03T22:00:00Z", true),
+        ("2026-01-04T00:59:59Z", true),
+        ("2026-01-04T01:00:00Z", false),
+        ("2026-01-03T00:30:00Z", false),
+        ("2026-07-04T21:00:00Z", true),
+        ("2026-07-05T00:00:00Z", false),
+    ] {
+        assert_eq!(policy.is_open(time.parse().unwrap()), open, "{time}");
+    }
+}

@@ -1,0 +1,99 @@
+//! What goes into the controller, and what comes out of it besides writes.
+
+use std::time::Duration;
+
+use nodevouch_api::{DeclarationKey, Kind};
+use nodevouch_model::{Moment, plan::Declaration};
+use strum::VariantArray;
+
+use crate::{
+    index::KeyChange,
+    objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts, ReporterPod, StoredDeclaration},
+    rollout::{RolloutObject, audit::AuditLine},
+    write::{WriteKey, WriteResult},
+};
+
+/// Something that has happened. Where an event carries an object, `None` means that the object is gone.
+#[derive(Debug)]
+pub enum Event {
+    /// A watch has finished its list, or has ended and must list again.
+    Watch {
+        resource: Resource,
+        synced: bool,
+    },
+    Declaration(DeclarationKey, Option<Box<(Declaration, StoredDeclaration)>>),
+    /// A Node, with its age.
+    Node(String, Option<(NodeFacts, Duration)>),
+    Report(String, Option<ReportFacts>),
+    /// A node's Lease. `listed` means that it came in a list, so the change may be of any age.
+    Lease {
+        node: String,
+        lease: Option<(OwnedObject, LeaseState)>,
+        listed: bool,
+    },
+    ReporterPod(String, Option<ReporterPod>),
+    Rollout(RolloutObject),
+    /// The watch on Leases has delivered the leader's Lease.
+    LeaderLease {
+        version: Option<String>,
+        vacant: bool,
+    },
+    /// A round of the election that `began` then has read this version of the leader's Lease, or has `renewed` it.
+    Probed {
+        version: String,
+        began: Moment,
+        renewed: bool,
+    },
+    /// Until when this replica may write.
+    Leadership {
+        until: Option<Moment>,
+    },
+    /// A [`Write`](crate::write::Write) has ended.
+    Written {
+        key: WriteKey,
+        result: WriteResult,
+    },
+    /// Decide what follows from the events so far, and from the time. Send it after each batch of events, and at
+    /// [`Controller::poll_timeout`](crate::Controller::poll_timeout).
+    Tick,
+}
+
+/// What the operator has a watch on. The controller decides nothing until every one is synced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Resource {
+    Declarations(Kind),
+    Nodes,
+    Reports,
+    Leases,
+    ReporterPods,
+    Proposals,
+    Approvals,
+    Policy,
+    NodeTransitions,
+    Slots,
+}
+
+impl Resource {
+    pub fn all() -> impl Iterator<Item = Self> {
+        use Resource::*;
+        let others = [Nodes, Reports, ReporterPods, Proposals, Approvals, Policy, NodeTransitions, Slots, Leases];
+        Kind::VARIANTS.iter().copied().map(Declarations).chain(others)
+    }
+}
+
+/// Something to do once, with no retry and no answer.
+#[derive(Debug)]
+pub enum Notice {
+    /// Print the audit line, and record an Event on the DaemonIdentity with this UID.
+    Audit { line: Box<AuditLine>, daemon_uid: String },
+    /// Record an Event on the TrustBinding with this UID.
+    KeyChanged { change: KeyChange, binding_uid: String },
+    /// The watches are healthy again after this long.
+    OutageEnded(Duration),
+    /// The API server answers, but the watches deliver nothing. Restart them all.
+    RelistEverything,
+    /// A watch on declarations shows another spec than the stored one. Restart those watches.
+    RelistDeclarations,
+    /// Nobody leads. Run a round of the election now.
+    LeaderLeaseVacant,
+}

@@ -1,0 +1,58 @@
+//! What a verdict means to the gate.
+
+use nodevouch_api::{Gate, Reason, Verdict};
+
+use crate::index::NodeVerdict;
+
+/// One gated daemon on one Node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gated {
+    pub daemon: String,
+    pub mode: Gate,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Failed(Reason),
+    Unknown(Reason),
+    /// One of the daemon's declarations is invalid, which says nothing about the node. That keeps a taint, but adds none.
+    Unprovable(Reason),
+    /// The operator has not seen the node renew yet, because the operator itself has just started or was cut off.
+    Unheard,
+    /// The daemon runs old code or settings. That is no cause to take a Node out of service. It is no proof either,
+    /// because a check that comes later may have a worse finding.
+    AwaitsRestart(Reason),
+    Passed,
+}
+
+impl State {
+    /// The sort key that puts the worst state first. The reason only breaks ties, so that the choice is stable.
+    pub(super) fn worst_first(self) -> (u8, Option<Reason>) {
+        match self {
+            Self::Failed(reason) => (0, Some(reason)),
+            Self::Unknown(reason) => (1, Some(reason)),
+            Self::Unprovable(reason) => (2, Some(reason)),
+            Self::Unheard => (3, None),
+            Self::AwaitsRestart(reason) => (4, Some(reason)),
+            Self::Passed => (5, None),
+        }
+    }
+}
+
+impl From<&NodeVerdict> for State {
+    fn from(verdict: &NodeVerdict) -> Self {
+        let reason = match verdict {
+            NodeVerdict::Verified => return Self::Passed,
+            NodeVerdict::Excused => return Self::Unheard,
+            NodeVerdict::Joining => Reason::NodesJoining,
+            NodeVerdict::Unverified(outcome) => outcome.reason,
+        };
+        match reason.verdict() {
+            Verdict::Failed if reason.awaits_restart() => Self::AwaitsRestart(reason),
+            Verdict::Failed => Self::Failed(reason),
+            Verdict::Unknown if reason == Reason::AwaitingRenewal => Self::Unheard,
+            Verdict::Unknown | Verdict::Verified => Self::Unknown(reason),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The operator's decisions, with no I/O and no clock.
+//!
+//! [`Controller`] is the entry point. Data flows through it in one direction:
+//!
+//! ```text
+//!                     ┌─> status ───────┐
+//! events ──> index ───┼─> gate ─────────┼──> write queue ──> writes
+//!                     ├─> node_objects ─┤
+//!                     └─> rollout ──────┘
+//! ```
+//!
+//! - [`index`] holds the cluster's [`objects`], and gives each node a verdict for each declaration.
+//! - [`status`] turns those verdicts into each declaration's status.
+//! - [`gate`] turns the same verdicts into each Node's taint and condition.
+//! - `node_objects` keeps each node's NodeReport and Lease in line with the declarations.
+//! - [`rollout`] moves proposals from node to node, once [`decision`] allows them.
+//! - `queue` decides when each [`write`] may start.
+//!
+//! [`watch_health`] decides whether the operator's own view is current, and [`election`] which replica may write.
+
+mod controller;
+pub mod decision;
+pub mod election;
+mod event;
+pub mod gate;
+pub mod index;
+mod node_objects;
+pub mod objects;
+mod queue;
+pub mod rollout;
+mod rollout_writes;
+pub mod status;
+#[cfg(test)]
+mod tests;
+pub mod watch_health;
+pub mod write;
+
+pub use controller::{Config, Controller, View};
+pub use event::{Event, Notice, Resource};

@@ -1,0 +1,92 @@
+//! The kinds of write, each with its lane, its concurrency limit and its backoff.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// How many nodes may have one kind of bulk write in flight, or have yet to report on the spec that it gave them.
+///
+/// Each report is a large write. With more at once they queue up in the API server, and a failure's report queues
+/// behind them. `cargo lab bench fleet` measures that as a failure's latency during an edit.
+pub(crate) const BULK_LIMIT: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Lane {
+    /// A write starts as soon as its kind is under its limit.
+    Urgent,
+    /// A write starts only while no revocation is under way, and counts against its limit until it has taken effect.
+    Bulk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WriteKind {
+    /// A status that takes `Ready: True` away.
+    Revocation,
+    /// Any other status of a declaration.
+    Status,
+    /// A gate patch that adds or removes the taint.
+    Taint,
+    /// Any other gate patch.
+    Condition,
+    /// The ConfigMap of slots. It frees slots, so it must not wait behind the writes of many proposals.
+    Slots,
+    /// Any other call that a rollout makes.
+    Rollout,
+    CreateLease,
+    CreateReport,
+    UpdateReport,
+    DeleteNodeObject,
+}
+
+pub(super) struct Traits {
+    pub(super) lane: Lane,
+    /// The most first attempts at a time, and also the most retries.
+    pub(super) limit: usize,
+    first_backoff: Duration,
+    longest_backoff: Duration,
+    /// How many retries follow at `first_backoff` before that begins to double.
+    quick_retries: u32,
+}
+
+impl WriteKind {
+    pub(super) fn traits(self) -> Traits {
+        let second = Duration::from_secs(1);
+        match self {
+            // These never slow down: a wrong `Ready: True` stands for as long as its revocation waits, and a rollout
+            // polls an eviction by repeating it.
+            Self::Revocation | Self::Status | Self::Slots | Self::Rollout => Traits {
+                lane: Lane::Urgent,
+                limit: 32,
+                first_backoff: second,
+                longest_backoff: second,
+                quick_retries: 0,
+            },
+            // A Node may need a few patches in a row. If it keeps needing them, something refuses or undoes them.
+            Self::Taint | Self::Condition => Traits {
+                lane: Lane::Urgent,
+                limit: 8,
+                first_backoff: second / 2,
+                longest_backoff: LONGEST_BACKOFF,
+                quick_retries: 3,
+            },
+            Self::CreateLease | Self::CreateReport | Self::UpdateReport | Self::DeleteNodeObject => Traits {
+                lane: Lane::Bulk,
+                limit: BULK_LIMIT,
+                first_backoff: second * 2,
+                longest_backoff: LONGEST_BACKOFF,
+                quick_retries: 0,
+            },
+        }
+    }
+}
+
+impl Traits {
+    /// How long a key backs off after a write that had been tried `retries` times before.
+    pub(super) fn backoff(&self, retries: u32) -> Duration {
+        let policy = ExponentialBuilder::new().with_min_delay(self.first_backoff).with_max_delay(self.longest_backoff);
+        let doublings = retries.saturating_sub(self.quick_retries) as usize;
+        policy.with_max_times(16).build().nth(doublings).unwrap_or(self.longest_backoff)
+    }
+}

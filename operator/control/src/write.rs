@@ -1,0 +1,107 @@
+//! The calls to the API server that the controller asks for, and how they end.
+
+use jiff::Timestamp;
+use nodevouch_api::{DeclarationKey, DeclarationStatus};
+
+use crate::{
+    index::NodeObjectOp,
+    objects::{NodeGateState, StoredDeclaration},
+    rollout::{AccessReview, Effect},
+};
+
+/// One call to make. The caller must report its end with [`Event::Written`](crate::Event::Written).
+#[derive(Debug)]
+pub struct Write {
+    pub key: WriteKey,
+    pub request: Request,
+    pub retries: RetryCount,
+}
+
+/// What a write is about. At most one write is in flight for each key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WriteKey {
+    Status(DeclarationKey),
+    /// A Node's gate taint, annotation and condition.
+    Gate(String),
+    /// A node's NodeReport and Lease.
+    NodeObjects(String),
+    Rollout(RolloutKey),
+}
+
+/// What an [`Effect`] of a rollout is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RolloutKey {
+    AccessReview(Box<AccessReview>),
+    Proposal(String),
+    Slots,
+    NodeTransition(String),
+    /// Cordoning a Node, and evicting its pods.
+    Drain(String),
+    KubeletLease(String),
+}
+
+#[derive(Debug)]
+pub enum Request {
+    /// Replace a declaration's status, provided that its version and its spec are still those of `stored`.
+    Status {
+        key: DeclarationKey,
+        stored: Box<StoredDeclaration>,
+        status: Box<DeclarationStatus>,
+    },
+    Gate {
+        patch: NodePatch,
+        node_uid: Option<String>,
+    },
+    NodeObject {
+        node: String,
+        op: NodeObjectOp,
+    },
+    Rollout(Effect),
+}
+
+/// A change to what the gate has written on one Node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodePatch {
+    pub node: String,
+    /// The patch applies only while the Node is in this boot.
+    pub boot_id: Option<String>,
+    pub from: NodeGateState,
+    pub to: NodeGateState,
+}
+
+/// How often the same write has been made before without taking effect.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct RetryCount {
+    pub total: u32,
+    /// How many of those the API server accepted.
+    pub accepted: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum WriteResult {
+    Accepted,
+    /// The API server refused it or did not answer. It may still take effect.
+    Failed,
+    /// The API server answered 422. For a status, that means that the stored spec is not the one that the watch showed.
+    Unprocessable,
+    /// The answer to a SubjectAccessReview.
+    Reviewed {
+        allowed: bool,
+    },
+    /// Every pod was asked to leave for the transition with this id. `blocker` describes one that is still there.
+    Evicted {
+        transition: String,
+        blocker: Option<String>,
+    },
+    /// When the kubelet last renewed its Lease.
+    KubeletRenewed(Timestamp),
+}
+
+impl WriteResult {
+    pub(crate) fn is_accepted(&self) -> bool {
+        match self {
+            Self::Failed | Self::Unprocessable => false,
+            Self::Accepted | Self::Reviewed { .. } | Self::Evicted { .. } | Self::KubeletRenewed(_) => true,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Reduces a Node to what the controller reads.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use nodevouch_api::{
+    BYPASS_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome, Reason, TRANSITION_TAINT,
+};
+use nodevouch_control::objects::{NodeFacts, NodeGateState};
+use serde::Deserialize;
+use serde_json::json;
+
+/// The cluster autoscaler destroys the machine first, and its Node never gets a deletion timestamp.
+const AUTOSCALER_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+
+/// With its age.
+pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
+    let bypassed = node.annotations().get(BYPASS_ANNOTATION).is_some_and(|value| value == "true");
+    // One that cannot be read is replaced, and is not taken for a reboot.
+    let record = node.annotations().get(GATE_ANNOTATION).map(|text| serde_json::from_str(text).unwrap_or_default());
+    let (status, spec) = (node.status.unwrap_or_default(), node.spec.unwrap_or_default());
+    let tainted = |key| spec.taints.iter().flatten().any(|taint| taint.key == key);
+    let condition = |type_| status.conditions.iter().flatten().find(|condition| condition.type_ == type_);
+    let ours = condition(GATE_CONDITION).map(|found| {
+        let reason = Reason::deserialize(json!(found.reason)).ok();
+        let agrees = |reason: &Reason| ConditionStatus::from(reason.verdict()).to_string() == found.status;
+        Outcome::new(
+            reason.filter(agrees).unwrap_or(Reason::Unrecognized),
+            found.message.as_deref().unwrap_or_default(),
+        )
+    });
+    let created = node.metadata.creation_timestamp.map(|created| Timestamp::now().duration_since(created.0));
+    let facts = NodeFacts {
+        uid: node.metadata.uid.unwrap_or_default(),
+        labels: node.metadata.labels.unwrap_or_default(),
+        unready: condition("Ready").is_some_and(|ready| ready.status != "True"),
+        boot_id: status.node_info.map(|info| info.boot_id).filter(|id| !id.is_empty()),
+        terminating: node.metadata.deletion_timestamp.is_some() || tainted(AUTOSCALER_TAINT),
+        cordoned: tainted(TRANSITION_TAINT),
+        gate: NodeGateState { tainted: tainted(GATE_TAINT), record, condition: ours },
+        provider_id: spec.provider_id,
+        bypassed,
+    };
+    (facts, created.map_or(Duration::MAX, |age| age.try_into().unwrap_or_default()))
+}

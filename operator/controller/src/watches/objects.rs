@@ -1,0 +1,74 @@
+//! Reduces declarations, NodeReports, Leases and pods to what the controller reads.
+
+use std::sync::Arc;
+
+use k8s_openapi::{
+    api::{coordination::v1::Lease, core::v1::Pod},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{Resource, ResourceExt, api::DynamicObject};
+use nodevouch_api::{Kind, NodeReport, RawReport, SEQUENCE_ANNOTATION};
+use nodevouch_control::objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts, ReporterPod, StoredDeclaration};
+use nodevouch_model::plan::{Declaration, spec_digest};
+use serde::Deserialize;
+
+pub(super) fn declaration(kind: Kind, object: DynamicObject) -> (Declaration, StoredDeclaration) {
+    let (uid, generation) = (object.uid().unwrap_or_default(), object.metadata.generation.unwrap_or_default());
+    let status = Deserialize::deserialize(&object.data["status"]).ok();
+    let (version, spec) = (object.resource_version().unwrap_or_default(), object.data["spec"].clone());
+    (Declaration::read(kind, &uid, &spec), StoredDeclaration { uid, version, generation, spec, status })
+}
+
+pub(super) fn owned(metadata: &ObjectMeta) -> OwnedObject {
+    let node = metadata.owner_references.iter().flatten().find(|owner| owner.kind == "Node");
+    OwnedObject { uid: metadata.uid.clone().unwrap_or_default(), node_uid: node.map(|owner| owner.uid.clone()) }
+}
+
+pub(super) fn report(node: &str, report: RawReport) -> ReportFacts {
+    let object = owned(report.meta());
+    match report.try_into() {
+        Ok(NodeReport { spec, mut status, .. }) => {
+            if let Some(status) = &mut status {
+                status.discovery = None;
+                status.checks.shrink_to_fit();
+            }
+            for check in status.iter_mut().flat_map(|status| &mut status.checks) {
+                // No status or transition needs any other.
+                check.evidence.take_if(|evidence| evidence.grade.is_none() && check.kind != Kind::DaemonIdentity);
+                check.evidence.iter_mut().for_each(|evidence| Arc::make_mut(evidence).executable = None);
+            }
+            ReportFacts {
+                object,
+                spec: Some(spec_digest(&spec)),
+                renew_interval_seconds: Some(spec.renew_interval_seconds),
+                status,
+            }
+        }
+        Err(error) => {
+            tracing::warn!(node, %error, "cannot read a NodeReport");
+            ReportFacts { object, spec: None, renew_interval_seconds: None, status: None }
+        }
+    }
+}
+
+pub(super) fn lease_state(lease: &Lease) -> LeaseState {
+    let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
+    let sequence = lease.annotations().get(SEQUENCE_ANNOTATION).and_then(|sequence| sequence.parse().ok());
+    match (holder(lease), renewed, sequence) {
+        (Some(instance), Some(renewed), Some(sequence)) => {
+            LeaseState::Held(Heartbeat { instance: instance.to_owned(), sequence, stamp: renewed.0.as_microsecond() })
+        }
+        (None, Some(_), _) => LeaseState::Released,
+        _ => LeaseState::Vacant,
+    }
+}
+
+pub(super) fn reporter_pod(pod: Pod) -> Option<ReporterPod> {
+    let conditions = pod.status.and_then(|status| status.conditions).unwrap_or_default();
+    let ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    Some(ReporterPod { node: pod.spec?.node_name?, ready: ready && pod.metadata.deletion_timestamp.is_none() })
+}
+
+pub(crate) fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+}

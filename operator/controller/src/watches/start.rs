@@ -1,0 +1,137 @@
+//! Starts one watch for each [`Resource`].
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject},
+    runtime::watcher::Config,
+};
+use nodevouch_api::{
+    DeclarationKey, NodeReport, NodeTransition, TransitionApproval, TransitionPolicy, TransitionPolicySpec,
+    TransitionProposal,
+};
+use nodevouch_cluster::{Change, Watch};
+use nodevouch_control::{Event, Resource, rollout::RolloutObject};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use super::{node::node_facts, objects, transitions};
+use crate::{
+    inbox::Message,
+    names::{LEADER_LEASE, MANAGED_BY, SLOTS},
+};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+/// Bounds how long a connection that died silently can go unnoticed.
+const WATCH_SECONDS: u32 = 45;
+const REPORTER_PODS: &str = "app.kubernetes.io/name=nodevouch,app.kubernetes.io/component=reporter";
+
+pub(crate) struct Watches(Vec<(Resource, Watch)>);
+
+impl Watches {
+    pub(crate) fn start(client: &Client, inbox: &mpsc::Sender<Message>) -> Self {
+        Self(Resource::all().map(|resource| (resource, Starter { resource, client, inbox }.start())).collect())
+    }
+
+    /// Has the chosen watches list again.
+    pub(crate) fn restart(&self, chosen: impl Fn(Resource) -> bool) {
+        self.0.iter().filter(|(resource, _)| chosen(*resource)).for_each(|(_, watch)| watch.restart());
+    }
+}
+
+struct Starter<'a> {
+    resource: Resource,
+    client: &'a Client,
+    inbox: &'a mpsc::Sender<Message>,
+}
+
+impl Starter<'_> {
+    /// Our own kinds are read untyped, so that an object which cannot be read fails alone.
+    fn start(self) -> Watch {
+        let client = self.client.clone();
+        let all = Config::default();
+        let named = |name: &str| Config::default().fields(&format!("metadata.name={name}"));
+        match self.resource {
+            Resource::Declarations(kind) => {
+                self.watch(Api::all_with(client, &kind.resource()), all, move |name, object, _| {
+                    Event::Declaration(
+                        DeclarationKey { kind, name },
+                        object.map(|object| objects::declaration(kind, object).into()),
+                    )
+                })
+            }
+            Resource::Nodes => {
+                self.watch(Api::all(client), all, |name, node, _| Event::Node(name, node.map(node_facts)))
+            }
+            Resource::Reports => {
+                self.watch(Api::all_with(client, &ApiResource::erase::<NodeReport>(&())), all, |name, report, _| {
+                    let facts = report.map(|report| objects::report(&name, report));
+                    Event::Report(name, facts)
+                })
+            }
+            Resource::Leases => {
+                let ours = all.labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
+                self.watch(Api::default_namespaced(client), ours, lease_event)
+            }
+            Resource::ReporterPods => {
+                self.watch(Api::default_namespaced(client), all.labels(REPORTER_PODS), |name, pod, _| {
+                    Event::ReporterPod(name, pod.and_then(objects::reporter_pod))
+                })
+            }
+            Resource::Proposals => self.watch(untyped::<TransitionProposal>(client), all, |name, object, _| {
+                Event::Rollout(RolloutObject::Proposal(name, object.and_then(transitions::proposal)))
+            }),
+            Resource::Approvals => self.watch(untyped::<TransitionApproval>(client), all, |name, object, _| {
+                Event::Rollout(RolloutObject::Approval(name, object.and_then(transitions::approval).map(Box::new)))
+            }),
+            Resource::Policy => {
+                self.watch(untyped::<TransitionPolicy>(client), named(TransitionPolicySpec::NAME), |_, object, _| {
+                    Event::Rollout(RolloutObject::Policy(transitions::policy(object).into()))
+                })
+            }
+            Resource::NodeTransitions => self.watch(untyped::<NodeTransition>(client), all, |name, object, _| {
+                Event::Rollout(RolloutObject::Transition(name, object.map(transitions::transition)))
+            }),
+            Resource::Slots => self.watch(Api::default_namespaced(client), named(SLOTS), |_, object, _| {
+                Event::Rollout(RolloutObject::Slots(object.map(transitions::slots)))
+            }),
+        }
+    }
+
+    /// `to_event` gets an object's name, the object unless it is gone, and whether it came in a list.
+    fn watch<K>(
+        self,
+        api: Api<K>,
+        config: Config,
+        to_event: impl Fn(String, Option<K>, bool) -> Event + Send + Sync + 'static,
+    ) -> Watch
+    where
+        K: kube::Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + 'static,
+    {
+        let resource = self.resource;
+        let config = config.timeout(WATCH_SECONDS).page_size(250);
+        Watch::start(api, config, LONGEST_BACKOFF, self.inbox.clone(), move |change| {
+            Message::from(match change {
+                Change::Lost => Event::Watch { resource, synced: false },
+                Change::Synced => Event::Watch { resource, synced: true },
+                Change::Applied { name, object, listed } => to_event(name, Some(object), listed),
+                Change::Deleted { name } => to_event(name, None, false),
+            })
+        })
+    }
+}
+
+fn untyped<K: kube::Resource<DynamicType = ()>>(client: Client) -> Api<DynamicObject> {
+    Api::all_with(client, &ApiResource::erase::<K>(&()))
+}
+
+fn lease_event(name: String, lease: Option<Lease>, listed: bool) -> Event {
+    if name == LEADER_LEASE {
+        let vacant = lease.as_ref().and_then(objects::holder).is_none();
+        return Event::LeaderLease { version: lease.and_then(|lease| lease.metadata.resource_version), vacant };
+    }
+    let lease = lease.map(|lease| (objects::owned(&lease.metadata), objects::lease_state(&lease)));
+    Event::Lease { node: name, lease, listed }
+}

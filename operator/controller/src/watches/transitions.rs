@@ -1,0 +1,79 @@
+//! The objects of transitions, each cut down to what the rules read. They are untyped, so that one fails alone.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{ResourceExt, api::DynamicObject};
+use nodevouch_api::{
+    InvalidSpec, NodeTransitionSpec, Stage, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
+};
+use nodevouch_control::{
+    decision::{Policy, approval::Approval},
+    rollout::{Proposal, Slots, Transition},
+};
+use serde::Deserialize;
+
+use super::objects::owned;
+use crate::names::{FINALIZER, SLOTS_KEY};
+
+fn created(object: &DynamicObject) -> jiff::Timestamp {
+    object.creation_timestamp().map(|time| time.0).unwrap_or_default()
+}
+
+/// A status that cannot be read is a later release's. To begin that proposal again could repeat it, so it is left alone.
+pub(super) fn proposal(object: DynamicObject) -> Option<Box<Proposal>> {
+    let status = Deserialize::deserialize(&object.data["status"]);
+    let status = status
+        .inspect_err(|error| tracing::warn!(proposal = object.name_any(), %error, "cannot read a status"))
+        .ok()?;
+    Some(Box::new(Proposal {
+        name: object.name_any(),
+        uid: object.uid().unwrap_or_default(),
+        version: object.resource_version().unwrap_or_default(),
+        generation: object.metadata.generation.unwrap_or_default(),
+        created: created(&object),
+        deleting: object.metadata.deletion_timestamp.is_some(),
+        has_finalizer: object.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
+        spec: TransitionProposalSpec::parse(&object.data["spec"]),
+        status,
+    }))
+}
+
+pub(super) fn approval(object: DynamicObject) -> Option<Approval> {
+    let spec = TransitionApprovalSpec::parse(&object.data["spec"]);
+    let spec = spec
+        .inspect_err(|error| tracing::warn!(approval = object.name_any(), %error, "cannot read an approval"))
+        .ok()?;
+    Some(Approval { name: object.name_any(), created: created(&object), spec })
+}
+
+pub(super) fn policy(object: Option<DynamicObject>) -> Result<Policy, InvalidSpec> {
+    object
+        .map_or(Ok(Policy::default()), |object| TransitionPolicySpec::parse(&object.data["spec"]).and_then(Policy::new))
+}
+
+pub(super) fn transition(object: DynamicObject) -> Box<Transition> {
+    let spec = &object.data["spec"];
+    // A later release's intent still holds its node until it has an outcome.
+    let spec = NodeTransitionSpec::deserialize(spec).unwrap_or_else(|_| NodeTransitionSpec {
+        id: spec["id"].as_str().unwrap_or_default().into(),
+        serial: spec["serial"].as_u64().unwrap_or_default(),
+        stage: Stage::deserialize(&spec["stage"]).unwrap_or(Stage::Act),
+        intent: None,
+        withdrawal: Deserialize::deserialize(&spec["withdrawal"]).ok(),
+    });
+    let (version, current) = (object.resource_version().unwrap_or_default(), &object.data["status"]["current"]);
+    Box::new(Transition {
+        version,
+        node_uid: owned(&object.metadata).node_uid,
+        spec,
+        current: Deserialize::deserialize(current).ok(),
+    })
+}
+
+/// Damaged slots count as none. The NodeTransitions still show which nodes are taken.
+pub(super) fn slots(object: ConfigMap) -> (Slots, String) {
+    let text = object.data.as_ref().and_then(|data| data.get(SLOTS_KEY)).map_or("", String::as_str);
+    let stored: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    let version = stored["version"].as_u64().map_or(0, |version| version as u32).max(Slots::VERSION);
+    let slots = Slots::deserialize(&stored).unwrap_or_default();
+    (Slots { version, ..slots }, object.resource_version().unwrap_or_default())
+}

@@ -1,0 +1,63 @@
+//! Carries out one [`Write`], logs what is worth logging, and records the Events that follow from it.
+
+use kube::Client;
+use nodevouch_cluster::Error;
+use nodevouch_control::{
+    Event,
+    index::NodeObjectOp,
+    write::{Request, Write, WriteResult},
+};
+
+use super::{node, node_objects, rollout, status};
+use crate::events::Events;
+
+/// A lost race is not logged: the watch will show who won, and the controller decides again.
+pub(crate) async fn perform(client: Client, events: Events, Write { key, request, retries }: Write) -> Event {
+    let result = match request {
+        Request::Status { key, stored, status } => {
+            let written = status::replace(client, &key, &stored, &status).await;
+            match &written {
+                Ok(()) => events.status_written(&key, &stored, &status),
+                // The first 422 is usually an edit that the watch is about to show.
+                Err(error) if error.is_race() || (is_unprocessable(error) && retries.total == 0) => {}
+                Err(error) => tracing::warn!(declaration = %key, %error, "cannot write a status"),
+            }
+            written.map(|()| WriteResult::Accepted)
+        }
+        Request::Gate { patch, node_uid } => {
+            let written = node::apply_gate_patch(client, &patch).await;
+            match &written {
+                Ok(true) if patch.from.tainted != patch.to.tainted => events.gated(&patch, node_uid),
+                Err(error) if !error.is_race() => tracing::warn!(node = patch.node, %error, "cannot gate a Node"),
+                Ok(_) | Err(_) => {}
+            }
+            written.map(|_| WriteResult::Accepted)
+        }
+        Request::NodeObject { node, op } => {
+            let deletes = matches!(op, NodeObjectOp::DeleteLease { .. } | NodeObjectOp::DeleteReport { .. });
+            let written = node_objects::perform(client, &node, op).await;
+            match &written {
+                Err(error) if error.is_race() && retries.total == 0 => {
+                    tracing::debug!(node, %error, "another write of a NodeReport or Lease came first");
+                }
+                Err(error) => tracing::warn!(node, %error, "cannot write a node's NodeReport or Lease"),
+                Ok(()) if deletes && retries.accepted == 1 => {
+                    tracing::warn!(node, "a deleted NodeReport or Lease is still there; check its finalizers");
+                }
+                Ok(()) => {}
+            }
+            written.map(|()| WriteResult::Accepted)
+        }
+        Request::Rollout(effect) => rollout::perform(client, &events, effect).await.inspect_err(|error| {
+            if !error.is_race() {
+                tracing::warn!(%error, "cannot move a transition along; trying again");
+            }
+        }),
+    };
+    let failure = |error| if is_unprocessable(&error) { WriteResult::Unprocessable } else { WriteResult::Failed };
+    Event::Written { key, result: result.unwrap_or_else(failure) }
+}
+
+fn is_unprocessable(error: &Error) -> bool {
+    error.code() == Some(422)
+}

@@ -1,0 +1,136 @@
+//! Each effect as calls to the API server.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::{
+    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    coordination::v1::Lease,
+    core::v1::ConfigMap,
+};
+use kube::{
+    Api, Client, Resource,
+    api::{ApiResource, DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams, Preconditions},
+};
+use nodevouch_api::{GROUP, NodeTransition, TransitionProposal};
+use nodevouch_cluster::{Error, json_patch, within};
+use nodevouch_control::{
+    rollout::{AccessReview, Effect},
+    write::WriteResult,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use super::{
+    drain, node,
+    params::{WRITE_TIMEOUT, owned_by_node, patching, posting},
+};
+use crate::{
+    events::Events,
+    names::{FINALIZER, MANAGED_BY, SLOTS, SLOTS_KEY},
+};
+
+fn untyped<K: Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject> {
+    Api::all_with(client.clone(), &ApiResource::erase::<K>(&()))
+}
+
+pub(super) async fn perform(client: Client, events: &Events, effect: Effect) -> Result<WriteResult, Error> {
+    let (proposals, transitions) = (untyped::<TransitionProposal>(&client), Api::<NodeTransition>::all(client.clone()));
+    match effect {
+        Effect::Ask(question) => {
+            return ask(client, &question).await.map(|allowed| WriteResult::Reviewed { allowed });
+        }
+        Effect::Propose { proposal, spec } => {
+            let metadata = ObjectMeta { name: Some(proposal), labels: managed(), ..Default::default() };
+            swap(&Api::all(client), &TransitionProposal { metadata, spec: *spec, status: None }).await?;
+        }
+        Effect::DeleteProposal { proposal, version } => delete(&proposals, &proposal, version).await?,
+        Effect::Status { proposal, version, status, audit } => {
+            let patch = json_patch(json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+                {"op": "add", "path": "/status", "value": status},
+            ]))?;
+            within(WRITE_TIMEOUT, proposals.patch_status(&proposal, &patching(), &patch)).await?;
+            audit.iter().for_each(|line| events.audit(line, line.proposal_uid.as_deref().unwrap_or_default()));
+        }
+        Effect::SetFinalizer { proposal, version, has_finalizer } => {
+            set_finalizer(client, &proposal, Some(version), has_finalizer).await?
+        }
+        Effect::Slots { version, slots } => {
+            let metadata = ObjectMeta {
+                name: Some(SLOTS.into()),
+                resource_version: version,
+                labels: managed(),
+                ..Default::default()
+            };
+            let data = Some([(SLOTS_KEY.into(), json!(slots).to_string())].into());
+            swap(&Api::default_namespaced(client), &ConfigMap { metadata, data, ..Default::default() }).await?;
+        }
+        Effect::Transition { node, node_uid, version, spec } => {
+            let metadata = ObjectMeta { resource_version: version, ..owned_by_node(&node, node_uid, "executor") };
+            swap(&transitions, &NodeTransition { metadata, spec: *spec, status: None }).await?;
+        }
+        Effect::DeleteTransition { node, version } => {
+            delete(&untyped::<NodeTransition>(&client), &node, version).await?
+        }
+        Effect::Heartbeat { node } => {
+            let lease = within(WRITE_TIMEOUT, Api::<Lease>::namespaced(client, "kube-node-lease").get(&node)).await?;
+            if let Some(time) = lease.spec.and_then(|spec| spec.renew_time) {
+                return Ok(WriteResult::KubeletRenewed(time.0));
+            }
+        }
+        Effect::Cordon { node, cordoned } => node::cordon(client, &node, cordoned).await?,
+        Effect::Evict { node, turn } => {
+            return drain::evict(client, &node).await.map(|blocker| WriteResult::Evicted { transition: turn, blocker });
+        }
+    }
+    Ok(WriteResult::Accepted)
+}
+
+/// Adds or removes our finalizer, on that version of the proposal or else on the present one.
+pub(crate) async fn set_finalizer(
+    client: Client,
+    proposal: &str,
+    version: Option<String>,
+    has_finalizer: bool,
+) -> Result<(), Error> {
+    let proposals = untyped::<TransitionProposal>(&client);
+    let found = within(WRITE_TIMEOUT, proposals.get_metadata(proposal)).await?.metadata;
+    let (version, mut finalizers) = (version.or(found.resource_version), found.finalizers.unwrap_or_default());
+    finalizers.retain(|finalizer| finalizer != FINALIZER);
+    finalizers.extend(has_finalizer.then(|| FINALIZER.into()));
+    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}}));
+    within(WRITE_TIMEOUT, proposals.patch_metadata(proposal, &patching(), &patch)).await.map(drop)
+}
+
+fn managed() -> Option<BTreeMap<String, String>> {
+    Some([(MANAGED_BY.0.into(), MANAGED_BY.1.into())].into())
+}
+
+async fn delete(api: &Api<DynamicObject>, name: &str, version: String) -> Result<(), Error> {
+    let only = DeleteParams::default().preconditions(Preconditions { resource_version: Some(version), uid: None });
+    within(WRITE_TIMEOUT, api.delete(name, &only)).await.map(drop)
+}
+
+/// Replaces the version that the object names, or creates it if it names none.
+async fn swap<K>(api: &Api<K>, object: &K) -> Result<(), Error>
+where
+    K: Resource + Clone + DeserializeOwned + Serialize + std::fmt::Debug,
+{
+    let params = posting();
+    let metadata = object.meta();
+    match metadata.resource_version.as_ref().and(metadata.name.as_ref()) {
+        Some(name) => within(WRITE_TIMEOUT, api.replace(name, &params, object)).await.map(drop),
+        None => within(WRITE_TIMEOUT, api.create(&params, object)).await.map(drop),
+    }
+}
+
+async fn ask(client: Client, AccessReview { who, capability, on, .. }: &AccessReview) -> Result<bool, Error> {
+    let [group, resource, name, verb] =
+        [GROUP.into(), on.kind.resource().plural, on.name.clone(), capability.to_string()].map(Some);
+    let resource_attributes = Some(ResourceAttributes { group, resource, name, verb, ..Default::default() });
+    let (user, groups) = (Some(who.name.clone()), Some(who.groups.clone()));
+    let spec = SubjectAccessReviewSpec { user, groups, resource_attributes, ..Default::default() };
+    let review = SubjectAccessReview { spec, ..Default::default() };
+    let answered = within(WRITE_TIMEOUT, Api::all(client).create(&PostParams::default(), &review)).await?;
+    Ok(answered.status.is_some_and(|status| status.allowed))
+}

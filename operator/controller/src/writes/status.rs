@@ -1,0 +1,28 @@
+//! Writes a declaration's status.
+
+use kube::{Api, Client, api::DynamicObject};
+use nodevouch_api::{DeclarationKey, DeclarationStatus};
+use nodevouch_cluster::{Error, json_patch, within};
+use nodevouch_control::objects::StoredDeclaration;
+use serde_json::json;
+
+use super::params::{WRITE_TIMEOUT, patching};
+
+/// The write names the resource version that it was decided from, so a deposed leader cannot overwrite its successor.
+///
+/// It also repeats the spec. For some seconds after a CRD is upgraded, an open watch still drops the new fields, and a
+/// verdict on what is left must not pass for one on the whole.
+pub(super) async fn replace(
+    client: Client,
+    key: &DeclarationKey,
+    stored: &StoredDeclaration,
+    status: &DeclarationStatus,
+) -> Result<(), Error> {
+    let patch = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": stored.version},
+        {"op": "test", "path": "/spec", "value": stored.spec},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let api = Api::<DynamicObject>::all_with(client, &key.kind.resource());
+    within(WRITE_TIMEOUT, api.patch_status(&key.name, &patching(), &json_patch(patch)?)).await.map(drop)
+}

@@ -1,0 +1,29 @@
+//! The executor's decisions, with no I/O and no clock.
+//!
+//! [`Executor`] is the entry point: a state machine that takes [`Event`]s and gives [`Command`]s. For one intent it
+//!
+//! 1. checks it against its own allowlist and a fresh snapshot from the reporter ([`admit`]),
+//! 2. journals that it begins, so that no crash can make it act twice,
+//! 3. has the init system carry out the [`InitStep`]s,
+//! 4. watches the reporter's evidence until the [`Postcondition`] holds or fails, and undoes a change that fails,
+//! 5. journals the outcome.
+//!
+//! [`session`] is its half of the link to the reporter.
+
+mod admit;
+mod command;
+mod executor;
+mod postcondition;
+mod reply;
+pub mod session;
+mod steps;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+
+pub use admit::{Allowlist, Authorized, admit};
+pub use command::{Command, Event, JobResult};
+pub use executor::Executor;
+pub use postcondition::{Postcondition, Progress};
+pub use steps::{InitStep, Job};

@@ -1,0 +1,254 @@
+//! The whole [`Executor`] on a simulated node, killed after each of its commands in turn.
+
+use nodevouch_api::{
+    Action, Generations, Intent, NodeTransition, NodeTransitionSpec, Reason, Stage, Step, TransitionReason,
+    TransitionReason::*, TransitionRecord,
+};
+use nodevouch_model::journal::Journal;
+use serde_json::json;
+
+use crate::{
+    Command, Event, Executor, InitStep, Job, JobResult,
+    testing::{clocks, intent, limits, look, observed},
+};
+
+/// Everything that outlives an executor.
+struct Node {
+    seconds: u32,
+    object: NodeTransition,
+    journal: Option<Vec<u8>>,
+    /// Each write of the journal from this one on fails, counting from 0.
+    disk_fills_at: usize,
+    journal_writes: usize,
+    /// Whether the watch shows the statuses that are set.
+    api_is_up: bool,
+    /// The second at which the daemon's process started, if it has one.
+    started: Option<u32>,
+    /// The drop-in's generation on disk, the one that systemd has loaded, and the one that the process runs under.
+    on_disk: u32,
+    loaded: u32,
+    running: u32,
+    /// The daemon fails its checks under this generation.
+    bad_generation: Option<u32>,
+    /// The generation of each start.
+    starts: Vec<u32>,
+}
+
+impl Node {
+    fn new(intent: Intent) -> Self {
+        let spec = NodeTransitionSpec {
+            id: "id".into(),
+            serial: 1,
+            stage: Stage::Act,
+            intent: Some(intent),
+            withdrawal: None,
+        };
+        Self {
+            seconds: 50,
+            object: NodeTransition::new("n1", spec),
+            journal: None,
+            disk_fills_at: usize::MAX,
+            journal_writes: 0,
+            api_is_up: true,
+            started: Some(1),
+            on_disk: 0,
+            loaded: 0,
+            running: 0,
+            bad_generation: None,
+            starts: Vec::new(),
+        }
+    }
+
+    fn changing() -> Self {
+        let change = serde_json::from_value(json!({"from": 0, "to": 1, "settings": {"Nice": "5"}})).unwrap();
+        Self::new(Intent { change: Some(change), ..intent(Action::ApplyChange) })
+    }
+
+    /// Starts an executor, and kills it once it has given `commands` commands or nothing has happened for ten minutes.
+    /// Returns whether it was killed before that.
+    fn run(&mut self, commands: usize) -> bool {
+        let mut executor = Executor::new(limits(), clocks(self.seconds.into()));
+        let mut given = 0;
+        let mut shown = None;
+        let end = self.seconds + 600;
+        while self.seconds < end && (given == 0 || self.outcome().is_none()) {
+            let now = clocks(self.seconds.into());
+            if shown.as_ref() != Some(&self.object.status) {
+                shown = Some(self.object.status.clone());
+                executor.handle(Event::Stored(Some(self.object.clone().into())), now);
+            }
+            let Some(command) = executor.poll_write() else {
+                self.seconds += 1;
+                executor.handle(Event::Tick, clocks(self.seconds.into()));
+                continue;
+            };
+            let event = self.perform(command);
+            given += 1;
+            if given == commands {
+                return true;
+            }
+            event.into_iter().for_each(|event| executor.handle(event, clocks(self.seconds.into())));
+        }
+        false
+    }
+
+    fn perform(&mut self, command: Command) -> Option<Event> {
+        Some(match command {
+            Command::SetStatus(status) => {
+                if self.api_is_up {
+                    self.object.status = Some(*status);
+                }
+                return None;
+            }
+            Command::OpenJournal => Event::JournalOpened(Ok(self.stored_journal().into())),
+            Command::WriteJournal(bytes) => {
+                self.journal_writes += 1;
+                if self.journal_writes > self.disk_fills_at {
+                    return Some(Event::JournalWritten(Err(JournalUnusable.because("the disk is full"))));
+                }
+                self.journal = Some(bytes);
+                Event::JournalWritten(Ok(()))
+            }
+            Command::Observe { .. } => {
+                let mut look = look(self.started.unwrap());
+                let all = self.stored_journal().memory().standing().generations("d.service");
+                look.unit.generations = Some(Generations { edited: all.current != self.on_disk, ..all });
+                if self.bad_generation == Some(self.running) {
+                    look.verdicts[1].reason = Reason::HealthFailed;
+                }
+                Event::Observed(Some(observed(1, "boot", look, self.seconds.into()).into()))
+            }
+            Command::Connect(_) => Event::Connected(Ok(())),
+            Command::WriteDropIn { generation, .. } => {
+                self.on_disk = generation;
+                Event::DropInWritten(Ok(()))
+            }
+            Command::RunSteps { steps, .. } => {
+                steps.iter().for_each(|step| self.take(step));
+                Event::JobEnded(JobResult::Done)
+            }
+        })
+    }
+
+    fn take(&mut self, step: &InitStep) {
+        match step {
+            InitStep::ReloadUnits => self.loaded = self.on_disk,
+            InitStep::TryStop { .. } => self.started = None,
+            InitStep::Run { job, .. } if *job == Job::Restart || self.started.is_none() => {
+                assert!(self.stored_journal().memory().open.is_some(), "it acts with nothing in the journal");
+                self.seconds += 1;
+                self.started = Some(self.seconds);
+                self.running = self.loaded;
+                self.starts.push(self.loaded);
+            }
+            _ => {}
+        }
+    }
+
+    fn stored_journal(&self) -> Journal {
+        self.journal.as_deref().map_or_else(Journal::default, |bytes| Journal::parse(bytes).unwrap())
+    }
+
+    fn said(&self) -> Option<&TransitionRecord> {
+        self.object.status.as_ref()?.current.as_ref()
+    }
+
+    fn outcome(&self) -> Option<(Step, TransitionReason)> {
+        self.said().filter(|record| record.step.is_final()).map(|record| (record.step, record.cause.reason))
+    }
+}
+
+/// The node as it ends up, for a crash after each command of the first executor.
+fn after_each_crash(node: impl Fn() -> Node) -> Vec<Node> {
+    let crashed = (1..).map_while(|commands| {
+        let mut node = node();
+        node.run(commands).then_some(node)
+    });
+    let recovered = crashed.map(|mut node| {
+        node.run(usize::MAX);
+        assert_eq!(node.stored_journal().memory().open, None);
+        node
+    });
+    recovered.collect()
+}
+
+#[test]
+fn an_undisturbed_restart_acts_once_and_succeeds() {
+    let mut node = Node::new(intent(Action::Restart));
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Succeeded, Proven)), 1));
+}
+
+#[test]
+fn a_crash_at_any_point_never_repeats_a_restart_and_succeeds_only_if_it_was_done() {
+    let ends = after_each_crash(|| Node::new(intent(Action::Restart)));
+    let mut ends: Vec<_> = ends.iter().map(|node| (node.outcome().unwrap(), node.starts.len())).collect();
+    ends.dedup();
+    let succeeded = ((Step::Succeeded, Proven), 1);
+    // Before it has said Acting; from then until init is asked; and afterwards.
+    assert_eq!(ends, [succeeded, ((Step::Failed, Interrupted), 0), succeeded]);
+}
+
+#[test]
+fn a_crash_at_any_point_leaves_a_change_either_proven_or_undone() {
+    let ends = after_each_crash(Node::changing);
+    for node in &ends {
+        let generation = u32::from(node.outcome() == Some((Step::Succeeded, Proven)));
+        assert_eq!([node.on_disk, node.loaded, node.running], [generation; 3], "{:?}", node.said());
+        assert!(node.starts.iter().filter(|generation| **generation == 1).count() <= 1);
+    }
+    let mut reasons: Vec<_> = ends.iter().map(|node| node.outcome().unwrap().1).collect();
+    reasons.dedup();
+    assert_eq!(reasons, [Proven, Interrupted, Undone, Proven]);
+}
+
+#[test]
+fn a_crash_at_any_point_of_an_undo_still_restores_the_daemon_with_one_start() {
+    for node in after_each_crash(|| Node { bad_generation: Some(1), ..Node::changing() }) {
+        assert_eq!([node.on_disk, node.loaded, node.running], [0; 3], "{:?}", node.said());
+        assert!([&[][..], &[0], &[1, 0]].contains(&&*node.starts), "{:?}", node.starts);
+        let reason = if node.starts.is_empty() { Interrupted } else { Undone };
+        assert_eq!(node.outcome(), Some((Step::Failed, reason)));
+    }
+}
+
+#[test]
+fn it_does_not_act_until_its_watch_shows_that_it_has_said_acting() {
+    let mut node = Node { api_is_up: false, ..Node::new(intent(Action::Restart)) };
+    node.run(usize::MAX);
+    assert_eq!((node.starts.len(), node.journal), (0, None));
+}
+
+#[test]
+fn a_withdrawn_intent_is_refused() {
+    let mut node = Node::new(intent(Action::Restart));
+    node.object.spec.stage = Stage::Withdrawn;
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Refused, Held)), 0));
+}
+
+#[test]
+fn it_does_not_act_if_it_cannot_journal_that_it_begins() {
+    let mut node = Node { disk_fills_at: 0, ..Node::new(intent(Action::Restart)) };
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Refused, JournalUnusable)), 0));
+}
+
+#[test]
+fn it_does_not_report_a_success_that_the_disk_does_not_have() {
+    let mut node = Node { disk_fills_at: 3, ..Node::new(intent(Action::Restart)) };
+    node.run(usize::MAX);
+    assert_eq!((node.said().unwrap().step, node.starts.len()), (Step::Proving, 1));
+    node.disk_fills_at = usize::MAX;
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Succeeded, Proven)), 1));
+}
+
+#[test]
+fn an_outcome_in_the_journal_is_repeated_if_the_status_is_lost() {
+    let mut node = Node::new(intent(Action::Restart));
+    node.run(usize::MAX);
+    node.object.status = None;
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Succeeded, Proven)), 1));
+}

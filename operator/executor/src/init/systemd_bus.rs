@@ -1,0 +1,100 @@
+//! Jobs for systemd, over the host's system bus.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use nodevouch_api::{
+    Cause,
+    TransitionReason::{ActionFailed, Interrupted, Unsupported},
+};
+use nodevouch_execute::Job;
+use nodevouch_host::{HostRoot, MANAGER, SYSTEMD};
+use zbus::{
+    Connection, MatchRule, Message, MessageStream,
+    zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Value},
+};
+
+const CONNECT: Duration = Duration::from_secs(5);
+
+pub(super) struct SystemdBus {
+    connection: Connection,
+    ended: MessageStream,
+}
+
+impl SystemdBus {
+    pub(super) async fn connect(host_root: HostRoot) -> Result<Self, Cause> {
+        let connection =
+            nodevouch_host::system_bus(host_root).await.map_err(|fault| Unsupported.because(fault.message()))?;
+        let subscribe = async {
+            let rule = MatchRule::builder()
+                .sender(SYSTEMD)?
+                .path(MANAGER.0)?
+                .interface(MANAGER.1)?
+                .member("JobRemoved")?
+                .build();
+            let systemd =
+                Self { ended: MessageStream::for_match_rule(rule, &connection, Some(4096)).await?, connection };
+            systemd.call("Subscribe", &()).await.map(|_| systemd)
+        };
+        let subscribed =
+            tokio::time::timeout(CONNECT, subscribe).await.map_err(|late| zbus::Error::Failure(late.to_string()));
+        subscribed.flatten().map_err(|error| Unsupported.because(format!("systemd does not answer: {error}")))
+    }
+
+    async fn call(&self, method: &str, body: &(impl serde::Serialize + DynamicType)) -> zbus::Result<Message> {
+        self.connection.call_method(Some(SYSTEMD), MANAGER.0, Some(MANAGER.1), method, body).await
+    }
+
+    /// It also sets the count of automatic restarts to zero. A unit that is not loaded has neither.
+    pub(super) async fn clear_start_limit(&self, unit: &str) {
+        let _ = self.call("ResetFailedUnit", &unit).await;
+    }
+
+    pub(super) async fn run(&mut self, job: Job, unit: &str) -> Result<(), Cause> {
+        let queued = self.call(&format!("{job}Unit"), &(unit, "replace")).await;
+        self.finish(queued, &format!("{job} of {unit}"), unit).await
+    }
+
+    pub(super) async fn reload_units(&self) -> Result<(), Cause> {
+        let reloaded = self.call("Reload", &()).await;
+        reloaded.map(drop).map_err(|error| ActionFailed.because(format!("systemd did not reload its units: {error}")))
+    }
+
+    /// Such as 252, for `252.39-1~deb12u1`.
+    pub(super) async fn version(&self) -> Result<u32, Cause> {
+        let properties = Some("org.freedesktop.DBus.Properties");
+        let reply =
+            self.connection.call_method(Some(SYSTEMD), MANAGER.0, properties, "Get", &(MANAGER.1, "Version")).await;
+        let text = reply.and_then(|reply| Ok(String::try_from(reply.body().deserialize::<OwnedValue>()?)?));
+        let text = text.map_err(|error| ActionFailed.because(format!("systemd does not say its version: {error}")))?;
+        Ok(text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap_or_default())
+    }
+
+    /// Runs a program of the host to its end, as a transient unit.
+    pub(super) async fn run_once(&mut self, unit: &str, program: &str, arguments: &[&str]) -> Result<(), Cause> {
+        let command = vec![(program, [&[program], arguments].concat(), false)];
+        let properties = vec![
+            ("Type", Value::from("oneshot")),
+            ("CollectMode", "inactive-or-failed".into()),
+            ("ExecStart", command.into()),
+        ];
+        let others = Vec::<(&str, Vec<(&str, Value)>)>::new();
+        let queued = self.call("StartTransientUnit", &(unit, "fail", properties, others)).await;
+        self.finish(queued, &format!("run of {program}"), unit).await
+    }
+
+    async fn finish(&mut self, queued: zbus::Result<Message>, what: &str, unit: &str) -> Result<(), Cause> {
+        let ours = queued.and_then(|reply| reply.body().deserialize::<OwnedObjectPath>());
+        let ours = ours.map_err(|error| ActionFailed.because(format!("systemd did not take the {what}: {error}")))?;
+        while let Some(Ok(signal)) = self.ended.next().await {
+            match signal.body().deserialize::<(u32, OwnedObjectPath, String, String)>() {
+                Ok((_, job, _, result)) if job == ours && result == "done" => return Ok(()),
+                Ok((_, job, _, result)) if job == ours => {
+                    return Err(ActionFailed.because(format!("the {what} ended as {result}; see journalctl -u {unit}")));
+                }
+                _ => {}
+            }
+        }
+        Err(Interrupted.because(format!("the bus went away during the {what}")))
+    }
+}

@@ -1,0 +1,10 @@
+//! The init systems that can be read. To add one, implement [`InitReader`] and name it in `readers`.
+
+pub(crate) mod openrc;
+mod reader;
+mod readers;
+mod systemd;
+
+pub(crate) use reader::InitReader;
+pub(crate) use readers::InitReaders;
+pub use systemd::{MANAGER, SYSTEMD, system_bus};

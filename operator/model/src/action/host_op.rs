@@ -1,0 +1,142 @@
+//! What an action does to a host. Two actions with the same operation have the same facts, checks and postcondition.
+
+use std::collections::BTreeSet;
+
+use nodevouch_api::UnitEvidence;
+
+use crate::known_units;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostOp {
+    Start,
+    Restart,
+    Reload,
+    /// Journal an override, and stop the unit.
+    Stop,
+    /// Replace the managed drop-in, and restart the unit.
+    Change(GenerationTarget),
+    /// Create a registry's accounts and directories.
+    Provision,
+    /// Change only the journal.
+    JournalOnly(JournalOp),
+}
+
+/// Which generation of the drop-in a change leads to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GenerationTarget {
+    New,
+    Numbered,
+    LastProven,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JournalOp {
+    SetOverride,
+    LiftOverride,
+    /// End the block that a failed undo has left on the node.
+    Unblock,
+}
+
+/// What an operation does to the unit that it is for.
+#[derive(Clone, Copy, PartialEq)]
+enum UnitEffect {
+    None,
+    Start,
+    Restart,
+    Reload,
+    Stop,
+}
+
+struct Traits {
+    unit: UnitEffect,
+    asks_init: bool,
+    writes_drop_in: bool,
+    replaces_override: bool,
+    /// It may be done to the kubelet or the container runtime, because a mistake could still be undone afterwards.
+    safe_for_node_critical: bool,
+}
+
+impl HostOp {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn traits(self) -> Traits {
+        #[rustfmt::skip]
+        let (unit, asks_init, writes_drop_in, replaces_override, safe_for_node_critical) = match self {
+            //                                            unit                 init   drop-in override node-critical
+            Self::Start =>                                (UnitEffect::Start,   true,  false,  false,   true),
+            Self::Restart =>                              (UnitEffect::Restart, true,  false,  false,   true),
+            Self::Reload =>                               (UnitEffect::Reload,  true,  false,  false,   true),
+            Self::Stop =>                                 (UnitEffect::Stop,    true,  false,  true,    false),
+            Self::Change(_) =>                            (UnitEffect::Restart, true,  true,   false,   false),
+            Self::Provision =>                            (UnitEffect::None,    true,  false,  false,   true),
+            Self::JournalOnly(JournalOp::SetOverride) =>  (UnitEffect::None,    false, false,  true,    true),
+            Self::JournalOnly(JournalOp::LiftOverride) => (UnitEffect::None,    false, false,  true,    true),
+            Self::JournalOnly(JournalOp::Unblock) =>      (UnitEffect::None,    false, false,  false,   true),
+        };
+        Traits { unit, asks_init, writes_drop_in, replaces_override, safe_for_node_critical }
+    }
+
+    /// Whether it is meant to leave the daemon running.
+    pub fn runs(self) -> bool {
+        match self.traits().unit {
+            UnitEffect::Start | UnitEffect::Restart | UnitEffect::Reload => true,
+            UnitEffect::Stop | UnitEffect::None => false,
+        }
+    }
+
+    /// Whether it starts the daemon if that is down, and with it whatever the unit pulls in.
+    pub fn starts(self) -> bool {
+        match self.traits().unit {
+            UnitEffect::Start | UnitEffect::Restart => true,
+            UnitEffect::Reload | UnitEffect::Stop | UnitEffect::None => false,
+        }
+    }
+
+    /// Whether it takes the unit's dependents down, if only for a moment.
+    pub fn stops(self) -> bool {
+        match self.traits().unit {
+            UnitEffect::Restart | UnitEffect::Stop => true,
+            UnitEffect::Start | UnitEffect::Reload | UnitEffect::None => false,
+        }
+    }
+
+    /// Whether, for a daemon that is down, it does no more than bring it back as it was.
+    pub fn revives(self) -> bool {
+        self.starts() && !self.writes_drop_in()
+    }
+
+    /// Whether it asks the init system for anything.
+    pub fn asks_init(self) -> bool {
+        self.traits().asks_init
+    }
+
+    pub fn writes_drop_in(self) -> bool {
+        self.traits().writes_drop_in
+    }
+
+    /// Whether it ends the unit's override, and perhaps sets another.
+    pub fn replaces_override(self) -> bool {
+        self.traits().replaces_override
+    }
+
+    /// The other running units that it would reach, if done to `unit`.
+    pub fn affected(self, unit: &UnitEvidence) -> Vec<String> {
+        let mut reached = BTreeSet::new();
+        if self.stops() {
+            reached.extend(&unit.dependents);
+        }
+        if self.starts() {
+            reached.extend(&unit.conflicts);
+        }
+        if self.traits().unit == UnitEffect::Reload {
+            reached.extend(&unit.reloads);
+        }
+        reached.into_iter().cloned().collect()
+    }
+
+    /// The kubelet or the container runtime, if this would stop or change it. Restarting them is fine.
+    pub fn stopped_node_critical(self, unit: &UnitEvidence) -> Option<&String> {
+        let directly = unit.names().chain(&unit.dependents).filter(|_| !self.traits().safe_for_node_critical);
+        let by_conflict = unit.conflicts.iter().filter(|_| self.starts());
+        directly.chain(by_conflict).find(|name| known_units::is_node_critical(name))
+    }
+}

@@ -1,0 +1,149 @@
+//! The table of actions.
+
+use nodevouch_api::{Action, DecisionRule, Intent, Override, Recovery, Tier, TransitionProposalSpec};
+use strum::Display;
+
+use super::host_op::{GenerationTarget, HostOp, JournalOp};
+
+/// An RBAC verb on a declaration.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
+#[strum(serialize_all = "lowercase")]
+pub enum Capability {
+    Operate,
+    Administer,
+    Approve,
+}
+
+/// Whether an action brings new code or settings into service. The policy's `deploymentBrake` holds those that do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deploys {
+    Never,
+    /// Only where the daemon runs something older than what is on disk.
+    IfStale,
+    Always,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ActionTraits {
+    /// The verb that the proposer must have.
+    pub capability: Capability,
+    /// The least `maxTier` under which the action can run without approval.
+    pub tier: Tier,
+    pub recovery: Recovery,
+    /// The rules on a unit's sensitivity that are asked of this action. Every other rule is asked of every action.
+    pub sensitivity_rules: &'static [DecisionRule],
+    pub deploys: Deploys,
+    /// An override that stops the daemon turns this into [`HostOp::Stop`].
+    host_op: HostOp,
+}
+
+impl ActionTraits {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub fn of(action: Action) -> Self {
+        use DecisionRule::*;
+        const RUNTIME_RULES: &[DecisionRule] = &[Security, External, UserData];
+        const OVERRIDE_RULES: &[DecisionRule] = &[External, Automation, SecurityOverride];
+        match action {
+            Action::Start => Self {
+                capability: Capability::Operate,
+                tier: Tier::Runtime,
+                recovery: Recovery::Idempotent,
+                sensitivity_rules: RUNTIME_RULES,
+                deploys: Deploys::Never,
+                host_op: HostOp::Start,
+            },
+            Action::Restart => Self {
+                capability: Capability::Operate,
+                tier: Tier::Runtime,
+                recovery: Recovery::Idempotent,
+                sensitivity_rules: RUNTIME_RULES,
+                deploys: Deploys::IfStale,
+                host_op: HostOp::Restart,
+            },
+            Action::Reload => Self {
+                capability: Capability::Operate,
+                tier: Tier::Runtime,
+                recovery: Recovery::Idempotent,
+                sensitivity_rules: RUNTIME_RULES,
+                deploys: Deploys::Never,
+                host_op: HostOp::Reload,
+            },
+            Action::Stop | Action::SetOverride => Self {
+                capability: Capability::Operate,
+                tier: Tier::Runtime,
+                recovery: Recovery::Revertible,
+                sensitivity_rules: OVERRIDE_RULES,
+                deploys: Deploys::Never,
+                host_op: HostOp::JournalOnly(JournalOp::SetOverride),
+            },
+            Action::LiftOverride => Self {
+                capability: Capability::Operate,
+                tier: Tier::Runtime,
+                recovery: Recovery::Revertible,
+                sensitivity_rules: OVERRIDE_RULES,
+                deploys: Deploys::Never,
+                host_op: HostOp::JournalOnly(JournalOp::LiftOverride),
+            },
+            Action::ApplyChange => Self {
+                capability: Capability::Administer,
+                tier: Tier::Tested,
+                recovery: Recovery::Revertible,
+                sensitivity_rules: &[NotRoutine],
+                deploys: Deploys::Always,
+                host_op: HostOp::Change(GenerationTarget::New),
+            },
+            Action::SwitchGeneration => Self {
+                capability: Capability::Administer,
+                tier: Tier::Tested,
+                recovery: Recovery::Revertible,
+                sensitivity_rules: &[GenerationUnproven],
+                deploys: Deploys::Always,
+                host_op: HostOp::Change(GenerationTarget::Numbered),
+            },
+            Action::Rollback => Self {
+                capability: Capability::Administer,
+                tier: Tier::Runtime,
+                recovery: Recovery::Revertible,
+                sensitivity_rules: &[SensitiveSetting],
+                deploys: Deploys::Never,
+                host_op: HostOp::Change(GenerationTarget::LastProven),
+            },
+            // It disturbs no unit, and it always asks first because it cannot be undone.
+            Action::Provision => Self {
+                capability: Capability::Administer,
+                tier: Tier::Tested,
+                recovery: Recovery::NonReversible,
+                sensitivity_rules: &[],
+                deploys: Deploys::Always,
+                host_op: HostOp::Provision,
+            },
+            // It disturbs no unit.
+            Action::Resolve => Self {
+                capability: Capability::Administer,
+                tier: Tier::Runtime,
+                recovery: Recovery::Idempotent,
+                sensitivity_rules: &[],
+                deploys: Deploys::Never,
+                host_op: HostOp::JournalOnly(JournalOp::Unblock),
+            },
+        }
+    }
+
+    /// What the action does to a host, given the override that it sets.
+    pub fn host_op(self, terms: Option<Override>) -> HostOp {
+        let stops = self.host_op == HostOp::JournalOnly(JournalOp::SetOverride) && terms.is_some_and(Override::stops);
+        if stops { HostOp::Stop } else { self.host_op }
+    }
+}
+
+impl From<&TransitionProposalSpec> for HostOp {
+    fn from(spec: &TransitionProposalSpec) -> Self {
+        ActionTraits::of(spec.action).host_op(spec.requested_override())
+    }
+}
+
+impl From<&Intent> for HostOp {
+    fn from(intent: &Intent) -> Self {
+        ActionTraits::of(intent.action).host_op(intent.override_)
+    }
+}

@@ -1,0 +1,190 @@
+use nodevouch_api::{Action, Hazard::*};
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::*;
+use crate::{testing::merged, unit_file::UnitText};
+
+fn given(settings: Value) -> Settings {
+    serde_json::from_value(settings).unwrap()
+}
+
+fn request(action: Action, more: Value) -> TransitionProposalSpec {
+    TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), more)).unwrap()
+}
+
+fn apply(all: &mut Generations, change: Value, proven: bool) {
+    let step = step(&request(Action::ApplyChange, json!({"change": change})), all).unwrap().unwrap();
+    enter(all, &step);
+    all.kept.last_mut().unwrap().proven = proven;
+    all.current = if proven { step.to } else { step.from };
+}
+
+#[test]
+fn no_value_writes_anything_but_its_own_directive() {
+    let sound = [
+        "yes",
+        "1",
+        "5%",
+        "0027",
+        "always",
+        "continue",
+        "native",
+        "@system-service",
+        "/var/x",
+        "AF_UNIX",
+        "CAP_KILL",
+        "",
+        "pid",
+        "invisible",
+    ];
+    let tails = [
+        "\nExecStart=/bin/sh",
+        "\rUser=root",
+        "\n",
+        " \\",
+        "\\\n",
+        "\0",
+        " %h",
+        "%i",
+        " ExecStart=x",
+        "\"",
+        "'",
+        ";",
+        "#",
+        "\u{2028}",
+        "\t",
+    ];
+    for name in catalog::names() {
+        let accepted: Vec<_> = sound.into_iter().filter(|value| catalog::flaw(name, value).is_none()).collect();
+        assert!(!accepted.is_empty(), "{name}");
+        for value in accepted {
+            let unit = UnitText::parse([("", &*render(1, &given(json!({name: value}))))]);
+            let assignments: Vec<_> = unit.section("Service").chain(unit.section("Unit")).collect();
+            assert!(assignments.iter().all(|it| it.key == name) && assignments.last().unwrap().value == value);
+            for tail in tails {
+                assert!(
+                    [format!("{value}{tail}"), format!("{tail}{value}")]
+                        .iter()
+                        .all(|bad| catalog::flaw(name, bad).is_some()),
+                    "{name} {value} {tail:?}"
+                );
+            }
+        }
+    }
+    assert_eq!(catalog::names().count(), 54, "a pattern that does not compile drops its directives");
+}
+
+#[test]
+fn what_runs_code_or_changes_the_account_is_locked_and_what_systemd_would_ignore_is_refused() {
+    for (settings, expected) in [
+        (json!({"ExecStart": "/bin/true"}), Some(DirectiveLocked)),
+        (json!({"ExecStopPost": ""}), Some(DirectiveLocked)),
+        (json!({"User": "root"}), Some(DirectiveLocked)),
+        (json!({"Environment": "A=b"}), Some(DirectiveLocked)),
+        (json!({"AmbientCapabilities": "CAP_SYS_ADMIN"}), Some(DirectiveLocked)),
+        (json!({"MemoryMax\nUser": "1G"}), Some(DirectiveUnknown)),
+        (json!({"memorymax": "1G"}), Some(DirectiveUnknown)),
+        (json!({"MemoryMax": 0}), Some(DirectiveUnknown)),
+        (json!({"MemoryMax": "101%"}), Some(DirectiveUnknown)),
+        (json!({"LimitNOFILE": "9:8"}), Some(DirectiveUnknown)),
+        (json!({"LimitCORE": "1G:512M"}), Some(DirectiveUnknown)),
+        (json!({"Nice": 20}), Some(DirectiveUnknown)),
+        // What YAML makes of an unquoted 0027.
+        (json!({"UMask": 23}), Some(DirectiveUnknown)),
+        (json!({"CapabilityBoundingSet": "CAP_NOTHING"}), Some(DirectiveUnknown)),
+        (json!({"SystemCallFilter": "~@mout"}), Some(DirectiveUnknown)),
+        (json!({"RestrictAddressFamilies": "~AF_PACKT"}), Some(DirectiveUnknown)),
+        (json!({"ReadWritePaths": "/var/../etc"}), Some(DirectiveUnknown)),
+        (
+            json!({"Restart": false, "PrivateTmp": true, "LimitNOFILE": 65536, "LimitCORE": "1M:infinity", "Nice": -5}),
+            None,
+        ),
+    ] {
+        assert_eq!(flaws(&given(settings.clone())).next().map(|(hazard, _)| hazard), expected, "{settings}");
+    }
+}
+
+#[test]
+fn the_closing_settings_conform_over_any_that_the_unit_has() {
+    let closing = closing(Directive::VARIANTS, &[]);
+    let own = "[Service]\nCapabilityBoundingSet=~CAP_KILL\nAmbientCapabilities=CAP_CHOWN\nSystemCallFilter=~@mount\n\
+               RestrictAddressFamilies=AF_NETLINK\nSystemCallArchitectures=x86\nRestrictNamespaces=net\nUMask=0\n";
+    let unit = UnitText::parse([("own", own), ("ours", &render(1, &closing))]);
+    assert!(flaws(&closing).next().is_none() && closing.0.iter().all(|(name, value)| catalog::is_strong(name, value)));
+    assert!(Directive::VARIANTS.iter().all(|directive| crate::conformance::Sandbox(&unit).conforms(*directive)));
+}
+
+#[test]
+fn a_rollback_goes_to_the_last_good_ancestor_and_generations_stay_bounded() {
+    let to = |all: &Generations, action, more| step(&request(action, more), all).map(|step| step.map(|it| it.to));
+    let mut all = Generations::default();
+    assert_eq!(to(&all, Action::Rollback, json!({})), Ok(None));
+    apply(&mut all, json!({"Nice": 1}), true);
+    all.current = 0;
+    apply(&mut all, json!({"Nice": 2}), true);
+    // Not to 1, which someone has turned away from.
+    assert_eq!(to(&all, Action::Rollback, json!({})), Ok(Some(0)));
+    assert_eq!(to(&all, Action::ApplyChange, json!({"change": {"Nice": 2}})), Ok(None));
+    assert_eq!(
+        to(&Generations { edited: true, ..all.clone() }, Action::ApplyChange, json!({"change": {"Nice": 2}})),
+        Ok(Some(3))
+    );
+    apply(&mut all, json!({"TasksMax": 3}), true);
+    assert_eq!(settings(&all, 3), given(json!({"Nice": 2, "TasksMax": 3})));
+    (4..40).for_each(|weight| apply(&mut all, json!({"CPUWeight": weight}), false));
+    assert_eq!((all.current, all.kept.len(), next_number(&all)), (3, MAX_GENERATIONS, 40));
+    assert_eq!(to(&all, Action::Rollback, json!({})), Ok(Some(2)));
+    let switch = |number| to(&all, Action::SwitchGeneration, json!({"generation": number}));
+    assert_eq!([0, 1, 3, 39].map(switch), [Ok(Some(0)), Err(GenerationUnknown), Ok(None), Ok(Some(39))]);
+}
+
+#[test]
+fn hazards_follow_from_the_real_difference() {
+    let mut all = Generations::default();
+    apply(&mut all, json!({"PrivateTmp": true}), true);
+    apply(&mut all, json!({"Nice": 1}), true);
+    let weighed = |action, more: &Value, declared: Value| {
+        let (mut facts, declared) = (Facts::default(), serde_json::from_value(declared).unwrap());
+        weigh(&mut facts, &step(&request(action, more.clone()), &all).unwrap().unwrap(), &all, &[&declared]);
+        facts.hazards.remove(&GenerationUnproven);
+        format!("{:?} {:?}", facts.settings, facts.hazards)
+    };
+    let (hardened, sensitive) = (json!({"conformance": "Hardened"}), "{ChangesNotRoutine, SensitiveSetting}");
+    let below = "{BelowConformance, ChangesNotRoutine, SensitiveSetting}";
+    let deviating = json!({"conformance": "Hardened", "deviations": [{"directive": "PrivateTmp", "reason": "why"}]});
+    for (action, more, declared, setting, hazards) in [
+        (Action::Rollback, json!({}), &hardened, "no more Nice", "{}"),
+        (Action::SwitchGeneration, json!({"generation": 0}), &hardened, "no more Nice\", \"no more PrivateTmp", below),
+        (Action::ApplyChange, json!({"change": {"MemoryMax": "1G"}}), &hardened, "MemoryMax=1G", "{}"),
+        (Action::ApplyChange, json!({"change": {"ProtectHome": true}}), &hardened, "ProtectHome=yes", sensitive),
+        (Action::ApplyChange, json!({"change": {"PrivateTmp": false}}), &hardened, "PrivateTmp=no", below),
+        (Action::ApplyChange, json!({"change": {"PrivateTmp": false}}), &deviating, "PrivateTmp=no", sensitive),
+        (Action::ApplyChange, json!({"change": {"PrivateTmp": false}}), &json!({}), "PrivateTmp=no", sensitive),
+        (Action::ApplyChange, json!({"change": {"ReadWritePaths": "/"}}), &hardened, "ReadWritePaths=/", below),
+        (
+            Action::ApplyChange,
+            json!({"change": {"CapabilityBoundingSet": "CAP_KILL"}}),
+            &hardened,
+            "CapabilityBoundingSet=CAP_KILL",
+            below,
+        ),
+    ] {
+        assert_eq!(weighed(action, &more, declared.clone()), format!("{{\"{setting}\"}} {hazards}"));
+    }
+}
+
+#[test]
+fn taking_one_capability_away_leaves_the_others() {
+    let text = render(1, &given(json!({"CapabilityBoundingSet": "~CAP_CHOWN"})));
+    let unit = UnitText::parse([("own", "[Service]\nCapabilityBoundingSet=CAP_KILL\n"), ("ours", &text)]);
+    assert_eq!(crate::conformance::Sandbox(&unit).capabilities(Directive::CapabilityBoundingSet), !1);
+}
+
+#[test]
+fn a_drop_in_that_someone_has_edited_is_never_as_asked_and_may_hold_anything() {
+    let (all, mut facts) = (Generations { edited: true, ..Default::default() }, Facts::default());
+    let step = step(&request(Action::Rollback, json!({})), &all).unwrap().unwrap();
+    weigh(&mut facts, &step, &all, &[&serde_json::from_value(json!({"conformance": "Hardened"})).unwrap()]);
+    assert_eq!(facts.hazards, [BelowConformance, ChangesNotRoutine, SensitiveSetting].into());
+}

@@ -1,0 +1,163 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing::registry::{hardened, proof};
+
+fn judged(name: &str, spec: Value, unit: &str, drop_in: &str) -> Judgement {
+    let text = UnitText::parse([("unit", unit), ("drop-in", &*format!("[Service]\n{drop_in}"))]);
+    judge(&proof(name, spec), &format!("{name}.service"), &text, &[])
+}
+
+fn level(level: &str) -> Value {
+    json!({"registry": "acme", "conformance": level})
+}
+
+fn codes(judgement: &Judgement) -> String {
+    judgement.diagnostics.iter().map(|one| one.code.to_string()).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn each_directive_is_missed_by_the_level_that_asks_for_it() {
+    assert_eq!(codes(&judged("acme-maild", level("Hardened"), &hardened(), "")), "");
+    for &directive in Directive::VARIANTS.iter().filter(|directive| **directive != Directive::AmbientCapabilities) {
+        let without = hardened().replace(&format!("\n{directive}="), "\n#");
+        let findings = |spec| judged("acme-maild", spec, &without, "").evidence.findings;
+        assert_eq!(findings(level("Hardened")), [directive]);
+        assert_eq!(findings(json!({"unit": "a", "uid": 0, "conformance": "Hardened"})), [directive]);
+        assert_eq!(findings(level("Registered")).len(), usize::from(directive <= Directive::NoNewPrivileges));
+    }
+}
+
+#[test]
+fn a_drop_in_is_merged_as_systemd_merges_it() {
+    for (drop_in, conforms) in [
+        ("PrivateTmp=OFF", false),
+        ("PrivateTmp=no\nPrivateTmp=T", true),
+        ("PrivateTmp=\nPrivateTmp=maybe", true),
+        ("PrivateTmp=no\nPrivateTmp=yes # a comment is part of the value", false),
+        ("ProtectSystem=yes", false),
+        ("ProtectHome=read-only", false),
+        ("RestrictAddressFamilies=", false),
+        ("RestrictAddressFamilies=AF_NETLINK", false),
+        ("RestrictAddressFamilies=AF_NETLINK\nRestrictAddressFamilies=~AF_NETLINK AF_INET", true),
+        ("RestrictAddressFamilies=\nRestrictAddressFamilies=~AF_PACKET", false),
+        ("RestrictAddressFamilies=AF_PACKET\nRestrictAddressFamilies=none", true),
+        ("RestrictNamespaces=net", false),
+        ("RestrictNamespaces=~net", true),
+        ("SystemCallArchitectures=x86", false),
+        ("SystemCallFilter=~@privileged \\\n @resources", true),
+        ("SystemCallFilter=@mount", false),
+        ("SystemCallFilter=@default @file-system", true),
+        ("SystemCallFilter=\nSystemCallFilter=~@mount\nSystemCallFilter=@system-service", false),
+        ("CapabilityBoundingSet=CAP_KILL cap_chown\nAmbientCapabilities=CAP_CHOWN", true),
+        ("CapabilityBoundingSet=CAP_KILL\nAmbientCapabilities=CAP_CHOWN", false),
+        ("CapabilityBoundingSet=~", false),
+        ("CapabilityBoundingSet=CAP_SYSLOG\nAmbientCapabilities=CAP_SYSLOG", false),
+        ("SystemCallFilter=\nSystemCallFilter=\"@system-service\"", false),
+        ("UMask=77", true),
+        ("UMask=0022", false),
+    ] {
+        assert_eq!(
+            judged("acme-maild", level("Hardened"), &hardened(), drop_in).evidence.findings.is_empty(),
+            conforms,
+            "{drop_in}"
+        );
+    }
+}
+
+#[test]
+fn a_registered_unit_keeps_to_its_account_its_directories_and_its_order() {
+    for drop_in in [
+        "User=root",
+        "Group=",
+        "DynamicUser=yes",
+        "SupplementaryGroups=root",
+        "ExecStart=\nExecStart=-+/bin/maild",
+        "ExecStart=\nExecStart=!/bin/maild",
+        "ExecStart=/bin/true ; +/bin/maild",
+        "StateDirectory=acme",
+        "RuntimeDirectory=\nRuntimeDirectory=acme-maild",
+        "ConfigurationDirectory=",
+        "LogsDirectory=acme/noded\nLogsDirectoryMode=0750",
+        "ReadWritePaths=/srv -/etc/acme/maild",
+        "ReadWritePaths=%E",
+        "[Unit]\nAfter=network-online.target",
+        "[Unit]\nWants=network-online.target",
+    ] {
+        assert_eq!(
+            codes(&judged("acme-maild", level("Registered"), &hardened(), drop_in)),
+            "UnitNotRegistered",
+            "{drop_in}"
+        );
+    }
+    let fine = "ReadWritePaths=/etc/acme2\nExecStartPre=+/bin/true\n[Unit]\nAfter=\nAfter=network-online.target\nWants=network-online.target";
+    assert_eq!(codes(&judged("acme-maild", level("Registered"), &hardened(), fine)), "");
+    assert_eq!(
+        codes(&judged("acme-maild", level("Registered"), &hardened(), "StateDirectoryMode=0755")),
+        "DirectoryMode"
+    );
+    let unordered = hardened().replace("After=", "#");
+    assert_eq!(codes(&judged("acme-maild", level("Registered"), &unordered, "")), "UnitNotRegistered");
+    let broker = |unit: &str| codes(&judged("acme-noded", level("Registered"), &unit.replace("maild", "noded"), ""));
+    assert_eq!([broker(&unordered), broker(&hardened())], ["", "UnitNotRegistered"]);
+}
+
+#[test]
+fn a_session_unit_belongs_to_the_session_and_to_no_account() {
+    let unit = "[Unit]\nAfter=graphical-session.target\nPartOf=graphical-session.target\n[Service]\nExecStart=-/bin/notify\nRestart=on-failure\n";
+    let found = |unit: &str, drop_in| codes(&judged("acme-notifyd", level("Registered"), unit, drop_in));
+    assert_eq!(found(unit, ""), "");
+    for drop_in in [
+        "User=a",
+        "Group=a",
+        "DynamicUser=no",
+        "StateDirectory=a",
+        "Restart=always",
+        "ExecStart=\nExecStart=notify",
+        "[Unit]\nWants=acme-noded.service",
+    ] {
+        assert_eq!(found(unit, drop_in), "UnitNotRegistered", "{drop_in}");
+    }
+    assert_eq!(["After=", "PartOf="].map(|key| found(&unit.replace(key, "#"), "")), ["UnitNotRegistered"; 2]);
+}
+
+#[test]
+fn a_deviation_counts_only_with_a_reason() {
+    let weakened = |comment: &str| {
+        judged("acme-maild", level("Hardened"), &hardened(), &format!("{comment}\nMemoryDenyWriteExecute=no"))
+    };
+    for comment in [
+        "# deviation: MemoryDenyWriteExecute= — has a JIT",
+        "  # §5.2 deviation: MemoryDenyWriteExecute=no - has a JIT",
+    ] {
+        let judgement = weakened(comment);
+        assert_eq!((&*codes(&judgement), &*judgement.evidence.deviations[0].reason), ("", "has a JIT"));
+    }
+    for comment in [
+        "# deviation: MemoryDenyWriteExecute=",
+        "# deviation: MemoryDenyWriteExecute= — ",
+        "# deviation: User= — needs root",
+    ] {
+        assert_eq!(codes(&weakened(comment)), "DeviationInvalid UnitNotHardened", "{comment}");
+    }
+    assert_eq!(codes(&weakened("# no deviation: MemoryDenyWriteExecute= — not needed")), "UnitNotHardened");
+    let mut spec = level("Hardened");
+    spec["deviations"] = json!([{"directive": "UMask", "reason": "shares files"}]);
+    assert_eq!(
+        ["UMask=0", ""].map(|drop_in| codes(&judged("acme-maild", spec.clone(), &hardened(), drop_in))),
+        ["", "DeviationUnused"]
+    );
+}
+
+#[test]
+fn another_order_is_a_warning_and_a_systemd_too_old_is_a_finding() {
+    let judgement = judged("acme-maild", level("Hardened"), &hardened(), "UMask=0027\nLockPersonality=yes");
+    assert!(codes(&judgement) == "DirectiveOrder" && judgement.diagnostics[0].is_warning());
+    let old = judge(
+        &proof("acme-maild", level("Hardened")),
+        "acme-maild.service",
+        &UnitText::parse([("unit", &*hardened())]),
+        &[Directive::ProcSubset],
+    );
+    assert_eq!(old.evidence.findings, [Directive::ProcSubset]);
+}

@@ -1,0 +1,88 @@
+//! What is known of a unit by its name alone. A declaration can add to it, and never take away.
+
+use nodevouch_api::{
+    Disruption::{self, *},
+    Sensitivity::{self, *},
+};
+use wildmatch::WildMatch;
+
+/// Without these, nothing would be left on the node to undo a mistake.
+const NODE_CRITICAL: &str = "kubelet containerd crio cri-o cri-docker docker k3s k3s-agent rke2-agent rke2-server k0sworker \
+    k0scontroller snap.microk8s.daemon-* snap.k8s.*";
+
+/// A pattern without a type of unit stands for every type.
+const TABLE: [(&str, Option<Sensitivity>, Option<Disruption>); 10] = [
+    ("dbus dbus-broker systemd-journald systemd-journald-* init.scope -.slice -.mount system.slice", Some(Core), None),
+    (
+        "sysinit basic sockets.target local-fs.target multi-user graphical default.target kubepods*.slice",
+        Some(Core),
+        None,
+    ),
+    (
+        "shutdown reboot soft-reboot poweroff halt halt.sh kexec exit final umount* emergency rescue ctrl-alt-del killprocs \
+         sleep.target suspend* hibernate hybrid-sleep systemd-*reboot systemd-poweroff systemd-halt systemd-kexec \
+         systemd-exit systemd-suspend* systemd-hibernate systemd-hybrid-sleep",
+        Some(Core),
+        None,
+    ),
+    ("ssh sshd dropbear auditd fail2ban apparmor polkit sssd", Some(Security), None),
+    ("ssh@* sshd@*", Some(Security), Some(SessionLoss)),
+    (
+        "firewalld nftables iptables ip6tables ufw netfilter-persistent shorewall* openvpn* wg-quick* strongswan* ipsec \
+         tailscaled zerotier-one",
+        Some(Security),
+        Some(ConnectivityLoss),
+    ),
+    (
+        "networking network NetworkManager systemd-networkd net.* ifup@* wicked* dhcpcd* ovs* openvswitch*",
+        None,
+        Some(ConnectivityLoss),
+    ),
+    (
+        "getty@* serial-getty@* user@* session-*.scope systemd-logind display-manager gdm* sddm lightdm",
+        None,
+        Some(SessionLoss),
+    ),
+    ("docker iscsid multipathd nfs-server *.mount", None, Some(DataInterruption)),
+    (NODE_CRITICAL, None, Some(Brief)),
+];
+
+fn lists(patterns: &str, unit: &str) -> bool {
+    let stem = unit.rsplit_once('.').map_or(unit, |(stem, _)| stem);
+    patterns.split_whitespace().map(WildMatch::new).any(|pattern| pattern.matches(unit) || pattern.matches(stem))
+}
+
+pub fn traits(unit: &str) -> impl Iterator<Item = (Option<Sensitivity>, Option<Disruption>)> {
+    let rows = TABLE.into_iter().filter(move |(patterns, ..)| lists(patterns, unit));
+    rows.map(|(_, sensitivity, disruption)| (sensitivity, disruption))
+}
+
+pub fn is(unit: &str, sensitivity: Sensitivity) -> bool {
+    traits(unit).any(|(known, _)| known == Some(sensitivity))
+}
+
+/// It belongs to someone's login.
+pub fn is_session(unit: &str) -> bool {
+    lists("*getty* user@* ssh@* sshd@*", unit)
+}
+
+/// Unless it is enabled, it is started for a request and exits when idle.
+pub fn is_on_demand(unit: &str) -> bool {
+    lists("systemd-* packagekit fwupd udisks2 upower polkit colord accounts-daemon", unit)
+}
+
+/// What to declare for a unit of which nothing else is known. It errs towards asking first.
+pub fn suggested(unit: &str) -> Vec<Sensitivity> {
+    const STORES: &str =
+        "etcd* postgres* mysql* mariadb mongod redis* ceph* iscsid multipathd nfs-* rpc* gluster* zfs-* lvm2-* minio";
+    const QUIET: &str = "*exporter* node-problem-detector cron crond atd chrony* ntp* systemd-timesyncd rsyslog syslog-ng \
+        irqbalance smartmontools smartd tuned acpid haveged rngd unattended-upgrades qemu-guest-agent";
+    let listed = [(STORES, UserData), (QUIET, Routine)].into_iter().filter(|(patterns, _)| lists(patterns, unit));
+    let all: Vec<_> = traits(unit).filter_map(|(known, _)| known).chain(listed.map(|(_, one)| one)).collect();
+    vec![all.first().copied().unwrap_or(External)]
+}
+
+/// The kubelet, or a container runtime.
+pub fn is_node_critical(unit: &str) -> bool {
+    lists(NODE_CRITICAL, unit)
+}

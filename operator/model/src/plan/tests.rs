@@ -1,0 +1,141 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing::{binding, declare, key};
+
+fn plan(identity: Value, receipt: Value) -> Plan {
+    Plan::compile(&[declare(Kind::DaemonIdentity, "d", identity), declare(Kind::StartupReceipt, "r", receipt)].into())
+}
+
+fn digests(identity: Value, receipt: Value) -> Vec<String> {
+    plan(identity, receipt).targets().map(|(_, target)| target.digest.clone()).collect()
+}
+
+#[test]
+fn a_digest_changes_with_what_a_node_verifies_and_with_nothing_else() {
+    let (identity, receipt) = (json!({"unit": "a", "user": "root"}), json!({"daemon": "d"}));
+    let before = digests(identity.clone(), receipt.clone());
+    let other_user = digests(json!({"unit": "a", "user": "bin"}), receipt.clone());
+    assert!(other_user[0] != before[0] && other_user[1] != before[1]);
+    let other_path = digests(identity, json!({"daemon": "d", "executable": {"path": "/bin/a"}}));
+    assert!(other_path[0] == before[0] && other_path[1] != before[1]);
+    assert_eq!(digests(json!({"unit": "a", "user": "root", "maxUnverified": 3}), receipt), before);
+}
+
+/// Operators and reporters of different releases must agree on it.
+#[test]
+fn the_digest_of_a_given_proof_never_changes() {
+    // printf 'nodevouch.identity-proof.v1\0{"name":"d","objectUid":"uid-d","unit":"a","user":"root"}' | sha256sum
+    assert_eq!(digests(json!({"unit": "a", "user": "root"}), json!({"daemon": "d"}))[0], "d07a80c86b9cc9caca66d88c");
+}
+
+#[test]
+fn a_receipt_narrows_its_daemons_nodes_and_nothing_selects_windows() {
+    let plan = plan(
+        json!({"unit": "a", "uid": 0, "nodeSelector": {"matchLabels": {"pool": "gpu"}}}),
+        json!({"daemon": "d", "nodeSelector": {"matchLabels": {"zone": "a"}}}),
+    );
+    let selected = |labels: &[(&str, &str)]| {
+        let labels = labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        plan.selecting("n1", &labels).iter().map(|(key, _)| key.name.clone()).collect::<String>()
+    };
+    assert_eq!(selected(&[("pool", "gpu")]), "d");
+    assert_eq!(selected(&[("pool", "gpu"), ("zone", "a")]), "dr");
+    assert_eq!(selected(&[("zone", "a")]), "");
+    assert_eq!(selected(&[("pool", "gpu"), ("kubernetes.io/os", "windows")]), "");
+}
+
+#[test]
+fn an_invalid_identity_takes_only_its_receipts_with_it() {
+    let plan = plan(json!({"unit": "a", "user": "root", "novel": true}), json!({"daemon": "d"}));
+    let reasons: Vec<_> = plan.entries().map(|(_, target)| target.unwrap_err().reason).collect();
+    assert_eq!(reasons, [Reason::InvalidSpec, Reason::DaemonNotFound]);
+}
+
+#[test]
+fn past_the_limit_a_declaration_is_left_out_by_name() {
+    let identity = |n| declare(Kind::DaemonIdentity, &format!("d{n:03}"), json!({"unit": "a", "uid": 0}));
+    let plan = Plan::compile(&(0..=MAX_CHECKS_PER_KIND).map(identity).collect());
+    let spec = report_spec(&plan.whatever_its_labels("n1"), 2);
+    let left: Vec<_> = plan.targets.keys().filter(|key| left_out(&spec, key).is_some()).map(|key| &key.name).collect();
+    assert_eq!(left, ["d256"]);
+}
+
+fn bindings(specs: &[(&str, Value)]) -> Plan {
+    let bindings = specs.iter().map(|(name, spec)| declare(Kind::TrustBinding, name, binding(spec.clone())));
+    Plan::compile(&bindings.chain([declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "uid": 0}))]).collect())
+}
+
+fn asked(plan: &Plan, node: &str) -> Vec<String> {
+    let spec = report_spec(&plan.selecting(node, &Labels::new()), 2);
+    spec.trust_bindings.into_iter().map(|binding| binding.name).collect()
+}
+
+#[test]
+fn a_binding_that_names_a_node_replaces_the_one_that_selects_it() {
+    let plan = bindings(&[
+        ("fleet", json!({})),
+        ("other", json!({"healthContract": "other"})),
+        ("special", json!({"nodeName": "n2", "sourceRuntime": "d-n2"})),
+    ]);
+    assert_eq!([asked(&plan, "n1"), asked(&plan, "n2")], [["fleet", "other"], ["other", "special"]]);
+}
+
+#[test]
+fn one_runtime_for_several_nodes_is_asked_of_none() {
+    let (mut plan, labels) = (bindings(&[("b", json!({"sourceRuntime": "fixed"}))]), Labels::new());
+    let mut survey = |nodes: &[&str]| {
+        let changed = plan.survey(nodes.iter().map(|node| (*node, &labels)));
+        (changed, asked(&plan, "n1").len(), plan.entries().last().unwrap().1.err().map(|outcome| outcome.reason))
+    };
+    assert_eq!(survey(&["n1"]), (false, 1, None));
+    assert_eq!(survey(&["n1", "n2"]), (true, 0, Some(Reason::RuntimeNotPerNode)));
+    assert_eq!(survey(&["n1"]), (true, 1, None));
+}
+
+#[test]
+fn one_runtime_and_key_in_the_bindings_of_two_nodes_is_asked_of_neither() {
+    for (second_key, expected) in [(1, 0), (2, 1)] {
+        let on = |node, number| json!({"sourceRuntime": "fixed", "nodeName": node, "publicKey": key(number).public().to_pem()});
+        let mut plan = bindings(&[("a", on("n1", 1)), ("b", on("n2", second_key))]);
+        plan.survey([].into_iter());
+        assert_eq!([asked(&plan, "n1").len(), asked(&plan, "n2").len()], [expected; 2]);
+    }
+}
+
+#[test]
+fn a_weak_or_private_key_makes_the_spec_invalid_and_is_not_repeated() {
+    for (field, text, says) in
+        [("publicKey", "00".repeat(32), "weak"), ("nextPublicKey", key(1).to_pem().to_string(), "private")]
+    {
+        let plan = bindings(&[("b", json!({field: text}))]);
+        let outcome = plan.entries().last().unwrap().1.unwrap_err();
+        assert_eq!(outcome.reason, Reason::InvalidSpec);
+        assert!(outcome.message().starts_with(&format!("spec.{field}: is a {says} key")), "{outcome:?}");
+        assert!(!text.lines().any(|line| outcome.message().contains(line)));
+    }
+}
+
+fn registered(registry: Value, name: &str, identity: Value) -> Plan {
+    let mut spec = crate::testing::acme();
+    spec.as_object_mut().unwrap().extend(registry.as_object().unwrap().clone());
+    Plan::compile(
+        &[declare(Kind::IdentityRegistry, "acme", spec), declare(Kind::DaemonIdentity, name, identity)].into(),
+    )
+}
+
+#[test]
+fn an_identity_needs_a_live_row_of_a_sound_registry() {
+    for (registry, name, identity, reason) in [
+        (json!({}), "acme-cache", json!({"registry": "acme"}), None),
+        (json!({}), "acme-cache", json!({"registry": "other"}), Some(Reason::RegistryNotFound)),
+        (json!({"firstGroupId": 1}), "acme-cache", json!({"registry": "acme"}), Some(Reason::RegistryNotFound)),
+        (json!({}), "acme-oldd", json!({"registry": "acme"}), Some(Reason::RowNotFound)),
+        (json!({}), "acme-tls", json!({"registry": "acme"}), Some(Reason::RowNotFound)),
+        (json!({}), "acme-notifyd", json!({"registry": "acme", "conformance": "Hardened"}), Some(Reason::InvalidSpec)),
+        (json!({}), "d", json!({"unit": "d.socket", "uid": 0, "conformance": "Hardened"}), Some(Reason::InvalidSpec)),
+    ] {
+        let plan = registered(registry, name, identity.clone());
+        assert_eq!(plan.entries().last().unwrap().1.err().map(|outcome| outcome.reason), reason, "{name} {identity}");
+    }
+}

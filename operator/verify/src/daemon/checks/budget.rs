@@ -1,0 +1,73 @@
+//! How long a start took. Every time here is since boot, so no step of the wall clock can touch it.
+
+use std::time::Duration;
+
+use nodevouch_api::{DurationString, Outcome, Reason};
+use nodevouch_evidence::receipt::Receipt;
+use nodevouch_model::{
+    Moment,
+    facts::{DaemonFacts, Process, Timestamps, Unit},
+};
+
+use super::input::{ProcessInput, ReceiptInput, Timing};
+use crate::daemon::{describe::subject, history::History, receipt_file};
+
+pub(super) fn budget(input: &mut ProcessInput) -> Result<(), Outcome> {
+    let Some(budget) = input.spec.budget.as_ref().filter(|budget| **budget != Default::default()) else {
+        return Ok(());
+    };
+    let name = subject(input.daemon);
+    if input.timing.start_to_active.is_none() {
+        let message = format!("without systemd, only a receipt's file says when {name} became active; give spec.path");
+        return Err(Outcome::new(Reason::BudgetUnmeasurable, message));
+    }
+    let within = |took: Option<Duration>, budget: &Option<DurationString>, reason, since| {
+        let (Some(took), Some(budget)) = (took, budget) else { return Ok(()) };
+        let took = took.as_millis();
+        let budget = budget.duration().as_millis();
+        let message = format!("{name} became active {took} ms after {since}, and its budget is {budget} ms");
+        if took > budget { Err(Outcome::new(reason, message)) } else { Ok(()) }
+    };
+    within(input.timing.start_to_active, &budget.start_to_active, Reason::StartBudgetExceeded, "it began to start")?;
+    within(input.timing.boot_to_active, &budget.boot_to_active, Reason::BootBudgetExceeded, "boot")
+}
+
+/// When the daemon began to start.
+pub(in crate::daemon) fn began(daemon: &DaemonFacts, main: &Process) -> Moment {
+    // From systemd 254 on, the activation of an automatic restart includes RestartSec=.
+    let unit = daemon.supervisor.unit().filter(|unit| unit.restarts() == 0);
+    let Some(times) = unit.and_then(Unit::timestamps) else { return main.started };
+    times.activation_began + suspended_before_start(daemon, main, times)
+}
+
+/// systemd's clock stops while the host is suspended. The process's own start time shows how much of that came before.
+fn suspended_before_start(daemon: &DaemonFacts, main: &Process, times: &Timestamps) -> Duration {
+    daemon.suspended.min(main.started.since(times.activation_began))
+}
+
+pub(in crate::daemon) fn timing(
+    input: ReceiptInput,
+    main: &Process,
+    written: Option<&Receipt>,
+    history: &History,
+) -> Timing {
+    let daemon = input.daemon;
+    let unit = daemon.supervisor.unit();
+    let by_init =
+        unit.and_then(Unit::timestamps).map(|times| times.activated + suspended_before_start(daemon, main, times));
+    let active = written.map(|receipt| Moment(Duration::from_millis(receipt.boot_age_ms))).or(by_init);
+    let restarted = history.first_process.is_some_and(|first| first != main.id)
+        || input.receipts.is_some_and(|receipts| receipt_file::follows_a_stop(receipts, main))
+        || unit.is_some_and(has_run_before);
+    Timing {
+        start_to_active: active.map(|active| active.since(began(daemon, main))),
+        boot_to_active: active.filter(|_| !restarted).map(|active| active.0),
+    }
+}
+
+fn has_run_before(unit: &Unit) -> bool {
+    match unit.timestamps() {
+        Some(times) => times.deactivation_began != Moment::default(),
+        None => unit.restarts() > 0,
+    }
+}

@@ -1,0 +1,121 @@
+//! A daemon's conformance on a node: its unit's files, its directories, the units that it replaces, and then whether
+//! the running process was started under those files.
+
+use nodevouch_api::{Directive, Outcome, Reason};
+use nodevouch_model::{
+    conformance::{Judgement, Sandbox},
+    diagnostic::{Code, Diagnostic, worst},
+    facts::{ActiveState, Confinement, ConformanceFacts, LoadState, Mounts, Unit},
+    registry::layout,
+    trust::only_root_can_change,
+    unit_file::UnitText,
+};
+
+use super::input::ConformanceInput;
+use crate::daemon::dating::{Dated, dated};
+
+pub(super) fn unit_profile(input: &ConformanceInput) -> Result<(), Outcome> {
+    let Some(profile) = &input.profile else { return Ok(()) };
+    profile_files(input.facts, &profile.judgement)
+}
+
+pub(super) fn directories(input: &ConformanceInput) -> Result<(), Outcome> {
+    let (Some(_), Some(layout)) = (&input.profile, layout::of_identity(input.spec)) else { return Ok(()) };
+    let entries = &input.facts.entries;
+    worst(&[layout.check(entries), layout.missing(entries, input.running)].concat()).map_or(Ok(()), Err)
+}
+
+pub(super) fn replaced_units(input: &ConformanceInput) -> Result<(), Outcome> {
+    replaced(input.facts)
+}
+
+/// Objects if the files on disk may not be those that the process was started under.
+pub(super) fn unit_loaded(input: &ConformanceInput) -> Result<(), Outcome> {
+    let Some(profile) = &input.profile else { return Ok(()) };
+    let id = &profile.unit.id;
+    let restart = |message| Err(Outcome::new(Reason::RestartRequired, message));
+    if !profile.loaded {
+        return restart(format!(
+            "the files of {id} are not the ones that are loaded; run systemctl daemon-reload, and restart it"
+        ));
+    }
+    // Every reload writes a generator's files again.
+    let files = input.facts.files.iter().map(|(file, _)| file).chain(&input.facts.directories);
+    let newest = files.filter(|file| !file.path.starts_with("/run/systemd/generator")).max_by_key(|file| file.changed);
+    if let (Some(file), Some(main)) = (newest, input.daemon.processes.first()) {
+        let path = &file.path;
+        match dated(file.changed, main.started, input.daemon) {
+            Dated::InTheFuture => {
+                let message = format!("{path} is dated in the future; correct the clock, or touch it and restart {id}");
+                return Err(Outcome::new(Reason::ClockStepped, message));
+            }
+            Dated::Later => return restart(format!("{path} has changed since {id} started; restart it")),
+            Dated::NoLater => {}
+        }
+    }
+    if profile.edited { restart(format!("{id} was started under other files; restart it")) } else { Ok(()) }
+}
+
+pub(super) fn confinement(input: &ConformanceInput) -> Result<(), Outcome> {
+    let Some(profile) = input.profile.as_ref().filter(|_| input.running) else { return Ok(()) };
+    let lack = input.daemon.processes.iter().find_map(|process| {
+        let required = &profile.judgement.required;
+        unconfined(&profile.unit.id, process.confinement, input.facts.mounts, Sandbox(&profile.text), required)
+    });
+    lack.map_or(Ok(()), Err)
+}
+
+pub(in crate::daemon) fn unit_text(facts: &ConformanceFacts) -> UnitText {
+    UnitText::parse(facts.files.iter().map(|(file, text)| (&*file.path, &**text)))
+}
+
+/// Objects if others than root can change the unit's files, or if those lack a directive.
+pub(in crate::daemon) fn profile_files(facts: &ConformanceFacts, judgement: &Judgement) -> Result<(), Outcome> {
+    for file in facts.files.iter().map(|(file, _)| file).chain(&facts.directories) {
+        only_root_can_change(&file.path, &file.trail)
+            .map_err(|message| Outcome::new(Reason::UnitFileUntrusted, message))?;
+    }
+    // The other diagnostics are only for the lint.
+    let has_reason = |diagnostic: &&Diagnostic| matches!(diagnostic.code, Code::Reason(_));
+    worst(&judgement.diagnostics.iter().filter(has_reason).cloned().collect::<Vec<_>>()).map_or(Ok(()), Err)
+}
+
+/// Objects if a unit that the daemon replaces could still run.
+pub(in crate::daemon) fn replaced(facts: &ConformanceFacts) -> Result<(), Outcome> {
+    facts.replaced.iter().try_for_each(|Unit { id, load, active, .. }| {
+        let wrong = match (load, active) {
+            (LoadState::Masked, ActiveState::Inactive | ActiveState::Failed) => return Ok(()),
+            (LoadState::Masked, _) => "is masked, and still runs",
+            _ => "is not masked",
+        };
+        Err(Outcome::new(Reason::ReplacedUnitNotMasked, format!("{id} {wrong}; run systemctl mask --now {id}")))
+    })
+}
+
+/// A process may confine itself further than its unit does, and never less.
+fn unconfined(
+    id: &str,
+    process: Confinement,
+    mounts: Option<Mounts>,
+    sandbox: Sandbox,
+    required: &[Directive],
+) -> Option<Outcome> {
+    use Directive::*;
+    let lacks = |directive: &&Directive| match **directive {
+        ProtectSystem => mounts.is_some_and(|mounts| !mounts.root_read_only),
+        ProtectHome => mounts.is_some_and(|mounts| !mounts.home_read_only),
+        PrivateTmp => mounts.is_some_and(|mounts| !mounts.private_tmp),
+        NoNewPrivileges => !process.no_new_privileges,
+        SystemCallFilter | SystemCallArchitectures | RestrictAddressFamilies | RestrictNamespaces | LockPersonality => {
+            !process.seccomp
+        }
+        CapabilityBoundingSet => process.bounding & !sandbox.capabilities(CapabilityBoundingSet) != 0,
+        AmbientCapabilities => process.ambient & !sandbox.capabilities(AmbientCapabilities) != 0,
+        UMask => process.umask & 0o027 != 0o027,
+        _ => false,
+    };
+    let directive = required.iter().find(lacks)?;
+    let also = if *directive == UMask { ", or declare a deviation if it sets its own" } else { "" };
+    let message = format!("the process of {id} does not have the {directive}= of its unit; restart it{also}");
+    Some(Outcome::new(Reason::RestartRequired, message))
+}

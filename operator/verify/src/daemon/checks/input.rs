@@ -1,0 +1,104 @@
+//! What the checks are given to judge.
+
+use std::time::Duration;
+
+use nodevouch_api::{Declared, IdentityCheckSpec, ReceiptCheckSpec};
+use nodevouch_evidence::receipt::{Author, Event, Receipt};
+use nodevouch_model::{
+    conformance::Judgement,
+    facts::{ConformanceFacts, DaemonFacts, Process, ReceiptFacts, Receipts, Unit},
+    unit_file::UnitText,
+};
+
+use crate::daemon::{finding::Finding, history::History, presence::Presence};
+
+/// For the checks of a DaemonIdentity.
+pub(in crate::daemon) struct IdentityInput<'a> {
+    pub spec: &'a IdentityCheckSpec,
+    pub facts: &'a DaemonFacts,
+    pub presence: &'a Presence,
+    pub history: &'a History,
+}
+
+/// One StartupReceipt, with what has been read and judged of its daemon.
+#[derive(Clone, Copy)]
+pub struct ReceiptInput<'a> {
+    pub proof: &'a ReceiptCheckSpec,
+    pub identity: (&'a IdentityCheckSpec, &'a Finding),
+    pub daemon: &'a DaemonFacts,
+    /// The receipt files, if the spec has a path.
+    pub receipts: Option<&'a Receipts>,
+}
+
+impl<'a> ReceiptInput<'a> {
+    pub(in crate::daemon) fn declared(self) -> Declared<'a> {
+        Declared { identity: self.identity.0, receipt: Some(self.proof) }
+    }
+}
+
+/// For the checks of a receipt's file.
+pub(in crate::daemon) struct FileInput<'a> {
+    pub receipt: ReceiptInput<'a>,
+    pub main: &'a Process,
+    pub files: &'a Receipts,
+}
+
+/// For a StartupReceipt's checks of the main process and its unit.
+pub(in crate::daemon) struct ProcessInput<'a> {
+    pub spec: &'a ReceiptCheckSpec,
+    pub daemon: &'a DaemonFacts,
+    pub main: &'a Process,
+    pub facts: &'a ReceiptFacts,
+    /// The startup receipt, if one is declared. It has passed the checks of its file.
+    pub written: Option<&'a Receipt>,
+    pub timing: Timing,
+    /// This process has been seen before with other unit files.
+    pub unit_changed: bool,
+    pub history: &'a mut History,
+}
+
+/// What a startup receipt says of its process.
+pub(in crate::daemon) struct Stated<'a> {
+    pub author: Author,
+    pub executable: &'a str,
+    pub version: &'a str,
+}
+
+impl<'a> ProcessInput<'a> {
+    pub fn stated(&self) -> Option<Stated<'a>> {
+        match &self.written?.event {
+            Event::Started { author, executable, version } => Some(Stated { author: *author, executable, version }),
+            Event::Stopped { .. } => None,
+        }
+    }
+}
+
+/// How long a start took. Both are absent when nothing says when the daemon became active.
+#[derive(Clone, Copy)]
+pub(in crate::daemon) struct Timing {
+    pub start_to_active: Option<Duration>,
+    /// Also absent when this is not the first start in this boot.
+    pub boot_to_active: Option<Duration>,
+}
+
+/// For the checks of `conformance` and `replaces`.
+pub(in crate::daemon) struct ConformanceInput<'a> {
+    pub spec: &'a IdentityCheckSpec,
+    pub daemon: &'a DaemonFacts,
+    pub facts: &'a ConformanceFacts,
+    /// Absent without `conformance`, and for a unit that is not loaded. The identity's own checks fail for that.
+    pub profile: Option<Profile<'a>>,
+    /// The identity's own checks have found a running process.
+    pub running: bool,
+}
+
+/// A unit's files, held against its conformance level.
+pub(in crate::daemon) struct Profile<'a> {
+    pub unit: &'a Unit,
+    pub text: UnitText,
+    pub judgement: Judgement,
+    /// The files on disk are those that systemd has loaded.
+    pub loaded: bool,
+    /// The main process has been seen before with other files.
+    pub edited: bool,
+}

@@ -1,0 +1,79 @@
+//! Finds the main process that a StartupReceipt is about. For a daemon that is down, says whether it stopped cleanly.
+
+use nodevouch_api::{Outcome, ProcessEvidence, Reason, Verdict};
+use nodevouch_model::facts::{ActiveState, PidFile, Process, SubState, Supervisor, Tracking};
+
+use super::input::ReceiptInput;
+use crate::daemon::{account, describe::subject, finding::Finding, history::History, receipt_file};
+
+/// The main process, or else the receipt's finding.
+pub(in crate::daemon) fn main_process<'a>(input: ReceiptInput<'a>, history: &History) -> Result<&'a Process, Finding> {
+    let identity = &input.identity.1.outcome;
+    if identity.verdict() != Verdict::Verified {
+        return Err(how_it_stopped(input, history).unwrap_or_else(|| identity.clone().into()));
+    }
+    let name = subject(input.daemon);
+    let unit = input.daemon.supervisor.unit();
+    let has_main = unit.is_none_or(|unit| unit.service.as_ref().is_some_and(|service| service.main_pid.is_some()));
+    match input.daemon.processes.first().filter(|_| has_main) {
+        Some(main) if identity.reason == Reason::Running => Ok(main),
+        Some(_) => Err(Outcome::new(Reason::Starting, format!("{name} is starting")).into()),
+        None => {
+            let message = format!(
+                "a receipt needs a running main process, and {name} has none; \
+                 set PIDFile= if it forks, or else keep only its DaemonIdentity"
+            );
+            Err(Outcome::new(Reason::NoMainProcess, message).into())
+        }
+    }
+}
+
+/// Whether a daemon that is down stopped cleanly. Either way its receipt has failed, because it is not serving.
+///
+/// There is no finding unless a start in this boot left a receipt, its process is gone, and init has finished with it.
+fn how_it_stopped(input: ReceiptInput, history: &History) -> Option<Finding> {
+    use Reason::{PidFileMissing, ProcessExited, UnitFailed, UnitInactive};
+    let identity = &input.identity.1.outcome;
+    let receipts = input.receipts?;
+    let startup = receipt_file::startup(receipts, account::declared_uid(input.identity.0, input.daemon)).ok()?;
+    let has_stopped = matches!(identity.reason, UnitInactive | UnitFailed | ProcessExited | PidFileMissing);
+    let named = receipt_file::named(&receipts.path, startup, &input.proof.daemon, input.proof.daemon_id.as_deref());
+    if !has_stopped || receipt_file::process(receipts, startup).is_ok() || named.is_err() {
+        return None;
+    }
+    let pid = startup.process_id;
+    // A later run that wrote no receipt must not be credited with an earlier one's stop.
+    let is_last_run = history.last_process.is_none_or(|last| last.start_ticks <= startup.process_start_ticks);
+    let init_agrees = stopped_cleanly(&input.daemon.supervisor, pid)?;
+    let outcome = if !receipt_file::is_ended(receipts, startup) {
+        Outcome::new(Reason::StopUnproven, format!("process {pid} left no shutdown receipt: {}", identity.message()))
+    } else if init_agrees && is_last_run {
+        let message = format!("{} has stopped, and left a shutdown receipt", subject(input.daemon));
+        Outcome::new(Reason::StoppedGracefully, message)
+    } else {
+        let how = identity.message();
+        let message = format!("process {pid} left a shutdown receipt, but that is not how the last run ended: {how}");
+        Outcome::new(Reason::StopUnproven, message)
+    };
+    let evidence =
+        ProcessEvidence { process_id: pid, process_start_ticks: startup.process_start_ticks, ..Default::default() };
+    Some(Finding { evidence: Some(evidence.into()), ..outcome.into() })
+}
+
+/// Whether the supervisor takes the end of process `pid` for a clean stop. Absent while it has not finished with it.
+fn stopped_cleanly(supervisor: &Supervisor, pid: u32) -> Option<bool> {
+    let unit = match supervisor {
+        Supervisor::Init(unit) => unit,
+        Supervisor::PidFile { file: PidFile::Names { pid: named, .. }, .. } => return Some(*named == pid),
+        Supervisor::PidFile { .. } | Supervisor::Receipt(_) => return Some(true),
+    };
+    let follows_process = unit.service.as_ref().is_none_or(|service| matches!(service.tracking, Tracking::Direct));
+    match unit.active {
+        ActiveState::Inactive => Some(unit.service.as_ref()?.last_main_pid.is_none_or(|last| last == pid)),
+        ActiveState::Failed => Some(false),
+        _ if unit.sub == SubState::AutoRestart => Some(false),
+        // This init system will never notice the death.
+        ActiveState::Active | ActiveState::Activating if !follows_process => Some(false),
+        ActiveState::Active | ActiveState::Activating | ActiveState::Deactivating => None,
+    }
+}

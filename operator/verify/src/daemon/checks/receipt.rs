@@ -1,0 +1,90 @@
+//! The checks of a receipt's file: only the daemon could have written it, in this boot, about its main process.
+
+use std::time::Duration;
+
+use nodevouch_api::{Outcome, Reason};
+use nodevouch_evidence::receipt::Receipt;
+use nodevouch_model::Moment;
+
+use super::input::FileInput;
+use crate::daemon::{describe::subject, receipt_file};
+
+/// A process's start is known only to the tick, and `/proc/uptime` to 10 ms.
+const CLOCK_PRECISION: Duration = Duration::from_millis(20);
+/// The receipt is read a moment after the facts that it is compared with.
+const READ_DELAY: Duration = Duration::from_secs(2);
+
+impl<'a> FileInput<'a> {
+    fn owner(&self) -> u32 {
+        self.main.uids[0]
+    }
+
+    /// The file's content. An earlier check has objected if this fails.
+    pub(in crate::daemon) fn startup(&self) -> Result<&'a Receipt, Outcome> {
+        receipt_file::content(&self.files.path, receipt_file::active(self.files)?)
+    }
+}
+
+pub(super) fn file(input: &FileInput) -> Result<(), Outcome> {
+    receipt_file::is_private_file(&input.files.path, receipt_file::active(input.files)?, input.owner())
+}
+
+pub(super) fn directory(input: &FileInput) -> Result<(), Outcome> {
+    receipt_file::is_in_trusted_directory(&input.files.path, receipt_file::active(input.files)?, input.owner())
+}
+
+pub(super) fn format(input: &FileInput) -> Result<(), Outcome> {
+    match input.startup() {
+        Ok(receipt) => receipt_file::is_startup(input.files, receipt),
+        Err(outcome) if outcome.reason == Reason::ReceiptEdited => Ok(()),
+        Err(outcome) => Err(outcome),
+    }
+}
+
+/// Parsing the file has compared its digest, and `format` has objected to every other flaw.
+pub(super) fn digest(input: &FileInput) -> Result<(), Outcome> {
+    input.startup().map(drop)
+}
+
+pub(super) fn boot(input: &FileInput) -> Result<(), Outcome> {
+    receipt_file::is_of_this_boot(input.files, input.startup()?)
+}
+
+pub(super) fn process(input: &FileInput) -> Result<(), Outcome> {
+    receipt_file::process(input.files, input.startup()?).map(drop)
+}
+
+pub(super) fn is_of_main_process(input: &FileInput) -> Result<(), Outcome> {
+    let (process, ancestors) = receipt_file::process(input.files, input.startup()?)?;
+    if process.id == input.main.id {
+        return Ok(());
+    }
+    let main_pid = input.main.id.pid;
+    let (reason, cure) = if ancestors.contains(&main_pid) {
+        (Reason::MainProcessIsWrapper, "which started it; have the wrapper exec the daemon")
+    } else {
+        (Reason::ReceiptOtherProcess, "which did not write it; give each daemon a path of its own")
+    };
+    let message = format!(
+        "{} is about process {}, and the main process of {} is {main_pid}, {cure}",
+        input.files.path,
+        process.id.pid,
+        subject(input.receipt.daemon)
+    );
+    Err(Outcome::new(reason, message))
+}
+
+pub(super) fn daemon(input: &FileInput) -> Result<(), Outcome> {
+    let spec = input.receipt.proof;
+    receipt_file::named(&input.files.path, input.startup()?, &spec.daemon, spec.daemon_id.as_deref())
+}
+
+pub(super) fn time(input: &FileInput) -> Result<(), Outcome> {
+    let active = Moment(Duration::from_millis(input.startup()?.boot_age_ms));
+    if active + CLOCK_PRECISION < input.main.started || active > input.receipt.daemon.at + READ_DELAY {
+        let path = &input.files.path;
+        let message = format!("{path} has a time outside the life of its process; its writer must use CLOCK_BOOTTIME");
+        return Err(Outcome::new(Reason::ReceiptTimeInvalid, message));
+    }
+    Ok(())
+}

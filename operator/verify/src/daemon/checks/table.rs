@@ -1,0 +1,69 @@
+//! The reporter's half of the table of checks: the function that judges each. [`Check::traits`] is the other half.
+
+use nodevouch_api::{Check, Declared, Outcome};
+
+use super::{
+    budget, conformance, identity, init,
+    input::{ConformanceInput, FileInput, IdentityInput, ProcessInput},
+    program, receipt,
+};
+
+/// A check's function, by the input that it needs. Each gives `Ok` if the check passes.
+pub(in crate::daemon) enum Judgement {
+    Identity(fn(&IdentityInput) -> Result<(), Outcome>),
+    ReceiptFile(fn(&FileInput) -> Result<(), Outcome>),
+    Process(fn(&mut ProcessInput) -> Result<(), Outcome>),
+    Conformance(fn(&ConformanceInput) -> Result<(), Outcome>),
+    /// The check gives more than a pass or a failure, so its caller names its function.
+    CalledDirectly,
+}
+
+#[deny(clippy::wildcard_enum_match_arm)]
+fn judgement(check: Check) -> Judgement {
+    use Judgement::*;
+    match check {
+        Check::Presence => Identity(identity::presence),
+        Check::Account => Identity(identity::account),
+
+        // `main_process::main_process`, which also gives the process that the receipt's other checks are about.
+        Check::MainProcess => CalledDirectly,
+        Check::ReceiptFile => ReceiptFile(receipt::file),
+        Check::ReceiptDirectory => ReceiptFile(receipt::directory),
+        Check::ReceiptFormat => ReceiptFile(receipt::format),
+        Check::ReceiptDigest => ReceiptFile(receipt::digest),
+        Check::ReceiptBoot => ReceiptFile(receipt::boot),
+        Check::ReceiptProcess => ReceiptFile(receipt::process),
+        Check::ReceiptIsOfMainProcess => ReceiptFile(receipt::is_of_main_process),
+        Check::ReceiptDaemon => ReceiptFile(receipt::daemon),
+        Check::ReceiptTime => ReceiptFile(receipt::time),
+        Check::Executable => Process(program::executable),
+        Check::Arguments => Process(program::arguments),
+        Check::Version => Process(program::version),
+        Check::StartedByInit => Process(init::started_by_init),
+        Check::UnitFileOwnership => Process(init::unit_file_ownership),
+        Check::UnitDigest => Process(init::unit_digest),
+        Check::Enabled => Process(init::enabled),
+        Check::Budget => Process(budget::budget),
+        Check::ExecutableDigest => Process(program::digest),
+
+        // `judge::judge_session`, because a user unit has no one process.
+        Check::SessionUnit => CalledDirectly,
+        Check::UnitProfile => Conformance(conformance::unit_profile),
+        Check::Directories => Conformance(conformance::directories),
+        Check::ReplacedUnits => Conformance(conformance::replaced_units),
+        Check::UnitLoaded => Conformance(conformance::unit_loaded),
+        Check::Confinement => Conformance(conformance::confinement),
+
+        // `health::Admissions`, `registry::preflight::check` and `registry::purge::Purge`.
+        Check::SignedHealth | Check::RegistryAccounts | Check::Purge => CalledDirectly,
+    }
+}
+
+/// Runs the checks that apply, in order, and gives the outcome of the first that does not pass. `run` calls a judgement
+/// if it has the input for it, and gives `None` for the judgements of other inputs.
+pub(in crate::daemon) fn first_failure(
+    declared: Declared,
+    mut run: impl FnMut(Judgement) -> Option<Result<(), Outcome>>,
+) -> Option<Outcome> {
+    Check::applicable(declared).find_map(|check| run(judgement(check))?.err())
+}

@@ -1,0 +1,23 @@
+//! The result of one declaration on one node.
+
+use std::sync::Arc;
+
+use nodevouch_api::{ConformanceEvidence, HealthEvidence, Outcome, ProcessEvidence, UnitEvidence};
+use nodevouch_model::Moment;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub outcome: Outcome,
+    pub evidence: Option<Arc<ProcessEvidence>>,
+    pub health: Option<Arc<HealthEvidence>>,
+    pub conformance: Option<Box<ConformanceEvidence>>,
+    pub unit: Option<Box<UnitEvidence>>,
+    /// Of a binding that has fallen silent, when its last statement was observed.
+    pub last_heard: Option<Moment>,
+}
+
+impl From<Outcome> for Finding {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, evidence: None, health: None, conformance: None, unit: None, last_heard: None }
+    }
+}

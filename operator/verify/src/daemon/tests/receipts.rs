@@ -1,0 +1,151 @@
+use nodevouch_api::ReceiptCheckSpec;
+use nodevouch_evidence::Digest;
+
+use super::*;
+
+fn receipt_reason(change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
+    declared(json!({}), change)
+}
+
+fn declared(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
+    let file = FileId { device: 1, inode: 1 };
+    let step = |path: &str, mode| Ownership { path: path.into(), uid: 0, gid: 0, mode };
+    let trail = vec![step("/units", 0o040755), step("/units/maild.service", 0o100644)];
+    let mut facts = ReceiptFacts {
+        running: nodevouch_model::facts::Running { path: "/usr/bin/maild".into(), file, unlinked: false, born: None },
+        declared: Some(OnDisk { path: "/usr/bin/maild".into(), file: Some(file), changed: at(1.0) }),
+        unit_files: vec![UnitFile { path: "/units/maild.service".into(), removed: false, changed: at(1.0), trail }],
+        running_digest: None,
+        on_disk_digest: None,
+        stale_processes: 0,
+        argv: Vec::new(),
+        unit_digest: Some(Digest::of(b"unit")),
+        parent: None,
+    };
+    let mut daemon = running();
+    change(&mut daemon, &mut facts);
+    (receipt["name"], receipt["objectUid"], receipt["daemon"]) = (json!("r"), json!("2"), json!("maild"));
+    receipt["executable"]["path"] = json!("/bin/maild");
+    let (identity, receipt, mut history) =
+        (proof(json!({"user": "mail"})), ReceiptCheckSpec::deserialize(receipt).unwrap(), History::default());
+    let finding = history.judge(&identity, &daemon).0;
+    let path = receipt.path.as_ref().map(|path| path.to_string());
+    let unwritten =
+        path.map(|path| Receipts { path, active: None, stopped: None, named: None, boot_id: "boot".into() });
+    let case = ReceiptInput {
+        proof: &receipt,
+        identity: (&identity, &finding),
+        daemon: &daemon,
+        receipts: unwritten.as_ref(),
+    };
+    let judged = case.subject(&history).map(|subject| case.judge(subject, &facts, &mut history));
+    judged.unwrap_or_else(|finding| finding).outcome.reason
+}
+
+#[test]
+fn a_receipt_needs_a_verified_identity_and_a_main_process() {
+    assert_eq!(receipt_reason(|_, _| {}), Started);
+    assert_eq!(receipt_reason(|daemon, _| daemon.processes[0].uids = [0; 4]), WrongUser);
+    assert_eq!(receipt_reason(|daemon, _| service(daemon).main_pid = None), NoMainProcess);
+}
+
+#[test]
+fn a_replaced_executable_is_told_from_a_wrong_one() {
+    let other = |path: &str, changed| {
+        Some(OnDisk { path: path.into(), file: Some(FileId { device: 1, inode: 2 }), changed: at(changed) })
+    };
+    assert_eq!(receipt_reason(|_, f| f.declared = other("/usr/bin/maild", 500.0)), ExecutableReplaced);
+    assert_eq!(receipt_reason(|_, f| f.declared = other("/opt/v2/maild", 500.0)), ExecutableReplaced);
+    assert_eq!(receipt_reason(|_, f| f.declared = other("/opt/v2/maild", 50.0)), WrongExecutable);
+    let wrapper = receipt_reason(|daemon, facts| {
+        daemon.processes[0].command = "sh".into();
+        facts.declared = other("/opt/v2/maild", 500.0);
+    });
+    assert_eq!(wrapper, WrongExecutable);
+}
+
+#[test]
+fn the_process_must_have_started_within_its_activation() {
+    let started = |seconds, suspended| {
+        receipt_reason(|daemon, _| (daemon.processes[0].started, daemon.suspended) = (at(seconds), at(suspended).0))
+    };
+    assert_eq!([started(99.95, 0.0), started(100.05, 0.0), started(160.0, 60.0)], [Started; 3]);
+    assert_eq!([started(99.94, 0.0), started(100.06, 0.0), started(161.0, 60.0)], [StartTimeMismatch; 3]);
+    let dated_late = |tested| {
+        receipt_reason(|daemon, _| {
+            (daemon.processes[0].started, times(daemon).conditions_tested) = (at(99.5), Some(at(tested)))
+        })
+    };
+    assert_eq!([dated_late(99.4), dated_late(99.6)], [Started, StartTimeMismatch]);
+}
+
+#[test]
+fn a_unit_file_that_anyone_but_root_can_change_is_untrusted() {
+    for (step, uid, gid, mode, expected) in [
+        (1, 0, 0, 0o100664, Started),
+        (1, 0, 0, 0o120777, Started),
+        (0, 0, 0, 0o041777, UnitFileUntrusted),
+        (1, 500, 0, 0o100444, UnitFileUntrusted),
+        (1, 0, 500, 0o100664, UnitFileUntrusted),
+        (1, 0, 0, 0o100646, UnitFileUntrusted),
+        (0, 0, 0, 0o040777, UnitFileUntrusted),
+    ] {
+        let found =
+            receipt_reason(|_, f| f.unit_files[0].trail[step] = Ownership { path: "/x".into(), uid, gid, mode });
+        assert_eq!(found, expected, "{uid}:{gid} {mode:o}");
+    }
+    assert_eq!(receipt_reason(|_, f| f.unit_files[0].removed = true), UnitFileUntrusted);
+}
+
+#[test]
+fn a_missing_file_is_awaited_only_within_the_budget_and_never_falls_back() {
+    let with_budget =
+        |budget| declared(json!({"path": "/active.json", "budget": {"startToActive": budget}}), |_, _| {});
+    assert_eq!(
+        [json!("901s"), json!("900s"), Value::Null].map(with_budget),
+        [AwaitingReceipt, ReceiptMissing, ReceiptMissing]
+    );
+}
+
+#[test]
+fn budgets_leave_out_an_earlier_suspension_and_the_boots_applies_only_to_a_first_start() {
+    let judged = |budget: Value, suspended: f64, stopped_before: f64| {
+        declared(json!({"budget": budget}), |daemon, _| {
+            (daemon.suspended, daemon.processes[0].started) = (at(suspended).0, at(100.0 + suspended));
+            (times(daemon).activated, times(daemon).deactivation_began) = (at(103.0), at(stopped_before));
+        })
+    };
+    assert_eq!([0.0, 60.0].map(|suspended| judged(json!({"startToActive": "3s"}), suspended, 0.0)), [Started; 2]);
+    let after_a_back_off = declared(json!({"budget": {"startToActive": "3s"}}), |daemon, _| {
+        *service(daemon) = Service {
+            restarts: 1,
+            timestamps: Some(Timestamps { activation_began: at(90.0), activated: at(103.0), ..times(daemon).clone() }),
+            ..service(daemon).clone()
+        };
+    });
+    assert_eq!(after_a_back_off, Started);
+    assert_eq!(judged(json!({"startToActive": "2999ms"}), 0.0, 50.0), StartBudgetExceeded);
+    assert_eq!(judged(json!({"bootToActive": "103s"}), 0.0, 0.0), Started);
+    assert_eq!(
+        [0.0, 50.0].map(|stopped| judged(json!({"bootToActive": "102s"}), 0.0, stopped)),
+        [BootBudgetExceeded, Started]
+    );
+}
+
+#[test]
+fn a_units_digest_counts_only_for_files_that_the_process_was_started_from() {
+    let pinned = json!({"unitSha256": Digest::of(b"unit").to_hex()});
+    assert_eq!(declared(pinned.clone(), |_, _| {}), Started);
+    assert_eq!(declared(pinned.clone(), |_, f| f.unit_digest = Some(Digest::of(b"other"))), WrongUnitDigest);
+    assert_eq!(declared(pinned.clone(), |daemon, _| unit(daemon).needs_reload = true), RestartRequired);
+    assert_eq!(declared(pinned.clone(), |_, f| f.unit_files[0].changed = at(101.0)), RestartRequired);
+    assert_eq!(declared(pinned, |_, f| f.unit_files[0].changed = at(2000.0)), ClockStepped);
+}
+
+#[test]
+fn a_digest_that_is_not_known_yet_passes_nothing_and_hides_no_failure() {
+    let pinned = json!({"executable": {"sha256": [Digest::of(b"maild").to_hex()]}});
+    assert_eq!(declared(pinned.clone(), |_, _| {}), Hashing);
+    assert_eq!(declared(pinned.clone(), |_, f| f.unit_files[0].removed = true), UnitFileUntrusted);
+    assert_eq!(declared(pinned, |_, f| f.running_digest = Some(Digest::of(b"maild"))), Started);
+}

@@ -1,0 +1,58 @@
+//! A daemon's unit as a transition sees it.
+
+use std::collections::BTreeSet;
+
+use nodevouch_api::{DaemonRun, MAX_AFFECTED, UnitEvidence, UnitState};
+use nodevouch_model::{
+    facts::{ActiveState, DaemonFacts, Reach, SubState, Tracking, Unit},
+    observer::UnitSnapshot,
+};
+
+/// The snapshot without its verdicts. Absent if no init system manages the daemon.
+pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
+    let unit = facts.supervisor.unit()?;
+    let main = facts.processes.first();
+    let state = state_of(unit, main.is_some());
+    let invocation_id = unit.invocation.as_ref().map(hex::encode).filter(|id| !id.is_empty());
+    let aliases = unit.names.iter().filter(|name| **name != unit.id).chain(&reach.provides);
+    let bounded = |units: BTreeSet<String>| units.into_iter().take(MAX_AFFECTED).collect();
+    Some(UnitSnapshot {
+        init: unit.init,
+        run: DaemonRun {
+            invocation_id: invocation_id.clone(),
+            process_id: main.map(|main| main.id.pid),
+            process_start_ticks: main.map(|main| main.id.start_ticks),
+        },
+        started: main.map(|main| main.started),
+        busy: unit.has_job || state == UnitState::Changing,
+        restarts: unit.restarts(),
+        can_reload: unit.can_reload,
+        unit: UnitEvidence {
+            name: unit.qualified_name(),
+            aliases: aliases.take(MAX_AFFECTED).cloned().collect(),
+            state,
+            invocation_id,
+            dependents: bounded(reach.dependents),
+            conflicts: bounded(reach.conflicts),
+            reloads: bounded(reach.reloads),
+            truncated: reach.truncated,
+            ..Default::default()
+        },
+        company: reach.company,
+        pulls: reach.pulls,
+        ..Default::default()
+    })
+}
+
+fn state_of(unit: &Unit, has_process: bool) -> UnitState {
+    let by_pid_file = unit.service.as_ref().is_some_and(|service| matches!(service.tracking, Tracking::PidFile { .. }));
+    match unit.active {
+        _ if unit.sub == SubState::AutoRestart => UnitState::Respawning,
+        ActiveState::Active if by_pid_file && !has_process => UnitState::Failed,
+        ActiveState::Active => UnitState::Running,
+        ActiveState::Inactive | ActiveState::Failed if unit.has_job => UnitState::Changing,
+        ActiveState::Inactive => UnitState::Stopped,
+        ActiveState::Failed => UnitState::Failed,
+        ActiveState::Activating | ActiveState::Deactivating => UnitState::Changing,
+    }
+}

@@ -1,0 +1,145 @@
+//! Admission on node `n1`, on simulated time.
+
+mod chaos;
+mod refusals;
+mod verdicts;
+
+use std::collections::BTreeMap;
+
+use nodevouch_api::Kind;
+use nodevouch_evidence::{State, Statement};
+use nodevouch_model::{
+    plan::{Plan, report_spec},
+    testing::{at, binding, declare, key},
+};
+use serde_json::{Value, json};
+
+use super::*;
+
+const EPOCH: i64 = 1_800_000_000_000;
+const DETAIL: &str = "a private detail";
+
+struct World {
+    admissions: Admissions,
+    second: f64,
+    /// How far the wall clock has been stepped, in milliseconds.
+    stepped: i64,
+    sequence: u64,
+    findings: BTreeMap<String, Finding>,
+}
+
+impl World {
+    /// A reporter that started at second 100, and was given binding `b` two seconds later.
+    fn new(changes: Value) -> Self {
+        let admissions = Admissions::new("n1", Clocks { now: at(100.0), wall: EPOCH as u64 + 100_000 });
+        let mut world = Self { admissions, second: 102.0, stepped: 0, sequence: 0, findings: BTreeMap::new() };
+        world.bind(&[("b", changes)]);
+        world
+    }
+
+    fn healthy() -> Self {
+        let mut world = Self::new(json!({}));
+        assert_eq!((world.beat(1), world.reason()), (Ok(()), Reason::HealthActive));
+        world
+    }
+
+    fn clocks(&self) -> Clocks {
+        let now = at(self.second);
+        Clocks { now, wall: (EPOCH + now.0.as_millis() as i64 + self.stepped) as u64 }
+    }
+
+    fn bind(&mut self, bindings: &[(&str, Value)]) {
+        let bindings =
+            bindings.iter().map(|(name, changes)| declare(Kind::TrustBinding, name, binding(changes.clone())));
+        let identity = declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "uid": 0}));
+        let spec = report_spec(&Plan::compile(&bindings.chain([identity]).collect()).whatever_its_labels("n1"), 2);
+        self.admissions.set_bindings(&spec.trust_bindings, self.clocks());
+    }
+
+    /// The next statement of incarnation `one`, made now.
+    fn statement(&mut self) -> Statement {
+        self.sequence += 1;
+        Statement {
+            subject: Subject::new("d", "c", "d-n1").unwrap(),
+            state: State::Active,
+            detail: DETAIL.into(),
+            incarnation: "one".into(),
+            sequence: self.sequence,
+            observed: self.clocks().wall,
+            release: None,
+            deployment: None,
+        }
+    }
+
+    fn signed(&mut self, number: u8, edit: impl FnOnce(&mut Statement)) -> Vec<u8> {
+        let mut statement = self.statement();
+        edit(&mut statement);
+        statement.sign(&key(number)).unwrap()
+    }
+
+    fn send(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        self.admissions.admit(&Received::decode(bytes)?, self.clocks())
+    }
+
+    fn say(&mut self, number: u8, edit: impl FnOnce(&mut Statement)) -> Result<(), Refusal> {
+        let bytes = self.signed(number, edit);
+        self.send(&bytes)
+    }
+
+    fn beat(&mut self, number: u8) -> Result<(), Refusal> {
+        self.say(number, |_| {})
+    }
+
+    /// Says how many findings were new.
+    fn look(&mut self) -> usize {
+        let findings = self.admissions.findings(self.clocks());
+        assert!(!format!("{findings:?}").contains(DETAIL));
+        let count = findings.len();
+        self.findings.extend(findings.into_iter().map(|(name, _, finding)| (name, finding)));
+        count
+    }
+
+    fn outcome(&mut self) -> Outcome {
+        self.look();
+        self.findings["b"].outcome.clone()
+    }
+
+    fn reason(&mut self) -> Reason {
+        self.outcome().reason
+    }
+
+    /// With a look each second, as a running reporter takes.
+    fn pass(&mut self, seconds: f64) -> Reason {
+        let end = self.second + seconds;
+        while self.second < end {
+            self.second = end.min(self.second + 1.0);
+            self.look();
+        }
+        self.reason()
+    }
+
+    fn projected(&mut self) -> Option<State> {
+        self.admissions.projection("d", "c", self.clocks()).map(|projection| projection.state())
+    }
+
+    /// A new reporter, with the records that the old one had saved.
+    fn restart(&mut self, records: &[(String, Record)]) {
+        self.admissions = Admissions::new("n1", self.clocks());
+        records.iter().for_each(|(_, record)| self.admissions.restore(record).unwrap());
+        self.bind(&[("b", json!({}))]);
+    }
+}
+
+fn public(number: u8) -> String {
+    key(number).public().to_string()
+}
+
+fn listed(id: &str, deployment: Option<&str>) -> Value {
+    json!({"id": id, "witness": format!("sha256-{}", id.repeat(64)), "commit": id.repeat(40), "deployment": deployment})
+}
+
+/// Has a statement name the release that [`listed`] gives.
+fn from_release(id: &str, deployment: Option<&str>) -> impl FnOnce(&mut Statement) {
+    let release = nodevouch_evidence::Release::new(id, &format!("sha256-{}", id.repeat(64)), &id.repeat(40));
+    move |statement| (statement.release, statement.deployment) = (release.ok(), deployment.map(Into::into))
+}

@@ -1,0 +1,13 @@
+//! The reporter's decisions, with no I/O and no clock: facts and time go in, and verdicts and deadlines come out.
+//!
+//! - [`daemon`] runs the checks of a DaemonIdentity and its StartupReceipts.
+//! - [`health`] decides which signed statements count for a TrustBinding.
+//! - [`registry`] holds a host's accounts to an IdentityRegistry.
+//! - [`reporting`] decides what the reporter publishes, and when it may renew its Lease.
+//! - [`epochs`] decides when evidence that the executor has been given no longer counts.
+
+pub mod daemon;
+pub mod epochs;
+pub mod health;
+pub mod registry;
+pub mod reporting;

@@ -1,0 +1,52 @@
+//! It knows which daemons are up, and reads statuses as any client would. It uses nothing of the rules.
+
+use serde_json::Value;
+
+use super::{NODES, cluster::LONGEST_DELAY};
+
+/// From the manual: three renewals of 2 s and their slack, and the 3.5 s for which the operator's watch may lag unnoticed.
+/// A renewal may also have been on its way.
+const BOUND: u64 = 6250 + 3500 + LONGEST_DELAY;
+
+#[derive(Default)]
+pub struct Oracle {
+    last_up: [u64; NODES],
+    /// While the stored status says Ready.
+    valid_until: Option<u64>,
+    pub greens: u32,
+}
+
+impl Oracle {
+    /// `disturbed_until` is the end of the last fault of the operator, its watches or the API server.
+    pub fn check(
+        &mut self,
+        up: [bool; NODES],
+        written: Option<Value>,
+        disturbed_until: u64,
+        now: u64,
+    ) -> Result<(), String> {
+        self.last_up.iter_mut().zip(up).filter(|(_, up)| *up).for_each(|(last, _)| *last = now);
+        let down_for = now - self.last_up.iter().min().unwrap();
+        if let Some(status) = &written {
+            let conditions = status["conditions"].as_array().unwrap();
+            let ready = conditions.iter().any(|it| it["type"] == "Ready" && it["status"] == "True");
+            let until: jiff::Timestamp = status["validUntil"].as_str().unwrap().parse().unwrap();
+            self.valid_until = ready.then(|| until.as_millisecond() as u64);
+            self.greens += u32::from(ready);
+        }
+        // With no operator to take it back, a status stands for a minute.
+        let bound = if written.is_some() || now > disturbed_until + BOUND { BOUND } else { BOUND + 60_000 };
+        if self.is_ready(now) && down_for > bound {
+            return Err(format!("at {now} ms it is Ready, and a daemon has been down for {down_for} ms"));
+        }
+        Ok(())
+    }
+
+    fn is_ready(&self, now: u64) -> bool {
+        self.valid_until.is_some_and(|until| now < until)
+    }
+
+    pub fn expect_ready(&self, now: u64) -> Result<(), String> {
+        self.is_ready(now).then_some(()).ok_or_else(|| format!("at {now} ms it has not recovered"))
+    }
+}

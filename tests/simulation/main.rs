@@ -1,0 +1,5 @@
+//! Tests of the pure crates that need more than one of `nodevouch-control`, `nodevouch-verify` and `nodevouch-execute`.
+#![cfg(test)]
+
+mod faults;
+mod overrides;
