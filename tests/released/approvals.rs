@@ -1,0 +1,76 @@
+//! The digests that approvals depend on. If one changes, an upgrade voids the approvals that are open.
+
+use std::num::NonZeroU32;
+
+use nodevouch_api::{
+    Phase, ProposalStatus, TransitionApproval, TransitionPolicy, TransitionProposal, TransitionProposalSpec,
+};
+use nodevouch_rules::{
+    Moment,
+    fleet::Fleet,
+    rollout::{Effect, Now, Proposal, Rollouts},
+    transition::{Policy, approval::Approval},
+};
+use serde_json::Value;
+
+use crate::{object, read};
+
+/// What the release gave the proposal under the stored policy, and what the stored approval names.
+const DIGEST: &str = "sha256-4bc031ea9e42756a223380d69c3c5c01118f5fcb7dfda61c0f7a237f43994168";
+const EARLIER_DIGEST: &str = "sha256-58933da2f2e654d00f372e64caeedc88a9a71437ccb8187279d61f078077c98b";
+
+/// The status that an operator writes next for the proposal in `file`, given the stored policy and approval, when RBAC
+/// allows everything.
+fn next_status(file: &str) -> ProposalStatus {
+    let TransitionProposal { metadata, status, .. } = read(file);
+    let proposal = Proposal {
+        name: metadata.name.unwrap(),
+        uid: metadata.uid.unwrap(),
+        version: metadata.resource_version.unwrap(),
+        generation: metadata.generation.unwrap(),
+        created: metadata.creation_timestamp.unwrap().0,
+        deleting: false,
+        guarded: false,
+        spec: TransitionProposalSpec::parse(&read::<Value>(file)["spec"]),
+        status: status.unwrap(),
+    };
+    let TransitionApproval { metadata, spec } = object("transitionapprovals", "restart-maild-9xnw4");
+    let approval = Approval { name: metadata.name.unwrap(), created: metadata.creation_timestamp.unwrap().0, spec };
+    let now = Now { wall: approval.created, moment: Moment::default(), in_contact: Moment::default() };
+    let mut rollouts = Rollouts {
+        policy: Policy::new(object::<TransitionPolicy>("transitionpolicies", "default").spec),
+        proposals: [(proposal.name.clone(), proposal)].into(),
+        approvals: [(approval.name.clone(), approval)].into(),
+        ..Default::default()
+    };
+    // The proposal's nodes and facts are fixed in its status, so the operator needs to know of none.
+    let nodes = Fleet::new(NonZeroU32::MIN);
+    // It asks about the proposer, then about the approver, and then writes.
+    for _ in 0..3 {
+        let effects = rollouts.step(&nodes, now);
+        let has_questions = effects.iter().any(|effect| matches!(effect, Effect::Ask(_)));
+        for effect in effects {
+            match effect {
+                Effect::Ask(question) => rollouts.answers.record(question, true, now.moment),
+                Effect::Status { status, .. } if !has_questions => return *status,
+                _ => {}
+            }
+        }
+    }
+    panic!("the operator wrote no status");
+}
+
+#[test]
+fn the_stored_approval_still_counts_for_the_stored_proposal() {
+    let status = next_status("approval/proposal-awaiting-approval.json");
+    assert_eq!((status.phase, status.approvers()), (Phase::Running, vec!["approver".to_owned()]));
+    assert_eq!((status.digest.as_deref(), status.policy_version.as_deref()), (Some(DIGEST), Some("50e852e221b2e940")));
+}
+
+/// The policy has changed since this proposal was decided, so its digest is computed again from all its inputs.
+#[test]
+fn a_new_decision_gives_the_digest_that_the_release_gave() {
+    let status = next_status("approval/proposal-under-earlier-policy.json");
+    assert_eq!(status.digest.as_deref(), Some(DIGEST));
+    assert_eq!(status.earlier_digests, [EARLIER_DIGEST]);
+}

@@ -1,0 +1,89 @@
+//! The digests that NodeReports depend on. If one changes, an upgrade turns every node Unknown until its report is redone.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use nodevouch_api::{DeclarationStatus, Key, Kind, NodeReport};
+use nodevouch_controller::node_facts;
+use nodevouch_rules::{
+    Moment,
+    fleet::{Beat, Fleet, Hold, Owned, ReportFacts},
+    plan::{Declaration, spec_digest},
+};
+use serde::Deserialize;
+use serde_json::Value;
+use strum::VariantArray;
+
+use crate::{object, objects};
+
+const NODES: [&str; 2] = ["n1", "n2"];
+
+fn declarations() -> Vec<(Key, Value)> {
+    let of_kind = |kind: &Kind| {
+        let keyed = |stored: Value| (Key::new(*kind, stored["metadata"]["name"].as_str().unwrap()), stored);
+        objects(&kind.resource().plural).into_iter().map(keyed).collect::<Vec<_>>()
+    };
+    Kind::VARIANTS.iter().flat_map(of_kind).collect()
+}
+
+/// An operator that has read the stored declarations, Nodes and NodeReports, and has just seen each Lease renewed.
+fn operator() -> Fleet {
+    let (mut fleet, now) = (Fleet::new(NonZeroU32::new(50).unwrap()), Moment(Duration::from_secs(1)));
+    fleet.set_accepts_stops(object::<Value>("transitionpolicies", "default")["spec"]["unattributedStops"] == "Accept");
+    for (key, stored) in declarations() {
+        let declaration = Declaration::read(key.kind, stored["metadata"]["uid"].as_str().unwrap(), &stored["spec"]);
+        fleet.set_declaration(key, Some(declaration));
+    }
+    for node in NODES {
+        let (facts, _) = node_facts(object("nodes", node));
+        let NodeReport { metadata, spec, status } = object("nodereports", node);
+        let status = status.unwrap();
+        let owned = Owned { uid: metadata.uid.unwrap(), node_uid: Some(facts.uid.clone()) };
+        let renewal = Beat { instance: status.instance.clone(), sequence: status.sequence, stamp: 1 };
+        let report = ReportFacts {
+            object: owned.clone(),
+            spec: Some(spec_digest(&spec)),
+            renew_interval_seconds: Some(spec.renew_interval_seconds),
+            status: Some(status),
+        };
+        fleet.set_node(node, Some((facts, Duration::MAX)), now);
+        fleet.set_report(node, Some(report));
+        // A renewal counts only on a Lease that the operator has seen before.
+        fleet.set_lease(node, Some((owned.clone(), Hold::Vacant)), Some(now));
+        fleet.set_lease(node, Some((owned, Hold::Held(renewal))), Some(now));
+    }
+    fleet.advance(now);
+    fleet
+}
+
+#[test]
+fn the_stored_specs_have_the_digests_that_the_release_gave() {
+    let digests = NODES.map(|node| spec_digest(&object::<NodeReport>("nodereports", node).spec).to_hex());
+    assert_eq!(
+        digests,
+        [
+            "e0caf994878fc5df2088c86230f5fdfd7fbe0c32bc6561835fdc37dc96a150a2",
+            "adb7c4d0169e4cee2f78a25c29d99fdb42127b4002c57cd0146427e0bb8b3c48"
+        ]
+    );
+}
+
+#[test]
+fn the_stored_declarations_compile_to_the_stored_specs_so_no_report_is_rewritten() {
+    let operator = operator();
+    assert_eq!(NODES.map(|node| operator.chore(node)), [None, None]);
+}
+
+/// A check counts only under the digest of its declaration, and of its release if it names one. The details include the
+/// registry's purge token, which is a digest too.
+#[test]
+fn the_stored_checks_still_count_and_add_up_to_the_stored_statuses() {
+    let (operator, declarations) = (operator(), declarations());
+    assert_eq!(declarations.len(), 19);
+    for (key, stored) in declarations {
+        let (stored, found) =
+            (DeclarationStatus::deserialize(&stored["status"]).unwrap(), operator.summary(&key).unwrap());
+        assert_eq!(found.ready.reason, stored.ready().unwrap().reason, "{key}");
+        assert_eq!((Some(&found.nodes), &found.reasons), (stored.nodes.as_ref(), &stored.reasons), "{key}");
+        assert_eq!(found.details, stored.details, "{key}");
+    }
+}
