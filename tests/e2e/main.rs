@@ -68,16 +68,21 @@ impl Tier for Local {
     }
 }
 
+/// The archive of the working tree's image, which is built once.
+fn image() -> Result<&'static Path> {
+    static IMAGE: OnceLock<PathBuf> = OnceLock::new();
+    let image = match (IMAGE.get(), std::env::var_os(build::TEST_RELEASE)) {
+        (Some(image), _) => image.clone(),
+        (None, Some(_)) => package::image()?,
+        (None, None) => build_debug_binary().and_then(|()| package::debug_image())?,
+    };
+    Ok(IMAGE.get_or_init(|| image))
+}
+
 impl Tier for Nodes {
     fn start() -> Result<Self> {
         Nodes::require_root()?;
-        static IMAGE: OnceLock<PathBuf> = OnceLock::new();
-        let image = match (IMAGE.get(), std::env::var_os(build::TEST_RELEASE)) {
-            (Some(image), _) => image.clone(),
-            (None, Some(_)) => package::image()?,
-            (None, None) => build_debug_binary().and_then(|()| package::debug_image())?,
-        };
-        Nodes::start(Path::new(PROGRAM), 2, IMAGE.get_or_init(|| image))
+        Nodes::start(Path::new(PROGRAM), 2, image()?)
     }
 
     fn cluster(&self) -> &Cluster {
@@ -150,6 +155,8 @@ fn main() -> ExitCode {
     trials.extend(
         on_nodes.into_iter().map(|(name, test)| trial(name, move |name| run(name, test)).with_ignored_flag(skip)),
     );
+    let (name, test) = nodes::upgrade::TEST;
+    trials.push(trial(name, move |name| run(name, test)).with_ignored_flag(skip || !build::is_long()));
     let conclusion = libtest_mimic::run(&arguments, trials);
     IDLE.lock().unwrap().clear();
     if skip && !arguments.list {

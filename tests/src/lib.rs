@@ -16,6 +16,7 @@ mod network;
 pub mod node;
 mod nodes;
 pub mod package;
+pub mod released;
 pub mod shell;
 pub mod state;
 pub mod tools;

@@ -29,6 +29,13 @@ impl Nodes {
 
     /// `program` is the lab's own, and `image` the archive of the product's.
     pub fn start(program: &Path, count: u8, image: &Path) -> Result<Self> {
+        let lab = Self::boot(program, count, &[image])?;
+        step("Installing the chart", || lab.install(""))?;
+        Ok(lab)
+    }
+
+    /// Starts a cluster whose nodes have these image archives imported, and installs no chart.
+    pub fn boot(program: &Path, count: u8, images: &[&Path]) -> Result<Self> {
         Self::require_root()?;
         let (rootfs, names) = (Rootfs::get()?, (1..=count).map(Node::name_of).collect::<Vec<_>>());
         Tool::Kubelet.path()?;
@@ -41,13 +48,12 @@ impl Nodes {
             for node in lab.all() {
                 eventually(|| node.run("ctr version"))
                     .map_err(|error| error.context(lab.cluster.state.log_tail(&node.name())))?;
-                for archive in [&lab.rootfs.pause_image, image] {
+                for archive in [&[lab.rootfs.pause_image.as_path()], images].concat() {
                     node.command("ctr --namespace k8s.io images import -")?.feed(&fs::read(archive)?)?;
                 }
             }
             lab.all().try_for_each(|node| node.wait_until_ready())
         })?;
-        step("Installing the chart", || lab.install(""))?;
         Ok(lab)
     }
 

@@ -21,16 +21,21 @@ pub const IMAGE: (&str, &str) = ("localhost/nodevouch", "dev");
 /// The image that users get. Gives the archive.
 pub fn image() -> Result<PathBuf> {
     let (binary, archive) = (release_binary()?, target_directory().join("nodevouch.tar"));
-    product_image(&binary, &[], &archive).map(|()| archive)
+    product_image(repository(), IMAGE.1, &binary, &[], &archive).map(|()| archive)
 }
 
 /// The same Containerfile around the debug binary, which spares the tests a second build of everything. That binary is
 /// not static, so one more layer holds its libraries.
 pub fn debug_image() -> Result<PathBuf> {
-    let (binary, archive) = (debug_binary(), target_directory().join("nodevouch-debug.tar"));
-    let linked = Command::new("ldd").arg(&binary).read()?;
+    let archive = target_directory().join("nodevouch-debug.tar");
+    debug_image_of(repository(), IMAGE.1, &debug_binary(), &archive).map(|()| archive)
+}
+
+/// A debug image from the Containerfile of the source tree at `source`.
+pub(crate) fn debug_image_of(source: &Path, tag: &str, binary: &Path, archive: &Path) -> Result<()> {
+    let linked = Command::new("ldd").arg(binary).read()?;
     let libraries: Vec<_> = linked.split_whitespace().filter(|word| word.starts_with('/')).map(Path::new).collect();
-    product_image(&binary, &libraries, &archive).map(|()| archive)
+    product_image(source, tag, binary, &libraries, archive)
 }
 
 /// A package of `binary` for hosts, with the plugin's name and the completions. Gives its path, in `directory`.
@@ -65,12 +70,12 @@ pub fn deb(binary: &Path, directory: &Path) -> Result<PathBuf> {
         .map(|_| package)
 }
 
-fn product_image(binary: &Path, libraries: &[&Path], archive: &Path) -> Result<()> {
-    let mut recipe = fs::read_to_string(repository().join("config/Containerfile"))?;
+fn product_image(source: &Path, tag: &str, binary: &Path, libraries: &[&Path], archive: &Path) -> Result<()> {
+    let mut recipe = fs::read_to_string(source.join("config/Containerfile"))?;
     for library in libraries {
         recipe += &format!("COPY {} {}\n", library.file_name().unwrap_or_default().display(), library.display());
     }
-    let name = format!("{}:{}", IMAGE.0, IMAGE.1);
+    let name = format!("{}:{tag}", IMAGE.0);
     any_image(&recipe, "--build-arg BINARY=prebuilt", &[&[binary], libraries].concat(), &name, archive)
 }
 

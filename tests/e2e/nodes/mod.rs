@@ -16,6 +16,7 @@ mod receipts;
 mod registry;
 mod transitions;
 mod units;
+pub mod upgrade;
 
 use anyhow::Result;
 use nodevouch_lab::{Nodes, Statuses, shell::eventually};
