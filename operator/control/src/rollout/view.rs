@@ -105,3 +105,43 @@ impl<'a> DaemonView<'a> {
         self.declared.iter().filter(|(name, _)| name == unit).map(|(_, spec)| *spec).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+
+    /// The reasons that a node with `coverage` can show, and one with only an identity cannot.
+    fn gained(coverage: Coverage) -> String {
+        let is_gained = |reason: &&Reason| coverage.would_show(**reason) && !Coverage::default().would_show(**reason);
+        Reason::VARIANTS.iter().filter(is_gained).map(Reason::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn only_if_reason_waits_for_the_declaration_whose_check_gives_the_reason() {
+        let none = Coverage::default();
+        assert_eq!(
+            gained(Coverage { receipt: true, ..none }),
+            "Started NoMainProcess WrongExecutable ExecutableReplaced StartTimeMismatch UnitFileUntrusted ReceiptMissing \
+             ReceiptIsSymlink ReceiptNotRegular ReceiptHardLinked ReceiptDirectoryUntrusted ReceiptWrongOwner \
+             ReceiptWrongMode ReceiptTooLarge ReceiptMalformed ReceiptMissingKey ReceiptExtraKey ReceiptEdited \
+             ReceiptWrongDaemon ReceiptFromOtherBoot ReceiptProcessGone ReceiptPidReused ReceiptOtherProcess \
+             MainProcessIsWrapper ReceiptTimeInvalid WrongDigest WrongArguments WrongVersion SupervisorUntrusted \
+             WrongUnitDigest UnitNotEnabled StartBudgetExceeded BootBudgetExceeded StoppedGracefully StopUnproven \
+             AwaitingReceipt Hashing BudgetUnmeasurable"
+        );
+        assert_eq!(
+            gained(Coverage { health: true, ..none }),
+            "HealthActive HealthDegraded HealthFailed HealthSilent BindingConflict KeyFileMissing KeyFileInvalid \
+             KeyFileUntrusted HealthWarming AwaitingHealth HealthVoided"
+        );
+        assert_eq!(
+            gained(Coverage { conformance: true, ..none }),
+            "UnitFileUntrusted RestartRequired UnitNotRegistered UnitNotHardened DirectoryMissing WrongOwnership"
+        );
+        assert!(Coverage { receipt: true, unit_files: true, ..none }.would_show(Reason::RestartRequired));
+        let all = Coverage { receipt: true, health: true, conformance: true, unit_files: true };
+        assert!(Reason::VARIANTS.iter().all(|reason| all.would_show(*reason)));
+    }
+}
