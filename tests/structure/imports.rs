@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Item, UseTree, Visibility};
+use syn::{Item, ItemUse, UseTree, Visibility, visit::Visit};
 
 /// A module's path below the crate's root.
 pub type Module = Vec<String>;
@@ -12,10 +12,26 @@ type Path = Vec<String>;
 
 #[derive(Default)]
 struct Source {
-    /// What each name of a `use` at the top of the file stands for.
+    /// What each name of a `use` stands for.
     names: BTreeMap<String, Path>,
     /// The paths that its own code names.
     used: Vec<Path>,
+}
+
+impl Source {
+    fn add(&mut self, item: &ItemUse) {
+        for (name, path) in flatten(&item.tree, Vec::new()) {
+            self.used.extend(matches!(item.vis, Visibility::Inherited).then(|| path.clone()));
+            self.names.insert(name, path);
+        }
+    }
+}
+
+/// Finds the `use` declarations inside functions.
+impl Visit<'_> for Source {
+    fn visit_item_use(&mut self, item: &ItemUse) {
+        self.add(item);
+    }
 }
 
 /// Every pair of a module and another that it uses. Code that is compiled only for tests is left out.
@@ -38,12 +54,12 @@ fn load(module: Module, text: &str, read: &dyn Fn(&str) -> Option<String>, sourc
                 load(child, &file.unwrap(), read, sources);
             }
             Item::Use(item) => {
-                for (name, path) in flatten(&item.tree, Vec::new()) {
-                    source.used.extend(matches!(item.vis, Visibility::Inherited).then(|| path.clone()));
-                    source.names.insert(name, path);
-                }
+                source.add(&item);
             }
-            item => paths_in(item.to_token_stream(), &mut source.used),
+            item => {
+                source.visit_item(&item);
+                paths_in(item.to_token_stream(), &mut source.used);
+            }
         }
     }
     sources.insert(module, source);

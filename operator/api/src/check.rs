@@ -302,7 +302,7 @@ impl Check {
                 name: "replaces",
                 proves: "the units that it replaces are masked and stopped",
                 scope: Scope::OtherUnits,
-                applies: |declared| !declared.identity.replaces.is_empty(),
+                applies: always,
                 reasons: &[ReplacedUnitNotMasked, ConformanceUnsupported],
             },
             Self::UnitLoaded => CheckTraits {

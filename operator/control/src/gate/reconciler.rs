@@ -12,7 +12,7 @@ use super::{
 use crate::{
     index::{Changes, Index, PendingOp},
     queue::{Basis, WriteKind, WriteQueue},
-    write::{Request, WriteKey},
+    write::{NodePatch, Request, WriteKey},
 };
 
 /// The least time between two passes over the unsettled Nodes, which may be all of them.
@@ -74,7 +74,7 @@ impl GateReconciler {
         self.last_pass = now;
         let capped_before = self.gates.over_cap().clone();
         for patch in self.gates.needed_patches(self.limits, now) {
-            let kind = if patch.from.tainted == patch.to.tainted { WriteKind::Condition } else { WriteKind::Taint };
+            let kind = kind_of(&patch);
             queue.add(WriteKey::Gate(patch.node), kind, Basis::Unversioned);
         }
         self.gates.over_cap().keys().filter(|daemon| !capped_before.contains_key(*daemon)).cloned().collect()
@@ -90,6 +90,10 @@ impl GateReconciler {
         let patch = self.gates.start_patch(node, self.limits, now)?;
         Some(Request::Gate { patch, node_uid: index.node(node).map(|facts| facts.uid.clone()) })
     }
+}
+
+pub(super) fn kind_of(patch: &NodePatch) -> WriteKind {
+    if patch.from.tainted == patch.to.tainted { WriteKind::Condition } else { WriteKind::Taint }
 }
 
 /// Whether a write that the operator has yet to make can be why a node is Unknown for `reason`.

@@ -28,7 +28,8 @@ impl World {
             self.gates.observe(&index.to_string(), Some(facts), gated.clone(), at(now));
         }
         let limits = GateLimits { grace: Duration::from_secs(300), cap: CountOrPercent::Percent(20) };
-        let needed = self.gates.needed_patches(limits, at(now));
+        let mut needed = self.gates.needed_patches(limits, at(now));
+        needed.sort_by_key(reconciler::kind_of);
         needed.iter().take(4).filter_map(|patch| self.gates.start_patch(&patch.node, limits, at(now))).collect()
     }
 

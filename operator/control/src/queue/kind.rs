@@ -20,6 +20,7 @@ pub(super) enum Lane {
     Bulk,
 }
 
+/// Within a lane, earlier kinds come out of the queue first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum WriteKind {
     /// A status that takes `Ready: True` away.

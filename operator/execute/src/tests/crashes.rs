@@ -17,8 +17,8 @@ struct Node {
     seconds: u32,
     object: NodeTransition,
     journal: Option<Vec<u8>>,
-    /// Each write of the journal from this one on fails, counting from 0.
-    disk_fills_at: usize,
+    /// These writes of the journal fail, counting from 1.
+    failing_writes: std::ops::Range<usize>,
     journal_writes: usize,
     /// Whether the watch shows the statuses that are set.
     api_is_up: bool,
@@ -47,7 +47,7 @@ impl Node {
             seconds: 50,
             object: NodeTransition::new("n1", spec),
             journal: None,
-            disk_fills_at: usize::MAX,
+            failing_writes: 0..0,
             journal_writes: 0,
             api_is_up: true,
             started: Some(1),
@@ -95,6 +95,8 @@ impl Node {
     fn perform(&mut self, command: Command) -> Option<Event> {
         Some(match command {
             Command::SetStatus(status) => {
+                let succeeded = status.current.as_ref().is_some_and(|record| record.step == Step::Succeeded);
+                assert!(!succeeded || self.stored_journal().memory().open.is_none(), "the disk lacks the success");
                 if self.api_is_up {
                     self.object.status = Some(*status);
                 }
@@ -103,7 +105,7 @@ impl Node {
             Command::OpenJournal => Event::JournalOpened(Ok(self.stored_journal().into())),
             Command::WriteJournal(bytes) => {
                 self.journal_writes += 1;
-                if self.journal_writes > self.disk_fills_at {
+                if self.failing_writes.contains(&self.journal_writes) {
                     return Some(Event::JournalWritten(Err(JournalUnusable.because("the disk is full"))));
                 }
                 self.journal = Some(bytes);
@@ -229,18 +231,16 @@ fn a_withdrawn_intent_is_refused() {
 
 #[test]
 fn it_does_not_act_if_it_cannot_journal_that_it_begins() {
-    let mut node = Node { disk_fills_at: 0, ..Node::new(intent(Action::Restart)) };
+    let mut node = Node { failing_writes: 1..usize::MAX, ..Node::new(intent(Action::Restart)) };
     node.run(usize::MAX);
     assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Refused, JournalUnusable)), 0));
 }
 
 #[test]
 fn it_does_not_report_a_success_that_the_disk_does_not_have() {
-    let mut node = Node { disk_fills_at: 3, ..Node::new(intent(Action::Restart)) };
+    let mut node = Node { failing_writes: 4..9, ..Node::new(intent(Action::Restart)) };
     node.run(usize::MAX);
-    assert_eq!((node.said().unwrap().step, node.starts.len()), (Step::Proving, 1));
-    node.disk_fills_at = usize::MAX;
-    node.run(usize::MAX);
+    assert_eq!(node.journal_writes, 9);
     assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Succeeded, Proven)), 1));
 }
 
