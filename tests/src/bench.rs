@@ -18,7 +18,7 @@ impl FromIterator<Duration> for Times {
 }
 
 impl Times {
-    /// By nearest rank, in milliseconds.
+    /// A percentile by nearest rank, in milliseconds.
     pub fn percentile(&self, percent: usize) -> f64 {
         let rank = (self.0.len() * percent).div_ceil(100).saturating_sub(1);
         self.0.get(rank).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
@@ -40,16 +40,18 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// Waits for that long.
+    /// Measures these processes for `span`, and blocks meanwhile.
     pub fn over<const N: usize>(processes: [Process; N], span: Duration) -> Result<[Self; N]> {
         let so_far = |process: &Process| -> Result<Self> {
             let process = procfs::process::Process::new(process.pid)?;
-            let (stat, status) = (process.stat()?, process.status()?);
+            let stat = process.stat()?;
+            let status = process.status()?;
             let busy = (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64;
             let peak_mebibytes = status.vmhwm.unwrap_or_default() as f64 / 1024.0;
             Ok(Self { peak_mebibytes, percent_of_core: busy / span.as_secs_f64() * 100.0, threads: status.threads })
         };
-        let (before, mut costs) = (processes.each_ref().map(so_far), [Self::default(); N]);
+        let before = processes.each_ref().map(so_far);
+        let mut costs = [Self::default(); N];
         std::thread::sleep(span);
         for ((cost, before), process) in costs.iter_mut().zip(before).zip(&processes) {
             *cost = so_far(process)?;
@@ -66,13 +68,15 @@ impl fmt::Display for Cost {
     }
 }
 
-/// A run goes on past a miss, so that it gives every figure.
+/// The targets that a run has missed. A run goes on after a miss, so that it gives every figure.
 #[derive(Default)]
 pub struct Targets(Vec<String>);
 
 impl Targets {
     pub fn at_most(&mut self, what: &str, found: f64, most: f64) {
-        self.0.extend((found.is_nan() || found > most).then(|| format!("{what} is {found:.2}, and its target {most}")));
+        if found.is_nan() || found > most {
+            self.0.push(format!("{what} is {found:.2}, and its target {most}"));
+        }
     }
 
     pub fn met(self) -> Result<()> {

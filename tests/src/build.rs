@@ -9,7 +9,10 @@ use crate::{repository, shell::Run, target_directory};
 /// If this variable is set, the tests on real nodes use the release image, and not the debug one.
 pub const TEST_RELEASE: &str = "NODEVOUCH_TEST_RELEASE";
 
-/// If this one is set, the tests that try a sample of their cases try them all.
+/// If this variable holds a number, the end-to-end tests run in an order that is shuffled with that seed.
+pub const TEST_SHUFFLE: &str = "NODEVOUCH_TEST_SHUFFLE";
+
+/// If this variable is set, the tests that normally try a sample of their cases try them all.
 pub const TEST_LONG: &str = "NODEVOUCH_TEST_LONG";
 
 pub fn is_long() -> bool {
@@ -37,7 +40,7 @@ fn host() -> Result<String> {
     Command::new("rustc").current_dir(repository()).words("--print host-tuple").read()
 }
 
-/// Statically linked, with the flags of the Containerfile's own build.
+/// A cargo command for a statically linked release build, with the same flags as the Containerfile's.
 pub fn release(words: &str) -> Result<Command> {
     let flags = format!("{} -C target-feature=+crt-static", env::var("RUSTFLAGS").unwrap_or_default());
     let mut cargo = cargo(words);

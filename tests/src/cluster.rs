@@ -5,7 +5,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::{
@@ -28,10 +28,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// With nodes, the control plane runs in the lab's own network.
+    /// Starts the control plane. If there are to be nodes, it runs in the lab's own network namespace.
     pub(crate) fn start(program: &Path, nodes: &[String]) -> Result<Self> {
         let [kubectl, helm, etcd, server] = [Tool::Kubectl, Tool::Helm, Tool::Etcd, Tool::ApiServer].map(Tool::path);
-        etcd.and(server)?;
+        etcd?;
+        server?;
         let state = State::new(program)?;
         let network = (!nodes.is_empty()).then(|| Network::start(&state)).transpose()?;
         let cluster = Self { plane: ControlPlane::new(&state, network, nodes)?, state, kubectl: kubectl?, helm: helm? };
@@ -42,6 +43,7 @@ impl Cluster {
         Ok(cluster)
     }
 
+    /// Starts kube-apiserver, and waits until it is ready. Fails early if it or etcd exits.
     pub fn start_api_server(&self) -> Result<()> {
         self.plane.start(&self.state, Tool::ApiServer)?;
         let exited = || {
@@ -49,18 +51,22 @@ impl Cluster {
                 .into_iter()
                 .find(|tool| !self.state.process(tool.name()).is_ok_and(|p| p.alive()))
         };
-        let ready =
-            eventually(|| self.run("get --raw /readyz").map(|_| None).or_else(|error| exited().map(Some).ok_or(error)));
-        let exited = ready.with_context(|| self.state.log_tail(Tool::ApiServer.name()))?;
-        ensure!(exited.is_none(), "{}", self.state.log_tail(exited.map_or("", Tool::name)));
+        let ready = eventually(|| match self.run("get --raw /readyz") {
+            Ok(_) => Ok(None),
+            Err(error) => exited().map(Some).ok_or(error),
+        });
+        if let Some(tool) = ready.with_context(|| self.state.log_tail(Tool::ApiServer.name()))? {
+            bail!("{}", self.state.log_tail(tool.name()));
+        }
         Ok(())
     }
 
+    /// The administrator's kubeconfig.
     pub fn admin(&self) -> PathBuf {
         self.state.path("admin.kubeconfig")
     }
 
-    /// As the administrator, in the chart's namespace, at the top of the repository.
+    /// A command that runs as the administrator, in the chart's namespace, from the top of the repository.
     fn command(&self, program: &Path, words: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(repository()).env("KUBECONFIG", self.admin()).words(words);
@@ -78,7 +84,7 @@ impl Cluster {
         self.command(&self.helm, words)
     }
 
-    /// Runs kubectl.
+    /// Runs kubectl, and gives its output.
     pub fn run(&self, words: &str) -> Result<String> {
         self.kubectl(words).read()
     }
@@ -87,7 +93,7 @@ impl Cluster {
         Ok(serde_json::from_str(&self.run(&format!("get {what} --output json"))?)?)
     }
 
-    /// The leading operator's pod or process.
+    /// The name of the leading operator's pod, or in tier 1 of its process.
     pub fn leader(&self) -> Result<String> {
         let holder = self.run(&format!("get lease {LEADER_LEASE} --output jsonpath={{.spec.holderIdentity}}"))?;
         Ok(holder.split('_').next().unwrap_or_default().to_owned())
@@ -108,6 +114,7 @@ impl Cluster {
         self.with_token(name, &self.run(&format!("create token nodevouch-{account} --duration 24h {options}"))?)
     }
 
+    /// Writes `NAME.kubeconfig` with this token, and gives its path.
     pub fn with_token(&self, name: &str, token: &str) -> Result<PathBuf> {
         self.plane.kubeconfig(&self.state, name, token)
     }

@@ -23,7 +23,7 @@ const PEOPLE: [&str; 4] = ["proposer", "approver", "second", "outsider"];
 
 pub(crate) struct ControlPlane {
     pub(crate) network: Option<Network>,
-    /// The API server's, then etcd's two.
+    /// The API server's port, then etcd's client and peer ports.
     ports: [u16; 3],
     authority: String,
 }
@@ -50,7 +50,7 @@ impl ControlPlane {
         for (name, user, group, address) in
             [admin, inner].into_iter().chain(people).chain(nodes.iter().map(|name| node(name.as_str())))
         {
-            // A generated key is the source of secure randomness that is already here.
+            // A generated key supplies secure random bytes without another dependency.
             let token = hex::encode(&KeyPair::generate()?.public_key_raw()[1..17]);
             tokens += &format!("{token},{user},{user},{group}\n");
             plane.kubeconfig_for(state, name, &address, &token)?;
@@ -86,13 +86,15 @@ impl ControlPlane {
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": name, "namespace": NAMESPACE}}],
         });
         let path = state.path(format!("{name}.kubeconfig"));
-        write(&path, 0o600, config.to_string()).map(|()| path)
+        write(&path, 0o600, config.to_string())?;
+        Ok(path)
     }
 
-    /// Its process and its log have the tool's name.
+    /// Starts one program of the control plane. Its process and its log are named after it.
     pub(crate) fn start(&self, state: &State, tool: Tool) -> Result<()> {
         let [api, client, peer] = self.ports;
-        let (etcd, peer) = (format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"));
+        let etcd = format!("http://127.0.0.1:{client}");
+        let peer = format!("http://127.0.0.1:{peer}");
         let controller = "--kubeconfig inner.kubeconfig --leader-elect=false --secure-port 0";
         let arguments = match tool {
             Tool::Etcd => format!(
@@ -102,7 +104,7 @@ impl ControlPlane {
             ),
             Tool::ApiServer => {
                 let reach = match self.network {
-                    // With no kube-proxy, it must call a webhook's pods itself.
+                    // There is no kube-proxy, so the API server must call a webhook's pods directly.
                     Some(_) => format!(
                         "--advertise-address {GATEWAY} --kubelet-preferred-address-types InternalIP --enable-aggregator-routing"
                     ),
@@ -130,7 +132,7 @@ impl ControlPlane {
     }
 }
 
-/// Gives the authority's certificate as a kubeconfig wants it.
+/// Writes the API server's certificate and keys. Gives the CA's certificate in base64, for a kubeconfig.
 fn certificates(state: &State) -> Result<String> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);

@@ -12,20 +12,19 @@ pub fn key(kind: &str, daemon: u32) -> String {
     format!("{kind}/bench-{daemon}")
 }
 
-/// One of each of [`KINDS`], for the unit `bench@DAEMON` on the nodes with that label.
+/// A declaration of each of [`KINDS`], for the unit `bench@DAEMON` on the nodes with this label.
 pub fn declarations(daemon: u32, public_key: &str, (label, value): (&str, &str)) -> [Value; 3] {
     let name = format!("bench-{daemon}");
     let runtime = format!("{name}-{{node}}");
-    let mut specs = [
+    let [identity, receipt, binding] = [
         json!({"unit": format!("bench@{daemon}"), "user": "nobody", "nodeSelector": {"matchLabels": {label: value}}}),
         json!({"daemon": name, "executable": {"path": EXECUTABLE}}),
         json!({"daemon": name, "healthContract": "bench", "sourceRuntime": runtime, "publicKey": public_key}),
-    ]
-    .into_iter();
-    KINDS.map(|kind| object(kind, &name, specs.next().into()))
+    ];
+    [object(KINDS[0], &name, identity), object(KINDS[1], &name, receipt), object(KINDS[2], &name, binding)]
 }
 
-/// Starts that many of the unit `bench@` on each node, as publishers of their own health. Gives their one public key.
+/// Starts `count` instances of `bench@` on each node. Each publishes its own health. Gives the public key that they share.
 pub fn install_daemons(nodes: &[Node], count: u32) -> Result<String> {
     let publish =
         "health publish --key /etc/bench.key --daemon bench-%i --contract bench --runtime bench-%i-{node} --every 1s";
@@ -49,9 +48,10 @@ pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "nodevouch.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
-/// Gives one of the chart's roles to these users, in place of those that the lab gave it to before.
+/// A ClusterRoleBinding of one of the chart's roles to these users. Applying it replaces the lab's earlier binding.
 pub fn binding(role: &str, users: &[&str]) -> Value {
-    let (group, name) = ("rbac.authorization.k8s.io", format!("lab-{role}"));
+    let group = "rbac.authorization.k8s.io";
+    let name = format!("lab-{role}");
     let subjects: Vec<_> = users.iter().map(|name| json!({"apiGroup": group, "kind": "User", "name": name})).collect();
     json!({
         "apiVersion": format!("{group}/v1"), "kind": "ClusterRoleBinding", "metadata": {"name": name}, "subjects": subjects,

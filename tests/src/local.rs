@@ -19,16 +19,17 @@ use crate::{
 };
 
 pub const LOCAL_NODE: &str = "local";
-/// Root runs tier 1 as this user, so that it is the same test for everyone.
+/// The user that tier 1 runs as when root starts it, so that the tests are the same for everyone.
 const NOBODY: u32 = 65534;
 
 pub struct Local {
     pub cluster: Cluster,
     pub binary: PathBuf,
-    /// Those of this machine's reporter, on loopback.
+    /// The loopback ports of this machine's reporter.
     pub ports: Ports,
-    /// Those of the operator which is called `operator`.
+    /// The webhook's port, on the operator that is called `operator`.
     webhook_port: u16,
+    /// The port of that operator's probes and metrics.
     pub metrics_port: u16,
 }
 
@@ -54,7 +55,7 @@ fn unprivileged(program: &Path) -> Command {
 }
 
 impl Local {
-    /// `program` is the lab's own, and `binary` the product's.
+    /// Starts the control plane, an operator and a reporter. `program` is `nodevouch-lab`, and `binary` is `nodevouch`.
     pub fn start(program: &Path, binary: &Path) -> Result<Self> {
         let cluster = Cluster::start(program, &[])?;
         let [probes, rudp, projection, webhook_port, metrics_port] = free_ports()?;
@@ -67,7 +68,7 @@ impl Local {
         };
         copy_program(binary, &local.binary)?;
         step("Installing the chart", || {
-            // No pod runs here, so no hook could.
+            // No pod runs in tier 1, so the uninstall hook is turned off.
             local
                 .cluster
                 .install(&format!("--set gate.releaseOnUninstall=false,webhook.url=https://127.0.0.1:{webhook_port}"))
@@ -83,19 +84,20 @@ impl Local {
         Ok(local)
     }
 
-    /// Returns once it is ready, which is when it is warm.
+    /// Starts an operator, and waits until it is ready to lead.
     pub fn start_operator(&self, name: &str) -> Result<Process> {
         self.start_operator_with(name, "")
     }
 
     pub fn start_operator_with(&self, name: &str, flags: &str) -> Result<Process> {
         let webhook = if name == "operator" { format!("--webhook-port {}", self.webhook_port) } else { String::new() };
-        let (token, [port]) = (self.cluster.token(name, "operator", "")?, free_ports()?);
+        let token = self.cluster.token(name, "operator", "")?;
+        let [port] = free_ports()?;
         let port = if name == "operator" { self.metrics_port } else { port };
         self.serve(name, token, port, &format!("operator --pod-name {name} {webhook} {flags}"))
     }
 
-    /// Returns once it has reported and renewed its Lease.
+    /// Starts a reporter for `node`, and waits until it has reported and renewed its Lease.
     pub fn start_reporter(&self, name: &str, node: &str) -> Result<Process> {
         let token =
             self.cluster.token(name, "reporter", &format!("--bound-object-kind Node --bound-object-name {node}"))?;
@@ -107,11 +109,12 @@ impl Local {
         self.serve(name, token, probes, &format!("reporter --node-name {node} {health} {addresses}"))
     }
 
-    /// Of this machine's reporter. Its state is beside it.
+    /// The health socket of this machine's reporter. The reporter's state is in the same directory.
     pub fn health_socket(&self) -> PathBuf {
         self.cluster.state.path(LOCAL_NODE).join("health.sock")
     }
 
+    /// Starts `nodevouch WORDS`, and waits until its readiness probe on `port` passes.
     fn serve(&self, name: &str, kubeconfig: PathBuf, port: u16, words: &str) -> Result<Process> {
         chown(&kubeconfig, Some(Self::uid()), None)?;
         let mut command = unprivileged(&self.binary);
@@ -141,6 +144,7 @@ impl Local {
     }
 }
 
+/// A daemon that does nothing, for tier 1 to verify. It has a PID file and no init system.
 pub struct StandIn<'a> {
     local: &'a Local,
     name: String,

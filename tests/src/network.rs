@@ -22,9 +22,9 @@ pub(crate) const SERVICE_ADDRESS: &str = "10.96.0.1";
 pub(crate) const API_PORT: u16 = 443;
 
 pub(crate) struct Network {
-    /// The forwarder, whose life keeps the namespace.
+    /// The forwarder. The namespace lasts as long as this process does.
     holder: Process,
-    /// Leads to the API server, on the machine's loopback address.
+    /// The port on the machine's loopback address that leads to the API server.
     pub(crate) port: u16,
 }
 
@@ -34,7 +34,7 @@ fn inside(process: Process) -> Command {
     nsenter
 }
 
-/// Runs `ip` commands, one a line, in the network namespace of `process`. That is never the machine's.
+/// Runs `ip` commands, one a line, in the network namespace of `process`. Refuses if that is the machine's own.
 fn ip(process: Process, commands: &str) -> Result<()> {
     let namespace = |of: &str| std::fs::read_link(format!("/proc/{of}/ns/net"));
     ensure!(
@@ -54,7 +54,7 @@ impl Network {
         forwarder.arg("--net").arg(state.program()).arg("forward");
         let holder = state.spawn_with("network", &mut forwarder, OwnedFd::from(listener).into())?;
         eventually(|| ip(holder, "link set lo up\n"))?;
-        // A bridge with no address of its own changes it as nodes come and go.
+        // Without a fixed MAC address, the bridge would change its address as nodes come and go.
         let bridge = "link add br0 address 02:00:00:00:00:01 up type bridge";
         ip(holder, &format!("{bridge}\naddr add {GATEWAY}/24 dev br0\naddr add {SERVICE_ADDRESS}/32 dev br0\n"))?;
         Ok(Self { holder, port })
@@ -65,14 +65,15 @@ impl Network {
         inside(self.holder)
     }
 
-    /// While it is not, its packets vanish, and it sees no fault of its own link.
+    /// Connects a node to the bridge or disconnects it. A disconnected node's packets vanish, and its link stays up.
     pub(crate) fn set_plugged(&self, number: u8, plugged: bool) -> Result<()> {
         ip(self.holder, &format!("link set n{number} {}\n", if plugged { "master br0" } else { "nomaster" }))
     }
 
     /// Plugs in node `number`, whose init is `node`.
     pub(crate) fn connect(&self, number: u8, node: Process) -> Result<()> {
-        let (link, address) = (format!("n{number}"), format!("10.77.0.{}", 10 + number));
+        let link = format!("n{number}");
+        let address = format!("10.77.0.{}", 10 + number);
         // The last boot's link may not be gone yet.
         let _ = ip(self.holder, &format!("link delete {link}\n"));
         let peer = format!("peer name eth0 address 02:00:00:00:01:{number:02x} netns {}", node.pid);

@@ -27,10 +27,12 @@ impl Nodes {
         Ok(())
     }
 
-    /// `program` is the lab's own, and `image` the archive of the product's.
+    /// Boots `count` nodes and installs the chart. `program` is `nodevouch-lab`, and `image` is the product's image
+    /// archive.
     pub fn start(program: &Path, count: u8, image: &Path) -> Result<Self> {
         Self::require_root()?;
-        let (rootfs, names) = (Rootfs::get()?, (1..=count).map(Node::name_of).collect::<Vec<_>>());
+        let rootfs = Rootfs::get()?;
+        let names = (1..=count).map(Node::name_of).collect::<Vec<_>>();
         Tool::Kubelet.path()?;
         let lab = Self { cluster: Cluster::start(program, &names)?, rootfs, count };
         step(&format!("Booting {}", names.join(", ")), || {
@@ -58,7 +60,7 @@ impl Nodes {
         self.cluster.install(&format!("{image} {executor} --wait --timeout 3m {options}"))
     }
 
-    /// Counts from 1.
+    /// The node with this number, counting from 1.
     pub fn node(&self, number: u8) -> Node<'_> {
         Node { cluster: &self.cluster, rootfs: &self.rootfs, number }
     }

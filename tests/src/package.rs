@@ -18,25 +18,31 @@ use crate::{
 
 pub const IMAGE: (&str, &str) = ("localhost/nodevouch", "dev");
 
-/// The image that users get. Gives the archive.
+/// Builds the image that users get, and gives the path of its archive.
 pub fn image() -> Result<PathBuf> {
-    let (binary, archive) = (release_binary()?, target_directory().join("nodevouch.tar"));
-    product_image(&binary, &[], &archive).map(|()| archive)
+    let binary = release_binary()?;
+    let archive = target_directory().join("nodevouch.tar");
+    product_image(&binary, &[], &archive)?;
+    Ok(archive)
 }
 
 /// The same Containerfile around the debug binary, which spares the tests a second build of everything. That binary is
 /// not static, so one more layer holds its libraries.
 pub fn debug_image() -> Result<PathBuf> {
-    let (binary, archive) = (debug_binary(), target_directory().join("nodevouch-debug.tar"));
+    let binary = debug_binary();
+    let archive = target_directory().join("nodevouch-debug.tar");
     let linked = Command::new("ldd").arg(&binary).read()?;
     let libraries: Vec<_> = linked.split_whitespace().filter(|word| word.starts_with('/')).map(Path::new).collect();
-    product_image(&binary, &libraries, &archive).map(|()| archive)
+    product_image(&binary, &libraries, &archive)?;
+    Ok(archive)
 }
 
 /// A package of `binary` for hosts, with the plugin's name and the completions. Gives its path, in `directory`.
 pub fn deb(binary: &Path, directory: &Path) -> Result<PathBuf> {
-    let (scratch, version) = (tempfile::tempdir()?, env!("CARGO_PKG_VERSION"));
-    let (root, arch) = (scratch.path().join("root"), Command::new("dpkg").arg("--print-architecture").read()?);
+    let scratch = tempfile::tempdir()?;
+    let version = env!("CARGO_PKG_VERSION");
+    let root = scratch.path().join("root");
+    let arch = Command::new("dpkg").arg("--print-architecture").read()?;
     let control = format!(
         "Package: nodevouch\nVersion: {version}\nArchitecture: {arch}\nMaintainer: The nodevouch project\nSection: admin\n\
          Priority: optional\nDescription: Proves the host daemons under a Kubernetes cluster\n"
@@ -79,7 +85,8 @@ pub(crate) fn any_image(recipe: &str, options: &str, files: &[&Path], name: &str
     let buildah = debian("buildah", "buildah")?;
     step(&format!("Building the image {name}"), || {
         let scratch = tempfile::tempdir_in(archive.parent().unwrap_or(archive))?;
-        let (context, policy) = (scratch.path().join("context"), scratch.path().join("policy.json"));
+        let context = scratch.path().join("context");
+        let policy = scratch.path().join("policy.json");
         write(&context.join("Containerfile"), 0o644, recipe)?;
         for file in files {
             fs::copy(file, context.join(file.file_name().unwrap_or_default()))?;
@@ -88,7 +95,7 @@ pub(crate) fn any_image(recipe: &str, options: &str, files: &[&Path], name: &str
         write(&policy, 0o644, r#"{"default": [{"type": "insecureAcceptAnything"}]}"#)?;
         let run = |subcommand: &str| {
             let mut run = buildah.command();
-            // Without the last, root's cache of blobs would go to /var/lib/containers.
+            // Without _CONTAINERS_ROOTLESS_UID, root's cache of blobs would go to /var/lib/containers.
             run.env("TMPDIR", scratch.path()).env("XDG_DATA_HOME", scratch.path());
             if crate::is_root() {
                 run.env("_CONTAINERS_ROOTLESS_UID", "65534");

@@ -17,7 +17,7 @@ pub trait Run {
     /// Adds arguments that are separated by white space, and contain none.
     fn words(&mut self, words: &str) -> &mut Self;
 
-    /// Gives the standard output. A failure's error holds what the command said.
+    /// Runs the command with this standard input, and gives its standard output. An error includes both output streams.
     fn feed(&mut self, input: &[u8]) -> Result<String>;
 
     fn read(&mut self) -> Result<String> {
@@ -63,7 +63,8 @@ fn describe(command: &Command) -> String {
 
 /// Does `work` under a spinner, or between two lines where there is no terminal.
 pub fn step<T>(what: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let (began, spinner) = (Instant::now(), ProgressBar::new_spinner().with_message(what.to_owned()));
+    let began = Instant::now();
+    let spinner = ProgressBar::new_spinner().with_message(what.to_owned());
     spinner.set_style(ProgressStyle::with_template("{spinner} {msg} {elapsed}")?);
     spinner.enable_steady_tick(Duration::from_millis(100));
     if !std::io::stderr().is_terminal() {
@@ -75,7 +76,7 @@ pub fn step<T>(what: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     result
 }
 
-/// Generous: it only decides how long a failure takes.
+/// The default timeout of a wait. It is generous, because it only decides how long a failing test takes.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Tries until `attempt` succeeds, and otherwise gives its last error.
@@ -83,6 +84,7 @@ pub fn eventually<T>(attempt: impl FnMut() -> Result<T>) -> Result<T> {
     within(PATIENCE, attempt)
 }
 
+/// Like [`eventually`], with another timeout.
 pub fn within<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let began = Instant::now();
     loop {
@@ -95,7 +97,7 @@ pub fn within<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> 
     }
 }
 
-/// Also makes the directories above the file.
+/// Writes a file with this mode, and creates the directories above it.
 pub fn write(path: &Path, mode: u32, content: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
@@ -110,7 +112,10 @@ pub fn write(path: &Path, mode: u32, content: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// By another process: a descriptor of ours for it could leak into a child, and make the file too busy to run.
+/// Copies an executable.
+///
+/// Another process does the copying. If we opened the file for writing, a child could inherit the descriptor, and running
+/// the file would then fail with ETXTBSY.
 pub fn copy_program(from: &Path, to: &Path) -> Result<()> {
     Command::new("install").arg("-D").args([from, to]).read().map(drop)
 }

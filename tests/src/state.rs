@@ -1,6 +1,7 @@
 //! One lab's directory, and the processes and cgroups that are recorded in it.
 //!
-//! All else lives in namespaces that end with those processes, so the record is enough to remove a lab. That is done on
+//! Everything else lives in namespaces that end with those processes, so the record is enough to remove a lab. That is
+//! done on
 //! drop; by a janitor process when the owner dies without dropping; and by the next lab if the janitor died too.
 
 use std::{
@@ -14,7 +15,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use procfs::process::ProcState;
 use rustix::process::{Pid, Signal};
 use walkdir::WalkDir;
@@ -23,14 +24,15 @@ use crate::shell::{copy_program, eventually};
 
 const PREFIX: &str = "nodevouch-lab-";
 
+/// A lab's directory. Dropping it removes the lab, unless the lab is kept.
 pub struct State {
     pub directory: PathBuf,
-    /// The lab's own program, which plays its helper processes.
+    /// A copy of the `nodevouch-lab` program, which also runs the lab's helper processes.
     program: PathBuf,
     janitor: Child,
 }
 
-/// Its start time keeps us from ever signalling a stranger that has inherited its PID.
+/// A process, identified by its PID and its start time, so that another process that reuses the PID is never signalled.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Process {
     pub pid: i32,
@@ -54,10 +56,13 @@ impl Process {
         Ok(rustix::process::kill_process(Pid::from_raw(self.pid).context("no such PID")?, signal)?)
     }
 
-    /// Signals it if it is alive, and waits for its end.
+    /// Sends the signal if the process is alive, and waits for it to exit.
     pub fn end(self, signal: Signal) -> Result<()> {
         let _ = self.signal(signal);
-        eventually(|| (!self.alive()).then_some(()).with_context(|| format!("process {} is alive", self.pid)))
+        eventually(|| {
+            ensure!(!self.alive(), "process {} is alive", self.pid);
+            Ok(())
+        })
     }
 
     pub fn save(self, file: &Path) -> Result<()> {
@@ -84,10 +89,17 @@ impl State {
         DirBuilder::new().mode(0o711).create(&directory)?;
         Process::find(rustix::process::getpid().as_raw_pid())?.save(&directory.join("owner"))?;
         // A copy, because cargo may relink the program while a lab runs.
-        let program = copy_program(program, &directory.join("lab")).map(|()| directory.join("lab"))?;
+        let copy = directory.join("lab");
+        copy_program(program, &copy)?;
+        let program = copy;
         let mut janitor = Command::new(&program);
         janitor.arg("janitor").arg(&directory).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { janitor: janitor.process_group(0).spawn()?, directory, program })
+    }
+
+    /// The name by which `cargo lab on` and `cargo lab down` know this lab.
+    pub fn name(&self) -> String {
+        name_of(&self.directory)
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -124,7 +136,7 @@ impl State {
         format!("the end of {name}.log:\n{}", lines[lines.len().saturating_sub(15)..].join("\n"))
     }
 
-    /// Must be called before the cgroup is made.
+    /// Records a cgroup for removal with the lab. Call this before creating the cgroup, so that a crash cannot leak it.
     pub fn record_cgroup(&self, cgroup: &Path) -> Result<()> {
         Ok(writeln!(File::options().create(true).append(true).open(self.path("cgroups"))?, "{}", cgroup.display())?)
     }
@@ -140,12 +152,12 @@ impl Drop for State {
         if let Err(error) = remove_unless_kept(&self.directory) {
             eprintln!("cannot remove the lab in {}: {error:#}", self.directory.display());
         }
-        // Waiting closes its standard input.
+        // Waiting closes the janitor's standard input, which makes it exit.
         let _ = self.janitor.wait();
     }
 }
 
-/// Waits for the end of standard input, which comes when the lab's owner exits in whatever way.
+/// Removes the lab at the end of standard input, which comes when the lab's owner exits for any reason.
 pub fn janitor(directory: &Path) -> Result<()> {
     std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
     remove_unless_kept(directory)
@@ -155,7 +167,7 @@ fn remove_unless_kept(directory: &Path) -> Result<()> {
     if is_kept(directory) || !directory.exists() { Ok(()) } else { remove(directory) }
 }
 
-/// This user's labs.
+/// The directories of this user's labs.
 fn labs() -> Result<Vec<PathBuf>> {
     let ours = |entry: &fs::DirEntry| {
         let mine =
@@ -169,15 +181,48 @@ fn is_kept(directory: &Path) -> bool {
     directory.join("keep").exists()
 }
 
-pub fn kept() -> Result<Vec<PathBuf>> {
-    Ok(labs()?.into_iter().filter(|lab| is_kept(lab)).collect())
+/// A lab's name is that of its directory.
+fn name_of(directory: &Path) -> String {
+    directory.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn names(labs: &[PathBuf]) -> String {
+    labs.iter().map(|lab| name_of(lab)).collect::<Vec<_>>().join(", ")
+}
+
+/// The directories of the labs that were left up with `--keep`, sorted by name.
+pub fn kept() -> Result<Vec<PathBuf>> {
+    let mut kept: Vec<_> = labs()?.into_iter().filter(|lab| is_kept(lab)).collect();
+    kept.sort();
+    Ok(kept)
+}
+
+/// The directory of the kept lab with this name.
+pub fn kept_named(name: &str) -> Result<PathBuf> {
+    let kept = kept()?;
+    ensure!(!kept.is_empty(), "there is no kept lab named {name}; no lab is being kept");
+    let found = kept.iter().find(|lab| name_of(lab) == name).cloned();
+    found.with_context(|| format!("there is no kept lab named {name}; the kept labs are: {}", names(&kept)))
+}
+
+/// The directory of the kept lab, if there is exactly one.
+pub fn only_kept() -> Result<PathBuf> {
+    match &kept()?[..] {
+        [] => bail!("no lab is being kept; start one with `cargo lab demo --nodes 2 --keep`"),
+        [lab] => Ok(lab.clone()),
+        labs => bail!("{} labs are being kept; choose one with --lab: {}", labs.len(), names(labs)),
+    }
+}
+
+/// Kills a lab's processes, and removes its cgroups and its directory.
 pub fn remove(directory: &Path) -> Result<()> {
     let records = fs::read_dir(directory)?.flatten().map(|entry| entry.path());
     let records = records.filter(|path| path.extension().is_some_and(|extension| extension == "pid"));
     let processes: Vec<_> = records.filter_map(|record| Process::load(&record).ok()).collect();
-    processes.iter().for_each(|process| drop(process.signal(Signal::KILL)));
+    // Signal them all first, so that they exit in parallel.
+    for process in &processes {
+        let _ = process.signal(Signal::KILL);
+    }
     processes.iter().try_for_each(|process| process.end(Signal::KILL))?;
     for cgroup in fs::read_to_string(directory.join("cgroups")).unwrap_or_default().lines() {
         remove_cgroup(Path::new(cgroup))?;
@@ -185,7 +230,7 @@ pub fn remove(directory: &Path) -> Result<()> {
     fs::remove_dir_all(directory).with_context(|| format!("cannot remove {}", directory.display()))
 }
 
-/// Waits for the last of its processes to leave.
+/// Removes a cgroup and those below it, once their last process has exited.
 pub(crate) fn remove_cgroup(cgroup: &Path) -> Result<()> {
     eventually(|| {
         let mut groups =

@@ -1,4 +1,4 @@
-//! Records every version of every declaration as it passes, so that a test can ask what was never said.
+//! Records every version of every declaration, so that a test can assert that some status never appeared.
 
 use std::{
     io::{BufRead, BufReader},
@@ -16,25 +16,26 @@ use crate::{
     shell::{PATIENCE, Run, eventually},
 };
 
-/// The resources of the kinds that people write.
+/// The resource names of the four kinds of declaration.
 pub const DECLARATIONS: [&str; 4] = ["daemonidentities", "identityregistries", "startupreceipts", "trustbindings"];
 
+/// One version of a declaration, as the watch delivered it.
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub at: Instant,
-    /// As `Kind/name`.
+    /// The declaration, as `Kind/name`.
     pub key: String,
     pub deleted: bool,
     pub object: Value,
 }
 
 impl Seen {
-    /// Whether its `validUntil` is still to come.
+    /// Whether the status's `validUntil` is still in the future.
     pub fn is_valid(&self) -> bool {
         self.object["status"]["validUntil"].as_str().and_then(|time| time.parse().ok()) > Some(jiff::Timestamp::now())
     }
 
-    /// The Ready condition, as `False/UnitInactive`. Empty unless it speaks of the present spec.
+    /// The Ready condition, as `False/UnitInactive`. Empty if the status is of an earlier generation.
     pub fn ready(&self) -> String {
         let status = &self.object["status"];
         let current = !self.deleted && status["observedGeneration"] == self.object["metadata"]["generation"];
@@ -70,14 +71,17 @@ impl Log {
     }
 }
 
+/// The record of every declaration's versions, from [`Statuses::watch`] until it is dropped.
 pub struct Statuses(Arc<Recorder>);
 
 impl Statuses {
     pub fn watch(cluster: &Cluster) -> Result<Self> {
-        let (kubectl, kubeconfig) = (cluster.kubectl.clone(), cluster.admin());
+        let kubectl = cluster.kubectl.clone();
+        let kubeconfig = cluster.admin();
         let statuses = Self(Arc::new(Recorder { kubectl, kubeconfig, log: Mutex::default(), grew: Condvar::new() }));
         for resource in DECLARATIONS {
-            let (recorder, mut version) = (statuses.0.clone(), eventually(|| statuses.0.record_list(resource))?);
+            let recorder = statuses.0.clone();
+            let mut version = eventually(|| statuses.0.record_list(resource))?;
             std::thread::spawn(move || {
                 while recorder.follow(resource, &mut version).is_some() {
                     std::thread::sleep(Duration::from_millis(200));
@@ -90,12 +94,8 @@ impl Statuses {
     /// Waits until the latest version of `key` passes `test`.
     pub fn wait(&self, key: &str, test: impl Fn(&Seen) -> bool) -> Result<Seen> {
         let waited = self.0.grew.wait_timeout_while(self.0.lock(), PATIENCE, |log| !log.latest(key).is_some_and(&test));
-        let last = waited
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
-            .latest(key)
-            .cloned()
-            .with_context(|| format!("there is no {key}"))?;
+        let (log, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let last = log.latest(key).cloned().with_context(|| format!("there is no {key}"))?;
         ensure!(test(&last), "after {PATIENCE:?}, {key} has {:#}", last.object["status"]);
         Ok(last)
     }
@@ -113,7 +113,7 @@ impl Statuses {
         self.0.lock().seen.clone()
     }
 
-    /// Every version of `key` from then until now. It fails rather than give a record with a hole in it.
+    /// Every version of `key` from then until now. Fails if the watch may have missed one.
     pub fn since(&self, key: &str, then: Instant) -> Result<Vec<Seen>> {
         let kind = key.split('/').next().unwrap_or_default().to_lowercase();
         let resource = DECLARATIONS.iter().find(|resource| resource[..6] == kind[..6]).context("no such kind")?;
@@ -149,18 +149,21 @@ impl Recorder {
         Ok(serde_json::from_str(&self.get(resource).read()?)?)
     }
 
-    /// Gives the version to watch from.
+    /// Records the objects that exist now, and gives the resource version to watch from.
     fn record_list(&self, resource: &str) -> Result<Value> {
         let mut list = self.list(resource)?;
         list["items"].as_array().into_iter().flatten().for_each(|object| self.add(object.clone(), false));
         Ok(list["metadata"]["resourceVersion"].take())
     }
 
-    /// Records until the watch ends. Nothing, if there is to be no other.
+    /// Records events until the watch ends. Gives `None` if no further watch should be started.
     fn follow(&self, resource: &str, version: &mut Value) -> Option<()> {
         let mut kubectl =
             self.get(&format!("{resource}?watch=1&timeoutSeconds=86400&resourceVersion={}", version.as_str()?));
-        let mut log = Some(self.lock()).filter(|log| !log.stopped)?;
+        let mut log = self.lock();
+        if log.stopped {
+            return None;
+        }
         let mut child = kubectl.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
         let lines = BufReader::new(child.stdout.take()?).lines();
         log.watchers.push(child);

@@ -49,7 +49,7 @@ pub enum Fault {
     Sabotage,
 }
 
-/// For how long no operator may be able to write.
+/// For how long a fault may leave no operator able to write.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Blinds {
     Never,
@@ -62,11 +62,12 @@ pub(super) struct Struck<'a> {
     pub(super) blinds: Blinds,
     /// Nothing is heard from this node until it is mended.
     pub(super) silences: Option<String>,
+    /// Called repeatedly while the fault lasts.
     pub(super) sustain: Box<dyn Fn() -> Result<()> + 'a>,
     pub(super) mend: Box<dyn FnOnce() -> Result<()> + 'a>,
 }
 
-/// What faults need that takes time to prepare.
+/// What some faults need and is slow to prepare: a token that will have expired, and when it was made.
 pub(super) struct Kit {
     token: (String, Instant),
 }
@@ -82,7 +83,7 @@ impl Component {
 impl Kit {
     pub(super) fn new(lab: &Nodes, faults: &[Fault]) -> Result<Self> {
         if faults.contains(&Fault::FillState) {
-            // A node's own disk is the machine's. Only a new container sees the mount.
+            // The node's disk is the machine's, so a small tmpfs is filled instead. Only new containers see that mount.
             let n2 = lab.node(2);
             n2.run(&format!(
                 "cp -a {STATE} /tmp/state; mount -t tmpfs -o size=4m state {STATE}; cp -a /tmp/state/. {STATE}"
@@ -113,9 +114,14 @@ impl Fault {
         [&Component::ALL.map(Kill)[..], &Component::ALL.map(Freeze), &others].concat()
     }
 
+    /// Puts the fault in force, on node `number` if it needs a node.
+    ///
     /// Only processes on n2 are killed, so that those on n1 live long enough to show a leak.
     pub(super) fn strike<'a>(self, lab: &'a Nodes, number: u8, kit: &'a Kit) -> Result<Struck<'a>> {
-        let (cluster, node, n2, leader) = (&lab.cluster, lab.node(number), lab.node(2), leader(lab)?);
+        let cluster = &lab.cluster;
+        let node = lab.node(number);
+        let n2 = lab.node(2);
+        let leader = leader(lab)?;
         let network = cluster.plane.network.as_ref().context("the lab has no network")?;
         let has_standby = !Component::Operator.on(&lab.node(3 - leader.number))?.is_empty();
         let blinds = |leader_is_struck| match (leader_is_struck, has_standby) {
@@ -137,7 +143,7 @@ impl Fault {
                 Struck {
                     blinds: blinds(component == Component::Operator),
                     silences: (component == Component::Reporter).then(|| node.name()),
-                    // Its liveness probe may have had it replaced.
+                    // The signal may fail, since a failed liveness probe can have replaced the process.
                     ..Struck::until(move || signal(&frozen, Signal::CONT).or(Ok(())))
                 }
             }
@@ -162,7 +168,7 @@ impl Fault {
                 cluster.state.process(Tool::ApiServer.name())?.end(Signal::KILL)?;
                 Struck { blinds: Blinds::UntilMended, ..Struck::until(|| cluster.start_api_server()) }
             }
-            // Only a watch that has broken off looks for the history.
+            // Only a watch that has broken off asks for the history, so etcd is restarted too.
             Self::CompactHistory => {
                 let revision = cluster.run("get lease n1 --output jsonpath={.metadata.resourceVersion}")?;
                 compact(network.enter(), &revision)?;
@@ -202,7 +208,8 @@ impl Fault {
                 };
                 within(TOKEN_CACHE, || {
                     let unknown = "get daemonidentity bench-1 --output jsonpath={.status.nodes.unknown}";
-                    sustain().map(|()| sleep(Duration::from_secs(1)))?;
+                    sustain()?;
+                    sleep(Duration::from_secs(1));
                     ensure!(cluster.run(unknown)? == "1", "the reporter is still heard");
                     Ok(())
                 })?;
@@ -213,7 +220,7 @@ impl Fault {
                     let patch = json!({"spec": {"renewTime": format!("{:.6}", jiff::Timestamp::now())}});
                     cluster.run(&format!("patch lease n{number} --type merge --patch {patch}")).map(drop)
                 };
-                // Its readiness probe would give the reporter away after about 10 s.
+                // Freeze the kubelet too, or its readiness probe would reveal the frozen reporter after about 10 s.
                 let kubelet = node.processes(|line| line.first().is_some_and(|it| it.ends_with("/kubelet")))?;
                 signal(&kubelet, Signal::STOP)?;
                 let frozen = Self::Freeze(Component::Reporter).strike(lab, number, kit)?;
@@ -242,7 +249,7 @@ fn leader(lab: &Nodes) -> Result<Node<'_>> {
     })
 }
 
-/// `inside` runs its arguments in the lab's network.
+/// Compacts etcd's history up to `revision`. `inside` runs its arguments in the lab's network namespace.
 fn compact(mut inside: Command, revision: &str) -> Result<()> {
     let post = "import sys, http.client as h; c = h.HTTPConnection('127.0.0.1:2379'); \
                 c.request('POST', '/v3/kv/compaction', sys.stdin.read()); assert c.getresponse().status == 200";

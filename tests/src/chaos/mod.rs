@@ -29,20 +29,22 @@ use crate::{
 /// The daemon whose verdicts are watched. It publishes its own health.
 const DAEMON: u32 = 1;
 const MAX_SILENCE: f64 = 3.0;
-/// The rounds seldom leave the daemon a long run, so its deaths add up to crash loops. This keeps those rare.
+/// The least time between two kills of the daemon, in seconds. More frequent kills would add up to crash loops.
 const KILL_REST: f64 = 130.0;
 /// The longest that a daemon must stay up to end a crash loop.
 const LOOP_PROOF: Duration = Duration::from_secs(120);
 
 pub struct Plan {
     pub seed: u64,
-    /// Each is struck once, in an order that follows from the seed, and then again for as long as there is time.
+    /// The faults. Each is struck once, in an order that follows from the seed, and then again for as long as there is
+    /// time.
     pub faults: Vec<Fault>,
     pub duration: Duration,
     /// Seconds that are added to the bound of detection, on a machine that has other work.
     pub slack: f64,
 }
 
+/// What a round does to the daemon.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Harm {
     Stop,
@@ -56,6 +58,7 @@ struct Run<'a> {
     kit: Kit,
     random: Rng,
     record: Record,
+    /// When the daemon was last killed.
     killed: f64,
 }
 
@@ -65,7 +68,8 @@ fn now() -> f64 {
 
 fn wait_until(end: f64, meanwhile: impl Fn() -> Result<()>) -> Result<()> {
     while now() < end {
-        meanwhile().map(|()| sleep(Duration::from_millis(500)))?;
+        meanwhile()?;
+        sleep(Duration::from_millis(500));
     }
     Ok(())
 }
@@ -74,7 +78,7 @@ fn keys() -> Vec<String> {
     KINDS.map(|kind| key(kind, DAEMON)).into()
 }
 
-/// Needs a lab of two nodes. It fails if the product does not recover; the rest is for the oracle to say.
+/// Runs a plan on a lab of two nodes, and gives the record for the oracle. Fails if the product does not recover.
 pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
     let public_key = fixtures::install_daemons(&lab.all().collect::<Vec<_>>(), DAEMON)?;
     let mut declared = declarations(DAEMON, &public_key, ("kubernetes.io/os", "linux"));
@@ -82,7 +86,9 @@ pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
     declared[2]["spec"]["maxSilence"] = format!("{MAX_SILENCE}s").into();
     lab.cluster.apply(list(declared))?;
     work::prepare(lab)?;
-    let (kit, random, calm) = (Kit::new(lab, &plan.faults)?, Rng::with_seed(plan.seed), &AtomicBool::new(false));
+    let kit = Kit::new(lab, &plan.faults)?;
+    let random = Rng::with_seed(plan.seed);
+    let calm = &AtomicBool::new(false);
     let mut run = Run { lab, statuses, kit, random, record: Record::default(), killed: 0.0 };
     run.recover()?;
     run.record.grants = thread::scope(|scope| {
@@ -104,7 +110,8 @@ pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
 
 impl Run<'_> {
     fn rounds(&mut self, plan: &Plan) -> Result<()> {
-        let (began, mut faults) = (Instant::now(), plan.faults.clone());
+        let began = Instant::now();
+        let mut faults = plan.faults.clone();
         for pass in 0.. {
             self.random.shuffle(&mut faults);
             for fault in &faults {
@@ -120,20 +127,24 @@ impl Run<'_> {
     }
 
     fn round(&mut self, fault: Fault, slack: f64) -> Result<()> {
-        let (lab, random) = (self.lab, &mut self.random);
-        let (number, victim, pause) = (random.u8(1..=2), lab.node(random.u8(1..=2)), random.u64(..2000));
+        let lab = self.lab;
+        let random = &mut self.random;
+        let number = random.u8(1..=2);
+        let victim = lab.node(random.u8(1..=2));
+        let pause = random.u64(..2000);
         let harm = [Harm::Stop, Harm::Freeze, Harm::Kill][random.usize(..3)];
         let harm = if harm == Harm::Kill && now() < self.killed + KILL_REST { Harm::Stop } else { harm };
         let (command, keys, unseen) = match harm {
             Harm::Stop => ("stop", keys(), 0.0),
             Harm::Kill => ("kill --signal KILL", keys(), 0.0),
-            // Only its silence shows that.
+            // Only the binding notices a frozen daemon, once it has been silent for long enough.
             Harm::Freeze => ("kill --signal STOP", vec![key(KINDS[2], DAEMON)], MAX_SILENCE),
         };
         let hold = unseen + DETECTION + slack + 2.0 + random.f64() * 3.0;
         let cause = format!("{fault:?}, with {harm:?} of the daemon on {}", victim.name());
         step(&cause, || {
-            let (began, struck) = (now(), fault.strike(lab, number, &self.kit)?);
+            let began = now();
+            let struck = fault.strike(lab, number, &self.kit)?;
             let silent = now();
             sleep(Duration::from_millis(pause));
             victim.run(&format!("systemctl {command} bench@{DAEMON}"))?;
@@ -142,7 +153,8 @@ impl Run<'_> {
             let failover = (struck.blinds == Blinds::UntilFailover).then_some(silent + FAILOVER);
             wait_until(judged_after(failover.unwrap_or(down)), struck.sustain)?;
             let outage = |node: String, keys, from| {
-                let (span, condition_stood) = (Span { from, to: now() }, has_condition(lab, &node)?);
+                let span = Span { from, to: now() };
+                let condition_stood = has_condition(lab, &node)?;
                 anyhow::Ok(Outage { cause: cause.clone(), node, keys, span, condition_stood })
             };
             let silenced = struck.silences.filter(|_| struck.blinds != Blinds::UntilMended);
@@ -153,9 +165,14 @@ impl Run<'_> {
             wait_until(back.map_or(down, judged_after), || Ok(()))?;
             self.record.outages.push(outage(victim.name(), keys, down + unseen)?);
             let (times, leaderless) = self.record.struck.entry(fault).or_default();
-            (*times, *leaderless) = (*times + 1, *leaderless + u32::from(struck.blinds != Blinds::Never));
+            *times += 1;
+            if struck.blinds != Blinds::Never {
+                *leaderless += 1;
+            }
             self.record.blind.extend(failover.or(back).map(|to| Span { from: began, to }));
-            self.killed = if harm == Harm::Kill { down } else { self.killed };
+            if harm == Harm::Kill {
+                self.killed = down;
+            }
             victim.run(&format!("systemctl restart bench@{DAEMON}"))?;
             self.recover()
         })?;
@@ -166,7 +183,8 @@ impl Run<'_> {
     fn recover(&self) -> Result<()> {
         within(LOOP_PROOF + PATIENCE, || {
             for node in self.lab.all() {
-                let (pid, name) = (node.run(&format!("systemctl show -P MainPID bench@{DAEMON}"))?, node.name());
+                let pid = node.run(&format!("systemctl show -P MainPID bench@{DAEMON}"))?;
+                let name = node.name();
                 let report = self.lab.cluster.get(&format!("nodereport {name}"))?["status"].to_string();
                 ensure!(
                     report.contains(&format!("\"processId\":{pid},")),
@@ -184,6 +202,7 @@ impl Run<'_> {
         })
     }
 
+    /// Records what each process and each node's state directory uses now.
     fn sample(&mut self) -> Result<()> {
         let mut add =
             |name: &str, resource, value| self.record.usage.entry((name.into(), resource)).or_default().push(value);
@@ -198,7 +217,7 @@ impl Run<'_> {
             for component in Component::ALL {
                 for pid in component.on(&node)?.into_iter().map(|process| process.pid) {
                     let name = format!("{component:?} {pid} on {}", node.name());
-                    // The pages of its code come and go with the machine's cache.
+                    // Only anonymous memory counts, since the pages of code come and go with the machine's page cache.
                     let anonymous = procfs::process::Process::new(pid)?.status()?.rssanon;
                     add(&name, Resource::Kilobytes, anonymous.unwrap_or_default());
                     add(&name, Resource::Descriptors, fs::read_dir(format!("/proc/{pid}/fd"))?.count() as u64);
@@ -215,7 +234,9 @@ fn has_condition(lab: &Nodes, node: &str) -> Result<bool> {
 }
 
 fn claims(statuses: &Statuses) -> Vec<Claim> {
-    let (all, end, wall) = (statuses.all(), Instant::now(), now());
+    let all = statuses.all();
+    let end = Instant::now();
+    let wall = now();
     let time = |at: Instant| wall - (end - at).as_secs_f64();
     let claim = |(index, seen): (usize, &crate::Seen)| {
         let next = all[index + 1..].iter().find(|next| next.key == seen.key);

@@ -8,16 +8,17 @@ use serde_json::Value;
 
 use super::Fault;
 
-/// Three renewals, their slack, and the second that a status may wait while its Ready stays the same.
+/// The bound on detection: three renewals, their slack, and the second that a status may wait while its Ready stays the
+/// same.
 pub const DETECTION: f64 = 8.0;
-/// For a standby to lead: the 5 s of the leader's Lease, and a poll at each end.
+/// The time for a standby to take over: the 5 s of the leader's Lease, and a poll at each end.
 pub const FAILOVER: f64 = 7.0;
-/// After the control plane is back, for an operator to lead again.
+/// The time for an operator to lead again after the control plane is back.
 pub const RETURN: f64 = 15.0;
 const VALID_FOR: f64 = 60.0;
-/// A journal fills up to this, and is then folded.
+/// The most lines that a journal has before it is folded into a checkpoint.
 const JOURNAL_LINES: u64 = 256;
-/// A process's first samples are of its warming up, so a shorter series says nothing.
+/// The fewest samples from which growth is judged. A process's first samples only show it warming up.
 pub const LEAST_SAMPLES: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +34,7 @@ pub struct Outage {
     pub node: String,
     pub keys: Vec<String>,
     pub span: Span,
-    /// At its end, the Node's own condition still said that its daemons were verified.
+    /// Whether, at the end of the outage, the Node's own condition still said that its daemons were verified.
     pub condition_stood: bool,
 }
 
@@ -52,7 +53,7 @@ pub struct Restart {
     pub span: Span,
 }
 
-/// From a proposal's first approval to its end.
+/// The time in which a daemon may be restarted: from a proposal's first valid approval to its end.
 pub struct Grant {
     pub daemon: String,
     pub span: Span,
@@ -63,7 +64,7 @@ pub struct Grant {
 pub enum Resource {
     Kilobytes,
     Descriptors,
-    /// Of a node's state, without its journal.
+    /// The size of a node's state directory, without its journal.
     DiskKilobytes,
     JournalLines,
 }
@@ -82,7 +83,7 @@ pub struct Record {
     pub usage: BTreeMap<(String, Resource), Vec<u64>>,
 }
 
-/// One that gives no time stands for ever.
+/// When a status expires. A status without `validUntil` never does.
 fn valid_until(status: &Value) -> f64 {
     let time = status["validUntil"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
     time.map_or(f64::INFINITY, |time| time.as_second() as f64)
@@ -100,14 +101,16 @@ impl Claim {
 }
 
 impl Record {
-    /// `slack` is added to the bound of detection.
+    /// Every rule that the run has broken. `slack` is added to the bound on detection.
     pub fn violations(&self, slack: f64) -> Vec<String> {
         let greens = self.outages.iter().filter_map(|outage| self.wrong_green(outage, DETECTION + slack));
         greens.chain(self.wrong_actions()).chain(self.growth()).collect()
     }
 
+    /// Describes how a node was wrongly shown as verified during an outage, if it was.
     fn wrong_green(&self, outage: &Outage, bound: f64) -> Option<String> {
-        let (due, mended) = (outage.span.from + bound, outage.span.to);
+        let due = outage.span.from + bound;
+        let mended = outage.span.to;
         let is_excused = |at: f64| self.blind.iter().any(|blind| blind.from <= at && at < blind.to + bound);
         let moments =
             |from: f64, to| (0..).map(move |tenth| from + f64::from(tenth) / 10.0).take_while(move |at| *at < to);
@@ -118,9 +121,10 @@ impl Record {
         let about = |claim: &&Claim| keys.contains(&claim.key) && claim.vouches_for(node);
         let green = self.claims.iter().filter(about).find_map(|claim| {
             let until = valid_until(&claim.status);
-            // That is cut to the second. No outage of the operator excuses what it then writes.
+            // validUntil tells when the status was written, to the second. No outage excuses a status written too late.
             let written = Some(until - VALID_FOR).filter(|at| claim.is_ready() && due < *at && at + 1.0 < mended);
-            let (from, to) = (claim.span.from.max(due), claim.span.to.min(until).min(mended));
+            let from = claim.span.from.max(due);
+            let to = claim.span.to.min(until).min(mended);
             let late = written.or_else(|| moments(from, to).find(|at| !is_excused(*at)))? - span.from;
             Some(format!("{} was verified on {node} {late:.1} s into {cause}", claim.key))
         });
@@ -132,14 +136,15 @@ impl Record {
         green.or_else(|| Some(format!("{} never named {node} in {cause}", unshown?)))
     }
 
-    /// The budget of two nodes is one.
+    /// Describes each restart that should not have happened. With two nodes, the budget is one node at a time.
     fn wrong_actions(&self) -> Vec<String> {
         let covers = |grant: &Grant, restart: &Restart| {
             grant.daemon == restart.daemon && (grant.span.from..grant.span.to).contains(&restart.span.from)
         };
         let mut found = Vec::new();
         for (index, restart) in self.restarts.iter().enumerate() {
-            let (grant, later) = (self.grants.iter().find(|grant| covers(grant, restart)), &self.restarts[index + 1..]);
+            let grant = self.grants.iter().find(|grant| covers(grant, restart));
+            let later = &self.restarts[index + 1..];
             let repeats = |other: &Restart| other.node == restart.node && grant.is_some_and(|it| covers(it, other));
             let overlaps = |other: &Restart| other.span.from < restart.span.to && restart.span.from < other.span.to;
             let faults = [
@@ -188,7 +193,8 @@ mod tests {
         let until = jiff::Timestamp::from_second(written + 60).unwrap().to_string();
         let green = json!({"validUntil": until, "conditions": [{"type": "Ready", "status": "True"}]});
         let claim = |status, from, to| Claim { key: "d".into(), status, span: Span { from, to } };
-        let (keys, span) = (vec!["d".into()], Span { from: 100.0, to: 200.0 });
+        let keys = vec!["d".into()];
+        let span = Span { from: 100.0, to: 200.0 };
         Record {
             outages: vec![Outage { cause: "a stop".into(), node: "n1".into(), keys, span, condition_stood: false }],
             claims: vec![
@@ -203,7 +209,8 @@ mod tests {
     #[test]
     fn a_green_may_stand_to_its_bound_or_in_an_outage_to_its_expiry_and_may_not_be_renewed() {
         let blind = |to| Some(Span { from: 99.0, to });
-        let (mut undated, mut on_the_node) = (outage(90, 199.0, blind(143.0)), outage(90, 101.0, None));
+        let mut undated = outage(90, 199.0, blind(143.0));
+        let mut on_the_node = outage(90, 101.0, None);
         undated.claims[0].status["validUntil"].take();
         on_the_node.outages[0].condition_stood = true;
         for (record, words) in [
@@ -238,7 +245,8 @@ mod tests {
             };
             record.violations(0.0).concat()
         };
-        let (sound, flat) = ([("n1", 11.0), ("n2", 13.0)], |sample| 20 + sample % 3);
+        let sound = [("n1", 11.0), ("n2", 13.0)];
+        let flat = |sample| 20 + sample % 3;
         assert_eq!(judged(&sound, flat), "");
         assert!(judged(&sound, |sample| 20 + sample).contains("grew"));
         assert!(judged(&sound[..1], flat).contains("without its restarts"));

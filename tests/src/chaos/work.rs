@@ -1,4 +1,4 @@
-//! People who keep restarting daemons through proposals, whatever befalls the cluster.
+//! People who keep restarting daemons through proposals, whatever happens to the cluster.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering},
@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub(super) const DAEMONS: [&str; 2] = ["lab-chaos-a", "lab-chaos-b"];
-/// Past the longest fault, and a turn's own timeouts.
+/// How long a proposal may take, in seconds. This exceeds the longest fault plus the proposal's own timeouts.
 const PATIENCE: f64 = 400.0;
 
 /// Starts and declares the daemons, whose units write down each stop and start.
@@ -53,11 +53,12 @@ pub(super) fn restarts(lab: &Nodes) -> Result<Vec<Restart>> {
     Ok(all)
 }
 
-/// One proposal after another. The last begins once all is `calm`, and must succeed.
+/// Restarts a daemon with one proposal after another. The last one begins once `calm` is set, and must succeed.
 pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> Result<Vec<Grant>> {
     let mut grants = Vec::new();
     loop {
-        let (last, name) = (calm.load(Ordering::Relaxed), format!("{daemon}-{}", grants.len()));
+        let last = calm.load(Ordering::Relaxed);
+        let name = format!("{daemon}-{}", grants.len());
         let (span, status) = restart(lab, daemon, &name)?;
         grants.push(Grant { daemon: daemon.into(), span, succeeded: status["phase"] == "Succeeded" });
         if last {
@@ -67,7 +68,9 @@ pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> R
     }
 }
 
-/// Its proposer approves it first, which must not count. Gives the time from the other approval to its end.
+/// Takes one proposal to its end. Its proposer approves it first, which must not count.
+///
+/// Gives the time from the valid approval to the end, and the final status.
 fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
     let kubectl = |user: &str, words: &str, input: &Value| {
         let mut kubectl = lab.cluster.kubectl(&format!("{words} --request-timeout 5s --output json"));
@@ -78,8 +81,11 @@ fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
     };
     let apply = |user: &str, manifest: &Value| kubectl(user, "apply --validate=false --filename -", manifest);
     let spec = json!({"daemon": daemon, "action": "Restart", "rollout": {"soak": "1s", "timeout": "30s"}});
-    let (proposal, began) = (object("TransitionProposal", name, spec), now());
-    let (mut approved, mut self_approved, mut last) = (None, false, Ok(Value::Null));
+    let proposal = object("TransitionProposal", name, spec);
+    let began = now();
+    let mut approved = None;
+    let mut self_approved = false;
+    let mut last = Ok(Value::Null);
     let mut made = format!("transitionproposal/{name}");
     while now() < began + PATIENCE {
         last = apply("proposer", &proposal).map(|mut found| found["status"].take());
@@ -88,11 +94,13 @@ fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
             let digest = status["digest"].as_str().context("it has no digest")?;
             let spec = json!({"proposal": name, "digest": digest, "decision": "Approve"});
             let name = format!("{name}-{user}-{}", &digest[digest.len() - 8..]);
-            let applied = apply(user, &object("TransitionApproval", &name, spec));
-            applied.map(|_| made += &format!(" transitionapproval/{name}"))
+            apply(user, &object("TransitionApproval", &name, spec))?;
+            made += &format!(" transitionapproval/{name}");
+            anyhow::Ok(())
         };
         match status["phase"].as_str() {
-            Some("AwaitingApproval") if !std::mem::replace(&mut self_approved, true) => {
+            Some("AwaitingApproval") if !self_approved => {
+                self_approved = true;
                 drop(approval("proposer"));
                 // Long enough for a restart to begin.
                 sleep(Duration::from_secs(2));
@@ -103,7 +111,7 @@ fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
             }
             Some("Succeeded" | "Failed" | "Rejected" | "Expired" | "Cancelled") => {
                 let span = Span { from: approved.unwrap_or(f64::MAX), to: now() };
-                // The operator holds every one that is kept, which would hide a leak. A fault may leave a few.
+                // The operator keeps every stored proposal in memory, which would hide a leak. A fault may leave a few.
                 drop(lab.cluster.run(&format!("delete {made} --wait=false --request-timeout 5s")));
                 return Ok((span, status.clone()));
             }

@@ -1,4 +1,4 @@
-//! The lab's own program on its way to becoming a node's init.
+//! Boots a node: `nodevouch-lab` enters new namespaces, mounts the node's file systems, and executes its init.
 //!
 //! The kernel is the machine's. A node sees its settings read-only, and has no capability for its clock, its modules, its
 //! audit system or a reboot.
@@ -41,9 +41,10 @@ pub fn isolate(init: Init, node: &Path, rootfs: &Path, cgroups: &[PathBuf]) -> R
     }
     let mut unshare = Command::new("unshare");
     unshare.words("--pid --mount --net --uts --ipc --cgroup --fork --kill-child").arg(env::current_exe()?);
-    Err(unshare.args(["boot", init.names()[0]]).arg(node).arg(rootfs).exec()).context("cannot run unshare")
+    Err(unshare.args(["boot", init.argument()]).arg(node).arg(rootfs).exec()).context("cannot run unshare")
 }
 
+/// Mounts the node's file systems, drops the capabilities that would reach the machine, and executes init.
 pub fn boot(init: Init, node: &Path, rootfs: &Path) -> Result<()> {
     ensure!(std::process::id() == 1, "only the first process of a node's namespaces may boot it");
     let name = node.file_name().and_then(|name| name.to_str()).context("the node has no name")?;
@@ -58,7 +59,8 @@ pub fn boot(init: Init, node: &Path, rootfs: &Path) -> Result<()> {
     env::set_current_dir("root")?;
     // An overlay cannot be the upper layer of another.
     for directory in ["containerd", "kubelet"] {
-        let (outside, inside) = (node.join(directory), Path::new("var/lib").join(directory));
+        let outside = node.join(directory);
+        let inside = Path::new("var/lib").join(directory);
         [&outside, &inside].into_iter().try_for_each(fs::create_dir_all)?;
         mount::mount_bind(outside, inside)?;
     }
@@ -76,11 +78,12 @@ pub fn boot(init: Init, node: &Path, rootfs: &Path) -> Result<()> {
     for capability in [Cap::SYS_TIME, Cap::SYS_MODULE, Cap::SYS_BOOT, Cap::SYS_RAWIO, Cap::AUDIT_CONTROL, Cap::SYSLOG] {
         remove_capability_from_bounding_set(capability)?;
     }
-    Err(Command::new(init.names()[2]).env_clear().env("container", "lab").exec()).context("cannot run init")
+    Err(Command::new(init.program()).env_clear().env("container", "lab").exec()).context("cannot run init")
 }
 
 fn mount_new(kind: &str, at: impl AsRef<Path>, options: &str) -> Result<()> {
-    let (at, options) = (at.as_ref(), CString::new(options)?);
+    let at = at.as_ref();
+    let options = CString::new(options)?;
     fs::create_dir_all(at)?;
     mount::mount(kind, at, kind, MountFlags::empty(), &*options)
         .with_context(|| format!("cannot mount {kind} at {}", at.display()))
@@ -98,7 +101,8 @@ fn mount_proc() -> Result<()> {
     make_read_only("proc/sys")?;
     let boot_id = fs::read_to_string("proc/sys/kernel/random/uuid")?;
     for (setting, value) in KUBELET_SETTINGS.into_iter().chain([("kernel/random/boot_id", boot_id.trim())]) {
-        let (stand_in, setting) = (Path::new("run/lab").join(setting), Path::new("proc/sys").join(setting));
+        let stand_in = Path::new("run/lab").join(setting);
+        let setting = Path::new("proc/sys").join(setting);
         if setting.exists() {
             crate::shell::write(&stand_in, 0o644, format!("{value}\n"))?;
             mount::mount_bind(stand_in, setting)?;
@@ -132,7 +136,8 @@ fn mount_dev() -> Result<()> {
     mount_new("tmpfs", "dev", "mode=755")?;
     let umask = rustix::process::umask(Mode::empty());
     for (name, major, minor) in DEVICES {
-        let (mode, device) = (Mode::from_raw_mode(0o666), rustix::fs::makedev(major, minor));
+        let mode = Mode::from_raw_mode(0o666);
+        let device = rustix::fs::makedev(major, minor);
         rustix::fs::mknodat(CWD, format!("dev/{name}"), FileType::CharacterDevice, mode, device)?;
     }
     rustix::process::umask(umask);
@@ -142,6 +147,6 @@ fn mount_dev() -> Result<()> {
     for (name, below) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
         symlink(format!("/proc/self/fd{below}"), format!("dev/{name}"))?;
     }
-    // The kubelet will not start without it.
+    // The kubelet will not start without /dev/kmsg.
     Ok(symlink("null", "dev/kmsg")?)
 }

@@ -19,7 +19,7 @@ pub(super) struct Hierarchy {
     own: PathBuf,
 }
 
-/// Those that are mounted where systemd would mount them: only the unified one under v2, and several under v1.
+/// The hierarchies that are mounted where systemd would mount them: one under cgroup v2, and several under v1.
 pub(super) fn hierarchies() -> Result<Vec<Hierarchy>> {
     let unified = Path::new(ROOT).join("cgroup.controllers").exists();
     let hierarchy = |line: &str| {
@@ -45,8 +45,10 @@ impl Hierarchy {
     }
 }
 
-/// Below our own, so that the machine's limits on us hold for the node too. Under v2 a cgroup with processes hands down
-/// no controllers, so there it is below the nearest ancestor that does.
+/// The paths of a node's cgroup in each hierarchy.
+///
+/// They are below our own cgroup, so that the machine's limits on us hold for the node too. Under v2 a cgroup that has
+/// processes delegates no controllers, so there the path is below the nearest ancestor that does.
 pub(super) fn paths(name: &str) -> Result<Vec<PathBuf>> {
     let delegates = |cgroup: &&Path| {
         let enabled = fs::read_to_string(cgroup.join("cgroup.subtree_control")).unwrap_or_default();

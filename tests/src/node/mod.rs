@@ -1,4 +1,5 @@
-//! One node: Debian with systemd or OpenRC as process 1, in namespaces and cgroups of its own, on an overlay that outlives a boot.
+//! One node: Debian with systemd or OpenRC as process 1, in namespaces and cgroups of its own, on an overlay that
+//! outlives a boot.
 
 pub mod boot;
 mod cgroups;
@@ -34,16 +35,25 @@ pub enum Init {
 }
 
 impl Init {
-    /// As its argument, as its process's name, and as its program.
-    fn names(self) -> [&'static str; 3] {
+    /// The value that names this init system on the lab's command line.
+    fn argument(self) -> &'static str {
         match self {
-            Self::Systemd => ["systemd", "systemd", "/lib/systemd/systemd"],
-            Self::Openrc => ["openrc", "openrc-init", "/sbin/openrc-init"],
+            Self::Systemd => "systemd",
+            Self::Openrc => "openrc",
         }
     }
 
+    fn program(self) -> &'static str {
+        match self {
+            Self::Systemd => "/lib/systemd/systemd",
+            Self::Openrc => "/sbin/openrc-init",
+        }
+    }
+
+    /// Whether `process` has executed this init system's program.
     fn is(self, process: Process) -> bool {
-        fs::read_to_string(format!("/proc/{}/comm", process.pid)).is_ok_and(|name| name.trim_end() == self.names()[1])
+        fs::read_to_string(format!("/proc/{}/comm", process.pid))
+            .is_ok_and(|name| Path::new(self.program()).ends_with(name.trim_end()))
     }
 }
 
@@ -73,6 +83,16 @@ impl Node<'_> {
         self.cluster.state.path(self.name())
     }
 
+    /// The layer of the node's root file system that holds every file which differs from the stock one.
+    pub fn upper_layer(&self) -> PathBuf {
+        self.directory().join("upper")
+    }
+
+    /// The stock file system, which all nodes share.
+    pub fn lower_layer(&self) -> &Path {
+        &self.rootfs.directory
+    }
+
     fn init(&self) -> Result<Process> {
         Process::load(&init_record(&self.cluster.state.directory, &self.name()))
     }
@@ -95,25 +115,25 @@ impl Node<'_> {
         self.boot_with(Init::Systemd)
     }
 
-    /// Both are installed, on the same files.
+    /// Boots the node with this init system. Both are installed, and they share the node's files.
     pub fn boot_with(&self, system: Init) -> Result<()> {
-        let (state, cgroups) = (&self.cluster.state, self.cgroups()?);
+        let state = &self.cluster.state;
+        let cgroups = self.cgroups()?;
         cgroups.iter().try_for_each(|cgroup| state.record_cgroup(cgroup).and_then(|()| cgroups::create(cgroup)))?;
         let mut isolate = Command::new(state.program());
-        isolate.args(["isolate", system.names()[0]]).arg(self.directory()).arg(&self.rootfs.directory).args(cgroups);
+        isolate.args(["isolate", system.argument()]).arg(self.directory()).arg(&self.rootfs.directory).args(cgroups);
         let outer = state.spawn(&self.name(), &mut isolate)?;
+        // Gives `None` if the boot has failed, so as not to wait for the timeout.
         let booted = eventually(|| {
-            let init = self.init().ok().filter(|init| init.alive());
-            init.filter(|init| system.is(*init))
-                .map(Some)
-                .or((!outer.alive()).then_some(None))
-                .context("init has not started")
+            let init = self.init().ok().filter(|init| init.alive() && system.is(*init));
+            ensure!(init.is_some() || !outer.alive(), "init has not started");
+            Ok(init)
         })?;
         let init = booted.with_context(|| state.log_tail(&self.name()))?;
         self.cluster.plane.network.as_ref().context("the lab has no network")?.connect(self.number, init)
     }
 
-    /// Pulls the plug: nothing on the node gets to say goodbye.
+    /// Kills every process of the node at once, as a power cut does.
     pub fn power_off(&self) -> Result<()> {
         self.init()?.end(Signal::KILL)?;
         self.cluster.state.process(&self.name())?.end(Signal::KILL)?;
@@ -126,12 +146,12 @@ impl Node<'_> {
         ready.map(drop).with_context(|| self.run("journalctl --lines 30").unwrap_or_default())
     }
 
-    /// Where the machine's root reaches a path of the node.
+    /// The path by which root on the machine reaches a file of the node.
     pub fn path(&self, path: &str) -> Result<PathBuf> {
         Ok(format!("/proc/{}/root{path}", self.init()?.pid).into())
     }
 
-    /// A shell script, as root.
+    /// A command that runs a shell script as root on the node.
     pub fn command(&self, script: &str) -> Result<Command> {
         let mut command = enter(&self.cluster.state.directory, &self.name())?;
         command.args(["sh", "-ec", script]);
@@ -148,7 +168,7 @@ impl Node<'_> {
         self.command(&script)?.feed(content.as_bytes()).map(drop)
     }
 
-    /// The processes of this node, its pods' included, whose arguments pass `test`. They are as the machine sees them.
+    /// The processes of this node, its pods' included, whose arguments pass `test`. Their PIDs are the machine's.
     pub fn processes(&self, test: impl Fn(&[String]) -> bool) -> Result<Vec<Process>> {
         let init = self.init()?.pid;
         let parent = |pid: &i32| {

@@ -24,7 +24,7 @@ const PACKAGES: &str = "systemd,dbus,containerd,runc,containernetworking-plugins
                         openssh-server,prometheus-node-exporter,busybox-static,openrc,strace";
 const PAUSE_IMAGE: &str = "localhost/pause:1";
 
-/// They would touch the kernel, the clock or the devices that the node shares with the machine, or use the network.
+/// Units to mask, because they would use the network or touch the machine's kernel, clock or devices.
 const MASKED: &str = "systemd-sysctl.service systemd-binfmt.service systemd-modules-load.service systemd-udevd.service \
     systemd-remount-fs.service systemd-timesyncd.service systemd-random-seed.service systemd-pstore.service \
     systemd-journald-audit.socket proc-sys-fs-binfmt_misc.automount sys-kernel-debug.mount sys-kernel-tracing.mount \
@@ -46,7 +46,7 @@ const OPENRC_SERVICES: [(&str, &str); 2] = [
         "command=/usr/local/bin/kubelet\ncommand_args='--config /etc/kubernetes/kubelet.json --kubeconfig /etc/kubernetes/kubeconfig'",
     ),
 ];
-/// No modprobe, and no limits above the machine's.
+/// Keeps containerd's unit from running modprobe, and from asking for limits above the machine's.
 const CONTAINERD_DROP_IN: &str = "[Service]\nExecStartPre=\nOOMScoreAdjust=\nLimitNOFILE=65536\n";
 
 pub(crate) struct Rootfs {
@@ -58,9 +58,9 @@ impl Rootfs {
     pub(crate) fn get() -> Result<Self> {
         let name = format!("node-{SUITE}-{}", &hex::encode(Sha256::digest(PACKAGES))[..8]);
         let directory = cached(&name, &format!("Building a Debian {SUITE} node"), |directory| {
-            // It holds set-user-id programs, which the machine's other users must not reach.
+            // The directory holds set-user-id programs, which the machine's other users must not reach.
             DirBuilder::new().mode(0o700).create(directory)?;
-            // In namespaces, so that an interruption leaves no mount and no process behind.
+            // Run in namespaces, so that an interruption leaves no mount and no process behind.
             let mut unshare = Command::new("unshare");
             unshare.words("--mount --pid --fork --kill-child --mount-proc");
             let mut bootstrap = debian("mmdebstrap", "mmdebstrap")?.under(unshare);
@@ -84,6 +84,7 @@ impl Rootfs {
     }
 }
 
+/// Writes a node's own files into the upper layer of its overlay.
 pub(super) fn configure(node: &Path, number: u8, kubeconfig: &[u8]) -> Result<()> {
     DirBuilder::new().mode(0o700).create(node)?;
     let upper = node.join("upper");
@@ -92,12 +93,14 @@ pub(super) fn configure(node: &Path, number: u8, kubeconfig: &[u8]) -> Result<()
          restrict_oom_score_adj = true\ndisable_apparmor = true\ndisable_hugetlb_controller = true\n\
          [plugins.\"io.containerd.grpc.v1.cri\".cni]\nbin_dir = \"/usr/lib/cni\"\n"
     );
-    // Only the lab's own network can reach the kubelet, and the disk is the machine's, however full.
+    // The kubelet needs no authentication, since only the lab's network can reach it. It must not evict pods or images,
+    // however full the machine's disk is.
     let kubelet = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}},
         "authorization": {"mode": "AlwaysAllow"},
+        "providerID": format!("lab://{}", Node::name_of(number)),
         "failSwapOn": false,
         "makeIPTablesUtilChains": false,
         "imageGCHighThresholdPercent": 100,

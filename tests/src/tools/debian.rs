@@ -37,9 +37,10 @@ pub(crate) fn debian(program: &str, package: &str) -> Result<Program> {
     })
 }
 
-/// apt works on lists and archives of our own, so that the machine's stay as they are.
+/// Downloads and unpacks a package. apt gets lists and archives of its own, so that the machine's stay as they are.
 fn unpack(package: &str, prefix: &Path) -> Result<()> {
-    let (lists, archives) = (prefix.join("apt/lists"), prefix.join("apt/archives"));
+    let lists = prefix.join("apt/lists");
+    let archives = prefix.join("apt/archives");
     [&lists, &archives].iter().try_for_each(|directory| fs::create_dir_all(directory.join("partial")))?;
     let apt = |words: &str| {
         let mut apt = Command::new("apt-get");
@@ -64,7 +65,7 @@ impl Program {
         self.under(Command::new("env"))
     }
 
-    /// As the last arguments of a command that runs another, such as `nsenter`.
+    /// Appends the program to a command that runs another, such as `nsenter`.
     pub(crate) fn under(&self, mut wrapper: Command) -> Command {
         wrapper.arg(&self.path).envs(self.environment.iter().cloned());
         wrapper

@@ -73,7 +73,7 @@ impl Tool {
         let package = self.conda_package();
         let prefix = cached(&package.replace('=', "-"), &format!("Fetching {package} from conda-forge"), |prefix| {
             let mut create = Command::new(micromamba);
-            // It lists each prefix in ~/.conda, so it gets another home, and is pointed at the user's settings.
+            // micromamba lists each prefix in ~/.conda, so it gets another home, and is pointed at the user's settings.
             let settings = env::home_dir().map(|home| home.join(".condarc")).filter(|settings| settings.exists());
             create.envs(settings.filter(|_| env::var_os("CONDARC").is_none()).map(|settings| ("CONDARC", settings)));
             create.env("HOME", cache()?.join("mamba")).env("MAMBA_ROOT_PREFIX", cache()?.join("mamba"));
@@ -89,6 +89,8 @@ impl Tool {
         prefix.map(|prefix| prefix.join("bin").join(self.name())).or_else(fallback)
     }
 
+    /// Whether a tool on PATH is new enough.
+    ///
     /// The tests use Helm 4's `--wait`, which is kstatus, and a kubectl within one release of the API server.
     fn is_recent(self, found: &Path) -> bool {
         let (words, least) = match self {
@@ -102,17 +104,20 @@ impl Tool {
     }
 }
 
-/// All that the tests would otherwise fetch when they first need it.
+/// Fetches now what the tests would otherwise fetch when they first need it.
 pub fn fetch() -> Result<()> {
     for tool in [Tool::Etcd, Tool::ApiServer, Tool::Kubectl, Tool::Helm, Tool::Kubelet] {
         tool.path()?;
     }
     lua()?;
     prometheus("prometheus")?;
-    crate::is_root().then(Rootfs::get).transpose().map(drop)
+    if crate::is_root() {
+        Rootfs::get()?;
+    }
+    Ok(())
 }
 
-/// The dialect that Argo CD runs.
+/// Lua 5.1, the version that Argo CD runs.
 pub fn lua() -> Result<Command> {
     debian("lua5.1", "lua5.1").map(|lua| lua.command())
 }
@@ -137,7 +142,8 @@ pub(crate) fn cache() -> Result<PathBuf> {
 /// The cache's entry of this name, which `fill` makes if no earlier run finished doing so.
 pub(crate) fn cached(name: &str, what: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let cache = cache()?;
-    let (entry, done) = (cache.join(name), cache.join(format!("{name}.done")));
+    let entry = cache.join(name);
+    let done = cache.join(format!("{name}.done"));
     let lock = File::create(cache.join(format!("{name}.lock")))?;
     lock.lock()?;
     if !(done.exists() && entry.exists()) {

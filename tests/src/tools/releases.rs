@@ -33,7 +33,8 @@ pub(super) fn fetch(tool: Tool) -> Result<PathBuf> {
         Tool::Etcd => {
             let base = format!("https://github.com/etcd-io/etcd/releases/download/v{ETCD}");
             let stem = format!("etcd-v{ETCD}-linux-{arch}");
-            let (url, checksums) = (format!("{base}/{stem}.tar.gz"), format!("{base}/SHA256SUMS"));
+            let url = format!("{base}/{stem}.tar.gz");
+            let checksums = format!("{base}/SHA256SUMS");
             (ETCD, Release { url, checksums, member: Some(format!("{stem}/etcd")) })
         }
         Tool::Helm => {
@@ -62,7 +63,8 @@ impl Release {
         };
         let download = program.with_extension("download");
         curl(&self.url).arg("--output").arg(&download).read()?;
-        let (checksums, file) = (curl(&self.checksums).read()?, self.url.rsplit('/').next());
+        let checksums = curl(&self.checksums).read()?;
+        let file = self.url.rsplit('/').next();
         // A line is a checksum, and a file name unless the list is for one file only.
         let lines =
             checksums.lines().map(str::split_whitespace).filter_map(|mut words| Some((words.next()?, words.next())));

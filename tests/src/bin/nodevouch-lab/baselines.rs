@@ -1,4 +1,4 @@
-//! What the time from a death to its status is set beside: the least that it could be, and a poller.
+//! Two baselines for the time from a daemon's death to its status: the least that it could be, and a poller's.
 
 use std::{
     io::{Read, Write},
@@ -22,7 +22,9 @@ use crate::bench::{DAEMONS, kill};
 
 const POLL: Duration = Duration::from_secs(10);
 
-/// A write to the NodeReport's status, then one to a declaration's, until a watch shows that. Our own pods are frozen meanwhile.
+/// Times a write to a NodeReport's status and then to a declaration's, until a watch shows the second.
+///
+/// The operators and the node's reporter are frozen meanwhile.
 pub fn floor(lab: &Nodes, statuses: &Statuses, trials: u32) -> Result<Times> {
     let [port] = free_ports()?;
     let proxy = lab.cluster.state.spawn("proxy", lab.cluster.kubectl("proxy").words(&format!("--port {port}")))?;
@@ -31,7 +33,8 @@ pub fn floor(lab: &Nodes, statuses: &Statuses, trials: u32) -> Result<Times> {
     frozen.push(lab.node(2).reporter()?);
     frozen.iter().try_for_each(|process| process.signal(Signal::STOP))?;
     let trial = |number: u32| {
-        let (began, selected) = (Instant::now(), 1000 + number);
+        let began = Instant::now();
+        let selected = 1000 + number;
         patch(port, "nodereports/n2", json!({"reporterVersion": number.to_string()}))?;
         patch(port, "daemonidentities/bench-1", json!({"nodes": {"selected": selected}}))?;
         Ok(statuses.wait(&key(KINDS[0], 1), |seen| seen.object["status"]["nodes"]["selected"] == selected)?.at - began)
@@ -41,7 +44,7 @@ pub fn floor(lab: &Nodes, statuses: &Statuses, trials: u32) -> Result<Times> {
     proxy.end(Signal::KILL).and(times)
 }
 
-/// With HTTP/1.0, whose answers are never chunked.
+/// Patches an object's status. It uses HTTP/1.0, whose answers are never chunked.
 fn patch(port: u16, object: &str, status: Value) -> Result<()> {
     let body = json!({"status": status}).to_string();
     let request = format!(
@@ -49,14 +52,15 @@ fn patch(port: u16, object: &str, status: Value) -> Result<()> {
          Content-Type: application/merge-patch+json\r\nContent-Length: {}\r\n\r\n{body}",
         body.len()
     );
-    let (mut link, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
+    let mut link = TcpStream::connect(("127.0.0.1", port))?;
+    let mut answer = String::new();
     link.write_all(request.as_bytes())?;
     link.read_to_string(&mut answer)?;
     ensure!(answer.starts_with("HTTP/1.0 200"), "{answer}");
     Ok(())
 }
 
-/// The daemons die at even steps between two rounds of `systemctl is-active`.
+/// Times a poller: the daemons die at even intervals between two rounds of `systemctl is-active`.
 pub fn poller(node: &Node) -> Result<Times> {
     let up = || node.run(&format!("systemctl is-active $(seq -f bench@%g {DAEMONS}) | grep -cx active || true"));
     let began = Instant::now();

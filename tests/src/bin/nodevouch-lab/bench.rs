@@ -1,4 +1,4 @@
-//! The benchmarks. That of a large fleet links the product's reporter, and so is a target of its own.
+//! The benchmarks. The fleet benchmark links the product's reporter, and so is a target of its own.
 
 use std::{
     ops::RangeInclusive,
@@ -20,7 +20,8 @@ use rustix::process::Signal;
 use crate::{baselines, plot, snapshots};
 
 pub const DAEMONS: u32 = 20;
-/// A third death would be a crash loop, unless the daemon has stayed up for [`REST`] before it.
+/// How many kills go between two rests. A third death would be a crash loop, unless the daemon has stayed up
+/// for [`REST`] before it.
 const BATCH: u32 = 2 * DAEMONS;
 const REST: Duration = Duration::from_secs(121);
 
@@ -41,7 +42,7 @@ pub enum Bench {
     },
 }
 
-/// With none named, all three.
+/// Runs one benchmark, or all three if none is named.
 pub fn run(bench: Option<Bench>) -> Result<()> {
     let all = || vec![Bench::Admission, Bench::Nodes { trials: 100 }, Bench::Fleet { nodes: vec![500, 5000] }];
     let results = bench.map_or_else(all, |one| vec![one]).into_iter().map(|bench| match bench {
@@ -61,7 +62,9 @@ pub fn run(bench: Option<Bench>) -> Result<()> {
 fn on_nodes(trials: u32) -> Result<()> {
     Nodes::require_root()?;
     let lab = Nodes::start(&std::env::current_exe()?, 2, &package::image()?)?;
-    let (statuses, node, mut targets) = (Statuses::watch(&lab.cluster)?, lab.node(2), Targets::default());
+    let statuses = Statuses::watch(&lab.cluster)?;
+    let node = lab.node(2);
+    let mut targets = Targets::default();
     declare(&node, &lab, &statuses, 1..=DAEMONS)?;
 
     let mut delays = Vec::new();
@@ -78,8 +81,8 @@ fn on_nodes(trials: u32) -> Result<()> {
             std::thread::sleep(REST);
         }
     }
-    let (delays, floor) =
-        (Times::from_iter(delays), step("Writing bare statuses", || baselines::floor(&lab, &statuses, trials))?);
+    let delays = Times::from_iter(delays);
+    let floor = step("Writing bare statuses", || baselines::floor(&lab, &statuses, trials))?;
     println!("SIGKILL to status: {delays}\nTwo bare writes, seen through a watch: {floor}");
     targets.at_most("the median from SIGKILL to status, in ms", delays.percentile(50), 50.0);
     targets.at_most("its p99", delays.percentile(99), 250.0);
@@ -94,8 +97,8 @@ fn on_nodes(trials: u32) -> Result<()> {
     let snapshots = step("Taking snapshots", || snapshots::measure(&node, "bench-1"))?;
     println!("Snapshots, with no process spawned: {snapshots}");
     targets.at_most("a snapshot's p99, in ms", snapshots.percentile(99), 50.0);
-    let (poller, file) =
-        (step("Polling", || baselines::poller(&node))?, nodevouch_lab::target_directory().join("detection.svg"));
+    let poller = step("Polling", || baselines::poller(&node))?;
+    let file = nodevouch_lab::target_directory().join("detection.svg");
     let series = [("nodevouch", &delays), ("two bare writes", &floor), ("a 10 s poller", &poller)];
     plot::distributions(&file, "From the SIGKILL of a daemon to its verdict", series)?;
     println!("A poller, every 10 s: {poller}\nThe plot: {}", file.display());
@@ -112,7 +115,8 @@ fn at_rest(node: &Node, statuses: &Statuses, daemons: u32, span: Duration) -> Re
         // Young processes are looked at more often.
         std::thread::sleep(Duration::from_secs(20));
         ready(statuses, 1..=daemons)?;
-        let (began, executor) = (Instant::now(), node.nodevouch("executor")?.pop().context("it has no executor")?);
+        let began = Instant::now();
+        let executor = node.nodevouch("executor")?.pop().context("it has no executor")?;
         let [reporter, executor] = Cost::over([node.reporter()?, executor], span)?;
         let flips = statuses.all().iter().filter(|seen| seen.at > began && !seen.ready().starts_with("True")).count();
         ensure!(flips == 0, "{flips} statuses were not Ready meanwhile");
@@ -138,10 +142,11 @@ fn ready(statuses: &Statuses, daemons: RangeInclusive<u32>) -> Result<()> {
         .try_for_each(|key| statuses.until(&key, "True").map(drop))
 }
 
-/// Gives the moment of the signal.
+/// Kills a daemon, and gives the moment of the signal.
 pub fn kill(node: &Node, daemon: u32) -> Result<Instant> {
     let victim =
         node.processes(|line| line.contains(&format!("bench-{daemon}")))?.pop().context("it is not running")?;
     let began = Instant::now();
-    victim.signal(Signal::KILL).map(|()| began)
+    victim.signal(Signal::KILL)?;
+    Ok(began)
 }

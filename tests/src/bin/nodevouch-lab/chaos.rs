@@ -32,7 +32,11 @@ pub fn run(args: &Args) -> Result<()> {
     let plan = Plan { seed, faults, duration: Duration::from_secs(60) * minutes, slack: 0.0 };
     println!("Seed {seed}");
     let lab = Nodes::start(&std::env::current_exe()?, 2, &package::image()?)?;
-    args.keep.then(|| lab.cluster.state.keep()).transpose()?;
+    if args.keep {
+        lab.cluster.state.keep()?;
+        let name = lab.cluster.state.name();
+        println!("The lab {name} stays up until `cargo lab down {name}`");
+    }
     let record = chaos::run(&lab, &Statuses::watch(&lab.cluster)?, &plan)?;
     let succeeded = record.grants.iter().filter(|grant| grant.succeeded).count();
     for fault in &plan.faults {

@@ -1,3 +1,5 @@
+//! `cargo lab demo`.
+
 use std::{env, os::unix::fs::symlink, path::PathBuf, time::Instant};
 
 use anyhow::Result;
@@ -21,8 +23,9 @@ pub struct Args {
 struct Scene<'a> {
     daemons: &'a [&'a str],
     victim: &'a str,
-    /// What is done, and how.
+    /// The caption and the action that break the daemon.
     breaking: (String, &'a dyn Fn() -> Result<()>),
+    /// The caption and the action that bring it back.
     mending: (String, &'a dyn Fn() -> Result<()>),
     reporter: Process,
 }
@@ -102,12 +105,13 @@ fn keep(cluster: &Cluster, has_nodes: bool) -> Result<()> {
     symlink(&cluster.kubectl, bin.join("kubectl"))?;
     symlink(&cluster.helm, bin.join("helm"))?;
     cluster.state.keep()?;
-    say(&format!("The cluster is still up, with its logs in {}", cluster.state.directory.display()));
+    let name = cluster.state.name();
+    say(&format!("The lab {name} is still up, with its logs in {}", cluster.state.directory.display()));
     println!("export KUBECONFIG={} PATH={}:$PATH", cluster.admin().display(), bin.display());
     println!("kubectl get nodevouch");
     if has_nodes {
-        println!("cargo lab on n1 systemctl stop prometheus-node-exporter");
+        println!("cargo lab on --lab {name} n1 systemctl stop prometheus-node-exporter");
     }
-    println!("cargo lab down");
+    println!("cargo lab down {name}");
     Ok(())
 }

@@ -9,7 +9,7 @@ mod snapshots;
 
 use std::{os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Parser;
 use nodevouch_lab::{
     build::{self, cargo},
@@ -35,6 +35,9 @@ enum Command {
         /// Try every case, where a sample is tried to keep the run short
         #[arg(long)]
         long: bool,
+        /// Run the end-to-end tests in an order that is shuffled with this seed
+        #[arg(long, value_name = "SEED")]
+        shuffle: Option<u64>,
     },
     /// Run rustfmt and clippy with warnings denied, ruff and mypy, cargo-deny and actionlint
     Check,
@@ -53,14 +56,22 @@ enum Command {
     Chaos(chaos::Args),
     /// Write again what is generated: the CRDs, the Kustomize base, and the manual's tables of fields
     Generate,
-    /// Run a command as root on a node of the lab that `demo --nodes N --keep` left up
+    /// Run a command as root on a node of a lab that `--keep` left up
     On {
+        /// The lab's name, which `--keep` printed [default: the only kept lab]
+        #[arg(long, value_name = "NAME")]
+        lab: Option<String>,
+        /// The node's name, such as n1
         node: String,
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
-    /// Remove the labs that `demo --keep` left up
-    Down,
+    /// Remove labs that `--keep` left up
+    Down {
+        /// The labs' names, which `--keep` printed [default: every kept lab]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
 
     // The lab's own helper processes.
     #[command(hide = true)]
@@ -78,18 +89,30 @@ enum Command {
 fn main() -> ExitCode {
     // The nodes' files and the stand-in daemons are for other users to read, whatever this user's habit.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
-    run(Command::parse())
-        .inspect_err(|error| eprintln!("error: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Demo(args) => demo::run(&args),
-        Command::Test { filter, release_image, long } => {
+        Command::Test { filter, release_image, long, shuffle } => {
             let mut test = cargo("test --workspace --locked --no-fail-fast --");
-            test.envs(long.then_some((build::TEST_LONG, "1")));
-            test.args(filter).envs(release_image.then_some((build::TEST_RELEASE, "1"))).show()
+            if long {
+                test.env(build::TEST_LONG, "1");
+            }
+            if release_image {
+                test.env(build::TEST_RELEASE, "1");
+            }
+            if let Some(seed) = shuffle {
+                test.env(build::TEST_SHUFFLE, seed.to_string());
+            }
+            test.args(filter).show()
         }
         Command::Check => {
             cargo("fmt --all --check").show()?;
@@ -111,13 +134,8 @@ fn run(command: Command) -> Result<()> {
         Command::Deb => package::deb(&build::release_binary()?, &nodevouch_lab::target_directory())
             .map(|deb| println!("{}", deb.display())),
         Command::Generate => cargo("test --workspace --test generated").env("NODEVOUCH_REGENERATE", "1").show(),
-        Command::On { node, command } => match &state::kept()?[..] {
-            [lab] => Err(node::enter(lab, &node)?.args(command).exec()).context("cannot run nsenter"),
-            labs => bail!("{} labs are being kept, and this needs exactly one", labs.len()),
-        },
-        Command::Down => {
-            state::kept()?.iter().try_for_each(|lab| state::remove(lab).map(|()| println!("removed {}", lab.display())))
-        }
+        Command::On { lab, node, command } => on(lab.as_deref(), &node, &command),
+        Command::Down { names } => down(&names),
         Command::Janitor { directory } => state::janitor(&directory),
         Command::Forward => nodevouch_lab::forward(),
         Command::Isolate { init, node, rootfs, cgroups } => node::boot::isolate(init, &node, &rootfs, &cgroups),
@@ -126,4 +144,28 @@ fn run(command: Command) -> Result<()> {
             std::thread::park();
         },
     }
+}
+
+/// Replaces this process with `command` on a node, and so returns only if that fails.
+fn on(lab: Option<&str>, node: &str, command: &[String]) -> Result<()> {
+    let lab = match lab {
+        Some(name) => state::kept_named(name)?,
+        None => state::only_kept()?,
+    };
+    Err(node::enter(&lab, node)?.args(command).exec()).context("cannot run nsenter")
+}
+
+/// Removes the named labs, or all kept labs if none is named. Removes none if a name is unknown.
+fn down(names: &[String]) -> Result<()> {
+    let mut labs = match names {
+        [] => state::kept()?,
+        names => names.iter().map(|name| state::kept_named(name)).collect::<Result<_>>()?,
+    };
+    labs.sort();
+    labs.dedup();
+    for lab in labs {
+        state::remove(&lab)?;
+        println!("removed {}", lab.display());
+    }
+    Ok(())
 }

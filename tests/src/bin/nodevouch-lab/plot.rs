@@ -22,7 +22,8 @@ pub fn distributions(file: &Path, title: &str, series: [(&str, &Times); 3]) -> R
     mesh.light_line_style(TRANSPARENT).label_style(("sans-serif", 15)).x_label_formatter(&|time| format!("{time:.0}"));
     mesh.x_desc("milliseconds").y_desc("% of trials").draw()?;
     for ((name, times), colour) in series.into_iter().zip(COLOURS) {
-        let (points, line) = ((0..=100).map(|share| (times.percentile(share), share)), colour.stroke_width(2));
+        let points = (0..=100).map(|share| (times.percentile(share), share));
+        let line = colour.stroke_width(2);
         let drawn = chart.draw_series(LineSeries::new(points, line))?;
         drawn.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], line));
     }

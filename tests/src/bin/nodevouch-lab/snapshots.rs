@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 const COUNT: u32 = 10_000;
 
-/// It fails if the reporter has had a child.
+/// Times snapshots of a daemon. Fails if the reporter has ever spawned a process.
 pub fn measure(node: &Node, daemon: &str) -> Result<Times> {
     let mut link = UnixStream::connect(node.path("/run/nodevouch-observer/link.sock")?)?;
     let mut times = Vec::new();
