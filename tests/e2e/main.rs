@@ -1,4 +1,7 @@
-//! The end-to-end tests. They mostly wait, so three run at a time, each on a lab that the next test of its tier takes over.
+//! The end-to-end tests. They mostly wait, so several run at a time.
+//!
+//! Each test has one scenario, and sets up what it needs. Starting a lab is slow, so after a test the harness restores
+//! the lab and hands it to the next test of the same tier: see [`restore`].
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 /// Lists test functions with their names.
@@ -8,7 +11,7 @@ macro_rules! tests {
     };
 }
 
-/// `ensure!` as a value, for what is tried until it holds.
+/// Like `ensure!`, but gives a `Result` and does not return. For use in `eventually`.
 macro_rules! holds {
     ($($condition:tt)+) => {
         (|| -> anyhow::Result<()> {
@@ -22,6 +25,7 @@ mod lab;
 mod local;
 mod nodes;
 mod people;
+mod restore;
 mod speaker;
 mod support;
 
@@ -38,16 +42,20 @@ use anyhow::{Context, Result, anyhow};
 use libtest_mimic::{Arguments, Trial};
 use nodevouch_lab::{Cluster, Local, Nodes, Statuses, build, is_root, package, shell::Run, target_directory};
 
+use crate::restore::Restore;
+
+/// The program behind `cargo lab`.
 const PROGRAM: &str = env!("CARGO_BIN_EXE_nodevouch-lab");
 
 type Test<L> = fn(&L, &Statuses) -> Result<()>;
 
-trait Tier: Sized + Send + 'static {
+/// A kind of lab: [`Local`] or [`Nodes`].
+trait Tier: Restore + Sized + Send + 'static {
     fn start() -> Result<Self>;
     fn cluster(&self) -> &Cluster;
 }
 
-/// With the features that the tests were built with, which usually leaves nothing to do.
+/// Builds the product once, with the same features as the tests, so that cargo usually has nothing to do.
 fn build_debug_binary() -> Result<()> {
     static BUILT: OnceLock<()> = OnceLock::new();
     if BUILT.get().is_none() {
@@ -77,7 +85,10 @@ impl Tier for Nodes {
             (None, Some(_)) => package::image()?,
             (None, None) => build_debug_binary().and_then(|()| package::debug_image())?,
         };
-        Nodes::start(Path::new(PROGRAM), 2, IMAGE.get_or_init(|| image))
+        let lab = Nodes::start(Path::new(PROGRAM), 2, IMAGE.get_or_init(|| image))?;
+        // Many tests need the binary on a node, and it is too large to copy for each of them.
+        lab.all().try_for_each(|node| node.install_binary())?;
+        Ok(lab)
     }
 
     fn cluster(&self) -> &Cluster {
@@ -86,44 +97,88 @@ impl Tier for Nodes {
 }
 
 /// How many tests run at a time, unless `--test-threads` says.
-const LANES: usize = 3;
-/// The labs that are up and not in use.
+const LANES: usize = 4;
+/// The labs that are up and not in use. Each is a [`Lab`] of either tier.
 static IDLE: Mutex<Vec<Box<dyn Any + Send>>> = Mutex::new(Vec::new());
 /// Held while a lab starts, which may fetch and build what the next one needs too.
 static STARTING: Mutex<()> = Mutex::new(());
 
-/// A test starts with no declarations. One that fails may have broken its lab, so the next gets a new one.
-fn run<L: Tier>(name: &str, test: Test<L>) -> Result<()> {
+/// A running lab, with the state that each test finds it in.
+struct Lab<L: Tier> {
+    lab: L,
+    baseline: L::Baseline,
+}
+
+/// Takes an idle lab of this tier, or starts one. Idle labs of the other tier are removed, since its tests are over.
+fn take_lab<L: Tier>() -> Result<Box<Lab<L>>> {
     let idle = {
         let mut idle = IDLE.lock().unwrap();
-        idle.retain(|lab| lab.is::<L>());
-        idle.pop().and_then(|lab| lab.downcast::<L>().ok())
+        idle.retain(|lab| lab.is::<Lab<L>>());
+        idle.pop()
     };
-    let lab = idle.map_or_else(|| STARTING.lock().map(|_held| L::start().map(Box::new)).unwrap(), Ok)?;
-    let (began, statuses) = (Instant::now(), Statuses::watch(lab.cluster())?);
-    let checked = catch_unwind(AssertUnwindSafe(|| {
-        test(&lab, &statuses)?;
+    if let Some(lab) = idle {
+        return Ok(lab.downcast().unwrap());
+    }
+    let lab = {
+        let _starting = STARTING.lock().unwrap();
+        L::start()?
+    };
+    let baseline = lab.record_baseline()?;
+    Ok(Box::new(Lab { lab, baseline }))
+}
+
+/// Runs a test on a lab, and hands the lab on if the test passes and the lab can be restored.
+fn run<L: Tier>(name: &str, test: Test<L>) -> Result<()> {
+    let taken = take_lab::<L>()?;
+    let began = Instant::now();
+    check(name, test, &taken.lab)?;
+    let took = began.elapsed().as_secs_f64();
+    match taken.lab.restore(&taken.baseline) {
+        Ok(()) => {
+            let restoring = began.elapsed().as_secs_f64() - took;
+            eprintln!("{name} took {took:.0} s, and {restoring:.1} s to restore its lab");
+            IDLE.lock().unwrap().push(taken);
+        }
+        Err(error) => eprintln!("{name} took {took:.0} s; its lab cannot be restored and is discarded: {error:#}"),
+    }
+    Ok(())
+}
+
+/// Runs a test, and checks every status that it saw. If either fails, saves the lab's logs.
+fn check<L: Tier>(name: &str, test: Test<L>, lab: &L) -> Result<()> {
+    let began = Instant::now();
+    let statuses = Statuses::watch(lab.cluster())?;
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        test(lab, &statuses)?;
         statuses.all().iter().for_each(support::assert_coherent);
-        lab.cluster().run(&format!(
-            "annotate identityregistries --all --overwrite {}=true",
-            nodevouch_api::ALLOW_DELETE_ANNOTATION
-        ))?;
-        let transitions = ["transitionproposals", "transitionapprovals", "transitionpolicies"];
-        let mut kinds = transitions.into_iter().chain(nodevouch_lab::DECLARATIONS);
-        kinds.try_for_each(|kind| {
-            lab.cluster().run(&format!("delete --raw /apis/nodevouch.dev/v1alpha1/{kind}")).map(drop)
-        })
+        Ok(())
     }));
-    if let Err(error) = checked.unwrap_or_else(|_| Err(anyhow!("an assertion failed"))) {
+    if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("an assertion failed"))) {
         let history =
             statuses.all().into_iter().map(|seen| format!("{:9.3?} {} {}\n", seen.at - began, seen.key, seen.ready()));
         let logs = target_directory().join("lab-logs").join(name.replace("::", "-"));
         support::save_logs(lab.cluster(), &logs, &history.collect::<String>())?;
         return Err(error).with_context(|| format!("the logs are in {}", logs.display()));
     }
-    eprintln!("{name} took {:.0} s", began.elapsed().as_secs_f64());
-    IDLE.lock().unwrap().push(lab);
     Ok(())
+}
+
+/// Runs a test of `cargo lab` itself, which starts labs of its own.
+fn run_without_lab(test: fn() -> Result<()>) -> Result<()> {
+    IDLE.lock().unwrap().clear();
+    {
+        let _starting = STARTING.lock().unwrap();
+        build_debug_binary()?;
+    }
+    test()
+}
+
+/// The seed from which to shuffle the tests, if one is set.
+fn shuffle_seed() -> Result<Option<u64>> {
+    let Ok(text) = std::env::var(build::TEST_SHUFFLE) else { return Ok(None) };
+    let seed =
+        text.parse().with_context(|| format!("{} must be a whole number, and is {text:?}", build::TEST_SHUFFLE))?;
+    Ok(Some(seed))
 }
 
 fn trial(name: &'static str, test: impl FnOnce(&str) -> Result<()> + Send + 'static) -> Trial {
@@ -131,29 +186,30 @@ fn trial(name: &'static str, test: impl FnOnce(&str) -> Result<()> + Send + 'sta
     Trial::test(name, move || test(name).map_err(|error| format!("{error:#}").into()))
 }
 
-fn main() -> ExitCode {
+fn main() -> Result<ExitCode> {
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(LANES);
     let skip = !is_root() && std::env::var_os("CI").is_none_or(|value| value.is_empty() || value == "false");
-    let mut trials: Vec<_> =
-        local::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test))).collect();
-    trials.extend(lab::ALL.map(|(name, test)| {
-        trial(name, move |_| {
-            IDLE.lock().unwrap().clear();
-            STARTING.lock().map(|_held| build_debug_binary()).unwrap()?;
-            test()
-        })
-    }));
-    let on_nodes = nodes::all();
+    let local = local::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test)));
+    let of_the_lab = lab::ALL.map(|(name, test)| trial(name, move |_| run_without_lab(test)));
+    let on_nodes = nodes::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test)));
+    let on_nodes: Vec<_> = on_nodes.map(|trial| trial.with_ignored_flag(skip)).collect();
     let skipped = on_nodes.len();
-    trials.extend(
-        on_nodes.into_iter().map(|(name, test)| trial(name, move |name| run(name, test)).with_ignored_flag(skip)),
-    );
-    let conclusion = libtest_mimic::run(&arguments, trials);
+
+    // The tiers share no lab, so each is shuffled by itself. Mixing them would only start more labs.
+    let mut tiers = [local.collect(), of_the_lab.into(), on_nodes];
+    if let Some(seed) = shuffle_seed()? {
+        eprintln!("Shuffling the end-to-end tests with seed {seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        for tier in &mut tiers {
+            random.shuffle(tier);
+        }
+    }
+    let conclusion = libtest_mimic::run(&arguments, tiers.into_iter().flatten().collect());
     IDLE.lock().unwrap().clear();
     if skip && !arguments.list {
         println!("Skipped the {skipped} tests on real nodes (nodes::*), which need root. Under CI they fail instead.");
     }
-    conclusion.exit_code()
+    Ok(conclusion.exit_code())
 }
