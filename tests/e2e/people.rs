@@ -32,6 +32,7 @@ pub struct People<'a> {
 pub const BOT: &str = "system:serviceaccount:nodevouch-system:nodevouch-bot";
 
 impl<'a> People<'a> {
+    /// Gives the users their roles.
     pub fn of(cluster: &'a Cluster) -> Result<Self> {
         let rules = json!([{"apiGroups": ["nodevouch.dev"], "resources": ["transitionproposals", "transitionapprovals"], "verbs": ["get", "create", "patch"]}]);
         cluster.apply(list([
@@ -46,11 +47,12 @@ impl<'a> People<'a> {
         Ok(Self { admin, proposer, approver, second, outsider })
     }
 
+    /// A service account that may propose and approve.
     pub fn bot(&self) -> Result<Person<'a>> {
         Ok(Person { kubeconfig: self.admin.cluster.token("bot", "bot", "")?, ..self.admin })
     }
 
-    /// For kubectl only.
+    /// An agent that acts for `user`, by impersonation. It works with kubectl, and not with `nodevouch`.
     pub fn agent_of(&self, user: &str) -> Result<Person<'a>> {
         let mut config: Value = serde_json::from_slice(&std::fs::read(&self.admin.kubeconfig)?)?;
         config["users"][0]["user"]["as"] = json!(user);
@@ -75,7 +77,7 @@ impl Person<'_> {
     }
 }
 
-/// A restart with a short soak, with these fields changed.
+/// A proposal to restart a daemon, with a short soak, and with these fields changed.
 pub fn proposal(name: &str, daemon: &str, changes: Value) -> Value {
     let spec = json!({"daemon": daemon, "action": "Restart", "rollout": {"soak": "1s", "timeout": "30s"}});
     object("TransitionProposal", name, merged(spec, changes))
@@ -89,11 +91,13 @@ pub fn policy(spec: Value) -> Value {
     object("TransitionPolicy", "default", spec)
 }
 
+/// Waits until a proposal's status passes `holds`. Panics if the proposal ends before that.
 pub fn progress(cluster: &Cluster, name: &str, holds: impl Fn(&ProposalStatus) -> bool) -> Result<ProposalStatus> {
     eventually(|| {
         let status = ProposalStatus::deserialize(&cluster.get(&format!("transitionproposal {name}"))?["status"])?;
         assert!(holds(&status) || !status.phase.is_final(), "{name} has ended: {status:#?}");
-        holds!(holds(&status), "{name} has {status:#?}").map(|()| status)
+        anyhow::ensure!(holds(&status), "{name} has {status:#?}");
+        Ok(status)
     })
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::support::object;
 
-/// In every statement, and to be found nowhere else.
+/// The detail text of every statement. It stands for a secret, and must not appear in any object, log or metric.
 pub const DETAIL: &str = "hunter2";
 
 pub struct Speaker {
@@ -36,9 +36,10 @@ impl Speaker {
         Ok(Self { key: SigningKey::generate()?, last })
     }
 
-    /// Its TrustBinding, with these fields changed.
+    /// The publisher's TrustBinding, with these fields changed.
     pub fn binding(&self, changes: Value) -> Value {
-        let (daemon, key) = (&self.last.subject.daemon, self.key.public().to_pem());
+        let daemon = &self.last.subject.daemon;
+        let key = self.key.public().to_pem();
         let runtime = format!("{daemon}-{{node}}");
         let mut spec =
             json!({"daemon": daemon, "healthContract": "test/v1", "sourceRuntime": runtime, "publicKey": key});
@@ -62,14 +63,16 @@ impl Speaker {
         self.signed(|_| {})
     }
 
-    /// It says that the daemon has failed, and is signed by a stranger.
+    /// A statement that the daemon has failed, signed with a key that is not bound.
     pub fn forged(&mut self) -> Vec<u8> {
         Statement { state: State::Failed, ..self.statement() }.sign(&SigningKey::from_seed(&[9; 32])).unwrap()
     }
 }
 
+/// A connection to the reporter's health socket.
 pub struct Line(pub UnixStream);
 
+/// Puts the length before the bytes, as the health socket expects.
 pub fn frame(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
 }
@@ -81,6 +84,7 @@ impl Line {
         Ok(Self(stream))
     }
 
+    /// Sends a statement, and gives the reporter's answer.
     pub fn ask(&mut self, statement: &[u8]) -> Result<String> {
         self.0.write_all(&frame(statement))?;
         self.answer()

@@ -1,4 +1,4 @@
-//! What the tests of both tiers say and ask.
+//! Manifests, waits and assertions that the tests of both tiers share.
 
 use std::{
     fs,
@@ -19,7 +19,7 @@ pub use nodevouch_lab::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// The promise for a node whose reporter has fallen silent.
+/// The longest that a node may stay verified after its reporter has fallen silent.
 pub const SILENCE_BOUND: Duration = Duration::from_secs(7);
 
 pub fn identity(name: &str, spec: Value) -> Value {
@@ -30,6 +30,7 @@ pub fn receipt(name: &str, executable: &str) -> Value {
     object("StartupReceipt", name, json!({"daemon": name, "executable": {"path": executable}}))
 }
 
+/// `object`, with its top-level fields replaced by those of `changes`.
 pub fn merged(mut object: Value, changes: Value) -> Value {
     object.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     object
@@ -61,20 +62,20 @@ pub fn status(seen: &Seen) -> DeclarationStatus {
     DeclarationStatus::deserialize(&seen.object["status"]).unwrap()
 }
 
-/// A receipt's digest comes in a later report than its verdict, and each node's in its own time.
+/// Whether every verified node has reported its executable's digest, which comes in a later report than the verdict.
 pub fn is_hashed(seen: &Seen) -> bool {
     let DeclarationStatus { nodes, details, .. } = status(seen);
     let hashed = details.versions.iter().filter(|version| version.sha256.is_some()).map(|version| version.nodes);
     hashed.sum::<u32>() >= nodes.unwrap_or_default().verified.max(1)
 }
 
-/// Waits for the identity and the receipt of one name, and gives the identity.
+/// Waits until both the identity and the receipt called `name` have this Ready condition. Gives the identity.
 pub fn both(statuses: &Statuses, name: &str, ready: &str) -> Result<Seen> {
     statuses.until(&receipt_key(name), ready)?;
     statuses.until(&identity_key(name), ready)
 }
 
-/// Waits until `node` is the only problem of `key`, for this reason.
+/// Waits until `key` has this Ready condition, and lists `node` as its only problem.
 pub fn blames(statuses: &Statuses, key: &str, ready: &str, node: &str) -> Result<Seen> {
     let only = |seen: &Seen| status(seen).problems.iter().map(|problem| &problem.node).eq([node]);
     let seen = statuses
@@ -85,7 +86,7 @@ pub fn blames(statuses: &Statuses, key: &str, ready: &str, node: &str) -> Result
     Ok(seen)
 }
 
-/// Each Ready that `key` has had since then, without repeats.
+/// Each Ready condition that `key` has had since that moment, without consecutive repeats.
 pub fn readies(statuses: &Statuses, key: &str, since: Instant) -> Vec<String> {
     let seen = statuses.since(key, since).unwrap().into_iter();
     let mut readies: Vec<_> = seen.map(|seen| seen.ready()).filter(|ready| !ready.is_empty()).collect();
@@ -100,12 +101,18 @@ pub fn assert_never_true(statuses: &Statuses, key: &str, since: Instant) {
 }
 
 #[track_caller]
+pub fn assert_never_false(statuses: &Statuses, key: &str, since: Instant) {
+    let readies = readies(statuses, key, since);
+    assert!(!readies.iter().any(|ready| ready.starts_with("False")), "{key} was {readies:?}");
+}
+
+#[track_caller]
 pub fn assert_stayed_true(statuses: &Statuses, key: &str, since: Instant) {
     let readies = readies(statuses, key, since);
     assert!(readies.iter().all(|ready| ready.starts_with("True")), "{key} was {readies:?}");
 }
 
-/// Lets time pass as the product measures it: in renewals of a Lease.
+/// Waits until a Lease has been renewed `count` times, which is how the product measures time.
 pub fn await_renewals(cluster: &Cluster, lease: &str, count: usize) -> Result<()> {
     let renewed = || cluster.run(&format!("get lease {lease} --output jsonpath={{.spec.renewTime}}"));
     (0..count).try_for_each(|_| {
@@ -114,15 +121,16 @@ pub fn await_renewals(cluster: &Cluster, lease: &str, count: usize) -> Result<()
     })
 }
 
-/// What a refused command said.
+/// The exit status and the output of a command that must have failed.
 #[track_caller]
 pub fn refusal(result: Result<String>) -> String {
     format!("{:#}", result.unwrap_err()).split_once("ended with").unwrap().1.to_owned()
 }
 
-/// Holds for every status that any test sees.
+/// Asserts that a status agrees with itself. The harness checks this of every status that any test sees.
 pub fn assert_coherent(seen: &Seen) {
-    let (status, context) = (status(seen), format!("{:#}", seen.object));
+    let status = status(seen);
+    let context = format!("{:#}", seen.object);
     let Some(ready) = status.ready() else { return assert_eq!(status.observed_generation, -1, "{context}") };
     let nodes = status.nodes.unwrap();
     let unverified = nodes.failed + nodes.unknown;
@@ -150,6 +158,7 @@ pub fn assert_coherent(seen: &Seen) {
     }
 }
 
+/// Saves the lab's logs and objects, and the `history` of its statuses, in `directory`.
 pub fn save_logs(cluster: &Cluster, directory: &Path, history: &str) -> Result<()> {
     fs::create_dir_all(directory)?;
     fs::write(directory.join("statuses.log"), history)?;

@@ -14,10 +14,11 @@ use nodevouch_lab::{
 use self::swarm::{LABEL, Swarm, node_name};
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 1] = tests![a_fleet_counts_each_failure_and_falls_unknown_with_its_reporters];
+pub const ALL: [(&str, Test<Local>); 1] = tests![a_fleets_counts_follow_its_nodes_from_verified_to_gone,];
 
-fn a_fleet_counts_each_failure_and_falls_unknown_with_its_reporters(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (swarm, public_key) = (Swarm::new(&lab.cluster, 30)?, SigningKey::from_seed(&[1; 32]).public().to_string());
+fn a_fleets_counts_follow_its_nodes_from_verified_to_gone(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let swarm = Swarm::new(&lab.cluster, 30)?;
+    let public_key = SigningKey::from_seed(&[1; 32]).public().to_string();
     swarm.start_reporters()?;
     eventually(|| holds!(swarm.all_have_renewed()))?;
     lab.cluster.apply(list([1, 2].into_iter().flat_map(|daemon| declarations(daemon, &public_key, LABEL))))?;
@@ -30,7 +31,9 @@ fn a_fleet_counts_each_failure_and_falls_unknown_with_its_reporters(lab: &Local,
         })
     };
     counts(1, [30, 0, 0])?;
-    (5..30).for_each(|node| _ = swarm.set_broken(node, 1, true));
+    for node in 5..30 {
+        swarm.set_broken(node, 1, true);
+    }
     counts(1, [5, 25, 0])?;
     counts(2, [30, 0, 0])?;
     assert_eq!(status(&statuses.until(&key(KINDS[0], 1), "False/UnitFailed")?).problems[0].node, node_name(5));

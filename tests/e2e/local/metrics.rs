@@ -12,12 +12,25 @@ use serde_json::{Value, json};
 use super::proven;
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 1] = tests![the_alerts_fire_and_every_panel_has_data_from_a_real_prometheus];
+pub const ALL: [(&str, Test<Local>); 3] = tests![
+    the_alert_rules_pass_their_unit_tests,
+    every_panel_of_the_dashboard_has_data_from_a_real_prometheus,
+    a_dead_daemon_raises_an_alert_until_its_declarations_are_deleted,
+];
 
-fn the_alerts_fire_and_every_panel_has_data_from_a_real_prometheus(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (cluster, config, [port]) = (&lab.cluster, repository().join("config"), free_ports()?);
-    let promtool = |words: &str| prometheus("promtool")?.current_dir(config.join("prometheus")).words(words).read();
-    promtool("test rules alerts.test.yaml")?;
+fn the_alert_rules_pass_their_unit_tests(_: &Local, _: &Statuses) -> Result<()> {
+    prometheus("promtool")?
+        .current_dir(repository().join("config/prometheus"))
+        .words("test rules alerts.test.yaml")
+        .read()
+        .map(drop)
+}
+
+/// Starts a Prometheus that scrapes the operator and has the project's alert rules. Gives a function that queries it.
+fn start_prometheus(lab: &Local) -> Result<impl Fn(&str) -> Result<Vec<Value>>> {
+    let cluster = &lab.cluster;
+    let config = repository().join("config");
+    let [port] = free_ports()?;
     let targets = [format!("127.0.0.1:{}", lab.metrics_port)];
     let settings = json!({
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": [config.join("prometheus/alerts.yaml")],
@@ -25,17 +38,26 @@ fn the_alerts_fire_and_every_panel_has_data_from_a_real_prometheus(lab: &Local, 
     });
     write(&cluster.state.path("prometheus.json"), 0o644, settings.to_string())?;
     let flags = format!("--config.file prometheus.json --storage.tsdb.path tsdb --web.listen-address 127.0.0.1:{port}");
-    let server = cluster.state.spawn("prometheus", prometheus("prometheus")?.words(&flags))?;
-    let query = |expression: &str| -> Result<Vec<Value>> {
+    cluster.state.spawn("prometheus", prometheus("prometheus")?.words(&flags))?;
+    Ok(move |expression: &str| -> Result<Vec<Value>> {
         let mut ask = prometheus("promtool")?;
         Ok(serde_json::from_str(
             &ask.words(&format!("query instant -o json http://127.0.0.1:{port}")).arg(expression).read()?,
         )?)
-    };
+    })
+}
 
-    let (_well, (_, doomed)) = (proven(lab, statuses, "well")?, proven(lab, statuses, "doomed")?);
-    doomed.end(Signal::KILL)?;
-    let dashboard: Value = serde_json::from_slice(&std::fs::read(config.join("grafana/dashboard.json"))?)?;
+/// Declares the daemons `well` and `doomed`, and kills `doomed`.
+fn one_well_and_one_dead(lab: &Local, statuses: &Statuses) -> Result<()> {
+    proven(lab, statuses, "well")?;
+    let (_, doomed) = proven(lab, statuses, "doomed")?;
+    doomed.end(Signal::KILL)
+}
+
+fn every_panel_of_the_dashboard_has_data_from_a_real_prometheus(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let query = start_prometheus(lab)?;
+    one_well_and_one_dead(lab, statuses)?;
+    let dashboard: Value = serde_json::from_slice(&std::fs::read(repository().join("config/grafana/dashboard.json"))?)?;
     let panels = dashboard["panels"].as_array().unwrap();
     assert!(panels.len() >= 10);
     for expression in panels
@@ -45,11 +67,17 @@ fn the_alerts_fire_and_every_panel_has_data_from_a_real_prometheus(lab: &Local, 
     {
         eventually(|| holds!(!query(expression)?.is_empty(), "{expression} has no data"))?;
     }
+    Ok(())
+}
+
+fn a_dead_daemon_raises_an_alert_until_its_declarations_are_deleted(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let query = start_prometheus(lab)?;
+    one_well_and_one_dead(lab, statuses)?;
     eventually(|| holds!(query(r#"ALERTS{alertname="NodevouchDaemonFailed", name="doomed"}"#)?.len() == 2))?;
     assert!(query(r#"ALERTS{name="well"}"#)?.is_empty());
     cluster.run("delete daemonidentity/doomed startupreceipt/doomed")?;
     eventually(|| holds!(query(r#"{__name__=~"nodevouch_.*", name="doomed"}"#)?.is_empty()))?;
     assert_eq!(query(r#"nodevouch_declaration_nodes{name="well", verdict="Verified"} == 1"#)?.len(), 2);
-    both(statuses, "well", "True")?;
-    server.end(Signal::KILL)
+    both(statuses, "well", "True").map(drop)
 }

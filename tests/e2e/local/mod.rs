@@ -2,6 +2,7 @@
 
 mod chart;
 mod fleet;
+mod harness;
 mod hashing;
 mod health;
 mod metrics;
@@ -31,11 +32,12 @@ pub fn all() -> Vec<(&'static str, Test<Local>)> {
         &packages::all(),
         &health::all(),
         &chart::ALL,
+        &harness::ALL,
     ]
     .concat()
 }
 
-/// Starts and declares a daemon, and waits until it is Ready and its reporter has no more to say.
+/// Starts and declares a daemon, and waits until it is Ready and its executable's digest has been reported.
 fn proven<'a>(lab: &'a Local, statuses: &Statuses, name: &str) -> Result<(StandIn<'a>, Process)> {
     let daemon = lab.stand_in(name)?;
     let process = daemon.start()?;

@@ -3,19 +3,24 @@
 use std::{fs, time::Instant};
 
 use anyhow::{Result, ensure};
-use nodevouch_lab::{LOCAL_NODE, Local, Statuses, shell::eventually};
+use nodevouch_lab::{LOCAL_NODE, Local, Statuses, shell::eventually, state::Process};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::proven;
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 11] = tests![
+pub const ALL: [(&str, Test<Local>); 16] = tests![
     a_process_with_no_init_is_followed_through_its_pid_file,
-    selectors_tolerances_and_joining_nodes_decide_ready,
+    a_new_linux_node_is_joining_and_does_not_take_ready_away,
+    selecting_only_joining_nodes_is_unknown,
+    selecting_no_node_is_false_unless_empty_is_allowed,
+    an_unready_node_is_unknown_and_is_tolerated_until_it_is_deleted,
+    a_receipt_whose_identity_is_deleted_is_false,
     a_warm_standby_takes_over_with_no_flip,
-    an_outage_of_the_api_server_is_not_blamed_on_the_node,
-    nor_is_a_time_in_which_leases_can_be_read_and_not_written,
+    a_frozen_api_server_is_not_blamed_on_the_node,
+    a_restarted_api_server_is_not_blamed_on_the_node,
+    read_only_leases_are_not_blamed_on_the_node,
     what_died_while_everything_was_frozen_is_never_ready_afterwards,
     a_reporter_that_cannot_deliver_bad_news_falls_silent,
     a_report_that_was_overwritten_or_deleted_is_written_again,
@@ -47,48 +52,88 @@ fn a_process_with_no_init_is_followed_through_its_pid_file(lab: &Local, statuses
     Ok(())
 }
 
-fn selectors_tolerances_and_joining_nodes_decide_ready(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (cluster, key) = (&lab.cluster, identity_key("picky"));
-    let edit = |spec: Value| {
-        cluster.run(&format!("patch daemonidentity picky --type merge --patch {}", json!({"spec": spec})))
-    };
+/// Changes fields of the identity `picky`.
+fn edit(lab: &Local, spec: Value) -> Result<String> {
+    lab.cluster.run(&format!("patch daemonidentity picky --type merge --patch {}", json!({"spec": spec})))
+}
+
+/// Adds the Nodes `new`, in the pool `gpu`, and `windows`. Neither has a reporter.
+fn add_nodes(lab: &Local) -> Result<String> {
+    let node = |name, labels| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}});
+    lab.cluster
+        .apply(list([node("new", json!({"pool": "gpu"})), node("windows", json!({"kubernetes.io/os": "windows"}))]))
+}
+
+/// Adds the Nodes, and waits until `picky` is verified on `new` as well. Gives the reporter of `new`.
+fn join_second_node(lab: &Local, statuses: &Statuses) -> Result<Process> {
+    add_nodes(lab)?;
+    eventually(|| lab.cluster.run("get nodereport/new lease/new"))?;
+    let reporter = lab.start_reporter("new-reporter", "new")?;
+    statuses.wait(&identity_key("picky"), |seen| status(seen).nodes.unwrap().verified == 2)?;
+    Ok(reporter)
+}
+
+fn a_new_linux_node_is_joining_and_does_not_take_ready_away(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let key = identity_key("picky");
     proven(lab, statuses, "picky")?;
     let began = Instant::now();
-    let node = |name, labels| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}});
-    cluster
-        .apply(list([node("new", json!({"pool": "gpu"})), node("windows", json!({"kubernetes.io/os": "windows"}))]))?;
+    add_nodes(lab)?;
     let seen = statuses.wait(&key, |seen| status(seen).nodes.unwrap().joining == 1)?;
     assert_eq!(status(&seen).nodes.unwrap().selected, 2);
     assert_stayed_true(statuses, &key, began);
+    Ok(())
+}
 
-    edit(json!({"nodeSelector": {"matchLabels": {"pool": "gpu"}}}))?;
+fn selecting_only_joining_nodes_is_unknown(lab: &Local, statuses: &Statuses) -> Result<()> {
+    proven(lab, statuses, "picky")?;
+    add_nodes(lab)?;
+    edit(lab, json!({"nodeSelector": {"matchLabels": {"pool": "gpu"}}}))?;
     both(statuses, "picky", "Unknown/NodesJoining")?;
-    edit(json!({"nodeSelector": {"matchLabels": {"pool": "none"}}}))?;
-    both(statuses, "picky", "False/NoNodesSelected")?;
-    edit(json!({"allowEmpty": true}))?;
-    statuses.until(&key, "True/EmptyAllowed")?;
+    Ok(())
+}
 
-    edit(json!({"nodeSelector": null}))?;
-    let reporter = lab.start_reporter("new-reporter", "new")?;
-    statuses.wait(&key, |seen| status(seen).nodes.unwrap().verified == 2)?;
+fn selecting_no_node_is_false_unless_empty_is_allowed(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let key = identity_key("picky");
+    proven(lab, statuses, "picky")?;
+
+    edit(lab, json!({"nodeSelector": {"matchLabels": {"pool": "none"}}}))?;
+    both(statuses, "picky", "False/NoNodesSelected")?;
+    edit(lab, json!({"allowEmpty": true}))?;
+    statuses.until(&key, "True/EmptyAllowed")?;
+    Ok(())
+}
+
+fn an_unready_node_is_unknown_and_is_tolerated_until_it_is_deleted(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let key = identity_key("picky");
+    proven(lab, statuses, "picky")?;
+    let reporter = join_second_node(lab, statuses)?;
     let unready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
     cluster.run(&format!("patch node new --subresource status --patch {unready}"))?;
     blames(statuses, &key, "Unknown/NodeNotReady", "new")?;
-    edit(json!({"maxUnverified": "50%"}))?;
+    edit(lab, json!({"maxUnverified": "50%"}))?;
     statuses.until(&key, "True/WithinTolerance")?;
     reporter.end(Signal::TERM)?;
 
-    // Tier 1 has no garbage collector, so this is the operator's own doing.
+    // Tier 1 has no garbage collector, so it is the operator that deletes the Node's report and Lease.
     cluster.run("delete node new windows")?;
     statuses.until(&key, "True/Verified")?;
     eventually(|| holds!(cluster.run("get nodereport/new lease/new --ignore-not-found")?.is_empty()))?;
+    Ok(())
+}
+
+fn a_receipt_whose_identity_is_deleted_is_false(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    proven(lab, statuses, "picky")?;
+
     cluster.run("delete daemonidentity picky")?;
     statuses.until(&receipt_key("picky"), "False/DaemonNotFound").map(drop)
 }
 
 fn a_warm_standby_takes_over_with_no_flip(lab: &Local, statuses: &Statuses) -> Result<()> {
     let (_, daemon) = proven(lab, statuses, "steady")?;
-    let (began, mut leading) = (Instant::now(), "operator");
+    let began = Instant::now();
+    let mut leading = "operator";
     for (signal, standby) in [(Signal::TERM, "second"), (Signal::KILL, "third"), (Signal::STOP, "operator")] {
         lab.start_operator(standby)?;
         assert_eq!(lab.cluster.leader()?, leading);
@@ -112,29 +157,47 @@ fn a_warm_standby_takes_over_with_no_flip(lab: &Local, statuses: &Statuses) -> R
     both(statuses, "steady", "False/ProcessExited").map(drop)
 }
 
-fn an_outage_of_the_api_server_is_not_blamed_on_the_node(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (cluster, key) = (&lab.cluster, identity_key("patient"));
+fn a_frozen_api_server_is_not_blamed_on_the_node(lab: &Local, statuses: &Statuses) -> Result<()> {
+    outage_is_not_blamed_on_the_node(lab, statuses, |server| {
+        server.signal(Signal::STOP)?;
+        std::thread::sleep(SILENCE_BOUND);
+        server.signal(Signal::CONT)?;
+        await_renewals(&lab.cluster, LOCAL_NODE, 2)
+    })
+}
+
+fn a_restarted_api_server_is_not_blamed_on_the_node(lab: &Local, statuses: &Statuses) -> Result<()> {
+    outage_is_not_blamed_on_the_node(lab, statuses, |server| {
+        server.end(Signal::KILL)?;
+        std::thread::sleep(SILENCE_BOUND);
+        lab.cluster.start_api_server()?;
+        await_renewals(&lab.cluster, LOCAL_NODE, 3)
+    })
+}
+
+/// Checks that no condition changes during `outage`, which is given the API server, and that a death shows afterwards.
+fn outage_is_not_blamed_on_the_node(
+    lab: &Local,
+    statuses: &Statuses,
+    outage: impl FnOnce(Process) -> Result<()>,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let key = identity_key("patient");
     let (_, daemon) = proven(lab, statuses, "patient")?;
-    let outage = || std::thread::sleep(SILENCE_BOUND);
-    let transition = || cluster.get("daemonidentity patient").map(|object| object["status"]["conditions"].clone());
-    let (server, before) = (cluster.state.process("kube-apiserver")?, transition()?);
-    server.signal(Signal::STOP)?;
-    outage();
-    server.signal(Signal::CONT)?;
-    await_renewals(cluster, LOCAL_NODE, 2)?;
-    server.end(Signal::KILL)?;
-    outage();
-    cluster.start_api_server()?;
-    await_renewals(cluster, LOCAL_NODE, 3)?;
-    assert_eq!(transition()?, before);
+    let conditions = || cluster.get("daemonidentity patient").map(|object| object["status"]["conditions"].clone());
+    let before = conditions()?;
+    outage(cluster.state.process("kube-apiserver")?)?;
+    assert_eq!(conditions()?, before);
     daemon.end(Signal::KILL)?;
     statuses.until(&key, "False/ProcessExited").map(drop)
 }
 
-/// As when etcd is full.
-fn nor_is_a_time_in_which_leases_can_be_read_and_not_written(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (cluster, (_, daemon)) = (&lab.cluster, proven(lab, statuses, "stuck")?);
-    let (standby, began) = (lab.start_operator("second")?, Instant::now());
+/// Leases can be read and not written when etcd is full, for example.
+fn read_only_leases_are_not_blamed_on_the_node(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let (_, daemon) = proven(lab, statuses, "stuck")?;
+    let standby = lab.start_operator("second")?;
+    let began = Instant::now();
     let rules = json!([{"apiGroups": ["coordination.k8s.io"], "apiVersions": ["*"], "resources": ["leases"], "operations": ["UPDATE"]}]);
     cluster.apply(denial("stuck", rules, json!([{"expression": "false"}])))?;
     eventually(|| holds!(cluster.run(&format!("annotate lease {LOCAL_NODE} a=b --dry-run=server")).is_err()))?;
@@ -151,7 +214,8 @@ fn nor_is_a_time_in_which_leases_can_be_read_and_not_written(lab: &Local, status
 }
 
 fn what_died_while_everything_was_frozen_is_never_ready_afterwards(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (key, (_, daemon)) = (identity_key("sleeper"), proven(lab, statuses, "sleeper")?);
+    let key = identity_key("sleeper");
+    let (_, daemon) = proven(lab, statuses, "sleeper")?;
     let [operator, reporter] = [lab.cluster.state.process("operator")?, lab.cluster.state.process("reporter")?];
     // The operator wakes to renewals that queued up for it, from a reporter that has since frozen too.
     operator.signal(Signal::STOP)?;
@@ -170,7 +234,8 @@ fn what_died_while_everything_was_frozen_is_never_ready_afterwards(lab: &Local, 
 }
 
 fn a_reporter_that_cannot_deliver_bad_news_falls_silent(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (key, (_, daemon)) = (identity_key("gagged"), proven(lab, statuses, "gagged")?);
+    let key = identity_key("gagged");
+    let (_, daemon) = proven(lab, statuses, "gagged")?;
     let allow = |verb: &str| {
         let patch = json!([{"op": "replace", "path": "/rules/1/verbs", "value": [verb]}]);
         lab.cluster
@@ -187,7 +252,8 @@ fn a_reporter_that_cannot_deliver_bad_news_falls_silent(lab: &Local, statuses: &
 }
 
 fn a_report_that_was_overwritten_or_deleted_is_written_again(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (key, (_, daemon)) = (identity_key("restored"), proven(lab, statuses, "restored")?);
+    let key = identity_key("restored");
+    let (_, daemon) = proven(lab, statuses, "restored")?;
     let backup = json!({"status": lab.cluster.get(&format!("nodereport {LOCAL_NODE}"))?["status"]});
     daemon.end(Signal::KILL)?;
     let died = statuses.until(&key, "False")?;
@@ -207,7 +273,7 @@ fn a_report_that_was_overwritten_or_deleted_is_written_again(lab: &Local, status
     Ok(())
 }
 
-/// They are more than the operator works on at a time.
+/// The test makes more stuck Leases than the operator works on at a time.
 fn objects_that_cannot_be_deleted_hold_up_no_edit(lab: &Local, statuses: &Statuses) -> Result<()> {
     let labels = &lab.cluster.get(&format!("lease {LOCAL_NODE}"))?["metadata"]["labels"];
     let leases = |finalizers: Value| {
@@ -232,6 +298,12 @@ fn a_reporter_that_shuts_down_says_so(lab: &Local, statuses: &Statuses) -> Resul
 }
 
 fn every_log_line_is_json(lab: &Local, statuses: &Statuses) -> Result<()> {
+    // Restart both, so that the logs also have the lines of a shutdown and of a start.
+    for name in ["operator", "reporter"] {
+        lab.cluster.state.process(name)?.end(Signal::TERM)?;
+    }
+    lab.start_operator("operator")?;
+    lab.start_reporter("reporter", LOCAL_NODE)?;
     proven(lab, statuses, "logged")?;
     for name in ["operator", "reporter"] {
         eventually(|| {

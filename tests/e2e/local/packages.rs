@@ -14,16 +14,25 @@ use rustix::process::Signal;
 
 use crate::{Test, support::*};
 
-/// The last builds everything again, twice.
 pub fn all() -> Vec<(&'static str, Test<Local>)> {
-    let all = tests![
-        applying_the_crds_or_the_examples_again_changes_nothing,
-        helm_waits_until_a_chart_of_declarations_is_ready,
-        the_chart_the_kustomize_base_and_the_deb_are_whole,
-        the_binary_installed_from_git_or_from_the_packaged_crates_runs_outside_the_checkout,
-    ];
-    all[..if is_long() { 4 } else { 3 }].to_vec()
+    let mut all = ALL.to_vec();
+    if is_long() {
+        all.extend(LONG);
+    }
+    all
 }
+
+const ALL: [(&str, Test<Local>); 5] = tests![
+    applying_the_crds_or_the_examples_again_changes_nothing,
+    helm_waits_until_a_chart_of_declarations_is_ready,
+    the_packaged_chart_renders_the_same_as_its_source,
+    the_kustomize_base_is_accepted_by_the_api_server,
+    the_deb_provides_the_kubectl_plugin_and_completions,
+];
+
+/// This test builds everything twice more, so it runs only with `--long`.
+const LONG: [(&str, Test<Local>); 1] =
+    tests![the_binary_installed_from_git_or_from_the_packaged_crates_runs_outside_the_checkout];
 
 fn applying_the_crds_or_the_examples_again_changes_nothing(lab: &Local, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
@@ -37,7 +46,8 @@ fn applying_the_crds_or_the_examples_again_changes_nothing(lab: &Local, statuses
 }
 
 fn helm_waits_until_a_chart_of_declarations_is_ready(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (daemon, chart) = (lab.stand_in("awaited")?, lab.cluster.state.path("declarations"));
+    let daemon = lab.stand_in("awaited")?;
+    let chart = lab.cluster.state.path("declarations");
     write(&chart.join("Chart.yaml"), 0o644, "{apiVersion: v2, name: declarations, version: 1.0.0}")?;
     write(&chart.join("templates/all.yaml"), 0o644, daemon.manifest()?)?;
     let install = |timeout: &str| {
@@ -55,14 +65,20 @@ fn helm_waits_until_a_chart_of_declarations_is_ready(lab: &Local, statuses: &Sta
     lab.cluster.helm("uninstall declarations").read().map(drop)
 }
 
-fn the_chart_the_kustomize_base_and_the_deb_are_whole(lab: &Local, _: &Statuses) -> Result<()> {
-    let (cluster, scratch) = (&lab.cluster, tempfile::tempdir()?);
+fn the_packaged_chart_renders_the_same_as_its_source(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let scratch = tempfile::tempdir()?;
     cluster.helm("package charts/nodevouch --destination").arg(scratch.path()).read()?;
     let archive = scratch.path().join(concat!("nodevouch-", env!("CARGO_PKG_VERSION"), ".tgz"));
     assert!(
         cluster.helm("template nodevouch").arg(archive).read()?
             == cluster.helm("template nodevouch charts/nodevouch").read()?
     );
+    Ok(())
+}
+
+fn the_kustomize_base_is_accepted_by_the_api_server(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
     let built = cluster.run("kustomize config/kustomize")?;
     // This lab's webhooks have a URL, which cannot be merged with a Service.
     let objects: Vec<_> = built.split("\n---\n").filter(|object| !object.contains("WebhookConfiguration\n")).collect();
@@ -73,7 +89,12 @@ fn the_chart_the_kustomize_base_and_the_deb_are_whole(lab: &Local, _: &Statuses)
         applied.contains("daemonset.apps/nodevouch-reporter") && applied.contains("daemonidentities.nodevouch.dev"),
         "{applied}"
     );
+    Ok(())
+}
 
+fn the_deb_provides_the_kubectl_plugin_and_completions(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let scratch = tempfile::tempdir()?;
     let root = scratch.path().join("root");
     Command::new("dpkg-deb").arg("--extract").arg(package::deb(&lab.binary, scratch.path())?).arg(&root).read()?;
     let plugin = |words: &str| cluster.kubectl(words).env("PATH", root.join("usr/bin")).read();
@@ -95,7 +116,9 @@ fn the_binary_installed_from_git_or_from_the_packaged_crates_runs_outside_the_ch
     lab: &Local,
     statuses: &Statuses,
 ) -> Result<()> {
-    let (cluster, scratch, built) = (&lab.cluster, tempfile::tempdir()?, target_directory().join("installed"));
+    let cluster = &lab.cluster;
+    let scratch = tempfile::tempdir()?;
+    let built = target_directory().join("installed");
     let cargo = |words: &str| {
         let mut cargo = build::cargo(words);
         cargo.current_dir(scratch.path()).env("CARGO_TARGET_DIR", &built).env("CARGO_PROFILE_DEV_DEBUG", "false");
@@ -118,7 +141,8 @@ fn the_binary_installed_from_git_or_from_the_packaged_crates_runs_outside_the_ch
 
     cluster.state.process("operator")?.end(Signal::TERM)?;
     for source in ["git", "crates"] {
-        let (binary, daemon) = (scratch.path().join(source).join("bin/nodevouch"), lab.stand_in(source)?);
+        let binary = scratch.path().join(source).join("bin/nodevouch");
+        let daemon = lab.stand_in(source)?;
         daemon.start()?;
         let token = cluster.token(source, "operator", "")?;
         let operator = cluster
@@ -131,5 +155,5 @@ fn the_binary_installed_from_git_or_from_the_packaged_crates_runs_outside_the_ch
         })?;
         operator.end(Signal::TERM)?;
     }
-    lab.start_operator("operator").map(drop)
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The webhook, behind a real API server.
+//! The webhook that guards IdentityRegistries, behind a real API server.
 
 use std::process::Command;
 
@@ -13,10 +13,16 @@ use serde_json::{Value, json};
 
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 2] = tests![
+pub const ALL: [(&str, Test<Local>); 6] = tests![
     a_bad_edit_is_stopped_by_the_lint_and_again_by_the_webhook,
-    the_webhook_fails_closed_and_its_certificate_turns_with_no_refusal
+    deleting_a_registry_without_the_annotation_is_refused,
+    the_examples_pass_the_lint,
+    with_the_operator_down_a_registry_can_be_deleted_but_not_created,
+    the_webhooks_certificate_is_rotated_with_no_request_refused,
+    a_removed_ca_bundle_is_put_back,
 ];
+
+const WEBHOOK: &str = "validatingwebhookconfiguration nodevouch";
 
 fn a_bad_edit_is_stopped_by_the_lint_and_again_by_the_webhook(lab: &Local, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
@@ -53,9 +59,19 @@ fn a_bad_edit_is_stopped_by_the_lint_and_again_by_the_webhook(lab: &Local, statu
     let grown = edited(&|rows| rows.push(row(504)))?;
     lint(&grown).and_then(|_| cluster.apply(&grown))?;
     statuses.wait(REGISTRY_KEY, |seen| next(seen.clone())["daemon"] == 505)?;
+    Ok(())
+}
+
+fn deleting_a_registry_without_the_annotation_is_refused(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    cluster.run("apply --filename examples/registry/registry.yaml")?;
     for delete in ["delete identityregistry acme", "delete --raw /apis/nodevouch.dev/v1alpha1/identityregistries"] {
         assert!(refusal(cluster.run(delete)).contains(ALLOW_DELETE_ANNOTATION), "{delete}");
     }
+    Ok(())
+}
+
+fn the_examples_pass_the_lint(lab: &Local, _: &Statuses) -> Result<()> {
     Command::new(&lab.binary)
         .current_dir(nodevouch_lab::repository())
         .words("lint -f examples -f examples/registry --units examples/registry/units")
@@ -63,30 +79,44 @@ fn a_bad_edit_is_stopped_by_the_lint_and_again_by_the_webhook(lab: &Local, statu
         .map(drop)
 }
 
-fn the_webhook_fails_closed_and_its_certificate_turns_with_no_refusal(lab: &Local, _: &Statuses) -> Result<()> {
-    let (cluster, configuration) = (&lab.cluster, "validatingwebhookconfiguration nodevouch");
-    let create = || cluster.run("create --dry-run=server --filename examples/registry/registry.yaml");
+/// Asks the API server whether it would admit the example registry.
+fn try_create(lab: &Local) -> Result<String> {
+    lab.cluster.run("create --dry-run=server --filename examples/registry/registry.yaml")
+}
+
+fn ca_bundle(lab: &Local) -> Result<String> {
+    lab.cluster.run(&format!("get {WEBHOOK} --output jsonpath={{..caBundle}}"))
+}
+
+fn with_the_operator_down_a_registry_can_be_deleted_but_not_created(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
     cluster.apply(object("IdentityRegistry", "other", json!({"prefix": "other"})))?;
     cluster.state.process("operator")?.end(Signal::TERM)?;
-    assert!(refusal(create()).contains("failed calling webhook"));
+    assert!(refusal(try_create(lab)).contains("failed calling webhook"));
     cluster.run(&format!("annotate identityregistry other {ALLOW_DELETE_ANNOTATION}=true"))?;
     cluster.run("delete identityregistry other")?;
+    Ok(())
+}
 
-    let operator = lab.start_operator_with("operator", "--certificate-lifetime 10s")?;
-    let bundle = || cluster.run(&format!("get {configuration} --output jsonpath={{..caBundle}}"));
-    // By the third, the first has expired.
-    let mut bundles = vec![bundle()?];
+fn the_webhooks_certificate_is_rotated_with_no_request_refused(lab: &Local, _: &Statuses) -> Result<()> {
+    lab.cluster.state.process("operator")?.end(Signal::TERM)?;
+    lab.start_operator_with("operator", "--certificate-lifetime 10s")?;
+    // By the third rotation, the first certificate has expired.
+    let mut bundles = vec![ca_bundle(lab)?];
     let mut refusals = Vec::new();
     eventually(|| {
-        refusals.extend(create().err());
-        bundles.push(bundle()?);
+        refusals.extend(try_create(lab).err());
+        bundles.push(ca_bundle(lab)?);
         bundles.dedup();
         holds!(bundles.len() > 3, "the certificate is not being replaced")
     })?;
     assert!(refusals.is_empty(), "{refusals:?}");
-    operator.end(Signal::TERM)?;
-    lab.start_operator("operator")?;
+    Ok(())
+}
+
+fn a_removed_ca_bundle_is_put_back(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
     let wipe = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
-    cluster.run(&format!("patch {configuration} --type json --patch {wipe}"))?;
-    eventually(|| holds!(!bundle()?.is_empty() && create().is_ok()))
+    cluster.run(&format!("patch {WEBHOOK} --type json --patch {wipe}"))?;
+    eventually(|| holds!(!ca_bundle(lab)?.is_empty() && try_create(lab).is_ok()))
 }

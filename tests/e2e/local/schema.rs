@@ -23,7 +23,8 @@ fn a_wrong_spec_is_refused_by_the_api_server_and_by_check_with_its_field(lab: &L
     let term = |term: Value| with("nodeSelector", json!({"matchExpressions": [term]}));
     let unmanaged = |path: &str| identity("d", json!({"init": "None", "pidFile": path, "uid": 0}));
     let speaker = crate::speaker::Speaker::new("d", "n1")?;
-    let (bound, key) = (|changes| speaker.binding(changes), speaker.key.public().to_string());
+    let bound = |changes| speaker.binding(changes);
+    let key = speaker.key.public().to_string();
     let release = |witness: &str| json!({"id": "1", "witness": witness, "commit": "a".repeat(40)});
     let proving = |field: &str, value: Value| object("StartupReceipt", "d", json!({"daemon": "d", field: value}));
     let wrong = [
@@ -115,7 +116,8 @@ fn a_wrong_spec_is_refused_by_the_api_server_and_by_check_with_its_field(lab: &L
         Command::new(&lab.binary).words("check -f -").feed(input.as_bytes())
     };
     for (field, object) in wrong {
-        let (server, check) = (refusal(create(&object)), refusal(check(&object)));
+        let server = refusal(create(&object));
+        let check = refusal(check(&object));
         assert!(server.contains(field), "{object}: {server}");
         assert!(check.contains(field) && check.starts_with(" exit status: 2"), "{object}: {check}");
     }

@@ -1,4 +1,4 @@
-//! Who a proposal is from, and what the API server itself refuses of transitions.
+//! The stamp that records a proposal's author, and what the API server itself refuses of transitions.
 
 use std::process::Command;
 
@@ -8,19 +8,30 @@ use nodevouch_lab::{
     shell::{Run, eventually},
 };
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Test, people::*, support::*};
 
-pub const ALL: [(&str, Test<Local>); 3] = tests![
-    a_stamp_is_the_caller_and_is_no_drift,
-    without_the_webhook_nothing_is_created_falsely_and_a_proposal_can_still_be_stopped,
+pub const ALL: [(&str, Test<Local>); 7] = tests![
+    applying_a_proposal_again_as_someone_else_keeps_its_author_and_shows_no_drift,
+    an_agent_or_a_service_account_is_stamped_as_what_it_is,
+    an_edit_of_a_proposals_author_or_intent_is_refused,
+    an_administrator_cannot_write_a_proposals_status,
+    with_the_operator_down_a_proposal_can_be_cancelled_but_not_created,
+    with_the_webhook_removed_a_false_author_is_still_refused,
     the_api_server_and_the_lint_refuse_the_same_transitions,
 ];
 
-fn a_stamp_is_the_caller_and_is_no_drift(lab: &Local, _: &Statuses) -> Result<()> {
-    let (cluster, people) = (&lab.cluster, People::of(&lab.cluster)?);
-    let author = |name: &str| cluster.get(&format!("proposal {name}")).map(|found| found["spec"]["author"].clone());
+fn author(lab: &Local, proposal: &str) -> Result<Value> {
+    Ok(lab.cluster.get(&format!("proposal {proposal}"))?["spec"]["author"].take())
+}
+
+fn applying_a_proposal_again_as_someone_else_keeps_its_author_and_shows_no_drift(
+    lab: &Local,
+    _: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
     for (name, mode) in [("client", ""), ("server", "--server-side")] {
         let manifest = proposal(name, "later", json!({}));
         people.proposer.kubectl(&format!("apply {mode} --filename -"), &manifest)?;
@@ -28,17 +39,33 @@ fn a_stamp_is_the_caller_and_is_no_drift(lab: &Local, _: &Statuses) -> Result<()
         // By someone else, as after a change of the GitOps controller's account.
         assert_eq!(people.admin.kubectl(&format!("diff {mode} --filename -"), &manifest)?, "");
         people.admin.kubectl(&format!("apply {mode} --filename -"), &manifest)?;
-        assert_eq!(author(name)?, json!({"name": "proposer", "groups": ["people", "system:authenticated"]}));
+        assert_eq!(author(lab, name)?, json!({"name": "proposer", "groups": ["people", "system:authenticated"]}));
         assert_eq!(cluster.get(&format!("proposal {name}"))?["metadata"]["generation"], 1);
     }
+    Ok(())
+}
+
+fn an_agent_or_a_service_account_is_stamped_as_what_it_is(lab: &Local, _: &Statuses) -> Result<()> {
+    let people = People::of(&lab.cluster)?;
     people.agent_of("proposer")?.apply(proposal(
         "agent",
         "later",
         json!({"author": {"name": "admin", "groups": ["system:masters"]}}),
     ))?;
-    assert_eq!(author("agent")?, json!({"name": "proposer", "groups": ["system:authenticated"], "agent": "helper"}));
+    assert_eq!(
+        author(lab, "agent")?,
+        json!({"name": "proposer", "groups": ["system:authenticated"], "agent": "helper"})
+    );
     people.bot()?.apply(proposal("bot", "later", json!({})))?;
-    assert!(author("bot")?["name"] == BOT && author("bot")?["instance"].as_str().unwrap().starts_with("JTI="));
+    assert!(
+        author(lab, "bot")?["name"] == BOT && author(lab, "bot")?["instance"].as_str().unwrap().starts_with("JTI=")
+    );
+    Ok(())
+}
+
+fn an_edit_of_a_proposals_author_or_intent_is_refused(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    People::of(cluster)?.proposer.apply(proposal("client", "later", json!({})))?;
     for change in [
         json!({"author": {"name": "admin"}}),
         json!({"author": null}),
@@ -49,17 +76,21 @@ fn a_stamp_is_the_caller_and_is_no_drift(lab: &Local, _: &Statuses) -> Result<()
             refusal(cluster.run(&format!("patch proposal client --type merge --patch {}", json!({"spec": change}))));
         assert!(said.contains("only paused and cancelled"), "{said}");
     }
+    Ok(())
+}
+
+fn an_administrator_cannot_write_a_proposals_status(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    People::of(cluster)?.proposer.apply(proposal("client", "later", json!({})))?;
     let forged = cluster
         .run(r#"patch proposal client --subresource status --type merge --patch {"status":{"phase":"Running"}}"#);
     assert!(refusal(forged).contains("only the operator"));
     Ok(())
 }
 
-fn without_the_webhook_nothing_is_created_falsely_and_a_proposal_can_still_be_stopped(
-    lab: &Local,
-    _: &Statuses,
-) -> Result<()> {
-    let (cluster, proposer) = (&lab.cluster, People::of(&lab.cluster)?.proposer);
+fn with_the_operator_down_a_proposal_can_be_cancelled_but_not_created(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let proposer = People::of(&lab.cluster)?.proposer;
     proposer.apply(proposal("early", "later", json!({})))?;
     cluster.state.process("operator")?.end(Signal::TERM)?;
     assert!(refusal(proposer.apply(proposal("late", "later", json!({})))).contains("failed calling webhook"));
@@ -69,10 +100,20 @@ fn without_the_webhook_nothing_is_created_falsely_and_a_proposal_can_still_be_st
             .contains("taken back")
     );
 
+    lab.start_operator("operator")?;
+    phase(cluster, "early", "Cancelled").map(drop)
+}
+
+fn with_the_webhook_removed_a_false_author_is_still_refused(lab: &Local, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let proposer = People::of(&lab.cluster)?.proposer;
+    proposer.apply(proposal("early", "later", json!({})))?;
+    cluster.state.process("operator")?.end(Signal::TERM)?;
     let configuration =
         cluster.run("get mutatingwebhookconfiguration nodevouch --output yaml --show-managed-fields")?;
     cluster.run("delete mutatingwebhookconfiguration nodevouch")?;
-    let (groups, digest) = (["people", "system:authenticated"], Some(format!("sha256-{}", "0".repeat(64))));
+    let groups = ["people", "system:authenticated"];
+    let digest = Some(format!("sha256-{}", "0".repeat(64)));
     for author in [
         json!(null),
         json!({"name": "admin", "groups": groups}),
@@ -84,13 +125,11 @@ fn without_the_webhook_nothing_is_created_falsely_and_a_proposal_can_still_be_st
         }
     }
     proposer.apply(proposal("late", "later", json!({"author": {"name": "proposer", "groups": groups}})))?;
-    cluster.kubectl("create --filename -").feed(configuration.as_bytes())?;
-    lab.start_operator("operator")?;
-    phase(cluster, "early", "Cancelled").map(drop)
+    cluster.kubectl("create --filename -").feed(configuration.as_bytes()).map(drop)
 }
 
 fn the_api_server_and_the_lint_refuse_the_same_transitions(lab: &Local, _: &Statuses) -> Result<()> {
-    let both = |manifest: &serde_json::Value| {
+    let both = |manifest: &Value| {
         let bytes = manifest.to_string().into_bytes();
         [
             lab.cluster.kubectl("create --dry-run=server --filename -").feed(&bytes),

@@ -1,3 +1,5 @@
+//! Which signed statements the reporter admits, and what it makes of them.
+
 use std::{os::unix::fs::MetadataExt, time::Instant};
 
 use nodevouch_evidence::{Release, State, Statement};
@@ -7,21 +9,26 @@ use rustix::process::Signal;
 use super::*;
 use crate::speaker::DETAIL;
 
-pub const ALL: [(&str, Test<Local>); 5] = tests![
+pub const ALL: [(&str, Test<Local>); 7] = tests![
     a_live_daemon_is_healthy_only_while_it_says_so_under_its_key,
     each_wrong_statement_gets_its_own_answer_and_changes_nothing,
-    a_killed_reporters_statements_are_not_admitted_again_and_its_records_are_only_floors,
-    release_drift_voids_health_and_the_projection,
+    after_a_reporter_is_killed_only_a_new_statement_is_admitted,
+    a_starting_reporter_drops_damaged_and_orphaned_records,
+    the_projection_key_outlasts_a_killed_reporter,
+    unlisting_a_release_voids_its_health_and_its_projection,
     a_hundred_thousand_heartbeats_cause_no_write_and_no_growth,
 ];
 
+/// The same statement with its signature taken off.
 fn unsigned(signed: &[u8]) -> Vec<u8> {
     [&signed[..signed.len() - 66], &[0, 0xc2]].concat()
 }
 
 fn a_live_daemon_is_healthy_only_while_it_says_so_under_its_key(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (began, _daemon) = (Instant::now(), crate::local::proven(lab, statuses, "quiet")?);
-    let (mut speaker, mut line) = (Speaker::new("quiet", LOCAL_NODE)?, Line::open(&lab.health_socket())?);
+    let began = Instant::now();
+    let _daemon = crate::local::proven(lab, statuses, "quiet")?;
+    let mut speaker = Speaker::new("quiet", LOCAL_NODE)?;
+    let mut line = Line::open(&lab.health_socket())?;
     let key = binding_key("quiet");
     lab.cluster.apply(speaker.binding(json!({"maxSilence": "3s"})))?;
     let forge_until_silent = |line: &mut Line, forgery: &[u8], refusal: &str| {
@@ -59,13 +66,20 @@ fn a_live_daemon_is_healthy_only_while_it_says_so_under_its_key(lab: &Local, sta
     Ok(())
 }
 
+/// Moves a statement to the incarnation `next`, with this sequence number.
+fn renumber(statement: &mut Statement, sequence: u64) {
+    statement.incarnation = "next".into();
+    statement.sequence = sequence;
+}
+
 fn each_wrong_statement_gets_its_own_answer_and_changes_nothing(lab: &Local, statuses: &Statuses) -> Result<()> {
     let (other, ..) = healthy(lab, statuses, "other", json!({}))?;
     let (mut speaker, mut line, key) = healthy(lab, statuses, "own", json!({}))?;
     let earlier = speaker.active();
-    let last = speaker.signed(|statement| (statement.incarnation, statement.sequence) = ("next".into(), 9));
+    let last = speaker.signed(|statement| renumber(statement, 9));
     assert_eq!(line.ask(&last)?, "admitted");
-    let (began, report) = (Instant::now(), || lab.cluster.get(&format!("nodereport {LOCAL_NODE}")));
+    let began = Instant::now();
+    let report = || lab.cluster.get(&format!("nodereport {LOCAL_NODE}"));
     let before = report()?;
     let good = speaker.signed(|statement| statement.state = State::Failed);
     let mut tampered = good.clone();
@@ -89,8 +103,8 @@ fn each_wrong_statement_gets_its_own_answer_and_changes_nothing(lab: &Local, sta
         ("WrongDeployment", |s| s.deployment = Some("blue".into())),
         ("FromTheFuture", |s| s.observed += 600_000),
         ("Stale", |s| s.observed -= 60_000),
-        ("SequenceWentBack", |s| (s.incarnation, s.sequence) = ("next".into(), 8)),
-        ("TimeWentBack", |s| (s.incarnation, s.sequence) = ("next".into(), 10)),
+        ("SequenceWentBack", |s| renumber(s, 8)),
+        ("TimeWentBack", |s| renumber(s, 10)),
     ];
     let last_time = nodevouch_evidence::Received::decode(&cases[6].1)?.claims().observed;
     for (answer, edit) in edits {
@@ -108,36 +122,55 @@ fn each_wrong_statement_gets_its_own_answer_and_changes_nothing(lab: &Local, sta
     Ok(())
 }
 
-fn a_killed_reporters_statements_are_not_admitted_again_and_its_records_are_only_floors(
-    lab: &Local,
-    statuses: &Statuses,
-) -> Result<()> {
-    healthy(lab, statuses, "damaged", json!({}))?;
+fn after_a_reporter_is_killed_only_a_new_statement_is_admitted(lab: &Local, statuses: &Statuses) -> Result<()> {
     let (mut speaker, mut line, key) = healthy(lab, statuses, "kept", json!({}))?;
     let record = |name: &str| records(lab).join(name);
     let first = eventually(|| Ok(fs::read(record("kept"))?))?;
     let next = |statement: &mut Statement| statement.incarnation = "next".into();
     assert_eq!(line.ask(&speaker.signed(next))?, "admitted");
     eventually(|| holds!(fs::read(record("kept"))? != first))?;
-    // It is in no record, and is from as far in the future as is allowed.
-    let unsaved = speaker
-        .signed(|statement| (statement.incarnation, statement.observed) = ("next".into(), statement.observed + 990));
+    // This statement is in no record, and is dated as far in the future as is allowed.
+    let unsaved = speaker.signed(|statement| {
+        next(statement);
+        statement.observed += 990;
+    });
     assert_eq!(line.ask(&unsaved)?, "admitted");
-    let pinned = || lab.cluster.run("get nodereports --output jsonpath={..projectionKey}");
-    let key_before = pinned()?;
 
-    restart_reporter(lab, Signal::KILL, || {
-        fs::write(record("damaged"), &first[..first.len() / 2])?;
-        Ok(fs::write(record("orphan"), &first).and(fs::write(record(".stage"), "{"))?)
-    })?;
+    restart_reporter(lab, Signal::KILL, || Ok(()))?;
     statuses.until(&key, "Unknown/AwaitingHealth")?;
     let mut line = Line::open(&lab.health_socket())?;
     assert_eq!([line.ask(&unsaved)?, projected(lab, "kept")?], ["BeforeReporterStarted", "1 Absent"]);
     assert_eq!([line.ask(&speaker.active())?, line.ask(&speaker.signed(next))?], ["IncarnationRetired", "admitted"]);
     statuses.until(&key, "True")?;
+    Ok(())
+}
+
+fn a_starting_reporter_drops_damaged_and_orphaned_records(lab: &Local, statuses: &Statuses) -> Result<()> {
+    healthy(lab, statuses, "damaged", json!({}))?;
+    let (mut speaker, _, key) = healthy(lab, statuses, "kept", json!({}))?;
+    let record = |name: &str| records(lab).join(name);
+    let first = eventually(|| Ok(fs::read(record("kept"))?))?;
+    eventually(|| holds!(record("damaged").exists()))?;
+    restart_reporter(lab, Signal::KILL, || {
+        fs::write(record("damaged"), &first[..first.len() / 2])?;
+        fs::write(record("orphan"), &first)?;
+        Ok(fs::write(record(".stage"), "{")?)
+    })?;
+    statuses.until(&key, "Unknown/AwaitingHealth")?;
+    eventually(|| holds!(Line::open(&lab.health_socket())?.ask(&speaker.active())? == "admitted"))?;
+    statuses.until(&key, "True")?;
     let notices = lab.cluster.run("get nodereports --output jsonpath={..notices}")?;
     assert!(notices.contains("dropped the damaged health record") && notices.contains("health/damaged"), "{notices}");
     eventually(|| holds!(fs::read_dir(records(lab))?.flatten().map(|file| file.file_name()).eq(["kept"])))?;
+    Ok(())
+}
+
+fn the_projection_key_outlasts_a_killed_reporter(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let (_, _, key) = healthy(lab, statuses, "kept", json!({}))?;
+    let pinned = || lab.cluster.run("get nodereports --output jsonpath={..projectionKey}");
+    let key_before = pinned()?;
+    restart_reporter(lab, Signal::KILL, || Ok(()))?;
+    statuses.until(&key, "Unknown/AwaitingHealth")?;
     assert_eq!((pinned()?, key_before.len()), (key_before, 44));
     Ok(())
 }
@@ -146,9 +179,10 @@ fn release(id: &str) -> Release {
     Release::new(id, &format!("sha256-{}", id.repeat(64)), &id.repeat(40)).unwrap()
 }
 
-fn release_drift_voids_health_and_the_projection(lab: &Local, statuses: &Statuses) -> Result<()> {
+fn unlisting_a_release_voids_its_health_and_its_projection(lab: &Local, statuses: &Statuses) -> Result<()> {
     let listed = |id| json!({"id": id, "witness": release(id).witness, "commit": release(id).commit});
-    let (mut speaker, mut line) = (Speaker::new("drift", LOCAL_NODE)?, Line::open(&lab.health_socket())?);
+    let mut speaker = Speaker::new("drift", LOCAL_NODE)?;
+    let mut line = Line::open(&lab.health_socket())?;
     let key = bind(lab, statuses, speaker.binding(json!({"releases": [listed("1")]})))?;
     let mut say = |id| line.ask(&speaker.signed(|statement| statement.release = Some(release(id))));
     assert_eq!([say("2")?, say("1")?], ["WrongRelease", "admitted"]);
@@ -164,6 +198,14 @@ fn release_drift_voids_health_and_the_projection(lab: &Local, statuses: &Statuse
     Ok(())
 }
 
+/// What the reporter holds, and what has been written to the cluster apart from Leases.
+struct Usage {
+    kibibytes: u64,
+    record_blocks: Vec<u64>,
+    status_writes: usize,
+    other_writes: usize,
+}
+
 fn a_hundred_thousand_heartbeats_cause_no_write_and_no_growth(lab: &Local, statuses: &Statuses) -> Result<()> {
     let (mut speaker, mut line, key) = healthy(lab, statuses, "busy", json!({}))?;
     let reporter = procfs::process::Process::new(lab.cluster.state.process("reporter")?.pid)?;
@@ -176,19 +218,26 @@ fn a_hundred_thousand_heartbeats_cause_no_write_and_no_growth(lab: &Local, statu
         let audit = log(lab, "audit")?;
         let others = audit.lines().filter(|write| !write.contains(r#""resource":"leases""#));
         let (statuses, others): (Vec<_>, Vec<_>) = others.partition(|write| write.contains("/busy/status"));
-        Ok((reporter.status()?.rssanon.unwrap(), statuses.len(), (files, others.len())))
+        Ok(Usage {
+            kibibytes: reporter.status()?.rssanon.unwrap(),
+            status_writes: statuses.len(),
+            other_writes: others.len(),
+            record_blocks: files,
+        })
     };
-    let (began, before) = (Instant::now(), measure()?);
+    let began = Instant::now();
+    let before = measure()?;
     beat(100_000)?;
     let after = measure()?;
-    assert_eq!(after.2, before.2);
+    assert_eq!(after.record_blocks, before.record_blocks);
+    assert_eq!(after.other_writes, before.other_writes);
     // Both the identity and the binding have their validUntil moved on, every 30 s.
-    assert!(after.1 - before.1 <= 2 * (began.elapsed().as_secs() as usize / 29 + 1));
+    assert!(after.status_writes - before.status_writes <= 2 * (began.elapsed().as_secs() as usize / 29 + 1));
     assert!(
-        after.0 <= before.0 + 256,
+        after.kibibytes <= before.kibibytes + 256,
         "{} KiB grew to {} KiB; three bytes a heartbeat would do that",
-        before.0,
-        after.0
+        before.kibibytes,
+        after.kibibytes
     );
     assert_stayed_true(statuses, &key, began);
     Ok(())

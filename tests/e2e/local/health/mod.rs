@@ -26,7 +26,7 @@ pub fn all() -> Vec<(&'static str, Test<Local>)> {
     [&admission::ALL[..], &keys::ALL, &transports::ALL, &publishers::ALL].concat()
 }
 
-/// Applies a binding with an identity for it, and waits until the reporter has it.
+/// Applies a binding with an identity for it, and waits until the reporter has it. Gives the binding's status key.
 fn bind(lab: &Local, statuses: &Statuses, binding: Value) -> Result<String> {
     let name = binding["metadata"]["name"].as_str().unwrap().to_owned();
     lab.cluster.apply(list([identity(&name, json!({"init": "None", "pidFile": "/none", "uid": 0})), binding]))?;
@@ -34,9 +34,10 @@ fn bind(lab: &Local, statuses: &Statuses, binding: Value) -> Result<String> {
     Ok(binding_key(&name))
 }
 
-/// A daemon whose one statement has made its binding Ready. Gives the binding's key too.
+/// Binds a daemon and makes it Ready with one statement. Gives its publisher, its connection and the binding's status key.
 fn healthy(lab: &Local, statuses: &Statuses, name: &str, changes: Value) -> Result<(Speaker, Line, String)> {
-    let (mut speaker, mut line) = (Speaker::new(name, LOCAL_NODE)?, Line::open(&lab.health_socket())?);
+    let mut speaker = Speaker::new(name, LOCAL_NODE)?;
+    let mut line = Line::open(&lab.health_socket())?;
     let key = bind(lab, statuses, speaker.binding(changes))?;
     assert_eq!(line.ask(&speaker.active())?, "admitted");
     statuses.until(&key, "True")?;
@@ -51,14 +52,16 @@ fn message(seen: &Seen) -> String {
     status(seen).ready().unwrap().message.clone()
 }
 
-/// The body.
+/// Sends an HTTP GET to a loopback port, and gives the body of the answer.
 fn get(port: u16, path: &str) -> Result<String> {
-    let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, Vec::new());
+    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    let mut answer = Vec::new();
     stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())?;
     stream.read_to_end(&mut answer)?;
     Ok(String::from_utf8_lossy(&answer).split_once("\r\n\r\n").unwrap_or_default().1.into())
 }
 
+/// The reporter's count of the statements that came by `transport` and got `result`.
 fn counted(lab: &Local, transport: &str, result: &str) -> Result<u64> {
     let series = format!("nodevouch_health_statements_total{{transport=\"{transport}\",result=\"{result}\"}} ");
     let metrics = get(lab.ports.probes, "/metrics")?;
@@ -84,6 +87,7 @@ fn restart_reporter(
     lab.start_reporter("reporter", LOCAL_NODE)
 }
 
+/// The directory of the reporter's health records.
 fn records(lab: &Local) -> std::path::PathBuf {
     lab.health_socket().with_file_name("private/health")
 }

@@ -1,36 +1,54 @@
-//! The examples, as their readers would run them.
+//! The example publishers, run as their readers would run them.
 
 use nodevouch_lab::{build, repository, tools::python};
 use rustix::process::Signal;
 
 use super::*;
 
-pub const ALL: [(&str, Test<Local>); 1] = tests![the_rust_and_python_examples_are_admitted_and_outlast_a_reporter];
+pub const ALL: [(&str, Test<Local>); 2] = tests![
+    the_rust_example_is_degraded_while_its_spool_is_missing,
+    both_examples_reconnect_after_the_reporter_restarts,
+];
 
-fn the_rust_and_python_examples_are_admitted_and_outlast_a_reporter(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (state, socket) = (&lab.cluster.state, lab.health_socket());
-    let keygen = |words: &str| Command::new(&lab.binary).current_dir(&state.directory).words(words).read();
+fn keygen(lab: &Local, words: &str) -> Result<String> {
+    Command::new(&lab.binary).current_dir(&lab.cluster.state.directory).words(words).read()
+}
+
+/// Binds and starts the Rust example, and waits until it is Ready. Gives the binding's status key.
+fn start_rust_example(lab: &Local, statuses: &Statuses) -> Result<String> {
     let example = fs::read(repository().join("examples/maild/binding.yaml"))?;
     let mut example: Value = serde_yaml::from_slice(&example)?;
-    example["spec"]["publicKey"] = keygen("keygen maild.key")?.into();
-    let rust = bind(lab, statuses, example)?;
-    let python_binding = serde_yaml::from_str(&keygen("keygen py.key --daemon py --contract py.v1")?)?;
-    let python_key = bind(lab, statuses, python_binding)?;
+    example["spec"]["publicKey"] = keygen(lab, "keygen maild.key")?.into();
+    let key = bind(lab, statuses, example)?;
+    let mut maild = Command::new(build::debug_binary().with_file_name("examples/maild"));
+    lab.cluster.state.spawn("maild-example", maild.words("maild.key maild-state").arg(lab.health_socket()))?;
+    statuses.until(&key, "True")?;
+    Ok(key)
+}
 
-    let maild = build::debug_binary().with_file_name("examples/maild");
-    let maild = state.spawn("maild-example", Command::new(maild).words("maild.key maild-state").arg(&socket))?;
+/// Binds and starts the Python example, and waits until it is Ready. Gives the binding's status key.
+fn start_python_example(lab: &Local, statuses: &Statuses) -> Result<String> {
+    let binding = serde_yaml::from_str(&keygen(lab, "keygen py.key --daemon py --contract py.v1")?)?;
+    let key = bind(lab, statuses, binding)?;
     let mut script = Command::new(python()?);
-    script.arg(repository().join("examples/health/publisher.py")).words("py.key py py.v1 py-{node}").arg(&socket);
-    let script = state.spawn("python-example", &mut script)?;
-    statuses.until(&python_key, "True")?;
-    statuses.until(&rust, "True")?;
-    fs::remove_dir(state.path("maild-state/spool"))?;
-    statuses.until(&rust, "False/HealthDegraded")?;
-    fs::create_dir(state.path("maild-state/spool"))?;
-    statuses.until(&rust, "True")?;
+    script.arg(repository().join("examples/health/publisher.py")).words("py.key py py.v1 py-{node}");
+    lab.cluster.state.spawn("python-example", script.arg(lab.health_socket()))?;
+    statuses.until(&key, "True")?;
+    Ok(key)
+}
 
-    let all = |ready| [&rust, &python_key].iter().try_for_each(|key| statuses.until(key, ready).map(drop));
+fn the_rust_example_is_degraded_while_its_spool_is_missing(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let state = &lab.cluster.state;
+    let key = start_rust_example(lab, statuses)?;
+    fs::remove_dir(state.path("maild-state/spool"))?;
+    statuses.until(&key, "False/HealthDegraded")?;
+    fs::create_dir(state.path("maild-state/spool"))?;
+    statuses.until(&key, "True").map(drop)
+}
+
+fn both_examples_reconnect_after_the_reporter_restarts(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let keys = [start_python_example(lab, statuses)?, start_rust_example(lab, statuses)?];
+    let all = |ready| keys.iter().try_for_each(|key| statuses.until(key, ready).map(drop));
     restart_reporter(lab, Signal::TERM, || all("Unknown"))?;
-    all("True")?;
-    maild.end(Signal::TERM).and(script.end(Signal::TERM))
+    all("True")
 }

@@ -1,3 +1,5 @@
+//! The health socket and the RUDP listener, under bad input and interference.
+
 use std::{
     net::{Shutdown, UdpSocket},
     os::unix::net::UnixListener,
@@ -14,16 +16,19 @@ use rustix::process::Signal;
 use super::*;
 use crate::speaker::frame;
 
-pub const ALL: [(&str, Test<Local>); 4] = tests![
-    bad_frames_and_idle_connections_are_turned_away_and_the_rest_go_on,
-    the_listener_answers_idunns_captured_exchange_byte_for_byte_and_admits_by_it,
+pub const ALL: [(&str, Test<Local>); 6] = tests![
+    a_bad_frame_is_refused_and_good_ones_are_still_admitted,
+    too_many_idle_connections_close_the_oldest_and_spare_a_proven_one,
+    the_listener_answers_idunns_captured_exchange_byte_for_byte_even_after_garbage,
+    a_sender_over_its_rate_does_not_keep_anothers_fragments_from_being_admitted,
     a_replaced_socket_is_unknown_and_never_the_daemons_fault,
     a_frozen_reporter_does_not_blame_the_daemon_for_its_silence,
 ];
 
-fn bad_frames_and_idle_connections_are_turned_away_and_the_rest_go_on(lab: &Local, statuses: &Statuses) -> Result<()> {
-    let (mut speaker, mut proven, key) = healthy(lab, statuses, "steady", json!({}))?;
-    let (began, open) = (Instant::now(), || Line::open(&lab.health_socket()));
+fn a_bad_frame_is_refused_and_good_ones_are_still_admitted(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let (mut speaker, _, key) = healthy(lab, statuses, "steady", json!({}))?;
+    let began = Instant::now();
+    let open = || Line::open(&lab.health_socket());
     let mut stalled = open()?;
     stalled.0.write_all(&frame(&speaker.active())[..100])?;
     for (bytes, hangs_up, answer) in [
@@ -44,6 +49,14 @@ fn bad_frames_and_idle_connections_are_turned_away_and_the_rest_go_on(lab: &Loca
     assert_eq!(answers, ["Truncated", "Malformed", "admitted"]);
 
     assert_eq!(stalled.answer()?, "Truncated");
+    assert_stayed_true(statuses, &key, began);
+    Ok(())
+}
+
+fn too_many_idle_connections_close_the_oldest_and_spare_a_proven_one(lab: &Local, statuses: &Statuses) -> Result<()> {
+    let (mut speaker, mut proven, key) = healthy(lab, statuses, "steady", json!({}))?;
+    let began = Instant::now();
+    let open = || Line::open(&lab.health_socket());
     let mut idle = (0..300).map(|_| open()).collect::<Result<Vec<_>>>()?;
     let probes =
         (0..100).map(|_| TcpStream::connect(("127.0.0.1", lab.ports.probes))).collect::<Result<Vec<_>, _>>()?;
@@ -55,34 +68,52 @@ fn bad_frames_and_idle_connections_are_turned_away_and_the_rest_go_on(lab: &Loca
     Ok(())
 }
 
-fn the_listener_answers_idunns_captured_exchange_byte_for_byte_and_admits_by_it(
-    lab: &Local,
-    statuses: &Statuses,
-) -> Result<()> {
-    let capture = fs::read(repository().join("operator/evidence/tests/vectors/rudp-capture.json"))?;
-    let capture: Value = serde_json::from_slice(&capture)?;
-    let datagram = |index: usize| hex::decode(capture["datagrams"][index]["hex"].as_str().unwrap()).unwrap();
-    let connect = || -> Result<UdpSocket> {
-        let socket = UdpSocket::bind("127.0.0.1:0")?;
-        socket.connect(("127.0.0.1", lab.ports.rudp))?;
-        Ok(socket.set_read_timeout(Some(PATIENCE)).map(|()| socket)?)
-    };
-    let reply = |socket: &UdpSocket, datagram: &[u8]| -> Result<Vec<u8>> {
-        let mut buffer = [0; 2048];
-        socket.send(datagram)?;
-        Ok(socket.recv(&mut buffer).map(|length| buffer[..length].to_vec())?)
-    };
+/// One datagram of the exchange that was captured from Idunn.
+fn datagram(index: usize) -> Vec<u8> {
+    let capture = fs::read(repository().join("operator/evidence/tests/vectors/rudp-capture.json")).unwrap();
+    let capture: Value = serde_json::from_slice(&capture).unwrap();
+    hex::decode(capture["datagrams"][index]["hex"].as_str().unwrap()).unwrap()
+}
+
+/// Opens a socket to the reporter's RUDP listener.
+fn connect(lab: &Local) -> Result<UdpSocket> {
+    let socket = UdpSocket::bind("127.0.0.1:0")?;
+    socket.connect(("127.0.0.1", lab.ports.rudp))?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    Ok(socket)
+}
+
+/// Sends a datagram, and gives the reply.
+fn reply(socket: &UdpSocket, datagram: &[u8]) -> Result<Vec<u8>> {
+    let mut buffer = [0; 2048];
+    socket.send(datagram)?;
+    let length = socket.recv(&mut buffer)?;
+    Ok(buffer[..length].to_vec())
+}
+
+/// Binds the daemon of the captured exchange. Gives a publisher with its key, and the binding's status key.
+fn bind_captured_daemon(lab: &Local, statuses: &Statuses) -> Result<(Speaker, String)> {
     let mut speaker = Speaker::new("test-daemon", LOCAL_NODE)?;
     speaker.key = nodevouch_evidence::SigningKey::from_seed(&std::array::from_fn(|index| index as u8 + 1));
     let data = datagram(3);
     let data = Packet::decode(&data).unwrap();
     let captured = nodevouch_evidence::rudp::open_envelope(data.payload).unwrap();
-    let (claims, release) = (captured.claims(), captured.claims().release.clone().unwrap());
+    let claims = captured.claims();
+    let release = captured.claims().release.clone().unwrap();
     let release = json!({"id": release.id, "witness": release.witness, "commit": release.commit, "deployment": claims.deployment});
     let spec = json!({"healthContract": claims.subject.contract, "sourceRuntime": claims.subject.runtime, "releases": [release]});
     let key = bind(lab, statuses, speaker.binding(spec))?;
+    Ok((speaker, key))
+}
 
-    let socket = connect()?;
+fn the_listener_answers_idunns_captured_exchange_byte_for_byte_even_after_garbage(
+    lab: &Local,
+    statuses: &Statuses,
+) -> Result<()> {
+    let (_, key) = bind_captured_daemon(lab, statuses)?;
+    let data = datagram(3);
+    let data = Packet::decode(&data).unwrap();
+    let socket = connect(lab)?;
     for garbage in
         [&[][..], b"garbage", &datagram(3)[..500], &vec![0; 60_000], &Packet { payload: &[0; 9000], ..data }.encode()]
     {
@@ -91,18 +122,30 @@ fn the_listener_answers_idunns_captured_exchange_byte_for_byte_and_admits_by_it(
     assert_eq!(reply(&socket, &datagram(0))?, datagram(1));
     socket.send(&datagram(2))?;
     assert_eq!(reply(&socket, &datagram(3))?, datagram(4));
-    // It is acknowledged and authentic, and is from the first of January.
+    // The captured statement is authentic, but it is dated the first of January.
     statuses.wait(&key, |seen| seen.ready() == "Unknown/AwaitingHealth" && message(seen).contains("as Stale"))?;
     let counts = ["Stale", "Truncated", "Malformed", "TooLarge"].map(|result| counted(lab, "rudp", result).unwrap());
     assert_eq!(counts, [1, 2, 2, 1]);
+    Ok(())
+}
 
-    // One sender over its rate leaves the next its own.
+fn a_sender_over_its_rate_does_not_keep_anothers_fragments_from_being_admitted(
+    lab: &Local,
+    statuses: &Statuses,
+) -> Result<()> {
+    let (mut speaker, key) = bind_captured_daemon(lab, statuses)?;
+    let data = datagram(3);
+    let data = Packet::decode(&data).unwrap();
+    let captured = nodevouch_evidence::rudp::open_envelope(data.payload).unwrap();
+    let claims = captured.claims();
+    let socket = connect(lab)?;
+    let acknowledgement = datagram(2);
     eventually(|| {
-        (0..100).try_for_each(|_| socket.send(&datagram(2)).map(drop))?;
+        (0..100).try_for_each(|_| socket.send(&acknowledgement).map(drop))?;
         holds!(counted(lab, "rudp", "RateLimited")? > 0)
     })?;
 
-    // The same envelope around a statement of the same length from today, in two fragments.
+    // Another sender puts today's statement, of the same length, in the same envelope, and sends it in two fragments.
     let fresh = speaker.signed(|statement| {
         *statement =
             nodevouch_evidence::Statement { state: statement.state, observed: statement.observed, ..claims.clone() };
@@ -110,9 +153,10 @@ fn the_listener_answers_idunns_captured_exchange_byte_for_byte_and_admits_by_it(
     });
     let at = data.payload.windows(fresh.len()).position(|window| window == captured.bytes()).unwrap();
     let envelope = [&data.payload[..at], &fresh, &data.payload[at + fresh.len()..]].concat();
-    let socket = connect()?;
+    let socket = connect(lab)?;
     for (index, payload) in (0..2).zip(envelope.chunks(500)) {
-        let (fragment, sequence) = (Fragment { id: 1, index, count: 2 }, u32::from(index) + 2);
+        let fragment = Fragment { id: 1, index, count: 2 };
+        let sequence = u32::from(index) + 2;
         reply(&socket, &Packet { fragment, sequence, payload, ..data }.encode())?;
     }
     statuses.until(&key, "True").map(drop)
