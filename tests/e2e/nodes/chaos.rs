@@ -11,7 +11,7 @@ use nodevouch_lab::{
 use crate::Test;
 
 pub const ALL: [(&str, Test<Nodes>); 1] =
-    tests![under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose];
+    tests![under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose,];
 
 fn under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose(
     lab: &Nodes,

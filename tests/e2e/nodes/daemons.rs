@@ -11,19 +11,23 @@ use nodevouch_lab::{
 use super::{examples, only_on, verified};
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 7] = tests![
+pub const ALL: [(&str, Test<Nodes>); 11] = tests![
+    kubectl_get_shows_the_verdict_and_the_counts,
     a_stopped_daemon_is_false_on_its_node_until_it_is_started,
-    a_killed_daemon_is_false_until_it_is_back,
+    a_kill_shows_even_though_systemd_restarts_the_daemon_at_once,
+    a_killed_daemon_is_false_until_it_is_started,
     a_daemon_run_as_another_user_is_false,
     a_replaced_binary_fails_the_receipt_until_a_restart,
+    a_receipt_that_names_another_executable_is_false,
     a_unit_file_that_others_can_write_fails_the_receipt,
     a_crash_loop_stays_false_until_the_daemon_stays_up,
     check_gives_the_reporters_verdicts_on_the_node,
+    check_without_root_verifies_identities_but_not_receipts,
 ];
 
 const EXPORTER: &str = "prometheus-node-exporter";
 
-fn a_stopped_daemon_is_false_on_its_node_until_it_is_started(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn kubectl_get_shows_the_verdict_and_the_counts(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     examples(lab, statuses)?;
     let table = lab.cluster.run("get daemonidentity sshd")?;
     let words: Vec<_> =
@@ -32,6 +36,11 @@ fn a_stopped_daemon_is_false_on_its_node_until_it_is_started(lab: &Nodes, status
         words,
         ["NAME UNIT USER READY REASON NODES VERIFIED FAILED UNKNOWN", "sshd sshd.service root True Verified 2 2 0 0"]
     );
+    Ok(())
+}
+
+fn a_stopped_daemon_is_false_on_its_node_until_it_is_started(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    examples(lab, statuses)?;
 
     for (name, unit, node) in [
         ("node-exporter", EXPORTER, lab.node(1)),
@@ -48,10 +57,11 @@ fn a_stopped_daemon_is_false_on_its_node_until_it_is_started(lab: &Nodes, status
     Ok(())
 }
 
-fn a_killed_daemon_is_false_until_it_is_back(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn a_kill_shows_even_though_systemd_restarts_the_daemon_at_once(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     examples(lab, statuses)?;
-    let (node, began) = (lab.node(1), Instant::now());
-    // systemd brings it back within 100 ms, and the death must show all the same.
+    let node = lab.node(1);
+    let began = Instant::now();
+    // systemd restarts the exporter within 100 ms.
     node.run(&format!("kill -KILL $(systemctl show --value --property MainPID {EXPORTER})"))?;
     for key in [identity_key("node-exporter"), receipt_key("node-exporter")] {
         let died = eventually(|| {
@@ -65,7 +75,12 @@ fn a_killed_daemon_is_false_until_it_is_back(lab: &Nodes, statuses: &Statuses) -
     }
     verified(statuses, "node-exporter")?;
     assert_stayed_true(statuses, &identity_key("sshd"), began);
+    Ok(())
+}
 
+fn a_killed_daemon_is_false_until_it_is_started(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    examples(lab, statuses)?;
+    let node = lab.node(1);
     node.write_unit("ssh.service.d/test.conf", "[Service]\nRestart=no\n")?;
     node.run("systemctl kill --signal KILL ssh")?;
     let failed = blames(statuses, &identity_key("sshd"), "False/UnitFailed", "n1")?;
@@ -76,14 +91,15 @@ fn a_killed_daemon_is_false_until_it_is_back(lab: &Nodes, statuses: &Statuses) -
 
 fn a_daemon_run_as_another_user_is_false(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     examples(lab, statuses)?;
-    let (node, key) = (lab.node(2), identity_key("node-exporter"));
+    let node = lab.node(2);
+    let key = identity_key("node-exporter");
     node.write_unit(&format!("{EXPORTER}.service.d/test.conf"), "[Service]\nUser=nobody\n")?;
     node.run(&format!("systemctl restart {EXPORTER}"))?;
     let wrong = blames(statuses, &key, "False/WrongUser", "n2")?;
     assert!(status(&wrong).problems[0].message.contains("runs as user nobody (65534), expected prometheus"));
     blames(statuses, &receipt_key("node-exporter"), "False/WrongUser", "n2")?;
 
-    // The unit is right again, and the process still is not.
+    // The unit file is right again, but the running process still has the wrong user.
     node.run(&format!("rm -r /etc/systemd/system/{EXPORTER}.service.d; systemctl daemon-reload"))?;
     await_renewals(&lab.cluster, "n2", 1)?;
     assert_never_true(statuses, &key, wrong.at);
@@ -104,6 +120,12 @@ fn a_replaced_binary_fails_the_receipt_until_a_restart(lab: &Nodes, statuses: &S
         node.run(&format!("systemctl restart {unit}"))?;
         verified(statuses, name)?;
     }
+    Ok(())
+}
+
+fn a_receipt_that_names_another_executable_is_false(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    examples(lab, statuses)?;
+
     lab.cluster.apply(receipt("sshd", "/usr/bin/ssh"))?;
     statuses.until(&receipt_key("sshd"), "False/WrongExecutable").map(drop)
 }
@@ -128,7 +150,8 @@ fn a_unit_file_that_others_can_write_fails_the_receipt(lab: &Nodes, statuses: &S
 }
 
 fn a_crash_loop_stays_false_until_the_daemon_stays_up(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (node, key) = (lab.node(1), identity_key("flaky"));
+    let node = lab.node(1);
+    let key = identity_key("flaky");
     let script = "test -e /run/mended && exec sleep inf; sleep 2; exit 1";
     node.write_unit(
         "flaky.service",
@@ -145,20 +168,27 @@ fn a_crash_loop_stays_false_until_the_daemon_stays_up(lab: &Nodes, statuses: &St
     assert_eq!(readies(statuses, &key, looping.at), ["False/CrashLooping"]);
     assert_eq!(sequence()?, before, "each crash cost a write");
     node.run("touch /run/mended")?;
-    statuses.until(&key, "True")?;
-    node.run("systemctl stop flaky").map(drop)
+    statuses.until(&key, "True").map(drop)
 }
 
-fn check_gives_the_reporters_verdicts_on_the_node(lab: &Nodes, _: &Statuses) -> Result<()> {
+/// Runs `nodevouch check` of the examples on n2. `prefix` goes before it in the shell.
+fn check_examples(lab: &Nodes, prefix: &str) -> Result<String> {
     let node = lab.node(2);
     node.install_binary()?;
     let manifests = lab.cluster.run("create --dry-run=client --output yaml --filename examples")?;
-    let check = |before: &str| node.command(&format!("{before} nodevouch check -f -"))?.feed(manifests.as_bytes());
-    assert_eq!(check("systemctl restart ssh;")?.matches("Verified").count(), 6);
+    node.command(&format!("{prefix} nodevouch check -f -"))?.feed(manifests.as_bytes())
+}
 
-    let stopped = refusal(check("systemctl stop ssh;"));
+fn check_gives_the_reporters_verdicts_on_the_node(lab: &Nodes, _: &Statuses) -> Result<()> {
+    assert_eq!(check_examples(lab, "systemctl restart ssh;")?.matches("Verified").count(), 6);
+
+    let stopped = refusal(check_examples(lab, "systemctl stop ssh;"));
     assert!(stopped.starts_with(" exit status: 1") && stopped.matches("UnitInactive").count() == 2, "{stopped}");
-    let unprivileged = refusal(check("systemctl start ssh; setpriv --reuid nobody"));
+    Ok(())
+}
+
+fn check_without_root_verifies_identities_but_not_receipts(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let unprivileged = refusal(check_examples(lab, "setpriv --reuid nobody"));
     assert!(
         unprivileged.matches("Running").count() == 3 && unprivileged.matches("AccessDenied").count() == 3,
         "{unprivileged}"

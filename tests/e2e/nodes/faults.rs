@@ -1,4 +1,4 @@
-//! The reporter's own faults are Unknown, with their cure, and never Failed.
+//! A fault of the reporter itself is Unknown, never Failed, and its message says how to fix it.
 
 use std::time::Instant;
 
@@ -6,24 +6,48 @@ use anyhow::Result;
 use nodevouch_lab::{Nodes, Statuses};
 use serde_json::json;
 
-use super::{examples, verified};
+use super::{examples, on_both, verified};
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 2] = tests![
-    a_lost_bus_is_unknown_and_events_flow_again_once_it_is_back,
+pub const ALL: [(&str, Test<Nodes>); 3] = tests![
+    reloading_or_reexecuting_systemd_changes_no_verdict,
+    a_lost_bus_is_unknown_and_signals_arrive_again_once_it_is_back,
     a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout,
 ];
 
-fn a_lost_bus_is_unknown_and_events_flow_again_once_it_is_back(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (node, key) = (lab.node(2), identity_key("timer"));
-    // It has no process, so only a signal or the slow re-check can tell of it.
-    let timer = "systemd-tmpfiles-clean.timer";
-    lab.cluster.apply(identity("timer", json!({"unit": timer, "user": "root"})))?;
-    let began = statuses.until(&key, "True")?.at;
+/// A unit with no process, so that the reporter learns of a change only from a D-Bus signal or its slow re-check.
+const TIMER: &str = "systemd-tmpfiles-clean.timer";
+
+/// Declares [`TIMER`] as `timer`, and waits until both nodes verify it.
+fn declare_timer(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    lab.cluster.apply(identity("timer", json!({"unit": TIMER, "user": "root"})))?;
+    on_both(statuses, &identity_key("timer"))
+}
+
+/// Checks that signals arrive from n2's systemd, with a stop that is over long before a re-check.
+fn brief_stop_is_noticed(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let began = Instant::now();
+    lab.node(2).run(&format!("systemctl stop {TIMER}; sleep 1; systemctl start {TIMER}"))?;
+    await_renewals(&lab.cluster, "n2", 1)?;
+    assert!(readies(statuses, &identity_key("timer"), began).contains(&"False/UnitInactive".into()));
+    Ok(())
+}
+
+fn reloading_or_reexecuting_systemd_changes_no_verdict(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(2);
+    let key = identity_key("timer");
+    declare_timer(lab, statuses)?;
+    let began = Instant::now();
     node.run("systemctl daemon-reload; systemctl daemon-reexec")?;
     await_renewals(&lab.cluster, "n2", 1)?;
     assert_stayed_true(statuses, &key, began);
+    Ok(())
+}
 
+fn a_lost_bus_is_unknown_and_signals_arrive_again_once_it_is_back(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(2);
+    let key = identity_key("timer");
+    declare_timer(lab, statuses)?;
     for (cut, mend) in [
         ("systemctl stop dbus.socket dbus", "systemctl start dbus"),
         ("systemctl kill -s STOP dbus", "systemctl kill -s CONT dbus"),
@@ -34,14 +58,9 @@ fn a_lost_bus_is_unknown_and_events_flow_again_once_it_is_back(lab: &Nodes, stat
         assert!(status(&lost).problems[0].message.contains("check that dbus and systemd are running"));
         node.run(mend)?;
         statuses.until(&key, "True")?;
-        assert!(!readies(statuses, &key, began).iter().any(|ready| ready.starts_with("False")));
+        assert_never_false(statuses, &key, began);
     }
-    // A stop this brief is over long before a re-check.
-    let began = Instant::now();
-    node.run(&format!("systemctl stop {timer}; sleep 1; systemctl start {timer}"))?;
-    await_renewals(&lab.cluster, "n2", 1)?;
-    assert!(readies(statuses, &key, began).contains(&"False/UnitInactive".into()));
-    Ok(())
+    brief_stop_is_noticed(lab, statuses)
 }
 
 fn a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout(
@@ -49,7 +68,8 @@ fn a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout(
     statuses: &Statuses,
 ) -> Result<()> {
     examples(lab, statuses)?;
-    let (key, began) = (identity_key("sshd"), Instant::now());
+    let key = identity_key("sshd");
+    let began = Instant::now();
     let patch = |host_pid: bool, capabilities: &[&str]| {
         let container = json!({"name": "reporter", "securityContext": {"capabilities": {"add": capabilities}}});
         let patch = json!({"spec": {"template": {"spec": {"hostPID": host_pid, "containers": [container]}}}});
@@ -68,6 +88,6 @@ fn a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout(
     }
     patch(true, &all)?;
     verified(statuses, "sshd")?;
-    assert!(!readies(statuses, &key, began).iter().any(|ready| ready.starts_with("False")));
+    assert_never_false(statuses, &key, began);
     Ok(())
 }

@@ -1,8 +1,8 @@
-//! The first ten minutes, and three in the morning.
+//! The commands that look at a whole fleet: `discover`, `status`, `why`, `inventory` and `doctor`.
 
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nodevouch_lab::{
     Nodes, Statuses, build,
     shell::{Run, eventually},
@@ -13,22 +13,36 @@ use serde_json::{Value, json};
 use super::examples;
 use crate::{Test, people::*, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 3] = tests![
+pub const ALL: [(&str, Test<Nodes>); 12] = tests![
     what_is_discovered_goes_ready_with_no_edit,
-    status_why_and_inventory_say_what_is_red_and_what_to_do,
-    doctor_names_what_is_wrong_with_an_install,
+    discover_is_forbidden_without_the_admin_role,
+    what_is_discovered_locally_passes_check,
+    status_shows_a_stopped_daemon_even_if_it_is_tolerated,
+    status_uses_colour_on_a_terminal_unless_no_color_is_set,
+    why_explains_a_stopped_daemon_and_says_what_to_do,
+    why_refuses_a_node_or_a_declaration_that_does_not_apply,
+    why_explains_a_declaration_that_no_node_can_check,
+    inventory_tells_a_replaced_executable_from_the_running_one,
+    doctor_tells_a_viewer_what_they_may_not_check,
+    doctor_names_each_missing_part_of_the_chart,
+    doctor_names_a_replaced_socket_until_the_reporter_restarts,
 ];
 
+/// Starts two units on n1 only: an instance of a template with a dynamic user, and a transient unit.
+fn start_unusual_units(lab: &Nodes) -> Result<String> {
+    lab.node(1).write_unit("Only@.service", "[Service]\nDynamicUser=yes\nExecStart=/bin/sleep inf\n")?;
+    lab.node(1).run("systemctl start Only@n1; systemd-run --unit passing sleep inf")
+}
+
 fn what_is_discovered_goes_ready_with_no_edit(lab: &Nodes, _: &Statuses) -> Result<()> {
-    let (cluster, people, n1) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(1));
-    n1.write_unit("Only@.service", "[Service]\nDynamicUser=yes\nExecStart=/bin/sleep inf\n")?;
-    n1.run("systemctl start Only@n1; systemd-run --unit passing sleep inf")?;
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    start_unusual_units(lab)?;
     cluster.apply(binding("admin", &["second"]))?;
     let found = eventually(|| {
-        people
-            .second
-            .nodevouch("discover --node n1")
-            .and_then(|found| holds!(!found.contains("# "), "{found}").map(|()| found))
+        let found = people.second.nodevouch("discover --node n1")?;
+        ensure!(!found.contains("# "), "{found}");
+        Ok(found)
     })?;
     cluster.apply(&found)?;
     cluster.run("wait daemonidentities,startupreceipts --all --for condition=Ready --timeout 60s")?;
@@ -49,19 +63,52 @@ fn what_is_discovered_goes_ready_with_no_edit(lab: &Nodes, _: &Statuses) -> Resu
     assert!(!found.contains("passing"), "{found}");
     eventually(|| people.approver.nodevouch("status"))?;
     eventually(|| holds!(!cluster.get("nodereport n1")?.to_string().contains("\"discovery\":{")))?;
-    assert!(refusal(people.approver.nodevouch("discover --node n1")).contains("forbidden"));
-    n1.install_binary()?;
-    n1.run("nodevouch discover --local | nodevouch check -f - | grep -q 'only-n1 .*Verified'; systemctl stop Only@n1 passing")?;
-    cluster.run("delete clusterrolebinding lab-admin").map(drop)
+    Ok(())
 }
 
+fn discover_is_forbidden_without_the_admin_role(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let people = People::of(&lab.cluster)?;
+
+    assert!(refusal(people.approver.nodevouch("discover --node n1")).contains("forbidden"));
+    Ok(())
+}
+
+fn what_is_discovered_locally_passes_check(lab: &Nodes, _: &Statuses) -> Result<()> {
+    start_unusual_units(lab)?;
+    lab.node(1).install_binary()?;
+    let check = "nodevouch discover --local | nodevouch check -f - | grep -q 'only-n1 .*Verified'";
+    eventually(|| lab.node(1).run(check)).map(drop)
+}
+
+/// The lines of `text`, with single spaces between their words.
 fn words(text: &str) -> Vec<String> {
     text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
-fn status_why_and_inventory_say_what_is_red_and_what_to_do(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, viewer, n2) = (&lab.cluster, People::of(&lab.cluster)?.approver, lab.node(2));
+/// Stops sshd on n2, where the declarations tolerate that. A tolerance keeps them Ready, but does not verify the node.
+fn stop_tolerated_sshd(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    lab.cluster
+        .run(r#"patch daemonidentity/sshd startupreceipt/sshd --type merge --patch {"spec":{"maxUnverified":1}}"#)?;
+    lab.node(2).run("systemctl stop ssh")?;
+    both(statuses, "sshd", "True/WithinTolerance").map(drop)
+}
+
+/// Waits until `nodevouch COMMAND` fails with a line that starts with each of `lines`, and with no colour.
+///
+/// It waits because a stop passes through other reasons, and a status whose Ready stays the same is written later.
+fn complains(viewer: &Person, command: &str, lines: &[&str]) -> Result<()> {
+    eventually(|| {
+        let said = refusal(viewer.nodevouch(command));
+        let has = |line: &&str| words(&said).iter().any(|said| said.starts_with(line));
+        holds!(lines.iter().all(has) && !said.contains('\x1b'), "{said}")
+    })
+}
+
+fn status_shows_a_stopped_daemon_even_if_it_is_tolerated(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let viewer = People::of(&lab.cluster)?.approver;
+    let cluster = &lab.cluster;
     examples(lab, statuses)?;
+
     let green = ["DAEMON VERIFIED n1 n2", "containerd 2/2 ✔ ✔", "node-exporter 2/2 ✔ ✔", "sshd 2/2 ✔ ✔"];
     assert_eq!(words(&eventually(|| viewer.nodevouch("status"))?), green);
     let mut watch = Command::new(build::debug_binary());
@@ -78,26 +125,22 @@ fn status_why_and_inventory_say_what_is_red_and_what_to_do(lab: &Nodes, statuses
     };
     watched("Verified")?;
 
-    // A tolerance keeps it Ready, and does not make it verified.
-    cluster
-        .run(r#"patch daemonidentity/sshd startupreceipt/sshd --type merge --patch {"spec":{"maxUnverified":1}}"#)?;
-    n2.run("systemctl stop ssh; cd /usr/bin; cp prometheus-node-exporter new; echo >> new; mv new prometheus-node-exporter")?;
-    both(statuses, "sshd", "True/WithinTolerance")?;
-    statuses.until(&receipt_key("node-exporter"), "False/ExecutableReplaced")?;
+    stop_tolerated_sshd(lab, statuses)?;
     watched("Failed")?;
     watch.end(Signal::KILL)?;
-    // A stop passes through other reasons, and a status that keeps its Ready follows them at its own pace.
-    let complains = |command: &str, lines: &[&str]| {
-        eventually(|| {
-            let said = refusal(viewer.nodevouch(command));
-            let has = |line: &&str| words(&said).iter().any(|said| said.starts_with(line));
-            holds!(lines.iter().all(has) && !said.contains('\x1b'), "{said}")
-        })
-    };
+
     complains(
+        &viewer,
         "status",
         &["sshd 1/2 ✔ ✘", "sshd UnitInactive n2 ssh.service is not active; run systemctl start ssh.service"],
     )?;
+    Ok(())
+}
+
+fn status_uses_colour_on_a_terminal_unless_no_color_is_set(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    examples(lab, statuses)?;
+    stop_tolerated_sshd(lab, statuses)?;
     let coloured = |variables: &[&str]| {
         let mut status = Command::new("script");
         status
@@ -115,8 +158,15 @@ fn status_why_and_inventory_say_what_is_red_and_what_to_do(lab: &Nodes, statuses
             .map(|text| text.contains("\x1b[31m"))
     };
     assert_eq!([coloured(&[])?, coloured(&["NO_COLOR"])?], [true, false]);
+    Ok(())
+}
 
+fn why_explains_a_stopped_daemon_and_says_what_to_do(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let viewer = People::of(&lab.cluster)?.approver;
+    examples(lab, statuses)?;
+    stop_tolerated_sshd(lab, statuses)?;
     complains(
+        &viewer,
         "why n2",
         &[
             "DaemonIdentity/sshd on n2: Failed/UnitInactive",
@@ -128,17 +178,36 @@ fn status_why_and_inventory_say_what_is_red_and_what_to_do(lab: &Nodes, statuses
             "Verified DaemonIdentity/containerd",
         ],
     )?;
-    assert!(
-        eventually(|| viewer.nodevouch("why n1 sshd"))?.contains("processId")
-            && refusal(viewer.nodevouch("why n9")).contains("no Node n9")
-    );
+    assert!(eventually(|| viewer.nodevouch("why n1 sshd"))?.contains("processId"));
+    Ok(())
+}
+
+fn why_refuses_a_node_or_a_declaration_that_does_not_apply(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let viewer = People::of(&lab.cluster)?.approver;
+    let cluster = &lab.cluster;
+    assert!(refusal(viewer.nodevouch("why n9")).contains("no Node n9"));
     let nowhere = json!({"unit": "d", "uid": 0, "allowEmpty": true, "nodeSelector": {"matchLabels": {"no": "such"}}});
     cluster.apply(identity("nowhere", nowhere))?;
     statuses.until(&identity_key("nowhere"), "True")?;
     assert!(refusal(viewer.nodevouch("why n1 nowhere")).contains("no such declaration selects n1"));
+    Ok(())
+}
+
+fn why_explains_a_declaration_that_no_node_can_check(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let viewer = People::of(&lab.cluster)?.approver;
+    let cluster = &lab.cluster;
+
     cluster.apply(identity("sourceless", json!({"init": "None", "uid": 0})))?;
-    complains("why n1", &["DaemonIdentity/sourceless on n1: Failed/NoProcessSource"])?;
-    cluster.run("delete daemonidentity nowhere sourceless")?;
+    complains(&viewer, "why n1", &["DaemonIdentity/sourceless on n1: Failed/NoProcessSource"])?;
+    Ok(())
+}
+
+fn inventory_tells_a_replaced_executable_from_the_running_one(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let viewer = People::of(&lab.cluster)?.approver;
+    examples(lab, statuses)?;
+    statuses.wait(&receipt_key("node-exporter"), is_hashed)?;
+    lab.node(2).run("cd /usr/bin; cp prometheus-node-exporter new; echo >> new; mv new prometheus-node-exporter")?;
+    statuses.until(&receipt_key("node-exporter"), "False/ExecutableReplaced")?;
     let [old, new] =
         [1, 2].map(|node| lab.node(node).run("sha256sum /usr/bin/prometheus-node-exporter | cut -c -64").unwrap());
     eventually(|| {
@@ -152,19 +221,33 @@ fn status_why_and_inventory_say_what_is_red_and_what_to_do(lab: &Nodes, statuses
         )
     })?;
     assert!(viewer.nodevouch("inventory node-exporter")?.contains("the same"));
-    n2.run("systemctl start ssh; cd /usr/bin; head -c -1 prometheus-node-exporter | install /dev/stdin new; mv new prometheus-node-exporter; systemctl restart prometheus-node-exporter").map(drop)
+    Ok(())
 }
 
-fn doctor_names_what_is_wrong_with_an_install(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people) = (&lab.cluster, People::of(&lab.cluster)?);
+/// Applies the examples, and waits until `doctor` finds nothing wrong.
+fn healthy_install<'a>(lab: &'a Nodes, statuses: &Statuses) -> Result<People<'a>> {
+    let people = People::of(&lab.cluster)?;
     examples(lab, statuses)?;
     eventually(|| people.admin.nodevouch("doctor"))?;
+    Ok(people)
+}
+
+/// Waits until `doctor` fails with these words.
+fn doctor_says(people: &People, words: &str) -> Result<()> {
+    eventually(|| {
+        holds!(people.admin.nodevouch("doctor").is_err_and(|said| said.to_string().contains(words)), "{words}")
+    })
+}
+
+fn doctor_tells_a_viewer_what_they_may_not_check(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let people = healthy_install(lab, statuses)?;
     assert!(refusal(people.approver.nodevouch("doctor")).contains("you may not check this"));
-    let says = |words: &str| {
-        eventually(|| {
-            holds!(people.admin.nodevouch("doctor").is_err_and(|said| said.to_string().contains(words)), "{words}")
-        })
-    };
+    Ok(())
+}
+
+fn doctor_names_each_missing_part_of_the_chart(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = healthy_install(lab, statuses)?;
     for (object, words) in [
         ("validatingadmissionpolicybinding nodevouch-own-node", "nodevouch-own-node is not in force"),
         ("mutatingwebhookconfiguration nodevouch", "it does not stamp proposals"),
@@ -172,9 +255,15 @@ fn doctor_names_what_is_wrong_with_an_install(lab: &Nodes, statuses: &Statuses) 
     ] {
         let saved = cluster.run(&format!("get {object} --output yaml --show-managed-fields"))?;
         cluster.run(&format!("delete {object}"))?;
-        says(words)?;
+        doctor_says(&people, words)?;
         cluster.kubectl("create --filename -").feed(saved.as_bytes())?;
     }
+    eventually(|| people.admin.nodevouch("doctor")).map(drop)
+}
+
+fn doctor_names_a_replaced_socket_until_the_reporter_restarts(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = healthy_install(lab, statuses)?;
     lab.node(2).run("rm /run/nodevouch/health.sock")?;
     cluster.apply(
         Command::new(build::debug_binary())
@@ -182,7 +271,7 @@ fn doctor_names_what_is_wrong_with_an_install(lab: &Nodes, statuses: &Statuses) 
             .arg(cluster.state.path("doctor.key"))
             .read()?,
     )?;
-    says("n2: SocketReplaced")?;
+    doctor_says(&people, "n2: SocketReplaced")?;
     lab.node(2).reporter()?.end(Signal::KILL)?;
     eventually(|| people.admin.nodevouch("doctor")).map(drop)
 }

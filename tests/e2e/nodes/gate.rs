@@ -1,6 +1,6 @@
 //! The node gate, with the real scheduler.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nodevouch_api::{BYPASS_ANNOTATION, GATE_CONDITION, GATE_TAINT};
 use nodevouch_lab::{
     Nodes, Statuses,
@@ -10,13 +10,20 @@ use nodevouch_lab::{
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{only_on, operators_settle, transitions::audited, verified};
+use super::{only_on, operators, operators_settle, transitions::audited, verified};
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 3] = tests![
-    a_node_gets_no_pod_until_its_daemon_is_proven_in_each_boot,
-    our_own_troubles_taint_nothing_and_a_mistake_stops_at_the_cap,
-    the_chart_is_upgraded_rolled_back_and_uninstalled_and_leaves_no_taint,
+pub const ALL: [(&str, Test<Nodes>); 10] = tests![
+    a_node_that_registers_with_the_taint_gets_no_pod_until_its_daemon_is_proven,
+    a_daemon_proven_in_this_boot_does_not_hold_its_node_again,
+    a_rebooted_node_gets_no_pod_until_its_daemon_is_proven_again,
+    replacing_the_reporters_taints_nothing,
+    killing_the_operators_taints_nothing,
+    an_outage_of_the_api_server_taints_nothing,
+    a_replaced_executable_taints_nothing,
+    a_mistyped_declaration_taints_no_more_nodes_than_the_cap,
+    upgrading_and_rolling_back_the_chart_keeps_a_node_held,
+    an_uninstall_releases_every_node_and_a_new_install_holds_it_again,
 ];
 
 /// Waits until exactly these Nodes have the taint, and gives each one's condition.
@@ -35,100 +42,173 @@ fn tainted(lab: &Nodes, wanted: &[&str]) -> Result<Vec<String>> {
     })
 }
 
+/// Waits until exactly these Nodes have the taint, and n1 and n2 have these statuses of the gate's condition.
 fn shows(lab: &Nodes, wanted: &[&str], conditions: [&str; 2]) -> Result<()> {
     eventually(|| tainted(lab, wanted).and_then(|found| holds!(found == conditions, "the conditions are {found:?}")))
 }
 
+/// The versions of the `NodeHeld` Events, which change whenever the gate taints a Node.
 fn holds_so_far(lab: &Nodes) -> Result<String> {
     lab.cluster.run("get events.events.k8s.io --namespace default --field-selector reason=NodeHeld --output jsonpath={.items[*].metadata.resourceVersion}")
 }
 
-fn a_node_gets_no_pod_until_its_daemon_is_proven_in_each_boot(lab: &Nodes, _: &Statuses) -> Result<()> {
-    let (cluster, n2) = (&lab.cluster, lab.node(2));
-    n2.write_unit("gpu.service", "[Service]\nExecStart=/bin/sleep inf\n")?;
-    cluster.apply(identity("gpu", merged(only_on("n2", "gpu", "root"), json!({"gate": "Startup"}))))?;
+/// Declares the unit `gpu` on n2 with a Startup gate, and does not start it.
+fn declare_gpu(lab: &Nodes) -> Result<String> {
+    lab.node(2).write_unit("gpu.service", "[Service]\nExecStart=/bin/sleep inf\n")?;
+    lab.cluster.apply(identity("gpu", merged(only_on("n2", "gpu", "root"), json!({"gate": "Startup"}))))
+}
+
+/// Checks that a new pod for n2 is not scheduled until `gpu` is started there, and is scheduled then.
+fn pod_waits_for_gpu(lab: &Nodes, name: &str) -> Result<()> {
+    let cluster = &lab.cluster;
+    let n2 = lab.node(2);
+    let spec = json!({"nodeSelector": {"kubernetes.io/hostname": "n2"}, "terminationGracePeriodSeconds": 0, "containers": [{"name": "c", "image": "localhost/pause:1"}]});
+    cluster.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}))?;
+    n2.wait_until_ready()?;
+    shows(lab, &["n2"], ["", "False"])?;
+    await_renewals(cluster, "n2", 2)?;
+    assert_eq!(cluster.get(&format!("pod {name}"))?["spec"].get("nodeName"), None);
+    n2.run("systemctl start gpu")?;
+    cluster.run(&format!("wait pod/{name} --for condition=Ready --timeout 60s"))?;
+    shows(lab, &[], ["", "True"])?;
+    cluster.run(&format!("delete pod {name}")).map(drop)
+}
+
+/// A taint that is not ours, which the gate must leave alone.
+fn foreign_taint() -> Value {
+    json!({"key": "example.com/theirs", "value": "kept", "effect": "PreferNoSchedule"})
+}
+
+/// Declares `gpu`, starts it, and waits until the gate has seen it verified in this boot.
+fn prove_gpu(lab: &Nodes) -> Result<()> {
+    declare_gpu(lab)?;
+    lab.node(2).run("systemctl start gpu")?;
+    shows(lab, &[], ["", "True"])
+}
+
+fn a_node_that_registers_with_the_taint_gets_no_pod_until_its_daemon_is_proven(
+    lab: &Nodes,
+    _: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let n2 = lab.node(2);
+    declare_gpu(lab)?;
     let config = n2.run("cat /etc/kubernetes/kubelet.json")?;
-    let theirs = json!({"key": "example.com/theirs", "value": "kept", "effect": "PreferNoSchedule"});
+    let theirs = foreign_taint();
     let registering = merged(
         serde_json::from_str(&config)?,
         json!({"registerWithTaints": [{"key": GATE_TAINT, "effect": "NoSchedule"}, theirs]}),
     );
     let configure = |text: &str| n2.command("cat > /etc/kubernetes/kubelet.json; sync -f /etc")?.feed(text.as_bytes());
-    let is_kept_off = |name: &str| {
-        let spec = json!({"nodeSelector": {"kubernetes.io/hostname": "n2"}, "terminationGracePeriodSeconds": 0, "containers": [{"name": "c", "image": "localhost/pause:1"}]});
-        cluster.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}))?;
-        n2.wait_until_ready()?;
-        shows(lab, &["n2"], ["", "False"])?;
-        await_renewals(cluster, "n2", 2)?;
-        assert_eq!(cluster.get(&format!("pod {name}"))?["spec"].get("nodeName"), None);
-        n2.run("systemctl start gpu")?;
-        cluster.run(&format!("wait pod/{name} --for condition=Ready --timeout 60s"))?;
-        shows(lab, &[], ["", "True"])?;
-        cluster.run(&format!("delete pod {name}"))
-    };
     configure(&registering.to_string())?;
     cluster.run("delete node n2")?;
     n2.run("systemctl restart kubelet")?;
-    is_kept_off("newborn")?;
+    pod_waits_for_gpu(lab, "newborn")?;
+    assert_eq!(cluster.get("node n2")?["spec"]["taints"], json!([theirs]));
+    Ok(())
+}
 
-    // Once proven in this boot, it is not held again, and a taint that is put back is lifted.
+fn a_daemon_proven_in_this_boot_does_not_hold_its_node_again(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let n2 = lab.node(2);
+    prove_gpu(lab)?;
     n2.run("systemctl stop gpu")?;
     shows(lab, &[], ["", "False"])?;
     cluster.run(&format!("taint node n2 {GATE_TAINT}:NoSchedule"))?;
     tainted(lab, &[])?;
-    configure(&config)?;
-    n2.power_off().and_then(|()| n2.boot())?;
+    Ok(())
+}
+
+fn a_rebooted_node_gets_no_pod_until_its_daemon_is_proven_again(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let n2 = lab.node(2);
+    let theirs = foreign_taint();
+    prove_gpu(lab)?;
+    cluster.run("taint node n2 example.com/theirs=kept:PreferNoSchedule")?;
+    n2.run("sync -f /etc")?;
+    n2.power_off()?;
+    n2.boot()?;
     tainted(lab, &["n2"])?;
-    is_kept_off("rebooted")?;
+    pod_waits_for_gpu(lab, "rebooted")?;
     assert_eq!(cluster.get("node n2")?["spec"]["taints"], json!([theirs]));
-    cluster.run("taint node n2 example.com/theirs-")?;
+
     operators_settle(lab, 2)
 }
 
-fn our_own_troubles_taint_nothing_and_a_mistake_stops_at_the_cap(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, before) = (&lab.cluster, holds_so_far(lab)?);
-    let gated = |unit: &str, mode: &str| json!({"unit": unit, "user": "root", "gate": mode});
-    cluster.apply(list([
+fn gated(unit: &str, mode: &str) -> Value {
+    json!({"unit": unit, "user": "root", "gate": mode})
+}
+
+/// Waits until the operators are ready, containerd is verified, and no Node has the taint.
+fn is_calm(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    operators_settle(lab, 2)?;
+    await_renewals(&lab.cluster, "n1", 1)?;
+    verified(statuses, "containerd")?;
+    shows(lab, &[], ["True", "True"])
+}
+
+/// Gates both nodes on two healthy daemons.
+fn gate_both_nodes(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    lab.cluster.apply(list([
         identity("containerd", gated("containerd", "Continuous")),
         receipt("containerd", "/usr/bin/containerd"),
         identity("sshd", gated("ssh", "Startup")),
     ]))?;
-    let is_calm = || {
-        operators_settle(lab, 2)?;
-        await_renewals(cluster, "n1", 1)?;
-        verified(statuses, "containerd")?;
-        shows(lab, &[], ["True", "True"])
-    };
-    is_calm()?;
-    cluster.run("delete pods --selector app.kubernetes.io/component=reporter")?;
-    is_calm()?;
-    lab.all()
-        .map(|node| node.nodevouch("operator"))
-        .collect::<Result<Vec<_>>>()?
-        .concat()
-        .into_iter()
-        .try_for_each(|it| it.end(Signal::KILL))?;
-    is_calm()?;
-    cluster.state.process("kube-apiserver")?.end(Signal::KILL)?;
-    // The outage itself is what is tested.
-    std::thread::sleep(std::time::Duration::from_secs(if is_long() { 60 } else { 10 }));
-    cluster.start_api_server()?;
-    is_calm()?;
+    is_calm(lab, statuses)
+}
+
+/// Gates both nodes, and checks that `trouble` taints neither, even for a moment.
+fn taints_nothing(lab: &Nodes, statuses: &Statuses, trouble: impl FnOnce() -> Result<()>) -> Result<()> {
+    let before = holds_so_far(lab)?;
+    gate_both_nodes(lab, statuses)?;
+    trouble()?;
+    is_calm(lab, statuses)?;
+    assert_eq!(holds_so_far(lab)?, before);
+    Ok(())
+}
+
+fn replacing_the_reporters_taints_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    taints_nothing(lab, statuses, || {
+        lab.cluster.run("delete pods --selector app.kubernetes.io/component=reporter").map(drop)
+    })
+}
+
+fn killing_the_operators_taints_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    taints_nothing(lab, statuses, || operators(lab)?.into_iter().try_for_each(|operator| operator.end(Signal::KILL)))
+}
+
+fn an_outage_of_the_api_server_taints_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    taints_nothing(lab, statuses, || {
+        lab.cluster.state.process("kube-apiserver")?.end(Signal::KILL)?;
+        // This sleep is the outage.
+        std::thread::sleep(std::time::Duration::from_secs(if is_long() { 60 } else { 10 }));
+        lab.cluster.start_api_server()
+    })
+}
+
+fn a_replaced_executable_taints_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let before = holds_so_far(lab)?;
+    gate_both_nodes(lab, statuses)?;
     lab.node(1).run("cd /usr/bin; cp containerd new; mv new containerd")?;
     statuses.until(&receipt_key("containerd"), "False/ExecutableReplaced")?;
-    await_renewals(cluster, "n1", 1)?;
+    await_renewals(&lab.cluster, "n1", 1)?;
     assert_eq!(holds_so_far(lab)?, before);
     lab.node(1).run("systemctl restart containerd")?;
-    is_calm()?;
+    is_calm(lab, statuses)
+}
 
+fn a_mistyped_declaration_taints_no_more_nodes_than_the_cap(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let before = holds_so_far(lab)?;
+    gate_both_nodes(lab, statuses)?;
     cluster.run("label nodes --all pool=gpu")?;
     let mistyped = merged(gated("contianerd", "Continuous"), json!({"nodeSelector": {"matchLabels": {"pool": "gpu"}}}));
     cluster.apply(identity("mistyped", mistyped))?;
     audited(lab, "GateCapped", "mistyped")?;
     let held = eventually(|| {
-        cluster
-            .run("get nodes --output jsonpath={.items[?(@.spec.taints)].metadata.name}")
-            .and_then(|held| holds!(held.len() == 2).map(|()| held))
+        let held = cluster.run("get nodes --output jsonpath={.items[?(@.spec.taints)].metadata.name}")?;
+        ensure!(held.len() == 2, "expected one tainted Node, found {held:?}");
+        Ok(held)
     })?;
     let other = if held == "n1" { "n2" } else { "n1" };
     shows(lab, &[&held], ["False", "False"])?;
@@ -140,18 +220,19 @@ fn our_own_troubles_taint_nothing_and_a_mistake_stops_at_the_cap(lab: &Nodes, st
     cluster.run(&format!("annotate node {held} {BYPASS_ANNOTATION}-"))?;
     tainted(lab, &[&held])?;
     cluster.run("delete daemonidentities --all")?;
-    shows(lab, &[], ["", ""])?;
-    cluster.run(&format!("label node {held} pool-")).map(drop)
+    shows(lab, &[], ["", ""])
 }
 
-fn the_chart_is_upgraded_rolled_back_and_uninstalled_and_leaves_no_taint(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
+/// Declares containerd, and gates n2 on a daemon that it lacks. Waits until n2 has the taint.
+fn hold_n2(lab: &Nodes) -> Result<()> {
+    lab.cluster.apply(example("containerd.yaml")?)?;
+    lab.cluster.apply(identity("absent", merged(only_on("n2", "absent", "root"), json!({"gate": "Continuous"}))))?;
+    shows(lab, &["n2"], ["", "False"])
+}
+
+fn upgrading_and_rolling_back_the_chart_keeps_a_node_held(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
-    cluster.apply(example("containerd.yaml")?)?;
-    cluster.apply(identity("absent", merged(only_on("n2", "absent", "root"), json!({"gate": "Continuous"}))))?;
-    shows(lab, &["n2"], ["", "False"])?;
+    hold_n2(lab)?;
     let grace = || {
         cluster
             .run("get deployment nodevouch-operator --output jsonpath={..args}")
@@ -163,7 +244,12 @@ fn the_chart_is_upgraded_rolled_back_and_uninstalled_and_leaves_no_taint(
     assert!(!grace()?);
     verified(statuses, "containerd")?;
     shows(lab, &["n2"], ["", "False"])?;
+    Ok(())
+}
 
+fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    hold_n2(lab)?;
     cluster.helm("uninstall nodevouch --wait --timeout 3m").read()?;
     assert_eq!(tainted(lab, &[])?, ["", ""]);
     assert!(!cluster.get("nodes")?.to_string().contains("nodevouch.dev/"));

@@ -1,6 +1,8 @@
 //! Argo CD's Lua and Flux's CEL, on statuses that the lab has really had.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
 use nodevouch_api::API_VERSION;
 use nodevouch_lab::{
     Cluster, Nodes, Statuses, repository,
@@ -12,7 +14,11 @@ use serde_json::{Value, json};
 use super::{examples, transitions::approved};
 use crate::{Test, people::*, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 1] = tests![argo_cd_and_flux_read_every_kind_as_it_is];
+pub const ALL: [(&str, Test<Nodes>); 3] = tests![
+    argo_cd_and_flux_read_each_declaration_and_report_as_it_is,
+    argo_cd_and_flux_read_each_object_of_a_transition_as_it_is,
+    argo_cd_and_flux_do_not_trust_a_missing_outdated_or_expired_status,
+];
 
 fn config(path: &str) -> Result<Value> {
     Ok(serde_yaml::from_slice(&std::fs::read(repository().join("config").join(path))?)?)
@@ -31,7 +37,9 @@ fn as_lua(value: &Value) -> String {
     }
 }
 
-/// With only what Argo CD gives a script: no `string`, and `os` only through `require`.
+/// The health that our Lua script gives an object.
+///
+/// The script gets only what Argo CD would give it: no `string`, and `os` only through `require`.
 fn argo_cd(object: &Value, now: jiff::Timestamp) -> Result<String> {
     let customizations: Value =
         serde_yaml::from_str(config("argocd/health.yaml")?["data"]["resource.customizations"].as_str().unwrap())?;
@@ -45,7 +53,9 @@ fn argo_cd(object: &Value, now: jiff::Timestamp) -> Result<String> {
     lua()?.arg("-").feed(program.as_bytes())
 }
 
-/// Flux embeds cel-go, and so does the API server: a policy admits a probe only if the expressions, in Flux's order, give its `expected`.
+/// Has the API server evaluate our health checks for Flux, since both embed cel-go.
+///
+/// An admission policy admits a `Probe` only if the expressions, tried in Flux's order, give its `expected` field.
 fn install_flux(cluster: &Cluster) -> Result<()> {
     let names = json!({"kind": "Probe", "plural": "probes"});
     let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
@@ -74,16 +84,35 @@ fn flux_says(cluster: &Cluster, object: &Value, expected: &str) -> Result<String
     cluster.kubectl("create --dry-run=server --filename -").feed(probe.to_string().as_bytes())
 }
 
-fn argo_cd_and_flux_read_every_kind_as_it_is(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people, mut cases) = (&lab.cluster, People::of(&lab.cluster)?, Vec::new());
+/// Checks what Argo CD and Flux make of an object, at a moment when its status is still valid. Needs [`install_flux`].
+fn assert_read_as(cluster: &Cluster, object: &Value, argo: &str, flux: &str) -> Result<()> {
+    let written = match object["status"]["validUntil"].as_str() {
+        Some(until) => until.parse::<jiff::Timestamp>()? - Duration::from_secs(1),
+        None => jiff::Timestamp::now(),
+    };
+    assert_eq!(argo_cd(object, written)?, argo, "{object:#}");
+    flux_says(cluster, object, flux).map(drop).with_context(|| format!("{object:#}"))
+}
+
+/// Installs Flux's checks and the examples. Gives a function that calls [`assert_read_as`] on a stored object.
+fn prepare<'a>(lab: &'a Nodes, statuses: &Statuses) -> Result<impl Fn(&str, &str, &str) -> Result<()> + 'a> {
+    let cluster = &lab.cluster;
     install_flux(cluster)?;
     examples(lab, statuses)?;
-    let mut capture = |what: &str, argo: &'static str, flux: &'static str| {
-        cluster.get(what).map(|object| cases.push((object, argo, flux)))
-    };
-    capture("daemonidentity sshd", "Healthy", "Current")?;
-    capture("startupreceipt sshd", "Healthy", "Current")?;
-    capture("nodereport n1", "Healthy", "Current")?;
+    // The policy is in force once it refuses a wrong answer.
+    let healthy = cluster.get("daemonidentity sshd")?;
+    eventually(|| {
+        holds!(flux_says(cluster, &healthy, "Failed").is_err_and(|said| said.to_string().contains("it is otherwise")))
+    })?;
+    Ok(|what: &str, argo: &str, flux: &str| assert_read_as(cluster, &cluster.get(what)?, argo, flux))
+}
+
+fn argo_cd_and_flux_read_each_declaration_and_report_as_it_is(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let is_read_as = prepare(lab, statuses)?;
+    is_read_as("daemonidentity sshd", "Healthy", "Current")?;
+    is_read_as("startupreceipt sshd", "Healthy", "Current")?;
+    is_read_as("nodereport n1", "Healthy", "Current")?;
     let binding = |name, runtime| {
         object(
             "TrustBinding",
@@ -91,55 +120,49 @@ fn argo_cd_and_flux_read_every_kind_as_it_is(lab: &Nodes, statuses: &Statuses) -
             json!({"daemon": "containerd", "healthContract": name, "sourceRuntime": runtime, "publicKey": nodevouch_evidence::SigningKey::from_seed(&[1; 32]).public().to_string()}),
         )
     };
-    cluster.apply(list([
-        example_registry()?,
-        binding("unheard", "c-{node}"),
-        binding("shared", "c"),
-        policy(json!({})),
-    ]))?;
+    cluster.apply(list([example_registry()?, binding("unheard", "c-{node}"), binding("shared", "c")]))?;
     for (key, ready, argo, flux) in [
         (REGISTRY_KEY, "False", "Degraded", "InProgress"),
         ("TrustBinding/unheard", "Unknown/AwaitingHealth", "Progressing", "InProgress"),
         ("TrustBinding/shared", "False/RuntimeNotPerNode", "Degraded", "Failed"),
     ] {
         statuses.until(key, ready)?;
-        capture(key, argo, flux)?;
+        is_read_as(key, argo, flux)?;
     }
-    capture("nodereport n1", "Degraded", "Failed")?;
+    is_read_as("nodereport n1", "Degraded", "Failed")?;
+    Ok(())
+}
+
+fn argo_cd_and_flux_read_each_object_of_a_transition_as_it_is(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let is_read_as = prepare(lab, statuses)?;
+    cluster.apply(policy(json!({})))?;
     people.proposer.apply(proposal("p", "sshd", json!({"nodeName": "n1"})))?;
     phase(cluster, "p", "AwaitingApproval")?;
-    capture("proposal p", "Suspended", "InProgress")?;
+    is_read_as("proposal p", "Suspended", "InProgress")?;
     people.approver.apply(approval("a", "p", &phase(cluster, "p", "AwaitingApproval")?.digest))?;
     phase(cluster, "p", "Succeeded")?;
     for what in ["proposal p", "approval a", "transitionpolicy default", "nodetransition n1"] {
-        capture(what, "Healthy", "Current")?;
+        is_read_as(what, "Healthy", "Current")?;
     }
     approved(&people, proposal("unlisted", "node-exporter", json!({"nodeName": "n1"})))?;
     phase(cluster, "unlisted", "Failed")?;
-    capture("proposal unlisted", "Degraded", "Failed")?;
-    capture("nodetransition n1", "Degraded", "Failed")?;
-    let (now, unseen) = (
-        jiff::Timestamp::now(),
-        statuses.all().into_iter().find(|seen| seen.key == identity_key("sshd")).unwrap().object,
-    );
-    let mut edited = cases[0].0.clone();
-    edited["metadata"]["generation"] = json!(2);
-    cases.extend([unseen, edited].map(|object| (object, "Progressing", "InProgress")));
+    is_read_as("proposal unlisted", "Degraded", "Failed")?;
+    is_read_as("nodetransition n1", "Degraded", "Failed")?;
+    Ok(())
+}
 
-    eventually(|| {
-        holds!(
-            flux_says(cluster, &cases[0].0, "Failed").is_err_and(|said| said.to_string().contains("it is otherwise"))
-        )
-    })?;
-    for (object, argo, flux) in &cases {
-        let written = object["status"]["validUntil"]
-            .as_str()
-            .map_or(now, |until| until.parse::<jiff::Timestamp>().unwrap() - std::time::Duration::from_secs(1));
-        assert_eq!(argo_cd(object, written)?, *argo, "{object:#}");
-        flux_says(cluster, object, flux).map_err(|error| error.context(format!("{object:#}")))?;
+fn argo_cd_and_flux_do_not_trust_a_missing_outdated_or_expired_status(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let _ = prepare(lab, statuses)?;
+    let healthy = cluster.get("daemonidentity sshd")?;
+    let unseen = statuses.all().into_iter().find(|seen| seen.key == identity_key("sshd")).unwrap().object;
+    let mut edited = healthy.clone();
+    edited["metadata"]["generation"] = json!(2);
+    for object in [unseen, edited] {
+        assert_read_as(cluster, &object, "Progressing", "InProgress")?;
     }
-    assert_eq!(argo_cd(&cases[0].0, now + std::time::Duration::from_secs(61))?, "Unknown");
-    cluster
-        .run("delete validatingadmissionpolicy/flux validatingadmissionpolicybinding/flux crd/probes.lab.invalid")
-        .map(drop)
+    assert_eq!(argo_cd(&healthy, jiff::Timestamp::now() + Duration::from_secs(61))?, "Unknown");
+    Ok(())
 }

@@ -11,29 +11,42 @@ use std::{
 
 use anyhow::Result;
 use nodevouch_evidence::PublicKey;
-use nodevouch_lab::{Nodes, Statuses, repository, shell::eventually};
+use nodevouch_lab::{Nodes, Statuses, node::Node, repository, shell::eventually};
 use rustix::process::{Signal, Uid};
 use serde_json::json;
 
-use super::only_on;
+use super::{on_both, only_on};
 use crate::{
     Test,
     speaker::{Line, Speaker, frame},
     support::*,
 };
 
-pub const ALL: [(&str, Test<Nodes>); 2] = tests![
+pub const ALL: [(&str, Test<Nodes>); 8] = tests![
     the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key,
+    a_frozen_daemon_fails_its_health_but_not_its_identity,
+    a_key_file_that_others_could_replace_is_untrusted,
+    a_new_node_key_is_accepted_and_raises_an_event,
+    the_reporters_account_cannot_reach_its_state_or_its_socket_from_the_host,
+    a_removed_socket_directory_is_unknown_until_the_reporters_pod_is_replaced,
+    a_runtime_that_is_the_same_on_every_node_stalls_the_binding,
     a_flood_from_one_user_does_not_silence_anothers_daemon,
 ];
 
-fn the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
-    let (cluster, key, node) = (&lab.cluster, binding_key("containerd"), lab.node(2));
-    let verified =
-        || statuses.wait(&key, |seen| seen.ready().starts_with("True") && status(seen).nodes.unwrap().verified == 2);
+/// Waits until containerd's binding is verified on both nodes.
+fn verified(statuses: &Statuses) -> Result<()> {
+    on_both(statuses, &binding_key("containerd"))
+}
+
+/// The public key in a node's own key file.
+fn own_key(node: &Node) -> Result<String> {
+    Ok(node.run("cat /etc/nodevouch/containerd.key.pub")?.parse::<PublicKey>()?.to_string())
+}
+
+/// Gives containerd signed health as the example does, and waits until both nodes verify it.
+fn start_example(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let key = binding_key("containerd");
     cluster.run("apply --filename examples/containerd.yaml --filename examples/health/containerd.yaml")?;
     statuses.until(&identity_key("containerd"), "True")?;
     statuses.until(&key, "False/KeyFileMissing")?;
@@ -43,61 +56,124 @@ fn the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key(
         node.write_unit("containerd-health.service", &unit)?;
         node.run("systemctl start containerd-health")?;
     }
-    verified()?;
-    let own_key =
-        || Ok::<_, anyhow::Error>(node.run("cat /etc/nodevouch/containerd.key.pub")?.parse::<PublicKey>()?.to_string());
-    let (first, shown) = (own_key()?, cluster.run("get nodereports --output jsonpath={..nodeKey}")?);
-    assert!(shown.ends_with(&first) && !shown.starts_with(&first), "{shown}");
+    verified(statuses)
+}
 
-    // A live process in an active unit, which no longer answers.
-    let (frozen, containerd) = (Instant::now(), node.processes(|line| line == ["/usr/bin/containerd"])?[0]);
+fn the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let node = lab.node(2);
+    start_example(lab, statuses)?;
+
+    let first = own_key(&node)?;
+    let shown = cluster.run("get nodereports --output jsonpath={..nodeKey}")?;
+    assert!(shown.ends_with(&first) && !shown.starts_with(&first), "{shown}");
+    Ok(())
+}
+
+fn a_frozen_daemon_fails_its_health_but_not_its_identity(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let key = binding_key("containerd");
+    let node = lab.node(2);
+    start_example(lab, statuses)?;
+
+    let frozen = Instant::now();
+    let containerd = node.processes(|line| line == ["/usr/bin/containerd"])?[0];
     containerd.signal(Signal::STOP)?;
     let failed = blames(statuses, &key, "False/HealthFailed", "n2");
     containerd.signal(Signal::CONT)?;
-    failed.and_then(|_| verified())?;
-    assert!(!readies(statuses, &identity_key("containerd"), frozen).iter().any(|ready| ready.starts_with("False")));
+    failed?;
+    verified(statuses)?;
+    assert_never_false(statuses, &identity_key("containerd"), frozen);
+    Ok(())
+}
+
+fn a_key_file_that_others_could_replace_is_untrusted(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let key = binding_key("containerd");
+    let node = lab.node(2);
+    start_example(lab, statuses)?;
 
     node.run("chmod o+w /etc/nodevouch")?;
     blames(statuses, &key, "False/KeyFileUntrusted", "n2")?;
-    node.run("chmod o-w /etc/nodevouch; rm /etc/nodevouch/*; systemctl restart containerd-health")?;
-    verified()?;
-    let change = format!("the key of n2 has changed from {first} to {}", own_key()?);
+    node.run("chmod o-w /etc/nodevouch")?;
+    verified(statuses)
+}
+
+fn a_new_node_key_is_accepted_and_raises_an_event(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let node = lab.node(2);
+    start_example(lab, statuses)?;
+    let first = own_key(&node)?;
+    node.run("rm /etc/nodevouch/*; systemctl restart containerd-health")?;
+    let second = eventually(|| own_key(&node))?;
+    let change = format!("the key of n2 has changed from {first} to {second}");
     let events = || {
         cluster
             .run("get events --namespace default --field-selector reason=NodeKeyChanged --output jsonpath={..message}")
     };
     eventually(|| holds!(events()? == change, "{}", events()?))?;
+    verified(statuses)
+}
 
-    // The reporter's own account cannot reach its state, or its socket's directory, from the host.
+fn the_reporters_account_cannot_reach_its_state_or_its_socket_from_the_host(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let node = lab.node(2);
+    start_example(lab, statuses)?;
+
     let record = "/var/lib/nodevouch/reporter/private/health/containerd";
-    node.run(&format!("test -s {record}"))?;
+    eventually(|| node.run(&format!("test -s {record}")))?;
     for attempt in [format!("cat {record}"), "rm /run/nodevouch/health.sock".into()] {
         assert!(refusal(node.run(&format!("setpriv --reuid 65534 {attempt}"))).contains("Permission denied"));
     }
+    Ok(())
+}
+
+fn a_removed_socket_directory_is_unknown_until_the_reporters_pod_is_replaced(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let key = binding_key("containerd");
+    let node = lab.node(2);
+    start_example(lab, statuses)?;
+
     node.run("rm -r /run/nodevouch")?;
     blames(statuses, &key, "Unknown/SocketReplaced", "n2")?;
     cluster.run("delete pod --selector app.kubernetes.io/component=reporter --field-selector spec.nodeName=n2")?;
-    verified()?;
+    verified(statuses)?;
+    Ok(())
+}
+
+fn a_runtime_that_is_the_same_on_every_node_stalls_the_binding(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let key = binding_key("containerd");
+    start_example(lab, statuses)?;
 
     cluster
         .run(&format!("patch {key} --type merge --patch {}", json!({"spec": {"sourceRuntime": "containerd-n1"}})))?;
     let stalled = status(&statuses.until(&key, "False/RuntimeNotPerNode")?);
     assert!(stalled.condition(nodevouch_api::ConditionType::Stalled).is_some());
-    lab.all().try_for_each(|node| node.run("systemctl stop containerd-health").map(drop))
+    Ok(())
 }
 
 fn a_flood_from_one_user_does_not_silence_anothers_daemon(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (mut speaker, key) = (Speaker::new("victim", "n1")?, binding_key("victim"));
+    let mut speaker = Speaker::new("victim", "n1")?;
+    let key = binding_key("victim");
     let daemon = identity("victim", only_on("n1", "ssh", "root"));
     lab.cluster.apply(list([daemon, speaker.binding(json!({"maxSilence": "5s"}))]))?;
-    // Another user could not follow the path into the node.
+    // The flooding user may not follow /proc/PID/root into the node, so the socket is reached through a descriptor.
     let directory = File::open(lab.node(1).path("/run/nodevouch")?)?;
     let socket = PathBuf::from(format!("/proc/thread-self/fd/{}/health.sock", directory.as_raw_fd()));
-    let (forgeries, done) = (frame(&speaker.forged()).repeat(50), AtomicBool::new(false));
+    let forgeries = frame(&speaker.forged()).repeat(50);
+    let done = AtomicBool::new(false);
     let flood = |hoards: bool| -> Result<Vec<String>> {
         let user = Uid::from_raw(1234);
         rustix::thread::set_thread_res_uid(user, user, user)?;
-        let (mut held, mut answers) = (std::collections::VecDeque::new(), std::collections::BTreeSet::new());
+        let mut held = std::collections::VecDeque::new();
+        let mut answers = std::collections::BTreeSet::new();
         while !done.load(Relaxed) {
             let mut line = Line::open(&socket)?;
             line.0.set_nonblocking(true)?;
@@ -109,14 +185,18 @@ fn a_flood_from_one_user_does_not_silence_anothers_daemon(lab: &Nodes, statuses:
         }
         Ok(answers.into_iter().collect())
     };
-    // With a new connection for each statement, which is the weakest position.
+    // The daemon opens a new connection for each statement, which gives it the least protection.
     let mut beat = || Line::open(&socket)?.ask(&speaker.active());
     eventually(|| holds!(beat()? == "admitted"))?;
     let ready = statuses.until(&key, "True")?.at;
     let (beats, answers) = std::thread::scope(|scope| {
         let floods = [true, false].map(|hoards| scope.spawn(move || flood(hoards)));
-        let beats =
-            (0..40).map(|_| (std::thread::sleep(Duration::from_millis(200)), beat()).1).collect::<Result<Vec<_>>>();
+        let beats = (0..40)
+            .map(|_| {
+                std::thread::sleep(Duration::from_millis(200));
+                beat()
+            })
+            .collect::<Result<Vec<_>>>();
         done.store(true, Relaxed);
         (beats, floods.map(|flood| flood.join().unwrap()).into_iter().collect::<Result<Vec<_>>>())
     });

@@ -1,4 +1,4 @@
-//! What the cluster is spared: needless writes, leftovers, and one object's trouble spreading to the rest.
+//! nodevouch makes no needless write, leaves nothing behind, and keeps one object's trouble from the others.
 
 use std::{collections::BTreeSet, fs, time::Instant};
 
@@ -27,7 +27,8 @@ fn with_nothing_changing_the_only_writes_are_leases_and_valid_until(lab: &Nodes,
     let before = keys.iter().map(|key| statuses.until(key, "True")).collect::<Result<Vec<_>>>()?;
     let skip = audit()?.lines().count();
     for before in before {
-        let (old, new) = (status(&before), status(&statuses.wait(&before.key, |seen| seen.at > before.at)?));
+        let old = status(&before);
+        let new = status(&statuses.wait(&before.key, |seen| seen.at > before.at)?);
         assert!(new.valid_until > old.valid_until && old.valid_until.as_ref().unwrap().0 > jiff::Timestamp::now());
         assert_eq!(nodevouch_api::DeclarationStatus { valid_until: old.valid_until.clone(), ..new }, old);
     }
@@ -46,14 +47,14 @@ fn with_nothing_changing_the_only_writes_are_leases_and_valid_until(lab: &Nodes,
 
 fn a_deleted_declaration_leaves_nothing_behind(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let reporter = lab.node(1).reporter()?.pid;
-    // Its pidfds, and its inotify watches.
+    // Counts the reporter's pidfds and inotify watches.
     let held = || -> Result<usize> {
         let descriptions = fs::read_dir(format!("/proc/{reporter}/fdinfo"))?
             .flatten()
             .filter_map(|fd| fs::read_to_string(fd.path()).ok());
         Ok(descriptions.map(|text| text.matches("inotify wd:").count() + text.matches("\nPid:").count()).sum())
     };
-    // It always watches the executor's journal.
+    // Even with nothing declared, the reporter watches the executor's journal.
     eventually(|| holds!(lab.cluster.get("nodereport n1")?["status"]["checks"] == json!([])))?;
     let idle = held()?;
     examples(lab, statuses)?;
@@ -66,9 +67,10 @@ fn a_deleted_declaration_leaves_nothing_behind(lab: &Nodes, statuses: &Statuses)
     })
 }
 
-/// Such objects come from another release's CRD, which is what this test installs for a while.
+/// A malformed object can be stored under another release's CRD. The test imitates that by loosening the schema.
 fn one_malformed_object_does_not_stop_the_others(lab: &Nodes, _: &Statuses) -> Result<()> {
-    let (cluster, crd) = (&lab.cluster, "crd daemonidentities.nodevouch.dev");
+    let cluster = &lab.cluster;
+    let crd = "crd daemonidentities.nodevouch.dev";
     let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
     let strict = cluster.get(crd)?.pointer(path).unwrap().clone();
     let set_schema = |schema: &Value| {
@@ -82,12 +84,13 @@ fn one_malformed_object_does_not_stop_the_others(lab: &Nodes, _: &Statuses) -> R
     ];
     eventually(|| cluster.apply(list(malformed.iter().map(|(name, spec, _)| identity(name, spec.clone())))))?;
     // A change of schema ends every watch of the kind.
-    let (statuses, began) = (&Statuses::watch(cluster)?, Instant::now());
+    let statuses = &Statuses::watch(cluster)?;
+    let began = Instant::now();
     for (name, _, field) in &malformed {
         let stalled = status(&statuses.until(&identity_key(name), "False/InvalidSpec")?);
         assert!(stalled.condition(nodevouch_api::ConditionType::Stalled).unwrap().message.starts_with(field));
     }
-    // They are in the list that a new operator starts from.
+    // A new operator finds the malformed objects in its first list.
     cluster.run("rollout restart deployment nodevouch-operator")?;
     examples(lab, statuses)?;
     let ready = Instant::now();

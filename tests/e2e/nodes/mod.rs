@@ -7,6 +7,7 @@ mod faults;
 mod fleet;
 mod gate;
 mod gitops;
+mod harness;
 mod health;
 mod housekeeping;
 mod old_evidence;
@@ -18,7 +19,7 @@ mod transitions;
 mod units;
 
 use anyhow::Result;
-use nodevouch_lab::{Nodes, Statuses, shell::eventually};
+use nodevouch_lab::{Nodes, Statuses, shell::eventually, state::Process};
 use serde_json::{Value, json};
 
 use crate::{
@@ -26,7 +27,6 @@ use crate::{
     support::{identity_key, receipt_key},
 };
 
-/// OpenRC's come last, because they leave n2 running it.
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
     [
         &fleet::ALL[..],
@@ -42,6 +42,7 @@ pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
         &gate::ALL,
         &privileges::ALL,
         &housekeeping::ALL,
+        &harness::ALL,
         &faults::ALL,
         &old_evidence::ALL,
         &openrc::ALL,
@@ -57,10 +58,13 @@ fn examples(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     EXAMPLES.iter().try_for_each(|name| verified(statuses, name))
 }
 
+/// Waits until the identity and the receipt called `name` are verified on both nodes.
 fn verified(statuses: &Statuses, name: &str) -> Result<()> {
     [receipt_key(name), identity_key(name)].iter().try_for_each(|key| on_both(statuses, key))
 }
 
+/// Waits until `key` is verified on both nodes.
+///
 /// Ready alone is not enough: it is True while the second node is still joining, or is tolerated.
 fn on_both(statuses: &Statuses, key: &str) -> Result<()> {
     statuses
@@ -85,7 +89,7 @@ fn only_on(node: &str, unit: &str, user: &str) -> Value {
     json!({"unit": unit, "user": user, "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node}}})
 }
 
-/// Waits for that many operators to be warm, and for the others to be gone.
+/// Scales the operator's Deployment, and waits for the result.
 fn scale_operator(lab: &Nodes, replicas: usize) -> Result<()> {
     lab.cluster.run(&format!(
         "patch deployment nodevouch-operator --field-manager helm --patch {}",
@@ -94,12 +98,18 @@ fn scale_operator(lab: &Nodes, replicas: usize) -> Result<()> {
     operators_settle(lab, replicas)
 }
 
+/// Waits until exactly that many operators are running, and all are ready.
 fn operators_settle(lab: &Nodes, replicas: usize) -> Result<()> {
     eventually(|| {
         let ready = lab.cluster.run(
             "get pods --selector app.kubernetes.io/component=operator --output jsonpath={..containerStatuses[0].ready}",
         )?;
-        let running = lab.all().map(|node| node.nodevouch("operator")).collect::<Result<Vec<_>>>()?.concat();
+        let running = operators(lab)?;
         holds!(ready.split_whitespace().eq(vec!["true"; replicas]) && running.len() == replicas, "ready: {ready}")
     })
+}
+
+/// The operator's processes on all nodes.
+fn operators(lab: &Nodes) -> Result<Vec<Process>> {
+    Ok(lab.all().map(|node| node.nodevouch("operator")).collect::<Result<Vec<_>>>()?.concat())
 }

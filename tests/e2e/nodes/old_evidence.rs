@@ -1,4 +1,5 @@
-//! Never True from old evidence. In each test the daemon is down while the stored report still calls it verified.
+//! Old evidence never makes a declaration Ready. In each test the daemon is down while the stored report still calls it
+//! verified.
 
 use std::time::Instant;
 
@@ -14,14 +15,17 @@ use serde_json::json;
 use super::{examples, only_on, operators_settle, scale_operator, verified};
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 8] = tests![
+pub const ALL: [(&str, Test<Nodes>); 11] = tests![
     a_frozen_reporter_is_unknown_within_seven_seconds,
     a_killed_reporter_is_unknown_within_seven_seconds,
     a_frozen_reporter_is_unknown_in_time_though_the_leader_is_killed_with_it,
-    an_operator_that_starts_meanwhile_never_believes_a_frozen_or_killed_reporter,
+    a_new_operator_never_believes_a_reporter_that_froze_before_it_started,
+    a_new_operator_never_believes_a_reporter_that_was_killed_before_it_started,
     an_edited_declaration_needs_new_evidence_and_leaves_the_others_standing,
+    a_harmless_edit_or_a_recreated_declaration_waits_for_the_nodes_own_report,
     an_object_applied_while_no_operator_runs_is_not_current,
-    a_node_deleted_leaves_nothing_and_made_again_starts_from_nothing,
+    a_deleted_node_leaves_nothing_and_is_verified_again_when_it_registers,
+    a_recreated_node_does_not_inherit_the_old_nodes_report,
     a_rebooted_node_needs_evidence_from_its_new_boot,
 ];
 
@@ -36,9 +40,10 @@ struct Silenced<'a> {
 }
 
 fn silence(lab: &Nodes, signal: Signal) -> Result<Silenced<'_>> {
-    let (node, reporter) = (lab.node(2), lab.node(2).reporter()?);
+    let node = lab.node(2);
+    let reporter = lab.node(2).reporter()?;
     if signal == Signal::KILL {
-        // Or it would replace the reporter, and tell the operator that its pod is unready.
+        // Otherwise the kubelet would replace the reporter, and tell the operator that its pod is unready.
         node.run("systemctl stop kubelet")?;
     }
     reporter.signal(signal)?;
@@ -48,6 +53,7 @@ fn silence(lab: &Nodes, signal: Signal) -> Result<Silenced<'_>> {
 }
 
 impl Silenced<'_> {
+    /// Checks that sshd's declarations turn Unknown within the bound. Gives the moment at which both had.
     fn unknown_in_time(&self, statuses: &Statuses) -> Result<Instant> {
         let seen = [SSHD, "StartupReceipt/sshd"].map(|key| blames(statuses, key, "Unknown", "n2").map(|seen| seen.at));
         let last = seen.into_iter().collect::<Result<Vec<_>>>()?.into_iter().max().unwrap();
@@ -55,7 +61,7 @@ impl Silenced<'_> {
         Ok(last)
     }
 
-    /// The reporter comes back, and its first word must be the bad news.
+    /// Brings the reporter back, checks that its first report says that sshd is down, and starts sshd.
     fn end(self, statuses: &Statuses, never_true_since: Instant) -> Result<()> {
         let node = self.lab.node(2);
         if self.signal == Signal::KILL {
@@ -72,7 +78,7 @@ impl Silenced<'_> {
 
 fn a_frozen_reporter_is_unknown_within_seven_seconds(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     examples(lab, statuses)?;
-    // Just after a renewal is the worst moment.
+    // Silence takes longest to notice just after a renewal.
     await_renewals(&lab.cluster, "n2", 1)?;
     let silenced = silence(lab, Signal::STOP)?;
     let unknown = silenced.unknown_in_time(statuses)?;
@@ -94,12 +100,12 @@ fn a_frozen_reporter_is_unknown_in_time_though_the_leader_is_killed_with_it(
     examples(lab, statuses)?;
     operators_settle(lab, 2)?;
     let pod = format!("POD_NAME={}\0", lab.cluster.leader()?);
-    let operators = lab.all().map(|node| node.nodevouch("operator")).collect::<Result<Vec<_>>>()?.concat();
+    let operators = super::operators(lab)?;
     let leads = |process: &&Process| {
         std::fs::read_to_string(format!("/proc/{}/environ", process.pid)).is_ok_and(|all| all.contains(&pod))
     };
     let leading = operators.iter().find(leads).unwrap();
-    // Its restarted self would be a cold rival to the standby, and take the Lease no sooner.
+    // The kubelet restarts the leader, but that cannot take the Lease sooner than the warm standby does.
     leading.signal(Signal::KILL)?;
     let silenced = silence(lab, Signal::STOP)?;
     let unknown = silenced.unknown_in_time(statuses)?;
@@ -107,26 +113,38 @@ fn a_frozen_reporter_is_unknown_in_time_though_the_leader_is_killed_with_it(
     operators_settle(lab, 2)
 }
 
-fn an_operator_that_starts_meanwhile_never_believes_a_frozen_or_killed_reporter(
+fn a_new_operator_never_believes_a_reporter_that_froze_before_it_started(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
+    restart_operator_while_silenced(lab, statuses, Signal::STOP)
+}
+
+fn a_new_operator_never_believes_a_reporter_that_was_killed_before_it_started(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    restart_operator_while_silenced(lab, statuses, Signal::KILL)
+}
+
+/// Silences n2's reporter with `signal` while no operator runs, and checks what the next operator says of n2.
+fn restart_operator_while_silenced(lab: &Nodes, statuses: &Statuses, signal: Signal) -> Result<()> {
     examples(lab, statuses)?;
     let only_n1 = |labels| {
         let patch = json!({"spec": {"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": labels}}}}});
         lab.cluster.run(&format!("patch deployment nodevouch-operator --field-manager helm --patch {patch}"))
     };
-    for signal in [Signal::STOP, Signal::KILL] {
-        scale_operator(lab, 0)?;
-        only_n1(json!("n1"))?;
-        let silenced = silence(lab, signal)?;
-        let restarted = silenced.at;
-        scale_operator(lab, 1)?;
-        blames(statuses, SSHD, "Unknown", "n2")?;
-        // Its very first word, and not one that follows a period of grace.
-        assert_eq!(readies(statuses, SSHD, restarted)[0], "Unknown/AwaitingRenewal");
-        silenced.end(statuses, restarted)?;
-    }
+
+    scale_operator(lab, 0)?;
+    only_n1(json!("n1"))?;
+    let silenced = silence(lab, signal)?;
+    let restarted = silenced.at;
+    scale_operator(lab, 1)?;
+    blames(statuses, SSHD, "Unknown", "n2")?;
+    // The operator's very first status must say so, with no grace period before it.
+    assert_eq!(readies(statuses, SSHD, restarted)[0], "Unknown/AwaitingRenewal");
+    silenced.end(statuses, restarted)?;
+
     only_n1(json!(null))?;
     scale_operator(lab, 2)?;
     lab.cluster.run("rollout status deployment nodevouch-operator")?;
@@ -146,10 +164,17 @@ fn an_edited_declaration_needs_new_evidence_and_leaves_the_others_standing(
     assert_never_true(statuses, SSHD, began);
     assert_stayed_true(statuses, &identity_key("containerd"), began);
     edit("root")?;
-    verified(statuses, "sshd")?;
+    verified(statuses, "sshd")
+}
 
-    // Even an edit that would hold, and the same declaration made again, wait for the node itself to say so.
-    let (silenced, edited) = (silence(lab, Signal::STOP)?, Instant::now());
+fn a_harmless_edit_or_a_recreated_declaration_waits_for_the_nodes_own_report(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    examples(lab, statuses)?;
+    let edit = |user| lab.cluster.apply(identity("sshd", json!({"unit": "sshd.service", "user": user})));
+    let silenced = silence(lab, Signal::STOP)?;
+    let edited = Instant::now();
     lab.cluster.apply(identity("sshd", json!({"unit": "sshd.service", "user": "root", "uid": 0})))?;
     blames(statuses, "StartupReceipt/sshd", "Unknown", "n2")?;
     lab.cluster.run("delete daemonidentity sshd")?;
@@ -158,7 +183,7 @@ fn an_edited_declaration_needs_new_evidence_and_leaves_the_others_standing(
     silenced.end(statuses, edited)
 }
 
-/// Helm's `--wait` is the real kstatus.
+/// Helm's `--wait` uses kstatus, so this is how any tool built on kstatus reads the object.
 fn an_object_applied_while_no_operator_runs_is_not_current(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let chart = lab.cluster.state.path("declarations");
     write(&chart.join("Chart.yaml"), 0o644, "{apiVersion: v2, name: declarations, version: 1.0.0}")?;
@@ -180,31 +205,54 @@ fn an_object_applied_while_no_operator_runs_is_not_current(lab: &Nodes, statuses
     lab.cluster.helm("uninstall declarations").read().map(drop)
 }
 
-fn a_node_deleted_leaves_nothing_and_made_again_starts_from_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, node) = (&lab.cluster, lab.node(2));
-    let objects = || cluster.run("get nodereport/n2 lease/n2 --ignore-not-found --output jsonpath={..metadata.uid}");
-    let register = || node.run("systemctl restart kubelet").and_then(|_| node.wait_until_ready());
-    cluster.apply(list([identity("sshd", only_on("n2", "ssh", "root")), receipt("sshd", "/usr/sbin/sshd")]))?;
-    both(statuses, "sshd", "True")?;
-    cluster.run("delete node n2")?;
-    eventually(|| holds!(objects()?.is_empty()))?;
-    both(statuses, "sshd", "False/NoNodesSelected")?;
-    register()?;
-    both(statuses, "sshd", "True")?;
+/// Declares sshd on n2 only, and waits until it is Ready.
+fn declare_sshd_on_n2(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    lab.cluster.apply(list([identity("sshd", only_on("n2", "ssh", "root")), receipt("sshd", "/usr/sbin/sshd")]))?;
+    both(statuses, "sshd", "True").map(drop)
+}
 
-    // The hard case: nothing tidies up in between, so the old Node's report and Lease meet the new Node.
+/// The UIDs of n2's NodeReport and Lease.
+fn uids_of_n2(lab: &Nodes) -> Result<String> {
+    lab.cluster.run("get nodereport/n2 lease/n2 --ignore-not-found --output jsonpath={..metadata.uid}")
+}
+
+/// Has the kubelet of n2 create its Node again.
+fn register_n2(lab: &Nodes) -> Result<()> {
+    lab.node(2).run("systemctl restart kubelet")?;
+    lab.node(2).wait_until_ready()
+}
+
+fn a_deleted_node_leaves_nothing_and_is_verified_again_when_it_registers(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    declare_sshd_on_n2(lab, statuses)?;
+    cluster.run("delete node n2")?;
+    eventually(|| holds!(uids_of_n2(lab)?.is_empty()))?;
+    both(statuses, "sshd", "False/NoNodesSelected")?;
+    register_n2(lab)?;
+    both(statuses, "sshd", "True")?;
+    Ok(())
+}
+
+fn a_recreated_node_does_not_inherit_the_old_nodes_report(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let node = lab.node(2);
+    declare_sshd_on_n2(lab, statuses)?;
+    // With the operators and the garbage collector frozen, the old Node's report and Lease outlive it.
     let collector = cluster.state.process("kube-controller-manager")?;
-    let (old, operators) =
-        (objects()?, lab.all().map(|node| node.nodevouch("operator")).collect::<Result<Vec<_>>>()?.concat());
+    let old = uids_of_n2(lab)?;
+    let operators = super::operators(lab)?;
     operators.iter().chain([&collector]).try_for_each(|process| process.signal(Signal::STOP))?;
     let silenced = silence(lab, Signal::STOP)?;
     cluster.run("delete node n2")?;
-    register()?;
-    assert_eq!(objects()?, old);
+    register_n2(lab)?;
+    assert_eq!(uids_of_n2(lab)?, old);
     let woken = Instant::now();
     operators.iter().try_for_each(|process| process.signal(Signal::CONT))?;
     statuses.until(SSHD, "Unknown/NodesJoining")?;
-    eventually(|| holds!(objects()?.split_whitespace().filter(|uid| !old.contains(uid)).count() == 2))?;
+    eventually(|| holds!(uids_of_n2(lab)?.split_whitespace().filter(|uid| !old.contains(uid)).count() == 2))?;
     collector.signal(Signal::CONT)?;
     silenced.reporter.signal(Signal::CONT)?;
     statuses.until(SSHD, "False/UnitInactive")?;

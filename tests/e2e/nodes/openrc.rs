@@ -1,4 +1,4 @@
-//! n2, booted with OpenRC.
+//! A node that runs OpenRC. Each test reboots n2 into it.
 
 use std::time::Instant;
 
@@ -16,8 +16,8 @@ use crate::{Test, people::*, support::*};
 
 pub const ALL: [(&str, Test<Nodes>); 3] = tests![
     a_receipt_does_not_outlive_a_reboot_and_is_written_again_under_openrc,
-    each_kind_of_service_has_its_proof,
-    a_service_is_restarted_reloaded_and_started_outside_the_executors_pod
+    each_kind_of_service_gets_its_reason_when_it_starts_and_when_it_dies,
+    with_openrc_enabled_each_action_runs_outside_the_executors_pod,
 ];
 
 fn write_script(node: &Node, name: &str, body: &str) -> Result<()> {
@@ -25,14 +25,14 @@ fn write_script(node: &Node, name: &str, body: &str) -> Result<()> {
     node.command(&install)?.feed(format!("#!/sbin/openrc-run\n{body}\n").as_bytes()).map(drop)
 }
 
+/// Reboots n2 into OpenRC, and waits until containerd is verified there.
 fn boot_openrc(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     lab.cluster.run("apply --filename examples/containerd.yaml")?;
+    verified(statuses, "containerd")?;
     let node = lab.node(2);
-    if !node.runs(Init::Openrc) {
-        node.power_off()?;
-        statuses.until(&identity_key("containerd"), "Unknown")?;
-        node.boot_with(Init::Openrc)?;
-    }
+    node.power_off()?;
+    statuses.until(&identity_key("containerd"), "Unknown")?;
+    node.boot_with(Init::Openrc)?;
     verified(statuses, "containerd")
 }
 
@@ -43,7 +43,9 @@ fn a_receipt_does_not_outlive_a_reboot_and_is_written_again_under_openrc(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
-    let (node, key, path) = (lab.node(2), receipt_key("hooked"), "/var/lib/hooked/active.json");
+    let node = lab.node(2);
+    let key = receipt_key("hooked");
+    let path = "/var/lib/hooked/active.json";
     let hook = format!("/usr/local/bin/nodevouch receipt write --daemon hooked {path}");
     node.install_binary()?;
     node.run(&format!("install -d -o nobody /var/lib/hooked; {hook} --pid $$"))?;
@@ -54,7 +56,8 @@ fn a_receipt_does_not_outlive_a_reboot_and_is_written_again_under_openrc(
     );
     boot_openrc(lab, statuses)?;
     write_script(&node, "hooked", &format!("{SLEEPS}\n{SUPERVISED}\n{hooks}"))?;
-    let (began, script) = (Instant::now(), node.run("sha256sum /etc/init.d/hooked | cut -c -64")?);
+    let began = Instant::now();
+    let script = node.run("sha256sum /etc/init.d/hooked | cut -c -64")?;
     let spec = json!({"daemon": "hooked", "path": path, "executable": {"path": "/bin/sleep"}, "requireEnabled": true, "unitSha256": script});
     lab.cluster.apply(list([
         identity("hooked", only_on("n2", "hooked", "nobody")),
@@ -84,7 +87,10 @@ fn a_receipt_does_not_outlive_a_reboot_and_is_written_again_under_openrc(
     Ok(())
 }
 
-fn each_kind_of_service_has_its_proof(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn each_kind_of_service_gets_its_reason_when_it_starts_and_when_it_dies(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
     boot_openrc(lab, statuses)?;
     let node = lab.node(2);
     let background = format!("{SLEEPS}\ncommand_background=yes\npidfile=/run/elsewhere-$RC_SVCNAME");
@@ -107,7 +113,7 @@ fn each_kind_of_service_has_its_proof(lab: &Nodes, statuses: &Statuses) -> Resul
     for (name, script, ..) in cases {
         write_script(&node, name, script)?;
     }
-    // As a boot does. Debian's rc-service runs a SysV script without telling OpenRC.
+    // Start sshd as a boot would. Debian's rc-service runs a SysV script without telling OpenRC.
     node.run("openrc-run /etc/init.d/ssh start")?;
     node.run(&format!(
         "for service in {}; do rc-service $service start; done",
@@ -126,21 +132,21 @@ fn each_kind_of_service_has_its_proof(lab: &Nodes, statuses: &Statuses) -> Resul
     node.run("kill -KILL $(cat /run/sshd.pid /run/elsewhere-background /run/supervise-supervised.pid)")?;
     reported(lab, "n2", "DaemonIdentity", &[("sshd", "ProcessExited"), ("background", "ProcessExited")])?;
     reported(lab, "n2", "StartupReceipt", &[("supervised", "SupervisorUntrusted")])?;
-    node.run("test -L /run/openrc/started/background; rc-service loops stop").map(drop)
+    node.run("test -L /run/openrc/started/background").map(drop)
 }
 
-fn a_service_is_restarted_reloaded_and_started_outside_the_executors_pod(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
+fn with_openrc_enabled_each_action_runs_outside_the_executors_pod(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     boot_openrc(lab, statuses)?;
-    let (cluster, people, node) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(2));
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let node = lab.node(2);
     let reloads = "extra_started_commands=reload\nreload() { touch /run/reloaded; }";
     write_script(&node, "lab-rc", &format!("{SLEEPS}\ncommand_background=yes\npidfile=/run/lab-rc.pid\n{reloads}"))?;
     write_script(&node, "lab-needs", &format!("{SLEEPS}\n{SUPERVISED}\ndepend() {{ need lab-rc; }}"))?;
     node.run("rc-update -u; rc-service lab-needs start")?;
     cluster.apply(identity("lab-rc", only_on("n2", "lab-rc", "nobody")))?;
-    let (key, pid) = (identity_key("lab-rc"), || node.run("cat /run/lab-rc.pid"));
+    let key = identity_key("lab-rc");
+    let pid = || node.run("cat /run/lab-rc.pid");
     let carry_out = |name: &str, daemon: &str, action: &str, end: &str| {
         approved(&people, proposal(name, daemon, json!({"action": action, "nodeName": "n2"})))?;
         phase(cluster, name, end)

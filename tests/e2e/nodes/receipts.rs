@@ -6,7 +6,9 @@ use anyhow::Result;
 use nodevouch_api::Grade;
 use nodevouch_evidence::receipt::Receipt;
 use nodevouch_lab::{
-    Nodes, Statuses, build, repository,
+    Nodes, Statuses, build,
+    node::Node,
+    repository,
     shell::{Run, eventually},
 };
 use serde_json::{Value, json};
@@ -14,41 +16,59 @@ use serde_json::{Value, json};
 use super::{only_on, reported, verified};
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 4] = tests![
-    the_example_daemon_proves_its_start_and_its_stop_under_the_hardened_profile,
+pub const ALL: [(&str, Test<Nodes>); 9] = tests![
+    the_example_daemon_proves_its_start_under_the_hardened_profile,
+    a_slow_start_fails_its_budget_until_a_quicker_restart,
+    each_fault_of_a_receipt_or_its_unit_gets_its_reason,
     hooks_prove_the_start_and_the_stop_of_unmodified_daemons,
-    the_unit_and_the_executable_are_the_pinned_ones,
-    a_writer_killed_at_any_call_tears_nothing_and_a_thousand_starts_leave_one_file,
+    a_clean_stop_of_a_run_without_a_receipt_does_not_prove_the_stop_of_an_earlier_run,
+    a_changed_unit_fails_its_pin_until_it_is_pinned_again_and_restarted,
+    a_replaced_executable_fails_its_pin_until_it_is_restarted_and_pinned,
+    a_writer_killed_at_any_system_call_leaves_the_old_receipt_or_the_new_one,
+    a_thousand_starts_leave_one_file,
 ];
 
 fn example_unit() -> Result<String> {
     Ok(fs::read_to_string(repository().join("examples/maild/maild.service"))?)
 }
 
-fn the_example_daemon_proves_its_start_and_its_stop_under_the_hardened_profile(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
-    let (key, node, maild) =
-        (receipt_key("maild"), lab.node(2), fs::read(build::debug_binary().with_file_name("examples/maild"))?);
+/// Installs, starts and declares the example daemon on both nodes. On n2 it has these extra settings.
+fn start_maild(lab: &Nodes, statuses: &Statuses, settings_on_n2: &str) -> Result<()> {
+    let maild = fs::read(build::debug_binary().with_file_name("examples/maild"))?;
     for node in lab.all() {
         node.install_binary()?;
         node.command("install -D -m 755 /dev/stdin /opt/maild/maild")?.feed(&maild)?;
         node.write_unit("maild.service", &example_unit()?)?;
         node.run("mkdir /etc/maild; nodevouch keygen /etc/maild/health.key; chown mail /etc/maild/health.key")?;
     }
-    node.write_unit("maild.service.d/slow.conf", "[Service]\nExecStartPre=sleep 2\nRestart=no\n")?;
+    lab.node(2).write_unit("maild.service.d/test.conf", &format!("[Service]\n{settings_on_n2}\n"))?;
     lab.all().try_for_each(|node| node.run("systemctl enable --now maild").map(drop))?;
     lab.cluster.run("apply --filename examples/maild/receipt.yaml")?;
-    verified(statuses, "maild")?;
+    verified(statuses, "maild")
+}
+
+fn the_example_daemon_proves_its_start_under_the_hardened_profile(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let key = receipt_key("maild");
+    let node = lab.node(2);
+    start_maild(lab, statuses, "ExecStartPre=sleep 2\nRestart=no")?;
     let details =
         status(&statuses.wait(&key, |seen| status(seen).nodes.unwrap().verified == 2 && is_hashed(seen))?).details;
-    let (versions, slowest) = (json!(details.versions), details.slowest_start.unwrap());
+    let versions = json!(details.versions);
+    let slowest = details.slowest_start.unwrap();
     let sum = node.run("sha256sum /opt/maild/maild")?;
     let expected = json!([{"version": "1.0.0", "sha256": sum[..64], "nodes": 2}]);
     assert_eq!((details.grade, versions), (Some(Grade::DaemonAuthored), expected));
     assert!(slowest.node == "n2" && slowest.start_to_active_ms >= 2000, "{slowest:?}");
     node.run("cd /proc/$(systemctl show --value --property MainPID maild)/root/proc; test -e 1 -a ! -e sys")?;
+
+    let verify = "nodevouch receipt verify /var/lib/maild/active.json --unit maild --user mail";
+    assert!(node.run(verify)?.contains("main process"));
+    Ok(())
+}
+
+fn a_slow_start_fails_its_budget_until_a_quicker_restart(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let key = receipt_key("maild");
+    start_maild(lab, statuses, "ExecStartPre=sleep 2\nRestart=no")?;
 
     let budget = |budget: Value| {
         lab.cluster.run(&format!("patch {key} --type merge --patch {}", json!({"spec": {"budget": budget}})))
@@ -61,13 +81,17 @@ fn the_example_daemon_proves_its_start_and_its_stop_under_the_hardened_profile(
     }
     lab.all().try_for_each(|node| {
         node.run(
-            "rm -rf /etc/systemd/system/maild.service.d/slow.conf; systemctl daemon-reload; systemctl restart maild",
+            "rm -rf /etc/systemd/system/maild.service.d/test.conf; systemctl daemon-reload; systemctl restart maild",
         )
         .map(drop)
     })?;
-    verified(statuses, "maild")?;
+    verified(statuses, "maild")
+}
 
-    node.write_unit("maild.service.d/stay.conf", "[Service]\nRestart=no\n")?;
+fn each_fault_of_a_receipt_or_its_unit_gets_its_reason(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let key = receipt_key("maild");
+    let node = lab.node(2);
+    start_maild(lab, statuses, "Restart=no")?;
     let active = "/var/lib/maild/active.json";
     for (fault, reason, cure) in [
         (format!("chown root {active}"), "ReceiptWrongOwner", format!("chown mail {active}")),
@@ -86,13 +110,33 @@ fn the_example_daemon_proves_its_start_and_its_stop_under_the_hardened_profile(
         node.run(&cure)?;
         verified(statuses, "maild")?;
     }
-    assert!(node.run(&format!("nodevouch receipt verify {active} --unit maild --user mail"))?.contains("main process"));
-    lab.all().try_for_each(|node| node.run("systemctl disable --now maild").map(drop))
+    Ok(())
 }
 
-fn hooks_prove_the_start_and_the_stop_of_unmodified_daemons(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (node, example) = (lab.node(1), example_unit()?);
+/// Starts and declares a service on n1 whose receipts are written by hooks. `options` go to the start's hook.
+fn start_hooked(lab: &Nodes, name: &str, service: &str, options: &str) -> Result<()> {
+    let node = lab.node(1);
     node.install_binary()?;
+    let path = format!("/var/lib/{name}/active.json");
+    let hook = "/usr/local/bin/nodevouch receipt write --daemon %N";
+    let hooks = format!("ExecStartPost={hook} --pid $MAINPID {options} {path}\nExecStopPost={hook} --stopped {path}");
+    let unit =
+        format!("[Service]\nUser=nobody\nStateDirectory=%N\nEnvironment=NODEVOUCH_BOOT_ID=%b\n{service}\n{hooks}\n");
+    node.write_unit(&format!("{name}.service"), &unit)?;
+    node.run(&format!("systemctl start {name} || {{ journalctl --unit {name}; false; }}"))?;
+    let user = if name == "dynamic-user" { name } else { "nobody" };
+    let mut receipt = receipt(name, "/bin/sleep");
+    receipt["spec"]["path"] = json!(path);
+    lab.cluster.apply(list([identity(name, only_on("n1", name, user)), receipt]))?;
+    Ok(())
+}
+
+/// A service that systemd stops with SIGKILL, and counts as having stopped cleanly.
+const BRUTAL: &str = "KillSignal=KILL\nSuccessExitStatus=KILL\nExecStart=sleep inf";
+
+fn hooks_prove_the_start_and_the_stop_of_unmodified_daemons(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    let example = example_unit()?;
     let hardened = example.split("\n\n").find(|part| part.contains("ProcSubset=pid\n")).unwrap();
     let forks = "Type=forking\nRuntimeDirectory=%N\nPIDFile=/run/%N/pid\nExecStart=sh -c 'sleep inf & echo $! > /run/%N/pid; sleep 0.3'";
     let cases = [
@@ -107,21 +151,10 @@ fn hooks_prove_the_start_and_the_stop_of_unmodified_daemons(lab: &Nodes, statuse
             "--executable /bin/sleep",
             "Started",
         ),
-        ("brutal", "KillSignal=KILL\nSuccessExitStatus=KILL\nExecStart=sleep inf", "", "Started"),
+        ("brutal", BRUTAL, "", "Started"),
     ];
     for (name, service, options, _) in cases {
-        let (path, hook) =
-            (format!("/var/lib/{name}/active.json"), "/usr/local/bin/nodevouch receipt write --daemon %N");
-        let hooks =
-            format!("ExecStartPost={hook} --pid $MAINPID {options} {path}\nExecStopPost={hook} --stopped {path}");
-        let unit = format!(
-            "[Service]\nUser=nobody\nStateDirectory=%N\nEnvironment=NODEVOUCH_BOOT_ID=%b\n{service}\n{hooks}\n"
-        );
-        node.write_unit(&format!("{name}.service"), &unit)?;
-        node.run(&format!("systemctl start {name} || {{ journalctl --unit {name}; false; }}"))?;
-        let (user, mut receipt) = (if name == "dynamic-user" { name } else { "nobody" }, receipt(name, "/bin/sleep"));
-        receipt["spec"]["path"] = json!(path);
-        lab.cluster.apply(list([identity(name, only_on("n1", name, user)), receipt]))?;
+        start_hooked(lab, name, service, options)?;
     }
     reported(lab, "n1", "StartupReceipt", &cases.map(|(name, _, _, reason)| (name, reason)))?;
     assert_eq!(status(&statuses.until(&receipt_key("hardened"), "True")?).details.grade, Some(Grade::HookAuthored));
@@ -129,53 +162,86 @@ fn hooks_prove_the_start_and_the_stop_of_unmodified_daemons(lab: &Nodes, statuse
     let stop = |name| (name, if ["stubborn", "brutal"].contains(&name) { "StopUnproven" } else { "StoppedGracefully" });
     reported(lab, "n1", "StartupReceipt", &cases.map(|(name, ..)| stop(name)))?;
     assert!(node.run("cat /var/lib/hardened/stopped.json")?.contains(r#""signal":"SIGTERM""#));
+    Ok(())
+}
 
-    // A clean stop of a run that wrote no receipt is no stop of the killed one before it, and no failure either.
+fn a_clean_stop_of_a_run_without_a_receipt_does_not_prove_the_stop_of_an_earlier_run(
+    lab: &Nodes,
+    _: &Statuses,
+) -> Result<()> {
+    let node = lab.node(1);
+    start_hooked(lab, "brutal", BRUTAL, "")?;
+    node.run("systemctl stop brutal")?;
+    reported(lab, "n1", "StartupReceipt", &[("brutal", "StopUnproven")])?;
+    // The next run writes no receipt and stops cleanly. Its stop hook must write nothing, and must not fail.
     node.write_unit("brutal.service.d/gentle.conf", "[Service]\nKillSignal=TERM\nExecStartPost=\n")?;
     node.run("systemctl start brutal; systemctl stop brutal; test ! -e /var/lib/brutal/stopped.json")?;
     assert_eq!(node.run("systemctl show --value --property Result brutal")?, "success");
     Ok(())
 }
 
-fn the_unit_and_the_executable_are_the_pinned_ones(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (node, key) = (lab.node(1), receipt_key("pinned"));
+const PINNED_UNIT: &str = "/etc/systemd/system/pinned.service";
+
+/// The SHA-256 of these files of n1, joined together.
+fn sum(lab: &Nodes, files: &str) -> Result<String> {
+    lab.node(1).run(&format!("cat {files} | sha256sum | cut -c -64"))
+}
+
+/// Applies the receipt `pinned`, with the digest of its unit and those that its executable may have.
+fn pin(lab: &Nodes, unit: String, executables: &[&String]) -> Result<String> {
+    let executable = json!({"path": "/opt/current/pinned", "sha256": executables});
+    let spec = json!({"daemon": "pinned", "executable": executable, "unitSha256": unit});
+    lab.cluster.apply(object("StartupReceipt", "pinned", spec))
+}
+
+/// Starts a service with two child processes on n1, and pins its unit and its executable. Gives the executable's digest.
+fn start_pinned(lab: &Nodes, statuses: &Statuses) -> Result<String> {
+    let node = lab.node(1);
     node.run("install -D /bin/dash '/opt/v 1/pinned'; ln -s '/opt/v 1' /opt/current")?;
     let command = "/opt/current/pinned -c '(sleep inf; true) & (sleep inf; true) & wait'";
     node.write_unit("pinned.service", &format!("[Service]\nKillMode=process\nExecStart={command}\n"))?;
     node.run("systemctl start pinned")?;
-    let sum = |files: &str| node.run(&format!("cat {files} | sha256sum | cut -c -64"));
-    let (old, unit) = (sum("/bin/dash")?, "/etc/systemd/system/pinned.service");
-    let pin = |unit: String, executables: &[&String]| {
-        let executable = json!({"path": "/opt/current/pinned", "sha256": executables});
-        lab.cluster.apply(object(
-            "StartupReceipt",
-            "pinned",
-            json!({"daemon": "pinned", "executable": executable, "unitSha256": unit}),
-        ))
-    };
+    let digest = sum(lab, "/bin/dash")?;
     lab.cluster.apply(identity("pinned", only_on("n1", "pinned", "root")))?;
-    pin(sum(unit)?, &[&old])?;
-    assert_eq!(status(&statuses.until(&key, "True")?).details.grade, Some(Grade::InitObserved));
+    pin(lab, sum(lab, PINNED_UNIT)?, &[&digest])?;
+    assert_eq!(status(&statuses.until(&receipt_key("pinned"), "True")?).details.grade, Some(Grade::InitObserved));
+    Ok(digest)
+}
+
+fn a_changed_unit_fails_its_pin_until_it_is_pinned_again_and_restarted(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    let key = receipt_key("pinned");
+    let unit = PINNED_UNIT;
+    let old = start_pinned(lab, statuses)?;
 
     node.write_unit("pinned.service.d/more.conf", "[Service]\nNice=1\n")?;
     statuses.until(&key, "False/WrongUnitDigest")?;
-    let both_files = sum(&format!("{unit} {unit}.d/more.conf"))?;
-    pin(both_files.clone(), &[&old])?;
+    let both_files = sum(lab, &format!("{unit} {unit}.d/more.conf"))?;
+    pin(lab, both_files, &[&old])?;
     statuses.until(&key, "False/RestartRequired")?;
 
     node.run("systemctl restart pinned")?;
     statuses.until(&key, "True")?;
     node.run(&format!("mv {unit}.d /opt/aside; systemctl daemon-reload"))?;
     statuses.until(&key, "False/WrongUnitDigest")?;
-    pin(sum(unit)?, &[&old])?;
+    pin(lab, sum(lab, unit)?, &[&old])?;
     statuses.until(&key, "False/RestartRequired")?;
     node.run(&format!(
         "mv /opt/aside {unit}.d; systemctl daemon-reload; systemctl kill pinned; systemctl restart pinned"
     ))?;
     statuses.until(&key, "False/WrongUnitDigest")?;
+    Ok(())
+}
 
+fn a_replaced_executable_fails_its_pin_until_it_is_restarted_and_pinned(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let node = lab.node(1);
+    let key = receipt_key("pinned");
+    let old = start_pinned(lab, statuses)?;
     node.run("cp /bin/dash /opt/next; echo >> /opt/next; mv /opt/next /opt/current/pinned")?;
-    let new = sum("/opt/current/pinned")?;
+    let new = sum(lab, "/opt/current/pinned")?;
     let evidence = |expected: Value| {
         eventually(|| {
             let found = lab.cluster.get("nodereport n1")?["status"]["checks"][1]["evidence"].take();
@@ -187,32 +253,33 @@ fn the_unit_and_the_executable_are_the_pinned_ones(lab: &Nodes, statuses: &Statu
     };
     statuses.until(&key, "False/ExecutableReplaced")?;
     evidence(json!([old, new, 2]))?;
-    // Its children outlive the restart, as containerd's shims do.
+    // The service's children outlive the restart, as containerd's shims do.
     node.run("systemctl restart pinned")?;
-    pin(both_files.clone(), &[&old])?;
     statuses.until(&key, "False/WrongDigest")?;
-    pin(both_files, &[&old, &new])?;
+    pin(lab, sum(lab, PINNED_UNIT)?, &[&old, &new])?;
     statuses.until(&key, "True")?;
     evidence(json!([new, null, 2]))?;
-    node.run("systemctl kill --signal KILL pinned").map(drop)
+    Ok(())
 }
 
-fn a_writer_killed_at_any_call_tears_nothing_and_a_thousand_starts_leave_one_file(
-    lab: &Nodes,
-    _: &Statuses,
-) -> Result<()> {
+/// A shell command that writes a receipt with this version. The PID must follow it.
+fn write_receipt(version: &str) -> String {
+    format!("nodevouch receipt write --daemon d --version {version} /run/killed/active.json --pid")
+}
+
+/// The version in the receipt that [`write_receipt`] writes.
+fn written_version(node: &Node) -> Result<String> {
+    match Receipt::parse(&fs::read(node.path("/run/killed/active.json")?)?)?.event {
+        nodevouch_evidence::receipt::Event::Started { version, .. } => Ok(version),
+        event => anyhow::bail!("{event:?}"),
+    }
+}
+
+fn a_writer_killed_at_any_system_call_leaves_the_old_receipt_or_the_new_one(lab: &Nodes, _: &Statuses) -> Result<()> {
     let node = lab.node(1);
     node.install_binary()?;
-    let write =
-        |version: &str| format!("nodevouch receipt write --daemon d --version {version} /run/killed/active.json --pid");
-    let version = || -> Result<String> {
-        match Receipt::parse(&fs::read(node.path("/run/killed/active.json")?)?)?.event {
-            nodevouch_evidence::receipt::Event::Started { version, .. } => Ok(version),
-            event => anyhow::bail!("{event:?}"),
-        }
-    };
     let trace =
-        node.run(&format!("mkdir /run/killed; strace -qq -o /run/trace {} $$; cat /run/trace", write("old")))?;
+        node.run(&format!("mkdir /run/killed; strace -qq -o /run/trace {} $$; cat /run/trace", write_receipt("old")))?;
     let (mut made, mut endings) = (BTreeMap::<_, u32>::new(), BTreeMap::<_, u32>::new());
     let calls = trace.lines().map(|line| {
         let call = line.split('(').next().unwrap();
@@ -220,14 +287,23 @@ fn a_writer_killed_at_any_call_tears_nothing_and_a_thousand_starts_leave_one_fil
     });
     for (line, call, nth) in calls.skip_while(|(line, ..)| !line.contains("\"/run/killed\"")) {
         let kill = format!("strace -qq -o /dev/null -e inject={call}:signal=KILL:when={nth}");
-        assert_eq!(node.run(&format!("{kill} {} $$ || echo $?", write("new")))?, "137", "{line}");
-        *endings.entry(version()?).or_default() += 1;
-        node.run(&format!("{} $$", write("old")))?;
-        assert_eq!(version()?, "old");
+        assert_eq!(node.run(&format!("{kill} {} $$ || echo $?", write_receipt("new")))?, "137", "{line}");
+        *endings.entry(written_version(&node)?).or_default() += 1;
+        node.run(&format!("{} $$", write_receipt("old")))?;
+        assert_eq!(written_version(&node)?, "old");
     }
     assert!(endings.len() == 2 && endings["old"] > 8 && endings["new"] > 2, "{endings:?}");
 
-    let restarts = format!("for n in $(seq 1000); do sleep inf & {} $!; kill $!; done; ls -A /run/killed", write("$n"));
-    assert_eq!([node.run(&restarts)?, version()?], ["active.json", "1000"]);
+    assert_eq!(node.run("ls -A /run/killed")?, "active.json");
+    Ok(())
+}
+
+fn a_thousand_starts_leave_one_file(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    node.install_binary()?;
+    node.run("mkdir /run/killed")?;
+    let restarts =
+        format!("for n in $(seq 1000); do sleep inf & {} $!; kill $!; done; ls -A /run/killed", write_receipt("$n"));
+    assert_eq!([node.run(&restarts)?, written_version(&node)?], ["active.json", "1000"]);
     Ok(())
 }

@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 2] = tests![
+pub const ALL: [(&str, Test<Nodes>); 4] = tests![
+    installing_a_registry_again_changes_nothing,
     each_fault_of_an_account_is_named_and_left_alone,
-    a_citizens_number_is_reclaimed_only_after_its_quarantine_and_purge
+    an_acl_on_a_secret_is_wrong_ownership,
+    a_citizens_number_is_reclaimed_only_after_its_quarantine_and_purge,
 ];
 
-/// As docs/reference/identityregistry.md says to. It leaves the manifest in `/root/registry.json`.
+/// Installs a registry on a node as docs/reference/identityregistry.md says to. Leaves it in `/root/registry.json`.
 pub fn install(node: &Node, registry: &Value) -> Result<()> {
     node.install_binary()?;
     let script = "cat > /root/registry.json; f='-f /root/registry.json'
@@ -27,29 +29,39 @@ pub fn install(node: &Node, registry: &Value) -> Result<()> {
     node.command(script)?.feed(registry.to_string().as_bytes()).map(drop)
 }
 
-pub fn uninstall(node: &Node) -> Result<()> {
-    let accounts = "sed -i /^acme-/d /etc/passwd /etc/shadow /etc/group /etc/gshadow";
-    node.run(&format!("{accounts}; rm -rf /etc/acme /var/lib/acme /run/acme /usr/share/acme /etc/*.d/acme.conf"))
-        .map(drop)
-}
+/// A description with every character that the sysusers format treats specially.
+const DESCRIPTION: &str = r#"Mail "it's" 100% %H \n \ $HOME #1 dæmon"#;
 
-fn each_fault_of_an_account_is_named_and_left_alone(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (node, mut registry, description) =
-        (lab.node(1), example_registry()?, r#"Mail "it's" 100% %H \n \ $HOME #1 dæmon"#);
-    registry["spec"]["daemons"][1]["description"] = json!(description);
+/// Declares the example registry, with secrets and [`DESCRIPTION`], and installs it on both nodes. Gives its manifest.
+fn install_example(lab: &Nodes, statuses: &Statuses) -> Result<Value> {
+    let mut registry = example_registry()?;
+    registry["spec"]["daemons"][1]["description"] = json!(DESCRIPTION);
     registry["spec"]["daemons"][0]["secrets"] = json!(true);
     lab.cluster.apply(&registry)?;
     statuses.until(REGISTRY_KEY, "False/AccountMissing")?;
     lab.all().try_for_each(|node| install(&node, &registry))?;
-    let state = || {
-        node.run(
-            "cat /etc/passwd /etc/group /etc/sysusers.d/acme.conf; stat -c '%n %u %g %a' /etc/acme/* /var/lib/acme/*",
-        )
-    };
-    let installed = state()?;
-    install(&node, &registry)?;
-    assert_eq!((state()?, node.run("getent passwd 501 | cut -d : -f 5")?), (installed, description.to_owned()));
     statuses.until(REGISTRY_KEY, "True")?;
+    Ok(registry)
+}
+
+/// A node's accounts, and the owners and modes of the registry's directories.
+fn accounts_and_directories(node: &Node) -> Result<String> {
+    node.run("cat /etc/passwd /etc/group /etc/sysusers.d/acme.conf; stat -c '%n %u %g %a' /etc/acme/* /var/lib/acme/*")
+}
+
+fn installing_a_registry_again_changes_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    let registry = install_example(lab, statuses)?;
+    let installed = accounts_and_directories(&node)?;
+    install(&node, &registry)?;
+    assert_eq!(accounts_and_directories(&node)?, installed);
+    assert_eq!(node.run("getent passwd 501 | cut -d : -f 5")?, DESCRIPTION);
+    statuses.until(REGISTRY_KEY, "True").map(drop)
+}
+
+fn each_fault_of_an_account_is_named_and_left_alone(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    install_example(lab, statuses)?;
 
     let squat = |id| format!("useradd --non-unique --uid {id} --no-user-group squatter");
     let record = r#"mkdir -p /etc/userdb; echo '{"userName": "hidden", "uid": 600}' > /etc/userdb/hidden.user"#;
@@ -109,15 +121,23 @@ fn each_fault_of_an_account_is_named_and_left_alone(lab: &Nodes, statuses: &Stat
         (&source("sss"), "Unknown/AccountUnresolved", "nsswitch.conf lists sss", restore),
     ] {
         node.run(&format!("{fault}; systemd-tmpfiles --create acme.conf"))?;
-        let (broken, seen) = (state()?, blames(statuses, REGISTRY_KEY, ready, "n1")?);
-        // A command may take several steps.
+        let broken = accounts_and_directories(&node)?;
+        let seen = blames(statuses, REGISTRY_KEY, ready, "n1")?;
+        // The command may make several changes, so the first message need not be the last.
         statuses
             .wait(REGISTRY_KEY, |seen| status(seen).problems.iter().any(|problem| problem.message.contains(says)))?;
         assert_never_true(statuses, REGISTRY_KEY, seen.at);
-        assert_eq!(state()?, broken);
+        assert_eq!(accounts_and_directories(&node)?, broken);
         node.run(mend)?;
         statuses.until(REGISTRY_KEY, "True")?;
     }
+    Ok(())
+}
+
+fn an_acl_on_a_secret_is_wrong_ownership(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    install_example(lab, statuses)?;
+    node.run("install -m 640 -g acme-tls /dev/null /etc/acme/key")?;
     // user::rw-, user:600:r--, group::r--, mask::r--, other::---
     let acl = [(1u16, 6u16, u32::MAX), (2, 4, 600), (4, 4, u32::MAX), (16, 4, u32::MAX), (32, 0, u32::MAX)];
     let acl = acl
@@ -134,11 +154,12 @@ fn each_fault_of_an_account_is_named_and_left_alone(lab: &Nodes, statuses: &Stat
             .message
             .contains("has an ACL")
     );
-    lab.all().try_for_each(|node| uninstall(&node))
+    Ok(())
 }
 
 fn a_citizens_number_is_reclaimed_only_after_its_quarantine_and_purge(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (today, n2) = (Timestamp::now().to_zoned(TimeZone::UTC).date(), lab.node(2));
+    let today = Timestamp::now().to_zoned(TimeZone::UTC).date();
+    let n2 = lab.node(2);
     let citizen = |name: &str, id: u32, days: i32| json!({"name": name, "id": id, "description": "Job", "retired": (today - days.days()).to_string()});
     let spec = json!({
         "prefix": "acme", "citizens": [citizen("acme-cache", 600, 30), citizen("acme-early", 601, 29)],
@@ -195,5 +216,6 @@ fn a_citizens_number_is_reclaimed_only_after_its_quarantine_and_purge(lab: &Node
         .unwrap()
         .push(json!({"name": "acme-next", "id": 600, "description": "Next"}));
     lab.cluster.apply(&reused)?;
+    // The harness does not restore containerd's directory.
     n2.run("rm /var/lib/containerd/an-images-own").map(drop)
 }

@@ -8,35 +8,58 @@ use serde_json::json;
 
 use super::{super::operators_settle, *};
 
-pub const ALL: [(&str, Test<Nodes>); 3] = tests![
-    findings_are_closed_by_harden_and_weakening_needs_an_administrator,
-    a_change_sets_only_what_the_catalog_has_and_only_where_it_can,
-    a_change_that_breaks_the_daemon_is_undone_whatever_else_is_down,
+pub const ALL: [(&str, Test<Nodes>); 12] = tests![
+    harden_proposes_the_missing_settings_and_closes_the_findings,
+    weakening_a_hardened_unit_needs_an_administrator_but_rolling_that_back_does_not,
+    a_setting_outside_the_catalog_is_rejected,
+    a_change_to_the_kubelet_is_rejected,
+    an_ordinary_proposer_may_not_change_a_unit,
+    a_change_is_loaded_by_systemd_and_can_be_rolled_back_and_switched_to_again,
+    a_change_is_rejected_while_the_unit_directory_is_read_only,
+    a_change_that_breaks_the_daemon_is_undone_and_its_generation_stays_unproven,
+    a_breaking_change_is_undone_while_the_api_server_is_down,
+    a_breaking_change_is_undone_though_the_executor_is_killed_while_it_acts,
+    a_breaking_change_is_undone_though_the_executor_is_killed_during_the_undo,
+    a_failed_undo_blocks_its_node_until_an_administrator_resolves_it,
 ];
 
 fn change(name: &str, daemon: &str, settings: Value) -> Value {
     proposal(name, daemon, json!({"action": "ApplyChange", "change": settings}))
 }
 
+/// The text of a unit's drop-ins on a node.
 fn drop_in(lab: &Nodes, node: u8, unit: &str) -> Result<String> {
     lab.node(node).run(&format!("cat /etc/systemd/system/{unit}.service.d/* 2> /dev/null || true"))
 }
 
-fn findings_are_closed_by_harden_and_weakening_needs_an_administrator(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people, key) = (&lab.cluster, People::of(&lab.cluster)?, identity_key("lab-soft"));
-    let service = Service::start(
-        lab,
-        statuses,
-        "lab-soft",
-        "PrivateTmp=yes\nAmbientCapabilities=CAP_CHOWN\nSystemCallFilter=~@mount",
-    )?;
-    assert!(refusal(people.admin.nodevouch("harden lab-soft")).contains("declares no conformance"));
+/// Runs `nodevouch propose WORDS` for n1 as the cluster's administrator.
+fn propose(people: &People, words: &str) -> Result<String> {
+    people.admin.nodevouch(&format!("propose {words} --node n1 --soak 1s"))
+}
+
+/// Starts `lab-soft`, which has only a few of the Hardened profile's settings.
+fn start_soft<'a>(lab: &'a Nodes, statuses: &Statuses) -> Result<Service<'a>> {
+    Service::start(lab, statuses, "lab-soft", "PrivateTmp=yes\nAmbientCapabilities=CAP_CHOWN\nSystemCallFilter=~@mount")
+}
+
+/// Declares `lab-soft` as Hardened, and waits until both nodes fail it. Gives the proposal that `harden` then prints.
+fn proposal_to_harden(people: &People, statuses: &Statuses, service: &Service) -> Result<String> {
     service.declare(
         json!({"conformance": "Hardened", "deviations": [{"directive": "UMask", "reason": "Shares files"}]}),
     )?;
-    statuses.wait(&key, |seen| seen.ready() == "False/UnitNotHardened" && status(seen).nodes.unwrap().failed == 2)?;
+    statuses.wait(&identity_key("lab-soft"), |seen| {
+        seen.ready() == "False/UnitNotHardened" && status(seen).nodes.unwrap().failed == 2
+    })?;
+    people.admin.nodevouch("harden lab-soft --name harden --soak 1s")
+}
 
-    let manifest = people.admin.nodevouch("harden lab-soft --name harden --soak 1s")?;
+fn harden_proposes_the_missing_settings_and_closes_the_findings(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let service = start_soft(lab, statuses)?;
+    assert!(refusal(people.admin.nodevouch("harden lab-soft")).contains("declares no conformance"));
+
+    let manifest = proposal_to_harden(&people, statuses, &service)?;
     assert!(
         manifest.contains("ProtectSystem: strict") && !manifest.contains("PrivateTmp") && !manifest.contains("UMask"),
         "{manifest}"
@@ -49,10 +72,24 @@ fn findings_are_closed_by_harden_and_weakening_needs_an_administrator(lab: &Node
     assert_eq!((service.count("start")?, people.admin.nodevouch("harden lab-soft")?), ([1, 1], String::new()));
     people.admin.apply(manifest.replace("name: harden", "name: again"))?;
     phase(cluster, "again", "Succeeded/NothingToDo")?;
+    Ok(())
+}
+
+fn weakening_a_hardened_unit_needs_an_administrator_but_rolling_that_back_does_not(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let key = identity_key("lab-soft");
+    let service = start_soft(lab, statuses)?;
+    people.admin.apply(proposal_to_harden(&people, statuses, &service)?)?;
+    people.approver.nodevouch("approve harden --yes")?;
+    phase(cluster, "harden", "Succeeded/Proven")?;
+    service.verified(statuses)?;
 
     cluster.apply(list([policy(json!({"maxTier": "Tested"})), binding("admin", &["second"])]))?;
-    let propose = |words: &str| people.admin.nodevouch(&format!("propose {words} --node n1 --soak 1s"));
-    propose("apply-change lab-soft --set ProtectHome=no --name weaken")?;
+    propose(&people, "apply-change lab-soft --set ProtectHome=no --name weaken")?;
     assert_eq!(
         phase(cluster, "weaken", "AwaitingApproval")?.decision.unwrap().class,
         Some(ApproverClass::Administrator)
@@ -62,24 +99,28 @@ fn findings_are_closed_by_harden_and_weakening_needs_an_administrator(lab: &Node
     phase(cluster, "weaken", "Succeeded/Proven")?;
     blames(statuses, &key, "False/UnitNotHardened", "n1")?;
 
-    let shown = propose("rollback lab-soft --name back")?;
+    let shown = propose(&people, "rollback lab-soft --name back")?;
     assert!(shown.contains("Setting   ProtectHome=yes") && shown.contains("SensitiveSetting"), "{shown}");
     people.approver.nodevouch("approve back --yes")?;
     phase(cluster, "back", "Succeeded/Proven")?;
     service.verified(statuses)?;
     assert_eq!(drop_in(lab, 1, "lab-soft")?, drop_in(lab, 2, "lab-soft")?);
-    assert!(propose("switch-generation lab-soft --generation 0 --dry-run")?.contains("BelowConformance"));
-    assert!(refusal(propose("switch-generation lab-soft --generation 9")).contains("GenerationUnknown"));
-    cluster.run("delete clusterrolebinding lab-admin").map(drop)
+    assert!(propose(&people, "switch-generation lab-soft --generation 0 --dry-run")?.contains("BelowConformance"));
+    assert!(refusal(propose(&people, "switch-generation lab-soft --generation 9")).contains("GenerationUnknown"));
+    Ok(())
 }
 
-fn a_change_sets_only_what_the_catalog_has_and_only_where_it_can(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people, n1) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(1));
-    let service = Service::start(lab, statuses, "lab-tuned", "")?;
-    cluster.apply(list([
-        policy(json!({"maxTier": "Tested"})),
-        identity("kubelet", json!({"unit": "kubelet", "user": "root"})),
-    ]))?;
+/// Starts `lab-tuned`, under a policy that allows changes.
+fn start_tuned<'a>(lab: &'a Nodes, statuses: &Statuses) -> Result<Service<'a>> {
+    lab.cluster.apply(policy(json!({"maxTier": "Tested"})))?;
+    Service::start(lab, statuses, "lab-tuned", "")
+}
+
+fn a_setting_outside_the_catalog_is_rejected(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let service = start_tuned(lab, statuses)?;
+
     for (index, (settings, rule)) in [
         (json!({"ExecStart": "/bin/true"}), "DirectiveLocked"),
         (json!({"User": "root"}), "DirectiveLocked"),
@@ -95,12 +136,39 @@ fn a_change_sets_only_what_the_catalog_has_and_only_where_it_can(lab: &Nodes, st
         people.admin.apply(change(&format!("bad-{index}"), "lab-tuned", settings))?;
         assert!(phase(cluster, &format!("bad-{index}"), "Rejected/Forbidden")?.message.starts_with(rule));
     }
-    let propose = |words: &str| people.admin.nodevouch(&format!("propose {words} --node n1 --soak 1s"));
-    assert!(refusal(propose("apply-change kubelet --set Nice=1")).contains("StopsLifeline"));
+    assert_eq!((service.count("stop")?, drop_in(lab, 1, "lab-tuned")?), ([0, 0], String::new()));
+    Ok(())
+}
+
+fn a_change_to_the_kubelet_is_rejected(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    cluster.apply(list([
+        policy(json!({"maxTier": "Tested"})),
+        identity("kubelet", json!({"unit": "kubelet", "user": "root"})),
+    ]))?;
+    assert!(refusal(propose(&people, "apply-change kubelet --set Nice=1")).contains("StopsLifeline"));
+    Ok(())
+}
+
+fn an_ordinary_proposer_may_not_change_a_unit(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let people = People::of(&lab.cluster)?;
+    let service = start_tuned(lab, statuses)?;
+
     assert!(refusal(people.proposer.nodevouch("propose apply-change lab-tuned --set Nice=1")).contains("NoCapability"));
     assert_eq!((service.count("stop")?, drop_in(lab, 1, "lab-tuned")?), ([0, 0], String::new()));
+    Ok(())
+}
 
-    // As people write YAML.
+fn a_change_is_loaded_by_systemd_and_can_be_rolled_back_and_switched_to_again(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
+    start_tuned(lab, statuses)?;
+    // The values are unquoted, as people write them in YAML.
     let manifest = "apiVersion: nodevouch.dev/v1alpha1\nkind: TransitionProposal\nmetadata: {name: tune}\nspec:\n  daemon: lab-tuned\n  \
         action: ApplyChange\n  nodeName: n1\n  rollout: {soak: 1s}\n  change:\n    LimitNOFILE: 4000\n    Restart: no\n    \
         MemoryHigh: 50%\n    StartLimitBurst: 9\n    RestartSec: 1min 30s\n";
@@ -112,73 +180,146 @@ fn a_change_sets_only_what_the_catalog_has_and_only_where_it_can(lab: &Nodes, st
         || n1.run("systemctl show lab-tuned -p LimitNOFILE,StartLimitBurst,RestartUSec --value | sort | xargs");
     assert_eq!(loaded()?, "1min 30s 4000 9");
     n1.run("systemd-analyze verify lab-tuned.service 2>&1 | (! grep zz-nodevouch)")?;
-    propose("rollback lab-tuned --wait")?;
+    propose(&people, "rollback lab-tuned --wait")?;
     assert_eq!(drop_in(lab, 1, "lab-tuned")?, "");
-    propose("switch-generation lab-tuned --generation 1 --wait")?;
+    propose(&people, "switch-generation lab-tuned --generation 1 --wait")?;
     assert_eq!(loaded()?, "1min 30s 4000 9");
+    Ok(())
+}
+
+fn a_change_is_rejected_while_the_unit_directory_is_read_only(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
+    let service = start_tuned(lab, statuses)?;
 
     let directory = "/etc/systemd/system";
     n1.run(&format!("mount --bind {directory} {directory}; mount -o remount,bind,ro {directory}"))?;
     let seen = service.shows("n1", |unit| unit.unchangeable.is_some());
-    let said = propose("apply-change lab-tuned --set Nice=1");
+    let said = propose(&people, "apply-change lab-tuned --set Nice=1");
     n1.run(&format!("umount {directory}"))?;
     assert!(seen.is_ok() && refusal(said).contains("ReadOnly: on some node /etc/systemd/system is read-only"));
-    // The executor's own look brings the evidence up to date.
-    propose("restart lab-tuned --wait").map(drop)
+    // The executor asks for a new snapshot, which brings the evidence up to date.
+    propose(&people, "restart lab-tuned --wait").map(drop)
 }
 
-fn a_change_that_breaks_the_daemon_is_undone_whatever_else_is_down(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people, n1) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(1));
-    let needs =
-        "ExecStartPre=/bin/sh -c 'sleep 0.5; test -w /etc && test ! -e /run/%N.broken'\nExecStop=/bin/sleep 0.5";
-    let service = Service::start(lab, statuses, "lab-needy", needs)?;
-    let dependent =
-        Service::start(lab, statuses, "lab-leaning", "[Unit]\nRequires=lab-needy.service\nAfter=lab-needy.service")?;
-    cluster.apply(policy(json!({"maxTier": "Tested"})))?;
-    people.admin.nodevouch("propose apply-change lab-needy --set Nice=3 --node n1 --soak 1s --wait")?;
-    let (good, breaking) = (drop_in(lab, 1, "lab-needy")?, json!({"ProtectSystem": "strict"}));
-    let begin = |name: &str| {
-        n1.run(": > /run/lab-needy.log")?;
-        eventually(|| people.admin.apply(change(name, "lab-needy", breaking.clone())))?;
-        let digest = phase(cluster, name, "AwaitingApproval")?.digest;
-        eventually(|| people.approver.apply(approval(name, name, &digest)))
-    };
-    let (stopping, restored) =
-        ("grep -q stop /run/lab-needy.log", "tail -1 $journal | grep -q '\"event\":{\"restored'");
-    for (name, victim, at) in [
-        ("plain", "", "true"),
-        ("headless", "kube-apiserver", stopping),
-        ("acting", "executor", stopping),
-        ("undoing", "executor", restored),
-    ] {
-        let processes =
-            if victim == "kube-apiserver" { vec![cluster.state.process(victim)?] } else { n1.nodevouch("executor")? };
-        begin(name)?;
-        await_on(&n1, at)?;
-        processes.into_iter().filter(|_| !victim.is_empty()).try_for_each(|process| process.end(Signal::KILL))?;
-        await_on(&n1, &format!("tail -1 $journal | grep -q 'ended.*\"{name}\".*Undone'")).context(name)?;
+/// The service `lab-needy`, which cannot start unless /etc is writable, and `lab-leaning`, which requires it.
+struct Needy<'a> {
+    lab: &'a Nodes,
+    people: People<'a>,
+    service: Service<'a>,
+    dependent: Service<'a>,
+    /// The drop-in on n1 that an undo must put back.
+    good: String,
+}
+
+/// Shell commands for [`await_on`]: the daemon is being stopped; the undo has put the old drop-in back.
+const STOPPING: &str = "grep -q stop /run/lab-needy.log";
+const RESTORED: &str = "tail -1 $journal | grep -q '\"event\":{\"restored'";
+
+impl<'a> Needy<'a> {
+    /// Starts both services, and makes one harmless change on n1.
+    fn start(lab: &'a Nodes, statuses: &Statuses) -> Result<Self> {
+        let people = People::of(&lab.cluster)?;
+        let needs =
+            "ExecStartPre=/bin/sh -c 'sleep 0.5; test -w /etc && test ! -e /run/%N.broken'\nExecStop=/bin/sleep 0.5";
+        let service = Service::start(lab, statuses, "lab-needy", needs)?;
+        let dependent = Service::start(
+            lab,
+            statuses,
+            "lab-leaning",
+            "[Unit]\nRequires=lab-needy.service\nAfter=lab-needy.service",
+        )?;
+        lab.cluster.apply(policy(json!({"maxTier": "Tested"})))?;
+        people.admin.nodevouch("propose apply-change lab-needy --set Nice=3 --node n1 --soak 1s --wait")?;
+        Ok(Self { lab, people, service, dependent, good: drop_in(lab, 1, "lab-needy")? })
+    }
+
+    /// Proposes and approves a change that keeps the daemon from starting.
+    fn begin_breaking_change(&self, name: &str) -> Result<()> {
+        self.lab.node(1).run(": > /run/lab-needy.log")?;
+        eventually(|| self.people.admin.apply(change(name, "lab-needy", json!({"ProtectSystem": "strict"}))))?;
+        let digest = phase(&self.lab.cluster, name, "AwaitingApproval")?.digest;
+        eventually(|| self.people.approver.apply(approval(name, name, &digest))).map(drop)
+    }
+
+    /// Waits until n1 has undone the change, without asking the cluster.
+    fn await_undo_on_n1(&self, name: &str) -> Result<()> {
+        let n1 = self.lab.node(1);
+        await_on(&n1, &format!("tail -1 $journal | grep -q 'ended.*\"{name}\".*Undone'"))?;
         n1.run("systemctl is-active lab-needy && systemctl is-active lab-leaning")?;
-        assert_eq!(drop_in(lab, 1, "lab-needy")?, good, "{name}");
-        if victim == "kube-apiserver" {
-            cluster.start_api_server()?;
-        }
-        let nodes = phase(cluster, name, "Failed/Undone")?.nodes;
+        assert_eq!(drop_in(self.lab, 1, "lab-needy")?, self.good, "{name}");
+        Ok(())
+    }
+
+    /// Waits until the proposal has failed as undone, and checks that it never reached n2.
+    fn await_failure(&self, statuses: &Statuses, name: &str) -> Result<()> {
+        let nodes = phase(&self.lab.cluster, name, "Failed/Undone")?.nodes;
         assert!(
-            nodes.pending.contains("n2") && service.count("stop")?[1] == 0 && service.count("start")?[0] <= 3,
+            nodes.pending.contains("n2") && self.service.count("stop")?[1] == 0 && self.service.count("start")?[0] <= 3,
             "{name}"
         );
-        operators_settle(lab, 2)?;
-        service.verified(statuses).and_then(|()| dependent.verified(statuses))?;
+        operators_settle(self.lab, 2)?;
+        self.service.verified(statuses)?;
+        self.dependent.verified(statuses)
     }
-    assert!(
-        people
-            .admin
-            .nodevouch("propose switch-generation lab-needy --generation 5 --node n1 --dry-run")?
-            .contains("GenerationUnproven")
-    );
+}
 
+fn a_change_that_breaks_the_daemon_is_undone_and_its_generation_stays_unproven(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let needy = Needy::start(lab, statuses)?;
+    needy.begin_breaking_change("plain")?;
+    needy.await_undo_on_n1("plain")?;
+    needy.await_failure(statuses, "plain")?;
+    let switch =
+        needy.people.admin.nodevouch("propose switch-generation lab-needy --generation 2 --node n1 --dry-run")?;
+    assert!(switch.contains("GenerationUnproven"), "{switch}");
+    Ok(())
+}
+
+fn a_breaking_change_is_undone_while_the_api_server_is_down(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let needy = Needy::start(lab, statuses)?;
+    needy.begin_breaking_change("headless")?;
+    await_on(&lab.node(1), STOPPING)?;
+    lab.cluster.state.process("kube-apiserver")?.end(Signal::KILL)?;
+    needy.await_undo_on_n1("headless")?;
+    lab.cluster.start_api_server()?;
+    needy.await_failure(statuses, "headless")
+}
+
+fn a_breaking_change_is_undone_though_the_executor_is_killed_while_it_acts(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    kill_executor_during_breaking_change(lab, statuses, "acting", STOPPING)
+}
+
+fn a_breaking_change_is_undone_though_the_executor_is_killed_during_the_undo(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    kill_executor_during_breaking_change(lab, statuses, "undoing", RESTORED)
+}
+
+/// Kills n1's executor once the shell command `reached` succeeds there, and checks that the change is still undone.
+fn kill_executor_during_breaking_change(lab: &Nodes, statuses: &Statuses, name: &str, reached: &str) -> Result<()> {
+    let needy = Needy::start(lab, statuses)?;
+    let executors = lab.node(1).nodevouch("executor")?;
+    needy.begin_breaking_change(name)?;
+    await_on(&lab.node(1), reached)?;
+    executors.into_iter().try_for_each(|executor| executor.end(Signal::KILL))?;
+    needy.await_undo_on_n1(name)?;
+    needy.await_failure(statuses, name)
+}
+
+fn a_failed_undo_blocks_its_node_until_an_administrator_resolves_it(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let n1 = lab.node(1);
+    let needy = Needy::start(lab, statuses)?;
+    let Needy { people, service, dependent, .. } = &needy;
     n1.run("touch /run/lab-needy.broken")?;
-    begin("blocking")?;
+    needy.begin_breaking_change("blocking")?;
     phase(cluster, "blocking", "Failed/UndoFailed")?;
     n1.run("rm /run/lab-needy.broken")?;
     service.shows("n1", |unit| unit.blocked_by.is_some())?;

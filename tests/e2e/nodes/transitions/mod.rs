@@ -8,7 +8,7 @@ mod provision;
 mod repair;
 mod rollouts;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nodevouch_api::{NodeReportStatus, UnitEvidence};
 use nodevouch_lab::{Nodes, Statuses, node::Node, shell::eventually};
 use serde::Deserialize;
@@ -28,10 +28,12 @@ pub struct Service<'a> {
 }
 
 impl<'a> Service<'a> {
-    /// `more` is added to its unit.
+    /// Starts and declares the service, and waits until it is verified. `more` is added to its unit file.
     pub fn start(lab: &'a Nodes, statuses: &Statuses, name: &'a str, more: &str) -> Result<Self> {
         let note = |what: &str| format!("/bin/sh -c 'echo {what} $$(date +%%s.%%N) >> /run/{name}.log'");
-        let (start, reload, stop) = (note("start"), note("reload"), note("stop"));
+        let start = note("start");
+        let reload = note("reload");
+        let stop = note("stop");
         let unit = format!(
             "[Service]\nExecStartPre=+{start}\nExecStart=/bin/sleep inf\nExecReload=+{reload}\nExecStop=+{stop}\n{more}\n"
         );
@@ -44,20 +46,21 @@ impl<'a> Service<'a> {
         service.verified(statuses).map(|()| service)
     }
 
-    /// With these fields changed.
+    /// Applies the service's identity, with these fields changed.
     pub fn declare(&self, changes: Value) -> Result<()> {
         let spec = json!({"unit": self.name, "user": "root", "sensitivity": ["Routine"]});
         self.lab.cluster.apply(identity(self.name, merged(spec, changes))).map(drop)
     }
 
-    /// Waits until the report of `node` has this of its unit.
+    /// Waits until the unit's evidence in the report of `node` passes `holds`.
     pub fn shows(&self, node: &str, holds: impl Fn(&UnitEvidence) -> bool) -> Result<UnitEvidence> {
         eventually(|| {
             let status =
                 NodeReportStatus::deserialize(&self.lab.cluster.get(&format!("nodereport {node}"))?["status"])?;
             let unit = status.checks.into_iter().find(|check| *check.name == *self.name).and_then(|check| check.unit);
             let unit = unit.context("it has no evidence")?;
-            holds!(holds(&unit), "{unit:#?}").map(|()| *unit)
+            ensure!(holds(&unit), "{unit:#?}");
+            Ok(*unit)
         })
     }
 
@@ -65,48 +68,40 @@ impl<'a> Service<'a> {
         super::on_both(statuses, &identity_key(self.name))
     }
 
+    /// The times at which the service did `what` on a node: `start`, `reload` or `stop`.
     pub fn times(&self, node: u8, what: &str) -> Result<Vec<f64>> {
         let log = self.lab.node(node).run(&format!("cat /run/{}.log", self.name))?;
         Ok(log.lines().filter_map(|line| line.strip_prefix(what)?.trim().parse().ok()).collect())
     }
 
-    /// On each node.
+    /// How often the service did `what`, on n1 and on n2.
     pub fn count(&self, what: &str) -> Result<[usize; 2]> {
         Ok([self.times(1, what)?.len(), self.times(2, what)?.len()])
     }
 }
 
-impl Drop for Service<'_> {
-    fn drop(&mut self) {
-        let name = self.name;
-        let remove = format!(
-            "systemctl stop {name}; rm -rf /etc/systemd/system/{name}.* /run/{name}.*; systemctl daemon-reload"
-        );
-        self.lab.all().for_each(|node| drop(node.run(&remove)));
-    }
-}
-
-/// Has the proposer apply it, and someone else approve it.
+/// Has the proposer apply a proposal, and someone else approve it.
 pub fn approved(people: &People, manifest: Value) -> Result<()> {
     people.proposer.apply(&manifest)?;
     people.approver.nodevouch(&format!("approve {} --yes", manifest["metadata"]["name"].as_str().unwrap())).map(drop)
 }
 
-/// Waits on the node, with no help from the cluster, until a shell command holds. `$journal` is the executor's.
+/// Polls on the node itself until a shell command succeeds. `$journal` is the path of the executor's journal.
 pub fn await_on(node: &Node, holds: &str) -> Result<()> {
     let journal = "journal=/var/lib/nodevouch/executor/private/journal.jsonl";
     node.run(&format!("{journal}; for try in $(seq 6000); do {holds} && exit; sleep 0.01; done; false")).map(drop)
 }
 
-/// The operator's audit lines of one event about one daemon, once there is one.
+/// Waits until the operator has audit lines of this event about this daemon, and gives them.
 pub fn audited(lab: &Nodes, event: &str, daemon: &str) -> Result<Vec<Value>> {
     eventually(|| {
         let lines = audit(lab, |line| line["event"] == event && line["daemon"] == daemon)?;
-        holds!(!lines.is_empty(), "no {event} of {daemon}").map(|()| lines)
+        ensure!(!lines.is_empty(), "no {event} of {daemon}");
+        Ok(lines)
     })
 }
 
-/// What the pods of one component have written, on `node` or everywhere.
+/// What the pods of one component have logged during this test, on `node` or everywhere.
 pub fn logs(lab: &Nodes, component: &str, node: Option<&str>) -> Result<String> {
     let on = node.map(|node| format!("--field-selector spec.nodeName={node}")).unwrap_or_default();
     let pods =
@@ -114,6 +109,7 @@ pub fn logs(lab: &Nodes, component: &str, node: Option<&str>) -> Result<String> 
     pods.lines().map(|pod| lab.cluster.run(&format!("logs {pod}")).map(|log| log + "\n")).collect()
 }
 
+/// The operator's audit lines that pass `wanted`.
 pub fn audit(lab: &Nodes, wanted: impl Fn(&Value) -> bool) -> Result<Vec<Value>> {
     Ok(logs(lab, "operator", None)?.lines().filter_map(|line| serde_json::from_str(line).ok()).filter(wanted).collect())
 }

@@ -3,16 +3,28 @@
 use anyhow::Result;
 use nodevouch_lab::{Nodes, Statuses};
 
-use super::{super::registry::uninstall, *};
+use super::*;
 
-pub const ALL: [(&str, Test<Nodes>); 1] =
-    tests![a_fresh_node_is_provisioned_once_and_one_with_a_conflict_is_left_alone];
+pub const ALL: [(&str, Test<Nodes>); 2] =
+    tests![an_ordinary_proposer_may_not_provision, a_node_is_provisioned_once_and_only_when_it_has_no_conflict,];
 
-fn a_fresh_node_is_provisioned_once_and_one_with_a_conflict_is_left_alone(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
-    let (cluster, people, n2) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(2));
+/// Declares the example registry, which no node has installed, and a policy that allows provisioning.
+fn declare_registry(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    lab.cluster.apply(list([example_registry()?, policy(json!({"maxTier": "Tested"}))]))?;
+    statuses.until(REGISTRY_KEY, "False/AccountMissing").map(drop)
+}
+
+fn an_ordinary_proposer_may_not_provision(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let people = People::of(&lab.cluster)?;
+    declare_registry(lab, statuses)?;
+    assert!(refusal(people.proposer.nodevouch("propose provision acme")).contains("NoCapability"));
+    Ok(())
+}
+
+fn a_node_is_provisioned_once_and_only_when_it_has_no_conflict(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n2 = lab.node(2);
     let state = |node: u8| {
         let places =
             "/etc/passwd /etc/group /etc/sysusers.d /etc/tmpfiles.d /etc/acme /var/lib/acme /run/acme /usr/share/acme";
@@ -24,10 +36,8 @@ fn a_fresh_node_is_provisioned_once_and_one_with_a_conflict_is_left_alone(
         people.approver.nodevouch(&format!("approve {name} --yes"))?;
         phase(cluster, name, end)
     };
-    lab.all().try_for_each(|node| uninstall(&node))?;
-    cluster.apply(list([example_registry()?, policy(json!({"maxTier": "Tested"}))]))?;
-    statuses.until(REGISTRY_KEY, "False/AccountMissing")?;
-    assert!(refusal(people.proposer.nodevouch("propose provision acme")).contains("NoCapability"));
+
+    declare_registry(lab, statuses)?;
 
     let mut first = None;
     let read_only = "mount --bind /usr/share /usr/share; mount -o remount,bind,ro /usr/share";
@@ -44,11 +54,12 @@ fn a_fresh_node_is_provisioned_once_and_one_with_a_conflict_is_left_alone(
         ("sealed", read_only, "Unsupported", "/usr/share/acme is read-only", "umount /usr/share"),
     ] {
         n2.run(fault)?;
-        let (before, ended) = (state(2)?, provision(name, &format!("Failed/{end}"))?);
+        let before = state(2)?;
+        let ended = provision(name, &format!("Failed/{end}"))?;
         assert!(ended.message.contains(says) && ended.nodes.succeeded.contains("n1"), "{ended:?}");
         assert_eq!(state(2)?, before);
         n2.run(mend)?;
-        // Only the first of these has anything to do on n1.
+        // Only the first proposal changes anything on n1.
         assert_eq!(*first.get_or_insert(state(1)?), state(1)?);
     }
     provision("whole", "Succeeded/Proven")?;
@@ -58,5 +69,5 @@ fn a_fresh_node_is_provisioned_once_and_one_with_a_conflict_is_left_alone(
         n2.run("id acme-maild; stat -c '%u %g %a' /var/lib/acme/maild")?,
         "uid=501(acme-maild) gid=501(acme-maild) groups=501(acme-maild),510(acme-tls)\n501 501 750"
     );
-    lab.all().try_for_each(|node| uninstall(&node))
+    Ok(())
 }

@@ -1,3 +1,5 @@
+//! Rollouts across both nodes: their order, their proof, their budget and their audit trail.
+
 use std::time::Instant;
 
 use anyhow::Result;
@@ -11,11 +13,19 @@ use serde_json::{Value, json};
 
 use super::{super::verified, *};
 
-pub const ALL: [(&str, Test<Nodes>); 5] = tests![
-    containerd_and_the_kubelet_are_restarted_node_by_node_and_pods_run_on,
-    a_daemon_that_dies_again_or_has_no_health_halts_the_rollout,
-    what_is_said_to_be_disturbed_is_what_systemd_restarts,
-    an_eviction_honours_a_disruption_budget_and_a_deleted_proposal_winds_down,
+pub const ALL: [(&str, Test<Nodes>); 13] = tests![
+    containerd_is_restarted_node_by_node_while_pods_run_on,
+    the_kubelet_is_restarted_node_by_node_while_pods_run_on,
+    a_rollout_leaves_an_audit_line_and_an_event_for_each_step,
+    a_daemon_that_dies_during_its_soak_halts_the_rollout,
+    a_restart_by_hand_is_audited_as_unattributed,
+    a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry,
+    a_reload_does_not_restart_the_daemon,
+    dependents_that_start_after_the_decision_need_an_approval_and_are_restarted_as_listed,
+    a_start_lists_the_conflicting_unit_that_it_stops,
+    a_failed_reload_halts_the_rollout,
+    a_disruption_budget_blocks_a_drain_until_its_proposal_is_deleted,
+    a_drain_evicts_the_nodes_pods_before_the_restart,
     many_proposals_keep_to_the_budget_and_share_no_node,
 ];
 
@@ -24,22 +34,33 @@ fn pod(name: &str, node: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
 }
 
-fn containerd_and_the_kubelet_are_restarted_node_by_node_and_pods_run_on(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
-    let (cluster, people) = (&lab.cluster, People::of(&lab.cluster)?);
+/// Runs a pod on each node. Gives [`containers`].
+fn start_pods(lab: &Nodes) -> Result<String> {
+    lab.cluster.apply(list([pod("one", "n1"), pod("two", "n2")]))?;
+    lab.cluster.run("wait pod/one pod/two --for condition=Ready")?;
+    containers(lab)
+}
+
+/// A description of every container, which changes if one is restarted.
+fn containers(lab: &Nodes) -> Result<String> {
+    lab.cluster.run("get pods --output jsonpath={..containerID}{..restartCount}{..running.startedAt}")
+}
+
+/// Checks that `unit` was stopped on n2 only after it had been up for the soak of 2 s on n1.
+fn assert_restarted_node_by_node(lab: &Nodes, unit: &str) -> Result<()> {
+    let time = |node, of| -> Result<u64> {
+        Ok(lab.node(node).run(&format!("systemctl show {unit} --value -p {of}TimestampMonotonic"))?.parse()?)
+    };
+    assert!(time(1, "ActiveEnter")? + 2_000_000 < time(2, "ActiveExit")?, "{unit}");
+    Ok(())
+}
+
+fn containerd_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
     cluster.apply(example("containerd.yaml")?)?;
-    cluster.apply(list([
-        identity("kubelet", json!({"unit": "kubelet", "user": "root"})),
-        pod("one", "n1"),
-        pod("two", "n2"),
-    ]))?;
-    cluster.run("wait pod/one pod/two --for condition=Ready")?;
-    cluster.run(r#"patch node n1 --patch {"spec":{"providerID":"lab://n1"}}"#)?;
     verified(statuses, "containerd")?;
-    let containers = || cluster.run("get pods --output jsonpath={..containerID}{..restartCount}{..running.startedAt}");
-    let before = containers()?;
+    let before = start_pods(lab)?;
     lab.all().try_for_each(|node| node.run("cd /usr/bin; cp containerd new; mv new containerd").map(drop))?;
     statuses.wait(&receipt_key("containerd"), |seen| seen.object["status"]["nodes"]["failed"] == 2)?;
 
@@ -53,24 +74,48 @@ fn containerd_and_the_kubelet_are_restarted_node_by_node_and_pods_run_on(
     people.approver.nodevouch("approve restart-containerd-cve --yes")?;
     phase(cluster, "restart-containerd-cve", "Succeeded/Proven")?;
     verified(statuses, "containerd")?;
+    assert_restarted_node_by_node(lab, "containerd")?;
+    assert_eq!(containers(lab)?, before);
+    let history = people.approver.nodevouch("history --daemon containerd --node n2")?;
+    assert!(
+        history.lines().count() == 2 && history.contains("Succeeded   Proven   restart-containerd-cve"),
+        "{history}"
+    );
+    nothing_is_held(cluster)
+}
+
+/// Declares the kubelet, and restarts it on both nodes with `propose --wait` and an approval.
+fn restart_kubelet(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    cluster.apply(identity("kubelet", json!({"unit": "kubelet", "user": "root"})))?;
+    super::super::on_both(statuses, &identity_key("kubelet"))?;
     std::thread::scope(|scope| {
         let waiting =
             scope.spawn(|| people.proposer.nodevouch("propose restart kubelet --name kubelet --soak 2s --wait"));
-        phase(cluster, "kubelet", "AwaitingApproval")
-            .and_then(|_| people.approver.nodevouch("approve kubelet --yes"))?;
+        phase(cluster, "kubelet", "AwaitingApproval")?;
+        people.approver.nodevouch("approve kubelet --yes")?;
         holds!(waiting.join().unwrap()?.contains("kubelet Succeeded: nodes proven: 2"))
-    })?;
-    for unit in ["containerd", "kubelet"] {
-        let time = |node, of| -> Result<u64> {
-            Ok(lab.node(node).run(&format!("systemctl show {unit} --value -p {of}TimestampMonotonic"))?.parse()?)
-        };
-        assert!(time(1, "ActiveEnter")? + 2_000_000 < time(2, "ActiveExit")?, "{unit}");
-    }
-    assert_eq!(containers()?, before);
+    })
+}
+
+fn the_kubelet_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let before = start_pods(lab)?;
+    restart_kubelet(lab, statuses)?;
+    assert_restarted_node_by_node(lab, "kubelet")?;
+    assert_eq!(containers(lab)?, before);
+    nothing_is_held(&lab.cluster)
+}
+
+fn a_rollout_leaves_an_audit_line_and_an_event_for_each_step(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    restart_kubelet(lab, statuses)?;
 
     let invocation = lab.node(1).run("systemctl show kubelet --value -p InvocationID")?;
     let lines = eventually(|| {
-        audit(lab, |line| line["daemon"] == "kubelet").and_then(|lines| holds!(lines.len() >= 7).map(|()| lines))
+        let lines = audit(lab, |line| line["daemon"] == "kubelet")?;
+        ensure!(lines.len() >= 7, "{lines:?}");
+        Ok(lines)
     })?;
     let events: Vec<_> = lines.iter().map(|line| line["event"].as_str().unwrap()).collect();
     assert_eq!(events.join(" "), "Decided Approved NodeStarted NodeSucceeded NodeStarted NodeSucceeded Finished");
@@ -84,17 +129,14 @@ fn containerd_and_the_kubelet_are_restarted_node_by_node_and_pods_run_on(
     eventually(|| {
         recorded().and_then(|recorded| holds!(events.iter().all(|event| recorded.contains(event)), "{recorded}"))
     })?;
-    let history = people.approver.nodevouch("history --daemon containerd --node n2")?;
-    assert!(
-        history.lines().count() == 2 && history.contains("Succeeded   Proven   restart-containerd-cve"),
-        "{history}"
-    );
-    cluster.run("delete pod one two")?;
+
     nothing_is_held(cluster)
 }
 
-fn a_daemon_that_dies_again_or_has_no_health_halts_the_rollout(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people, n1) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(1));
+fn a_daemon_that_dies_during_its_soak_halts_the_rollout(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
     let dies = "Restart=always\nExecStart=\nExecStart=/bin/sh -c 'rm /run/%N.dies && exec sleep 5; exec sleep inf'";
     let service = Service::start(lab, statuses, "lab-frail", dies)?;
     n1.run("touch /run/lab-frail.dies")?;
@@ -102,7 +144,30 @@ fn a_daemon_that_dies_again_or_has_no_health_halts_the_rollout(lab: &Nodes, stat
     let nodes = phase(cluster, "dies", "Failed/DiedAgain")?.nodes;
     assert!(nodes.failed[0].node == "n1" && nodes.pending.contains("n2") && service.count("start")?[1] == 0);
 
-    // Its publisher goes down with it and is not started again, while the last statement is good for a minute more.
+    nothing_is_held(cluster)
+}
+
+fn a_restart_by_hand_is_audited_as_unattributed(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    Service::start(lab, statuses, "lab-frail", "")?;
+    lab.node(2).run("systemctl restart lab-frail")?;
+    let by_hand = eventually(|| {
+        audit(lab, |line| line["event"] == "ProcessChanged" && line["daemon"] == "lab-frail" && line["node"] == "n2")?
+            .pop()
+            .ok_or(anyhow::anyhow!("no line"))
+    })?;
+    assert_eq!(by_hand["proposer"], "unattributed");
+    Ok(())
+}
+
+fn a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
+    let service = Service::start(lab, statuses, "lab-frail", "")?;
+    // A restart ends the publisher. With /run/lab-frail.mute no new one starts, though the last statement is still valid.
     let key = cluster.state.path("frail.key");
     let bound = std::process::Command::new(nodevouch_lab::build::debug_binary())
         .words("keygen --daemon lab-frail --contract c")
@@ -119,14 +184,9 @@ fn a_daemon_that_dies_again_or_has_no_health_halts_the_rollout(lab: &Nodes, stat
         node.run("systemctl restart lab-frail")?;
     }
     cluster.apply(bound)?;
-    statuses.until(&binding_key("lab-frail"), "True")?;
-    let by_hand = eventually(|| {
-        audit(lab, |line| line["event"] == "ProcessChanged" && line["daemon"] == "lab-frail" && line["node"] == "n2")?
-            .pop()
-            .ok_or(anyhow::anyhow!("no line"))
-    })?;
-    assert_eq!(by_hand["proposer"], "unattributed");
-    let (starts, began) = (service.count("start")?, Instant::now());
+    super::super::on_both(statuses, &binding_key("lab-frail"))?;
+    let starts = service.count("start")?;
+    let began = Instant::now();
     n1.run("touch /run/lab-frail.mute")?;
     approved(&people, proposal("mute", "lab-frail", json!({"rollout": {"soak": "1s", "timeout": "4s"}})))?;
     assert!(phase(cluster, "mute", "Failed/NotProven")?.message.contains("no health since"));
@@ -140,8 +200,9 @@ fn a_daemon_that_dies_again_or_has_no_health_halts_the_rollout(lab: &Nodes, stat
     nothing_is_held(cluster)
 }
 
-fn what_is_said_to_be_disturbed_is_what_systemd_restarts(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people, n1) = (&lab.cluster, People::of(&lab.cluster)?, lab.node(1));
+/// Starts `lab-base`, and writes units on n1 that are tied to it in each way, without starting those.
+fn start_base<'a>(lab: &'a Nodes, statuses: &Statuses) -> Result<Service<'a>> {
+    let n1 = lab.node(1);
     let service = Service::start(lab, statuses, "lab-base", "")?;
     let others = [
         ("needs", "Requires=lab-base.service"),
@@ -155,12 +216,29 @@ fn what_is_said_to_be_disturbed_is_what_systemd_restarts(lab: &Nodes, statuses: 
             &format!("[Unit]\n{edge}\n[Service]\nExecStart=/bin/sleep inf\n"),
         )?;
     }
-    let runs = || n1.run("systemctl show --value -p InvocationID lab-needs lab-part lab-bound lab-wants | xargs");
+    Ok(service)
+}
+
+fn a_reload_does_not_restart_the_daemon(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let service = start_base(lab, statuses)?;
     cluster.apply(policy(json!({"maxTier": "Runtime"})))?;
     people.proposer.nodevouch("propose reload lab-base --node n1 --soak 0s --wait")?;
     assert_eq!([service.count("reload")?, service.count("start")?], [[1, 0], [0, 0]]);
+    Ok(())
+}
 
-    // They start after the decision, which then no longer covers the node.
+fn dependents_that_start_after_the_decision_need_an_approval_and_are_restarted_as_listed(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
+    start_base(lab, statuses)?;
+    let runs = || n1.run("systemctl show --value -p InvocationID lab-needs lab-part lab-bound lab-wants | xargs");
+    // The pause holds the proposal between its decision and its start.
     cluster.apply(policy(json!({"maxTier": "Runtime", "paused": true})))?;
     people.proposer.nodevouch("propose restart lab-base --name grown --node n1 --soak 0s")?;
     n1.run("systemctl start lab-needs lab-part lab-bound lab-wants")?;
@@ -172,6 +250,15 @@ fn what_is_said_to_be_disturbed_is_what_systemd_restarts(lab: &Nodes, statuses: 
     people.approver.nodevouch("approve grown --yes")?;
     phase(cluster, "grown", "Succeeded")?;
     assert!(runs()?.split(' ').zip(before.split(' ')).map(|(new, old)| new != old).eq([true, true, true, false]));
+    Ok(())
+}
+
+fn a_start_lists_the_conflicting_unit_that_it_stops(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
+    start_base(lab, statuses)?;
+    cluster.apply(policy(json!({"maxTier": "Runtime"})))?;
 
     n1.run("systemctl start lab-rival")?;
     statuses.until(&identity_key("lab-base"), "False/UnitInactive")?;
@@ -180,27 +267,45 @@ fn what_is_said_to_be_disturbed_is_what_systemd_restarts(lab: &Nodes, statuses: 
         json!(phase(cluster, "start", "Succeeded")?.facts.unwrap().units),
         json!(["lab-base.service", "lab-rival.service"])
     );
-    n1.write_unit("lab-base.service.d/broken.conf", "[Service]\nExecReload=/bin/false\n")?;
-    let broken = refusal(people.proposer.nodevouch("propose reload lab-base --soak 0s --wait"));
-    assert!(broken.contains("ended as failed") && service.count("reload")? == [2, 0], "{broken}");
-    n1.run("systemctl stop lab-wants; cd /etc/systemd/system; rm lab-needs.* lab-part.* lab-bound.* lab-wants.* lab-rival.*").map(drop)
+    Ok(())
 }
 
-fn an_eviction_honours_a_disruption_budget_and_a_deleted_proposal_winds_down(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
-    let (cluster, people) = (&lab.cluster, People::of(&lab.cluster)?);
+fn a_failed_reload_halts_the_rollout(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let n1 = lab.node(1);
+    let service = Service::start(lab, statuses, "lab-base", "")?;
+    cluster.apply(policy(json!({"maxTier": "Runtime"})))?;
+
+    n1.write_unit("lab-base.service.d/broken.conf", "[Service]\nExecReload=/bin/false\n")?;
+    let broken = refusal(people.proposer.nodevouch("propose reload lab-base --soak 0s --wait"));
+    assert!(broken.contains("ended as failed") && service.count("reload")? == [1, 0], "{broken}");
+    Ok(())
+}
+
+/// Runs the pod `guarded` on n1, with an owner so that a drain may evict it.
+fn start_guarded_pod(lab: &Nodes) -> Result<()> {
+    let owner = lab.cluster.get("serviceaccount default")?;
+    let mut guarded = pod("guarded", "n1");
+    guarded["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner["metadata"]["uid"]}]);
+    lab.cluster.apply(guarded)?;
+    lab.cluster.run("wait pod/guarded --for condition=Ready").map(drop)
+}
+
+/// A proposal that drains n1 and restarts `lab-drained` there.
+fn evicting(name: &str) -> Value {
+    proposal(name, "lab-drained", json!({"nodeName": "n1", "rollout": {"drain": "Evict", "soak": "0s"}}))
+}
+
+fn a_disruption_budget_blocks_a_drain_until_its_proposal_is_deleted(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
     let service = Service::start(lab, statuses, "lab-drained", "")?;
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "guarded"}}});
     let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "guarded"}, "spec": spec});
-    let (mut guarded, owner) = (pod("guarded", "n1"), cluster.get("serviceaccount default")?);
-    guarded["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner["metadata"]["uid"]}]);
-    cluster.apply(list([guarded, budget]))?;
-    cluster.run("wait pod/guarded --for condition=Ready")?;
-    let evicting =
-        |name| proposal(name, "lab-drained", json!({"nodeName": "n1", "rollout": {"drain": "Evict", "soak": "0s"}}));
+    cluster.apply(budget)?;
+    start_guarded_pod(lab)?;
     let refused = || {
         Ok(std::fs::read_to_string(cluster.state.path("audit.log"))?
             .lines()
@@ -213,9 +318,15 @@ fn an_eviction_honours_a_disruption_budget_and_a_deleted_proposal_winds_down(
     cluster.run("delete proposal blocked")?;
     nothing_is_held(cluster)?;
     assert_eq!(service.count("start")?, [0, 0]);
+    Ok(())
+}
 
-    // The operator's own pod on that node goes too, so another replica may finish this.
-    cluster.run("delete poddisruptionbudget guarded")?;
+fn a_drain_evicts_the_nodes_pods_before_the_restart(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
+    let service = Service::start(lab, statuses, "lab-drained", "")?;
+    start_guarded_pod(lab)?;
+    // The operator's own pod on n1 is evicted too, so the other replica may finish the proposal.
     eventually(|| people.proposer.apply(evicting("free")))?;
     eventually(|| people.approver.nodevouch("approve free --yes"))?;
     assert_eq!(phase(cluster, "free", "Succeeded")?.reason, Some(TransitionReason::Proven));
@@ -225,7 +336,8 @@ fn an_eviction_honours_a_disruption_budget_and_a_deleted_proposal_winds_down(
 }
 
 fn many_proposals_keep_to_the_budget_and_share_no_node(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let (cluster, people) = (&lab.cluster, People::of(&lab.cluster)?);
+    let cluster = &lab.cluster;
+    let people = People::of(&lab.cluster)?;
     let service = Service::start(
         lab,
         statuses,
@@ -247,7 +359,7 @@ fn many_proposals_keep_to_the_budget_and_share_no_node(lab: &Nodes, statuses: &S
                 .run("get proposals --output jsonpath={.items[*].status.phase}")
                 .map(|all| all.matches(phase).count())
         };
-        // Each step has the whole patience.
+        // Each batch of 20 gets a timeout of its own.
         (20..=many).step_by(20).try_for_each(|least| {
             eventually(|| {
                 std::thread::sleep(std::time::Duration::from_millis(300));
