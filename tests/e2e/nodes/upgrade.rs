@@ -48,6 +48,18 @@ impl Tier for ReleasedLab {
     }
 }
 
+impl crate::restore::Restore for ReleasedLab {
+    type Baseline = ();
+
+    fn record_baseline(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn restore(&self, _: &()) -> Result<()> {
+        anyhow::bail!("it has been upgraded")
+    }
+}
+
 impl ReleasedLab {
     /// Runs the release's `nodevouch` as one of the lab's users.
     fn released_cli(&self, user: &str, words: &str) -> Result<String> {
