@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::{
-    control_plane::ControlPlane,
+    control_plane::{ControlPlane, NAMESPACE},
     network::Network,
     repository,
     shell::{Run, eventually, step},
@@ -18,7 +18,6 @@ use crate::{
 };
 
 pub const LEADER_LEASE: &str = "operator.nodevouch.dev";
-pub const NAMESPACE: &str = "nodevouch-system";
 
 pub struct Cluster {
     pub state: State,

@@ -11,12 +11,13 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::json;
 
 use crate::{
-    NAMESPACE,
     network::{API_PORT, GATEWAY, Network, SERVICE_ADDRESS},
     shell::{Run, write},
     state::State,
     tools::Tool,
 };
+
+pub const NAMESPACE: &str = "nodevouch-system";
 
 /// Users with a token and no rights, for trying out RBAC.
 const PEOPLE: [&str; 4] = ["proposer", "approver", "second", "outsider"];

@@ -10,6 +10,7 @@ pub mod build;
 pub mod chaos;
 mod cluster;
 mod control_plane;
+mod fetch;
 pub mod fixtures;
 mod local;
 mod network;
@@ -24,7 +25,9 @@ mod watch;
 
 use std::path::{Path, PathBuf};
 
-pub use cluster::{Cluster, LEADER_LEASE, NAMESPACE};
+pub use fetch::fetch;
+pub use cluster::{Cluster, LEADER_LEASE};
+pub use control_plane::NAMESPACE;
 pub use control_plane::free_ports;
 pub use local::{LOCAL_NODE, Local, StandIn};
 pub use network::forward;

@@ -110,3 +110,8 @@ pub fn forward() -> Result<()> {
     }
     Ok(())
 }
+
+/// The name of the node with this number.
+pub(crate) fn node_name(number: u8) -> String {
+    format!("n{number}")
+}

@@ -39,7 +39,7 @@ impl Nodes {
     pub fn boot(program: &Path, count: u8, images: &[&Path]) -> Result<Self> {
         Self::require_root()?;
         let rootfs = Rootfs::get()?;
-        let names = (1..=count).map(Node::name_of).collect::<Vec<_>>();
+        let names = (1..=count).map(node_name).collect::<Vec<_>>();
         Tool::Kubelet.path()?;
         let lab = Self { cluster: Cluster::start(program, &names)?, rootfs, count };
         step(&format!("Booting {}", names.join(", ")), || {

@@ -1,6 +1,7 @@
 //! Faults on real nodes. In each round one is struck, a daemon goes down while it lasts, and all must then recover.
 //! Proposals are carried out throughout. An oracle judges the record afterwards.
 
+mod clock;
 mod fault;
 pub mod oracle;
 mod work;
@@ -16,7 +17,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use fastrand::Rng;
 
 pub use self::fault::{Component, Fault};
-use self::{
+use self::{clock::now,
     fault::{Blinds, JOURNAL, Kit, STATE},
     oracle::{Claim, DETECTION, FAILOVER, Outage, RETURN, Record, Resource, Span},
 };
@@ -60,10 +61,6 @@ struct Run<'a> {
     record: Record,
     /// When the daemon was last killed.
     killed: f64,
-}
-
-fn now() -> f64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }
 
 fn wait_until(end: f64, meanwhile: impl Fn() -> Result<()>) -> Result<()> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    now,
+    clock::now,
     oracle::{Grant, Restart, Span},
 };
 use crate::{

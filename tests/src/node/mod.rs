@@ -3,6 +3,7 @@
 
 pub mod boot;
 mod cgroups;
+mod init;
 pub(crate) mod rootfs;
 
 use std::{
@@ -15,7 +16,8 @@ use anyhow::{Context, Result, ensure};
 use procfs::process::all_processes;
 use rustix::process::Signal;
 
-use self::rootfs::Rootfs;
+pub use self::init::Init;
+use self::{init::init_record, rootfs::Rootfs};
 use crate::{
     Cluster,
     shell::{Run, eventually},
@@ -28,39 +30,6 @@ pub struct Node<'a> {
     pub(crate) number: u8,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Init {
-    Systemd,
-    Openrc,
-}
-
-impl Init {
-    /// The value that names this init system on the lab's command line.
-    fn argument(self) -> &'static str {
-        match self {
-            Self::Systemd => "systemd",
-            Self::Openrc => "openrc",
-        }
-    }
-
-    fn program(self) -> &'static str {
-        match self {
-            Self::Systemd => "/lib/systemd/systemd",
-            Self::Openrc => "/sbin/openrc-init",
-        }
-    }
-
-    /// Whether `process` has executed this init system's program.
-    fn is(self, process: Process) -> bool {
-        fs::read_to_string(format!("/proc/{}/comm", process.pid))
-            .is_ok_and(|name| Path::new(self.program()).ends_with(name.trim_end()))
-    }
-}
-
-fn init_record(lab: &Path, node: &str) -> PathBuf {
-    lab.join(format!("{node}-init.pid"))
-}
-
 /// A command that runs its arguments as root on a node of the lab in this directory.
 pub fn enter(lab: &Path, node: &str) -> Result<Command> {
     let init = Process::load(&init_record(lab, node)).ok().filter(|init| init.alive());
@@ -71,12 +40,8 @@ pub fn enter(lab: &Path, node: &str) -> Result<Command> {
 }
 
 impl Node<'_> {
-    pub(crate) fn name_of(number: u8) -> String {
-        format!("n{number}")
-    }
-
     pub fn name(&self) -> String {
-        Self::name_of(self.number)
+        node_name(self.number)
     }
 
     fn directory(&self) -> PathBuf {

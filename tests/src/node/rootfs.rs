@@ -11,7 +11,6 @@ use anyhow::Result;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::Node;
 use crate::{
     network::pod_subnet,
     package,
@@ -100,7 +99,7 @@ pub(super) fn configure(node: &Path, number: u8, kubeconfig: &[u8]) -> Result<()
         "kind": "KubeletConfiguration",
         "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}},
         "authorization": {"mode": "AlwaysAllow"},
-        "providerID": format!("lab://{}", Node::name_of(number)),
+        "providerID": format!("lab://{}", node_name(number)),
         "failSwapOn": false,
         "makeIPTablesUtilChains": false,
         "imageGCHighThresholdPercent": 100,
@@ -111,8 +110,8 @@ pub(super) fn configure(node: &Path, number: u8, kubeconfig: &[u8]) -> Result<()
     let addresses = json!({"type": "host-local", "subnet": pod_subnet(number), "dataDir": "/run/cni", "routes": [{"dst": "0.0.0.0/0"}]});
     let cni = json!({"cniVersion": "0.4.0", "name": "lab", "plugins": [{"type": "ptp", "ipam": addresses}]});
     for (path, content) in [
-        ("hostname", Node::name_of(number)),
-        ("hosts", format!("127.0.0.1 localhost {}\n", Node::name_of(number))),
+        ("hostname", node_name(number)),
+        ("hosts", format!("127.0.0.1 localhost {}\n", node_name(number))),
         ("resolv.conf", String::new()),
         ("machine-id", String::new()),
         ("rc.conf", "rc_sys=lxc\nrc_cgroup_mode=none\n".into()),

@@ -71,3 +71,14 @@ impl Program {
         wrapper
     }
 }
+
+/// Lua 5.1, the version that Argo CD runs.
+pub fn lua() -> Result<Command> {
+    debian("lua5.1", "lua5.1").map(|lua| lua.command())
+}
+
+/// `prometheus` or `promtool`. conda-forge has only the first.
+pub fn prometheus(program: &str) -> Result<Command> {
+    debian(program, "prometheus").map(|program| program.command())
+}
+

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 
 use super::{super::verified, *};
 
-pub const ALL: [(&str, Test<Nodes>); 13] = tests![
+pub const ALL: [(&str, Test<Nodes>); 14] = tests![
     containerd_is_restarted_node_by_node_while_pods_run_on,
     the_kubelet_is_restarted_node_by_node_while_pods_run_on,
+    a_dead_kubelet_is_started_through_the_api_once_its_node_is_not_ready,
     a_rollout_leaves_an_audit_line_and_an_event_for_each_step,
     a_daemon_that_dies_during_its_soak_halts_the_rollout,
     a_restart_by_hand_is_audited_as_unattributed,
@@ -97,6 +98,23 @@ fn restart_kubelet(lab: &Nodes, statuses: &Statuses) -> Result<()> {
         people.approver.nodevouch("approve kubelet --yes")?;
         holds!(waiting.join().unwrap()?.contains("kubelet Succeeded: nodes proven: 2"))
     })
+}
+
+fn a_dead_kubelet_is_started_through_the_api_once_its_node_is_not_ready(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(cluster)?;
+    let key = identity_key("kubelet");
+    cluster.apply(identity("kubelet", json!({"unit": "kubelet", "user": "root"})))?;
+    super::super::on_both(statuses, &key)?;
+    lab.node(2).run("systemctl stop kubelet")?;
+    cluster.run("wait node/n2 --for condition=Ready=Unknown --timeout 2m")?;
+    statuses.until(&key, "False/UnitInactive")?;
+
+    people.proposer.nodevouch("propose start kubelet --node n2 --name start-kubelet --soak 2s")?;
+    people.approver.nodevouch("approve start-kubelet --yes")?;
+    phase(cluster, "start-kubelet", "Succeeded/Proven")?;
+    cluster.run("wait node/n2 --for condition=Ready --timeout 1m")?;
+    statuses.until(&key, "True").map(drop)
 }
 
 fn the_kubelet_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses: &Statuses) -> Result<()> {

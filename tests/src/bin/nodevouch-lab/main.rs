@@ -121,13 +121,13 @@ fn run(command: Command) -> Result<()> {
             }
             for (tool, words) in [
                 (Tool::CargoDeny, "--locked check licenses bans sources"),
-                (Tool::Actionlint, ".github/workflows/release.yaml"),
+                (Tool::Actionlint, ".github/workflows/ci.yaml .github/workflows/release.yaml"),
             ] {
                 std::process::Command::new(tool.path()?).current_dir(repository()).words(words).show()?;
             }
             cargo("clippy --workspace --all-targets --locked -- --deny warnings").show()
         }
-        Command::Fetch => nodevouch_lab::tools::fetch(),
+        Command::Fetch => nodevouch_lab::fetch(),
         Command::Image => package::image().map(|archive| println!("{}", archive.display())),
         Command::Bench { which } => bench::run(which),
         Command::Chaos(args) => chaos::run(&args),
