@@ -4,29 +4,44 @@ use std::time::Duration;
 
 use nodevouch_model::{facts::Continuity, observer::FrameCause};
 
-/// Reading two clocks one after the other is off by less.
-const JUMP: Duration = Duration::from_millis(250);
+/// A smaller difference is not a suspend or a clock step: it comes from reading two clocks one after the other.
+const CLOCK_TOLERANCE: Duration = Duration::from_millis(250);
 
+/// Counts the breaks in a host's continuity: a suspend, a clock step, a re-exec of init, or a new network path.
 #[derive(Debug, Default)]
 pub struct Epochs {
     last: Option<Continuity>,
     epoch: u64,
+    /// What began the current epoch. `None` in the first.
     cause: Option<FrameCause>,
 }
 
 impl Epochs {
-    /// Gives the epoch, and what began it.
+    /// Compares the host with the previous observation. Returns the current epoch, and what began it.
     pub fn observe(&mut self, now: Continuity) -> (u64, Option<FrameCause>) {
-        let booted = |at: &Continuity| Duration::from_millis(at.clocks.wall).saturating_sub(at.clocks.now.0);
-        let turned = self.last.as_ref().and_then(|last| match () {
-            () if now.suspended.abs_diff(last.suspended) > JUMP => Some(FrameCause::Resumed),
-            () if booted(&now).abs_diff(booted(last)) > JUMP => Some(FrameCause::ClockStepped),
-            () if now.init != last.init => Some(FrameCause::InitReexecuted),
-            () => (now.path != last.path).then_some(FrameCause::PathChanged),
-        });
-        (self.last, self.epoch, self.cause) =
-            (Some(now), self.epoch + u64::from(turned.is_some()), turned.or(self.cause));
+        if let Some(cause) = self.last.as_ref().and_then(|last| break_between(last, &now)) {
+            self.epoch += 1;
+            self.cause = Some(cause);
+        }
+        self.last = Some(now);
         (self.epoch, self.cause)
+    }
+}
+
+/// Returns what broke the host's continuity between two observations, if anything did.
+fn break_between(last: &Continuity, now: &Continuity) -> Option<FrameCause> {
+    // The wall-clock time of the boot moves only if the wall clock is stepped.
+    let boot_time = |at: &Continuity| Duration::from_millis(at.clocks.wall).saturating_sub(at.clocks.now.0);
+    if now.suspended.abs_diff(last.suspended) > CLOCK_TOLERANCE {
+        Some(FrameCause::Resumed)
+    } else if boot_time(now).abs_diff(boot_time(last)) > CLOCK_TOLERANCE {
+        Some(FrameCause::ClockStepped)
+    } else if now.init != last.init {
+        Some(FrameCause::InitReexecuted)
+    } else if now.path != last.path {
+        Some(FrameCause::PathChanged)
+    } else {
+        None
     }
 }
 
@@ -40,7 +55,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_epoch_turns_on_a_suspend_a_clock_step_an_exec_of_init_and_a_new_path() {
+    fn a_suspend_a_clock_step_an_exec_of_init_or_a_new_path_begins_a_new_epoch() {
         let host = |now: u64| Continuity {
             clocks: Clocks { now: at(now as f64), wall: 1_800_000_000_000 + now * 1000 },
             suspended: Duration::ZERO,
@@ -56,7 +71,8 @@ mod tests {
             (|host| host.path = "eth1".into(), Some(FrameCause::PathChanged)),
         ];
         for (change, cause) in cases {
-            let (mut epochs, mut next) = (Epochs::default(), host(11));
+            let mut epochs = Epochs::default();
+            let mut next = host(11);
             epochs.observe(host(10));
             change(&mut next);
             assert_eq!(epochs.observe(next), (u64::from(cause.is_some()), cause));

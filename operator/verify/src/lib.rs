@@ -2,7 +2,7 @@
 //!
 //! - [`daemon`] runs the checks of a DaemonIdentity and its StartupReceipts.
 //! - [`health`] decides which signed statements count for a TrustBinding.
-//! - [`registry`] holds a host's accounts to an IdentityRegistry.
+//! - [`registry`] checks a host's accounts against an IdentityRegistry.
 //! - [`reporting`] decides what the reporter publishes, and when it may renew its Lease.
 //! - [`epochs`] decides when evidence that the executor has been given no longer counts.
 

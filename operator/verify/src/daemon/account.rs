@@ -3,68 +3,75 @@
 use nodevouch_api::{IdentityCheckSpec, Outcome, Reason, Verdict};
 use nodevouch_model::facts::{Account, Accounts, Configured, DaemonFacts, Process};
 
-use super::{describe::subject, timing::SETTLE};
+use super::{describe::display_name, timing::SETTLE};
 
-/// The user or the group of a declaration, with what the host knows of it.
-struct Side<'a> {
+/// The declared user or the declared group, with what the host knows of it.
+///
+/// The `prefix` that its methods take opens their message, as in "maild.service runs as".
+struct AccountCheck<'a> {
+    /// "user" or "group", for messages.
     noun: &'static str,
-    wrong: Reason,
+    /// The reason to give for a mismatch.
+    wrong_reason: Reason,
+    /// The declared name.
     name: Option<&'a str>,
+    /// The declared number.
     id: Option<u32>,
     accounts: &'a Accounts,
+    /// The unit's `User=` or `Group=`. `None` if the daemon has no unit.
     configured: Option<&'a Configured>,
 }
 
-fn sides<'a>(proof: &'a IdentityCheckSpec, facts: &'a DaemonFacts) -> [Side<'a>; 2] {
+fn user_and_group<'a>(spec: &'a IdentityCheckSpec, facts: &'a DaemonFacts) -> [AccountCheck<'a>; 2] {
     let unit = facts.supervisor.unit();
     [
-        Side {
+        AccountCheck {
             noun: "user",
-            wrong: Reason::WrongUser,
-            name: proof.user.as_deref(),
-            id: proof.uid,
+            wrong_reason: Reason::WrongUser,
+            name: spec.user.as_deref(),
+            id: spec.uid,
             accounts: &facts.users,
             configured: unit.map(|unit| &unit.user),
         },
-        Side {
+        AccountCheck {
             noun: "group",
-            wrong: Reason::WrongGroup,
-            name: proof.group.as_deref(),
-            id: proof.gid,
+            wrong_reason: Reason::WrongGroup,
+            name: spec.group.as_deref(),
+            id: spec.gid,
             accounts: &facts.groups,
             configured: unit.map(|unit| &unit.group),
         },
     ]
 }
 
-/// Of the processes that have settled, the one whose account is the most wrong, with its result.
+/// Checks the account of each process that has settled. Returns the process with the worst verdict, and its result.
 pub(super) fn worst_process<'a>(
     spec: &IdentityCheckSpec,
     facts: &'a DaemonFacts,
 ) -> Option<(&'a Process, Result<(), Outcome>)> {
     let settled = facts.processes.iter().filter(|process| facts.at >= process.started + SETTLE);
-    let judged = settled.map(|process| (process, of_process(spec, facts, process)));
+    let judged = settled.map(|process| (process, check_process(spec, facts, process)));
     judged.min_by_key(|(_, result)| result.as_ref().map_or_else(Outcome::verdict, |()| Verdict::Verified))
 }
 
-/// All four ids must match: a process that kept root as its saved id can have it back at will.
-fn of_process(proof: &IdentityCheckSpec, facts: &DaemonFacts, process: &Process) -> Result<(), Outcome> {
-    let [user, group] = sides(proof, facts);
-    let found = format!("{} runs as", subject(facts));
-    process.uids.iter().try_for_each(|uid| user.compare(*uid, &found))?;
-    process.gids.iter().try_for_each(|gid| group.compare(*gid, &found))
+/// Checks one process. All four ids must match: a process that kept root as its saved id can become root again.
+fn check_process(spec: &IdentityCheckSpec, facts: &DaemonFacts, process: &Process) -> Result<(), Outcome> {
+    let [user, group] = user_and_group(spec, facts);
+    let prefix = format!("{} runs as", display_name(facts));
+    process.uids.iter().try_for_each(|uid| user.compare(*uid, &prefix))?;
+    process.gids.iter().try_for_each(|gid| group.compare(*gid, &prefix))
 }
 
-/// The declared user's number, if the host can tell it.
-pub(super) fn declared_uid(proof: &IdentityCheckSpec, facts: &DaemonFacts) -> Option<u32> {
-    let [user, _] = sides(proof, facts);
+/// Returns the declared user's number. `None` if only a name is declared, and the host cannot resolve it.
+pub(super) fn declared_uid(spec: &IdentityCheckSpec, facts: &DaemonFacts) -> Option<u32> {
+    let [user, _] = user_and_group(spec, facts);
     user.id.or_else(|| user.resolve(user.name?))
 }
 
-/// With no process to look at, the account is the one that systemd would give it.
-pub(super) fn of_unit(proof: &IdentityCheckSpec, facts: &DaemonFacts) -> Result<(), Outcome> {
-    let [user, group] = sides(proof, facts);
-    let found = format!("{} is set to run as", subject(facts));
+/// Checks a unit that has no process, by the account that systemd would give one.
+pub(super) fn check_unit(spec: &IdentityCheckSpec, facts: &DaemonFacts) -> Result<(), Outcome> {
+    let [user, group] = user_and_group(spec, facts);
+    let prefix = format!("{} is set to run as", display_name(facts));
     let (uid, primary_gid) = match user.configured_name() {
         Some(name) => {
             let uid = user.resolve(name);
@@ -74,11 +81,11 @@ pub(super) fn of_unit(proof: &IdentityCheckSpec, facts: &DaemonFacts) -> Result<
         None => (Some(0), Some(0)),
     };
     let gid = group.configured_name().map_or(primary_gid, |name| group.resolve(name));
-    user.compare_configured(uid, &found)?;
-    group.compare_configured(gid, &found)
+    user.compare_configured(uid, &prefix)?;
+    group.compare_configured(gid, &prefix)
 }
 
-impl Side<'_> {
+impl AccountCheck<'_> {
     fn by_name(&self, name: &str) -> Option<&Account> {
         self.accounts.entries.iter().find(|entry| entry.name == name)
     }
@@ -91,54 +98,63 @@ impl Side<'_> {
         self.configured?.name.as_deref()
     }
 
-    /// systemd has asked every source, so its answer covers a directory service or a dynamic user.
+    /// Returns the number for a name: the name itself if it is numeric, or else the host's entry, or else systemd's
+    /// answer. systemd has asked every source, so its answer covers a directory service or a dynamic user.
     fn resolve(&self, name: &str) -> Option<u32> {
         let by_systemd = || self.configured.filter(|_| self.configured_name() == Some(name))?.id;
         name.parse().ok().or_else(|| self.by_name(name).map(|entry| entry.id)).or_else(by_systemd)
     }
 
+    /// Formats an id as `NAME (ID)`, or as the bare number if the host has no entry for it.
     fn describe(&self, id: u32) -> String {
         self.by_id(id).map_or_else(|| id.to_string(), |entry| format!("{} ({id})", entry.name))
     }
 
-    fn mismatch(&self, found: &str, actual: &str, expected: &str) -> Outcome {
+    fn mismatch(&self, prefix: &str, actual: &str, expected: &str) -> Outcome {
         let noun = self.noun;
-        Outcome::new(self.wrong, format!("{found} {noun} {actual}, expected {expected}; correct it or the declaration"))
+        Outcome::new(
+            self.wrong_reason,
+            format!("{prefix} {noun} {actual}, expected {expected}; correct it or the declaration"),
+        )
     }
 
-    fn compare(&self, actual: u32, found: &str) -> Result<(), Outcome> {
+    /// Compares an actual id with the declared number, and then with the declared name.
+    fn compare(&self, actual: u32, prefix: &str) -> Result<(), Outcome> {
         if let Some(id) = self.id.filter(|id| *id != actual) {
-            return Err(self.mismatch(found, &self.describe(actual), &self.describe(id)));
+            return Err(self.mismatch(prefix, &self.describe(actual), &self.describe(id)));
         }
         let Some(name) = self.name else { return Ok(()) };
         match self.resolve(name) {
             Some(id) if id == actual => Ok(()),
-            Some(id) => Err(self.mismatch(found, &self.describe(actual), &format!("{name} ({id})"))),
+            Some(id) => Err(self.mismatch(prefix, &self.describe(actual), &format!("{name} ({id})"))),
+            // The name may be in a source that cannot be asked, but the host knows the actual id by another name.
             None if !self.accounts.unasked.is_empty() && self.by_id(actual).is_some() => {
-                Err(self.mismatch(found, &self.describe(actual), name))
+                Err(self.mismatch(prefix, &self.describe(actual), name))
             }
-            None => Err(self.missing(name)),
+            None => Err(self.not_found(name)),
         }
     }
 
-    fn compare_configured(&self, id: Option<u32>, found: &str) -> Result<(), Outcome> {
+    /// Compares the account that the unit is set to run as with the declaration. `id` is `None` if it is unresolved.
+    fn compare_configured(&self, id: Option<u32>, prefix: &str) -> Result<(), Outcome> {
         let dynamic = self.configured.is_some_and(|configured| configured.dynamic);
         match (id, self.configured_name()) {
-            (Some(id), _) => self.compare(id, found),
+            (Some(id), _) => self.compare(id, prefix),
             (None, _) if self.name.is_none() && self.id.is_none() => Ok(()),
             (None, Some(name)) if self.name.is_some_and(|declared| declared != name) => {
-                Err(self.mismatch(found, name, self.name.unwrap_or_default()))
+                Err(self.mismatch(prefix, name, self.name.unwrap_or_default()))
             }
             (None, Some(_)) if dynamic && self.id.is_none() => Ok(()),
-            (None, Some(name)) if !dynamic => Err(self.missing(name)),
+            (None, Some(name)) if !dynamic => Err(self.not_found(name)),
             (None, _) => {
-                let message = format!("{found} a {} whose number is known only while it runs", self.noun);
+                let message = format!("{prefix} a {} whose number is known only while it runs", self.noun);
                 Err(Outcome::new(Reason::AccountUnresolved, message))
             }
         }
     }
 
-    fn missing(&self, name: &str) -> Outcome {
+    /// The outcome for a name that the host does not have: Failed if every source was asked, and otherwise Unknown.
+    fn not_found(&self, name: &str) -> Outcome {
         let noun = self.noun;
         if self.accounts.unasked.is_empty() {
             let message = format!("the host has no {noun} {name}; create it, or correct the declaration");

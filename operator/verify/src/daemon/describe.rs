@@ -1,9 +1,9 @@
-//! How messages speak of a daemon.
+//! Phrases about a daemon that several messages share.
 
 use nodevouch_model::facts::{DaemonFacts, Supervisor};
 
-/// What messages call the daemon.
-pub(super) fn subject(facts: &DaemonFacts) -> String {
+/// Returns what messages call the daemon: its unit, or the file that names its process.
+pub(super) fn display_name(facts: &DaemonFacts) -> String {
     match &facts.supervisor {
         Supervisor::Init(unit) => unit.id.clone(),
         Supervisor::PidFile { path, .. } => format!("the process of {path}"),
@@ -11,7 +11,7 @@ pub(super) fn subject(facts: &DaemonFacts) -> String {
     }
 }
 
-/// Where to find the daemon's log.
+/// Returns advice on where to find the daemon's log.
 pub(super) fn where_to_look(facts: &DaemonFacts) -> String {
     match facts.supervisor.unit() {
         Some(unit) => (unit.init.traits().see_log)(&unit.id),

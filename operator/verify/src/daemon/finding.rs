@@ -5,6 +5,7 @@ use std::sync::Arc;
 use nodevouch_api::{ConformanceEvidence, HealthEvidence, Outcome, ProcessEvidence, UnitEvidence};
 use nodevouch_model::Moment;
 
+/// A check's outcome, with the evidence that goes into the NodeReport beside it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub outcome: Outcome,
@@ -12,7 +13,7 @@ pub struct Finding {
     pub health: Option<Arc<HealthEvidence>>,
     pub conformance: Option<Box<ConformanceEvidence>>,
     pub unit: Option<Box<UnitEvidence>>,
-    /// Of a binding that has fallen silent, when its last statement was observed.
+    /// For a binding that has fallen silent, when its last statement was observed. This is not published.
     pub last_heard: Option<Moment>,
 }
 

@@ -1,45 +1,50 @@
-//! What the reporter remembers of a daemon between two looks.
+//! What the reporter remembers of a daemon from one verification to the next.
 
 use nodevouch_evidence::Digest;
 use nodevouch_model::facts::{DaemonFacts, FileId, ProcessId};
 
 use super::{crashes::Crashes, presence::Presence};
 
-/// What must be remembered of a daemon from one look to the next.
+/// One daemon's past, as far as its checks need it. It is kept in memory only.
 #[derive(Debug, Default)]
 pub struct History {
     pub(super) crashes: Crashes,
-    /// The process that its PID file was seen to be current for. A later step of the wall clock cannot undo that.
+    /// The process for which the PID file was found to be current. A later step of the wall clock cannot undo that.
     pub(super) named_by_pid_file: Option<ProcessId>,
-    /// The first that was seen running. Any other is a restart.
+    /// The first main process that was seen running. Any other is a restart.
     pub(super) first_process: Option<ProcessId>,
+    /// The latest main process that was seen.
     pub(super) last_process: Option<ProcessId>,
-    /// The digest of its unit's files, as a receipt reads them. Nothing, if they were not the loaded ones.
-    pub(super) unit_files: FirstSeen<ProcessId, Option<Digest>>,
-    /// The same, as its conformance reads them.
-    pub(super) conformed: FirstSeen<ProcessId, Option<Digest>>,
-    /// The executable that was running when a receipt of this digest was first read.
-    pub(super) receipted: FirstSeen<String, FileId>,
+    /// The digest of the unit's files, as a receipt's checks read them. `None` if they were not the loaded ones.
+    pub(super) receipt_unit_files: FirstSeen<ProcessId, Option<Digest>>,
+    /// The digest of the unit's files, as the conformance checks read them. `None` if they were not the loaded ones.
+    pub(super) conformance_files: FirstSeen<ProcessId, Option<Digest>>,
+    /// The executable that was running when the receipt with this digest was first read.
+    pub(super) receipt_executable: FirstSeen<String, FileId>,
 }
 
-/// What something was when its subject was first looked at. That shows changes which leave no date on any file.
+/// The value that something had when its key was first seen, such as a unit's digest for a process. Comparing with it
+/// shows changes that leave no date on any file. Only the latest key is remembered.
 #[derive(Debug)]
-pub(super) struct FirstSeen<S, T>(Option<(S, T)>);
+pub(super) struct FirstSeen<K, T>(Option<(K, T)>);
 
-impl<S, T> Default for FirstSeen<S, T> {
+impl<K, T> Default for FirstSeen<K, T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<S: PartialEq, T> FirstSeen<S, T> {
-    pub(super) fn get(&mut self, subject: S, now: T) -> &T {
-        self.0.take_if(|(known, _)| *known != subject);
-        &self.0.get_or_insert((subject, now)).1
+impl<K: PartialEq, T> FirstSeen<K, T> {
+    /// Returns the first value that was seen for `key`. For a new key, stores `current` and returns that.
+    pub(super) fn get_or_insert(&mut self, key: K, current: T) -> &T {
+        self.0.take_if(|(known, _)| *known != key);
+        let (_, first) = self.0.get_or_insert((key, current));
+        first
     }
 }
 
 impl History {
+    /// Records the daemon's main process, and any death.
     pub(super) fn observe(&mut self, facts: &DaemonFacts, presence: &Presence) {
         if let Some(main) = facts.processes.first() {
             self.last_process = Some(main.id);

@@ -1,4 +1,4 @@
-//! Runs a daemon's checks, and makes a finding of their result and the evidence.
+//! Runs a daemon's checks, and combines their outcome with the evidence into a [`Finding`].
 
 use nodevouch_api::{Declared, Grade, IdentityCheckSpec, Outcome, ProcessEvidence, Reason, Verdict, printable};
 use nodevouch_evidence::{
@@ -15,7 +15,7 @@ use super::{
     checks::{
         self, ConformanceInput, FileInput, IdentityInput, Judgement, ProcessInput, Profile, ReceiptInput, first_failure,
     },
-    describe::subject,
+    describe::display_name,
     finding::Finding,
     history::History,
     presence::{self, Presence},
@@ -23,7 +23,7 @@ use super::{
 };
 
 impl History {
-    /// Runs the checks of a DaemonIdentity. Also gives when to look again, if nothing happens before.
+    /// Runs the checks of a DaemonIdentity. Returns the finding, and when to check again if no event comes first.
     pub fn judge(&mut self, spec: &IdentityCheckSpec, facts: &DaemonFacts) -> (Finding, Moment) {
         let presence = Presence::of(spec, facts, &mut self.named_by_pid_file);
         self.observe(facts, &presence);
@@ -34,51 +34,55 @@ impl History {
         });
         let mut finding = Finding::from(failure.unwrap_or_else(|| checks::passing_reason(&input).into()));
         if matches!(presence, Presence::Live)
-            && !self.crashes.looping(facts.at)
+            && !self.crashes.is_looping(facts.at)
             && let Some((process, _)) = account::worst_process(spec, facts)
         {
             let evidence =
                 ProcessEvidence { uid: Some(process.uids[0]), gid: Some(process.gids[0]), ..evidence_of(process) };
             finding.evidence = Some(evidence.into());
         }
-        (finding, self.next_look(facts))
+        (finding, self.next_check_at(facts))
     }
 
-    fn next_look(&self, facts: &DaemonFacts) -> Moment {
-        // A daemon that drops privileges or executes another program does so early, so look often while it is young.
+    /// Returns when the daemon must be checked again, because its verdict could change with no event.
+    fn next_check_at(&self, facts: &DaemonFacts) -> Moment {
+        // A daemon that drops privileges or executes another program does so early, so check a young one often.
         let by_age = match facts.processes.first() {
             Some(main) if facts.at < main.started + SETTLE => main.started + SETTLE,
             Some(main) => facts.at + facts.at.since(main.started).min(RECHECK),
             None => facts.at + RECHECK,
         };
-        let deadlines = [self.crashes.clears_at(facts.at), presence::between_connections(facts)];
+        let deadlines = [self.crashes.loop_ends_at(facts.at), presence::idle_grace_ends_at(facts)];
         deadlines.into_iter().flatten().fold(by_age, Moment::min)
     }
 
-    /// Runs the checks of `conformance` and `replaces`, and adds their result to what [`Self::judge`] has `found`.
-    pub fn conform(
+    /// Runs the checks of `conformance` and `replaces`, and adds their result to the `finding` of [`Self::judge`].
+    pub fn judge_conformance(
         &mut self,
         spec: &IdentityCheckSpec,
         daemon: &DaemonFacts,
         facts: &ConformanceFacts,
-        found: Finding,
+        finding: Finding,
     ) -> Finding {
         let Some(unit) = daemon.supervisor.systemd() else {
             let message = "conformance and replaces need systemd; leave this node out with spec.nodeSelector";
-            return with_failure(found, Some(Outcome::new(Reason::ConformanceUnsupported, message)));
+            return with_failure(finding, Some(Outcome::new(Reason::ConformanceUnsupported, message)));
         };
         let has_profile = spec.conformance.is_some() && unit.load == LoadState::Loaded;
         let profile = has_profile.then(|| self.profile(spec, unit, daemon, facts));
-        let input = ConformanceInput { spec, daemon, facts, profile, running: found.outcome.reason == Reason::Running };
+        let running = finding.outcome.reason == Reason::Running;
+        let input = ConformanceInput { spec, daemon, facts, profile, running };
         let failure = first_failure(Declared { identity: spec, receipt: None }, |judgement| match judgement {
             Judgement::Conformance(judge) => Some(judge(&input)),
             _ => None,
         });
         let evidence = input.profile.map(|profile| profile.judgement.evidence);
         let conformance = evidence.filter(|evidence| *evidence != Default::default()).map(Box::new);
-        with_failure(Finding { conformance, ..found }, failure)
+        with_failure(Finding { conformance, ..finding }, failure)
     }
 
+    /// Compares the unit's files with its conformance level, and with the files that its main process was first seen
+    /// with.
     fn profile<'a>(
         &mut self,
         spec: &IdentityCheckSpec,
@@ -90,23 +94,29 @@ impl History {
         let judgement = conformance::judge(spec, &unit.id, &text, &unit.unsupported);
         let loaded = facts.loaded && !unit.needs_reload;
         let mut hasher = Digest::hasher();
-        facts.files.iter().for_each(|(_, text)| hasher.update(text.as_bytes()));
+        for (_, text) in &facts.files {
+            hasher.update(text.as_bytes());
+        }
         let digest = loaded.then(|| hasher.finish());
-        let edited = daemon.processes.first().is_some_and(|main| *self.conformed.get(main.id, digest) != digest);
+        let edited = daemon
+            .processes
+            .first()
+            .is_some_and(|main| *self.conformance_files.get_or_insert(main.id, digest) != digest);
         Profile { unit, text, judgement, loaded, edited }
     }
 }
 
-/// Puts a failure of conformance in place of the identity's own outcome, unless that is as bad or worse.
-fn with_failure(found: Finding, failure: Option<Outcome>) -> Finding {
-    let own = found.outcome.verdict();
-    // The gate lets a due restart pass, so that must not hide a doubt about the daemon itself.
+/// Replaces the identity's own outcome with a failure of conformance, unless its own is as bad or worse.
+fn with_failure(finding: Finding, failure: Option<Outcome>) -> Finding {
+    let own = finding.outcome.verdict();
+    // The gate tolerates a daemon that only needs a restart, so such a failure must not hide an Unknown.
     let replaces =
         |failure: &Outcome| own == Verdict::Verified || (failure.verdict() < own && !failure.reason.awaits_restart());
-    Finding { outcome: failure.filter(replaces).unwrap_or(found.outcome), ..found }
+    Finding { outcome: failure.filter(replaces).unwrap_or(finding.outcome), ..finding }
 }
 
-/// Judges a session row. Its user unit runs once for each person, so only its files are judged.
+/// Judges the identity of a registry's session row. Its user unit runs once for each user who logs in, so there is no
+/// one process to check, and only the unit's files are judged.
 pub fn judge_session(spec: &IdentityCheckSpec, facts: &ConformanceFacts) -> Finding {
     let id = spec.unit.as_ref().map(|unit| unit.qualified()).unwrap_or_default();
     let files = match facts.files.first() {
@@ -116,58 +126,63 @@ pub fn judge_session(spec: &IdentityCheckSpec, facts: &ConformanceFacts) -> Find
         Some((_, text)) if text.is_empty() => {
             Err(Outcome::new(Reason::UnitMasked, format!("{id} is masked; unmask it")))
         }
-        Some(_) => checks::profile_files(facts, &conformance::judge(spec, &id, &checks::unit_text(facts), &[])),
+        Some(_) => checks::check_profile_files(facts, &conformance::judge(spec, &id, &checks::unit_text(facts), &[])),
     };
-    let failure = files.and_then(|()| checks::replaced(facts)).err();
+    let failure = files.and_then(|()| checks::check_replaced_units(facts)).err();
     failure.unwrap_or_else(|| Reason::SessionUnitInstalled.into()).into()
 }
 
-/// The main process, and the startup receipt that is about it if one is declared.
+/// What a StartupReceipt is about: the main process, and the startup receipt if one is declared.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct ReceiptSubject<'a> {
     pub main: &'a Process,
-    written: Option<&'a Receipt>,
+    startup: Option<&'a Receipt>,
 }
 
 /// A StartupReceipt is judged in two steps, because the second needs facts about the process that the first finds.
 impl<'a> ReceiptInput<'a> {
-    /// Finds the main process, and runs the checks of the receipt's file. An error is the receipt's finding.
-    pub fn subject(self, history: &History) -> Result<Subject<'a>, Finding> {
+    /// The first step: finds the main process, and runs the checks of the receipt's file. An error is the receipt's
+    /// finding.
+    pub fn find_subject(self, history: &History) -> Result<ReceiptSubject<'a>, Finding> {
         let main = checks::main_process(self, history)?;
-        let Some(files) = self.receipts else { return Ok(Subject { main, written: None }) };
+        let Some(files) = self.receipts else { return Ok(ReceiptSubject { main, startup: None }) };
         let input = FileInput { receipt: self, main, files };
         let failure = first_failure(self.declared(), |judgement| match judgement {
             Judgement::ReceiptFile(judge) => Some(judge(&input)),
             _ => None,
         });
-        let Some(failure) = failure else { return Ok(Subject { main, written: Some(input.startup()?) }) };
+        let Some(failure) = failure else { return Ok(ReceiptSubject { main, startup: Some(input.startup()?) }) };
+        // The file is missing, or an earlier process left it. Any other failure is reported at once.
         use Reason::{ReceiptFromOtherBoot, ReceiptMissing, ReceiptPidReused, ReceiptProcessGone};
         let not_written_yet =
             matches!(failure.reason, ReceiptMissing | ReceiptFromOtherBoot | ReceiptProcessGone | ReceiptPidReused);
-        if not_written_yet && self.awaited_until().is_some() {
-            let message =
-                format!("{} has yet to write its receipt, and is within budget.startToActive", subject(self.daemon));
+        if not_written_yet && self.receipt_deadline().is_some() {
+            let message = format!(
+                "{} has yet to write its receipt, and is within budget.startToActive",
+                display_name(self.daemon)
+            );
             return Err(Outcome::new(Reason::AwaitingReceipt, message).into());
         }
         Err(failure.into())
     }
 
-    /// The end of the time that the daemon has to write its receipt, if that is still to come.
-    pub fn awaited_until(self) -> Option<Moment> {
-        let budget = self.proof.budget.as_ref()?.start_to_active.as_ref()?.duration();
-        let until = checks::began(self.daemon, self.daemon.processes.first()?) + budget;
+    /// Returns the time by which the daemon must write its receipt. `None` if there is no such time, or it has passed.
+    pub fn receipt_deadline(self) -> Option<Moment> {
+        let budget = self.spec.budget.as_ref()?.start_to_active.as_ref()?.duration();
+        let until = checks::start_began_at(self.daemon, self.daemon.processes.first()?) + budget;
         Some(until).filter(|until| self.receipts.is_some() && self.daemon.at < *until)
     }
 
-    /// Runs the checks of the main process and its unit.
-    pub fn judge(self, Subject { main, written }: Subject, facts: &ReceiptFacts, history: &mut History) -> Finding {
-        let timing = checks::timing(self, main, written, history);
+    /// The second step: runs the checks of the main process and its unit.
+    pub fn judge(self, receipt_subject: ReceiptSubject, facts: &ReceiptFacts, history: &mut History) -> Finding {
+        let ReceiptSubject { main, startup } = receipt_subject;
+        let timing = checks::timing(self, main, startup, history);
         let needs_reload = self.daemon.supervisor.unit().is_some_and(|unit| unit.needs_reload);
         let loaded = facts.unit_digest.filter(|_| !needs_reload);
-        let unit_changed =
-            self.proof.unit_sha256.is_some() && *history.unit_files.get(main.id, loaded) != facts.unit_digest;
+        let unit_changed = self.spec.unit_sha256.is_some()
+            && *history.receipt_unit_files.get_or_insert(main.id, loaded) != facts.unit_digest;
         let mut input =
-            ProcessInput { spec: self.proof, daemon: self.daemon, main, facts, written, timing, unit_changed, history };
+            ProcessInput { spec: self.spec, daemon: self.daemon, main, facts, startup, timing, unit_changed, history };
         let failure = first_failure(self.declared(), |judgement| match judgement {
             Judgement::Process(judge) => Some(judge(&mut input)),
             _ => None,
@@ -177,10 +192,12 @@ impl<'a> ReceiptInput<'a> {
     }
 }
 
+/// Returns the evidence that identifies a process.
 fn evidence_of(process: &Process) -> ProcessEvidence {
     ProcessEvidence { process_id: process.id.pid, process_start_ticks: process.id.start_ticks, ..Default::default() }
 }
 
+/// Returns a StartupReceipt's evidence: the process, its executable, who says that it started, and how long that took.
 fn evidence_of_start(input: &ProcessInput) -> ProcessEvidence {
     let facts = input.facts;
     let stated = input.stated();

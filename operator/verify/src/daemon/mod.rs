@@ -1,7 +1,8 @@
-//! Judges one daemon on one host: is it there, has it stayed up, and is it the declared account and the declared program.
+//! Judges one daemon on one host: whether it is up, has stayed up, and runs the declared program as the declared user.
 //!
-//! `checks` has the function that judges each [`Check`](nodevouch_api::Check). `judge` gathers what they need, runs them
-//! in the table's order, and adds the evidence. The other modules hold what several checks share.
+//! `checks` has the function that judges each [`Check`](nodevouch_api::Check). `judge` builds their inputs, runs them
+//! in the table's order, and adds the evidence. [`overrides`] then applies the executor's overrides to the result, and
+//! [`unit`](mod@unit) describes the daemon's unit for the executor. The other modules hold what several checks share.
 
 mod account;
 mod checks;
@@ -23,6 +24,6 @@ pub mod unit;
 pub use checks::ReceiptInput;
 pub use finding::Finding;
 pub use history::History;
-pub use judge::{Subject, judge_session};
+pub use judge::{ReceiptSubject, judge_session};
 pub use steps::{Step, steps};
 pub use timing::{RECHECK, SETTLE, STALL};

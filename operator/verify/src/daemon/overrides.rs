@@ -1,7 +1,7 @@
-//! A daemon under what the executor's journal says: whose override it has, and how it went down if it has none.
+//! Applies the executor's journal to a daemon: finds its override, or else says how it went down.
 //!
-//! An inferred override is in no journal. It follows from a unit that has run in this boot and has stopped cleanly, with
-//! no one on record for that, so it ends by itself at the next start or boot.
+//! An inferred override is in no journal. It is inferred for a unit that has run in this boot and has stopped cleanly,
+//! with no one on record for the stop, so it ends by itself at the next start or boot.
 
 use std::time::Duration;
 
@@ -15,83 +15,129 @@ use nodevouch_model::{
     known_units,
 };
 
+/// What [`apply`] needs to know besides the unit.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
+    /// The overrides that the executor's journal has in force.
     pub standing: &'a NodeOverrides,
     pub boot_id: &'a str,
-    /// From before the daemon was read.
+    /// The time just before the daemon was read.
     pub clocks: Clocks,
-    /// The policy and the declaration let a stop count as an override.
+    /// The policy and the declaration let a clean stop count as an inferred override.
     pub accepts_stop: bool,
 }
 
-/// When a unit was last up in this boot. systemd forgets that of one which nothing refers to.
+/// When a unit was last up in this boot. The reporter keeps this, because systemd unloads a stopped unit that nothing
+/// refers to, and forgets its timestamps.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LastUp(pub Option<Moment>);
 
-/// An override's part in a daemon's verdicts.
+/// The outcome that an override puts in place of a daemon's own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mask {
-    /// Of the identity, and of its receipts and bindings.
+    /// Replaces the outcome of the identity, and of its receipts and bindings.
     pub outcome: Outcome,
+    /// When the override expires. `None` if it has no end time.
     pub ends: Option<Moment>,
 }
 
 impl LastUp {
+    /// Moves the time forward: to when the unit last began to stop, or to `now` if it is running.
     pub fn observe(&mut self, unit: &UnitEvidence, facts: &DaemonFacts, now: Moment) {
-        let left = facts.supervisor.unit().and_then(|unit| unit.timestamps()).map(|times| times.deactivation_began);
-        let left = left.filter(|left| *left != Moment::default()).map(|left| left + facts.suspended);
-        self.0 = self.0.max(left).max((unit.state == UnitState::Running).then_some(now));
+        if let Some(times) = facts.supervisor.unit().and_then(|unit| unit.timestamps())
+            && times.deactivation_began != Moment::default()
+        {
+            self.0 = self.0.max(Some(times.deactivation_began + facts.suspended));
+        }
+        if unit.state == UnitState::Running {
+            self.0 = self.0.max(Some(now));
+        }
     }
 }
 
-/// Adds the override and the ending to `unit`, whose identity would otherwise have `reason`.
-pub fn apply(unit: &mut UnitEvidence, reason: Reason, LastUp(last_up): LastUp, context: Context) -> Option<Mask> {
-    let (Context { standing, boot_id, clocks, .. }, dead) = (context, unit.state.is_down());
-    unit.blocked_by.clone_from(&standing.blocked_by);
-    let own = standing.held(&unit.name, boot_id, clocks).map(|held| (None, held));
-    let through = standing.held_through(&unit.name, boot_id, clocks).filter(|_| dead);
-    if let Some((through, held)) = own.or(through.map(|(other, held)| (Some(other), held))) {
-        let (holder, proposal) = (Some(held.holder.clone()), Some(held.proposal.clone()));
-        unit.override_ =
-            Some(OverrideEvidence { terms: held.terms, holder, proposal, through: through.map(Into::into) }.into());
-        let ends = held.terms.ends_at().map(|end| clocks.now + Duration::from_millis(end.saturating_sub(clocks.wall)));
-        let missing =
-            reason == Reason::UnitNotFound && held.terms.desired == DesiredState::Stopped && through.is_none();
-        return (!missing).then(|| Mask { outcome: attested(unit, held, through), ends });
+/// Fills in `unit`'s override, or else how it went down. `reason` is the identity's reason with no override.
+///
+/// Returns the mask for the daemon's outcomes. `None` if they stand as they are.
+pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: Context) -> Option<Mask> {
+    let Context { boot_id, clocks, .. } = context;
+    let in_force = context.standing;
+    unit.blocked_by.clone_from(&in_force.blocked_by);
+    if let Some(active) = in_force.held(&unit.name, boot_id, clocks) {
+        let mask = apply_recorded(unit, active, None, clocks);
+        // An override that stops a unit does not excuse the unit for not being installed.
+        let not_installed = reason == Reason::UnitNotFound && active.terms.desired == DesiredState::Stopped;
+        return if not_installed { None } else { Some(mask) };
     }
-    let on_record = |last_up| standing.accounts_for(&unit.name, last_up, boot_id, clocks);
-    unit.ending = match unit.state {
+    if unit.state.is_down()
+        && let Some((through, active)) = in_force.held_through(&unit.name, boot_id, clocks)
+    {
+        return Some(apply_recorded(unit, active, Some(through), clocks));
+    }
+    unit.ending = unattributed_exit(unit, reason, last_up, context);
+    let is_security_unit = unit.names().any(|name| known_units::is(name, Sensitivity::Security));
+    if context.accepts_stop && unit.ending == Some(UnattributedExit::Stopped) && !is_security_unit {
+        return Some(apply_inferred(unit));
+    }
+    None
+}
+
+/// Applies an override from the journal. If the override is on another unit, whose stop took this one down, `through`
+/// names that unit.
+fn apply_recorded(unit: &mut UnitEvidence, active: &ActiveOverride, through: Option<&str>, clocks: Clocks) -> Mask {
+    let evidence = OverrideEvidence {
+        terms: active.terms,
+        holder: Some(active.holder.clone()),
+        proposal: Some(active.proposal.clone()),
+        through: through.map(Into::into),
+    };
+    unit.override_ = Some(evidence.into());
+    let ends = active.terms.ends_at().map(|end| clocks.now + Duration::from_millis(end.saturating_sub(clocks.wall)));
+    Mask { outcome: recorded_outcome(unit, active, through), ends }
+}
+
+/// Applies an inferred override.
+fn apply_inferred(unit: &mut UnitEvidence) -> Mask {
+    let evidence = OverrideEvidence { terms: Override::STOP, holder: None, proposal: None, through: None };
+    unit.override_ = Some(evidence.into());
+    let message = format!(
+        "{} was stopped with no one on record, which the policy accepts until the next boot; \
+         confirm this inferred override with a Stop, or lift it",
+        unit.name
+    );
+    Mask { outcome: Outcome::new(Reason::Overridden, message), ends: None }
+}
+
+/// Returns how the unit went down. `None` if it is not down, never ran, or the journal accounts for its stop.
+fn unattributed_exit(
+    unit: &UnitEvidence,
+    reason: Reason,
+    last_up: LastUp,
+    context: Context,
+) -> Option<UnattributedExit> {
+    let LastUp(last_up) = last_up;
+    let on_record = |at| context.standing.accounts_for(&unit.name, at, context.boot_id, context.clocks);
+    match unit.state {
         UnitState::Failed if !last_up.is_some_and(on_record) => Some(UnattributedExit::Crashed),
         UnitState::Stopped if reason.is_down_or_unhealthy() && last_up.is_some_and(|at| !on_record(at)) => {
             Some(UnattributedExit::Stopped)
         }
         _ => None,
-    };
-    let guarded = unit.names().any(|name| known_units::is(name, Sensitivity::Security));
-    (context.accepts_stop && unit.ending == Some(UnattributedExit::Stopped) && !guarded).then(|| {
-        unit.override_ =
-            Some(OverrideEvidence { terms: Override::STOP, holder: None, proposal: None, through: None }.into());
-        let message = format!(
-            "{} was stopped with no one on record, which the policy accepts until the next boot; \
-             confirm this inferred override with a Stop, or lift it",
-            unit.name
-        );
-        Mask { outcome: Outcome::new(Reason::Overridden, message), ends: None }
-    })
+    }
 }
 
-fn attested(unit: &UnitEvidence, held: &ActiveOverride, through: Option<&str>) -> Outcome {
-    let (name, ActiveOverride { terms, holder, proposal, .. }) = (&unit.name, held);
-    let whose = format!("{holder} has overridden {} as {terms}, by {proposal}", through.unwrap_or(name));
+/// Returns `Overridden`, or `OverrideViolated` if the unit is up although its override has stopped it.
+fn recorded_outcome(unit: &UnitEvidence, active: &ActiveOverride, through: Option<&str>) -> Outcome {
+    let name = &unit.name;
+    let ActiveOverride { terms, holder, proposal, .. } = active;
+    let summary = format!("{holder} has overridden {} as {terms}, by {proposal}", through.unwrap_or(name));
     match through {
-        Some(_) => Outcome::new(Reason::Overridden, format!("{name} is down because {whose}")),
-        None if terms.stops() && !held.pending && !unit.state.is_down() => Outcome::new(
+        Some(_) => Outcome::new(Reason::Overridden, format!("{name} is down because {summary}")),
+        None if terms.stops() && !active.pending && !unit.state.is_down() => Outcome::new(
             Reason::OverrideViolated,
             format!(
-                "{name} is up, though {whose}; stop the socket, timer or unit that starts it, or lift the override"
+                "{name} is up, though {summary}; stop the socket, timer or unit that starts it, or lift the override"
             ),
         ),
-        None => Outcome::new(Reason::Overridden, whose),
+        None => Outcome::new(Reason::Overridden, summary),
     }
 }

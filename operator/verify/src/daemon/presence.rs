@@ -13,49 +13,52 @@ use nodevouch_model::{
 
 use super::{
     account,
-    dating::FUTURE,
-    describe::{subject, where_to_look},
+    dating::FUTURE_TOLERANCE,
+    describe::{display_name, where_to_look},
     receipt_file,
     timing::SETTLE,
 };
 
-const WAKING: Duration = Duration::from_secs(5);
+/// How long a socket-activated service may take to start or stop, and still count as listening.
+const IDLE_GRACE: Duration = Duration::from_secs(5);
 
+/// Whether a daemon is up, in terms that do not depend on what supervises it.
 #[derive(Debug)]
 pub(super) enum Presence {
     /// A settled process is running.
     Live,
-    /// Healthy with no process: finished, waiting for a connection, or not a service.
+    /// The daemon is healthy with no process: it has finished, waits for a connection, or is not a service.
     Resting(Reason),
+    /// The unit is activating, or its process has not settled yet.
     Starting,
-    /// It ended, and no one asked it to.
+    /// The daemon has ended, and no one asked it to. This counts towards a crash loop.
     Died(Outcome),
-    /// Stopped, or never there.
+    /// The daemon was stopped, was never there, or cannot be found from its declaration.
     Absent(Outcome),
 }
 
 impl Presence {
-    pub(super) fn of(
-        proof: &IdentityCheckSpec,
-        facts: &DaemonFacts,
-        named_by_pid_file: &mut Option<ProcessId>,
-    ) -> Self {
+    /// Works out the daemon's presence. `named_by_pid_file` is the process for which a PID file has been found current,
+    /// and is updated.
+    pub(super) fn of(spec: &IdentityCheckSpec, facts: &DaemonFacts, named_by_pid_file: &mut Option<ProcessId>) -> Self {
         match &facts.supervisor {
             Supervisor::Init(unit) => of_unit(unit, facts, named_by_pid_file),
-            Supervisor::Receipt(receipts) => of_receipt(receipts, proof, facts),
+            Supervisor::Receipt(receipts) => of_receipt(receipts, spec, facts),
             Supervisor::PidFile { path, file } => of_pid_file(path, file, facts, named_by_pid_file),
         }
     }
 }
 
+/// Returns the outcome for a daemon whose process has exited.
 pub(super) fn exited(facts: &DaemonFacts) -> Outcome {
-    Outcome::new(Reason::ProcessExited, format!("{} has exited; {}", subject(facts), where_to_look(facts)))
+    Outcome::new(Reason::ProcessExited, format!("{} has exited; {}", display_name(facts), where_to_look(facts)))
 }
 
 fn absent(reason: Reason, message: String) -> Presence {
     Presence::Absent(Outcome::new(reason, message))
 }
 
+/// The presence of a daemon that should have a process.
 fn of_processes(facts: &DaemonFacts) -> Presence {
     match facts.processes.first() {
         Some(main) if facts.at >= main.started + SETTLE => Presence::Live,
@@ -64,7 +67,8 @@ fn of_processes(facts: &DaemonFacts) -> Presence {
     }
 }
 
-fn of_unit(unit: &Unit, facts: &DaemonFacts, named: &mut Option<ProcessId>) -> Presence {
+/// The presence of a daemon that an init system manages.
+fn of_unit(unit: &Unit, facts: &DaemonFacts, named_by_pid_file: &mut Option<ProcessId>) -> Presence {
     let id = &unit.id;
     let init = unit.init.traits();
     match unit.load {
@@ -84,14 +88,14 @@ fn of_unit(unit: &Unit, facts: &DaemonFacts, named: &mut Option<ProcessId>) -> P
             let message = format!("{}; {}", (init.failed)(id, unit.failure.as_deref()), where_to_look(facts));
             Presence::Died(Outcome::new(Reason::UnitFailed, message))
         }
-        (ActiveState::Active, Some(service)) => of_active(unit, service, facts, named),
+        (ActiveState::Active, Some(service)) => of_active(unit, service, facts, named_by_pid_file),
         (_, Some(_)) if unit.sub == SubState::AutoRestart => Presence::Died(exited(facts)),
         (ActiveState::Activating, _) => Presence::Starting,
         (ActiveState::Active, None) => Presence::Resting(Reason::Active),
         (ActiveState::Deactivating, Some(_)) if unit.failure.is_some() => Presence::Died(exited(facts)),
         (_, Some(service)) if has_finished(unit, service) => Presence::Resting(Reason::Completed),
         (ActiveState::Inactive, Some(_)) if unit.listening && !unit.skipped => Presence::Resting(Reason::Listening),
-        (ActiveState::Deactivating, _) if between_connections(facts).is_some() => Presence::Resting(Reason::Listening),
+        (ActiveState::Deactivating, _) if idle_grace_ends_at(facts).is_some() => Presence::Resting(Reason::Listening),
         _ if unit.skipped => {
             absent(Reason::UnitInactive, format!("{id} was skipped by an unmet condition; see systemctl status {id}"))
         }
@@ -99,38 +103,45 @@ fn of_unit(unit: &Unit, facts: &DaemonFacts, named: &mut Option<ProcessId>) -> P
     }
 }
 
-/// Waking and falling asleep are a socket-activated service's normal life, and must not flap its verdict. This gives
-/// the end of the time that it has for them, if that is still to come.
-pub(super) fn between_connections(facts: &DaemonFacts) -> Option<Moment> {
+/// Returns when a socket-activated service's time to start or stop runs out. `None` if it has, or for any other unit.
+///
+/// Starting and stopping are normal for such a service, and must not make its verdict flap.
+pub(super) fn idle_grace_ends_at(facts: &DaemonFacts) -> Option<Moment> {
     let unit = facts.supervisor.unit().filter(|unit| unit.listening)?;
     let times = unit.timestamps()?;
     let began = match unit.active {
         ActiveState::Deactivating => times.deactivation_began,
         _ => times.activation_began,
     };
-    Some(began + facts.suspended + WAKING).filter(|until| facts.at < *until)
+    Some(began + facts.suspended + IDLE_GRACE).filter(|until| facts.at < *until)
 }
 
-/// A oneshot that would remain active is inactive only because someone stopped it.
+/// Whether an inactive unit is a oneshot that has done its work. A oneshot with `RemainAfterExit=` is inactive only
+/// because someone stopped it.
 fn has_finished(unit: &Unit, service: &Service) -> bool {
     service.oneshot && !service.remain_after_exit && service.succeeded && unit.failure.is_none()
 }
 
-/// A service that its init system calls active, which for some init systems says nothing of its process.
-fn of_active(unit: &Unit, service: &Service, facts: &DaemonFacts, named: &mut Option<ProcessId>) -> Presence {
+/// The presence of a service that its init system calls active. For some init systems that says nothing of its process.
+fn of_active(
+    unit: &Unit,
+    service: &Service,
+    facts: &DaemonFacts,
+    named_by_pid_file: &mut Option<ProcessId>,
+) -> Presence {
     match &service.tracking {
         Tracking::Direct if unit.sub == SubState::AutoRestart => Presence::Died(exited(facts)),
         Tracking::Direct if service.oneshot && unit.sub == SubState::Exited => Presence::Resting(Reason::Completed),
         // This includes `active (exited)` for any other type, which is how a SysV script's dead daemon looks.
         Tracking::Direct => of_processes(facts),
         Tracking::PidFile { path, file, supervised } => {
-            // Its parent rules out a reused PID, with no help from the wall clock.
+            // A supervisor as the parent rules out a reused PID, so the file's date need not be checked.
             if *supervised {
-                *named = facts.processes.first().map(|main| main.id);
+                *named_by_pid_file = facts.processes.first().map(|main| main.id);
             }
             match file {
                 PidFile::Missing => Presence::Died(exited(facts)),
-                file => of_pid_file(path, file, facts, named),
+                file => of_pid_file(path, file, facts, named_by_pid_file),
             }
         }
         // A script that has done its work looks the same as one whose daemon died long ago.
@@ -146,22 +157,27 @@ fn of_active(unit: &Unit, service: &Service, facts: &DaemonFacts, named: &mut Op
     }
 }
 
-fn of_receipt(receipts: &Receipts, proof: &IdentityCheckSpec, facts: &DaemonFacts) -> Presence {
-    let owner = account::declared_uid(proof, facts).or(facts.processes.first().map(|main| main.uids[0]));
+/// The presence of a daemon that is known only by the process that its startup receipt names.
+fn of_receipt(receipts: &Receipts, spec: &IdentityCheckSpec, facts: &DaemonFacts) -> Presence {
+    let owner = account::declared_uid(spec, facts).or(facts.processes.first().map(|main| main.uids[0]));
     let startup = match receipt_file::startup(receipts, owner) {
         Ok(startup) => startup,
         Err(outcome) => return Presence::Absent(outcome),
     };
     match receipt_file::process(receipts, startup) {
-        Ok(_) => receipt_file::named(&receipts.path, startup, &proof.name, proof.receipt_daemon_id.as_deref())
-            .map_or_else(Presence::Absent, |()| of_processes(facts)),
-        Err(_) if receipt_file::is_ended(receipts, startup) => Presence::Absent(exited(facts)),
+        Ok(_) => {
+            receipt_file::check_daemon_name(&receipts.path, startup, &spec.name, spec.receipt_daemon_id.as_deref())
+                .map_or_else(Presence::Absent, |()| of_processes(facts))
+        }
+        Err(_) if receipt_file::has_shutdown_receipt(receipts, startup) => Presence::Absent(exited(facts)),
         Err(reused) if reused.reason == Reason::ReceiptPidReused => Presence::Died(reused),
         Err(_) => Presence::Died(exited(facts)),
     }
 }
 
-fn of_pid_file(path: &str, file: &PidFile, facts: &DaemonFacts, named: &mut Option<ProcessId>) -> Presence {
+/// The presence of a daemon that is known by a PID file. The file must be no older than the process that it names,
+/// which rules out a reused PID.
+fn of_pid_file(path: &str, file: &PidFile, facts: &DaemonFacts, named_by_pid_file: &mut Option<ProcessId>) -> Presence {
     let invalid = |what| absent(Reason::PidFileInvalid, format!("{path} {what}"));
     let (pid, owner, written) = match *file {
         PidFile::Missing => {
@@ -176,15 +192,16 @@ fn of_pid_file(path: &str, file: &PidFile, facts: &DaemonFacts, named: &mut Opti
         PidFile::Names { pid, owner, written, .. } => (pid, owner, written),
     };
     let Some(process) = facts.processes.first() else { return Presence::Died(exited(facts)) };
-    if *named != Some(process.id) && written < process.started {
+    let already_accepted = *named_by_pid_file == Some(process.id);
+    if !already_accepted && written < process.started {
         let message = format!("{path} is older than process {pid}, which it names; start the daemon again");
         return absent(Reason::PidFileStale, message);
     }
-    if *named != Some(process.id) && written > facts.at + FUTURE {
+    if !already_accepted && written > facts.at + FUTURE_TOLERANCE {
         let message = format!("{path} is dated in the future, so it may be left over; start the daemon again");
         return absent(Reason::ClockStepped, message);
     }
-    *named = Some(process.id);
+    *named_by_pid_file = Some(process.id);
     match of_processes(facts) {
         Presence::Live if owner != 0 && owner != process.uids[0] => {
             invalid(&format!("belongs to uid {owner}, and must belong to root or to the daemon"))

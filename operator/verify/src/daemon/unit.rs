@@ -1,4 +1,4 @@
-//! A daemon's unit as a transition sees it.
+//! Describes a daemon's unit for transitions: its state, its current run, and the units that a job on it would reach.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use nodevouch_model::{
     observer::UnitSnapshot,
 };
 
-/// The snapshot without its verdicts. Absent if no init system manages the daemon.
+/// Returns the unit's snapshot, still without its verdicts. `None` if no init system manages the daemon.
 pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
     let unit = facts.supervisor.unit()?;
     let main = facts.processes.first();
@@ -48,6 +48,7 @@ fn state_of(unit: &Unit, has_process: bool) -> UnitState {
     let by_pid_file = unit.service.as_ref().is_some_and(|service| matches!(service.tracking, Tracking::PidFile { .. }));
     match unit.active {
         _ if unit.sub == SubState::AutoRestart => UnitState::Respawning,
+        // An init system that only keeps a PID file goes on calling a dead service active.
         ActiveState::Active if by_pid_file && !has_process => UnitState::Failed,
         ActiveState::Active => UnitState::Running,
         ActiveState::Inactive | ActiveState::Failed if unit.has_job => UnitState::Changing,

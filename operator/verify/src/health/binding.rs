@@ -1,46 +1,59 @@
-//! One TrustBinding on one node: its keys, the statement that it holds, and the verdict that follows.
+//! One TrustBinding on one node: its keys, its last admitted statement, and the verdict that follows.
 
 use std::{sync::Arc, time::Duration};
 
 use nodevouch_api::{BindingCheckSpec, BoundRelease, HealthEvidence, Outcome, Reason};
 use nodevouch_evidence::{
-    Digest, KeyError, NODE, PublicKey, Received, Refusal, State, Statement,
+    Digest, NODE, PublicKey, Received, Refusal, State, Statement,
     projection::{Admission, Projection},
 };
 use nodevouch_model::{
     Clocks, Moment,
     facts::KeyFile,
     plan::{binding_digest, release_digest, subject, whole_binding_digest},
-    trust::{anyone_can_read, only_root_can_change},
 };
 
+use super::keys::{self, BoundKey, UnusableKey};
 use crate::daemon::Finding;
 
-/// The refusal that a message names changes no more often, and each change doubles the wait for the next. Otherwise a
-/// stream of forgeries would be a stream of writes.
-const REFUSAL_GAP: Duration = Duration::from_secs(10);
+/// The least time between two changes of the refusal that a binding's message names. Each change doubles the wait for
+/// the next. Otherwise a stream of forgeries would cause a stream of writes.
+const REFUSAL_BACKOFF: Duration = Duration::from_secs(10);
 /// The time that a publisher needs to be heard again after the reporter has stalled.
 const CATCH_UP: Duration = Duration::from_secs(1);
 
+/// A binding's finding, with the name and the digest under which it is reported.
+#[derive(Debug)]
+pub struct BindingFinding {
+    pub name: String,
+    pub digest: String,
+    pub finding: Finding,
+}
+
 #[derive(Debug)]
 pub(super) struct Binding {
-    pub(super) proof: BindingCheckSpec,
+    pub(super) spec: BindingCheckSpec,
     digest: String,
-    /// Each with its signer id.
-    keys: Result<Vec<(PublicKey, String)>, (Refusal, Outcome)>,
-    /// Another binding for the same subject.
-    rival: Option<String>,
-    /// Or else the reason for awaiting one.
-    held: Result<Held, Reason>,
-    /// When the last statement was observed, or the wait for one began.
+    keys: Result<Vec<BoundKey>, UnusableKey>,
+    /// The name of another binding for the same subject.
+    conflict: Option<String>,
+    /// The last admitted statement, or else the reason to report while waiting for one.
+    last_statement: Result<AdmittedStatement, Reason>,
+    /// When the last statement was observed, or the wait for one began. `maxSilence` counts from here.
     heard_at: Moment,
-    told_silent: bool,
-    /// A stall has already put off the silence, and no statement has come since.
-    excused: bool,
+    /// A finding has already reported that `maxSilence` has passed.
+    reported_silent: bool,
+    /// A stall has already restarted the wait, and no statement has come since.
+    extended_for_stall: bool,
+    /// The latest refusal since the last admitted statement.
     last_refusal: Option<Refusal>,
-    told_refusal: (Option<Refusal>, Moment),
-    refusal_gap: Duration,
-    pub(super) news: bool,
+    /// The refusal that the message names. It follows `last_refusal` with a backoff.
+    reported_refusal: Option<Refusal>,
+    reported_refusal_at: Moment,
+    /// Starts at half of [`REFUSAL_BACKOFF`], because reporting the first refusal doubles it.
+    refusal_backoff: Duration,
+    /// The finding may differ from the last one that was taken.
+    pub(super) changed: bool,
 }
 
 /// A statement that one of the binding's keys signed, for one of its releases.
@@ -50,276 +63,302 @@ pub(super) struct Authentic {
     key: PublicKey,
 }
 
+/// An authentic statement that has also passed the clock and the chain.
 #[derive(Debug)]
-struct Held {
+struct AdmittedStatement {
     authentic: Authentic,
-    admitted: u64,
-}
-
-fn with_id(key: PublicKey) -> (PublicKey, String) {
-    (key, key.signer_id())
+    /// Wall-clock milliseconds.
+    admitted_at: u64,
 }
 
 impl Binding {
-    /// What `old` holds is judged anew, if it is the same object and has the same subject.
-    pub(super) fn update(old: Option<Self>, proof: &BindingCheckSpec, now: Moment) -> Self {
-        let (digest, proof) = (binding_digest(proof), proof.clone());
-        let identity = |proof: &BindingCheckSpec| (proof.object_uid.clone(), subject(proof, NODE));
-        let mut binding = match old.filter(|old| identity(&old.proof) == identity(&proof)) {
-            Some(old) if old.proof == proof => return old,
-            Some(old) if old.proof.key_from == proof.key_from => Self { proof, digest, told_silent: false, ..old },
+    /// Returns the binding for `spec`. The state of `old` is kept, and its statement checked against the new spec, if
+    /// it is the same object with the same subject and `keyFrom`.
+    pub(super) fn update(old: Option<Self>, spec: &BindingCheckSpec, now: Moment) -> Self {
+        let digest = binding_digest(spec);
+        let spec = spec.clone();
+        let identity = |spec: &BindingCheckSpec| (spec.object_uid.clone(), subject(spec, NODE));
+        let mut binding = match old.filter(|old| identity(&old.spec) == identity(&spec)) {
+            Some(old) if old.spec == spec => return old,
+            Some(old) if old.spec.key_from == spec.key_from => Self { spec, digest, reported_silent: false, ..old },
             _ => Self {
-                proof,
+                spec,
                 digest,
                 keys: Ok(Vec::new()),
-                rival: None,
-                held: Err(Reason::AwaitingHealth),
+                conflict: None,
+                last_statement: Err(Reason::AwaitingHealth),
                 heard_at: now,
-                told_silent: false,
-                excused: false,
+                reported_silent: false,
+                extended_for_stall: false,
                 last_refusal: None,
-                told_refusal: (None, Moment::default()),
-                refusal_gap: REFUSAL_GAP / 2,
-                news: true,
+                reported_refusal: None,
+                reported_refusal_at: Moment::default(),
+                refusal_backoff: REFUSAL_BACKOFF / 2,
+                changed: true,
             },
         };
-        if binding.proof.key_from.is_none() {
-            let keys = binding.proof.public_keys.iter().filter_map(|key| key.parse().ok());
-            binding.keys = Ok(keys.map(with_id).collect());
+        if binding.spec.key_from.is_none() {
+            let keys = binding.spec.public_keys.iter().filter_map(|key| key.parse().ok());
+            binding.keys = Ok(keys.map(BoundKey::new).collect());
         }
-        binding.reconsider();
+        binding.revalidate();
         binding
     }
 
+    /// When the binding turns silent if no statement comes.
     fn silent_at(&self) -> Moment {
-        self.heard_at + Duration::from_millis(self.proof.max_silence_millis)
+        self.heard_at + Duration::from_millis(self.spec.max_silence_millis)
     }
 
-    pub(super) fn set_rival(&mut self, rival: Option<String>, now: Moment) {
-        if std::mem::replace(&mut self.rival, rival) != self.rival {
-            self.await_anew(Reason::AwaitingHealth, now);
+    /// Names another binding for the same subject, or none. A change discards the last statement.
+    pub(super) fn set_conflict(&mut self, conflict: Option<String>, now: Moment) {
+        if self.conflict != conflict {
+            self.conflict = conflict;
+            self.restart_wait(Reason::AwaitingHealth, now);
         }
     }
 
+    /// Reads the key again, if the binding has a `keyFrom`.
     pub(super) fn read_key_file(&mut self, read: impl FnOnce(&str) -> Result<KeyFile, Outcome>, now: Moment) {
-        let Some(from) = &self.proof.key_from else { return };
-        let file = read(&from.host_path).map_err(|fault| (Refusal::KeyUnavailable, fault));
-        let keys = file.and_then(|file| node_key(&from.host_path, file)).map(|key| vec![with_id(key)]);
+        let Some(from) = &self.spec.key_from else { return };
+        let file = read(&from.host_path).map_err(UnusableKey::unavailable);
+        let keys = file.and_then(|file| keys::from_file(&from.host_path, file)).map(|key| vec![BoundKey::new(key)]);
         let before = std::mem::replace(&mut self.keys, keys);
         if before != self.keys {
-            self.reconsider();
+            self.revalidate();
             // The daemon could not have been heard without a key.
             if before.is_err() {
-                self.await_anew(Reason::AwaitingHealth, now);
+                self.restart_wait(Reason::AwaitingHealth, now);
             }
         }
     }
 
-    /// Voids the statement that is held, if its key or its release is gone. The silence clock runs on.
-    fn reconsider(&mut self) {
-        let stands = |Authentic { statement, key }: &Authentic| {
-            self.keys.iter().flatten().any(|(bound, _)| bound == key) && self.release(statement.claims()).is_ok()
+    /// Voids the last statement if its key or its release is no longer bound. `maxSilence` keeps counting from it.
+    fn revalidate(&mut self) {
+        let is_valid = |Authentic { statement, key }: &Authentic| {
+            self.keys.iter().flatten().any(|bound| bound.key == *key) && self.find_release(statement.claims()).is_ok()
         };
-        if self.held.as_ref().is_ok_and(|held| !stands(&held.authentic)) {
-            self.held = Err(Reason::HealthVoided);
+        if self.last_statement.as_ref().is_ok_and(|last| !is_valid(&last.authentic)) {
+            self.last_statement = Err(Reason::HealthVoided);
         }
-        self.news = true;
+        self.changed = true;
     }
 
-    pub(super) fn await_anew(&mut self, why: Reason, now: Moment) {
-        (self.held, self.heard_at, self.told_silent, self.news) = (Err(why), now, false, true);
+    /// Discards the last statement, and counts `maxSilence` from `now`. `reason` is reported in the meantime.
+    pub(super) fn restart_wait(&mut self, reason: Reason, now: Moment) {
+        self.last_statement = Err(reason);
+        self.heard_at = now;
+        self.reported_silent = false;
+        self.changed = true;
     }
 
-    /// The daemon could not have been heard until now.
-    pub(super) fn listen_anew(&mut self, now: Moment) {
+    /// Restarts the wait of a binding with no current statement, since the reporter's fault kept it from being heard.
+    pub(super) fn resume_after_fault(&mut self, now: Moment) {
         if self.current(now).is_none() {
-            self.await_anew(Reason::AwaitingHealth, now);
+            self.restart_wait(Reason::AwaitingHealth, now);
         }
     }
 
-    /// The daemon is not to blame for a silence in which the reporter was not listening.
-    pub(super) fn excuse(&mut self, now: Moment) {
-        if !self.told_silent && !self.excused && self.silent_at() < now + CATCH_UP {
-            self.await_anew(Reason::AwaitingHealth, now);
-            self.excused = true;
+    /// Restarts the wait if a stall of the reporter has used it up, since the daemon is not to blame for that silence.
+    /// This happens at most once between two statements.
+    pub(super) fn extend_for_stall(&mut self, now: Moment) {
+        if !self.reported_silent && !self.extended_for_stall && self.silent_at() < now + CATCH_UP {
+            self.restart_wait(Reason::AwaitingHealth, now);
+            self.extended_for_stall = true;
         }
     }
 
-    /// `others` are the bindings of other daemons, which only sharpen the reason for a refusal.
+    /// Checks a statement's signature and release. `others` are the bindings of other daemons, which are used only to
+    /// give a more exact refusal.
     pub(super) fn authenticate<'a>(
         &self,
         statement: &Received,
         others: impl Iterator<Item = &'a Self>,
     ) -> Result<Authentic, Refusal> {
-        let keys = self.keys.as_ref().map_err(|(refusal, _)| *refusal)?;
-        let is_named = |(_, id): &&(PublicKey, String)| id == statement.signer_id();
-        let key = match keys.iter().find(is_named) {
-            Some((key, _)) if statement.is_signed_by(key) => *key,
+        let keys = self.keys.as_ref().map_err(|unusable| unusable.refusal)?;
+        let is_named = |bound: &BoundKey| bound.signer_id == statement.signer_id();
+        let key = match keys.iter().find(|bound| is_named(bound)) {
+            Some(bound) if statement.is_signed_by(&bound.key) => bound.key,
             Some(_) => return Err(Refusal::BadSignature),
-            None if keys.iter().any(|(key, _)| statement.is_signed_by(key)) => return Err(Refusal::WrongSignerId),
+            None if keys.iter().any(|bound| statement.is_signed_by(&bound.key)) => return Err(Refusal::WrongSignerId),
             None => {
-                let borrowed = others.flat_map(|other| other.keys.iter().flatten()).find(is_named);
-                return Err(borrowed.map_or(Refusal::WrongKey, |_| Refusal::OtherDaemonsKey));
+                let is_borrowed = others.flat_map(|other| other.keys.iter().flatten()).any(is_named);
+                return Err(if is_borrowed { Refusal::OtherDaemonsKey } else { Refusal::WrongKey });
             }
         };
-        self.release(statement.claims()).map(|_| Authentic { statement: statement.clone(), key })
+        self.find_release(statement.claims())?;
+        Ok(Authentic { statement: statement.clone(), key })
     }
 
-    fn release(&self, claims: &Statement) -> Result<Option<&BoundRelease>, Refusal> {
+    /// Returns the entry of `releases` that a statement matches as a whole. `Ok(None)` if the binding lists no release,
+    /// and the statement names none.
+    fn find_release(&self, claims: &Statement) -> Result<Option<&BoundRelease>, Refusal> {
         let Some(claimed) = &claims.release else {
-            return match (self.proof.releases.is_empty(), &claims.deployment) {
+            return match (self.spec.releases.is_empty(), &claims.deployment) {
                 (true, None) => Ok(None),
                 (true, Some(_)) => Err(Refusal::WrongDeployment),
                 (false, _) => Err(Refusal::WrongRelease),
             };
         };
-        let mut listed = self.proof.releases.iter().filter(|bound| {
+        let mut same_build = self.spec.releases.iter().filter(|bound| {
             *bound.id == claimed.id
                 && *bound.witness == claimed.witness
                 && bound.commit.eq_ignore_ascii_case(&claimed.commit)
         });
-        listed.clone().next().ok_or(Refusal::WrongRelease)?;
-        let whole = listed.find(|bound| bound.deployment.as_deref() == claims.deployment.as_deref());
-        whole.map(Some).ok_or(Refusal::WrongDeployment)
+        if same_build.clone().next().is_none() {
+            return Err(Refusal::WrongRelease);
+        }
+        let same_deployment = same_build.find(|bound| bound.deployment.as_deref() == claims.deployment.as_deref());
+        same_deployment.map(Some).ok_or(Refusal::WrongDeployment)
     }
 
-    pub(super) fn hold(&mut self, authentic: Authentic, clocks: Clocks) {
+    /// Makes an admitted statement the current one. A heartbeat that repeats the last statement changes no finding.
+    pub(super) fn accept(&mut self, authentic: Authentic, clocks: Clocks) {
         let claims = authentic.statement.claims();
-        let repeats = self.held.as_ref().is_ok_and(|Held { authentic: before, .. }| {
-            let old = before.statement.claims();
-            before.key == authentic.key
-                && (old.state, &old.release, &old.deployment) == (claims.state, &claims.release, &claims.deployment)
+        let repeats = self.last_statement.as_ref().is_ok_and(|last| {
+            let old = last.authentic.statement.claims();
+            last.authentic.key == authentic.key
+                && old.state == claims.state
+                && old.release == claims.release
+                && old.deployment == claims.deployment
         });
-        self.news |= self.told_silent || !repeats;
+        self.changed |= self.reported_silent || !repeats;
+        // Silence counts from when the statement was observed, and not from when it arrived.
         let age = Duration::from_millis(clocks.wall.saturating_sub(claims.observed));
         self.heard_at = Moment(clocks.now.0.saturating_sub(age));
-        (self.told_silent, self.excused, self.last_refusal, self.told_refusal.0) = (false, false, None, None);
-        (self.held, self.refusal_gap) = (Ok(Held { authentic, admitted: clocks.wall }), REFUSAL_GAP / 2);
+        self.last_statement = Ok(AdmittedStatement { authentic, admitted_at: clocks.wall });
+        self.reported_silent = false;
+        self.extended_for_stall = false;
+        self.last_refusal = None;
+        self.reported_refusal = None;
+        self.refusal_backoff = REFUSAL_BACKOFF / 2;
     }
 
-    pub(super) fn refused(&mut self, refusal: Refusal) {
+    /// Remembers a refusal, for the message of a binding that has no current statement.
+    pub(super) fn record_refusal(&mut self, refusal: Refusal) {
         self.last_refusal = Some(refusal);
     }
 
-    fn current(&self, now: Moment) -> Option<&Held> {
-        self.held.as_ref().ok().filter(|_| now < self.silent_at())
+    /// Returns the last statement, unless it is older than `maxSilence`.
+    fn current(&self, now: Moment) -> Option<&AdmittedStatement> {
+        self.last_statement.as_ref().ok().filter(|_| now < self.silent_at())
     }
 
-    pub(super) fn heard(&self, now: Moment) -> Option<Moment> {
+    /// Returns when the current statement was observed. `None` if there is none.
+    pub(super) fn last_heard(&self, now: Moment) -> Option<Moment> {
         self.current(now).map(|_| self.heard_at)
     }
 
+    /// Returns when the binding turns silent. `None` if that has been reported.
     pub(super) fn deadline(&self) -> Option<Moment> {
-        (!self.told_silent).then_some(self.silent_at())
+        (!self.reported_silent).then_some(self.silent_at())
     }
 
-    /// The name, digest and finding, if the finding may have changed since the last call.
-    pub(super) fn news(&mut self, fault: Option<&Outcome>, now: Moment) -> Option<(String, String, Finding)> {
-        if !self.told_silent && now >= self.silent_at() {
-            (self.told_silent, self.news) = (true, true);
+    /// Returns the finding, if it may have changed since the last call. `fault` is the reporter's own.
+    pub(super) fn take_finding(&mut self, fault: Option<&Outcome>, now: Moment) -> Option<BindingFinding> {
+        if !self.reported_silent && now >= self.silent_at() {
+            self.reported_silent = true;
+            self.changed = true;
         }
-        let (told, at) = self.told_refusal;
-        let may_change = self.news || told.is_none() || now >= at + self.refusal_gap;
-        if self.current(now).is_none() && told != self.last_refusal && may_change {
-            (self.told_refusal, self.news) = ((self.last_refusal, now), true);
-            self.refusal_gap = self.refusal_gap.saturating_mul(2);
+        self.update_reported_refusal(now);
+        if !self.changed {
+            return None;
         }
-        std::mem::take(&mut self.news).then(|| (self.proof.name.clone(), self.digest.clone(), self.finding(fault, now)))
+        self.changed = false;
+        Some(BindingFinding {
+            name: self.spec.name.clone(),
+            digest: self.digest.clone(),
+            finding: self.finding(fault, now),
+        })
+    }
+
+    /// Puts the latest refusal in the message, if the backoff allows that or the finding is changing anyway.
+    fn update_reported_refusal(&mut self, now: Moment) {
+        let may_change =
+            self.changed || self.reported_refusal.is_none() || now >= self.reported_refusal_at + self.refusal_backoff;
+        if self.current(now).is_none() && self.reported_refusal != self.last_refusal && may_change {
+            self.reported_refusal = self.last_refusal;
+            self.reported_refusal_at = now;
+            self.refusal_backoff = self.refusal_backoff.saturating_mul(2);
+            self.changed = true;
+        }
     }
 
     fn finding(&self, fault: Option<&Outcome>, now: Moment) -> Finding {
-        let current = self.current(now).map(|held| &held.authentic);
-        let release = current.and_then(|current| self.release(current.statement.claims()).ok().flatten());
-        let node_key = self.keys.iter().flatten().find(|_| self.proof.key_from.is_some());
+        let current = self.current(now).map(|current| &current.authentic);
+        let release = current.and_then(|current| self.find_release(current.statement.claims()).ok().flatten());
+        let node_key = if self.spec.key_from.is_some() { self.keys.iter().flatten().next() } else { None };
         let health = HealthEvidence {
             signed_by: current.map(|current| current.key.to_string()),
-            node_key: node_key.map(|(key, _)| key.to_string()),
+            node_key: node_key.map(|bound| bound.key.to_string()),
             release: release.map(|release| release.id.to_string()),
             release_digest: release.map(release_digest),
             lapsed: false,
         };
         let health = Some(health).filter(|health| *health != HealthEvidence::default()).map(Arc::new);
-        let last_heard = (self.held.is_ok() && current.is_none()).then_some(self.heard_at);
+        let last_heard = (self.last_statement.is_ok() && current.is_none()).then_some(self.heard_at);
         Finding { health, last_heard, ..self.outcome(fault, now).into() }
     }
 
     fn outcome(&self, fault: Option<&Outcome>, now: Moment) -> Outcome {
-        let daemon = &self.proof.daemon_id;
-        if let Some(rival) = &self.rival {
+        let daemon = &self.spec.daemon_id;
+        if let Some(other) = &self.conflict {
             let message =
-                format!("TrustBinding {rival} has the same daemon id, contract and runtime; remove or narrow one");
+                format!("TrustBinding {other} has the same daemon id, contract and runtime; remove or narrow one");
             return Outcome::new(Reason::BindingConflict, message);
         }
-        if let Err((_, outcome)) = &self.keys {
-            return outcome.clone();
+        if let Err(unusable) = &self.keys {
+            return unusable.outcome.clone();
         }
         let says = |reason, what| Outcome::new(reason, format!("{daemon} says that it {what}; see its log"));
-        match (self.current(now).map(|held| held.authentic.statement.claims().state), fault) {
+        let state = self.current(now).map(|current| current.authentic.statement.claims().state);
+        // The reporter's own fault never hides a daemon's statement that it is unwell.
+        match (state, fault) {
             (Some(State::Failed), _) => says(Reason::HealthFailed, "has failed"),
             (Some(State::Degraded), _) => says(Reason::HealthDegraded, "is degraded"),
             (None, Some(fault)) => fault.clone(),
             (Some(_), Some(fault)) if fault.reason == Reason::SocketReplaced => fault.clone(),
             (Some(State::Warming), _) => says(Reason::HealthWarming, "is warming up"),
             (Some(State::Active), _) => Reason::HealthActive.into(),
-            (None, None) => self.unheard(now),
+            (None, None) => self.outcome_without_statement(now),
         }
     }
 
-    fn unheard(&self, now: Moment) -> Outcome {
-        let (daemon, seconds) = (&self.proof.daemon_id, self.proof.max_silence_millis as f64 / 1000.0);
-        let reason =
-            self.held.as_ref().err().filter(|_| now < self.silent_at()).map_or(Reason::HealthSilent, |why| *why);
+    /// The outcome with no current statement: the reason for the wait while that lasts, and then `HealthSilent`.
+    fn outcome_without_statement(&self, now: Moment) -> Outcome {
+        let daemon = &self.spec.daemon_id;
+        let seconds = self.spec.max_silence_millis as f64 / 1000.0;
+        let reason = match self.last_statement {
+            Err(waiting) if now < self.silent_at() => waiting,
+            Ok(_) | Err(_) => Reason::HealthSilent,
+        };
         let what = match reason {
             Reason::HealthSilent => format!("no statement from {daemon} has been admitted in {seconds} s"),
             Reason::HealthVoided => format!("the key or the release of {daemon}'s last statement is no longer bound"),
             Reason::ClockStepped => format!("the node's clock was stepped, and {daemon} has not been heard since"),
             _ => format!("waiting for a statement from {daemon}"),
         };
-        let more = match self.told_refusal.0 {
+        let detail = match self.reported_refusal {
             Some(refusal) => format!("; the last was refused as {refusal}: {}", refusal.explain()),
             None if reason == Reason::HealthSilent => "; see the log of its publisher".into(),
             None => String::new(),
         };
-        Outcome::new(reason, what + &more)
+        Outcome::new(reason, what + &detail)
     }
 
+    /// Returns the unsigned projection of the current statement. `None` if there is none.
     pub(super) fn projection(&self, now: Moment) -> Option<Projection> {
-        let Held { authentic: Authentic { statement, .. }, admitted } = self.current(now)?;
-        let binding_digest = whole_binding_digest(&self.proof);
-        let admission = format!("{} {} {admitted}", binding_digest.to_tagged(), statement.digest().to_tagged());
+        let AdmittedStatement { authentic, admitted_at } = self.current(now)?;
+        let statement = &authentic.statement;
+        let binding_digest = whole_binding_digest(&self.spec);
+        let admission = format!("{} {} {admitted_at}", binding_digest.to_tagged(), statement.digest().to_tagged());
         let admission = Admission {
-            admitted: *admitted,
-            binding_id: self.proof.name.clone(),
+            admitted: *admitted_at,
+            binding_id: self.spec.name.clone(),
             binding_digest,
             digest: Digest::in_domain("nodevouch.admission.v1", admission.as_bytes()),
-            expires: statement.claims().observed.saturating_add(self.proof.max_silence_millis),
+            expires: statement.claims().observed.saturating_add(self.spec.max_silence_millis),
         };
         Some(Projection::new(statement, admission))
-    }
-}
-
-/// The file's content is never repeated: the path may lead to anything.
-fn node_key(path: &str, file: KeyFile) -> Result<PublicKey, (Refusal, Outcome)> {
-    let unusable = |reason, message| (Refusal::KeyUnavailable, Outcome::new(reason, message));
-    match file {
-        KeyFile::Missing => {
-            let message = format!("{path} does not exist; run nodevouch keygen on the node, or correct spec.keyFrom");
-            Err(unusable(Reason::KeyFileMissing, message))
-        }
-        KeyFile::NotRegular => Err(unusable(Reason::KeyFileInvalid, format!("{path} is not a regular file"))),
-        KeyFile::Found { key, labelled, trail } => {
-            only_root_can_change(path, &trail).map_err(|message| unusable(Reason::KeyFileUntrusted, message))?;
-            // A key is shown in the NodeReport, and half of all 32-byte secrets read as one.
-            if !labelled && !anyone_can_read(&trail) {
-                let message = format!(
-                    "{path} is not PEM or an OpenSSH line, and not everyone may read it, so it may be a secret"
-                );
-                return Err(unusable(Reason::KeyFileInvalid, message));
-            }
-            key.map(|key| *key).map_err(|error| {
-                let (refusal, outcome) = unusable(Reason::KeyFileInvalid, format!("{path} {error}"));
-                (if error == KeyError::Weak { Refusal::WeakKey } else { refusal }, outcome)
-            })
-        }
     }
 }

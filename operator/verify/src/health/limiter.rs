@@ -1,32 +1,39 @@
+//! Limits the rate of each sender.
+
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
 use nodevouch_model::Moment;
 
+/// A sender may use the allowance of this much time at once.
 const BURST: Duration = Duration::from_secs(1);
 const MAX_SENDERS: usize = 1024;
 
-/// A rate for each sender, who may use a second's worth at once. Past 1,024 senders, one is forgotten for each new one.
+/// A token bucket for each sender, which holds a second's allowance. Past 1,024 senders, one is forgotten for each new
+/// one.
 #[derive(Debug)]
 pub struct Limiter<K> {
+    /// The time that it takes to earn one request.
     period: Duration,
     /// When each sender will have its whole allowance again.
-    rested_at: BTreeMap<K, Moment>,
+    refilled_at: BTreeMap<K, Moment>,
 }
 
 impl<K: Ord> Limiter<K> {
+    /// Allows each sender `rate` requests a second.
     pub fn per_second(rate: NonZeroU32) -> Self {
-        Self { period: BURST / rate.get(), rested_at: BTreeMap::new() }
+        Self { period: BURST / rate.get(), refilled_at: BTreeMap::new() }
     }
 
+    /// Whether `sender` is within its rate. A request that is allowed is counted.
     pub fn allows(&mut self, sender: K, now: Moment) -> bool {
-        if self.rested_at.len() >= MAX_SENDERS && !self.rested_at.contains_key(&sender) {
-            self.rested_at.pop_first();
+        if self.refilled_at.len() >= MAX_SENDERS && !self.refilled_at.contains_key(&sender) {
+            self.refilled_at.pop_first();
         }
-        let rested_at = self.rested_at.entry(sender).or_default();
-        let next = now.max(*rested_at) + self.period;
+        let refilled_at = self.refilled_at.entry(sender).or_default();
+        let next = now.max(*refilled_at) + self.period;
         let allowed = next <= now + BURST;
         if allowed {
-            *rested_at = next;
+            *refilled_at = next;
         }
         allowed
     }
@@ -43,6 +50,6 @@ mod tests {
         let mut limiter = Limiter::per_second(NonZeroU32::new(10).unwrap());
         let allowed = (0..=5000).filter(|tick| limiter.allows(1, at(f64::from(*tick) / 1000.0))).count();
         assert_eq!((allowed, limiter.allows(2, at(5.0))), (10 + 50, true));
-        assert!((3..5000).all(|sender| limiter.allows(sender, at(5.0))) && limiter.rested_at.len() == MAX_SENDERS);
+        assert!((3..5000).all(|sender| limiter.allows(sender, at(5.0))) && limiter.refilled_at.len() == MAX_SENDERS);
     }
 }

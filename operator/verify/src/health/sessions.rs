@@ -1,7 +1,7 @@
-//! The listening end of Idunn's RUDP: datagrams in; acknowledgements and whole envelopes out.
+//! The listening end of Idunn's RUDP: datagrams go in, and acknowledgements and whole envelopes come out.
 //!
-//! A session carries no authority, since a statement stands on its signature alone. So data needs no session to be
-//! taken in, and a flood that pushes sessions out loses no one's statement but one that is in fragments.
+//! A session carries no authority, since a statement counts by its signature alone. So data is accepted with no session
+//! set up, and a flood that evicts sessions can lose only a statement that is still in fragments.
 
 use std::{collections::BTreeMap, net::SocketAddr};
 
@@ -13,31 +13,48 @@ use nodevouch_evidence::{
 const MAX_SESSIONS: usize = 256;
 const MAX_FRAGMENTS: u16 = 64;
 
+/// The sessions of all senders, by address.
 #[derive(Debug, Default)]
 pub struct Sessions {
     sessions: BTreeMap<SocketAddr, Session>,
+    /// The count of all packets, which serves as the clock for evicting idle sessions.
     packets: u64,
 }
 
 #[derive(Debug, Default)]
 struct Session {
-    /// The count of all packets when this one last had one.
-    used: u64,
+    /// The value of [`Sessions::packets`] at this session's latest packet.
+    last_used: u64,
+    /// The sequence number of the last reply.
     sent: u32,
+    /// The highest sequence number received.
     ack: u32,
+    /// Which of the 32 sequence numbers below `ack` have been received. Bit 0 is `ack - 1`.
     ack_mask: u32,
-    /// The id and count of the envelope that is in fragments, and those that have come.
-    partial: ((u16, u16), BTreeMap<u16, Vec<u8>>),
+    partial: PartialEnvelope,
 }
 
+/// The one envelope of a session whose fragments are being collected.
+#[derive(Debug, Default)]
+struct PartialEnvelope {
+    id: u16,
+    /// How many fragments it has in all.
+    count: u16,
+    /// The fragments that have arrived, by index.
+    pieces: BTreeMap<u16, Vec<u8>>,
+}
+
+/// What comes of one datagram.
 #[derive(Debug, Default, PartialEq)]
 pub struct Reception {
-    /// To send back. It says that a datagram arrived, and nothing of admission.
+    /// The datagram to send back. It acknowledges receipt, and says nothing about admission.
     pub reply: Option<Vec<u8>>,
+    /// The envelope that this datagram completes, or why it was refused.
     pub envelope: Option<Result<Vec<u8>, Refusal>>,
 }
 
 impl Sessions {
+    /// Handles one packet from `from`.
     pub fn receive(&mut self, from: SocketAddr, packet: &Packet) -> Reception {
         if matches!(packet.kind, Kind::Connect | Kind::Disconnect) {
             self.sessions.remove(&from);
@@ -46,10 +63,10 @@ impl Sessions {
             return Reception::default();
         }
         let session = self.session(from);
-        let new = session.note(packet.sequence);
+        let is_new = session.record_sequence(packet.sequence);
         let envelope = match packet.kind {
-            Kind::Data if new && packet.channel == SCHEMA_CHANNEL => session.assemble(packet),
-            Kind::Data if new => Some(Err(Refusal::WrongEnvelope)),
+            Kind::Data if is_new && packet.channel == SCHEMA_CHANNEL => session.assemble(packet),
+            Kind::Data if is_new => Some(Err(Refusal::WrongEnvelope)),
             _ => None,
         };
         let reply = match packet.kind {
@@ -61,41 +78,45 @@ impl Sessions {
         Reception { reply, envelope }
     }
 
+    /// Returns the sender's session, creating it if need be.
     fn session(&mut self, from: SocketAddr) -> &mut Session {
         if self.sessions.len() >= MAX_SESSIONS && !self.sessions.contains_key(&from) {
-            // Half at a time, so that a flood does not pay for a search with every packet.
-            self.sessions.retain(|_, session| self.packets - session.used < MAX_SESSIONS as u64 / 2);
+            // Evict at least half at a time, so that a flood does not pay for a search with every packet.
+            self.sessions.retain(|_, session| self.packets - session.last_used < MAX_SESSIONS as u64 / 2);
         }
         self.packets += 1;
         let session = self.sessions.entry(from).or_default();
-        session.used = self.packets;
+        session.last_used = self.packets;
         session
     }
 }
 
 impl Session {
-    /// Says whether the sequence is new, as far as the mask remembers.
-    fn note(&mut self, sequence: u32) -> bool {
+    /// Marks a sequence number as received. Returns whether it is new, as far as the mask remembers.
+    fn record_sequence(&mut self, sequence: u32) -> bool {
         let bit = |distance: u32| 1u32.checked_shl(distance - 1).unwrap_or(0);
         if sequence > self.ack {
             let ahead = sequence - self.ack;
             let previous = if self.ack == 0 { 0 } else { bit(ahead) };
-            (self.ack, self.ack_mask) = (sequence, self.ack_mask.checked_shl(ahead).unwrap_or(0) | previous);
+            self.ack = sequence;
+            self.ack_mask = self.ack_mask.checked_shl(ahead).unwrap_or(0) | previous;
             return true;
         }
-        let new = sequence < self.ack && self.ack_mask & bit(self.ack - sequence) == 0;
-        if new {
+        let is_new = sequence < self.ack && self.ack_mask & bit(self.ack - sequence) == 0;
+        if is_new {
             self.ack_mask |= bit(self.ack - sequence);
         }
-        new
+        is_new
     }
 
+    /// Adds a fragment, and returns the envelope once it is whole. A fragment of another envelope discards the partial
+    /// one.
     fn assemble(&mut self, packet: &Packet) -> Option<Result<Vec<u8>, Refusal>> {
         let Fragment { id, index, count } = packet.fragment;
-        if self.partial.0 != (id, count) {
-            self.partial = ((id, count), BTreeMap::new());
+        if self.partial.id != id || self.partial.count != count {
+            self.partial = PartialEnvelope { id, count, pieces: BTreeMap::new() };
         }
-        let pieces = &mut self.partial.1;
+        let pieces = &mut self.partial.pieces;
         pieces.insert(index, packet.payload.to_vec());
         if count > MAX_FRAGMENTS || pieces.values().map(Vec::len).sum::<usize>() > MAX_PAYLOAD {
             pieces.clear();
@@ -104,10 +125,20 @@ impl Session {
         (pieces.len() >= count.into()).then(|| Ok(std::mem::take(pieces).into_values().flatten().collect()))
     }
 
+    /// Encodes a control packet that acknowledges what has been received.
     fn reply(&mut self, kind: Kind, flags: u8, payload: &[u8]) -> Vec<u8> {
         self.sent = self.sent.wrapping_add(1);
-        let (sequence, ack, ack_mask, fragment) = (self.sent, self.ack, self.ack_mask, Fragment::default());
-        Packet { kind, flags, sequence, ack, ack_mask, fragment, channel: CONTROL_CHANNEL, payload }.encode()
+        let packet = Packet {
+            kind,
+            flags,
+            sequence: self.sent,
+            ack: self.ack,
+            ack_mask: self.ack_mask,
+            fragment: Fragment::default(),
+            channel: CONTROL_CHANNEL,
+            payload,
+        };
+        packet.encode()
     }
 }
 
@@ -122,7 +153,8 @@ mod tests {
         (index, count): (u16, u16),
         payload: &[u8],
     ) -> Reception {
-        let (fragment, channel) = (Fragment { id: 1, index, count }, SCHEMA_CHANNEL);
+        let fragment = Fragment { id: 1, index, count };
+        let channel = SCHEMA_CHANNEL;
         let packet = Packet { kind: Kind::Data, flags: 0, sequence, ack: 0, ack_mask: 0, fragment, channel, payload };
         sessions.receive(([127, 0, 0, 1], port).into(), &packet)
     }

@@ -1,4 +1,4 @@
-//! Holds one host to an IdentityRegistry.
+//! Checks one host against an IdentityRegistry.
 //!
 //! - [`preflight`] says whether the host's accounts agree with the table.
 //! - [`provision`] says whether the table may be put on the host, and whether all of it is there.

@@ -1,3 +1,5 @@
+//! Tests of a registry's preflight checks, and of a purge.
+
 use nodevouch_api::Reason::*;
 use nodevouch_model::{
     diagnostic::worst,
@@ -19,6 +21,7 @@ fn account(name: &str, id: u32) -> Account {
     Account { name: name.into(), id, gid: Some(id) }
 }
 
+/// The accounts of a host on which the test registry is installed.
 fn installed() -> AccountFacts {
     let mut facts = AccountFacts { fragment: Some(("f".into(), FRAGMENT.into())), ..Default::default() };
     facts.users.entries = vec![
@@ -40,7 +43,7 @@ fn installed() -> AccountFacts {
 }
 
 #[test]
-fn each_phase_objects_to_its_own_faults() {
+fn each_phase_reports_its_own_problems() {
     type Change = fn(&mut AccountFacts);
     let cases: [(Change, &str, &str); 15] = [
         (|_| {}, "", ""),
@@ -49,8 +52,21 @@ fn each_phase_objects_to_its_own_faults() {
         (|host| host.users.entries[0].id = 999, "NameTaken", "NameTaken"),
         (|host| host.users.entries[0].gid = Some(100), "NameTaken", "NameTaken"),
         (|host| host.groups.entries[4].id = 999, "NameTaken", "NameTaken"),
-        (|host| drop(host.users.entries.remove(0)), "AccountIncomplete", "AccountIncomplete"),
-        (|host| drop((host.users.entries.remove(3), host.groups.entries.remove(3))), "", "AccountMissing"),
+        (
+            |host| {
+                host.users.entries.remove(0);
+            },
+            "AccountIncomplete",
+            "AccountIncomplete",
+        ),
+        (
+            |host| {
+                host.users.entries.remove(3);
+                host.groups.entries.remove(3);
+            },
+            "",
+            "AccountMissing",
+        ),
         (|host| host.groups.memberships.clear(), "", "MembershipMissing"),
         (|host| host.users.entries.push(account("acme-tls", 999)), "", "UserNamedAfterGroup"),
         (|host| host.groups.entries.push(account("other", 502)), "", "TombstoneInUse"),
@@ -88,9 +104,10 @@ fn with_a_source_that_cannot_be_asked_what_is_found_counts_and_what_is_absent_do
 
 #[test]
 fn a_purge_passes_only_on_a_recent_scan_that_began_after_the_account_was_gone() {
-    let proof = purge::proofs("acme", "uid", &with(json!({"purge": ["acme-rest"]}))).remove(0);
-    let (mut purge, clean) = (Purge::default(), installed());
-    let judge = |purge: &mut Purge, host: &AccountFacts, now| purge.judge(&proof, Ok(host), at(now)).reason;
+    let spec = purge::proofs("acme", "uid", &with(json!({"purge": ["acme-rest"]}))).remove(0);
+    let mut purge = Purge::default();
+    let clean = installed();
+    let judge = |purge: &mut Purge, host: &AccountFacts, now| purge.judge(&spec, Ok(host), at(now)).reason;
     let scan = |began, found| Scan { began: at(began), ended: at(began + 1.0), found };
     let changed = |change: fn(&mut AccountFacts)| {
         let mut host = installed();
@@ -112,11 +129,11 @@ fn a_purge_passes_only_on_a_recent_scan_that_began_after_the_account_was_gone() 
         (10.0, Err(AccessDenied.into()), AccessDenied),
         (10.0, Ok(None), Purged),
     ] {
-        purge.scanned(scan(began, found));
+        purge.record_scan(scan(began, found));
         assert_eq!(judge(&mut purge, &clean, 12.0), expected);
     }
     assert_eq!((purge.due(), judge(&mut purge, &clean, 101.0)), (Some(at(41.0)), PurgeScanning));
-    purge.scanned(scan(101.0, Ok(None)));
+    purge.record_scan(scan(101.0, Ok(None)));
     assert_eq!(
         judge(&mut purge, &changed(|host| host.groups.entries.push(account("other", 601))), 103.0),
         PurgeLeftover

@@ -1,5 +1,5 @@
-//! A daemon's conformance on a node: its unit's files, its directories, the units that it replaces, and then whether
-//! the running process was started under those files.
+//! The checks of a daemon's conformance: its unit's files, its directories, the units that it replaces, and then
+//! whether the running process was started under those files.
 
 use nodevouch_api::{Directive, Outcome, Reason};
 use nodevouch_model::{
@@ -12,24 +12,30 @@ use nodevouch_model::{
 };
 
 use super::input::ConformanceInput;
-use crate::daemon::dating::{Dated, dated};
+use crate::daemon::dating::{FileDate, compare_date};
 
+/// Checks that the unit's files belong to root, and meet the conformance level.
 pub(super) fn unit_profile(input: &ConformanceInput) -> Result<(), Outcome> {
     let Some(profile) = &input.profile else { return Ok(()) };
-    profile_files(input.facts, &profile.judgement)
+    check_profile_files(input.facts, &profile.judgement)
 }
 
+/// Checks the directories that the daemon's registry row gives it.
 pub(super) fn directories(input: &ConformanceInput) -> Result<(), Outcome> {
-    let (Some(_), Some(layout)) = (&input.profile, layout::of_identity(input.spec)) else { return Ok(()) };
+    if input.profile.is_none() {
+        return Ok(());
+    }
+    let Some(layout) = layout::of_identity(input.spec) else { return Ok(()) };
     let entries = &input.facts.entries;
     worst(&[layout.check(entries), layout.missing(entries, input.running)].concat()).map_or(Ok(()), Err)
 }
 
+/// Checks that the units in `replaces` are masked and stopped.
 pub(super) fn replaced_units(input: &ConformanceInput) -> Result<(), Outcome> {
-    replaced(input.facts)
+    check_replaced_units(input.facts)
 }
 
-/// Objects if the files on disk may not be those that the process was started under.
+/// Checks that the files on disk are those that the process was started under.
 pub(super) fn unit_loaded(input: &ConformanceInput) -> Result<(), Outcome> {
     let Some(profile) = &input.profile else { return Ok(()) };
     let id = &profile.unit.id;
@@ -39,38 +45,42 @@ pub(super) fn unit_loaded(input: &ConformanceInput) -> Result<(), Outcome> {
             "the files of {id} are not the ones that are loaded; run systemctl daemon-reload, and restart it"
         ));
     }
-    // Every reload writes a generator's files again.
+    // Every reload writes a generator's files again, so their dates mean nothing.
     let files = input.facts.files.iter().map(|(file, _)| file).chain(&input.facts.directories);
     let newest = files.filter(|file| !file.path.starts_with("/run/systemd/generator")).max_by_key(|file| file.changed);
-    if let (Some(file), Some(main)) = (newest, input.daemon.processes.first()) {
+    if let Some(file) = newest
+        && let Some(main) = input.daemon.processes.first()
+    {
         let path = &file.path;
-        match dated(file.changed, main.started, input.daemon) {
-            Dated::InTheFuture => {
+        match compare_date(file.changed, main.started, input.daemon) {
+            FileDate::InTheFuture => {
                 let message = format!("{path} is dated in the future; correct the clock, or touch it and restart {id}");
                 return Err(Outcome::new(Reason::ClockStepped, message));
             }
-            Dated::Later => return restart(format!("{path} has changed since {id} started; restart it")),
-            Dated::NoLater => {}
+            FileDate::Later => return restart(format!("{path} has changed since {id} started; restart it")),
+            FileDate::NoLater => {}
         }
     }
     if profile.edited { restart(format!("{id} was started under other files; restart it")) } else { Ok(()) }
 }
 
+/// Checks that the running processes have the sandbox that their unit asks for.
 pub(super) fn confinement(input: &ConformanceInput) -> Result<(), Outcome> {
     let Some(profile) = input.profile.as_ref().filter(|_| input.running) else { return Ok(()) };
-    let lack = input.daemon.processes.iter().find_map(|process| {
+    let failure = input.daemon.processes.iter().find_map(|process| {
         let required = &profile.judgement.required;
-        unconfined(&profile.unit.id, process.confinement, input.facts.mounts, Sandbox(&profile.text), required)
+        missing_confinement(&profile.unit.id, process.confinement, input.facts.mounts, Sandbox(&profile.text), required)
     });
-    lack.map_or(Ok(()), Err)
+    failure.map_or(Ok(()), Err)
 }
 
+/// Parses the unit file and its drop-ins.
 pub(in crate::daemon) fn unit_text(facts: &ConformanceFacts) -> UnitText {
     UnitText::parse(facts.files.iter().map(|(file, text)| (&*file.path, &**text)))
 }
 
-/// Objects if others than root can change the unit's files, or if those lack a directive.
-pub(in crate::daemon) fn profile_files(facts: &ConformanceFacts, judgement: &Judgement) -> Result<(), Outcome> {
+/// Fails if anyone but root can change the unit's files, or if the files lack a directive.
+pub(in crate::daemon) fn check_profile_files(facts: &ConformanceFacts, judgement: &Judgement) -> Result<(), Outcome> {
     for file in facts.files.iter().map(|(file, _)| file).chain(&facts.directories) {
         only_root_can_change(&file.path, &file.trail)
             .map_err(|message| Outcome::new(Reason::UnitFileUntrusted, message))?;
@@ -80,8 +90,8 @@ pub(in crate::daemon) fn profile_files(facts: &ConformanceFacts, judgement: &Jud
     worst(&judgement.diagnostics.iter().filter(has_reason).cloned().collect::<Vec<_>>()).map_or(Ok(()), Err)
 }
 
-/// Objects if a unit that the daemon replaces could still run.
-pub(in crate::daemon) fn replaced(facts: &ConformanceFacts) -> Result<(), Outcome> {
+/// Fails if a unit that the daemon replaces could still run.
+pub(in crate::daemon) fn check_replaced_units(facts: &ConformanceFacts) -> Result<(), Outcome> {
     facts.replaced.iter().try_for_each(|Unit { id, load, active, .. }| {
         let wrong = match (load, active) {
             (LoadState::Masked, ActiveState::Inactive | ActiveState::Failed) => return Ok(()),
@@ -92,8 +102,9 @@ pub(in crate::daemon) fn replaced(facts: &ConformanceFacts) -> Result<(), Outcom
     })
 }
 
-/// A process may confine itself further than its unit does, and never less.
-fn unconfined(
+/// Returns the outcome for the first required directive that the process lacks. A process may confine itself further
+/// than its unit does, but never less.
+fn missing_confinement(
     id: &str,
     process: Confinement,
     mounts: Option<Mounts>,
@@ -112,10 +123,11 @@ fn unconfined(
         CapabilityBoundingSet => process.bounding & !sandbox.capabilities(CapabilityBoundingSet) != 0,
         AmbientCapabilities => process.ambient & !sandbox.capabilities(AmbientCapabilities) != 0,
         UMask => process.umask & 0o027 != 0o027,
+        // The facts do not show the other directives.
         _ => false,
     };
     let directive = required.iter().find(lacks)?;
-    let also = if *directive == UMask { ", or declare a deviation if it sets its own" } else { "" };
-    let message = format!("the process of {id} does not have the {directive}= of its unit; restart it{also}");
+    let advice = if *directive == UMask { ", or declare a deviation if it sets its own" } else { "" };
+    let message = format!("the process of {id} does not have the {directive}= of its unit; restart it{advice}");
     Some(Outcome::new(Reason::RestartRequired, message))
 }

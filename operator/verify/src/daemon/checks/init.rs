@@ -8,24 +8,25 @@ use nodevouch_model::{
 
 use super::input::ProcessInput;
 use crate::daemon::{
-    dating::{Dated, TOLERANCE, dated},
-    describe::subject,
+    dating::{FileDate, TOLERANCE, compare_date},
+    describe::display_name,
 };
 
+/// Checks that the init system started the main process.
 pub(super) fn started_by_init(input: &mut ProcessInput) -> Result<(), Outcome> {
     let Some(unit) = input.daemon.supervisor.unit() else { return Ok(()) };
     if let Some(times) = unit.timestamps() {
-        start_time(input, unit, times)?;
+        check_start_time(input, unit, times)?;
     }
     if unit.init.traits().needs_supervise_daemon {
-        supervisor(unit, input.facts)?;
+        check_supervisor(unit, input.facts)?;
     }
     Ok(())
 }
 
-/// The process must have been born between the start of this activation and the moment that systemd recorded it. For
-/// most units those are milliseconds apart. A forking unit, or a starved machine, widens the gap.
-fn start_time(input: &ProcessInput, unit: &Unit, times: &Timestamps) -> Result<(), Outcome> {
+/// Fails unless the process started between the beginning of this activation and the moment that systemd recorded it.
+/// For most units those are milliseconds apart. A forking unit, or a starved machine, widens the gap.
+fn check_start_time(input: &ProcessInput, unit: &Unit, times: &Timestamps) -> Result<(), Outcome> {
     let main = input.main;
     let earliest = times.conditions_tested.map_or(times.activation_began, |at| at.min(times.activation_began));
     let latest = times.main_started + input.daemon.suspended;
@@ -37,20 +38,22 @@ fn start_time(input: &ProcessInput, unit: &Unit, times: &Timestamps) -> Result<(
     Err(Outcome::new(Reason::StartTimeMismatch, message))
 }
 
-/// Any process can call itself supervise-daemon, so it is the parent's executable that is compared.
-fn supervisor(unit: &Unit, facts: &ReceiptFacts) -> Result<(), Outcome> {
+/// Fails unless the parent is root running the host's supervise-daemon. Any process can take that name, so the parent's
+/// executable is compared.
+fn check_supervisor(unit: &Unit, facts: &ReceiptFacts) -> Result<(), Outcome> {
     let untrusted = |message| Outcome::new(Reason::SupervisorUntrusted, message);
     let parent = facts.parent.as_ref().filter(|parent| parent.process.uids == [0; 4]);
-    let trail = parent.and_then(|parent| parent.supervisor.as_ref()).ok_or_else(|| {
+    let supervisor_path = parent.and_then(|parent| parent.supervisor.as_ref()).ok_or_else(|| {
         untrusted(format!(
             "the parent of {} is not root running the host's supervise-daemon; \
              set supervisor=supervise-daemon in its script, and restart it",
             unit.id
         ))
     })?;
-    only_root_can_change("supervise-daemon", trail).map_err(untrusted)
+    only_root_can_change("supervise-daemon", supervisor_path).map_err(untrusted)
 }
 
+/// Checks that only root can change the unit's files, and that none was removed after it was loaded.
 pub(super) fn unit_file_ownership(input: &mut ProcessInput) -> Result<(), Outcome> {
     let untrusted = |message| Outcome::new(Reason::UnitFileUntrusted, message);
     for file in &input.facts.unit_files {
@@ -63,10 +66,11 @@ pub(super) fn unit_file_ownership(input: &mut ProcessInput) -> Result<(), Outcom
     Ok(())
 }
 
-/// The digest is of the files on disk. It speaks for the process only if those were loaded, and are older than it.
+/// Checks `unitSha256`. The digest is of the files on disk, so it describes the process only if those files are loaded,
+/// and are older than the process.
 pub(super) fn unit_digest(input: &mut ProcessInput) -> Result<(), Outcome> {
     let Some(declared) = &input.spec.unit_sha256 else { return Ok(()) };
-    let name = subject(input.daemon);
+    let name = display_name(input.daemon);
     let (Some(unit), Some(found)) = (input.daemon.supervisor.unit(), input.facts.unit_digest) else {
         return Err(Outcome::new(Reason::WrongUnitDigest, format!("{name} has no unit file; remove spec.unitSha256")));
     };
@@ -82,24 +86,28 @@ pub(super) fn unit_digest(input: &mut ProcessInput) -> Result<(), Outcome> {
         return Err(Outcome::new(Reason::RestartRequired, message));
     }
     let newest = input.facts.unit_files.iter().map(|file| file.changed).max().unwrap_or_default();
-    match dated(newest, input.main.started, input.daemon) {
-        Dated::InTheFuture => Err(Outcome::new(
+    match compare_date(newest, input.main.started, input.daemon) {
+        FileDate::InTheFuture => Err(Outcome::new(
             Reason::ClockStepped,
             format!("the files of {name} are dated in the future; correct the clock, or touch them and restart it"),
         )),
-        Dated::NoLater if !input.unit_changed => Ok(()),
-        Dated::NoLater | Dated::Later => Err(Outcome::new(
+        FileDate::NoLater if !input.unit_changed => Ok(()),
+        FileDate::NoLater | FileDate::Later => Err(Outcome::new(
             Reason::RestartRequired,
             format!("the files of {name} have changed since it started; restart it"),
         )),
     }
 }
 
+/// Checks that the unit starts at boot.
 pub(super) fn enabled(input: &mut ProcessInput) -> Result<(), Outcome> {
-    let cure = match input.daemon.supervisor.unit() {
+    let advice = match input.daemon.supervisor.unit() {
         Some(unit) if unit.enabled => return Ok(()),
         Some(unit) => (unit.init.traits().how_to_enable)(&unit.id),
         None => "no init system manages it, so remove spec.requireEnabled".into(),
     };
-    Err(Outcome::new(Reason::UnitNotEnabled, format!("{} is not set to start at boot; {cure}", subject(input.daemon))))
+    Err(Outcome::new(
+        Reason::UnitNotEnabled,
+        format!("{} is not set to start at boot; {advice}", display_name(input.daemon)),
+    ))
 }

@@ -1,4 +1,4 @@
-//! What the checks are given to judge.
+//! The inputs of the checks: one type for each variant of [`Judgement`](super::table::Judgement) that has a function.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use nodevouch_model::{
 
 use crate::daemon::{finding::Finding, history::History, presence::Presence};
 
-/// For the checks of a DaemonIdentity.
+/// The input of a DaemonIdentity's checks.
 pub(in crate::daemon) struct IdentityInput<'a> {
     pub spec: &'a IdentityCheckSpec,
     pub facts: &'a DaemonFacts,
@@ -23,34 +23,37 @@ pub(in crate::daemon) struct IdentityInput<'a> {
 /// One StartupReceipt, with what has been read and judged of its daemon.
 #[derive(Clone, Copy)]
 pub struct ReceiptInput<'a> {
-    pub proof: &'a ReceiptCheckSpec,
-    pub identity: (&'a IdentityCheckSpec, &'a Finding),
+    pub spec: &'a ReceiptCheckSpec,
+    pub identity: &'a IdentityCheckSpec,
+    /// The result of the identity's own checks, without its conformance.
+    pub identity_finding: &'a Finding,
     pub daemon: &'a DaemonFacts,
     /// The receipt files, if the spec has a path.
     pub receipts: Option<&'a Receipts>,
 }
 
 impl<'a> ReceiptInput<'a> {
+    /// Returns the specs that decide which checks apply.
     pub(in crate::daemon) fn declared(self) -> Declared<'a> {
-        Declared { identity: self.identity.0, receipt: Some(self.proof) }
+        Declared { identity: self.identity, receipt: Some(self.spec) }
     }
 }
 
-/// For the checks of a receipt's file.
+/// The input of the checks of a receipt's file.
 pub(in crate::daemon) struct FileInput<'a> {
     pub receipt: ReceiptInput<'a>,
     pub main: &'a Process,
     pub files: &'a Receipts,
 }
 
-/// For a StartupReceipt's checks of the main process and its unit.
+/// The input of a StartupReceipt's checks of the main process and its unit.
 pub(in crate::daemon) struct ProcessInput<'a> {
     pub spec: &'a ReceiptCheckSpec,
     pub daemon: &'a DaemonFacts,
     pub main: &'a Process,
     pub facts: &'a ReceiptFacts,
     /// The startup receipt, if one is declared. It has passed the checks of its file.
-    pub written: Option<&'a Receipt>,
+    pub startup: Option<&'a Receipt>,
     pub timing: Timing,
     /// This process has been seen before with other unit files.
     pub unit_changed: bool,
@@ -65,34 +68,35 @@ pub(in crate::daemon) struct Stated<'a> {
 }
 
 impl<'a> ProcessInput<'a> {
+    /// Returns what the startup receipt says. `None` if no receipt file is declared.
     pub fn stated(&self) -> Option<Stated<'a>> {
-        match &self.written?.event {
+        match &self.startup?.event {
             Event::Started { author, executable, version } => Some(Stated { author: *author, executable, version }),
             Event::Stopped { .. } => None,
         }
     }
 }
 
-/// How long a start took. Both are absent when nothing says when the daemon became active.
+/// How long a start took. Both times are `None` if nothing says when the daemon became active.
 #[derive(Clone, Copy)]
 pub(in crate::daemon) struct Timing {
     pub start_to_active: Option<Duration>,
-    /// Also absent when this is not the first start in this boot.
+    /// Also `None` if this is not the first start in this boot.
     pub boot_to_active: Option<Duration>,
 }
 
-/// For the checks of `conformance` and `replaces`.
+/// The input of the checks of `conformance` and `replaces`.
 pub(in crate::daemon) struct ConformanceInput<'a> {
     pub spec: &'a IdentityCheckSpec,
     pub daemon: &'a DaemonFacts,
     pub facts: &'a ConformanceFacts,
-    /// Absent without `conformance`, and for a unit that is not loaded. The identity's own checks fail for that.
+    /// `None` without `conformance`. Also `None` if the unit is not loaded, which the identity's own checks report.
     pub profile: Option<Profile<'a>>,
     /// The identity's own checks have found a running process.
     pub running: bool,
 }
 
-/// A unit's files, held against its conformance level.
+/// A unit's files, and how they compare with its conformance level.
 pub(in crate::daemon) struct Profile<'a> {
     pub unit: &'a Unit,
     pub text: UnitText,

@@ -4,15 +4,15 @@ use nodevouch_api::{Outcome, ProcessEvidence, Reason, Verdict};
 use nodevouch_model::facts::{ActiveState, PidFile, Process, SubState, Supervisor, Tracking};
 
 use super::input::ReceiptInput;
-use crate::daemon::{account, describe::subject, finding::Finding, history::History, receipt_file};
+use crate::daemon::{account, describe::display_name, finding::Finding, history::History, receipt_file};
 
-/// The main process, or else the receipt's finding.
+/// Returns the running main process. If there is none, the error is the receipt's finding.
 pub(in crate::daemon) fn main_process<'a>(input: ReceiptInput<'a>, history: &History) -> Result<&'a Process, Finding> {
-    let identity = &input.identity.1.outcome;
+    let identity = &input.identity_finding.outcome;
     if identity.verdict() != Verdict::Verified {
         return Err(how_it_stopped(input, history).unwrap_or_else(|| identity.clone().into()));
     }
-    let name = subject(input.daemon);
+    let name = display_name(input.daemon);
     let unit = input.daemon.supervisor.unit();
     let has_main = unit.is_none_or(|unit| unit.service.as_ref().is_some_and(|service| service.main_pid.is_some()));
     match input.daemon.processes.first().filter(|_| has_main) {
@@ -28,27 +28,29 @@ pub(in crate::daemon) fn main_process<'a>(input: ReceiptInput<'a>, history: &His
     }
 }
 
-/// Whether a daemon that is down stopped cleanly. Either way its receipt has failed, because it is not serving.
+/// Returns the finding for a daemon that is down: `StoppedGracefully` or `StopUnproven`. Either way the receipt has
+/// failed, because the daemon is not serving.
 ///
-/// There is no finding unless a start in this boot left a receipt, its process is gone, and init has finished with it.
+/// `None` unless a start in this boot left a receipt, its process is gone, and the init system has finished with it.
 fn how_it_stopped(input: ReceiptInput, history: &History) -> Option<Finding> {
     use Reason::{PidFileMissing, ProcessExited, UnitFailed, UnitInactive};
-    let identity = &input.identity.1.outcome;
+    let identity = &input.identity_finding.outcome;
     let receipts = input.receipts?;
-    let startup = receipt_file::startup(receipts, account::declared_uid(input.identity.0, input.daemon)).ok()?;
+    let startup = receipt_file::startup(receipts, account::declared_uid(input.identity, input.daemon)).ok()?;
     let has_stopped = matches!(identity.reason, UnitInactive | UnitFailed | ProcessExited | PidFileMissing);
-    let named = receipt_file::named(&receipts.path, startup, &input.proof.daemon, input.proof.daemon_id.as_deref());
-    if !has_stopped || receipt_file::process(receipts, startup).is_ok() || named.is_err() {
+    let name_check =
+        receipt_file::check_daemon_name(&receipts.path, startup, &input.spec.daemon, input.spec.daemon_id.as_deref());
+    if !has_stopped || receipt_file::process(receipts, startup).is_ok() || name_check.is_err() {
         return None;
     }
     let pid = startup.process_id;
     // A later run that wrote no receipt must not be credited with an earlier one's stop.
     let is_last_run = history.last_process.is_none_or(|last| last.start_ticks <= startup.process_start_ticks);
     let init_agrees = stopped_cleanly(&input.daemon.supervisor, pid)?;
-    let outcome = if !receipt_file::is_ended(receipts, startup) {
+    let outcome = if !receipt_file::has_shutdown_receipt(receipts, startup) {
         Outcome::new(Reason::StopUnproven, format!("process {pid} left no shutdown receipt: {}", identity.message()))
     } else if init_agrees && is_last_run {
-        let message = format!("{} has stopped, and left a shutdown receipt", subject(input.daemon));
+        let message = format!("{} has stopped, and left a shutdown receipt", display_name(input.daemon));
         Outcome::new(Reason::StoppedGracefully, message)
     } else {
         let how = identity.message();
@@ -60,7 +62,8 @@ fn how_it_stopped(input: ReceiptInput, history: &History) -> Option<Finding> {
     Some(Finding { evidence: Some(evidence.into()), ..outcome.into() })
 }
 
-/// Whether the supervisor takes the end of process `pid` for a clean stop. Absent while it has not finished with it.
+/// Whether the supervisor counts the end of process `pid` as a clean stop. `None` until it has finished with that
+/// process.
 fn stopped_cleanly(supervisor: &Supervisor, pid: u32) -> Option<bool> {
     let unit = match supervisor {
         Supervisor::Init(unit) => unit,

@@ -1,4 +1,4 @@
-//! The function that judges each check. `table` says which belongs to which, and `input` has what they are given.
+//! The function that judges each check. `table` joins each check to its function, and `input` has their arguments.
 
 mod budget;
 mod conformance;
@@ -10,8 +10,8 @@ mod program;
 mod receipt;
 mod table;
 
-pub(super) use budget::{began, timing};
-pub(super) use conformance::{profile_files, replaced, unit_text};
+pub(super) use budget::{start_began_at, timing};
+pub(super) use conformance::{check_profile_files, check_replaced_units, unit_text};
 pub(super) use identity::passing_reason;
 pub use input::ReceiptInput;
 pub(super) use input::{ConformanceInput, FileInput, IdentityInput, ProcessInput, Profile};

@@ -1,4 +1,4 @@
-//! What the main process is running.
+//! The checks of what the main process runs: its executable, that file's digest, its arguments and its version.
 
 use std::{path::Path, time::Duration};
 
@@ -8,23 +8,28 @@ use nodevouch_model::{Moment, facts::Process};
 
 use super::input::ProcessInput;
 use crate::daemon::{
-    dating::{Dated, dated},
-    describe::subject,
+    dating::{FileDate, compare_date},
+    describe::display_name,
 };
 
+/// Checks that the process runs the declared file, and the file that its receipt names.
 pub(super) fn executable(input: &mut ProcessInput) -> Result<(), Outcome> {
-    runs_declared_file(input)?;
-    if let (Some(receipt), Some(stated)) = (input.written, input.stated()) {
-        runs_stated_file(input, stated.executable)?;
-        has_not_executed_another(input, receipt)?;
+    check_declared_file(input)?;
+    if let Some(receipt) = input.startup
+        && let Some(stated) = input.stated()
+    {
+        check_stated_file(input, stated.executable)?;
+        check_no_later_exec(input, receipt)?;
     }
     Ok(())
 }
 
-/// Files are compared by inode, so that any way of reaching the same file is as good as another.
-fn runs_declared_file(input: &ProcessInput) -> Result<(), Outcome> {
+/// Fails if the process runs another file than the declared one, or a file that has since been replaced. Files are
+/// compared by inode, so any path to the same file will do.
+fn check_declared_file(input: &ProcessInput) -> Result<(), Outcome> {
     let ProcessInput { main, facts, .. } = input;
-    let (name, running) = (subject(input.daemon), &facts.running);
+    let name = display_name(input.daemon);
+    let running = &facts.running;
     let replaced = |path: &Path| {
         let message = format!("{} was replaced or removed after {name} started; restart it", path.display());
         Err(Outcome::new(Reason::ExecutableReplaced, message))
@@ -38,8 +43,8 @@ fn runs_declared_file(input: &ProcessInput) -> Result<(), Outcome> {
         return Ok(());
     }
     // A binary that was moved aside, or a link that now leads to a new version, leaves the process with another path.
-    let moved_on = on_disk.is_some_and(|on_disk| on_disk.changed > main.started && was_run_as(main, path));
-    if moved_on || on_disk.is_some_and(|on_disk| on_disk.path == running.path) {
+    let path_has_changed = on_disk.is_some_and(|on_disk| on_disk.changed > main.started && was_run_as(main, path));
+    if path_has_changed || on_disk.is_some_and(|on_disk| on_disk.path == running.path) {
         return replaced(path);
     }
     let message = format!(
@@ -50,6 +55,7 @@ fn runs_declared_file(input: &ProcessInput) -> Result<(), Outcome> {
     Err(Outcome::new(Reason::WrongExecutable, message))
 }
 
+/// Whether the process's command name is the last part of `path`. The kernel keeps only 15 bytes of that name.
 fn was_run_as(process: &Process, path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().iter().take(15).eq(process.command.as_bytes()))
 }
@@ -58,8 +64,9 @@ fn declared_path<'a>(input: &ProcessInput<'a>) -> Option<&'a str> {
     input.spec.executable.as_ref()?.path.as_deref()
 }
 
-/// A process keeps its PID and its ticks when it executes another program, and its receipt must not follow it there.
-fn runs_stated_file(input: &ProcessInput, stated: &str) -> Result<(), Outcome> {
+/// Fails if the receipt names neither the running executable nor the declared one. A process keeps its PID and its
+/// start ticks when it executes another program, and its receipt must not vouch for that program.
+fn check_stated_file(input: &ProcessInput, stated: &str) -> Result<(), Outcome> {
     let facts = input.facts;
     let running = facts.running.path.to_string_lossy();
     if stated == running || Some(stated) == declared_path(input) {
@@ -67,27 +74,30 @@ fn runs_stated_file(input: &ProcessInput, stated: &str) -> Result<(), Outcome> {
     }
     let message = format!(
         "{} runs {running}, and its receipt names another executable; if a wrapper execs it, give the hook --executable",
-        subject(input.daemon)
+        display_name(input.daemon)
     );
     Err(Outcome::new(Reason::WrongExecutable, message))
 }
 
-/// Nor may it follow the process into a new build at the same path, which did not exist when it was written.
-fn has_not_executed_another(input: &mut ProcessInput, receipt: &Receipt) -> Result<(), Outcome> {
+/// Fails if the process has executed a new build at the same path since its receipt was written.
+fn check_no_later_exec(input: &mut ProcessInput, receipt: &Receipt) -> Result<(), Outcome> {
     let facts = input.facts;
-    let (running, written) = (&facts.running, Moment(Duration::from_millis(receipt.boot_age_ms)));
-    let born_later = running.born.is_some_and(|born| dated(born, written, input.daemon) == Dated::Later);
-    if *input.history.receipted.get(receipt.digest.clone(), running.file) == running.file && !born_later {
+    let running = &facts.running;
+    let written = Moment(Duration::from_millis(receipt.boot_age_ms));
+    let born_later = running.born.is_some_and(|born| compare_date(born, written, input.daemon) == FileDate::Later);
+    let first_seen = *input.history.receipt_executable.get_or_insert(receipt.digest.clone(), running.file);
+    if first_seen == running.file && !born_later {
         return Ok(());
     }
     let message = format!(
         "{} has executed a new {} since its receipt was written; restart it",
-        subject(input.daemon),
+        display_name(input.daemon),
         running.path.display()
     );
     Err(Outcome::new(Reason::WrongExecutable, message))
 }
 
+/// Checks that the running executable has one of the declared digests. The result is `Hashing` until the file is read.
 pub(super) fn digest(input: &mut ProcessInput) -> Result<(), Outcome> {
     let facts = input.facts;
     let Some(declared) = input.spec.executable.as_ref().filter(|declared| !declared.sha256.is_empty()) else {
@@ -103,27 +113,32 @@ pub(super) fn digest(input: &mut ProcessInput) -> Result<(), Outcome> {
     Err(Outcome::new(Reason::WrongDigest, message))
 }
 
-/// A command line may hold a secret, so the message gives only the place.
+/// Checks the command line. It may hold a secret, so the message gives only the position of the first difference.
 pub(super) fn arguments(input: &mut ProcessInput) -> Result<(), Outcome> {
     let facts = input.facts;
-    let (declared, found) = (&input.spec.argv, &facts.argv);
-    let same = declared.iter().zip(found).take_while(|(declared, found)| declared.as_bytes() == *found).count();
-    if declared.is_empty() || same == declared.len().max(found.len()) {
+    let declared = &input.spec.argv;
+    let found = &facts.argv;
+    let matching_items =
+        declared.iter().zip(found).take_while(|(declared, found)| declared.as_bytes() == *found).count();
+    if declared.is_empty() || matching_items == declared.len().max(found.len()) {
         return Ok(());
     }
     let message = format!(
-        "the command line of {} departs from spec.argv at item {same}; correct one, and restart the daemon",
-        subject(input.daemon)
+        "the command line of {} departs from spec.argv at item {matching_items}; correct one, and restart the daemon",
+        display_name(input.daemon)
     );
     Err(Outcome::new(Reason::WrongArguments, message))
 }
 
+/// Checks that the receipt states the declared version.
 pub(super) fn version(input: &mut ProcessInput) -> Result<(), Outcome> {
     let stated = input.stated().map(|stated| stated.version);
     let Some(declared) = input.spec.version.as_deref().filter(|declared| stated != Some(declared)) else {
         return Ok(());
     };
-    let message =
-        format!("{} is not version {declared}; upgrade and restart it, or correct spec.version", subject(input.daemon));
+    let message = format!(
+        "{} is not version {declared}; upgrade and restart it, or correct spec.version",
+        display_name(input.daemon)
+    );
     Err(Outcome::new(Reason::WrongVersion, message))
 }

@@ -1,4 +1,4 @@
-//! The reporter's half of the table of checks: the function that judges each. [`Check::traits`] is the other half.
+//! The reporter's half of the table of checks: the function that judges each one. [`Check::traits`] is the other half.
 
 use nodevouch_api::{Check, Declared, Outcome};
 
@@ -8,16 +8,17 @@ use super::{
     program, receipt,
 };
 
-/// A check's function, by the input that it needs. Each gives `Ok` if the check passes.
+/// A check's function, tagged with the input that it needs. The function returns `Ok` if the check passes.
 pub(in crate::daemon) enum Judgement {
     Identity(fn(&IdentityInput) -> Result<(), Outcome>),
     ReceiptFile(fn(&FileInput) -> Result<(), Outcome>),
     Process(fn(&mut ProcessInput) -> Result<(), Outcome>),
     Conformance(fn(&ConformanceInput) -> Result<(), Outcome>),
-    /// The check gives more than a pass or a failure, so its caller names its function.
+    /// The check returns more than a pass or a failure, so it is called by name and not through this table.
     CalledDirectly,
 }
 
+/// Returns the function that judges a check.
 #[deny(clippy::wildcard_enum_match_arm)]
 fn judgement(check: Check) -> Judgement {
     use Judgement::*;
@@ -25,7 +26,7 @@ fn judgement(check: Check) -> Judgement {
         Check::Presence => Identity(identity::presence),
         Check::Account => Identity(identity::account),
 
-        // `main_process::main_process`, which also gives the process that the receipt's other checks are about.
+        // `main_process::main_process`, which also returns the process that the receipt's other checks are about.
         Check::MainProcess => CalledDirectly,
         Check::ReceiptFile => ReceiptFile(receipt::file),
         Check::ReceiptDirectory => ReceiptFile(receipt::directory),
@@ -59,8 +60,9 @@ fn judgement(check: Check) -> Judgement {
     }
 }
 
-/// Runs the checks that apply, in order, and gives the outcome of the first that does not pass. `run` calls a judgement
-/// if it has the input for it, and gives `None` for the judgements of other inputs.
+/// Runs the checks that apply, in order, and returns the outcome of the first that does not pass.
+///
+/// `run` calls a judgement if it has the input for it, and returns `None` to skip a judgement that needs another input.
 pub(in crate::daemon) fn first_failure(
     declared: Declared,
     mut run: impl FnMut(Judgement) -> Option<Result<(), Outcome>>,

@@ -1,19 +1,22 @@
+//! Tests of the conformance checks.
+
 use nodevouch_model::testing::{hardened, proof};
 
 use super::*;
 
 type Change = fn(&mut DaemonFacts, &mut ConformanceFacts);
 
-fn judged(history: &mut History, change: Change) -> Reason {
-    let proof = proof("maild", json!({"unit": "maild", "user": "mail", "conformance": "Hardened"}));
+/// Returns the reason of a hardened, running maild, after `change`.
+fn conformance_reason(history: &mut History, change: Change) -> Reason {
+    let spec = proof("maild", json!({"unit": "maild", "user": "mail", "conformance": "Hardened"}));
     let file = UnitFile { path: "/etc/maild.service".into(), removed: false, changed: at(50.0), trail: vec![] };
-    let (mut daemon, mut facts) =
-        (running(), ConformanceFacts { files: vec![(file, hardened())], loaded: true, ..Default::default() });
+    let mut daemon = running();
+    let mut facts = ConformanceFacts { files: vec![(file, hardened())], loaded: true, ..Default::default() };
     daemon.processes[0].confinement =
         Confinement { no_new_privileges: true, seccomp: true, bounding: 0, ambient: 0, umask: 0o077 };
     change(&mut daemon, &mut facts);
-    let found = history.judge(&proof, &daemon).0;
-    history.conform(&proof, &daemon, &facts, found).outcome.reason
+    let (finding, _) = history.judge(&spec, &daemon);
+    history.judge_conformance(&spec, &daemon, &facts, finding).outcome.reason
 }
 
 #[test]
@@ -37,11 +40,23 @@ fn a_hardened_unit_counts_only_for_a_process_that_has_its_settings() {
             },
             ReplacedUnitNotMasked,
         ),
-        (|daemon, facts| (unit(daemon).active, facts.loaded) = (ActiveState::Failed, false), UnitFailed),
-        (|daemon, facts| (unit(daemon).active, facts.loaded) = (ActiveState::Activating, false), Starting),
+        (
+            |daemon, facts| {
+                unit(daemon).active = ActiveState::Failed;
+                facts.loaded = false;
+            },
+            UnitFailed,
+        ),
+        (
+            |daemon, facts| {
+                unit(daemon).active = ActiveState::Activating;
+                facts.loaded = false;
+            },
+            Starting,
+        ),
     ];
     for (index, (change, expected)) in cases.into_iter().enumerate() {
-        assert_eq!(judged(&mut History::default(), change), expected, "case {index}");
+        assert_eq!(conformance_reason(&mut History::default(), change), expected, "case {index}");
     }
 }
 
@@ -50,8 +65,8 @@ fn a_process_that_was_seen_under_other_files_needs_a_restart_whatever_their_date
     let before: [Change; 2] = [|_, facts| facts.loaded = false, |_, facts| facts.files[0].1 += "ProtectHome=no"];
     for change in before {
         let mut history = History::default();
-        judged(&mut history, change);
-        assert_eq!(judged(&mut history, |_, _| {}), RestartRequired);
-        assert_eq!(judged(&mut history, |daemon, _| daemon.processes[0].id.pid = 8), Running);
+        conformance_reason(&mut history, change);
+        assert_eq!(conformance_reason(&mut history, |_, _| {}), RestartRequired);
+        assert_eq!(conformance_reason(&mut history, |daemon, _| daemon.processes[0].id.pid = 8), Running);
     }
 }

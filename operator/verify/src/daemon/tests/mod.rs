@@ -1,3 +1,5 @@
+//! Tests of a DaemonIdentity's checks, and the facts that all the tests of this module start from.
+
 mod conformance;
 mod receipts;
 
@@ -31,7 +33,7 @@ fn times(facts: &mut DaemonFacts) -> &mut Timestamps {
     service(facts).timestamps.as_mut().unwrap()
 }
 
-/// maild.service, running as mail since second 100, looked at in second 1000.
+/// The facts of maild.service at second 1000. It has been running as mail since second 100.
 fn running() -> DaemonFacts {
     let service = Service {
         main_pid: Some(7),
@@ -71,20 +73,26 @@ fn service(facts: &mut DaemonFacts) -> &mut Service {
 fn without_process(facts: &mut DaemonFacts, active: ActiveState, sub: SubState) {
     facts.processes.clear();
     service(facts).main_pid = None;
-    (unit(facts).active, unit(facts).sub) = (active, sub);
+    unit(facts).active = active;
+    unit(facts).sub = sub;
 }
 
-fn proof(mut account: Value) -> IdentityCheckSpec {
-    (account["name"], account["objectUid"], account["unit"]) = (json!("maild"), json!("1"), json!("maild"));
+/// The spec of maild's identity, with the given account fields.
+fn identity_spec(mut account: Value) -> IdentityCheckSpec {
+    account["name"] = json!("maild");
+    account["objectUid"] = json!("1");
+    account["unit"] = json!("maild");
     IdentityCheckSpec::deserialize(account).unwrap()
 }
 
+/// Returns the reason of maild, declared with `account`, after `change` has edited its facts.
 fn reason_as(account: Value, change: impl FnOnce(&mut DaemonFacts)) -> Reason {
     let mut facts = running();
     change(&mut facts);
-    History::default().judge(&proof(account), &facts).0.outcome.reason
+    History::default().judge(&identity_spec(account), &facts).0.outcome.reason
 }
 
+/// Returns the reason of maild, declared with its real user, after `change` has edited its facts.
 fn reason(change: impl FnOnce(&mut DaemonFacts)) -> Reason {
     reason_as(json!({"user": "mail"}), change)
 }
@@ -137,7 +145,8 @@ fn a_socket_activated_service_is_healthy_idle_and_while_it_wakes_but_not_failed_
         let found = reason(|facts| {
             without_process(facts, active, SubState::Other);
             unit(facts).listening = true;
-            (times(facts).activation_began, times(facts).deactivation_began) = (at(began), at(began));
+            times(facts).activation_began = at(began);
+            times(facts).deactivation_began = at(began);
         });
         assert_eq!(found, expected);
     }
@@ -205,28 +214,33 @@ fn a_pid_file_must_be_newer_than_its_process_and_belong_to_it_or_root() {
 
 #[test]
 fn a_clock_step_does_not_make_an_accepted_pid_file_stale() {
-    let (mut history, mut facts) = (History::default(), running());
+    let mut history = History::default();
+    let mut facts = running();
     for written in [100.0, 0.0] {
         pid_file(&mut facts, 0, written);
-        assert_eq!(history.judge(&proof(json!({"uid": 500})), &facts).0.outcome.reason, Running);
+        assert_eq!(history.judge(&identity_spec(json!({"uid": 500})), &facts).0.outcome.reason, Running);
     }
 }
 
-/// Looks at `now` at the `run`th activation, which began at `started` after `restarts` automatic restarts.
-fn look(history: &mut History, run: u8, restarts: u32, started: f64, now: f64) -> (Reason, Moment) {
+/// Judges maild at second `now`. Its activation number `run` began at `started`, after `restarts` automatic restarts.
+/// Returns the reason, and when to check again.
+fn judge_run(history: &mut History, run: u8, restarts: u32, started: f64, now: f64) -> (Reason, Moment) {
     let mut facts = DaemonFacts { at: at(now), processes: vec![process(run.into(), started)], ..running() };
-    (unit(&mut facts).invocation, service(&mut facts).restarts) = (Some(vec![run]), restarts);
-    let (finding, again) = history.judge(&proof(json!({"user": "mail"})), &facts);
-    (finding.outcome.reason, again)
+    unit(&mut facts).invocation = Some(vec![run]);
+    service(&mut facts).restarts = restarts;
+    let (finding, next_check) = history.judge(&identity_spec(json!({"user": "mail"})), &facts);
+    (finding.outcome.reason, next_check)
 }
 
 #[test]
 fn a_loop_that_has_ended_begins_again_with_a_death_and_not_with_a_restart() {
-    for (proven_at, restarts, expected) in [(13.0, 0, Running), (13.0, 4, CrashLooping), (12.9, 0, CrashLooping)] {
+    for (checked_at, restarts, expected) in [(13.0, 0, Running), (13.0, 4, CrashLooping), (12.9, 0, CrashLooping)] {
         let mut history = History::default();
-        (0..4).for_each(|run: u8| _ = look(&mut history, run, run.into(), run.into(), f64::from(run) + 0.5));
-        look(&mut history, 3, 3, 3.0, proven_at);
-        assert_eq!(look(&mut history, 4, restarts, 20.0, 22.0).0, expected, "{proven_at} {restarts}");
+        for run in 0..4u8 {
+            judge_run(&mut history, run, run.into(), run.into(), f64::from(run) + 0.5);
+        }
+        judge_run(&mut history, 3, 3, 3.0, checked_at);
+        assert_eq!(judge_run(&mut history, 4, restarts, 20.0, 22.0).0, expected, "{checked_at} {restarts}");
     }
 }
 
@@ -235,19 +249,20 @@ fn a_daemon_that_dies_every_half_minute_stays_failed_until_it_has_run_twice_as_l
     let mut history = History::default();
     let reasons = [0, 1, 2, 3, 4].map(|run: u8| {
         let started = f64::from(run) * 30.0;
-        [0.1, 29.0].map(|age| look(&mut history, run, run.into(), started, started + age).0)
+        [0.1, 29.0].map(|age| judge_run(&mut history, run, run.into(), started, started + age).0)
     });
-    let (died, looping) = ([ProcessExited, Running], [CrashLooping; 2]);
+    let died = [ProcessExited, Running];
+    let looping = [CrashLooping; 2];
     assert_eq!(reasons, [[Starting, Running], died, died, looping, looping]);
-    assert_eq!(look(&mut history, 4, 4, 120.0, 179.0), (CrashLooping, at(180.2)));
-    assert_eq!(look(&mut history, 4, 4, 120.0, 180.2).0, Running);
+    assert_eq!(judge_run(&mut history, 4, 4, 120.0, 179.0), (CrashLooping, at(180.2)));
+    assert_eq!(judge_run(&mut history, 4, 4, 120.0, 180.2).0, Running);
 }
 
 #[test]
 fn restarts_that_someone_asked_for_are_no_loop() {
     let mut history = History::default();
     for run in 0..10 {
-        assert_eq!(look(&mut history, run, 0, f64::from(run) * 3.0, f64::from(run) * 3.0 + 2.0).0, Running);
+        assert_eq!(judge_run(&mut history, run, 0, f64::from(run) * 3.0, f64::from(run) * 3.0 + 2.0).0, Running);
     }
 }
 
@@ -256,14 +271,14 @@ fn deaths_between_long_runs_are_no_loop() {
     let mut history = History::default();
     for run in 0..10 {
         let started = f64::from(run) * 600.0;
-        assert_eq!(look(&mut history, run, run.into(), started, started + 2.0).0, Running);
+        assert_eq!(judge_run(&mut history, run, run.into(), started, started + 2.0).0, Running);
     }
 }
 
 #[test]
-fn a_loop_that_began_before_we_watched_is_found_from_systemds_count() {
-    assert_eq!(look(&mut History::default(), 9, 9, 100.0, 102.0).0, CrashLooping);
-    assert_eq!(look(&mut History::default(), 9, 9, 100.0, 130.0).0, Running);
+fn a_loop_that_began_before_the_reporter_started_is_found_from_systemds_count() {
+    assert_eq!(judge_run(&mut History::default(), 9, 9, 100.0, 102.0).0, CrashLooping);
+    assert_eq!(judge_run(&mut History::default(), 9, 9, 100.0, 130.0).0, Running);
 }
 
 #[test]
@@ -281,13 +296,14 @@ fn old_deaths_of_a_unit_that_now_has_no_process_are_no_loop_to_a_new_reporter() 
 }
 
 #[test]
-fn a_suspension_does_not_prolong_the_doubt_about_a_finished_oneshot() {
-    let (mut history, mut facts) = (History::default(), DaemonFacts { suspended: at(900.0).0, ..running() });
+fn a_suspension_does_not_prolong_the_crash_loop_of_a_finished_oneshot() {
+    let mut history = History::default();
+    let mut facts = DaemonFacts { suspended: at(900.0).0, ..running() };
     without_process(&mut facts, ActiveState::Active, SubState::Exited);
     *service(&mut facts) = Service { oneshot: true, restarts: 3, timestamps: Some(began(990.0)), ..Default::default() };
     let reasons = [1000.0, 1030.0].map(|now| {
         facts.at = at(now);
-        history.judge(&proof(json!({"user": "mail"})), &facts).0.outcome.reason
+        history.judge(&identity_spec(json!({"user": "mail"})), &facts).0.outcome.reason
     });
     assert_eq!(reasons, [CrashLooping, Completed]);
 }
@@ -297,13 +313,14 @@ fn a_death_that_was_seen_and_then_counted_by_systemd_counts_once() {
     let mut history = History::default();
     for run in 0..2u8 {
         let started = f64::from(run) * 5.0;
-        look(&mut history, run, run.into(), started, started + 2.0);
+        judge_run(&mut history, run, run.into(), started, started + 2.0);
         let mut facts = DaemonFacts { at: at(started + 4.0), ..running() };
         without_process(&mut facts, ActiveState::Activating, SubState::AutoRestart);
-        (unit(&mut facts).invocation, service(&mut facts).restarts) = (Some(vec![run]), run.into());
-        history.judge(&proof(json!({"user": "mail"})), &facts);
+        unit(&mut facts).invocation = Some(vec![run]);
+        service(&mut facts).restarts = run.into();
+        history.judge(&identity_spec(json!({"user": "mail"})), &facts);
     }
-    assert_eq!(look(&mut history, 2, 2, 10.0, 12.0).0, Running);
+    assert_eq!(judge_run(&mut history, 2, 2, 10.0, 12.0).0, Running);
 }
 
 #[test]

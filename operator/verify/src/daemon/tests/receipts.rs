@@ -1,13 +1,17 @@
+//! Tests of a StartupReceipt's checks.
+
 use nodevouch_api::ReceiptCheckSpec;
 use nodevouch_evidence::Digest;
 
 use super::*;
 
+/// Returns the reason of a receipt that declares only its executable, after `change` has edited the facts.
 fn receipt_reason(change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
-    declared(json!({}), change)
+    receipt_reason_with(json!({}), change)
 }
 
-fn declared(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
+/// Returns the reason of a receipt with the given spec fields, after `change` has edited the facts.
+fn receipt_reason_with(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
     let file = FileId { device: 1, inode: 1 };
     let step = |path: &str, mode| Ownership { path: path.into(), uid: 0, gid: 0, mode };
     let trail = vec![step("/units", 0o040755), step("/units/maild.service", 0o100644)];
@@ -24,21 +28,25 @@ fn declared(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut Recei
     };
     let mut daemon = running();
     change(&mut daemon, &mut facts);
-    (receipt["name"], receipt["objectUid"], receipt["daemon"]) = (json!("r"), json!("2"), json!("maild"));
+    receipt["name"] = json!("r");
+    receipt["objectUid"] = json!("2");
+    receipt["daemon"] = json!("maild");
     receipt["executable"]["path"] = json!("/bin/maild");
-    let (identity, receipt, mut history) =
-        (proof(json!({"user": "mail"})), ReceiptCheckSpec::deserialize(receipt).unwrap(), History::default());
-    let finding = history.judge(&identity, &daemon).0;
+    let identity = identity_spec(json!({"user": "mail"}));
+    let receipt = ReceiptCheckSpec::deserialize(receipt).unwrap();
+    let mut history = History::default();
+    let (finding, _) = history.judge(&identity, &daemon);
     let path = receipt.path.as_ref().map(|path| path.to_string());
     let unwritten =
         path.map(|path| Receipts { path, active: None, stopped: None, named: None, boot_id: "boot".into() });
-    let case = ReceiptInput {
-        proof: &receipt,
-        identity: (&identity, &finding),
+    let input = ReceiptInput {
+        spec: &receipt,
+        identity: &identity,
+        identity_finding: &finding,
         daemon: &daemon,
         receipts: unwritten.as_ref(),
     };
-    let judged = case.subject(&history).map(|subject| case.judge(subject, &facts, &mut history));
+    let judged = input.find_subject(&history).map(|subject| input.judge(subject, &facts, &mut history));
     judged.unwrap_or_else(|finding| finding).outcome.reason
 }
 
@@ -67,13 +75,17 @@ fn a_replaced_executable_is_told_from_a_wrong_one() {
 #[test]
 fn the_process_must_have_started_within_its_activation() {
     let started = |seconds, suspended| {
-        receipt_reason(|daemon, _| (daemon.processes[0].started, daemon.suspended) = (at(seconds), at(suspended).0))
+        receipt_reason(|daemon, _| {
+            daemon.processes[0].started = at(seconds);
+            daemon.suspended = at(suspended).0;
+        })
     };
     assert_eq!([started(99.95, 0.0), started(100.05, 0.0), started(160.0, 60.0)], [Started; 3]);
     assert_eq!([started(99.94, 0.0), started(100.06, 0.0), started(161.0, 60.0)], [StartTimeMismatch; 3]);
     let dated_late = |tested| {
         receipt_reason(|daemon, _| {
-            (daemon.processes[0].started, times(daemon).conditions_tested) = (at(99.5), Some(at(tested)))
+            daemon.processes[0].started = at(99.5);
+            times(daemon).conditions_tested = Some(at(tested));
         })
     };
     assert_eq!([dated_late(99.4), dated_late(99.6)], [Started, StartTimeMismatch]);
@@ -100,7 +112,7 @@ fn a_unit_file_that_anyone_but_root_can_change_is_untrusted() {
 #[test]
 fn a_missing_file_is_awaited_only_within_the_budget_and_never_falls_back() {
     let with_budget =
-        |budget| declared(json!({"path": "/active.json", "budget": {"startToActive": budget}}), |_, _| {});
+        |budget| receipt_reason_with(json!({"path": "/active.json", "budget": {"startToActive": budget}}), |_, _| {});
     assert_eq!(
         [json!("901s"), json!("900s"), Value::Null].map(with_budget),
         [AwaitingReceipt, ReceiptMissing, ReceiptMissing]
@@ -108,15 +120,17 @@ fn a_missing_file_is_awaited_only_within_the_budget_and_never_falls_back() {
 }
 
 #[test]
-fn budgets_leave_out_an_earlier_suspension_and_the_boots_applies_only_to_a_first_start() {
+fn budgets_leave_out_an_earlier_suspension_and_the_boot_budget_applies_only_to_a_first_start() {
     let judged = |budget: Value, suspended: f64, stopped_before: f64| {
-        declared(json!({"budget": budget}), |daemon, _| {
-            (daemon.suspended, daemon.processes[0].started) = (at(suspended).0, at(100.0 + suspended));
-            (times(daemon).activated, times(daemon).deactivation_began) = (at(103.0), at(stopped_before));
+        receipt_reason_with(json!({"budget": budget}), |daemon, _| {
+            daemon.suspended = at(suspended).0;
+            daemon.processes[0].started = at(100.0 + suspended);
+            times(daemon).activated = at(103.0);
+            times(daemon).deactivation_began = at(stopped_before);
         })
     };
     assert_eq!([0.0, 60.0].map(|suspended| judged(json!({"startToActive": "3s"}), suspended, 0.0)), [Started; 2]);
-    let after_a_back_off = declared(json!({"budget": {"startToActive": "3s"}}), |daemon, _| {
+    let after_a_back_off = receipt_reason_with(json!({"budget": {"startToActive": "3s"}}), |daemon, _| {
         *service(daemon) = Service {
             restarts: 1,
             timestamps: Some(Timestamps { activation_began: at(90.0), activated: at(103.0), ..times(daemon).clone() }),
@@ -135,17 +149,17 @@ fn budgets_leave_out_an_earlier_suspension_and_the_boots_applies_only_to_a_first
 #[test]
 fn a_units_digest_counts_only_for_files_that_the_process_was_started_from() {
     let pinned = json!({"unitSha256": Digest::of(b"unit").to_hex()});
-    assert_eq!(declared(pinned.clone(), |_, _| {}), Started);
-    assert_eq!(declared(pinned.clone(), |_, f| f.unit_digest = Some(Digest::of(b"other"))), WrongUnitDigest);
-    assert_eq!(declared(pinned.clone(), |daemon, _| unit(daemon).needs_reload = true), RestartRequired);
-    assert_eq!(declared(pinned.clone(), |_, f| f.unit_files[0].changed = at(101.0)), RestartRequired);
-    assert_eq!(declared(pinned, |_, f| f.unit_files[0].changed = at(2000.0)), ClockStepped);
+    assert_eq!(receipt_reason_with(pinned.clone(), |_, _| {}), Started);
+    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_digest = Some(Digest::of(b"other"))), WrongUnitDigest);
+    assert_eq!(receipt_reason_with(pinned.clone(), |daemon, _| unit(daemon).needs_reload = true), RestartRequired);
+    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_files[0].changed = at(101.0)), RestartRequired);
+    assert_eq!(receipt_reason_with(pinned, |_, f| f.unit_files[0].changed = at(2000.0)), ClockStepped);
 }
 
 #[test]
 fn a_digest_that_is_not_known_yet_passes_nothing_and_hides_no_failure() {
     let pinned = json!({"executable": {"sha256": [Digest::of(b"maild").to_hex()]}});
-    assert_eq!(declared(pinned.clone(), |_, _| {}), Hashing);
-    assert_eq!(declared(pinned.clone(), |_, f| f.unit_files[0].removed = true), UnitFileUntrusted);
-    assert_eq!(declared(pinned, |_, f| f.running_digest = Some(Digest::of(b"maild"))), Started);
+    assert_eq!(receipt_reason_with(pinned.clone(), |_, _| {}), Hashing);
+    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_files[0].removed = true), UnitFileUntrusted);
+    assert_eq!(receipt_reason_with(pinned, |_, f| f.running_digest = Some(Digest::of(b"maild"))), Started);
 }

@@ -1,4 +1,4 @@
-//! Admission on node `n1`, on simulated time.
+//! Tests of admission on node `n1`, on simulated time. This file has the [`World`] that they drive.
 
 mod chaos;
 mod refusals;
@@ -6,19 +6,23 @@ mod verdicts;
 
 use std::collections::BTreeMap;
 
-use nodevouch_api::Kind;
-use nodevouch_evidence::{State, Statement};
+use nodevouch_api::{Kind, Outcome, Reason};
+use nodevouch_evidence::{Received, Refusal, State, Statement, Subject};
 use nodevouch_model::{
+    Clocks,
     plan::{Plan, report_spec},
     testing::{at, binding, declare, key},
 };
 use serde_json::{Value, json};
 
 use super::*;
+use crate::daemon::Finding;
 
 const EPOCH: i64 = 1_800_000_000_000;
+/// Every statement carries this, and no finding may repeat it.
 const DETAIL: &str = "a private detail";
 
+/// A reporter's admissions, its clocks, and the publisher of daemon `d`.
 struct World {
     admissions: Admissions,
     second: f64,
@@ -37,9 +41,10 @@ impl World {
         world
     }
 
+    /// A world whose binding has just admitted an `active` statement.
     fn healthy() -> Self {
         let mut world = Self::new(json!({}));
-        assert_eq!((world.beat(1), world.reason()), (Ok(()), Reason::HealthActive));
+        assert_eq!((world.heartbeat(1), world.reason()), (Ok(()), Reason::HealthActive));
         world
     }
 
@@ -48,6 +53,7 @@ impl World {
         Clocks { now, wall: (EPOCH + now.0.as_millis() as i64 + self.stepped) as u64 }
     }
 
+    /// Replaces the bindings. Each is a name, and its changes to the default spec.
     fn bind(&mut self, bindings: &[(&str, Value)]) {
         let bindings =
             bindings.iter().map(|(name, changes)| declare(Kind::TrustBinding, name, binding(changes.clone())));
@@ -56,7 +62,7 @@ impl World {
         self.admissions.set_bindings(&spec.trust_bindings, self.clocks());
     }
 
-    /// The next statement of incarnation `one`, made now.
+    /// Returns the next statement of incarnation `one`, made now.
     fn statement(&mut self) -> Statement {
         self.sequence += 1;
         Statement {
@@ -71,6 +77,7 @@ impl World {
         }
     }
 
+    /// Returns the next statement, edited, and signed with the key of that number.
     fn signed(&mut self, number: u8, edit: impl FnOnce(&mut Statement)) -> Vec<u8> {
         let mut statement = self.statement();
         edit(&mut statement);
@@ -81,26 +88,29 @@ impl World {
         self.admissions.admit(&Received::decode(bytes)?, self.clocks())
     }
 
-    fn say(&mut self, number: u8, edit: impl FnOnce(&mut Statement)) -> Result<(), Refusal> {
+    /// Sends the next statement, edited, and signed with the key of that number.
+    fn send_edited(&mut self, number: u8, edit: impl FnOnce(&mut Statement)) -> Result<(), Refusal> {
         let bytes = self.signed(number, edit);
         self.send(&bytes)
     }
 
-    fn beat(&mut self, number: u8) -> Result<(), Refusal> {
-        self.say(number, |_| {})
+    /// Sends the next statement unedited.
+    fn heartbeat(&mut self, number: u8) -> Result<(), Refusal> {
+        self.send_edited(number, |_| {})
     }
 
-    /// Says how many findings were new.
-    fn look(&mut self) -> usize {
-        let findings = self.admissions.findings(self.clocks());
+    /// Takes the findings that have changed, and returns how many there were.
+    fn take_findings(&mut self) -> usize {
+        let findings = self.admissions.take_findings(self.clocks());
         assert!(!format!("{findings:?}").contains(DETAIL));
         let count = findings.len();
-        self.findings.extend(findings.into_iter().map(|(name, _, finding)| (name, finding)));
+        self.findings.extend(findings.into_iter().map(|taken| (taken.name, taken.finding)));
         count
     }
 
+    /// Returns the outcome of binding `b`.
     fn outcome(&mut self) -> Outcome {
-        self.look();
+        self.take_findings();
         self.findings["b"].outcome.clone()
     }
 
@@ -108,12 +118,12 @@ impl World {
         self.outcome().reason
     }
 
-    /// With a look each second, as a running reporter takes.
-    fn pass(&mut self, seconds: f64) -> Reason {
+    /// Lets time pass, taking findings each second as a running reporter does. Returns the reason of binding `b`.
+    fn advance(&mut self, seconds: f64) -> Reason {
         let end = self.second + seconds;
         while self.second < end {
             self.second = end.min(self.second + 1.0);
-            self.look();
+            self.take_findings();
         }
         self.reason()
     }
@@ -122,7 +132,7 @@ impl World {
         self.admissions.projection("d", "c", self.clocks()).map(|projection| projection.state())
     }
 
-    /// A new reporter, with the records that the old one had saved.
+    /// Starts a new reporter, with the records that the old one had saved.
     fn restart(&mut self, records: &[(String, Record)]) {
         self.admissions = Admissions::new("n1", self.clocks());
         records.iter().for_each(|(_, record)| self.admissions.restore(record).unwrap());
@@ -134,12 +144,16 @@ fn public(number: u8) -> String {
     key(number).public().to_string()
 }
 
+/// Returns an entry for a binding's `releases`.
 fn listed(id: &str, deployment: Option<&str>) -> Value {
     json!({"id": id, "witness": format!("sha256-{}", id.repeat(64)), "commit": id.repeat(40), "deployment": deployment})
 }
 
-/// Has a statement name the release that [`listed`] gives.
+/// Returns an edit that makes a statement name the release that [`listed`] returns.
 fn from_release(id: &str, deployment: Option<&str>) -> impl FnOnce(&mut Statement) {
     let release = nodevouch_evidence::Release::new(id, &format!("sha256-{}", id.repeat(64)), &id.repeat(40));
-    move |statement| (statement.release, statement.deployment) = (release.ok(), deployment.map(Into::into))
+    move |statement| {
+        statement.release = release.ok();
+        statement.deployment = deployment.map(Into::into);
+    }
 }
