@@ -1,8 +1,9 @@
-//! Who observes cannot act.
+//! Gives up the reporter's privileges, so that it can read the host and cannot change it.
 //!
 //! systemd lets UID 0 restart units even with no capability, so root is given up altogether. Kubernetes grants
-//! capabilities only to root, so the process starts as root and changes account itself, keeping the two that let it read.
-//! `SYS_PTRACE` would also let it take over any process; the seccomp filter closes that.
+//! capabilities only to root, so the process starts as root and changes its account itself. It keeps the two
+//! capabilities that let it read. `SYS_PTRACE` would also let it take over any process, which the seccomp filter
+//! prevents.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +13,12 @@ use rustix::{
 };
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-use crate::Error;
+use crate::error::Error;
 
 /// `nobody`. The system bus drops a client whose UID the host does not know.
 const NOBODY: u32 = 65534;
 
+/// The system calls that fail with `EPERM`.
 const DENIED: [libc::c_long; 13] = [
     libc::SYS_execve,
     libc::SYS_execveat,
@@ -33,14 +35,17 @@ const DENIED: [libc::c_long; 13] = [
     libc::SYS_io_uring_setup,
 ];
 
+/// Confines the calling thread, and the threads that it starts from now on.
 pub(crate) fn confine() -> Result<(), Error> {
     drop_privileges().map_err(Error::Privileges)?;
     filter_system_calls().map_err(Error::Seccomp)
 }
 
+/// Changes from root to `nobody`, and drops every capability but `SYS_PTRACE` and `DAC_READ_SEARCH`.
 fn drop_privileges() -> rustix::io::Result<()> {
     if rustix::process::geteuid().is_root() || rustix::process::getuid().is_root() {
-        let (uid, gid) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY));
+        let uid = Uid::from_raw(NOBODY);
+        let gid = Gid::from_raw(NOBODY);
         thread::set_keep_capabilities(true)?;
         thread::set_thread_groups(&[])?;
         thread::set_thread_res_gid(gid, gid, gid)?;
@@ -54,7 +59,7 @@ fn drop_privileges() -> rustix::io::Result<()> {
     )
 }
 
-/// Also sets `no_new_privs`.
+/// Installs the seccomp filter, which also sets `no_new_privs`.
 fn filter_system_calls() -> Result<(), seccompiler::Error> {
     let mut denied = DENIED.to_vec();
     if cfg!(target_arch = "x86_64") {

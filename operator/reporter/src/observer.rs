@@ -24,12 +24,16 @@ use tokio::{
 };
 use tokio_util::{bytes::Bytes, codec::LengthDelimitedCodec};
 
+/// A connection beyond this many is closed at once.
 const MAX_SESSIONS: usize = 4;
 
-/// A request, and where its snapshot goes.
-pub(crate) type Asked = (Request, mpsc::Sender<Snapshot>);
+/// An executor's request, and the channel for its snapshot.
+pub(crate) struct SnapshotRequest {
+    pub(crate) request: Request,
+    pub(crate) reply: mpsc::Sender<Snapshot>,
+}
 
-/// Only the user who starts the reporter can reach the socket, so this comes before root is given up.
+/// Creates the socket, which only the user who starts the reporter can reach. Call this before root is given up.
 pub(crate) fn bind(path: &Path) -> io::Result<net::UnixListener> {
     DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     let _ = fs::remove_file(path);
@@ -40,8 +44,15 @@ pub(crate) fn bind(path: &Path) -> io::Result<net::UnixListener> {
     listener.and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
 }
 
-pub(crate) async fn serve(listener: net::UnixListener, instance: String, asked: mpsc::Sender<Asked>) -> io::Result<()> {
-    let (listener, epochs, mut sessions) = (UnixListener::from_std(listener)?, Arc::default(), JoinSet::new());
+/// Accepts executors' connections, and passes their requests to the main loop through `requests`.
+pub(crate) async fn serve(
+    listener: net::UnixListener,
+    instance: String,
+    requests: mpsc::Sender<SnapshotRequest>,
+) -> io::Result<()> {
+    let listener = UnixListener::from_std(listener)?;
+    let epochs = Arc::default();
+    let mut sessions = JoinSet::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             time::sleep(HEARTBEAT).await;
@@ -49,44 +60,53 @@ pub(crate) async fn serve(listener: net::UnixListener, instance: String, asked: 
         };
         while sessions.try_join_next().is_some() {}
         if sessions.len() < MAX_SESSIONS {
-            sessions.spawn(session(stream, instance.clone(), Arc::clone(&epochs), asked.clone()));
+            sessions.spawn(session(stream, instance.clone(), Arc::clone(&epochs), requests.clone()));
         }
     }
 }
 
-/// Ends on anything that it does not understand, and on a peer that stops reading.
+/// Serves one connection: sends a frame for each heartbeat and each snapshot.
+///
+/// The session ends, by returning `None`, on anything that it does not understand, and when the peer stops reading.
 async fn session(
     stream: UnixStream,
     instance: String,
     epochs: Arc<Mutex<Epochs>>,
-    asked: mpsc::Sender<Asked>,
+    requests: mpsc::Sender<SnapshotRequest>,
 ) -> Option<()> {
     let mut framed = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_framed(stream);
-    let ((replies, mut snapshots), mut key) = (mpsc::channel(4), [0; 32]);
+    let (replies, mut snapshots) = mpsc::channel(4);
+    // The network path is sent only as an HMAC under a key of this session, which shows no more than that it changed.
+    let mut key = [0; 32];
     getrandom::fill(&mut key).ok()?;
-    let (keyed, mut beats) = (Hmac::<Sha256>::new_from_slice(&key).ok()?, time::interval(HEARTBEAT));
-    beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut sequence, mut known) = (0, None);
+    let hmac = Hmac::<Sha256>::new_from_slice(&key).ok()?;
+    let mut heartbeats = time::interval(HEARTBEAT);
+    heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut sequence = 0;
+    let mut last_epoch = None;
     loop {
         let snapshot = tokio::select! {
             biased;
-            _ = beats.tick() => None,
+            _ = heartbeats.tick() => None,
             snapshot = snapshots.recv() => snapshot,
             request = framed.next() => {
-                let request = serde_json::from_slice::<Request>(&request?.ok()?).ok().filter(|it| it.schema == SCHEMA)?;
-                // A request that finds no room misses its deadline.
-                let _ = asked.try_send((request, replies.clone()));
+                let request = serde_json::from_slice::<Request>(&request?.ok()?).ok()?;
+                if request.schema != SCHEMA {
+                    return None;
+                }
+                // If the queue is full, the request is dropped, and the executor sees it miss its deadline.
+                let _ = requests.try_send(SnapshotRequest { request, reply: replies.clone() });
                 continue;
             }
         };
-        // After the snapshot, so that a break before or during the look is in the same frame.
+        // Read this after the snapshot, so that a break before or during the snapshot shows in the same frame.
         let host = nodevouch_host::continuity();
-        let (monotonic, path) =
-            (host.clocks.now, hex::encode(keyed.clone().chain_update(&host.path).finalize().into_bytes()));
-        let (epoch, turned) = epochs.lock().unwrap_or_else(PoisonError::into_inner).observe(host);
-        let cause = match known.replace(epoch) {
+        let monotonic = host.clocks.now;
+        let path = hex::encode(hmac.clone().chain_update(&host.path).finalize().into_bytes());
+        let (epoch, epoch_cause) = epochs.lock().unwrap_or_else(PoisonError::into_inner).observe(host);
+        let cause = match last_epoch.replace(epoch) {
             None => FrameCause::Hello,
-            Some(before) if before != epoch => turned?,
+            Some(before) if before != epoch => epoch_cause?,
             Some(_) if snapshot.is_some() => FrameCause::Reply,
             Some(_) => FrameCause::Heartbeat,
         };
@@ -100,7 +120,8 @@ async fn session(
             path,
             snapshot,
         };
-        time::timeout(HEARTBEAT, framed.send(Bytes::from(serde_json::to_vec(&frame).ok()?))).await.ok()?.ok()?;
+        let bytes = Bytes::from(serde_json::to_vec(&frame).ok()?);
+        let Ok(Ok(())) = time::timeout(HEARTBEAT, framed.send(bytes)).await else { return None };
         sequence += 1;
     }
 }

@@ -12,17 +12,19 @@ use nodevouch_api::{NodeReport, NodeReportStatus, SEQUENCE_ANNOTATION};
 use nodevouch_cluster::{Error, json_patch, within};
 use serde_json::{Value, json};
 
+/// Writes one node's NodeReport status and Lease.
 #[derive(Clone)]
 pub(crate) struct Publisher {
-    /// Nothing is wanted of the report that comes back.
+    /// Typed as metadata only, because the object that comes back is not used.
     reports: Api<PartialObjectMeta<NodeReport>>,
     leases: Api<Lease>,
     node: String,
+    /// The id of this run of the reporter, which is in both the report and the Lease.
     pub(crate) instance: String,
 }
 
-/// Short enough for another try before the node is due to turn Unknown.
-fn patience(interval: Duration) -> Duration {
+/// Returns a timeout that is short enough for another try before the node would turn Unknown.
+fn write_timeout(interval: Duration) -> Duration {
     interval.min(Duration::from_secs(15))
 }
 
@@ -32,17 +34,19 @@ fn params() -> PatchParams {
 
 impl Publisher {
     pub(crate) fn new(client: Client, node: String) -> Self {
-        let (reports, leases) = (Api::all(client.clone()), Api::default_namespaced(client));
+        let reports = Api::all(client.clone());
+        let leases = Api::default_namespaced(client);
         Self { reports, leases, node, instance: nodevouch_cluster::instance_id() }
     }
 
+    /// Replaces the NodeReport's status.
     pub(crate) async fn report(&self, status: &NodeReportStatus, interval: Duration) -> Result<(), Error> {
-        // The API server spends less on this than on a merge.
+        // A JSON patch costs the API server less than a merge patch.
         let patch = json_patch(json!([{"op": "add", "path": "/status", "value": status}]))?;
-        within(patience(interval), self.reports.patch_status(&self.node, &params(), &patch)).await.map(drop)
+        within(write_timeout(interval), self.reports.patch_status(&self.node, &params(), &patch)).await.map(drop)
     }
 
-    /// Gives the Lease's new resource version.
+    /// Renews the Lease, vouching for the report with this `sequence`. Returns the Lease's new resource version.
     pub(crate) async fn renew(&self, sequence: u64, interval: Duration) -> Result<Option<String>, Error> {
         let patch = json!({
             "metadata": {"annotations": {SEQUENCE_ANNOTATION: sequence.to_string()}},
@@ -52,10 +56,10 @@ impl Publisher {
                 "leaseDurationSeconds": (interval.as_secs() * 3).min(i32::MAX.unsigned_abs().into()),
             },
         });
-        Ok(self.patch_lease(patch, patience(interval)).await?.metadata.resource_version)
+        Ok(self.patch_lease(patch, write_timeout(interval)).await?.metadata.resource_version)
     }
 
-    /// Only if the Lease is still as we left it, so that a successor keeps it.
+    /// Gives up the Lease, but only if it is still at `version`, so that a successor keeps it.
     pub(crate) async fn release(&self, version: &str) -> Result<(), Error> {
         let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"holderIdentity": null}});
         self.patch_lease(patch, Duration::from_secs(2)).await.map(drop)

@@ -1,4 +1,4 @@
-//! Verifies the registries and the purges of one spec. They read the same few files, so they are looked at together.
+//! Verifies the registries and the purges of one spec. They read the same few files, so they are checked together.
 
 use std::time::Duration;
 
@@ -15,110 +15,141 @@ use nodevouch_verify::{
     registry::{preflight, preflight::Phase, purge::Purge},
 };
 
-use crate::Verified;
+use crate::source::Verified;
 
-/// What their files are watched under. No daemon can have this name.
-pub(crate) const FILES: &str = "(registries)";
-/// Between two looks, however busy the files are.
-const REST: Duration = Duration::from_millis(100);
+/// The name under which the host watches these files. No daemon can have this name.
+pub(crate) const WATCH_NAME: &str = "(registries)";
+/// The least time between two checks, however often the files change.
+const MIN_CHECK_GAP: Duration = Duration::from_millis(100);
 
+/// The IdentityRegistries and the purges that one node verifies.
 pub(crate) struct Registries {
     host_root: HostRoot,
     registries: Vec<RegistryCheckSpec>,
     purges: Vec<(PurgeCheckSpec, Purge)>,
+    /// The search for the purges' leftovers that is running on another thread, if any.
     search: Option<Search>,
-    looked: Moment,
+    checked_at: Moment,
     due: Moment,
 }
 
 impl Registries {
     pub(crate) fn new(host_root: HostRoot) -> Self {
-        let (looked, due) = Default::default();
-        Self { host_root, registries: Vec::new(), purges: Vec::new(), search: None, looked, due }
+        Self {
+            host_root,
+            registries: Vec::new(),
+            purges: Vec::new(),
+            search: None,
+            checked_at: Moment::default(),
+            due: Moment::default(),
+        }
     }
 
-    pub(crate) fn set_spec(&mut self, spec: &NodeReportSpec) {
-        if self.registries == spec.identity_registries && self.purges.iter().map(|(proof, _)| proof).eq(&spec.purges) {
+    /// Replaces the registries and the purges. A purge that has not changed keeps its state.
+    pub(crate) fn set_spec(&mut self, report: &NodeReportSpec) {
+        if self.registries == report.identity_registries && self.purges.iter().map(|(spec, _)| spec).eq(&report.purges)
+        {
             return;
         }
-        self.purges.retain(|(proof, _)| spec.purges.contains(proof));
-        self.search.take_if(|_| self.purges.is_empty());
-        let mut known = |proof: &PurgeCheckSpec| self.purges.extract_if(.., |(known, _)| known == proof).next();
-        self.purges =
-            spec.purges.iter().map(|proof| known(proof).unwrap_or_else(|| (proof.clone(), Purge::default()))).collect();
-        (self.registries, self.due) = (spec.identity_registries.clone(), Moment::default());
+        self.purges.retain(|(spec, _)| report.purges.contains(spec));
+        if self.purges.is_empty() {
+            // Dropping the search cancels it.
+            self.search = None;
+        }
+        let mut before = std::mem::take(&mut self.purges);
+        for spec in &report.purges {
+            let known = before.extract_if(.., |(known, _)| known == spec).next();
+            self.purges.push(known.unwrap_or_else(|| (spec.clone(), Purge::default())));
+        }
+        self.registries = report.identity_registries.clone();
+        self.make_due();
     }
 
+    /// Whether a registry or a purge has this name.
     pub(crate) fn covers(&self, name: &str) -> bool {
-        self.registries.iter().any(|proof| proof.name == name)
-            || self.purges.iter().any(|(proof, _)| proof.name == name)
+        self.registries.iter().any(|spec| spec.name == name) || self.purges.iter().any(|(spec, _)| spec.name == name)
     }
 
-    pub(crate) fn touched(&mut self) {
-        self.due = self.due.min(self.looked + REST);
+    /// Schedules a check as soon as [`MIN_CHECK_GAP`] allows.
+    pub(crate) fn files_changed(&mut self) {
+        self.due = self.due.min(self.checked_at + MIN_CHECK_GAP);
     }
 
-    pub(crate) fn look_now(&mut self) {
+    /// Schedules a check at once.
+    pub(crate) fn make_due(&mut self) {
         self.due = Moment::default();
     }
 
+    /// Returns how much of a registry is on the host, for the executor. `None` if there is no such registry, or the
+    /// host cannot be read.
     pub(crate) fn site(&self, name: &str, host: &mut Host) -> Option<Site> {
-        let table = self.registries.iter().find(|proof| proof.name == name)?;
-        Some(nodevouch_verify::registry::provision::survey(table, &host.more_files(FILES).ok()?.site(table).ok()?))
+        let table = self.registries.iter().find(|spec| spec.name == name)?;
+        Some(nodevouch_verify::registry::provision::survey(table, &host.more_files(WATCH_NAME).ok()?.site(table).ok()?))
     }
 
-    /// Nothing, if there is nothing to verify.
+    /// Returns when the next check is due. `None` if there is nothing to verify.
     pub(crate) fn deadline(&self) -> Option<Moment> {
         Some(self.due).filter(|_| !self.registries.is_empty() || !self.purges.is_empty())
     }
 
+    /// Checks every registry and purge, if a check is due or a search has finished. Otherwise returns no findings.
     pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<Verified> {
-        if let Some(search) = self.search.take_if(|search| search.is_finished()) {
-            for (proof, scan) in search.results() {
-                self.purges
-                    .iter_mut()
-                    .filter(|(known, _)| *known == proof)
-                    .for_each(|(_, purge)| purge.scanned(scan.clone()));
-            }
-            self.due = Moment::default();
-        }
+        self.collect_search();
         if self.deadline().is_none_or(|due| due > now()) {
             return Vec::new();
         }
-        let (mut files, mut verified) = (host.files(FILES), Vec::new());
+        let mut files = host.files(WATCH_NAME);
+        let mut findings = Vec::new();
         let mut report = |name: &str, digest, outcome: Outcome| {
-            verified.push(Verified {
-                key: DeclarationKey::new(Kind::IdentityRegistry, name),
-                digest,
-                finding: outcome.into(),
-            });
+            let key = DeclarationKey::new(Kind::IdentityRegistry, name);
+            findings.push(Verified { key, digest, finding: outcome.into() });
         };
-        for proof in &self.registries {
-            let outcome = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| judge(proof, files));
-            report(&proof.name, registry_digest(proof), outcome.unwrap_or_else(|fault| fault));
+        for spec in &self.registries {
+            let outcome = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| judge(spec, files));
+            report(&spec.name, registry_digest(spec), outcome.unwrap_or_else(|fault| fault));
         }
-        for (proof, purge) in &mut self.purges {
-            let facts = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| files.purged_accounts(proof));
-            report(&proof.name, purge_digest(proof), purge.judge(proof, facts.as_ref(), now()));
+        for (spec, purge) in &mut self.purges {
+            let facts = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| files.purged_accounts(spec));
+            report(&spec.name, purge_digest(spec), purge.judge(spec, facts.as_ref(), now()));
         }
-        self.looked = now();
+        self.checked_at = now();
         if self.search.is_none() {
-            let due = self.purges.iter().filter(|(_, purge)| purge.due().is_some_and(|due| due <= self.looked));
-            let sought: Vec<_> = due.map(|(proof, purge)| (proof.clone(), purge.suspect())).collect();
-            let search = (!sought.is_empty()).then(|| Search::start(self.host_root, sought));
-            self.search = search.and_then(|search| {
-                search.inspect_err(|error| tracing::warn!(%error, "cannot start a purge's search")).ok()
-            });
+            self.start_search();
         }
-        let scans = self.purges.iter().filter_map(|(_, purge)| purge.due()).filter(|due| *due > self.looked);
-        self.due = scans.fold(self.looked + RECHECK, Moment::min);
-        verified
+        let later_scans = self.purges.iter().filter_map(|(_, purge)| purge.due()).filter(|due| *due > self.checked_at);
+        self.due = later_scans.fold(self.checked_at + RECHECK, Moment::min);
+        findings
+    }
+
+    /// If the search has finished, gives each purge its scan, and schedules a check at once.
+    fn collect_search(&mut self) {
+        let Some(search) = self.search.take_if(|search| search.is_finished()) else { return };
+        for (spec, scan) in search.results() {
+            for (_, purge) in self.purges.iter_mut().filter(|(known, _)| *known == spec) {
+                purge.record_scan(scan.clone());
+            }
+        }
+        self.make_due();
+    }
+
+    /// Starts one search for all the purges whose scan is due, if there are any.
+    fn start_search(&mut self) {
+        let due = self.purges.iter().filter(|(_, purge)| purge.due().is_some_and(|due| due <= self.checked_at));
+        let sought: Vec<_> = due.map(|(spec, purge)| (spec.clone(), purge.known_leftover())).collect();
+        if sought.is_empty() {
+            return;
+        }
+        match Search::start(self.host_root, sought) {
+            Ok(search) => self.search = Some(search),
+            Err(error) => tracing::warn!(%error, "cannot start a purge's search"),
+        }
     }
 }
 
-fn judge(proof: &RegistryCheckSpec, files: &mut Files) -> Result<Outcome, Outcome> {
-    let layout = Layout::of(proof);
-    let mut diagnostics = preflight::check(proof, &files.registry_accounts(proof)?, Phase::Startup);
+/// Checks one registry's accounts and directories. An error is the reporter's own fault.
+fn judge(spec: &RegistryCheckSpec, files: &mut Files) -> Result<Outcome, Outcome> {
+    let layout = Layout::of(spec);
+    let mut diagnostics = preflight::check(spec, &files.registry_accounts(spec)?, Phase::Startup);
     diagnostics.extend(layout.check(&files.entries(layout.everything())?));
     Ok(worst(&diagnostics).unwrap_or_else(|| Reason::Installed.into()))
 }

@@ -1,82 +1,85 @@
-//! One node's side of its NodeReport and Lease: verify what is due, publish what has changed, wait. Writes run beside
-//! that loop, but only it starts them, so a Lease is renewed only while verifying makes progress.
+//! The reporter's main loop: verify what is due, publish what has changed in the NodeReport, renew the Lease, and wait.
+//!
+//! Writes run as tasks beside the loop, but only the loop starts them. So the Lease is renewed only while verification
+//! makes progress.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::{Api, Client, api::ApiResource, runtime::watcher};
-use nodevouch_api::{
-    DISCOVER_ANNOTATION, DeclarationKey, Discovery, NodeReport, NodeReportSpec, NodeReportStatus, RawReport,
-};
+use nodevouch_api::{DISCOVER_ANNOTATION, Discovery, NodeReport, NodeReportStatus, RawReport};
 use nodevouch_cluster::{Change, Watch};
 use nodevouch_host::now;
 use nodevouch_model::{Moment, plan::renew_interval};
 use nodevouch_verify::reporting::{CheckResults, Outbox, Write};
 use tokio::{sync::mpsc, task::JoinSet};
 
-use crate::{Verified, publish::Publisher};
+use crate::{
+    publish::Publisher,
+    source::{Source, Verified},
+};
 
-/// Long, because every node of the fleet retries at once when the API server is down.
-const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+/// The longest pause between two tries to watch. It is long, because every node retries at once when the API server is
+/// down.
+const MAX_WATCH_BACKOFF: Duration = Duration::from_secs(10);
 
-type Written = (Write, Result<Option<String>, nodevouch_cluster::Error>);
-
-/// Where findings come from: a real host, or for a benchmark one of thousands that are simulated.
-pub trait Source {
-    /// Nothing, if the host cannot be read.
-    fn boot(&self) -> Option<&str>;
-    /// `earlier` is the report of this reporter's predecessor, until this one has written its own.
-    fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>);
-    /// The NodeReport is gone.
-    fn abandon(&mut self);
-    fn covers(&self, key: &DeclarationKey) -> bool;
-    /// Looks at whatever is due. When it returns, what has been found so far is current.
-    fn verify(&mut self) -> impl Future<Output = Vec<Verified>>;
-    /// Waits until something may be due, and no longer than `until`. Nothing is lost if the wait is cancelled.
-    fn wait(&mut self, until: Option<Moment>) -> impl Future<Output = ()>;
-    fn notices(&self) -> Vec<String>;
-    fn projection_key(&self) -> Option<String>;
-    fn discover(&self, request: String) -> impl Future<Output = Discovery> + Send + 'static;
+/// The end of one write.
+struct FinishedWrite {
+    write: Write,
+    /// A renewal returns the Lease's new resource version.
+    result: Result<Option<String>, nodevouch_cluster::Error>,
 }
 
+/// Keeps one node's NodeReport and Lease up to date with the findings of a [`Source`].
 pub struct Reporter<S> {
     pub(crate) source: S,
-    pub(crate) ledger: CheckResults,
+    pub(crate) results: CheckResults,
     pub(crate) publisher: Publisher,
+    /// The watch on this node's NodeReport, whose events arrive in `changes`.
     watch: Watch,
     changes: mpsc::Receiver<Change<RawReport>>,
-    /// Absent while the node has no NodeReport.
-    report: Option<Report>,
+    /// `None` while the node has no NodeReport.
+    report: Option<ReportState>,
+    /// The sequence number of the last report that was sent, or 0 before the first.
     sequence: u64,
-    writes: JoinSet<Written>,
+    writes: JoinSet<FinishedWrite>,
+    /// The Lease's resource version after the last renewal.
     lease_version: Option<String>,
-    /// The request that the NodeReport has, and its answer once the task has given one.
-    discovery: (Option<String>, Option<Discovery>),
-    discovering: JoinSet<Discovery>,
+    /// The discovery request in the NodeReport's annotation.
+    discovery_request: Option<String>,
+    /// The answer to that request, once `discovery_task` has finished.
+    discovery: Option<Discovery>,
+    discovery_task: JoinSet<Discovery>,
+    /// The last write failed, and not just because it lost a race.
     failing: bool,
 }
 
-struct Report {
+/// What the reporter knows of one NodeReport object. A NodeReport that is created again starts with a new one.
+struct ReportState {
     uid: Option<String>,
+    /// The time between two renewals of the Lease.
     interval: Duration,
     outbox: Outbox,
-    /// The status as the watch last showed it, and as it was last sent.
+    /// The status as the watch last showed it.
     stored: Option<NodeReportStatus>,
+    /// The status that was last sent, and when.
     sent: Option<(NodeReportStatus, Moment)>,
 }
 
 impl<S: Source> Reporter<S> {
-    /// Must be called within a runtime. Then call [`Self::turn`] and [`Self::wait`] by turns.
+    /// Starts to watch the node's NodeReport. Must be called within a runtime. Then call [`Self::turn()`] and
+    /// [`Self::wait()`] in a loop.
     pub fn new(source: S, client: Client, node: &str) -> Self {
-        let (publisher, (inbox, changes)) = (Publisher::new(client.clone(), node.into()), mpsc::channel(8));
-        let own = watcher::Config::default().fields(&format!("metadata.name={node}"));
+        let publisher = Publisher::new(client.clone(), node.into());
+        let (inbox, changes) = mpsc::channel(8);
+        let this_node = watcher::Config::default().fields(&format!("metadata.name={node}"));
         Self {
             source,
-            ledger: CheckResults::default(),
+            results: CheckResults::default(),
             watch: Watch::start(
                 Api::all_with(client, &ApiResource::erase::<NodeReport>(&())),
-                own,
-                LONGEST_BACKOFF,
+                this_node,
+                MAX_WATCH_BACKOFF,
                 inbox,
                 |change| change,
             ),
@@ -86,60 +89,66 @@ impl<S: Source> Reporter<S> {
             sequence: 0,
             writes: JoinSet::new(),
             lease_version: None,
-            discovery: (None, None),
-            discovering: JoinSet::new(),
+            discovery_request: None,
+            discovery: None,
+            discovery_task: JoinSet::new(),
             failing: false,
         }
     }
 
+    /// Whether the node has a NodeReport.
     pub(crate) fn has_report(&self) -> bool {
         self.report.is_some()
     }
 
+    /// Whether this reporter has renewed its Lease at least once.
     pub fn has_renewed(&self) -> bool {
         self.lease_version.is_some()
     }
 
+    /// Checks whatever is due, and records the findings.
     pub(crate) async fn verify(&mut self) {
         for Verified { key, digest, finding } in self.source.verify().await {
-            self.ledger.record(key, digest, finding, now(), Timestamp::now());
+            self.results.record(key, digest, finding, now(), Timestamp::now());
         }
     }
 
-    /// Nothing is lost if it is cancelled.
+    /// Waits for one event and handles it, or waits until `deadline`. Nothing is lost if the wait is cancelled.
     pub async fn wait(&mut self, deadline: Option<Moment>) {
         tokio::select! {
             biased;
-            Some(Ok(written)) = self.writes.join_next() => self.written(written),
-            Some(change) = self.changes.recv() => self.watched(change),
-            Some(Ok(found)) = self.discovering.join_next() => self.discovery.1 = Some(found),
+            Some(Ok(finished)) = self.writes.join_next() => self.on_write_finished(finished),
+            Some(change) = self.changes.recv() => self.on_watch_event(change),
+            Some(Ok(found)) = self.discovery_task.join_next() => self.discovery = Some(found),
             () = self.source.wait(deadline) => {}
         }
     }
 
-    /// Gives the time of the next turn, if nothing happens before.
+    /// Runs one pass: verifies what is due, and starts the write that is due. Returns when to run the next pass, if
+    /// nothing happens before.
     pub async fn turn(&mut self) -> Option<Moment> {
         self.verify().await;
-        let (now, changed) = (now(), self.ledger.advance(now(), Timestamp::now()));
+        let verified_at = now();
+        let checks_changed = self.results.advance(now(), Timestamp::now());
         let report = self.report.as_mut()?;
         let notices = self.source.notices();
-        if changed
-            || report
-                .sent
-                .as_ref()
-                .is_some_and(|(sent, _)| sent.notices != notices || sent.discovery != self.discovery.1)
-        {
+        let other_fields_differ =
+            |(sent, _): &(NodeReportStatus, Moment)| sent.notices != notices || sent.discovery != self.discovery;
+        if checks_changed || report.sent.as_ref().is_some_and(other_fields_differ) {
             report.outbox.report_changed();
-        } else if report.is_overwritten(now) {
+        } else if report.is_overwritten(verified_at) {
             tracing::warn!("the stored report is not the one that was written; writing it again");
             self.watch.restart();
             report.outbox.report_changed();
         }
-        if let Some(write) = report.outbox.next(now) {
-            let (publisher, interval) = (self.publisher.clone(), report.interval);
+        if let Some(write) = report.outbox.next(verified_at) {
+            let publisher = self.publisher.clone();
+            let interval = report.interval;
             match write {
                 Write::Renewal { sequence } => {
-                    self.writes.spawn(async move { (write, publisher.renew(sequence, interval).await) });
+                    self.writes.spawn(async move {
+                        FinishedWrite { write, result: publisher.renew(sequence, interval).await }
+                    });
                 }
                 Write::Report { sequence } => {
                     let status = NodeReportStatus {
@@ -147,25 +156,32 @@ impl<S: Source> Reporter<S> {
                         boot_id: self.source.boot().map(str::to_owned),
                         sequence,
                         reporter_version: env!("CARGO_PKG_VERSION").into(),
-                        checks: self.ledger.checks(),
+                        checks: self.results.checks(),
                         projection_key: self.source.projection_key(),
                         notices,
-                        discovery: self.discovery.1.clone(),
+                        discovery: self.discovery.clone(),
                     };
                     log_changes(report.sent.as_ref().map(|(sent, _)| sent), &status);
-                    (self.sequence, report.sent) = (sequence, Some((status.clone(), now)));
-                    self.writes.spawn(async move { (write, publisher.report(&status, interval).await.map(|()| None)) });
+                    self.sequence = sequence;
+                    report.sent = Some((status.clone(), verified_at));
+                    self.writes.spawn(async move {
+                        let result = publisher.report(&status, interval).await.map(|()| None);
+                        FinishedWrite { write, result }
+                    });
                 }
             }
         }
-        report.outbox.deadline().into_iter().chain(self.ledger.deadline()).min()
+        report.outbox.deadline().into_iter().chain(self.results.deadline()).min()
     }
 
-    fn written(&mut self, (write, result): Written) {
+    /// Tells the outbox how a write ended. Only the first of a series of failures is logged as a warning.
+    fn on_write_finished(&mut self, finished: FinishedWrite) {
+        let FinishedWrite { write, result } = finished;
         if let Some(report) = &mut self.report {
             report.outbox.finished(write, result.is_ok(), now());
         }
-        let was_failing = std::mem::replace(&mut self.failing, result.as_ref().is_err_and(|error| !error.is_race()));
+        let was_failing = self.failing;
+        self.failing = result.as_ref().is_err_and(|error| !error.is_race());
         match result {
             Ok(Some(version)) => self.lease_version = Some(version),
             Err(error) if self.failing && !was_failing => tracing::warn!(%error, "cannot write; trying again"),
@@ -179,7 +195,8 @@ impl<S: Source> Reporter<S> {
         }
     }
 
-    fn watched(&mut self, change: Change<RawReport>) {
+    /// Handles a change to the node's NodeReport. One that cannot be read counts as deleted.
+    fn on_watch_event(&mut self, change: Change<RawReport>) {
         let object = match change {
             Change::Applied { object, .. } => NodeReport::try_from(object)
                 .inspect_err(|error| tracing::error!(%error, "cannot read this node's NodeReport"))
@@ -189,31 +206,43 @@ impl<S: Source> Reporter<S> {
         };
         let uid = object.as_ref().map(|object| &object.metadata.uid);
         if self.report.take_if(|report| Some(&report.uid) != uid).is_some() {
-            // Their results would be taken for those of the next NodeReport.
+            // The NodeReport is gone or replaced. Cancel its writes, or their results would count for the next one.
             self.writes = JoinSet::new();
             self.source.abandon();
         }
         let Some(NodeReport { metadata, spec, status }) = object else { return };
         let request = metadata.annotations.as_ref().and_then(|all| all.get(DISCOVER_ANNOTATION)).cloned();
-        if self.discovery.0 != request {
-            (self.discovery, self.discovering) = ((request.clone(), None), JoinSet::new());
-            request.map(|request| self.discovering.spawn(self.source.discover(request)));
-        }
+        self.set_discovery_request(request);
         let interval = renew_interval(Some(spec.renew_interval_seconds));
         let outbox = Outbox::new(interval, self.sequence);
         let report =
-            self.report.get_or_insert(Report { uid: metadata.uid, interval, outbox, stored: None, sent: None });
-        (report.interval, report.stored) = (interval, status);
+            self.report.get_or_insert(ReportState { uid: metadata.uid, interval, outbox, stored: None, sent: None });
+        report.interval = interval;
+        report.stored = status;
         report.outbox.set_interval(interval);
-        self.source.adopt(&spec, report.stored.as_ref().filter(|_| self.sequence == 0));
-        self.ledger.retain(|key| self.source.covers(key));
+        let earlier_status = if self.sequence == 0 { report.stored.as_ref() } else { None };
+        self.source.adopt(&spec, earlier_status);
+        self.results.retain(|key| self.source.covers(key));
+    }
+
+    /// If the request has changed, cancels the discovery for the old one, and starts one for the new.
+    fn set_discovery_request(&mut self, request: Option<String>) {
+        if self.discovery_request == request {
+            return;
+        }
+        self.discovery_request = request.clone();
+        self.discovery = None;
+        self.discovery_task = JoinSet::new();
+        if let Some(request) = request {
+            self.discovery_task.spawn(self.source.discover(request));
+        }
     }
 
     /// Gives up the Lease, so that the node turns Unknown now and not three renewals later.
     pub(crate) async fn stop(mut self) {
         let finish = async {
-            while let Some(Ok(written)) = self.writes.join_next().await {
-                self.written(written);
+            while let Some(Ok(finished)) = self.writes.join_next().await {
+                self.on_write_finished(finished);
             }
         };
         let _ = tokio::time::timeout(Duration::from_secs(2), finish).await;
@@ -226,14 +255,16 @@ impl<S: Source> Reporter<S> {
     }
 }
 
-impl Report {
-    /// By a restore of etcd, a write that arrived late, or someone's hand. The watch has had an interval to show ours.
+impl ReportState {
+    /// Whether the stored status is not the one that was sent, although the watch has had an interval to show it. A
+    /// restore of etcd, a write that arrived late, or a manual edit can cause that.
     fn is_overwritten(&self, now: Moment) -> bool {
         let differs = |(sent, at): &(_, Moment)| now.since(*at) > self.interval && self.stored.as_ref() != Some(sent);
         self.outbox.delivered() && self.sent.as_ref().is_some_and(differs)
     }
 }
 
+/// Logs each check that is new, or whose reason has changed.
 fn log_changes(before: Option<&NodeReportStatus>, after: &NodeReportStatus) {
     for check in &after.checks {
         let old =

@@ -1,45 +1,84 @@
-//! The reporter's process: its loop over the real host, with its probes and the observer link.
+//! The reporter's process: its start, and its loop over the real host, with its probes and the observer link.
 
-use std::{os::unix::net::UnixListener, pin::pin};
+use std::{net::SocketAddr, os::unix::net::UnixListener, path::PathBuf, pin::pin};
 
 use nodevouch_api::{DeclarationKey, Kind};
 use nodevouch_cluster::Probes;
-use nodevouch_host::now;
+use nodevouch_host::{HostRoot, now};
 use nodevouch_model::observer::Snapshot;
 use tokio::sync::mpsc;
 
 use crate::{
-    Endpoints, Error, Options, Reporter, Verifier,
-    observer::{self, Asked},
+    confine::confine,
+    error::Error,
+    health::{Endpoints, HealthOptions},
+    observer::{self, SnapshotRequest},
+    reporting::Reporter,
+    verifier::Verifier,
 };
 
-pub(crate) async fn report(
-    options: Options,
-    endpoints: Endpoints,
-    observer: Option<UnixListener>,
-) -> Result<(), Error> {
+/// The reporter's configuration.
+pub struct Options {
+    pub node: String,
+    /// The namespace of the node's Lease. `None` means the client's own.
+    pub namespace: Option<String>,
+    pub host_root: HostRoot,
+    /// Where to serve the probes and the metrics.
+    pub probe_address: Option<SocketAddr>,
+    pub health: HealthOptions,
+    /// Where to serve the observer link.
+    pub observer_socket: Option<PathBuf>,
+    /// The host's path of the executor's state directory, from which overrides are read.
+    pub executor_state: Option<PathBuf>,
+}
+
+/// Runs the reporter until SIGTERM.
+///
+/// No other thread may have been started. Privileges are given up only for the calling thread, and later threads
+/// inherit that.
+pub fn run(options: Options) -> Result<(), Error> {
+    // Whatever needs root is opened before root is given up.
+    let endpoints = Endpoints::open(&options.node, &options.health)?;
+    let observer = match &options.observer_socket {
+        Some(path) => Some(observer::bind(path).map_err(|error| Error::Observer(path.clone(), error))?),
+        None => None,
+    };
+    confine()?;
+    // One thread, however large the machine. The blocking threads look up names and write to disk, and end when idle.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build();
+    let runtime = runtime.map_err(Error::Runtime)?;
+    let result = runtime.block_on(report(options, endpoints, observer));
+    runtime.shutdown_background();
+    result
+}
+
+/// Drives the [`Reporter`], and answers the executor's requests between its passes.
+async fn report(options: Options, endpoints: Endpoints, observer: Option<UnixListener>) -> Result<(), Error> {
     let mut termination = pin!(nodevouch_cluster::termination()?);
     let verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref());
     let probes = Probes::serve(options.probe_address, verifier.health.metrics()).await?;
     let mut reporter = Reporter::new(verifier, nodevouch_cluster::connect(options.namespace).await?, &options.node);
-    let (instance, boot) = (reporter.publisher.instance.clone(), reporter.source.boot_id());
+    let instance = reporter.publisher.instance.clone();
+    let boot = reporter.source.boot_id();
     tracing::info!(node = options.node, instance, boot = boot.ok(), "reporter started");
     if let Err(fault) = boot {
         tracing::error!(reason = %fault.reason, "{}", fault.message());
     }
-    let (asking, mut requests) = mpsc::channel(8);
-    observer.map(|listener| tokio::spawn(observer::serve(listener, instance, asking)));
+    let (request_sender, mut requests) = mpsc::channel(8);
+    if let Some(listener) = observer {
+        tokio::spawn(observer::serve(listener, instance, request_sender));
+    }
     loop {
         let deadline = reporter.turn().await;
         probes.turned();
-        // A release that cannot read the host must halt its own rollout.
-        let sees = reporter.source.boot_id().is_ok() && !reporter.ledger.is_blind();
-        if sees && reporter.has_renewed() && reporter.source.health.is_open() {
+        // A reporter that cannot read the host must not turn ready, so that a broken release halts its own rollout.
+        let can_read_host = reporter.source.boot_id().is_ok() && !reporter.results.is_blind();
+        if can_read_host && reporter.has_renewed() && reporter.source.health.is_listening() {
             probes.ready();
         }
         tokio::select! {
             () = &mut termination => break,
-            Some(asked) = requests.recv() => snapshot(&mut reporter, asked).await,
+            Some(request) = requests.recv() => send_snapshot(&mut reporter, request).await,
             () = reporter.wait(deadline) => {}
         }
     }
@@ -47,16 +86,16 @@ pub(crate) async fn report(
     Ok(())
 }
 
-/// Looks at the daemon anew. What that finds is also reported, so the operator learns what the executor has.
-async fn snapshot(reporter: &mut Reporter<Verifier>, (request, reply): Asked) {
+/// Checks the daemon or registry again, and sends the executor its snapshot. The findings also go into the report, so
+/// the operator learns what the executor has been told.
+async fn send_snapshot(reporter: &mut Reporter<Verifier>, snapshot_request: SnapshotRequest) {
+    let SnapshotRequest { request, reply } = snapshot_request;
     let taken = now();
-    let subject = DeclarationKey::new(
-        if request.registry { Kind::IdentityRegistry } else { Kind::DaemonIdentity },
-        &request.daemon,
-    );
-    reporter.source.touch(&subject);
+    let kind = if request.registry { Kind::IdentityRegistry } else { Kind::DaemonIdentity };
+    let key = DeclarationKey::new(kind, &request.daemon);
+    reporter.source.make_due(&key);
     reporter.verify().await;
-    let look = reporter.has_report().then(|| reporter.source.look(&subject, &reporter.ledger)).flatten();
+    let unit_snapshot = if reporter.has_report() { reporter.source.snapshot(&key, &reporter.results) } else { None };
     let boot_id = reporter.source.boot_id().unwrap_or_default().to_owned();
-    let _ = reply.try_send(Snapshot { request: request.request, taken, boot_id, look });
+    let _ = reply.try_send(Snapshot { request: request.request, taken, boot_id, look: unit_snapshot });
 }

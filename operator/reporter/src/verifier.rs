@@ -1,5 +1,7 @@
-//! Gathers and judges the daemons of one spec, each when something has touched it or its re-check is due. The reporter
-//! and `nodevouch check` share it, so that they cannot disagree.
+//! Verifies the declarations of one NodeReport's spec on the real host. Each is checked when something that it depends
+//! on changes, or when its periodic check is due.
+//!
+//! The reporter and `nodevouch check` share this code, so that they cannot disagree.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,44 +16,47 @@ use nodevouch_model::{
     observer::{DeclarationResult, UnitSnapshot},
 };
 use nodevouch_verify::{
-    daemon::{Finding, STALL},
+    daemon::{STALL, overrides::LastUp},
     reporting::CheckResults,
 };
 
 use crate::{
-    Source,
     daemon::Daemon,
+    discovery::discover,
     health::{self, Endpoints, Health},
-    journal::{self, Relay},
+    journal::{self, JournalReader},
     registries::{self, Registries},
+    source::{Source, Verified},
 };
 
 /// The longest that [`Verifier::wait`] sleeps.
-const PULSE: Duration = Duration::from_secs(1);
-/// A daemon that is touched without pause is looked at no more often than this.
-const REST: Duration = Duration::from_millis(10);
+const MAX_SLEEP: Duration = Duration::from_secs(1);
+/// The least time between two checks of a daemon, however fast its events come.
+const MIN_CHECK_GAP: Duration = Duration::from_millis(10);
 
-#[derive(Clone)]
-pub struct Verified {
-    pub key: DeclarationKey,
-    pub digest: String,
-    pub finding: Finding,
-}
-
+/// The [`Source`] of findings for a real host.
 pub struct Verifier {
     host: Host,
     host_root: HostRoot,
     daemons: BTreeMap<String, Daemon>,
     pub(crate) health: Health,
-    /// Each binding's daemon, and its latest finding as it would be with no override.
-    bindings: BTreeMap<String, (String, Option<Verified>)>,
+    bindings: BTreeMap<String, BindingResult>,
     registries: Registries,
-    relay: Relay,
-    pulse: Moment,
+    journal: JournalReader,
+    /// When [`Self::verify`] last made progress. A long gap is a stall.
+    last_active: Moment,
+}
+
+/// What it takes to report a TrustBinding again when its daemon's override comes or goes.
+struct BindingResult {
+    /// The name of its DaemonIdentity.
+    daemon: String,
+    /// Its latest finding, as that would be with no override.
+    latest: Option<Verified>,
 }
 
 impl Verifier {
-    /// Must be called within a runtime. With no `executor_state`, it knows of no override.
+    /// Opens the host. Must be called within a runtime. With no `executor_state`, overrides are not applied.
     pub fn new(host_root: HostRoot, endpoints: Endpoints, executor_state: Option<&Path>) -> Self {
         Self {
             host: Host::open(host_root),
@@ -60,15 +65,17 @@ impl Verifier {
             health: Health::new(endpoints),
             bindings: BTreeMap::new(),
             registries: Registries::new(host_root),
-            relay: Relay::new(executor_state),
-            pulse: now(),
+            journal: JournalReader::new(executor_state),
+            last_active: now(),
         }
     }
 
+    /// Returns the host's boot id, or the fault that keeps the host from being read.
     pub fn boot_id(&self) -> Result<&str, &Outcome> {
         self.host.boot_id()
     }
 
+    /// Replaces the declarations to verify. Those that have not changed keep their state.
     pub fn set_spec(&mut self, spec: &NodeReportSpec) {
         let mut before = std::mem::take(&mut self.daemons);
         for identity in &spec.identities {
@@ -80,79 +87,125 @@ impl Verifier {
         }
         let mut before = std::mem::take(&mut self.bindings);
         for binding in &spec.trust_bindings {
-            let latest = before.remove(&binding.name).and_then(|(_, latest)| latest);
-            self.bindings.insert(binding.name.clone(), (binding.daemon.to_string(), latest));
+            let latest = before.remove(&binding.name).and_then(|old| old.latest);
+            self.bindings.insert(binding.name.clone(), BindingResult { daemon: binding.daemon.to_string(), latest });
         }
         self.health.set_bindings(&spec.trust_bindings);
         self.registries.set_spec(spec);
+        // Stop watching for whatever has left the spec.
         self.host.retain(|name| match name {
-            health::FILES => self.health.has_bindings(),
-            journal::FILES => true,
-            registries::FILES => self.registries.deadline().is_some(),
+            health::WATCH_NAME => self.health.has_bindings(),
+            journal::WATCH_NAME => true,
+            registries::WATCH_NAME => self.registries.deadline().is_some(),
             _ => self.daemons.contains_key(name),
         });
     }
 
-    /// Takes over the inferred overrides of this boot's last reporter. systemd may have forgotten that those units ran.
-    fn recall(&mut self, status: &NodeReportStatus) {
-        let checks = status.checks.iter().filter(|_| status.boot_id.as_deref() == self.host.boot_id().ok());
-        for check in checks.filter(|check| check.unit.as_ref().is_some_and(|unit| unit.ending.is_some())) {
-            self.daemons.get_mut(&*check.name).into_iter().for_each(|daemon| daemon.last_up.0 = Some(now()));
+    /// Takes over the inferred overrides of the previous reporter in this boot. systemd may have forgotten that those
+    /// units ever ran.
+    fn restore_last_up(&mut self, status: &NodeReportStatus) {
+        if status.boot_id.as_deref() != self.host.boot_id().ok() {
+            return;
+        }
+        for check in &status.checks {
+            if check.unit.as_ref().is_some_and(|unit| unit.ending.is_some())
+                && let Some(daemon) = self.daemons.get_mut(&*check.name)
+            {
+                daemon.last_up = LastUp(Some(now()));
+            }
         }
     }
 
-    /// Makes a daemon or a registry due now.
-    pub(crate) fn touch(&mut self, key: &DeclarationKey) {
-        self.relay.touched();
+    /// Makes the next [`Self::verify`] read the journal, and check this daemon or the registries.
+    pub(crate) fn make_due(&mut self, key: &DeclarationKey) {
+        self.journal.files_changed();
         match self.daemons.get_mut(&key.name).filter(|_| key.kind == Kind::DaemonIdentity) {
             Some(daemon) => daemon.due = Moment::default(),
-            None => self.registries.look_now(),
+            None => self.registries.make_due(),
         }
     }
 
-    /// A daemon or a registry as of the last [`Self::verify`], whose findings `ledger` must have.
-    pub(crate) fn look(&mut self, subject: &DeclarationKey, ledger: &CheckResults) -> Option<UnitSnapshot> {
-        let (name, mut keys) = (&subject.name, vec![subject.clone()]);
-        let mut look = if subject.kind == Kind::IdentityRegistry {
+    /// Returns the snapshot of a daemon or a registry as of the last [`Self::verify`], whose findings must be in
+    /// `results`. `None` if the spec has no such declaration, or if it could not be read.
+    pub(crate) fn snapshot(&mut self, subject: &DeclarationKey, results: &CheckResults) -> Option<UnitSnapshot> {
+        let name = &subject.name;
+        let mut keys = vec![subject.clone()];
+        let mut snapshot = if subject.kind == Kind::IdentityRegistry {
             UnitSnapshot { site: Some(self.registries.site(name, &mut self.host)?.into()), ..Default::default() }
         } else {
-            let (daemon, bindings) = (self.daemons.get(name)?, self.health.heard(name));
+            let daemon = self.daemons.get(name)?;
+            let bindings = self.health.last_heard(name);
             keys.extend(daemon.receipts.iter().map(|receipt| DeclarationKey::new(Kind::StartupReceipt, &receipt.name)));
             keys.extend(bindings.iter().map(|(name, _)| DeclarationKey::new(Kind::TrustBinding, name)));
             UnitSnapshot {
-                heard: bindings.iter().map(|(_, heard)| heard.unwrap_or_default()).min(),
-                ..daemon.look.clone()?
+                heard: bindings.iter().map(|(_, heard_at)| heard_at.unwrap_or_default()).min(),
+                ..daemon.snapshot.clone()?
             }
         };
         for key in keys {
-            let (outcome, worsened) = ledger.latest(&key)?;
-            look.worsened = look.worsened.max(worsened);
-            look.verdicts.push(DeclarationResult {
+            let (outcome, worsened_at) = results.latest(&key)?;
+            snapshot.worsened = snapshot.worsened.max(worsened_at);
+            snapshot.verdicts.push(DeclarationResult {
                 declaration: key.to_string(),
                 reason: outcome.reason,
                 message: outcome.message().into(),
             });
         }
-        Some(look)
+        Some(snapshot)
     }
 
-    /// Those that have news, and those of a daemon that has been looked at, whose override may have come or gone.
-    fn bindings(&mut self, looked_at: &[Verified]) -> Vec<Verified> {
-        let mut news: BTreeMap<_, _> =
-            self.health.verify(&mut self.host).into_iter().map(|one| (one.key.name.clone(), one)).collect();
-        let looked_at: BTreeSet<_> =
-            looked_at.iter().filter(|one| one.key.kind == Kind::DaemonIdentity).map(|one| &one.key.name).collect();
-        let current =
-            self.bindings.iter_mut().filter(|_| !news.is_empty() || !looked_at.is_empty()).collect::<Vec<_>>();
-        let masked = current.into_iter().filter_map(|(name, (daemon, latest))| {
-            let one = match news.remove(name) {
-                Some(new) => latest.insert(new).clone(),
-                None => latest.as_ref().filter(|_| looked_at.contains(daemon))?.clone(),
-            };
-            let daemon = self.daemons.get(daemon);
-            Some(Verified { finding: daemon.map_or(one.finding.clone(), |daemon| daemon.masked(one.finding)), ..one })
-        });
-        masked.collect()
+    /// Checks the daemons that are due. If the reporter stalls before or during that, events may have been missed, so
+    /// it starts over with every daemon, and has the journal, the key files and the registries read again too.
+    async fn verify_daemons(&mut self) -> Vec<Verified> {
+        let mut after_stall = detect_stall(&mut self.last_active);
+        loop {
+            let began = now();
+            let mut findings = Vec::new();
+            let mut stalled_again = false;
+            if after_stall {
+                self.journal.files_changed();
+            }
+            let journal_changed = self.journal.refresh(&mut self.host);
+            let all_are_due = journal_changed || after_stall;
+            for daemon in self.daemons.values_mut().filter(|daemon| all_are_due || daemon.due <= began) {
+                findings.extend(daemon.verify(&mut self.host, &self.journal).await);
+                stalled_again |= detect_stall(&mut self.last_active);
+            }
+            if after_stall {
+                self.health.files_changed();
+                self.registries.files_changed();
+            }
+            if !stalled_again {
+                return findings;
+            }
+            after_stall = true;
+        }
+    }
+
+    /// Returns the bindings' findings that have changed. Also repeats those of each daemon in `just_checked`, because
+    /// its override may have come or gone.
+    fn verify_bindings(&mut self, just_checked: &[Verified]) -> Vec<Verified> {
+        let mut changed: BTreeMap<_, _> =
+            self.health.verify(&mut self.host).into_iter().map(|entry| (entry.key.name.clone(), entry)).collect();
+        let identities = just_checked.iter().filter(|entry| entry.key.kind == Kind::DaemonIdentity);
+        let checked_daemons: BTreeSet<_> = identities.map(|entry| &entry.key.name).collect();
+        let mut findings = Vec::new();
+        if changed.is_empty() && checked_daemons.is_empty() {
+            return findings;
+        }
+        for (name, binding) in &mut self.bindings {
+            if let Some(new) = changed.remove(name) {
+                binding.latest = Some(new);
+            } else if !checked_daemons.contains(&binding.daemon) {
+                continue;
+            }
+            let Some(mut entry) = binding.latest.clone() else { continue };
+            if let Some(daemon) = self.daemons.get(&binding.daemon) {
+                entry.finding = daemon.masked(entry.finding);
+            }
+            findings.push(entry);
+        }
+        findings
     }
 }
 
@@ -163,10 +216,13 @@ impl Source for Verifier {
 
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>) {
         self.set_spec(spec);
-        earlier.into_iter().for_each(|status| self.recall(status));
+        if let Some(status) = earlier {
+            self.restore_last_up(status);
+        }
     }
 
-    /// Nothing would tell us that a key has been revoked, so until the next spec none is trusted, and nothing is projected.
+    /// Drops the bindings. With no NodeReport, the reporter would not learn that a key has been revoked, so until the
+    /// next spec no key is trusted, and nothing is projected.
     fn abandon(&mut self) {
         self.bindings.clear();
         self.health.set_bindings(&[]);
@@ -177,41 +233,22 @@ impl Source for Verifier {
             Kind::IdentityRegistry => self.registries.covers(&key.name),
             Kind::DaemonIdentity => self.daemons.contains_key(&key.name),
             Kind::StartupReceipt => {
-                self.daemons.values().flat_map(|daemon| &daemon.receipts).any(|proof| proof.name == key.name)
+                self.daemons.values().flat_map(|daemon| &daemon.receipts).any(|receipt| receipt.name == key.name)
             }
             Kind::TrustBinding => self.health.covers(&key.name),
         }
     }
 
     async fn verify(&mut self) -> Vec<Verified> {
-        let mut verified = Vec::new();
-        let mut everything = stalled(&mut self.pulse);
-        loop {
-            let (began, mut again) = (now(), false);
-            if everything {
-                self.relay.touched();
-            }
-            let all = self.relay.refresh(&mut self.host) || everything;
-            for daemon in self.daemons.values_mut().filter(|daemon| all || daemon.due <= began) {
-                verified.extend(daemon.verify(&mut self.host, &self.relay).await);
-                again |= stalled(&mut self.pulse);
-            }
-            if everything {
-                self.health.touched();
-                self.registries.touched();
-            }
-            if !again {
-                break;
-            }
-            (everything, verified) = (true, Vec::new());
-        }
-        verified.extend(self.registries.verify(&mut self.host));
-        let bindings = self.bindings(&verified);
-        verified.extend(bindings);
-        if !verified.is_empty() {
+        let mut findings = self.verify_daemons().await;
+        findings.extend(self.registries.verify(&mut self.host));
+        let bindings = self.verify_bindings(&findings);
+        findings.extend(bindings);
+        if !findings.is_empty() {
+            // Keep every name, but release the watches that these reads have replaced.
             self.host.retain(|_| true);
         }
-        verified
+        findings
     }
 
     async fn wait(&mut self, until: Option<Moment>) {
@@ -223,23 +260,23 @@ impl Source for Verifier {
             .chain(self.registries.deadline())
             .chain(until)
             .min();
-        let touched = tokio::select! {
-            touched = self.host.changed() => touched,
+        let changed_names = tokio::select! {
+            changed_names = self.host.changed() => changed_names,
             () = self.health.changed() => return,
-            () = tokio::time::sleep(due.map_or(PULSE, |due| due.since(now()).min(PULSE))) => return,
+            () = tokio::time::sleep(due.map_or(MAX_SLEEP, |due| due.since(now()).min(MAX_SLEEP))) => return,
         };
-        for name in touched {
+        for name in changed_names {
             match self.daemons.get_mut(&name) {
-                Some(daemon) => daemon.due = daemon.due.min(daemon.looked + REST),
-                None if name == journal::FILES => self.relay.touched(),
-                None if name == registries::FILES => self.registries.touched(),
-                None => self.health.touched(),
+                Some(daemon) => daemon.due = daemon.due.min(daemon.checked_at + MIN_CHECK_GAP),
+                None if name == journal::WATCH_NAME => self.journal.files_changed(),
+                None if name == registries::WATCH_NAME => self.registries.files_changed(),
+                None => self.health.files_changed(),
             }
         }
     }
 
     fn notices(&self) -> Vec<String> {
-        self.relay.notices().chain(self.health.notices()).take(MAX_NOTICES).collect()
+        self.journal.notices().chain(self.health.notices()).take(MAX_NOTICES).collect()
     }
 
     fn projection_key(&self) -> Option<String> {
@@ -248,11 +285,14 @@ impl Source for Verifier {
 
     fn discover(&self, request: String) -> impl Future<Output = Discovery> + Send + 'static {
         let host_root = self.host_root;
-        async move { crate::discover(host_root, &request).await }
+        async move { discover(host_root, &request).await }
     }
 }
 
-fn stalled(pulse: &mut Moment) -> bool {
+/// Moves `last_active` to now, and returns whether the gap was long enough to be a stall.
+fn detect_stall(last_active: &mut Moment) -> bool {
     let now = now();
-    now.since(std::mem::replace(pulse, now)) > STALL
+    let gap = now.since(*last_active);
+    *last_active = now;
+    gap > STALL
 }

@@ -1,4 +1,5 @@
-//! What signed health needs from the host. It is opened while the process is still root, and used after it is not.
+//! The sockets and the state directory that signed health needs. They are opened while the process is still root, and
+//! used after it has given that up.
 
 use std::{
     fs::{self, DirBuilder, Permissions},
@@ -16,37 +17,45 @@ use rustix::process::{Resource, Rlimit};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::store::Store;
-use crate::Error;
+use crate::error::Error;
 
+/// The configuration of signed health. An endpoint that is `None` is not opened.
 pub struct HealthOptions {
+    /// The path of the Unix socket for statements.
     pub socket: Option<PathBuf>,
-    /// Frames a second from each user, on connections that have yet to deliver a statement that counts.
+    /// How many frames a second each user may send on connections that have yet to deliver an admitted statement.
     pub rate: NonZeroU32,
+    /// Where to receive statements over RUDP.
     pub rudp: Option<SocketAddr>,
+    /// Where to serve projections over HTTP.
     pub projection: Option<SocketAddr>,
+    /// Where to keep the health records and the projection's key.
     pub state_directory: Option<PathBuf>,
 }
 
+/// The endpoints, opened but not served yet.
 pub struct Endpoints {
     pub(super) node: String,
     pub(super) rate: NonZeroU32,
-    pub(super) socket: Result<Bound, Outcome>,
+    /// An error is the outcome for the bindings that cannot be heard without the socket.
+    pub(super) socket: Result<BoundSocket, Outcome>,
     pub(super) rudp: Option<UdpSocket>,
     pub(super) projection: Option<TcpListener>,
-    /// Or else a notice.
+    /// An error is a notice for the NodeReport.
     pub(super) store: Option<Result<Store, String>>,
 }
 
-/// Not listening yet.
-pub(super) struct Bound {
+/// The Unix socket, bound but not listening yet.
+pub(super) struct BoundSocket {
     pub(super) socket: Socket,
     pub(super) path: PathBuf,
+    /// The socket's inode, by which a replacement of it is noticed.
     pub(super) file: FileId,
 }
 
 impl Endpoints {
-    /// The socket and the state are there by default, so a node on which they fail still verifies all that it can. An
-    /// address was asked for, so its failure is an error.
+    /// Opens the endpoints. The Unix socket and the state directory are on by default, so a node on which they fail
+    /// still verifies all that it can. A network address was asked for, so a failure to bind one is an error.
     pub fn open(node: &str, options: &HealthOptions) -> Result<Self, Error> {
         // Publishers' connections must not use up the descriptors that verifying needs.
         let files = rustix::process::getrlimit(Resource::Nofile);
@@ -54,18 +63,19 @@ impl Endpoints {
 
         let rudp = options.rudp.map(|address| {
             let socket = UdpSocket::bind(address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
-            socket.map_err(|error| Error::Bind("--rudp-bind", address, error))
+            socket.map_err(|error| Error::Bind { flag: "--rudp-bind", address, error })
         });
         let projection = options.projection.map(|address| {
             let socket = TcpListener::bind(address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
-            socket.map_err(|error| Error::Bind("--projection-bind", address, error))
+            socket.map_err(|error| Error::Bind { flag: "--projection-bind", address, error })
         });
-        let (rudp, projection) = (rudp.transpose()?, projection.transpose()?);
+        let rudp = rudp.transpose()?;
+        let projection = projection.transpose()?;
         let unavailable = |message| Outcome::new(Reason::SocketUnavailable, message);
         let socket = match &options.socket {
             Some(path) => bind(path, node).map_err(|error| {
-                let cure = "make its directory writable for the reporter, and restart that";
-                unavailable(format!("cannot make the socket {}: {error}; {cure}", path.display()))
+                let advice = "make its directory writable for the reporter, and restart that";
+                unavailable(format!("cannot make the socket {}: {error}; {advice}", path.display()))
             }),
             None => Err(unavailable("nothing listens for statements; give --health-socket".into())),
         };
@@ -76,9 +86,11 @@ impl Endpoints {
     }
 }
 
-/// Anyone may connect: a statement stands on its signature. The directory is never removed, since mounts of it would
-/// go dead.
-fn bind(path: &Path, node: &str) -> io::Result<Bound> {
+/// Creates the Unix socket, and beside it the file that tells publishers the node's name.
+///
+/// Anyone may connect, because a statement counts by its signature. The directory is never removed, because that would
+/// break the mounts of it.
+fn bind(path: &Path, node: &str) -> io::Result<BoundSocket> {
     let path = std::path::absolute(path)?;
     DirBuilder::new().recursive(true).mode(0o755).create(path.parent().unwrap_or(&path))?;
     let name = path.with_file_name(NODE_NAME_FILE);
@@ -91,5 +103,5 @@ fn bind(path: &Path, node: &str) -> io::Result<Bound> {
     socket.bind(&SockAddr::unix(&path)?)?;
     socket.set_nonblocking(true)?;
     fs::set_permissions(&path, Permissions::from_mode(0o666))?;
-    Ok(Bound { socket, file: nodevouch_host::file_id(&fs::metadata(&path)?), path })
+    Ok(BoundSocket { socket, file: nodevouch_host::file_id(&fs::metadata(&path)?), path })
 }

@@ -1,7 +1,11 @@
-//! Signed health on one node. The transports run as tasks beside the verifying loop, and meet it at the desk.
+//! Signed health on one node. The transports run as tasks beside the main loop, and share a `HealthIntake` with it.
+//!
+//! - `endpoints` opens the sockets, and `store` keeps the state on disk.
+//! - `socket` and `rudp` receive statements, and hand them to `intake`.
+//! - `projection` serves signed health to consumers outside the cluster.
 
-mod desk;
 mod endpoints;
+mod intake;
 mod projection;
 mod rudp;
 mod socket;
@@ -18,141 +22,178 @@ pub use endpoints::{Endpoints, HealthOptions};
 use nodevouch_api::{BindingCheckSpec, DeclarationKey, Kind, MAX_NOTICES, Outcome, Reason, printable};
 use nodevouch_host::{Host, clocks, now};
 use nodevouch_model::{Moment, facts::FileId};
-use nodevouch_verify::{daemon::RECHECK, health::Admissions};
+use nodevouch_verify::{
+    daemon::RECHECK,
+    health::{Admissions, BindingFinding},
+};
 use tokio::{
     net::{TcpListener, UdpSocket, UnixListener},
     task::JoinSet,
 };
 
-use self::{desk::HealthIntake, endpoints::Bound, store::Store};
-use crate::Verified;
+use self::{endpoints::BoundSocket, intake::HealthIntake, store::Store};
+use crate::source::Verified;
 
-/// What the host calls the files that are read here. No daemon can have this name.
-pub(crate) const FILES: &str = "(health)";
+/// The name under which the host watches the key files and the socket. No daemon can have this name.
+pub(crate) const WATCH_NAME: &str = "(health)";
+/// The length of the Unix socket's queue of connections.
 const BACKLOG: i32 = 1024;
 /// The least time between two writes of records.
 const SAVE_GAP: Duration = Duration::from_millis(250);
 
+/// The main loop's side of signed health: it starts the servers, reads key files, saves records and collects findings.
 pub(crate) struct Health {
-    desk: HealthIntake,
-    /// Until they are served.
+    intake: HealthIntake,
+    /// The endpoints, until they are served.
     unserved: Option<Endpoints>,
-    opens_at: Moment,
+    /// The earliest time at which a statement can be admitted.
+    listen_at: Moment,
     servers: JoinSet<()>,
+    /// The path and the inode of the Unix socket, or why there is none.
     socket: Result<(PathBuf, FileId), Outcome>,
-    /// Absent until the first spec.
-    names: Option<BTreeSet<String>>,
+    /// `None` until the first spec.
+    binding_names: Option<BTreeSet<String>>,
+    /// When the key files and the socket's path must be read again.
     files_due: Moment,
     store: Option<Store>,
+    /// The write of records that is in flight, if any.
     saving: JoinSet<io::Result<()>>,
     saved_at: Moment,
-    unswept: bool,
+    /// The bindings have changed, so the next save removes the records of those that are gone.
+    needs_cleanup: bool,
+    /// The public key that signs projections, if they are served.
     pub(crate) projection_key: Option<String>,
+    /// What went wrong while starting.
     notices: Vec<String>,
-    save_trouble: Option<String>,
+    /// Why the last write of records failed.
+    save_error: Option<String>,
 }
 
 impl Health {
+    /// Restores the records from disk, and starts to serve projections. Statements are received only later.
     pub(crate) fn new(mut endpoints: Endpoints) -> Self {
-        let (started, mut notices) = (clocks(), Vec::new());
+        let started = clocks();
+        let mut notices = Vec::new();
         let mut admissions = Admissions::new(&endpoints.node, started);
-        let store = endpoints.store.take().and_then(|store| store.map_err(|notice| notices.push(notice)).ok());
-        notices.extend(store.iter().flat_map(|store| store.load(|record| admissions.restore(record))));
+        let store = match endpoints.store.take() {
+            Some(Ok(store)) => {
+                notices.extend(store.load(|record| admissions.restore(record)));
+                Some(store)
+            }
+            Some(Err(notice)) => {
+                notices.push(notice);
+                None
+            }
+            None => None,
+        };
         let mut health = Self {
-            desk: HealthIntake::new(admissions),
-            opens_at: started.now + Admissions::DEAF_FOR,
+            intake: HealthIntake::new(admissions),
+            listen_at: started.now + Admissions::STARTUP_DELAY,
             servers: JoinSet::new(),
             socket: endpoints.socket.as_ref().map(|bound| (bound.path.clone(), bound.file)).map_err(Clone::clone),
-            names: None,
+            binding_names: None,
             files_due: Moment::default(),
             store,
             saving: JoinSet::new(),
             saved_at: Moment::default(),
-            unswept: false,
+            needs_cleanup: false,
             projection_key: None,
             notices,
-            save_trouble: None,
+            save_error: None,
             unserved: None,
         };
-        if let Some(Err(trouble)) = endpoints.projection.take().map(|listener| health.project(listener)) {
-            health.notices.insert(0, format!("the projection is not served: {trouble}"));
+        if let Some(listener) = endpoints.projection.take()
+            && let Err(error) = health.serve_projection(listener)
+        {
+            health.notices.insert(0, format!("the projection is not served: {error}"));
         }
-        health.notices.iter().for_each(|notice| tracing::warn!("{}", printable(notice, 512)));
+        for notice in &health.notices {
+            tracing::warn!("{}", printable(notice, 512));
+        }
         Self { unserved: Some(endpoints), ..health }
     }
 
-    fn project(&mut self, listener: std::net::TcpListener) -> Result<(), String> {
+    fn serve_projection(&mut self, listener: std::net::TcpListener) -> Result<(), String> {
         let key = self.store.as_ref().ok_or("there is nowhere to keep its key")?.projection_key()?;
         let listener = TcpListener::from_std(listener).map_err(|error| error.to_string())?;
         self.projection_key = Some(key.public().to_string());
-        self.servers.spawn(nodevouch_cluster::serve_http(listener, projection::router(self.desk.clone(), key)));
+        self.servers.spawn(nodevouch_cluster::serve_http(listener, projection::router(self.intake.clone(), key)));
         Ok(())
     }
 
-    /// Publishers speak as soon as they can connect, so they are not let in until what they say can be admitted.
-    fn serve(&mut self, Endpoints { socket, rudp, rate, .. }: Endpoints) {
-        let listen = |Bound { socket, .. }| {
-            socket.listen(BACKLOG)?;
-            UnixListener::from_std(std::os::fd::OwnedFd::from(socket).into())
-        };
-        match socket.map(listen) {
-            Ok(Ok(listener)) => drop(self.servers.spawn(socket::serve(listener, self.desk.clone(), rate))),
-            Ok(Err(error)) => {
-                self.socket = Err(Outcome::new(Reason::SocketUnavailable, format!("cannot listen: {error}")))
+    /// Starts to receive statements. Publishers send as soon as they can connect, so this is put off until their
+    /// statements can be admitted.
+    fn serve(&mut self, endpoints: Endpoints) {
+        let Endpoints { socket, rudp, rate, .. } = endpoints;
+        if let Ok(bound) = socket {
+            match listen(bound) {
+                Ok(listener) => {
+                    self.servers.spawn(socket::serve(listener, self.intake.clone(), rate));
+                }
+                Err(error) => {
+                    self.socket = Err(Outcome::new(Reason::SocketUnavailable, format!("cannot listen: {error}")));
+                }
             }
-            Err(_) => {}
         }
         if let Some(rudp) = rudp {
-            // What has queued up is too early to count, and its publishers are still resending it or have given up.
-            (0..10_000).take_while(|_| rudp.recv(&mut []).is_ok()).for_each(drop);
+            discard_queued(&rudp);
             match UdpSocket::from_std(rudp) {
-                Ok(rudp) => drop(self.servers.spawn(rudp::serve(rudp, self.desk.clone()))),
+                Ok(rudp) => {
+                    self.servers.spawn(rudp::serve(rudp, self.intake.clone()));
+                }
                 Err(error) => self.notices.push(format!("RUDP is not served: {error}")),
             }
         }
         self.files_due = Moment::default();
     }
 
-    pub(crate) fn is_open(&self) -> bool {
+    /// Whether the transports have been started, as far as they could be.
+    pub(crate) fn is_listening(&self) -> bool {
         self.unserved.is_none()
     }
 
-    pub(crate) fn set_bindings(&mut self, proofs: &[BindingCheckSpec]) {
-        self.desk.with(|admissions, clocks| admissions.set_bindings(proofs, clocks));
-        let names = Some(proofs.iter().map(|proof| proof.name.clone()).collect());
-        self.unswept |= std::mem::replace(&mut self.names, names) != self.names;
-        self.touched();
+    /// Replaces the bindings, and schedules a read of their key files.
+    pub(crate) fn set_bindings(&mut self, specs: &[BindingCheckSpec]) {
+        self.intake.with(|admissions, clocks| admissions.set_bindings(specs, clocks));
+        let binding_names = Some(specs.iter().map(|spec| spec.name.clone()).collect());
+        self.needs_cleanup |= self.binding_names != binding_names;
+        self.binding_names = binding_names;
+        self.files_changed();
     }
 
+    /// Whether a binding has this name.
     pub(crate) fn covers(&self, name: &str) -> bool {
-        self.names.as_ref().is_some_and(|names| names.contains(name))
+        self.binding_names.as_ref().is_some_and(|binding_names| binding_names.contains(name))
     }
 
-    pub(crate) fn heard(&self, daemon: &str) -> Vec<(String, Option<Moment>)> {
-        self.desk.with(|admissions, clocks| admissions.heard(daemon, clocks.now))
+    /// Returns the names of a DaemonIdentity's bindings, each with when its current statement was observed, if it has
+    /// one.
+    pub(crate) fn last_heard(&self, daemon: &str) -> Vec<(String, Option<Moment>)> {
+        self.intake.with(|admissions, clocks| admissions.last_heard(daemon, clocks.now))
     }
 
     pub(crate) fn has_bindings(&self) -> bool {
-        self.names.as_ref().is_some_and(|names| !names.is_empty())
+        self.binding_names.as_ref().is_some_and(|binding_names| !binding_names.is_empty())
     }
 
-    /// A key file or the socket may have changed.
-    pub(crate) fn touched(&mut self) {
+    /// Schedules a read of the key files and the socket's path, which may have changed.
+    pub(crate) fn files_changed(&mut self) {
         self.files_due = Moment::default();
     }
 
-    /// Gives the findings that may have changed.
+    /// Does whatever is due: starts the transports, reads the files, saves records. Returns the findings that may have
+    /// changed.
     pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<Verified> {
-        if let Some(endpoints) = self.unserved.take_if(|_| self.names.is_some() && now() >= self.opens_at) {
+        if let Some(endpoints) = self.unserved.take_if(|_| self.binding_names.is_some() && now() >= self.listen_at) {
             self.serve(endpoints);
         }
         if self.has_bindings() && self.files_due <= now() {
             self.read_files(host);
         }
         self.save();
-        let findings = self.desk.with(Admissions::findings).into_iter();
+        let findings = self.intake.with(Admissions::take_findings).into_iter();
         findings
-            .map(|(name, digest, finding)| Verified {
+            .map(|BindingFinding { name, digest, finding }| Verified {
                 key: DeclarationKey { kind: Kind::TrustBinding, name },
                 digest,
                 finding,
@@ -160,62 +201,84 @@ impl Health {
             .collect()
     }
 
+    /// Reads the key files, and checks that the socket's path still leads to this reporter's socket.
     fn read_files(&mut self, host: &mut Host) {
         self.files_due = now() + RECHECK;
-        let mut files = host.files(FILES);
-        let mut on_host = |path: &Path| files.as_mut().map_err(|fault| fault.clone())?.on_disk(path);
-        let socket = self.socket.clone().and_then(|(path, ours)| match on_host(&path)?.file == Some(ours) {
-            true => Ok(()),
-            false => {
-                let message = format!(
-                    "{} is no longer this reporter's socket; stop what removed or replaced it, then restart the reporter",
-                    path.display()
-                );
-                Err(Outcome::new(Reason::SocketReplaced, message))
+        let mut files = host.files(WATCH_NAME);
+        let socket_check = self.socket.clone().and_then(|(path, ours)| {
+            let on_disk = files.as_mut().map_err(|fault| fault.clone())?.on_disk(&path)?;
+            if on_disk.file == Some(ours) {
+                return Ok(());
             }
+            let message = format!(
+                "{} is no longer this reporter's socket; stop what removed or replaced it, then restart the reporter",
+                path.display()
+            );
+            Err(Outcome::new(Reason::SocketReplaced, message))
         });
-        self.desk.with(|admissions, clocks| {
-            admissions.set_fault(socket.err());
-            admissions
-                .set_key_files(|path| files.as_mut().map_err(|fault| fault.clone())?.key_file(Path::new(path)), clocks);
+        let read_key = |path: &str| files.as_mut().map_err(|fault| fault.clone())?.key_file(Path::new(path));
+        self.intake.with(|admissions, clocks| {
+            admissions.set_fault(socket_check.err());
+            admissions.set_key_files(read_key, clocks);
         });
     }
 
-    /// On another thread, one batch at a time, so that a slow disk delays no verdict.
+    /// Writes the records that are due. That is done on another thread, one batch at a time, so that a slow disk delays
+    /// no verdict.
     fn save(&mut self) {
         if let Some(Ok(saved)) = self.saving.try_join_next() {
-            let trouble = saved.err().map(|error| format!("cannot write health records: {error}"));
-            if std::mem::replace(&mut self.save_trouble, trouble) != self.save_trouble {
-                tracing::warn!("{}", self.save_trouble.as_deref().unwrap_or("health records are written again"));
+            let save_error = saved.err().map(|error| format!("cannot write health records: {error}"));
+            if self.save_error != save_error {
+                self.save_error = save_error;
+                tracing::warn!("{}", self.save_error.as_deref().unwrap_or("health records are written again"));
             }
         }
-        let Some(store) = self.store.clone().filter(|_| self.saving.is_empty() && now() >= self.saved_at + SAVE_GAP)
-        else {
+        let Some(store) = self.store.clone() else { return };
+        if !self.saving.is_empty() || now() < self.saved_at + SAVE_GAP {
             return;
-        };
-        let records = self.desk.with(|admissions, clocks| admissions.unsaved(clocks.now));
-        let keep = self.names.clone().filter(|_| std::mem::take(&mut self.unswept));
+        }
+        let records = self.intake.with(|admissions, clocks| admissions.take_unsaved(clocks.now));
+        let keep = if self.needs_cleanup { self.binding_names.clone() } else { None };
+        self.needs_cleanup = false;
         if !records.is_empty() || keep.is_some() {
             self.saved_at = now();
             self.saving.spawn_blocking(move || store.save(&records, keep.as_ref()));
         }
     }
 
+    /// Returns when a binding turns silent, or the transports must be started, whichever is first.
     pub(crate) fn deadline(&self) -> Option<Moment> {
-        let opening = (self.names.is_some() && !self.is_open()).then_some(self.opens_at);
-        self.desk.with(|admissions, _| admissions.deadline()).into_iter().chain(opening).min()
+        let opening = (self.binding_names.is_some() && !self.is_listening()).then_some(self.listen_at);
+        self.intake.with(|admissions, _| admissions.deadline()).into_iter().chain(opening).min()
     }
 
+    /// Waits until a finding may have changed.
     pub(crate) async fn changed(&self) {
-        self.desk.news().await;
+        self.intake.changed().await;
     }
 
+    /// Returns the notices for the NodeReport.
     pub(crate) fn notices(&self) -> Vec<String> {
-        let notices = self.save_trouble.iter().chain(&self.notices);
+        let notices = self.save_error.iter().chain(&self.notices);
         notices.take(MAX_NOTICES).map(|notice| printable(notice, 512)).collect()
     }
 
     pub(crate) fn metrics(&self) -> axum::Router {
-        self.desk.metrics()
+        self.intake.metrics()
+    }
+}
+
+fn listen(bound: BoundSocket) -> io::Result<UnixListener> {
+    bound.socket.listen(BACKLOG)?;
+    UnixListener::from_std(std::os::fd::OwnedFd::from(bound.socket).into())
+}
+
+/// Discards the datagrams that have queued up. They are too early to count, and their publishers are still resending
+/// them or have given up.
+fn discard_queued(socket: &std::net::UdpSocket) {
+    for _ in 0..10_000 {
+        if socket.recv(&mut []).is_err() {
+            break;
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! `GET /v1/health/<daemon id>/<contract>`. Each answer is signed when it is asked for, from what holds at that moment.
+//! Serves projections at `GET /v1/health/<daemon id>/<contract>`. Each answer is signed on request, from the statements
+//! that are current at that moment.
 
 use std::{
     num::NonZeroU32,
@@ -15,28 +16,36 @@ use axum::{
 use nodevouch_evidence::SigningKey;
 use nodevouch_verify::health::Limiter;
 
-use super::desk::HealthIntake;
+use super::intake::HealthIntake;
 
-const RATE: NonZeroU32 = NonZeroU32::MIN.saturating_add(999);
+/// Signed answers a second, for all clients together.
+const RATE: NonZeroU32 = NonZeroU32::new(1000).unwrap();
 
+/// The state that all requests share.
 struct Projector {
-    desk: HealthIntake,
+    intake: HealthIntake,
     key: SigningKey,
+    /// The id of this run of the reporter, within which `sequence` counts the answers.
     incarnation: String,
     sequence: u64,
     limiter: Limiter<()>,
 }
 
-pub(super) fn router(desk: HealthIntake, key: SigningKey) -> Router {
-    let (incarnation, limiter) = (nodevouch_cluster::instance_id(), Limiter::per_second(RATE));
-    let projector = Arc::new(Mutex::new(Projector { desk, key, incarnation, sequence: 0, limiter }));
+/// Returns the route, whose answers are signed with `key`.
+pub(super) fn router(intake: HealthIntake, key: SigningKey) -> Router {
+    let incarnation = nodevouch_cluster::instance_id();
+    let limiter = Limiter::per_second(RATE);
+    let projector = Arc::new(Mutex::new(Projector { intake, key, incarnation, sequence: 0, limiter }));
     Router::new().route("/v1/health/{daemon}/{contract}", get(project)).with_state(projector)
 }
 
-async fn project(State(projector): State<Arc<Mutex<Projector>>>, Path(pair): Path<(String, String)>) -> Response {
+async fn project(
+    State(projector): State<Arc<Mutex<Projector>>>,
+    Path((daemon, contract)): Path<(String, String)>,
+) -> Response {
     let projector = &mut *projector.lock().unwrap_or_else(PoisonError::into_inner);
     let (projection, clocks) =
-        projector.desk.with(|admissions, clocks| (admissions.projection(&pair.0, &pair.1, clocks), clocks));
+        projector.intake.with(|admissions, clocks| (admissions.projection(&daemon, &contract, clocks), clocks));
     let answer = match projection {
         None => Err(StatusCode::NOT_FOUND),
         Some(_) if !projector.limiter.allows((), clocks.now) => Err(StatusCode::TOO_MANY_REQUESTS),

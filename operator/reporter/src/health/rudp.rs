@@ -10,27 +10,33 @@ use nodevouch_host::now;
 use nodevouch_verify::health::{Limiter, Reception, Sessions};
 use tokio::net::UdpSocket;
 
-use super::desk::{HealthIntake, Transport};
+use super::intake::{HealthIntake, Transport};
 
-/// Datagrams a second from one address and port. Every local publisher has the same address.
-const FROM_ONE: NonZeroU32 = NonZeroU32::MIN.saturating_add(99);
-/// Data packets a second from all, which bounds the signatures to check.
-const FROM_ALL: NonZeroU32 = NonZeroU32::MIN.saturating_add(4999);
+/// Datagrams a second from one address and port. The port counts, because every local publisher has the same address.
+const SENDER_RATE: NonZeroU32 = NonZeroU32::new(100).unwrap();
+/// Data packets a second from all senders together, which bounds the signatures to check.
+const TOTAL_RATE: NonZeroU32 = NonZeroU32::new(5000).unwrap();
 
-pub(super) async fn serve(socket: UdpSocket, desk: HealthIntake) {
-    let (mut each, mut all) = (Limiter::per_second(FROM_ONE), Limiter::per_second(FROM_ALL));
-    let (mut sessions, mut buffer) = (Sessions::default(), vec![0; MAX_DATAGRAM + 1]);
+/// Receives datagrams, submits the envelopes in them, and sends the acknowledgements.
+pub(super) async fn serve(socket: UdpSocket, intake: HealthIntake) {
+    let mut sender_limiter = Limiter::per_second(SENDER_RATE);
+    let mut total_limiter = Limiter::per_second(TOTAL_RATE);
+    let mut sessions = Sessions::default();
+    // One byte more than the limit, so that a datagram that is too large is not cut to fit.
+    let mut buffer = vec![0; MAX_DATAGRAM + 1];
     loop {
         let Ok((length, from)) = socket.recv_from(&mut buffer).await else { continue };
         let packet = match Packet::decode(&buffer[..length]) {
-            Ok(_) if !each.allows(from, now()) => Err(Refusal::RateLimited),
-            Ok(packet) if packet.kind == Kind::Data && !all.allows((), now()) => Err(Refusal::RateLimited),
+            Ok(_) if !sender_limiter.allows(from, now()) => Err(Refusal::RateLimited),
+            Ok(packet) if packet.kind == Kind::Data && !total_limiter.allows((), now()) => Err(Refusal::RateLimited),
             packet => packet,
         };
-        let refused = |refusal| Reception { reply: None, envelope: Some(Err(refusal)) };
-        let Reception { reply, envelope } = packet.map_or_else(refused, |packet| sessions.receive(from, &packet));
+        let Reception { reply, envelope } = match packet {
+            Ok(packet) => sessions.receive(from, &packet),
+            Err(refusal) => Reception { reply: None, envelope: Some(Err(refusal)) },
+        };
         if let Some(envelope) = envelope {
-            let _ = desk.submit(Transport::Rudp, envelope.as_deref().map_err(|refusal| *refusal));
+            let _ = intake.submit(Transport::Rudp, envelope.as_deref().map_err(|refusal| *refusal));
         }
         if let Some(reply) = reply {
             let _ = socket.try_send_to(&reply, from);

@@ -1,4 +1,5 @@
-//! Where the transports hand statements in, and the verifying loop picks news up. A heartbeat does not wake that loop.
+//! Where the transports hand statements in, and the main loop picks changed findings up. A heartbeat that changes
+//! nothing does not wake that loop.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -14,6 +15,7 @@ use prometheus_client::{
 };
 use tokio::sync::Notify;
 
+/// How a statement arrived. This is a metric's label.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Transport {
@@ -21,29 +23,32 @@ pub(super) enum Transport {
     Rudp,
 }
 
+/// A shared handle to the node's [`Admissions`].
 #[derive(Clone)]
 pub(super) struct HealthIntake {
     admissions: Arc<Mutex<Admissions>>,
-    news: Arc<Notify>,
-    /// By transport and result. Nothing that a sender chose is a label.
+    changed: Arc<Notify>,
+    /// The statements by transport and result. No label holds anything that a sender chose.
     counts: Family<[(&'static str, &'static str); 2], Counter>,
 }
 
 impl HealthIntake {
     pub(super) fn new(admissions: Admissions) -> Self {
-        Self { admissions: Arc::new(Mutex::new(admissions)), news: Arc::default(), counts: Family::default() }
+        Self { admissions: Arc::new(Mutex::new(admissions)), changed: Arc::default(), counts: Family::default() }
     }
 
+    /// Runs `work` with the admissions locked, and wakes the main loop if a finding may have changed.
     pub(super) fn with<T>(&self, work: impl FnOnce(&mut Admissions, Clocks) -> T) -> T {
         let mut admissions = self.admissions.lock().unwrap_or_else(PoisonError::into_inner);
         let result = work(&mut admissions, clocks());
-        if admissions.has_news() {
-            self.news.notify_one();
+        if admissions.has_changes() {
+            self.changed.notify_one();
         }
         result
     }
 
-    /// Counts what a transport has received or refused, and gives the answer for its sender.
+    /// Decodes and admits what a transport has received, or takes the transport's own refusal. Counts the result, and
+    /// returns it as the answer for the sender.
     pub(super) fn submit(&self, transport: Transport, received: Result<&[u8], Refusal>) -> Result<(), Refusal> {
         let result = received.and_then(|bytes| {
             let statement = match transport {
@@ -53,7 +58,9 @@ impl HealthIntake {
             self.with(|admissions, clocks| match statement {
                 Ok(statement) => admissions.admit(&statement, clocks),
                 Err((refusal, daemon)) => {
-                    daemon.into_iter().for_each(|daemon| admissions.refused(daemon, refusal));
+                    if let Some(daemon) = daemon {
+                        admissions.record_refusal(daemon, refusal);
+                    }
                     Err(refusal)
                 }
             })
@@ -62,10 +69,12 @@ impl HealthIntake {
         result
     }
 
-    pub(super) async fn news(&self) {
-        self.news.notified().await;
+    /// Waits until a finding may have changed.
+    pub(super) async fn changed(&self) {
+        self.changed.notified().await;
     }
 
+    /// Returns the route for `/metrics`.
     pub(super) fn metrics(&self) -> Router {
         let mut registry = Registry::default();
         let help = "Health statements that were admitted, or refused for each reason";
@@ -80,6 +89,7 @@ impl HealthIntake {
     }
 }
 
+/// Returns the word for a result, as both the sender and the metric get it.
 pub(super) fn answer(result: Result<(), Refusal>) -> &'static str {
     result.map_or_else(Into::into, |()| ADMITTED)
 }

@@ -1,0 +1,37 @@
+//! What the reporter's main loop needs from whatever verifies the host.
+
+use nodevouch_api::{DeclarationKey, Discovery, NodeReportSpec, NodeReportStatus};
+use nodevouch_model::Moment;
+use nodevouch_verify::daemon::Finding;
+
+/// The finding for one declaration, whatever its verdict.
+#[derive(Clone)]
+pub struct Verified {
+    pub key: DeclarationKey,
+    /// The digest of the spec that was checked.
+    pub digest: String,
+    pub finding: Finding,
+}
+
+/// Where findings come from: a real host, or in a benchmark, one of thousands of simulated hosts.
+pub trait Source {
+    /// Returns the host's boot id. `None` if the host cannot be read.
+    fn boot(&self) -> Option<&str>;
+    /// Takes the NodeReport's latest spec. `earlier` is the previous reporter's status, until this one has written its
+    /// own.
+    fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>);
+    /// Called when the NodeReport is gone.
+    fn abandon(&mut self);
+    /// Whether the current spec has this declaration.
+    fn covers(&self, key: &DeclarationKey) -> bool;
+    /// Checks whatever is due, and returns those findings. After that, every finding so far is current.
+    fn verify(&mut self) -> impl Future<Output = Vec<Verified>>;
+    /// Waits until something may be due, and no longer than `until`. Nothing is lost if the wait is cancelled.
+    fn wait(&mut self, until: Option<Moment>) -> impl Future<Output = ()>;
+    /// Returns the messages about the node as a whole, for the NodeReport's `notices`.
+    fn notices(&self) -> Vec<String>;
+    /// Returns the public key that signs projections. `None` if they are not served.
+    fn projection_key(&self) -> Option<String>;
+    /// Lists the host's services, in answer to the discovery request with this id.
+    fn discover(&self, request: String) -> impl Future<Output = Discovery> + Send + 'static;
+}
