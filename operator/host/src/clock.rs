@@ -1,4 +1,4 @@
-//! The host's clocks, all expressed as time since boot.
+//! Reads the host's clocks, and converts the kernel's other timestamps into time since boot.
 
 use std::time::Duration;
 
@@ -9,30 +9,36 @@ fn read(clock: ClockId) -> Duration {
     Duration::try_from(clock_gettime(clock)).unwrap_or_default()
 }
 
+/// Returns the time since boot, including any time for which the host was suspended.
 pub fn now() -> Moment {
     Moment(read(ClockId::Boottime))
 }
 
+/// Reads the time since boot and the wall clock, within 10 ms of each other.
 pub fn clocks() -> Clocks {
     loop {
-        // Being frozen between the two would look like a step of the wall clock.
-        let (before, wall, after) = (now(), read(ClockId::Realtime), now());
+        // If this process were frozen between the reads, that would look like a step of the wall clock.
+        let before = now();
+        let wall = read(ClockId::Realtime);
+        let after = now();
         if after.since(before) < Duration::from_millis(10) {
             return Clocks { now: after, wall: wall.as_millis() as u64 };
         }
     }
 }
 
+/// Returns how long the host has been suspended in this boot.
 pub(crate) fn suspended() -> Duration {
     let awake = read(ClockId::Monotonic);
     now().0.saturating_sub(awake)
 }
 
+/// Converts a process's start time, which `/proc` gives in clock ticks since boot.
 pub(crate) fn from_ticks(ticks: u64) -> Moment {
     Moment(Duration::from_millis(ticks.saturating_mul(1000) / rustix::param::clock_ticks_per_second().max(1)))
 }
 
-/// The latest moment that a file's timestamp can stand for, if the wall clock has not been stepped since.
+/// Returns the latest moment that a file's timestamp can stand for, if the wall clock has not been stepped since.
 pub(crate) fn from_file_time(seconds: i64, nanoseconds: i64) -> Moment {
     // The kernel stamps files from a clock that lags by up to a tick, and some file systems keep only seconds.
     let precision = if nanoseconds == 0 { Duration::from_secs(1) } else { Duration::from_millis(20) };

@@ -1,4 +1,4 @@
-//! Reads what a daemon's conformance is judged by.
+//! Reads the facts that a daemon's conformance is judged by: its unit files, its directories and its mounts.
 
 use std::path::Path;
 
@@ -9,40 +9,43 @@ use nodevouch_model::{
     unit_file::search,
 };
 
-use crate::{OpenHost, files::Files, wake::WatchSet};
+use crate::{files::Files, open_host::OpenHost, watch_set::WatchSet};
 
 impl OpenHost {
-    /// `unit` is absent for a session row.
+    /// Reads what the conformance checks need. `unit` is `None` for a registry's session row, whose files are sought
+    /// among the user units.
     pub(crate) async fn conformance(
         &mut self,
-        proof: &IdentityCheckSpec,
+        spec: &IdentityCheckSpec,
         unit: Option<&Unit>,
-        interest: &mut WatchSet,
+        watches: &mut WatchSet,
     ) -> Result<ConformanceFacts, Outcome> {
-        let (mut files, mut facts) = (self.files(interest), ConformanceFacts::default());
-        match (unit, &proof.unit) {
-            (Some(unit), _) if proof.conformance.is_some() => {
+        let mut files = self.files(watches);
+        let mut facts = ConformanceFacts::default();
+        match (unit, &spec.unit) {
+            (Some(unit), _) if spec.conformance.is_some() => {
                 facts = unit_files(&mut files, &search::SYSTEM, &unit.id, &unit.names)?;
                 let loaded = unit.files.iter().filter(|path| Some(*path) != unit.source.as_ref());
                 let found = facts.files.iter().map(|(file, _)| &file.path);
                 facts.loaded = resolved(&mut files, loaded)? == resolved(&mut files, found)?;
                 facts.entries =
-                    files.entries(layout::of_identity(proof).map(|layout| layout.own()).unwrap_or_default())?;
+                    files.entries(layout::of_identity(spec).map(|layout| layout.own()).unwrap_or_default())?;
             }
             (None, Some(name)) => facts = unit_files(&mut files, &search::USER, &name.qualified(), &[])?,
             _ => {}
         }
-        if let Some(main) = interest.processes.first().filter(|_| proof.conformance.is_some()) {
+        if let Some(main) = watches.processes.first().filter(|_| spec.conformance.is_some()) {
             facts.mounts = main.mounts()?;
         }
-        for name in &proof.replaces {
-            facts.replaced.push(self.init.systemd.read_unit(&name.qualified(), &mut interest.units).await?.0);
+        for name in &spec.replaces {
+            let (replaced, _) = self.init.systemd.read_unit(&name.qualified(), &mut watches.units).await?;
+            facts.replaced.push(replaced);
         }
         Ok(facts)
     }
 }
 
-/// With merged /usr, one file has two paths.
+/// Resolves the links in each path, so that paths can be compared. With merged /usr, one file has two paths.
 fn resolved<'a>(
     files: &mut Files,
     paths: impl Iterator<Item = &'a String>,
@@ -50,12 +53,13 @@ fn resolved<'a>(
     paths.map(|path| Ok(files.on_disk(Path::new(path))?.path)).collect()
 }
 
+/// Reads the unit file and the drop-ins that systemd would load now from the directories `roots`.
 fn unit_files(files: &mut Files, roots: &[&str], id: &str, aliases: &[String]) -> Result<ConformanceFacts, Outcome> {
     let found =
         search::find(files, roots, (id, aliases), |files, path| files.exists(path), |files, path| files.list(path))?;
     let mut facts = ConformanceFacts::default();
     for path in &found.files {
-        // The date is taken after the text, so that it cannot be that of an earlier one.
+        // The date is taken after the text, so that it cannot be the date of an earlier text.
         let text = files.text(Path::new(path))?;
         facts.files.push((files.unit_file(path, true)?, text));
     }

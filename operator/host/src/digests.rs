@@ -1,5 +1,7 @@
-//! The digests of executables. They are worked out on a thread of their own, which exists only while there is work, and
-//! takes the files in turns so that a large one holds up no other.
+//! Computes and caches the digests of executables.
+//!
+//! The hashing runs on a thread of its own, which exists only while there is work. The thread takes one chunk of each
+//! file in turn, so that a large file holds up no other.
 
 use std::{
     collections::VecDeque,
@@ -10,23 +12,37 @@ use std::{
 };
 
 use nodevouch_evidence::{Digest, Hasher};
+use nodevouch_model::facts::FileId;
 use tokio::sync::Notify;
 
-const MAX_BYTES: u64 = 4 << 30;
-const TURN: usize = 128 << 10;
-/// Two for each receipt that a node can have.
-const REMEMBERED: usize = 512;
+use crate::files::file_id;
 
-/// No write to a file leaves its ctime alone, and no call can set that.
+const MAX_BYTES: u64 = 4 << 30;
+const CHUNK_BYTES: usize = 128 << 10;
+/// Room for two digests for each receipt that a node can have.
+const CACHE_SIZE: usize = 512;
+
+/// Identifies one content of one file. Every write changes the ctime, and no system call can set it back.
 #[derive(Clone, Copy, PartialEq)]
-struct Version([u64; 3], [i64; 2]);
+struct Version {
+    file: FileId,
+    size: u64,
+    ctime: i64,
+    ctime_nsec: i64,
+}
 
 impl Version {
-    fn of(file: &Metadata) -> Self {
-        Self([file.dev(), file.ino(), file.size()], [file.ctime(), file.ctime_nsec()])
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            file: file_id(metadata),
+            size: metadata.size(),
+            ctime: metadata.ctime(),
+            ctime_nsec: metadata.ctime_nsec(),
+        }
     }
 }
 
+/// The cache of digests, and the queue of files to hash.
 #[derive(Default)]
 pub(crate) struct Digests(Arc<Shared>);
 
@@ -38,22 +54,33 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// The one that was asked for last is at the back. Nothing, while it is being worked out.
+    /// The cache, with the most recently requested entry at the back. The result is `None` while the file is being
+    /// hashed.
     known: VecDeque<(Version, Option<io::Result<Digest>>)>,
-    jobs: VecDeque<(Version, File, Hasher)>,
+    jobs: VecDeque<Job>,
+    /// Whether the thread is running.
     working: bool,
 }
 
+/// A file that has been hashed up to its current offset.
+struct Job {
+    version: Version,
+    file: File,
+    hasher: Hasher,
+}
+
 impl Digests {
-    /// Nothing, until [`Self::finished`].
+    /// Returns the file's digest if it is cached. Otherwise has the file hashed and returns `None`: ask again after
+    /// [`Self::finished`].
     pub(crate) fn of(&self, file: File) -> io::Result<Option<Digest>> {
-        let (metadata, mut state) = (file.metadata()?, self.0.lock());
+        let metadata = file.metadata()?;
+        let mut state = self.0.lock();
         if metadata.size() > MAX_BYTES {
             return Err(io::Error::other("it is over the limit of 4 GiB"));
         }
         let version = Version::of(&metadata);
         let index = state.known.iter().position(|(known, _)| *known == version);
-        // A failure is given once, and then tried again.
+        // A failure is returned once and leaves the cache, so the next call tries again.
         let digest = match index.and_then(|index| state.known.remove(index)) {
             Some((_, result)) => result.transpose()?,
             None => {
@@ -62,19 +89,20 @@ impl Digests {
                     std::thread::Builder::new().name("hasher".into()).spawn(move || shared.work())?;
                     state.working = true;
                 }
-                state.jobs.push_back((version, file, Digest::hasher()));
+                state.jobs.push_back(Job { version, file, hasher: Digest::hasher() });
                 None
             }
         };
         // A file that keeps changing must not push the others out.
-        state.known.retain(|(known, _)| known.0[..2] != version.0[..2]);
-        if state.known.len() >= REMEMBERED {
+        state.known.retain(|(known, _)| known.file != version.file);
+        if state.known.len() >= CACHE_SIZE {
             state.known.pop_front();
         }
         state.known.push_back((version, digest.map(Ok)));
         Ok(digest)
     }
 
+    /// Waits until the hashing of some file has ended.
     pub(crate) async fn finished(&self) {
         self.0.finished.notified().await;
     }
@@ -85,22 +113,24 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn next_job(&self) -> Option<(Version, File, Hasher)> {
+    /// Takes the next job. If there is none, records that the thread ends.
+    fn next_job(&self) -> Option<Job> {
         let mut state = self.lock();
         let job = state.jobs.pop_front();
         state.working = job.is_some();
         job
     }
 
+    /// The thread's loop, which ends when no job is left.
     fn work(&self) {
-        let mut buffer = vec![0; TURN];
-        while let Some((version, mut file, mut hasher)) = self.next_job() {
+        let mut buffer = vec![0; CHUNK_BYTES];
+        while let Some(Job { version, mut file, mut hasher }) = self.next_job() {
             // A file that changes meanwhile is another version, so this digest will never be asked for.
             let changed = file.metadata().is_ok_and(|now| Version::of(&now) != version);
             let result = match file.read(&mut buffer) {
                 Ok(length) if length > 0 && !changed => {
                     hasher.update(&buffer[..length]);
-                    self.lock().jobs.push_back((version, file, hasher));
+                    self.lock().jobs.push_back(Job { version, file, hasher });
                     continue;
                 }
                 Ok(_) if changed => Err(io::Error::other("it changed as it was read")),
@@ -120,8 +150,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_small_file_overtakes_a_large_one_and_a_changed_file_is_hashed_again() {
-        let (digests, large, small) =
-            (Digests::default(), tempfile::tempfile().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let digests = Digests::default();
+        let large = tempfile::tempfile().unwrap();
+        let small = tempfile::NamedTempFile::new().unwrap();
         large.set_len(MAX_BYTES).unwrap();
         let ask_large = || digests.of(large.try_clone().unwrap());
         assert_eq!(ask_large().unwrap(), None);

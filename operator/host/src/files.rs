@@ -1,4 +1,4 @@
-//! Facts about files on the host. Each path that is read here is also watched.
+//! Reads facts about files on the host. Each path that is read here is also watched.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -17,66 +17,77 @@ use nodevouch_model::{
 };
 
 use crate::{
-    clock, fault,
+    clock,
+    fault::fault,
+    inotify::Inotify,
     root::{Handle, LastLink, Root, Walk},
-    wake::{ANY_NAME, Inotify, WatchSet},
+    watch_set::{ANY_NAME, WatchSet},
 };
 
-/// Enough for the first line, with any padding.
+/// How much of a PID file is read: enough for the first line, with any padding.
 const PID_FILE_BYTES: u64 = 64;
 const KEY_FILE_BYTES: u64 = 4096;
-/// About half a million accounts.
+/// The size limit of a text file. An /etc/passwd of this size has about half a million accounts.
 const MAX_TEXT: u64 = 32 << 20;
 
-/// Reads files for one subject.
+/// Reads the host's files, and adds each path that it reads to one watch set.
 pub struct Files<'a> {
     pub(crate) root: &'a Root,
     pub(crate) inotify: &'a mut Inotify,
-    pub(crate) interest: &'a mut WatchSet,
+    pub(crate) watches: &'a mut WatchSet,
 }
 
-/// A root directory that is read once, with no runtime and no watch: an image that is being built, or a restore.
-pub struct Tree(Root, Inotify, WatchSet);
+/// A root directory that is read once, with no runtime and no watches, such as an image that is being built or a
+/// restored backup.
+pub struct Tree {
+    root: Root,
+    inotify: Inotify,
+    watches: WatchSet,
+}
 
 impl Tree {
     pub fn at(root: &Path) -> Result<Self, Outcome> {
-        Ok(Self(Root::at(root)?, Inotify::default(), WatchSet::default()))
+        Ok(Self { root: Root::at(root)?, inotify: Inotify::default(), watches: WatchSet::default() })
     }
 
     pub fn files(&mut self) -> Files<'_> {
-        Files { root: &self.0, inotify: &mut self.1, interest: &mut self.2 }
+        Files { root: &self.root, inotify: &mut self.inotify, watches: &mut self.watches }
     }
 }
 
+/// The result of opening a path. Only a regular file is ever opened.
 pub(crate) enum Opened {
     Missing,
     NotRegular,
     File(File),
 }
 
+/// Returns the device and the inode, which tell one file from another whatever their paths.
 pub fn file_id(metadata: &Metadata) -> FileId {
     FileId { device: metadata.dev(), inode: metadata.ino() }
 }
 
 impl Files<'_> {
+    /// Resolves `path` within the host's root, and watches each name on the way.
     pub(crate) fn walk(&mut self, path: &Path) -> Result<Walk, Outcome> {
         self.walk_to(path, LastLink::Follow)
     }
 
     fn walk_to(&mut self, path: &Path, last: LastLink) -> Result<Walk, Outcome> {
-        let watch = |directory: &_, name: &_| self.inotify.watch(directory, Some(name), self.interest);
+        let watch = |directory: &_, name: &_| self.inotify.watch(directory, Some(name), self.watches);
         self.root.walk_to(path, last, watch).map_err(|error| fault(path.display(), error))
     }
 
-    /// A link counts, wherever it leads.
+    /// Whether `path` exists. A symbolic link counts, wherever it leads.
     pub fn exists(&mut self, path: impl AsRef<Path>) -> Result<bool, Outcome> {
         Ok(self.walk_to(path.as_ref(), LastLink::Stop)?.found.is_some())
     }
 
-    /// Visits each stretch up to and with a newline. A file that is missing or not regular has none.
+    /// Visits each line as bytes, with its newline. A file that is missing or not regular has no lines.
     pub(crate) fn each_raw_line(&mut self, path: &Path, mut visit: impl FnMut(&[u8])) -> Result<(), Outcome> {
         let Opened::File(file) = self.open(path)? else { return Ok(()) };
-        let (mut reader, mut line) = (BufReader::new(file.take(MAX_TEXT)), Vec::new());
+        let mut reader = BufReader::new(file.take(MAX_TEXT));
+        let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line).map_err(|error| fault(path.display(), error))? > 0 {
             visit(&line);
             line.clear();
@@ -87,14 +98,16 @@ impl Files<'_> {
         Ok(())
     }
 
+    /// Visits each line as text, without its newline.
     pub(crate) fn each_line(&mut self, path: &Path, mut visit: impl FnMut(&str)) -> Result<(), Outcome> {
         self.each_raw_line(path, |line| visit(String::from_utf8_lossy(line).trim_end_matches('\n')))
     }
 
-    /// Empty for a file that is missing or not regular.
+    /// Returns a file's text, which is empty if the file is missing or not regular.
     pub fn text(&mut self, path: &Path) -> Result<String, Outcome> {
         let mut text = String::new();
-        self.each_raw_line(path, |line| text += &String::from_utf8_lossy(line)).map(|()| text)
+        self.each_raw_line(path, |line| text += &String::from_utf8_lossy(line))?;
+        Ok(text)
     }
 
     /// Whether `path`, or the directory that it would be made in, is on a read-only mount.
@@ -108,7 +121,7 @@ impl Files<'_> {
         Ok(false)
     }
 
-    /// The names in a directory, in order. Nothing, if it is none.
+    /// Returns the sorted names in a directory. `None` if `path` is not a directory.
     pub(crate) fn list(&mut self, path: &str) -> Result<Option<Vec<String>>, Outcome> {
         let Some((handle, _)) = self.walk(Path::new(path))?.found.filter(|(_, found)| found.is_dir()) else {
             return Ok(None);
@@ -116,8 +129,9 @@ impl Files<'_> {
         Ok(Some(self.names(Path::new(path), &handle)?.iter().map(|name| name.to_string_lossy().into_owned()).collect()))
     }
 
+    /// Returns the sorted names in `directory`, and watches it for any name. `path` is for the error message.
     pub(crate) fn names(&mut self, path: &Path, directory: &Handle) -> Result<Vec<OsString>, Outcome> {
-        self.inotify.watch(directory, Some(OsStr::new(ANY_NAME)), self.interest);
+        self.inotify.watch(directory, Some(OsStr::new(ANY_NAME)), self.watches);
         let names = std::fs::read_dir(directory.alias())
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<_> = names.map_err(|error| fault(path.display(), error))?;
@@ -125,6 +139,7 @@ impl Files<'_> {
         Ok(names)
     }
 
+    /// Reads a receipt's file, without following a link in its last component. `None` if it does not exist.
     pub(crate) fn receipt(&mut self, path: &Path) -> Result<Option<ReceiptFile>, Outcome> {
         let walk = self.walk_to(path, LastLink::Stop)?;
         let Some(links) = walk.found.as_ref().map(|(_, metadata)| metadata.nlink()) else { return Ok(None) };
@@ -134,14 +149,16 @@ impl Files<'_> {
             file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| fault(path.display(), error))?;
             content = Some(Receipt::parse(&bytes));
         }
-        let mut trail = ownerships(walk);
-        Ok(trail.pop().map(|file| ReceiptFile { trail, file, links, content }))
+        let mut steps = ownerships(walk);
+        Ok(steps.pop().map(|file| ReceiptFile { trail: steps, file, links, content }))
     }
 
-    /// Each directory and link on the way to `path`, and then the file, if that is `file`.
-    pub(crate) fn trail_to(&mut self, path: &str, file: FileId) -> Result<Option<Vec<Ownership>>, Outcome> {
+    /// Returns the ownership of each directory and link on the way to `path`, and then of the file. `None` unless
+    /// `path` leads to `file`.
+    pub(crate) fn ownerships_to(&mut self, path: &str, file: FileId) -> Result<Option<Vec<Ownership>>, Outcome> {
         let walk = self.walk(Path::new(path))?;
-        Ok((walk.found.as_ref().map(|(_, found)| file_id(found)) == Some(file)).then(|| ownerships(walk)))
+        let leads_to_file = walk.found.as_ref().is_some_and(|(_, found)| file_id(found) == file);
+        Ok(leads_to_file.then(|| ownerships(walk)))
     }
 
     pub(crate) fn open(&mut self, path: &Path) -> Result<Opened, Outcome> {
@@ -154,12 +171,13 @@ impl Files<'_> {
             None => Ok(Opened::Missing),
             Some((_, metadata)) if !metadata.is_file() => Ok(Opened::NotRegular),
             Some((handle, _)) => {
-                self.inotify.watch(handle, None, self.interest);
+                self.inotify.watch(handle, None, self.watches);
                 handle.open().map(Opened::File).map_err(|error| fault(path.display(), error))
             }
         }
     }
 
+    /// Reads the process id on a file's first line, and who could have written it and when.
     pub(crate) fn pid_file(&mut self, path: &Path) -> Result<PidFile, Outcome> {
         let file = match self.open(path)? {
             Opened::Missing => return Ok(PidFile::Missing),
@@ -178,6 +196,7 @@ impl Files<'_> {
         }))
     }
 
+    /// Reads the public key that a TrustBinding's `keyFrom` names.
     pub fn key_file(&mut self, path: &Path) -> Result<KeyFile, Outcome> {
         let walk = self.walk(path)?;
         let file = match self.open_found(path, &walk)? {
@@ -192,10 +211,12 @@ impl Files<'_> {
         Ok(KeyFile::Found { key: text.parse().map(Box::new), labelled, trail: ownerships(walk) })
     }
 
+    /// Describes a process's executable, from the target and the metadata of its `/proc/PID/exe`.
+    ///
     /// The kernel appends " (deleted)" to the link of an unlinked executable, but a real name may end that way too.
     pub(crate) fn running(&mut self, link: PathBuf, metadata: &Metadata) -> Result<Running, Outcome> {
-        let (file, born) =
-            (file_id(metadata), metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()));
+        let file = file_id(metadata);
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let born = born.map(|born| clock::from_file_time(born.as_secs() as i64, born.subsec_nanos().max(1).into()));
         let still_there = self.on_disk(&link)?.file == Some(file);
         Ok(match link.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
@@ -204,12 +225,16 @@ impl Files<'_> {
         })
     }
 
+    /// Returns where `path` leads, which file is there, and when that last changed.
     pub fn on_disk(&mut self, path: &Path) -> Result<OnDisk, Outcome> {
         let walk = self.walk(path)?;
-        let (changed, file) = (changed(&walk), walk.found.map(|(_, metadata)| file_id(&metadata)));
+        let changed = last_changed(&walk);
+        let file = walk.found.map(|(_, metadata)| file_id(&metadata));
         Ok(OnDisk { path: walk.path, file, changed })
     }
 
+    /// Reads the ownership and the date of a path that defines a unit or could add to it. `loaded` says that the init
+    /// system has loaded the file, so it should exist.
     pub(crate) fn unit_file(&mut self, path: &str, loaded: bool) -> Result<UnitFile, Outcome> {
         let walk = self.walk(Path::new(path))?;
         Ok(UnitFile {
@@ -220,7 +245,7 @@ impl Files<'_> {
                 Some((_, directory)) if path.ends_with("service.d") => {
                     clock::from_file_time(directory.ctime(), directory.ctime_nsec())
                 }
-                _ if loaded => changed(&walk),
+                _ if loaded => last_changed(&walk),
                 _ => Moment::default(),
             },
             trail: ownerships(walk),
@@ -229,13 +254,14 @@ impl Files<'_> {
 }
 
 /// When the file, or a link on the way to it, last changed.
-fn changed(walk: &Walk) -> Moment {
-    let steps = walk.trail.iter().filter(|(_, step)| !step.is_dir());
+fn last_changed(walk: &Walk) -> Moment {
+    let steps = walk.steps.iter().filter(|(_, step)| !step.is_dir());
     steps.map(|(_, step)| clock::from_file_time(step.ctime(), step.ctime_nsec())).max().unwrap_or_default()
 }
 
+/// Returns the ownership of each step of a walk.
 pub(crate) fn ownerships(walk: Walk) -> Vec<Ownership> {
     let ownership =
         |(path, step): (PathBuf, Metadata)| Ownership { path, uid: step.uid(), gid: step.gid(), mode: step.mode() };
-    walk.trail.into_iter().map(ownership).collect()
+    walk.steps.into_iter().map(ownership).collect()
 }

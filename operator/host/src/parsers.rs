@@ -1,4 +1,4 @@
-//! Properties of the readers of a host's files, over seeded input.
+//! Property tests of the parsers of a host's files, over seeded random input.
 
 use std::{fs, path::Path};
 
@@ -11,18 +11,20 @@ use proptest::{
 };
 
 use crate::{
-    accounts::Database,
+    accounts::{self, Database, userdb},
     files::Files,
     init::openrc,
+    inotify::Inotify,
     process,
     root::Root,
-    scan, userdb,
-    wake::{Inotify, WatchSet},
+    scan,
+    watch_set::WatchSet,
 };
 
+/// Pieces of text that mean something to some parser, separated by `|`.
 const PIECES: &str = "0|7|-1|4294967296|a|b|:|:x:|,|#|+|[|]| |\t|\r|\0|é|'|=|_|/|ro|Uid:|NoNewPrivs:|files|depinfo_1_";
 
-/// One line, of pieces that mean something to some reader.
+/// Generates one line from the pieces.
 fn line() -> impl Strategy<Value = String> {
     vec(select(Vec::from_iter(PIECES.split('|'))), 0..8).prop_map(|pieces| pieces.concat())
 }
@@ -31,14 +33,15 @@ fn lines() -> impl Strategy<Value = String> {
     vec(line(), 0..5).prop_map(|lines| lines.iter().map(|line| format!("{line}\n")).collect())
 }
 
-fn with<T>(contents: &[(&str, &str)], read: impl FnOnce(&mut Files) -> T) -> T {
+/// Runs `read` on a temporary root that holds these paths with these contents.
+fn with_files<T>(contents: &[(&str, &str)], read: impl FnOnce(&mut Files) -> T) -> T {
     let directory = tempfile::tempdir().unwrap();
     for (path, content) in contents {
         let path = directory.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
     }
     let root = Root::at(directory.path()).unwrap();
-    read(&mut Files { root: &root, inotify: &mut Inotify::default(), interest: &mut WatchSet::default() })
+    read(&mut Files { root: &root, inotify: &mut Inotify::default(), watches: &mut WatchSet::default() })
 }
 
 proptest! {
@@ -50,18 +53,18 @@ proptest! {
         let switch = format!("{before}passwd: files #{comment}\n{after}");
         let contents = [("etc/passwd", &*text), ("etc/group", &text), ("etc/nsswitch.conf", &switch)];
         for database in [Database::Users, Database::Groups] {
-            let found = with(&contents, |files| database.read(files, &[Some("mail")], vec![])).unwrap().entries;
+            let found = with_files(&contents, |files| accounts::read(files, database, &[Some("mail")], vec![])).unwrap().entries;
             let ids: Vec<_> = found.iter().filter(|entry| entry.name == "mail").map(|entry| entry.id).collect();
             prop_assert_eq!(ids, [500]);
         }
     }
 
     #[test]
-    fn a_damaged_user_record_is_read_or_is_named_as_unread(at in any::<Index>(), removed in 0..3usize, inserted in line()) {
+    fn a_damaged_user_record_is_either_read_or_listed_as_unasked(at in any::<Index>(), removed in 0..3usize, inserted in line()) {
         let mut record = String::from(r#"{"userName":"mail","uid":500,"memberOf":["a"]}"#);
         let at = at.index(record.len());
         record.replace_range(at..record.len().min(at + removed), &inserted);
-        let found = with(&[("etc/userdb/mail.user", &record)], |files| userdb::read(files, Database::Users)).unwrap();
+        let found = with_files(&[("etc/userdb/mail.user", &record)], |files| userdb::read(files, Database::Users)).unwrap();
         prop_assert_eq!(found.entries.len() + found.unasked.len(), 1);
         prop_assert!(found.entries.iter().all(|entry| record.split(|c: char| !c.is_ascii_digit()).any(|number| number == entry.id.to_string())));
     }
@@ -70,14 +73,14 @@ proptest! {
     fn no_argument_passes_for_the_pid_file_that_openrc_recorded(before in line(), after in line()) {
         let daemon = format!("argv_0={before}pidfile=/other\npidfile=/pid\nargv_1={after}pidfile=/other\n");
         let contents = [("etc/init.d/s", ""), ("run/openrc/started/s", ""), ("run/openrc/daemons/s/001", &daemon)];
-        let service = with(&contents, |files| openrc::service(files, "s")).unwrap();
+        let service = with_files(&contents, |files| openrc::service(files, "s")).unwrap();
         let Tracking::PidFile { path, .. } = service.service.unwrap().tracking else { panic!("no PID file") };
         prop_assert_eq!(path, "/pid");
     }
 
     #[test]
     fn a_pid_file_names_the_number_on_its_first_line_or_nothing(first in line(), rest in lines()) {
-        let found = with(&[("pid", &format!("{first}\n{rest}"))], |files| files.pid_file(Path::new("/pid"))).unwrap();
+        let found = with_files(&[("pid", &format!("{first}\n{rest}"))], |files| files.pid_file(Path::new("/pid"))).unwrap();
         if let PidFile::Names { pid, .. } = found {
             prop_assert_eq!(pid.to_string(), first.trim().trim_start_matches(['+', '0']));
         }
@@ -116,11 +119,12 @@ proptest! {
     #[test]
     fn openrcs_dependents_are_found_through_cycles_and_noise(needs in vec((0..5usize, 0..5usize), 0..8), noise in lines()) {
         let entry = |(one, other): &(_, _)| format!("{noise}depinfo_1_service='s{one}'\ndepinfo_1_needsme_0='s{other}'\n");
-        let (tree, started) = (needs.iter().map(entry).collect::<String>(), [0, 1, 2, 3, 4].map(|n| format!("run/openrc/started/s{n}")));
+        let tree = needs.iter().map(entry).collect::<String>();
+        let started = [0, 1, 2, 3, 4].map(|n| format!("run/openrc/started/s{n}"));
         let contents: Vec<_> = started.iter().map(|path| (&**path, "")).chain([("run/openrc/deptree", &*tree)]).collect();
         let mut reached = [true, false, false, false, false];
         needs.iter().cycle().take(5 * needs.len()).for_each(|(one, other)| reached[*other] |= reached[*one]);
         let expected = (1..5).filter(|n| reached[*n]).map(|n| format!("s{n}.service"));
-        prop_assert!(with(&contents, |files| openrc::reach(files, "s0")).unwrap().dependents.into_iter().eq(expected));
+        prop_assert!(with_files(&contents, |files| openrc::reach(files, "s0")).unwrap().dependents.into_iter().eq(expected));
     }
 }

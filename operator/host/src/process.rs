@@ -1,5 +1,7 @@
-//! Processes, held by pidfd. What is read from `/proc` counts only if the held process was still alive afterwards, so
-//! a reused PID can never lend its facts to the process that had it before.
+//! Reads processes from `/proc`, and holds each by a pidfd.
+//!
+//! What is read counts only if the pidfd shows that the process was still alive afterwards. So the facts of a process
+//! that has reused a PID are never taken for those of the process that had it before.
 
 use std::{
     fs::{self, File, Metadata},
@@ -22,21 +24,22 @@ use rustix::{
 };
 use tokio::io::unix::AsyncFd;
 
-use crate::{clock, fault, wake::readable};
+use crate::{clock, fault::fault, fd::readable};
 
-/// Of a unit with no main process. Each root holds a descriptor.
+/// How many process trees a unit with no main process may have. The root of each takes a file descriptor.
 const MAX_ROOTS: usize = 64;
 const MAX_ANCESTORS: usize = 8;
-/// More than any command line that can be declared.
+/// How much of a command line is read. This is more than any that can be declared.
 const MAX_COMMAND_LINE: u64 = 1 << 20;
 
+/// A process's facts, and the pidfd that ties later reads to that same process.
 pub(crate) struct ProcessHandle {
     pub(crate) process: Process,
     pidfd: AsyncFd<OwnedFd>,
 }
 
 impl ProcessHandle {
-    /// Nothing, if no such process is alive.
+    /// Opens and reads a process. `None` if no process with this id is alive.
     pub(crate) fn open(pid: u32) -> Result<Option<Self>, Outcome> {
         let Some(raw) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
         let pidfd = match rustix::process::pidfd_open(raw, PidfdFlags::empty()) {
@@ -63,19 +66,21 @@ impl ProcessHandle {
         Ok(facts.map(|process| Self { process, pidfd }))
     }
 
-    /// The kernel's name for what it is running, and the file itself. Nothing, if it has exited.
+    /// Returns the kernel's name for the process's executable, and that file's metadata. `None` if the process has
+    /// exited.
     pub(crate) fn executable(&self) -> Result<Option<(PathBuf, Metadata)>, Outcome> {
         let pid = self.process.id.pid;
         let link = format!("/proc/{pid}/exe");
         while_alive(pid, self.pidfd.get_ref(), || Ok((fs::read_link(&link)?, fs::metadata(&link)?)))
     }
 
-    /// The file that it is running, even if that has no name any more.
+    /// Opens the process's executable, even if the file has been deleted. `None` if the process has exited.
     pub(crate) fn open_executable(&self) -> Result<Option<File>, Outcome> {
         let pid = self.process.id.pid;
         while_alive(pid, self.pidfd.get_ref(), || File::open(format!("/proc/{pid}/exe")))
     }
 
+    /// Returns the command line, from `argv[0]` on. `None` if the process has exited.
     pub(crate) fn arguments(&self) -> Result<Option<Vec<Vec<u8>>>, Outcome> {
         let pid = self.process.id.pid;
         while_alive(pid, self.pidfd.get_ref(), || {
@@ -85,43 +90,48 @@ impl ProcessHandle {
         })
     }
 
+    /// Reads the process's mounts. `None` if the process has exited, or has no mount at `/`.
     pub(crate) fn mounts(&self) -> Result<Option<Mounts>, Outcome> {
         let pid = self.process.id.pid;
         let table = while_alive(pid, self.pidfd.get_ref(), || fs::read(format!("/proc/{pid}/mountinfo")))?;
         Ok(table.and_then(|table| mounts(&String::from_utf8_lossy(&table))))
     }
 
+    /// Ready once the process has exited.
     pub(crate) fn poll_exit(&self, context: &mut Context) -> Poll<()> {
         self.pidfd.poll_read_ready(context).map(drop)
     }
 }
 
-/// The live ones of `pids` whose parent is not among them, the oldest first.
+/// Opens the roots of the process trees in `pids`: the live processes whose parent is not among them. The oldest comes
+/// first.
 pub(crate) fn roots(pids: &[u32]) -> Result<Vec<ProcessHandle>, Outcome> {
     let mut roots = Vec::new();
     for pid in pids {
-        roots.extend(ProcessHandle::open(*pid)?.filter(|held| !pids.contains(&held.process.parent)));
+        roots.extend(ProcessHandle::open(*pid)?.filter(|handle| !pids.contains(&handle.process.parent)));
         if roots.len() > MAX_ROOTS {
             let message =
                 format!("the unit has no main process and over {MAX_ROOTS} process trees; give it a PIDFile=");
             return Err(Outcome::new(nodevouch_api::Reason::HostUnreadable, message));
         }
     }
-    roots.sort_by_key(|held| (held.process.started, held.process.id.pid));
+    roots.sort_by_key(|handle| (handle.process.started, handle.process.id.pid));
     Ok(roots)
 }
 
-/// The nearest first. They are not held, so they may explain a verdict and must not decide one.
+/// Returns the PIDs of a process's ancestors, the nearest first. No pidfd holds them, so they may explain a verdict but
+/// must not decide one.
 pub(crate) fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     let parent = |pid: &u32| stat(*pid).ok().map(|stat| stat.ppid.unsigned_abs()).filter(|parent| *parent > 0);
     std::iter::successors(parent(&pid), parent).take(MAX_ANCESTORS)
 }
 
+/// Returns every PID in `/proc`.
 pub(crate) fn all() -> impl Iterator<Item = u32> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-/// A process that has `id` as a user or a group.
+/// Finds a process that has `id` as one of its user or group ids.
 pub(crate) fn with_id(id: u32) -> Result<Option<u32>, Outcome> {
     for pid in all() {
         let status = match fs::read(format!("/proc/{pid}/status")) {
@@ -139,21 +149,27 @@ pub(crate) fn with_id(id: u32) -> Result<Option<u32>, Outcome> {
     Ok(None)
 }
 
+/// Whether the process's executable has been deleted or replaced. `false` if that cannot be read.
 pub(crate) fn runs_an_unlinked_file(pid: u32) -> bool {
-    fs::metadata(format!("/proc/{pid}/exe")).is_ok_and(|file| file.nlink() == 0)
-        || fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|link| {
-            // On an overlay, a lower file that has been replaced keeps its links.
-            link.as_os_str().as_encoded_bytes().ends_with(b" (deleted)")
-                && fs::metadata(
-                    PathBuf::from(format!("/proc/{pid}/root")).join(link.strip_prefix("/").unwrap_or(&link)),
-                )
-                .is_err()
-        })
+    let executable = format!("/proc/{pid}/exe");
+    if fs::metadata(&executable).is_ok_and(|file| file.nlink() == 0) {
+        return true;
+    }
+    // On an overlay, a lower file that has been replaced keeps its link count. Only the kernel's name for it tells.
+    let Ok(link) = fs::read_link(&executable) else { return false };
+    if !link.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") {
+        return false;
+    }
+    // A real name may end that way too.
+    let in_its_root = PathBuf::from(format!("/proc/{pid}/root")).join(link.strip_prefix("/").unwrap_or(&link));
+    fs::metadata(in_its_root).is_err()
 }
 
+/// Runs `read`, and returns its result only if the process is still alive afterwards. `None` if it has exited or is
+/// exiting.
 fn while_alive<T>(pid: u32, pidfd: &OwnedFd, read: impl FnOnce() -> io::Result<T>) -> Result<Option<T>, Outcome> {
     let value = read();
-    // A large process takes a while to die, and its pidfd speaks only at the end.
+    // A large process takes a while to exit, and its pidfd becomes readable only at the end.
     let exiting = stat(pid).is_ok_and(|stat| stat.flags & StatFlags::PF_EXITING.bits() != 0);
     let exited = rustix::event::poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default()));
     match (exited, value) {
@@ -168,7 +184,10 @@ pub(crate) fn stat(pid: u32) -> io::Result<Stat> {
     Stat::from_read(&fs::read(format!("/proc/{pid}/stat"))?[..]).map_err(io::Error::other)
 }
 
-/// procfs refuses the whole file when the process's name is not UTF-8, as happens when the kernel cuts it short.
+/// Parses the `Uid:` or `Gid:` line of `/proc/PID/status` into the effective, real, saved and file-system ids.
+///
+/// The procfs crate is not used for this, because it refuses the whole file when the process's name is not UTF-8. That
+/// happens when the kernel cuts a name short.
 pub(crate) fn ids(status: &str, label: &str) -> io::Result<[u32; 4]> {
     match field(status, label).split_whitespace().map_while(|id| id.parse().ok()).collect::<Vec<u32>>()[..] {
         [real, effective, saved, file_system] => Ok([effective, real, saved, file_system]),
@@ -176,11 +195,12 @@ pub(crate) fn ids(status: &str, label: &str) -> io::Result<[u32; 4]> {
     }
 }
 
+/// Returns the value after `label` in `/proc/PID/status`, or an empty string.
 fn field<'a>(status: &'a str, label: &str) -> &'a str {
     status.lines().find_map(|line| line.strip_prefix(label)).unwrap_or_default().trim()
 }
 
-/// What the kernel does not show counts as unconfined.
+/// Parses what `/proc/PID/status` shows of a sandbox. A field that the kernel does not show counts as unconfined.
 pub(crate) fn confinement(status: &str) -> Confinement {
     let capabilities = |label| u64::from_str_radix(field(status, label), 16).unwrap_or(u64::MAX);
     Confinement {
@@ -192,25 +212,33 @@ pub(crate) fn confinement(status: &str) -> Confinement {
     }
 }
 
+/// One line of a mountinfo table.
+struct Mount<'a> {
+    /// The directory of the file system that is mounted.
+    source: &'a str,
+    read_only: bool,
+}
+
+/// Parses what a mountinfo table shows of a process's sandbox. `None` if it has no mount at `/`.
 pub(crate) fn mounts(table: &str) -> Option<Mounts> {
-    // The last at a path is the topmost. Each gives the directory that was mounted, and whether it is read-only.
+    // Of the mounts at one path, the last is the topmost.
     let at = |path: &str| {
         table.lines().rev().find_map(|line| match line.split(' ').skip(3).take(3).collect::<Vec<_>>()[..] {
-            [source, point, options] if point == path => Some((source, options.starts_with("ro"))),
+            [source, point, options] if point == path => Some(Mount { source, read_only: options.starts_with("ro") }),
             _ => None,
         })
     };
     let homes = ["/home", "/root", "/run/user", "/var/home"];
     Some(Mounts {
-        root_read_only: at("/")?.1,
-        home_read_only: homes.into_iter().filter_map(at).any(|(_, read_only)| read_only),
+        root_read_only: at("/")?.read_only,
+        home_read_only: homes.into_iter().filter_map(at).any(|mount| mount.read_only),
         // A recent systemd may mount a tmpfs of its own in place of a directory.
         private_tmp: ["/tmp", "/var/tmp"].into_iter().all(|path| at(path).is_some())
-            || at("/tmp").is_some_and(|(source, _)| source.contains("systemd-private")),
+            || at("/tmp").is_some_and(|mount| mount.source.contains("systemd-private")),
     })
 }
 
-/// The live process that a PID file names.
+/// Opens the process that a PID file names. `None` if it names none that is alive.
 pub(crate) fn named_by(file: &PidFile) -> Result<Option<ProcessHandle>, Outcome> {
     if let PidFile::Names { pid, .. } = file { ProcessHandle::open(*pid) } else { Ok(None) }
 }

@@ -1,8 +1,8 @@
-//! The host's file system, wherever we stand.
+//! Resolves paths in the host's file system, from the host itself or from a container.
 //!
-//! From a container the kernel would resolve an absolute symbolic link in the container's own root. So paths are walked
-//! here, a component at a time and never above the host's root. The walk also yields each directory and link on the way,
-//! which is what must be watched, and what must be trustworthy.
+//! From a container, the kernel would resolve an absolute symbolic link in the container's own root. So paths are
+//! walked here, one component at a time and never above the host's root. The walk also yields each directory and link
+//! on the way, because each must be watched, and each must be trustworthy.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -22,11 +22,12 @@ use rustix::{
     io::Errno,
 };
 
-use crate::fault;
+use crate::fault::fault;
 
-/// The kernel's own limit.
+/// How many symbolic links one path may pass through. This is the kernel's own limit.
 const MAX_LINKS: u32 = 40;
 
+/// Where this process runs, which decides how it reaches the host's files.
 #[derive(Clone, Copy, Debug)]
 pub enum HostRoot {
     /// On the host itself.
@@ -36,7 +37,7 @@ pub enum HostRoot {
 }
 
 impl HostRoot {
-    /// Where the host's `/` is.
+    /// The path at which this process finds the host's `/`.
     pub fn root(self) -> &'static Path {
         Path::new(match self {
             Self::Host => "/",
@@ -45,10 +46,11 @@ impl HostRoot {
     }
 }
 
+/// The open root directory of a host.
 #[derive(Clone)]
 pub(crate) struct Root(Arc<Handle>);
 
-/// A file that has been found but not opened, so that a FIFO or a device is never touched.
+/// An `O_PATH` descriptor: a file that has been found but not opened, so that a FIFO or a device is never touched.
 pub(crate) struct Handle(File);
 
 /// What to do when the last name in a path is a symbolic link.
@@ -58,11 +60,13 @@ pub(crate) enum LastLink {
     Stop,
 }
 
+/// The result of resolving a path.
 pub(crate) struct Walk {
-    /// Each directory and link on the way, then the file.
-    pub(crate) trail: Vec<(PathBuf, Metadata)>,
+    /// Each directory and link on the way, and then the file.
+    pub(crate) steps: Vec<(PathBuf, Metadata)>,
     /// Where the path leads, or would lead.
     pub(crate) path: PathBuf,
+    /// The file at the end. `None` if it does not exist, or the links form a loop.
     pub(crate) found: Option<(Arc<Handle>, Metadata)>,
 }
 
@@ -72,7 +76,7 @@ impl Handle {
             .map(|fd| Self(fd.into()))
     }
 
-    /// A path that leads to this very file for as long as the handle lives.
+    /// Returns a path that leads to this same file for as long as the handle lives.
     pub(crate) fn alias(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
     }
@@ -83,6 +87,7 @@ impl Handle {
 }
 
 impl Root {
+    /// Opens the host's root. Fails in a container that does not share the host's PID namespace.
     pub(crate) fn open(host_root: HostRoot) -> Result<Self, Outcome> {
         match host_root {
             // `pause` is process 1 of a pod with shareProcessNamespace.
@@ -98,6 +103,7 @@ impl Root {
         }
     }
 
+    /// Opens any directory as a root.
     pub(crate) fn at(path: &Path) -> Result<Self, Outcome> {
         let handle = Handle::find(CWD, path.as_os_str(), OFlags::DIRECTORY);
         handle.map(|handle| Self(Arc::new(handle))).map_err(|error| fault(path.display(), error))
@@ -107,58 +113,66 @@ impl Root {
         let path = Path::new("/proc/sys/kernel/random/boot_id");
         let mut id = String::new();
         let read = self.find(path).and_then(|file| file.open()?.take(64).read_to_string(&mut id));
-        read.map(|_| id.trim().to_owned()).map_err(|error| fault(path.display(), error))
+        read.map_err(|error| fault(path.display(), error))?;
+        Ok(id.trim().to_owned())
     }
 
+    /// Resolves `path` to a file that must exist.
     pub(crate) fn find(&self, path: &Path) -> io::Result<Arc<Handle>> {
         self.walk(path, |_, _| {})?.found.map(|(handle, _)| handle).ok_or_else(|| Errno::NOENT.into())
     }
 
-    /// Calls `before` with each directory and name, before that name is looked up.
-    pub(crate) fn walk(&self, path: &Path, before: impl FnMut(&Handle, &OsStr)) -> io::Result<Walk> {
-        self.walk_to(path, LastLink::Follow, before)
+    /// Resolves `path`, and follows every link. Calls `before_lookup` with each directory and name before that name is
+    /// looked up.
+    pub(crate) fn walk(&self, path: &Path, before_lookup: impl FnMut(&Handle, &OsStr)) -> io::Result<Walk> {
+        self.walk_to(path, LastLink::Follow, before_lookup)
     }
 
+    /// Like [`Self::walk`], but `last` says whether to follow a link in the last component.
     pub(crate) fn walk_to(
         &self,
         path: &Path,
         last: LastLink,
-        mut before: impl FnMut(&Handle, &OsStr),
+        mut before_lookup: impl FnMut(&Handle, &OsStr),
     ) -> io::Result<Walk> {
-        let mut walk = Walk { trail: Vec::new(), path: "/".into(), found: None };
-        let (mut ahead, mut entered, mut links) = (reversed(path), Vec::<Arc<Handle>>::new(), 0);
-        while let Some(name) = ahead.pop() {
+        let mut walk = Walk { steps: Vec::new(), path: "/".into(), found: None };
+        let mut pending = components_reversed(path);
+        // What has been entered below the root, the innermost last.
+        let mut entered = Vec::<Arc<Handle>>::new();
+        let mut links_followed = 0;
+        while let Some(name) = pending.pop() {
             if name == ".." {
                 entered.pop();
                 walk.path.pop();
                 continue;
             }
             let directory = entered.last().unwrap_or(&self.0);
-            before(directory, &name);
+            before_lookup(directory, &name);
             walk.path.push(&name);
             let handle = match Handle::find(&directory.0, &name, OFlags::NOFOLLOW) {
                 Err(Errno::NOENT | Errno::NOTDIR | Errno::NAMETOOLONG) => {
-                    walk.path.extend(ahead.iter().rev());
+                    walk.path.extend(pending.iter().rev());
                     return Ok(walk);
                 }
                 found => found?,
             };
             let metadata = handle.0.metadata()?;
-            walk.trail.push((walk.path.clone(), metadata.clone()));
-            if !metadata.is_symlink() || (ahead.is_empty() && last == LastLink::Stop) {
+            walk.steps.push((walk.path.clone(), metadata.clone()));
+            if !metadata.is_symlink() || (pending.is_empty() && last == LastLink::Stop) {
                 entered.push(Arc::new(handle));
                 continue;
             }
-            links += 1;
-            if links > MAX_LINKS {
+            links_followed += 1;
+            if links_followed > MAX_LINKS {
                 return Ok(walk);
             }
             let target = PathBuf::from(OsString::from_vec(rustix::fs::readlinkat(&handle.0, "", [])?.into_bytes()));
             walk.path.pop();
             if target.is_absolute() {
-                (walk.path, entered) = ("/".into(), Vec::new());
+                walk.path = "/".into();
+                entered.clear();
             }
-            ahead.extend(reversed(&target));
+            pending.extend(components_reversed(&target));
         }
         let end = entered.pop().unwrap_or_else(|| self.0.clone());
         walk.found = Some((end.clone(), end.0.metadata()?));
@@ -166,7 +180,8 @@ impl Root {
     }
 }
 
-fn reversed(path: &Path) -> Vec<OsString> {
+/// Returns a path's components from last to first, so that `pop` gives the next. Leaves out `.` and empty ones.
+fn components_reversed(path: &Path) -> Vec<OsString> {
     let names = path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/');
     names.filter(|name| !matches!(*name, b"" | b".")).map(|name| OsStr::from_bytes(name).to_owned()).collect()
 }

@@ -1,4 +1,6 @@
-//! Searches a whole host for what is left of some rows, on a thread that runs only when nothing else wants the CPU.
+//! Searches a whole host for what is left of a registry's purged rows: files, units and processes.
+//!
+//! The search runs on a thread with idle priority, which gets the CPU only when nothing else wants it.
 
 use std::{
     collections::BTreeMap,
@@ -19,23 +21,37 @@ use nodevouch_model::{
 };
 use thread_priority::{NormalThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy};
 
-use crate::{HostRoot, Tree, fault, files::Files, now, process};
+use crate::{
+    clock::now,
+    fault::fault,
+    files::{Files, Tree},
+    process,
+    root::HostRoot,
+};
 
-const PSEUDO: &str = "autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts devtmpfs efivarfs fusectl mqueue nfsd nsfs \
-    proc pstore rpc_pipefs securityfs selinuxfs sysfs tracefs fuse.lxcfs fuse.gvfsd-fuse fuse.portal";
-const NETWORK: &str = "9p afs beegfs ceph cifs davfs gfs2 glusterfs gpfs lustre nfs nfs4 ocfs2 smb3 virtiofs wekafs \
-    fuse.blobfuse2 fuse.ceph-fuse fuse.gcsfuse fuse.glusterfs fuse.juicefs fuse.rclone fuse.s3fs fuse.sshfs";
-/// Their numbers are those of images and pods, and not of this host.
-const CONTAINER_STORAGE: &str = "/run/containerd /run/containers /run/crio /run/docker /run/k3s /var/lib/containerd \
-    /var/lib/containers /var/lib/docker /var/lib/incus /var/lib/k0s/containerd /var/lib/kubelet/plugins /var/lib/kubelet/pods \
-    /var/lib/lxc /var/lib/lxd /var/lib/machines /var/lib/rancher/k3s/agent/containerd /var/lib/rancher/rke2/agent/containerd";
+/// The types of file system that store no files. They are not searched.
+const PSEUDO_FILE_SYSTEMS: &str = "\
+    autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts devtmpfs efivarfs fusectl mqueue nfsd nsfs proc \
+    pstore rpc_pipefs securityfs selinuxfs sysfs tracefs fuse.lxcfs fuse.gvfsd-fuse fuse.portal";
+/// The types of file system that are on another machine. They are not searched, unless one is the root.
+const NETWORK_FILE_SYSTEMS: &str = "\
+    9p afs beegfs ceph cifs davfs gfs2 glusterfs gpfs lustre nfs nfs4 ocfs2 smb3 virtiofs wekafs fuse.blobfuse2 \
+    fuse.ceph-fuse fuse.gcsfuse fuse.glusterfs fuse.juicefs fuse.rclone fuse.s3fs fuse.sshfs";
+/// Directories that are not searched, because the user and group ids in them are those of images and pods, not of this
+/// host.
+const CONTAINER_STORAGE: &str = "\
+    /run/containerd /run/containers /run/crio /run/docker /run/k3s /var/lib/containerd /var/lib/containers \
+    /var/lib/docker /var/lib/incus /var/lib/k0s/containerd /var/lib/kubelet/plugins /var/lib/kubelet/pods \
+    /var/lib/lxc /var/lib/lxd /var/lib/machines /var/lib/rancher/k3s/agent/containerd \
+    /var/lib/rancher/rke2/agent/containerd";
 
-/// A row, and a file that was left of it the last time.
+/// A purged row to search for, with the file of its own that the last search found.
 pub type Sought = (PurgeCheckSpec, Option<PathBuf>);
 
-/// Dropping it ends the search.
+/// A search in progress. Dropping it ends the search.
 pub struct Search {
     thread: JoinHandle<Vec<(PurgeCheckSpec, Scan)>>,
+    /// The thread has a weak reference to this, and stops once it is gone.
     _wanted: Arc<()>,
 }
 
@@ -44,10 +60,11 @@ impl Search {
         let wanted = Arc::new(());
         let still_wanted = Arc::downgrade(&wanted);
         let thread = thread::Builder::new().name("purge".into()).spawn(move || {
-            // The disk's schedulers take their idle class from this one too.
-            let (me, idle) =
-                (thread_priority::thread_native_id(), ThreadSchedulePolicy::Normal(NormalThreadSchedulePolicy::Idle));
-            if let Err(error) = thread_priority::set_thread_priority_and_policy(me, ThreadPriority::Min, idle) {
+            // The disk's I/O schedulers take their idle class from this policy too.
+            let idle = ThreadSchedulePolicy::Normal(NormalThreadSchedulePolicy::Idle);
+            let this_thread = thread_priority::thread_native_id();
+            if let Err(error) = thread_priority::set_thread_priority_and_policy(this_thread, ThreadPriority::Min, idle)
+            {
                 tracing::warn!(%error, "cannot lower the priority of the purge's search");
             }
             let mounts = if matches!(host_root, HostRoot::Host) { "/proc/self/mountinfo" } else { "/proc/1/mountinfo" };
@@ -60,46 +77,63 @@ impl Search {
         self.thread.is_finished()
     }
 
+    /// Waits for the search to end, and returns its result for each row.
     pub fn results(self) -> Vec<(PurgeCheckSpec, Scan)> {
         self.thread.join().unwrap_or_default()
     }
 }
 
+/// Searches for each row: first in the likely places, and then, for the rows with no leftover there, in every file.
 fn run(root: &Path, mounts: &Path, sought: &[Sought], wanted: &Weak<()>) -> Vec<(PurgeCheckSpec, Scan)> {
     let began = now();
-    let quick = |(proof, suspect): &Sought| {
-        let mut tree = Tree::at(root)?;
-        let owned = |path: &PathBuf| below(root, path).symlink_metadata().is_ok_and(|file| is_owned(&file, proof.id));
-        let named = named(&mut tree.files(), proof)?.or(suspect.clone().filter(owned).map(Leftover::Owned));
-        named.map_or_else(|| Ok(process::with_id(proof.id)?.map(Leftover::Process)), |found| Ok(Some(found)))
-    };
-    let mut found: Vec<Result<_, Outcome>> = sought.iter().map(quick).collect();
-    let mut open: Vec<_> = sought.iter().zip(&mut found).filter(|(_, found)| **found == Ok(None)).collect();
+    let mut found: Vec<_> = sought.iter().map(|(spec, last)| find_quickly(root, spec, last.as_deref())).collect();
+    let specs = sought.iter().map(|(spec, _)| spec);
+    let mut undecided: Vec<_> = specs.clone().zip(&mut found).filter(|(_, found)| **found == Ok(None)).collect();
     let mut unreadable = None;
-    if !open.is_empty() {
+    if !undecided.is_empty() {
         unreadable = walk(root, mounts, &mut |path, file| {
-            for (_, found) in open.extract_if(.., |((proof, _), _)| is_owned(file, proof.id)) {
+            for (_, found) in undecided.extract_if(.., |(spec, _)| is_owned(file, spec.id)) {
                 *found = Ok(Some(Leftover::Owned(path.into())));
             }
-            !open.is_empty() && wanted.strong_count() > 0
+            !undecided.is_empty() && wanted.strong_count() > 0
         });
     }
-    open.into_iter().for_each(|(_, found)| *found = unreadable.clone().map_or(Ok(None), Err));
+    // A row's leftover may be in the part that could not be read.
+    if let Some(fault) = unreadable {
+        for (_, found) in undecided {
+            *found = Err(fault.clone());
+        }
+    }
     let ended = now();
-    sought.iter().zip(found).map(|((proof, _), found)| (proof.clone(), Scan { began, ended, found })).collect()
+    specs.zip(found).map(|(spec, found)| (spec.clone(), Scan { began, ended, found })).collect()
+}
+
+/// Looks for a leftover without walking the host: by name, at the file that the last search found, and in processes.
+fn find_quickly(root: &Path, spec: &PurgeCheckSpec, last_found: Option<&Path>) -> Result<Option<Leftover>, Outcome> {
+    let mut tree = Tree::at(root)?;
+    if let Some(leftover) = find_by_name(&mut tree.files(), spec)? {
+        return Ok(Some(leftover));
+    }
+    if let Some(path) = last_found
+        && in_root(root, path).symlink_metadata().is_ok_and(|file| is_owned(&file, spec.id))
+    {
+        return Ok(Some(Leftover::Owned(path.into())));
+    }
+    Ok(process::with_id(spec.id)?.map(Leftover::Process))
 }
 
 fn is_owned(file: &Metadata, id: u32) -> bool {
     file.uid() == id || file.gid() == id
 }
 
-fn below(root: &Path, path: &Path) -> PathBuf {
+/// Returns the path at which this process finds the host's `path`.
+fn in_root(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
-/// Its directories, its script, and the units that use it.
-fn named(files: &mut Files, proof: &PurgeCheckSpec) -> Result<Option<Leftover>, Outcome> {
-    for (directory, stem) in purge::footprint(proof) {
+/// Looks for the row's directories and its script, and for a unit that uses the row.
+fn find_by_name(files: &mut Files, spec: &PurgeCheckSpec) -> Result<Option<Leftover>, Outcome> {
+    for (directory, stem) in purge::footprint(spec) {
         if let Some(name) =
             files.list(&directory)?.into_iter().flatten().find(|name| name.split('.').next() == Some(stem))
         {
@@ -108,22 +142,26 @@ fn named(files: &mut Files, proof: &PurgeCheckSpec) -> Result<Option<Leftover>, 
     }
     let mut directories: Vec<_> =
         search::SYSTEM.iter().chain(&search::USER).map(|root| (root.to_string(), true)).collect();
-    while let Some((directory, top)) = directories.pop() {
+    while let Some((directory, is_top_level)) = directories.pop() {
         for name in files.list(&directory)?.into_iter().flatten() {
             let path = format!("{directory}/{name}");
-            // A masked unit has no text, and is no use of the account.
+            // A masked unit has no text, and does not use the account.
             let text = files.text(Path::new(&path))?;
-            if !text.is_empty() && purge::is_used_by(proof, &name, &UnitText::parse([(&*path, &*text)])) {
+            if !text.is_empty() && purge::is_used_by(spec, &name, &UnitText::parse([(&*path, &*text)])) {
                 return Ok(Some(Leftover::Unit(path.into())));
             }
-            directories.extend((top && name.ends_with(".d")).then_some((path, false)));
+            if is_top_level && name.ends_with(".d") {
+                directories.push((path, false));
+            }
         }
     }
     Ok(None)
 }
 
-/// Visits every file until `visit` says no more, and gives the first fault. It goes on past one, because a leftover
-/// says more. What is skipped is never touched, since a dead server would hang even a `stat`.
+/// Visits every local file until `visit` returns `false`. Returns the first fault, if there was one.
+///
+/// The walk goes on past a fault, because finding a leftover says more than the fault does. What is skipped is never
+/// touched, since a dead file server would hang even a `stat`.
 fn walk(root: &Path, mounts: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> Option<Outcome> {
     let mounts = match fs::read(mounts) {
         Ok(table) => mount_points(&table),
@@ -131,27 +169,34 @@ fn walk(root: &Path, mounts: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> b
     };
     let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
     let storage: Vec<_> = CONTAINER_STORAGE.split_whitespace().map(Path::new).collect();
-    let network = mounts.iter().filter(|(path, type_)| is_in(NETWORK, type_) && *path != "/").map(|(path, _)| &**path);
+    let network = mounts
+        .iter()
+        .filter(|(path, type_)| is_in(NETWORK_FILE_SYSTEMS, type_) && *path != "/")
+        .map(|(path, _)| &**path);
     let skipped: Vec<_> = network.chain(storage.iter().copied()).collect();
     // Each mount is walked from its own top, so that /dev/shm is reached and /dev is not.
-    let own = mounts.iter().filter(|(path, type_)| {
-        *path != "/" && !is_in(PSEUDO, type_) && !skipped.iter().any(|top| path.starts_with(top))
+    let local = mounts.iter().filter(|(path, type_)| {
+        *path != "/" && !is_in(PSEUDO_FILE_SYSTEMS, type_) && !skipped.iter().any(|top| path.starts_with(top))
     });
-    let (mut ahead, mut first): (Vec<PathBuf>, _) =
-        (own.map(|(path, _)| path.clone()).chain(["/".into()]).collect(), None);
-    while let Some(directory) = ahead.pop() {
+    let mut pending: Vec<PathBuf> = local.map(|(path, _)| path.clone()).chain(["/".into()]).collect();
+    let mut first_fault = None;
+    while let Some(directory) = pending.pop() {
+        // Returns whether to go on.
         let mut read = || -> io::Result<bool> {
-            // A file that is mounted ends here too, as no directory.
-            if !visit(&directory, &below(root, &directory).symlink_metadata()?) {
+            // A mount point may be a file. It is visited here, and `read_dir` then fails with `NotADirectory`.
+            if !visit(&directory, &in_root(root, &directory).symlink_metadata()?) {
                 return Ok(false);
             }
-            for entry in fs::read_dir(below(root, &directory))? {
+            for entry in fs::read_dir(in_root(root, &directory))? {
                 let entry = entry?;
                 let path = directory.join(entry.file_name());
-                match (!mounts.contains_key(&path) && !storage.contains(&&*path)).then(|| entry.metadata()) {
-                    Some(Ok(file)) if file.is_dir() => ahead.push(path),
-                    Some(Ok(file)) if !visit(&path, &file) => return Ok(false),
-                    Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
+                if mounts.contains_key(&path) || storage.contains(&&*path) {
+                    continue;
+                }
+                match entry.metadata() {
+                    Ok(file) if file.is_dir() => pending.push(path),
+                    Ok(file) if !visit(&path, &file) => return Ok(false),
+                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
                     _ => {}
                 }
             }
@@ -160,18 +205,19 @@ fn walk(root: &Path, mounts: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> b
         match read() {
             Ok(false) => break,
             Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                first.get_or_insert_with(|| fault(directory.display(), error));
+                first_fault.get_or_insert_with(|| fault(directory.display(), error));
             }
             _ => {}
         }
     }
-    first
+    first_fault
 }
 
-/// Each with the type of the topmost file system there.
+/// Parses a mountinfo table into each mount point and the type of the topmost file system there.
 pub(crate) fn mount_points(table: &[u8]) -> BTreeMap<PathBuf, String> {
     let mount = |line: &[u8]| {
         let mut fields = line.split(|byte| *byte == b' ');
+        // The kernel escapes a byte of the path as a backslash and three octal digits.
         let mut parts = fields.nth(4)?.split(|byte| *byte == b'\\');
         let mut path = parts.next()?.to_vec();
         for part in parts {
@@ -189,11 +235,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_local_file_is_visited_and_nothing_that_is_remote_pseudo_or_a_containers() {
+    fn the_walk_visits_local_files_and_skips_network_pseudo_and_container_storage() {
         let root = tempfile::tempdir().unwrap();
         let files = "/home/a b/kept /dev/shm/kept /dev/null /proc/1 /mnt/a b/file /mnt/a b/disk/file /var/lib/containerd/layer/file";
         for file in
-            files.replace("a b", "a_b").split(' ').map(|file| below(root.path(), Path::new(&file.replace('_', " "))))
+            files.replace("a b", "a_b").split(' ').map(|file| in_root(root.path(), Path::new(&file.replace('_', " "))))
         {
             fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, "")).unwrap();
         }

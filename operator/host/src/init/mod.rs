@@ -7,4 +7,4 @@ mod systemd;
 
 pub(crate) use reader::InitReader;
 pub(crate) use readers::InitReaders;
-pub use systemd::{MANAGER, SYSTEMD, system_bus};
+pub use systemd::{BusObject, MANAGER, SYSTEMD, system_bus};

@@ -1,4 +1,4 @@
-//! One reader for each init system, and which of them the host has.
+//! Holds one reader for each init system, and detects which of them the host runs.
 
 use nodevouch_api::Outcome;
 use nodevouch_model::init::InitSystem;
@@ -7,8 +7,9 @@ use strum::VariantArray;
 use super::{openrc::OpenRc, reader::InitReader, systemd::Systemd};
 use crate::{files::Files, root::Root};
 
+/// The readers of all init systems. A new init system needs a field here, and an arm in [`Self::get`].
 pub(crate) struct InitReaders {
-    /// Absent until the host has shown which init system it has.
+    /// The host's init system. `None` until one has been found.
     detected: Option<InitSystem>,
     pub(crate) systemd: Systemd,
     openrc: OpenRc,
@@ -26,12 +27,13 @@ impl InitReaders {
         }
     }
 
-    /// The reader for the host's init system. A host that shows none gets systemd's, which gives the fault to report.
+    /// Returns the reader for the host's init system. If none has been found, that is systemd's, whose error says what
+    /// to do.
     pub(crate) fn current(&mut self) -> &mut dyn InitReader {
         self.get(self.detected.unwrap_or(InitSystem::Systemd))
     }
 
-    /// The same, after looking for the init system if none has been found yet.
+    /// Looks for the host's init system if none has been found yet, and returns [`Self::current`].
     pub(crate) fn detect(&mut self, files: &mut Files) -> Result<&mut dyn InitReader, Outcome> {
         for init in InitSystem::VARIANTS {
             if self.detected.is_none() && self.get(*init).is_running(files)? {

@@ -1,7 +1,7 @@
-//! The connection to systemd over the host's system bus. A task of its own keeps it up and drains its signals.
+//! The connection to systemd over the host's system bus. A task keeps it connected, and reads its signals.
 //!
-//! While a lost connection is made again for the first time, callers wait, so that a restart of the bus or a re-exec of
-//! systemd changes no verdict. Once that has failed, they get the fault at once.
+//! During the first attempt to reconnect, callers wait, so that a restart of the bus or a re-exec of systemd changes no
+//! verdict. Once that attempt has failed, they get the error at once.
 
 use std::{
     path::Path,
@@ -20,112 +20,154 @@ use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
 };
-use zbus::{Connection, Message, MessageStream, message::Type, zvariant::DynamicType};
+use zbus::{
+    Connection, Message, MessageStream,
+    message::Type,
+    zvariant::{DynamicType, OwnedObjectPath},
+};
 
-use crate::{HostRoot, root::Root, wake::Cause};
+use crate::{
+    root::{HostRoot, Root},
+    watch_set::Wakeup,
+};
 
 const SOCKET: &str = "/run/dbus/system_bus_socket";
+/// systemd's name on the bus.
 pub const SYSTEMD: &str = "org.freedesktop.systemd1";
-pub const MANAGER: (&str, &str) = ("/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager");
-const MATCHES: [&str; 3] = [
+/// systemd's manager object.
+pub const MANAGER: BusObject =
+    BusObject { path: "/org/freedesktop/systemd1", interface: "org.freedesktop.systemd1.Manager" };
+/// The signals to receive: a unit has changed, systemd reloads, and systemd has left or joined the bus.
+const MATCH_RULES: [&str; 3] = [
     "type='signal',sender='org.freedesktop.systemd1',member='PropertiesChanged',arg0='org.freedesktop.systemd1.Unit'",
     "type='signal',sender='org.freedesktop.systemd1',member='Reloading'",
     "type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',arg0='org.freedesktop.systemd1'",
 ];
-/// A call and one reconnection must together fit in the two renewals that a node can miss.
+/// The timeout of a call, and of a connection. A call and one reconnection must together fit in the two Lease renewals
+/// that a node can miss.
 const TIMEOUT: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(500);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+/// An object of systemd's on the bus, and the interface to call on it.
+#[derive(Clone, Copy)]
+pub struct BusObject<'a> {
+    pub path: &'a str,
+    pub interface: &'a str,
+}
+
+/// A row of systemd's list of units: the name and description, the load, active and sub states, the unit that it
+/// follows, its object path, and its job's id, type and path.
+pub(super) type ListedUnit =
+    (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 #[derive(Clone)]
-enum Link {
+enum ConnectionState {
     Connecting,
     Up(Connection),
     Down(Outcome),
 }
 
+/// A handle to the connection. Dropping it ends the task.
 pub(super) struct Bus {
-    link: watch::Sender<Link>,
-    causes: mpsc::Receiver<Cause>,
+    state: watch::Sender<ConnectionState>,
+    wakeups: mpsc::Receiver<Wakeup>,
+    /// Set when a wakeup has been dropped because the channel was full.
     overflowed: Arc<AtomicBool>,
     _task: JoinSet<()>,
 }
 
 impl Bus {
     pub(super) fn start(root: Root) -> Self {
-        let (link, overflowed) = (watch::Sender::new(Link::Connecting), Arc::new(AtomicBool::new(false)));
-        let (sender, causes) = mpsc::channel(256);
+        let state = watch::Sender::new(ConnectionState::Connecting);
+        let overflowed = Arc::new(AtomicBool::new(false));
+        let (sender, wakeups) = mpsc::channel(256);
         let lost = overflowed.clone();
-        let tell = move |cause| {
-            lost.fetch_or(sender.try_send(cause).is_err(), Ordering::Relaxed);
+        let wake = move |wakeup| {
+            lost.fetch_or(sender.try_send(wakeup).is_err(), Ordering::Relaxed);
         };
         let mut task = JoinSet::new();
-        task.spawn(maintain(root, link.clone(), tell));
-        Self { link, causes, overflowed, _task: task }
+        task.spawn(keep_connected(root, state.clone(), wake));
+        Self { state, wakeups, overflowed, _task: task }
     }
 
+    /// Calls a method of systemd. After a failure, reconnects and tries once more.
     pub(super) async fn call(
         &self,
-        (path, interface): (&str, &str),
+        object: BusObject<'_>,
         method: &str,
         body: &(impl serde::Serialize + DynamicType),
     ) -> Result<Message, Outcome> {
         let mut retried = false;
         loop {
-            let mut links = self.link.subscribe();
-            let link = links.wait_for(|link| !matches!(link, Link::Connecting)).await.map(|link| link.clone());
-            let connection = match link.map_err(unavailable)? {
-                Link::Up(connection) => connection,
-                Link::Down(fault) => return Err(fault),
-                Link::Connecting => continue,
+            let mut states = self.state.subscribe();
+            let state =
+                states.wait_for(|state| !matches!(state, ConnectionState::Connecting)).await.map(|state| state.clone());
+            let connection = match state.map_err(unavailable)? {
+                ConnectionState::Up(connection) => connection,
+                ConnectionState::Down(fault) => return Err(fault),
+                ConnectionState::Connecting => continue,
             };
-            match within_timeout(connection.call_method(Some(SYSTEMD), path, Some(interface), method, body)).await {
-                Ok(reply) => return Ok(reply),
-                Err(fault) if std::mem::replace(&mut retried, true) => return Err(fault),
-                // Unless the task has noticed first.
-                Err(_) if !links.has_changed().unwrap_or(true) => drop(self.link.send_replace(Link::Connecting)),
-                Err(_) => {}
+            let call = connection.call_method(Some(SYSTEMD), object.path, Some(object.interface), method, body);
+            let result = within_timeout(call).await;
+            if result.is_ok() || retried {
+                return result;
+            }
+            retried = true;
+            // Have the task reconnect, unless it has noticed the failure first.
+            if !states.has_changed().unwrap_or(true) {
+                self.state.send_replace(ConnectionState::Connecting);
             }
         }
     }
 
-    pub(super) async fn changed(&mut self) -> Vec<Cause> {
-        let mut causes = Vec::new();
-        if self.causes.recv_many(&mut causes, 256).await == 0 {
+    /// Waits for signals from systemd.
+    pub(super) async fn changed(&mut self) -> Vec<Wakeup> {
+        let mut wakeups = Vec::new();
+        if self.wakeups.recv_many(&mut wakeups, 256).await == 0 {
             return std::future::pending().await;
         }
-        causes.extend(self.overflowed.swap(false, Ordering::Relaxed).then_some(Cause::Anything));
-        causes
+        if self.overflowed.swap(false, Ordering::Relaxed) {
+            wakeups.push(Wakeup::Anything);
+        }
+        wakeups
     }
 }
 
-async fn maintain(root: Root, link: watch::Sender<Link>, tell: impl Fn(Cause)) {
+/// Connects, relays signals to `wake`, and reconnects whenever the connection is lost.
+async fn keep_connected(root: Root, state: watch::Sender<ConnectionState>, wake: impl Fn(Wakeup)) {
     loop {
         let (connection, signals) = match within_timeout(connect(&root)).await {
             Ok(connected) => connected,
             Err(fault) => {
-                if !matches!(link.send_replace(Link::Down(fault.clone())), Link::Down(_)) {
+                let was_down =
+                    matches!(state.send_replace(ConnectionState::Down(fault.clone())), ConnectionState::Down(_));
+                if !was_down {
                     tracing::warn!("{}", fault.message());
                 }
-                sleep(RETRY).await;
+                sleep(RETRY_INTERVAL).await;
                 continue;
             }
         };
-        if matches!(link.send_replace(Link::Up(connection)), Link::Down(_)) {
+        let was_down = matches!(state.send_replace(ConnectionState::Up(connection)), ConnectionState::Down(_));
+        if was_down {
             tracing::info!("systemd answers again");
-            tell(Cause::Anything);
+            wake(Wakeup::Anything);
         }
-        let mut links = link.subscribe();
+        let mut states = state.subscribe();
         tokio::select! {
-            () = relay(signals, &tell) => drop(link.send_replace(Link::Connecting)),
-            _ = links.changed() => {}
+            () = relay_signals(signals, &wake) => {
+                state.send_replace(ConnectionState::Connecting);
+            }
+            // A call has failed, and asks for a new connection.
+            _ = states.changed() => {}
         }
-        // Signals may be missed from here on, and whoever looks now waits for the new subscription.
-        tell(Cause::Anything);
+        // Signals may be missed from here on, so every daemon is read again. Those reads wait for the new subscription.
+        wake(Wakeup::Anything);
     }
 }
 
-/// A plain connection to the host's system bus.
-pub async fn open(host_root: HostRoot) -> Result<Connection, Outcome> {
+/// Opens a plain connection to the host's system bus, with no subscription and no reconnection.
+pub async fn system_bus(host_root: HostRoot) -> Result<Connection, Outcome> {
     within_timeout(dial(&Root::open(host_root)?)).await
 }
 
@@ -135,25 +177,27 @@ async fn dial(root: &Root) -> zbus::Result<Connection> {
     zbus::connection::Builder::unix_stream(stream).max_queued(1024).build().await
 }
 
+/// Connects, and subscribes to systemd's signals.
 async fn connect(root: &Root) -> zbus::Result<(Connection, MessageStream)> {
     let connection = dial(root).await?;
-    // First, because it waits for a systemd that is re-executing to come back.
-    connection.call_method(Some(SYSTEMD), MANAGER.0, Some(MANAGER.1), "Subscribe", &()).await?;
+    // Subscribe comes first, because that call waits for a systemd that is re-executing to come back.
+    connection.call_method(Some(SYSTEMD), MANAGER.path, Some(MANAGER.interface), "Subscribe", &()).await?;
     let signals = MessageStream::from(&connection);
     let bus = Some("org.freedesktop.DBus");
-    for rule in MATCHES {
+    for rule in MATCH_RULES {
         connection.call_method(bus, "/org/freedesktop/DBus", bus, "AddMatch", &rule).await?;
     }
     Ok((connection, signals))
 }
 
-/// Ends when the connection does, or when systemd leaves the bus and its subscription with it.
-async fn relay(mut signals: MessageStream, tell: &impl Fn(Cause)) {
+/// Turns signals into wakeups. Returns when the connection ends, or when systemd leaves the bus, which ends the
+/// subscription.
+async fn relay_signals(mut signals: MessageStream, wake: &impl Fn(Wakeup)) {
     while let Some(Ok(message)) = signals.next().await {
         let header = message.header();
         match (header.message_type(), header.member().map(|member| member.as_str()), header.path()) {
-            (Type::Signal, Some("PropertiesChanged"), Some(path)) => tell(Cause::Unit(path.to_string())),
-            (Type::Signal, Some("Reloading"), _) if message.body().deserialize() == Ok(false) => tell(Cause::Anything),
+            (Type::Signal, Some("PropertiesChanged"), Some(path)) => wake(Wakeup::Unit(path.to_string())),
+            (Type::Signal, Some("Reloading"), _) if message.body().deserialize() == Ok(false) => wake(Wakeup::Anything),
             (Type::Signal, Some("NameOwnerChanged"), _) => return,
             _ => {}
         }
@@ -164,6 +208,7 @@ async fn within_timeout<T>(call: impl Future<Output = zbus::Result<T>>) -> Resul
     timeout(TIMEOUT, call).await.map_err(|_| unavailable("no answer in 2 s"))?.map_err(unavailable)
 }
 
+/// Returns the outcome for a failure to ask systemd.
 pub(super) fn unavailable(error: impl std::fmt::Display) -> Outcome {
     let message = format!(
         "cannot ask systemd over {SOCKET}: {error}; check that dbus and systemd are running, \

@@ -1,0 +1,235 @@
+//! Reads a unit's D-Bus properties from systemd, and turns them into a [`Unit`].
+
+use std::{collections::BTreeSet, time::Duration};
+
+use nodevouch_api::{Directive, Outcome};
+use nodevouch_model::{
+    Moment,
+    facts::{ActiveState, Configured, Edges, Service, Timestamps, Tracking, Unit},
+    init::InitSystem,
+};
+use zbus::zvariant::{DeserializeDict, OwnedObjectPath, Type};
+
+use super::bus::{Bus, BusObject, MANAGER, unavailable};
+
+/// The properties of a unit that the checks need. Those that not every type of unit or version of systemd has are
+/// optional.
+#[derive(DeserializeDict, Type)]
+#[zvariant(signature = "a{sv}", rename_all = "PascalCase", crate = "zbus::zvariant")]
+pub(super) struct Properties {
+    id: String,
+    names: Vec<String>,
+    load_state: String,
+    active_state: String,
+    sub_state: String,
+    #[zvariant(rename = "InvocationID")]
+    pub(super) invocation_id: Vec<u8>,
+    condition_result: bool,
+    condition_timestamp_monotonic: u64,
+    inactive_exit_timestamp_monotonic: u64,
+    active_exit_timestamp_monotonic: u64,
+    active_enter_timestamp_monotonic: u64,
+    pub(super) triggered_by: Vec<String>,
+    wanted_by: Vec<String>,
+    required_by: Vec<String>,
+    requisite_of: Vec<String>,
+    bound_by: Vec<String>,
+    consists_of: Vec<String>,
+    triggers: Vec<String>,
+    propagates_stop_to: Option<Vec<String>>,
+    propagates_reload_to: Vec<String>,
+    requires: Vec<String>,
+    wants: Vec<String>,
+    binds_to: Vec<String>,
+    upholds: Option<Vec<String>>,
+    conflicts: Vec<String>,
+    conflicted_by: Vec<String>,
+    /// The id and the object path of the unit's job. The id is 0 if there is none.
+    job: (u32, OwnedObjectPath),
+    can_reload: bool,
+    unit_file_state: String,
+    need_daemon_reload: bool,
+    fragment_path: String,
+    source_path: String,
+    drop_in_paths: Vec<String>,
+    result: Option<String>,
+    #[zvariant(rename = "Type")]
+    type_: Option<String>,
+    remain_after_exit: Option<bool>,
+    #[zvariant(rename = "MainPID")]
+    main_pid: Option<u32>,
+    #[zvariant(rename = "ControlPID")]
+    pub(super) control_pid: Option<u32>,
+    #[zvariant(rename = "ExecMainPID")]
+    exec_main_pid: Option<u32>,
+    n_restarts: Option<u32>,
+    exec_main_start_timestamp_monotonic: Option<u64>,
+    exec_main_code: Option<i32>,
+    exec_main_status: Option<i32>,
+    exec_start_pre: Option<Vec<ExecCommand>>,
+    exec_start: Option<Vec<ExecCommand>>,
+    exec_start_post: Option<Vec<ExecCommand>>,
+    /// The exit statuses and the signals that count as success.
+    success_exit_status: Option<(Vec<i32>, Vec<i32>)>,
+    user: Option<String>,
+    group: Option<String>,
+    dynamic_user: Option<bool>,
+    /// This and the next three are the newest directives of the Hardened profile. They are read only to tell whether
+    /// this systemd knows them.
+    #[zvariant(rename = "RestrictSUIDSGID")]
+    restrict_suid_sgid: Option<bool>,
+    protect_kernel_logs: Option<bool>,
+    protect_proc: Option<String>,
+    proc_subset: Option<String>,
+    #[zvariant(rename = "UID")]
+    uid: Option<u32>,
+    #[zvariant(rename = "GID")]
+    gid: Option<u32>,
+}
+
+/// One `Exec…=` command, as D-Bus gives it: its path and arguments, whether its failure is ignored, four timestamps,
+/// its PID, and its `si_code` and `si_status`.
+type ExecCommand = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
+
+/// Reads a unit by any of its names, which makes systemd load it. Adds the unit's object paths to `watched`.
+///
+/// One call reads every interface, so that the properties are all of one instant.
+pub(super) async fn read_properties(
+    bus: &Bus,
+    name: &str,
+    watched: &mut BTreeSet<String>,
+) -> Result<Properties, Outcome> {
+    let path = object_path(name);
+    watched.insert(path.clone());
+    let reply =
+        bus.call(BusObject { path: &path, interface: "org.freedesktop.DBus.Properties" }, "GetAll", &"").await?;
+    let properties: Properties = reply.body().deserialize().map_err(unavailable)?;
+    watched.insert(object_path(&properties.id));
+    Ok(properties)
+}
+
+/// Returns a unit's D-Bus object path, escaped as systemd does it.
+fn object_path(unit: &str) -> String {
+    let escape = |(index, byte): (usize, u8)| {
+        let plain = byte.is_ascii_alphabetic() || (index > 0 && byte.is_ascii_digit());
+        if plain { char::from(byte).to_string() } else { format!("_{byte:02x}") }
+    };
+    format!("{}/unit/{}", MANAGER.path, unit.bytes().enumerate().map(escape).collect::<String>())
+}
+
+impl Properties {
+    pub(super) fn is_active(&self) -> bool {
+        self.active_state.parse() == Ok(ActiveState::Active)
+    }
+
+    /// Whether the service's start commands have all run to their end without a failure.
+    ///
+    /// A reload of systemd wipes the results of the single commands, and keeps only that of the last main process.
+    fn succeeded(&self) -> bool {
+        const CLD_EXITED: i32 = 1;
+        let (statuses, signals) = self.success_exit_status.clone().unwrap_or_default();
+        let is_clean = |code, status| {
+            if code == CLD_EXITED { status == 0 || statuses.contains(&status) } else { signals.contains(&status) }
+        };
+        let main_is_ignored = self.exec_start.iter().flatten().last().is_some_and(|&(_, _, ignored, ..)| ignored);
+        // A code of 0 means that no result is recorded.
+        let main = self.exec_main_code.zip(self.exec_main_status).filter(|(code, _)| *code != 0);
+        let mut commands =
+            [&self.exec_start_pre, &self.exec_start, &self.exec_start_post].into_iter().flatten().flatten();
+        main.is_some_and(|(code, status)| main_is_ignored || is_clean(code, status))
+            && commands.all(|&(_, _, ignored, .., code, status)| ignored || code == 0 || is_clean(code, status))
+    }
+
+    /// Whether every boot starts the unit. One with no `[Install]` section of its own starts if a target of every boot
+    /// pulls it in.
+    fn starts_at_boot(&self) -> bool {
+        const BOOT_TARGETS: [&str; 5] =
+            ["sysinit.target", "basic.target", "sockets.target", "multi-user.target", "default.target"];
+        let pulled_in = self.wanted_by.iter().chain(&self.required_by).any(|target| BOOT_TARGETS.contains(&&**target));
+        match &*self.unit_file_state {
+            "enabled" => true,
+            "static" | "generated" | "indirect" | "alias" => pulled_in,
+            _ => false,
+        }
+    }
+
+    /// Returns the units to which a job on this one is passed on directly.
+    pub(super) fn edges(&self) -> Edges {
+        let concat = |lists: &[&Vec<String>], more: &Option<Vec<String>>| {
+            lists.iter().copied().chain(more).flatten().cloned().collect()
+        };
+        let stops = [&self.required_by, &self.requisite_of, &self.bound_by, &self.consists_of, &self.triggers];
+        Edges {
+            stops: concat(&stops, &self.propagates_stop_to),
+            starts: concat(&[&self.requires, &self.wants, &self.binds_to], &self.upholds),
+            conflicts: concat(&[&self.conflicts, &self.conflicted_by], &None),
+            reloads: self.propagates_reload_to.clone(),
+        }
+    }
+
+    /// Converts the properties. `listening` says whether a socket unit that activates this one is open.
+    pub(super) fn into_unit(self, listening: bool) -> Unit {
+        let moment = |microseconds| Moment(Duration::from_micros(microseconds));
+        let dynamic = self.dynamic_user == Some(true);
+        let configured = |name: Option<String>, id: Option<u32>| {
+            // A dynamic account is named after its unit unless the unit names it.
+            let implied = self.id.split(['@', '.']).next().filter(|_| dynamic).map(str::to_owned);
+            Configured {
+                name: name.filter(|name| !name.is_empty()).or(implied),
+                id: id.filter(|id| *id != u32::MAX),
+                dynamic,
+            }
+        };
+        let service = self.id.ends_with(".service").then(|| Service {
+            oneshot: self.type_.as_deref() == Some("oneshot"),
+            remain_after_exit: self.remain_after_exit == Some(true),
+            main_pid: self.main_pid.filter(|pid| *pid != 0),
+            last_main_pid: self.exec_main_pid.filter(|pid| *pid != 0),
+            tracking: Tracking::Direct,
+            restarts: self.n_restarts.unwrap_or(0),
+            succeeded: self.succeeded(),
+            timestamps: Some(Timestamps {
+                activated: moment(self.active_enter_timestamp_monotonic),
+                deactivation_began: moment(self.active_exit_timestamp_monotonic),
+                activation_began: moment(self.inactive_exit_timestamp_monotonic),
+                conditions_tested: Some(self.condition_timestamp_monotonic).filter(|at| *at != 0).map(moment),
+                main_started: moment(self.exec_main_start_timestamp_monotonic.unwrap_or(0)),
+            }),
+        });
+        let enabled = self.starts_at_boot();
+        let edges = self.edges();
+        let (job_id, _) = self.job;
+        let known = [
+            (Directive::RestrictSUIDSGID, self.restrict_suid_sgid.is_some()),
+            (Directive::ProtectKernelLogs, self.protect_kernel_logs.is_some()),
+            (Directive::ProtectProc, self.protect_proc.is_some()),
+            (Directive::ProcSubset, self.proc_subset.is_some()),
+        ];
+        let source = Some(self.source_path.clone()).filter(|path| !path.is_empty());
+        let files = [self.fragment_path, self.source_path].into_iter().chain(self.drop_in_paths);
+        Unit {
+            init: InitSystem::Systemd,
+            extension_paths: ["/etc", "/run"].map(|top| format!("{top}/systemd/system/{}.d", self.id)).into(),
+            load: self.load_state.parse().unwrap_or_default(),
+            active: self.active_state.parse().unwrap_or_default(),
+            sub: self.sub_state.parse().unwrap_or_default(),
+            failure: self.result.filter(|result| result != "success"),
+            invocation: Some(self.invocation_id),
+            skipped: !self.condition_result && self.condition_timestamp_monotonic != 0,
+            user: configured(self.user, self.uid),
+            group: configured(self.group, self.gid),
+            files: files.filter(|path| !path.is_empty()).collect(),
+            needs_reload: self.need_daemon_reload,
+            unsupported: known.into_iter().filter(|(_, known)| !known).map(|(directive, _)| directive).collect(),
+            names: self.names,
+            has_job: job_id != 0,
+            can_reload: self.can_reload,
+            edges,
+            source,
+            enabled,
+            service,
+            listening,
+            id: self.id,
+        }
+    }
+}
