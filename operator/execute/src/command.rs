@@ -1,4 +1,4 @@
-//! What the [`Executor`](crate::Executor) asks its driver to do, and what the driver tells it.
+//! What the [`Executor`](crate::Executor) asks its driver to do, and the events that the driver sends back.
 
 use std::time::Duration;
 
@@ -7,41 +7,47 @@ use nodevouch_model::{init::InitSystem, journal::Journal};
 
 use crate::{session::Observed, steps::InitStep};
 
-/// Each but [`Self::SetStatus`] must be answered with its event. The executor has one of those outstanding at a time.
+/// I/O that the driver does for the executor.
+///
+/// Every command but [`Self::SetStatus`] must be answered with its event. At most one command awaits an answer at a
+/// time.
 #[derive(Debug)]
 pub enum Command {
-    /// Keep the NodeTransition's status at this. The executor does not wait for the write.
+    /// Make this the NodeTransition's status, and keep it so. The executor does not wait for the write.
     SetStatus(Box<NodeTransitionStatus>),
     /// Lock and read the journal. Answered by [`Event::JournalOpened`].
     OpenJournal,
     /// Replace the journal's file, durably. Answered by [`Event::JournalWritten`].
     WriteJournal(Vec<u8>),
-    /// Ask the reporter for a snapshot of a daemon, or of a registry. Answered by [`Event::Observed`].
+    /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. Answered
+    /// by [`Event::Observed`].
     Observe { name: String, registry: bool },
     /// Connect to the init system, which changes nothing. Answered by [`Event::Connected`].
     Connect(InitSystem),
-    /// Replace the unit's managed drop-in, whole or not at all. Answered by [`Event::DropInWritten`].
+    /// Replace the unit's managed drop-in atomically. Answered by [`Event::DropInWritten`].
     WriteDropIn { unit: String, generation: u32, settings: Settings },
     /// Run the steps, and give up after `limit`. Answered by [`Event::JobEnded`].
     RunSteps { steps: Vec<InitStep>, limit: Duration },
 }
 
+/// What the driver tells the executor: a watch event, the passing of time, or the result of a [`Command`].
 #[derive(Debug)]
 pub enum Event {
-    /// The node's NodeTransition as the watch shows it. `None` if there is none that can be read.
+    /// The node's NodeTransition as the watch shows it. `None` if it does not exist or cannot be decoded.
     Stored(Option<Box<NodeTransition>>),
     /// The time of [`Executor::poll_timeout`](crate::Executor::poll_timeout) may have come.
     Tick,
     JournalOpened(Result<Box<Journal>, Cause>),
     JournalWritten(Result<(), Cause>),
-    /// `None` if no snapshot came in time over a live session.
+    /// The reporter's snapshot. `None` if none came in time over a live session.
     Observed(Option<Box<Observed>>),
     Connected(Result<(), Cause>),
-    /// The error names the path.
+    /// An error is a message that names the drop-in's path.
     DropInWritten(Result<(), String>),
     JobEnded(JobResult),
 }
 
+/// How a [`Command::RunSteps`] has ended.
 #[derive(Debug)]
 pub enum JobResult {
     Done,

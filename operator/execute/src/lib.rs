@@ -1,28 +1,33 @@
 //! The executor's decisions, with no I/O and no clock.
 //!
-//! [`Executor`] is the entry point: a state machine that takes [`Event`]s and gives [`Command`]s. For one intent it
+//! [`Executor`] is the entry point: a state machine that takes [`Event`]s and gives [`Command`]s. For one intent, it:
 //!
-//! 1. checks it against its own allowlist and a fresh snapshot from the reporter ([`admit`]),
-//! 2. journals that it begins, so that no crash can make it act twice,
+//! 1. checks the intent against the [`Allowlist`] and a fresh snapshot from the reporter ([`admit`]),
+//! 2. journals that the transition begins, so that no crash can make it act twice,
 //! 3. has the init system carry out the [`InitStep`]s,
 //! 4. watches the reporter's evidence until the [`Postcondition`] holds or fails, and undoes a change that fails,
 //! 5. journals the outcome.
 //!
-//! [`session`] is its half of the link to the reporter.
+//! [`session`] is the executor's half of the observer link, over which the reporter sends its evidence.
 
 mod admit;
+mod allowlist;
 mod command;
 mod executor;
+mod journal;
 mod postcondition;
 mod reply;
 pub mod session;
+mod state;
+mod status;
 mod steps;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
 mod tests;
 
-pub use admit::{Allowlist, Authorized, admit};
+pub use admit::{Authorized, admit};
+pub use allowlist::Allowlist;
 pub use command::{Command, Event, JobResult};
 pub use executor::Executor;
 pub use postcondition::{Postcondition, Progress};

@@ -1,17 +1,20 @@
-//! Whether the reporter's evidence proves a transition. An exit code can fail one, and never pass it.
+//! Decides whether the reporter's evidence proves a transition.
+//!
+//! A job that fails can fail a transition, but a job that succeeds proves nothing.
 //!
 //! | Operation | What must hold |
 //! |---|---|
 //! | Restart | A run that began after the intent was journaled is verified. |
-//! | Change | The same, with the generation's drop-in on disk. An undo need not cure what was wrong before. |
+//! | Change | As for Restart, with the generation's drop-in on disk. An undo need not fix what was wrong before. |
 //! | Start | Any run is verified. |
 //! | Reload | The run from before is verified. |
 //! | Stop | The unit is down, and the reporter relays the override. |
 //! | JournalOnly | The reporter relays what the journal says. |
 //! | Provision | The registry is verified, and its directories exist. |
 //!
-//! That must hold for the whole soak, under one session of the link, with health that was observed after init had
-//! finished. A doubt starts the soak again. A failure in it, or another run, ends the transition.
+//! The condition must hold for the whole soak, within one session of the observer link, and with signed health that was
+//! observed after init had finished. An Unknown verdict or a new session starts the soak again. A Failed verdict during
+//! the soak, or another run of the daemon, fails the transition.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -27,201 +30,244 @@ use nodevouch_model::{
 
 use crate::session::Observed;
 
-/// A process's start is known to a tick.
-const TICK: Duration = Duration::from_millis(20);
-/// For a supervisor to have its child, or for a job from before a crash to show.
-const SHOWS_WITHIN: Duration = Duration::from_secs(3);
+/// The precision of a process's start time.
+const START_TIME_PRECISION: Duration = Duration::from_millis(20);
+/// How long to wait for a supervisor to start its child, or for a job from before a crash to show in a snapshot.
+const SETTLE_TIME: Duration = Duration::from_secs(3);
 
+/// The result of checking one snapshot against the postcondition.
 #[derive(Debug, PartialEq)]
 pub enum Progress {
-    /// With what it waits for.
+    /// Not decided yet. The message says what is awaited.
     Wait(String),
-    /// Journal this, and look again.
-    Note(JournalEvent),
+    /// Append this event to the journal, and check again.
+    Append(JournalEvent),
     Proven,
     Failed(Cause),
 }
 
+/// Follows one transition, or its undo, from snapshot to snapshot until it is proven or has failed.
 #[derive(Debug)]
 pub struct Postcondition {
-    since: Moment,
-    /// The session that it runs under, and its start.
-    soak: Option<(u64, Moment)>,
-    /// The runs of the units that came back with it, at the last look of the soak.
-    company: BTreeMap<String, String>,
+    /// When the checking began. For an undo, it moves forward while there is no evidence.
+    checking_since: Moment,
+    soak: Option<Soak>,
+    /// The run of each dependent that came back with the unit, as of the last snapshot of the soak.
+    dependent_runs: BTreeMap<String, String>,
+}
+
+/// A soak in progress.
+#[derive(Debug)]
+struct Soak {
+    /// The session of the observer link in which the soak began.
+    session: u64,
+    began: Moment,
 }
 
 impl Postcondition {
     pub fn new(now: Moment) -> Self {
-        Self { since: now, soak: None, company: BTreeMap::new() }
+        Self { checking_since: now, soak: None, dependent_runs: BTreeMap::new() }
     }
 
-    pub fn look(&mut self, open: &InFlight, observed: Option<&Observed>, clocks: Clocks) -> Progress {
-        let (intent, undoing, now) = (&open.intent, open.undo.is_some(), clocks.now);
-        let (timeout, soak) = (timeout(intent, undoing), soak(intent, undoing));
-        let seen = observed.and_then(|observed| Some((observed.session(), observed.at(now)?)));
-        let progress = match seen {
-            // A new run would not show whether it has the new settings.
-            _ if intent.change.is_some() && open.acted.is_none() => {
-                return Progress::Failed(Interrupted.because("the executor was stopped in the middle of it"));
-            }
-            _ if undoing && open.was_down() => return Progress::Proven,
-            Some((_, snapshot)) if snapshot.boot_id != open.boot_id && !undoing => {
-                return Progress::Failed(Interrupted.because("the node has rebooted in the middle of it"));
-            }
-            // The boot has started it from the files that were restored.
-            Some((_, Snapshot { boot_id, look: Some(look), .. })) if *boot_id != open.boot_id => {
-                let wrong = look.verdicts.iter().find(|it| verdict(open, look, it.reason) != Verdict::Verified);
-                wrong.map_or(Progress::Proven, |wrong| Progress::Wait(wrong.to_string()))
-            }
-            Some((session, snapshot)) => {
-                let since = self.soak.take().filter(|(of, _)| *of == session).map(|(_, from)| from);
-                let held = match &snapshot.look {
-                    Some(look) => self.holds(open, look, since, Clocks { now: snapshot.taken, ..clocks }),
-                    None => Err(Progress::Wait("the reporter cannot see the daemon".into())),
-                };
-                held.map_or_else(std::convert::identity, |since| {
-                    self.soak = Some((session, since));
-                    let soaked = snapshot.taken.since(since) >= soak;
-                    if soaked { Progress::Proven } else { Progress::Wait("it holds, and is soaking".into()) }
-                })
-            }
+    /// Checks the transition against the latest snapshot. `observed` is `None` if the reporter has not sent one.
+    pub fn check(&mut self, in_flight: &InFlight, observed: Option<&Observed>, clocks: Clocks) -> Progress {
+        let undoing = in_flight.undo.is_some();
+        // After a crash in the middle of a change, a new run would not show whether it has the new settings.
+        if in_flight.intent.change.is_some() && in_flight.acted.is_none() {
+            return Progress::Failed(Interrupted.because("the executor was stopped in the middle of it"));
+        }
+        // An undo need not bring up a daemon that was down before the change.
+        if undoing && in_flight.was_down() {
+            return Progress::Proven;
+        }
+        let live = observed.and_then(|observed| Some((observed.session(), observed.at(clocks.now)?)));
+        let progress = match live {
+            Some((session, evidence)) => self.check_evidence(in_flight, session, evidence, clocks),
             None => Progress::Wait("the executor has no live evidence from the reporter".into()),
         };
         // Time without evidence does not count against an undo.
-        if undoing && seen.is_none_or(|(_, snapshot)| snapshot.look.is_none()) {
-            self.since = now;
+        if undoing && live.is_none_or(|(_, evidence)| evidence.look.is_none()) {
+            self.checking_since = clocks.now;
         }
-        // The clock of another boot says nothing, and then only the reporter can end it.
-        let due = if undoing { self.since } else { open.began }
-            + timeout
-            + if self.soak.is_some() { soak + SHOWS_WITHIN } else { Duration::ZERO };
         match progress {
-            Progress::Wait(what) if now > due.min(self.since + timeout + soak + SHOWS_WITHIN) => {
+            Progress::Wait(what) if clocks.now > self.deadline(in_flight) => {
+                let timeout = timeout(&in_flight.intent, undoing);
                 Progress::Failed(NotProven.because(format!("it was not proven in {timeout:?}: {what}")))
             }
             progress => progress,
         }
     }
 
-    /// Since when the daemon has been running as it should. `soak` is what the last look said.
-    fn runs(
-        &mut self,
-        open: &InFlight,
-        look: &UnitSnapshot,
-        soak: Option<Moment>,
-        now: Moment,
-    ) -> Result<Moment, Progress> {
-        let name = &look.unit.name;
-        let (Some(acted), Some(first)) = (open.acted, &open.first) else { return Err(self.await_run(open, look, now)) };
-        let verdict = |judged: &DeclarationResult| verdict(open, look, judged.reason);
-        let worst = look.verdicts.iter().min_by_key(|judged| verdict(judged));
-        let worst = worst.ok_or_else(|| Progress::Wait("the reporter has no verdict".into()))?;
-        // A service that a socket wakes may go back to sleep.
-        let asleep = look.run.process().is_none() && verdict(&look.verdicts[0]) == Verdict::Verified;
-        if look.run != *first && !asleep {
-            return Err(Progress::Failed(
-                DiedAgain.because(format!("{name} came up, and did not stay up; see its log")),
-            ));
-        }
-        if verdict(worst) == Verdict::Failed && soak.is_some() {
-            return Err(Progress::Failed(NotProven.because(format!("during the soak, {worst}"))));
-        }
-        let mut dependents = open.dependents.iter().filter(|_| HostOp::from(&open.intent) != HostOp::Reload);
-        let edited = open.intent.change.is_some() && look.unit.generations.as_ref().is_none_or(|all| all.edited);
-        let was_silent = open.undo.is_some() && open.faults_before.contains(&Reason::HealthSilent);
-        let awaited = match dependents.find(|dependent| !look.company.contains_key(*dependent)) {
-            _ if verdict(worst) != Verdict::Verified => Some(worst.to_string()),
-            _ if look.heard.is_some_and(|heard| heard <= acted) && !was_silent => {
-                Some("it has sent no health since".into())
-            }
-            _ if edited => Some("the reporter does not find the drop-in that the journal has".into()),
-            absent => absent.map(|dependent| format!("{dependent} has not come back with it")),
-        };
-        awaited.map_or(Ok(()), |what| Err(Progress::Wait(what)))?;
-        let mut company = look.company.clone();
-        company.retain(|dependent, _| open.dependents.contains(dependent));
-        let steady = std::mem::replace(&mut self.company, company) == self.company;
-        Ok(soak.filter(|from| look.worsened < *from && steady).unwrap_or(now))
+    /// When to stop waiting. A soak that has begun may run past the timeout.
+    fn deadline(&self, in_flight: &InFlight) -> Moment {
+        let undoing = in_flight.undo.is_some();
+        let timeout = timeout(&in_flight.intent, undoing);
+        let time_to_soak = soak(&in_flight.intent, undoing) + SETTLE_TIME;
+        let start = if undoing { self.checking_since } else { in_flight.began };
+        let deadline = if self.soak.is_some() { start + timeout + time_to_soak } else { start + timeout };
+        // After a reboot, `began` is on the clock of another boot, and may lie far in the future.
+        deadline.min(self.checking_since + timeout + time_to_soak)
     }
 
-    /// Since when the operation's postcondition has held. `soak` is what the last look said.
-    fn holds(
+    /// Checks a live snapshot, and starts, continues or abandons the soak.
+    fn check_evidence(&mut self, in_flight: &InFlight, session: u64, evidence: &Snapshot, clocks: Clocks) -> Progress {
+        let undoing = in_flight.undo.is_some();
+        let rebooted = evidence.boot_id != in_flight.boot_id;
+        if rebooted && !undoing {
+            return Progress::Failed(Interrupted.because("the node has rebooted in the middle of it"));
+        }
+        if rebooted && let Some(snapshot) = &evidence.look {
+            // The boot has started the daemon from the files that the undo restored.
+            let unverified = snapshot
+                .verdicts
+                .iter()
+                .find(|result| verdict(in_flight, snapshot, result.reason) != Verdict::Verified);
+            return unverified.map_or(Progress::Proven, |result| Progress::Wait(result.to_string()));
+        }
+        // The soak is put back below only if the condition still holds.
+        let soak_began = self.soak.take().filter(|soak| soak.session == session).map(|soak| soak.began);
+        let Some(snapshot) = &evidence.look else { return Progress::Wait("the reporter cannot see the daemon".into()) };
+        let began = match self.holds_since(in_flight, snapshot, soak_began, Clocks { now: evidence.taken, ..clocks }) {
+            Ok(began) => began,
+            Err(progress) => return progress,
+        };
+        self.soak = Some(Soak { session, began });
+        if evidence.taken.since(began) >= soak(&in_flight.intent, undoing) {
+            Progress::Proven
+        } else {
+            Progress::Wait("it holds, and is soaking".into())
+        }
+    }
+
+    /// Returns since when the operation's condition has held. `Err` is the result to give if there is nothing to soak.
+    ///
+    /// `soak_began` is `Some` if the condition held in the previous snapshot too.
+    fn holds_since(
         &mut self,
-        open: &InFlight,
-        look: &UnitSnapshot,
-        soak: Option<Moment>,
+        in_flight: &InFlight,
+        snapshot: &UnitSnapshot,
+        soak_began: Option<Moment>,
         clocks: Clocks,
     ) -> Result<Moment, Progress> {
-        let (intent, unit, now) = (&open.intent, &look.unit, clocks.now);
-        let unrelayed =
+        let intent = &in_flight.intent;
+        let unit = &snapshot.unit;
+        let now = clocks.now;
+        let await_relay =
             |relayed: bool| (!relayed).then(|| "the reporter does not relay what the journal has".to_owned());
-        let ours = unit.own_override().is_some_and(|found| found.proposal.as_ref() == Some(&intent.proposal));
+        let has_our_override =
+            unit.own_override().is_some_and(|found| found.proposal.as_ref() == Some(&intent.proposal));
+        // What is still awaited, or `None` if the condition holds.
         let awaited = match HostOp::from(intent) {
-            HostOp::Provision => {
-                let unverified = look.verdicts.iter().find(|judged| judged.reason.verdict() != Verdict::Verified);
-                let whole = look.site.as_ref().is_some_and(|site| site.complete);
-                unverified
-                    .map(DeclarationResult::to_string)
-                    .or((!whole).then(|| "a directory or a fragment is missing".into()))
-            }
-            HostOp::JournalOnly(JournalOp::Unblock) => unrelayed(unit.blocked_by.is_none()),
-            HostOp::JournalOnly(JournalOp::LiftOverride) => unrelayed(unit.own_override().is_none()),
+            HostOp::Provision => awaited_by_provision(snapshot),
+            HostOp::JournalOnly(JournalOp::Unblock) => await_relay(unit.blocked_by.is_none()),
+            HostOp::JournalOnly(JournalOp::LiftOverride) => await_relay(unit.own_override().is_none()),
+            // An override that expires during its soak has held for as long as was asked.
             HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride)
-                if soak.is_some() && intent.override_.is_some_and(|terms| terms.has_expired(clocks.wall)) =>
+                if soak_began.is_some() && intent.override_.is_some_and(|terms| terms.has_expired(clocks.wall)) =>
             {
                 return Err(Progress::Proven);
             }
             HostOp::Stop if !unit.state.is_down() => {
                 Some(format!("{} is {}; a socket, a timer or another unit may start it", unit.name, unit.state))
             }
-            HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride) => unrelayed(ours),
-            // These leave a run to follow, which `runs` does.
+            HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride) => await_relay(has_our_override),
             HostOp::Start | HostOp::Restart | HostOp::Reload | HostOp::Change(_) => {
-                return self.runs(open, look, soak, now);
+                return self.running_since(in_flight, snapshot, soak_began, now);
             }
         };
-        let stuck = !look.busy && now > self.since + SHOWS_WITHIN;
-        Err(match (awaited, open.acted) {
-            (None, Some(_)) => return Ok(soak.unwrap_or(now)),
-            (None, None) => Progress::Note(JournalEvent::Acted(now)),
-            (Some(what), _) if soak.is_some() => {
-                Progress::Failed(NotProven.because(format!("during the soak, {what}")))
+        let settled = !snapshot.busy && now > self.checking_since + SETTLE_TIME;
+        // Without `acted`, the executor crashed before it could journal the end of the job.
+        match (awaited, in_flight.acted) {
+            (None, Some(_)) => Ok(soak_began.unwrap_or(now)),
+            (None, None) => Err(Progress::Append(JournalEvent::Acted(now))),
+            (Some(what), _) if soak_began.is_some() => {
+                Err(Progress::Failed(NotProven.because(format!("during the soak, {what}"))))
             }
-            (Some(what), None) if stuck => Progress::Failed(
+            (Some(what), None) if settled => Err(Progress::Failed(
                 Interrupted.because(format!("the executor was stopped, and does not act again: {what}")),
-            ),
-            (Some(what), _) => Progress::Wait(what),
-        })
+            )),
+            (Some(what), _) => Err(Progress::Wait(what)),
+        }
     }
 
-    /// With no [`InFlight::acted`], the executor has crashed, and this finds out what was done.
-    fn await_run(&self, open: &InFlight, look: &UnitSnapshot, now: Moment) -> Progress {
-        let (name, host_op, state) = (&look.unit.name, HostOp::from(&open.intent), look.unit.state);
-        let finished =
-            look.verdicts.first().is_some_and(|identity| verdict(open, look, identity.reason) == Verdict::Verified);
-        let up = !look.busy && (state == UnitState::Running || (state == UnitState::Stopped && finished));
-        let is_new = match look.started {
-            Some(started) => look.run.process() != open.before.process() && started + TICK >= open.began,
-            None => look.run.invocation_id != open.before.invocation_id,
+    /// Does the work of [`Self::holds_since`] for the operations that leave the daemon running.
+    fn running_since(
+        &mut self,
+        in_flight: &InFlight,
+        snapshot: &UnitSnapshot,
+        soak_began: Option<Moment>,
+        now: Moment,
+    ) -> Result<Moment, Progress> {
+        let name = &snapshot.unit.name;
+        let (Some(acted), Some(first_run)) = (in_flight.acted, &in_flight.first) else {
+            return Err(self.await_first_run(in_flight, snapshot, now));
         };
-        let respawned = state == UnitState::Respawning || (look.restarts > 0 && look.restarts != open.restarts_before);
-        let stuck = !look.busy && now > open.acted.unwrap_or(self.since) + SHOWS_WITHIN;
-        match (host_op, open.acted) {
+        let verdict = |result: &DeclarationResult| verdict(in_flight, snapshot, result.reason);
+        let Some(worst) = snapshot.verdicts.iter().min_by_key(|result| verdict(result)) else {
+            return Err(Progress::Wait("the reporter has no verdict".into()));
+        };
+        let identity = &snapshot.verdicts[0];
+        // A socket-activated service may exit when it is idle.
+        let is_idle = snapshot.run.process().is_none() && verdict(identity) == Verdict::Verified;
+        if snapshot.run != *first_run && !is_idle {
+            return Err(Progress::Failed(
+                DiedAgain.because(format!("{name} came up, and did not stay up; see its log")),
+            ));
+        }
+        if verdict(worst) == Verdict::Failed && soak_began.is_some() {
+            return Err(Progress::Failed(NotProven.because(format!("during the soak, {worst}"))));
+        }
+        if verdict(worst) != Verdict::Verified {
+            return Err(Progress::Wait(worst.to_string()));
+        }
+        if let Some(what) = awaited_by_verified_run(in_flight, snapshot, acted) {
+            return Err(Progress::Wait(what));
+        }
+        let mut dependent_runs = snapshot.company.clone();
+        dependent_runs.retain(|dependent, _| in_flight.dependents.contains(dependent));
+        let dependents_are_steady = dependent_runs == self.dependent_runs;
+        self.dependent_runs = dependent_runs;
+        // The soak starts again if a verdict got worse, or a dependent was restarted, between two snapshots.
+        Ok(soak_began.filter(|began| snapshot.worsened < *began && dependents_are_steady).unwrap_or(now))
+    }
+
+    /// Waits for the run that the action has started, and has it journaled.
+    ///
+    /// Without [`InFlight::acted`], the executor has crashed, and the snapshot must show whether the job was done.
+    fn await_first_run(&self, in_flight: &InFlight, snapshot: &UnitSnapshot, now: Moment) -> Progress {
+        let name = &snapshot.unit.name;
+        let state = snapshot.unit.state;
+        let host_op = HostOp::from(&in_flight.intent);
+        let identity = snapshot.verdicts.first();
+        // A oneshot that has finished, or a service that waits on its socket, is verified while it is stopped.
+        let is_verified =
+            identity.is_some_and(|identity| verdict(in_flight, snapshot, identity.reason) == Verdict::Verified);
+        let is_up = !snapshot.busy && (state == UnitState::Running || (state == UnitState::Stopped && is_verified));
+        let is_new = match snapshot.started {
+            Some(started) => {
+                snapshot.run.process() != in_flight.before.process()
+                    && started + START_TIME_PRECISION >= in_flight.began
+            }
+            None => snapshot.run.invocation_id != in_flight.before.invocation_id,
+        };
+        let has_its_run = is_up && (is_new || host_op == HostOp::Start);
+        let respawned =
+            state == UnitState::Respawning || (snapshot.restarts > 0 && snapshot.restarts != in_flight.restarts_before);
+        let settled = !snapshot.busy && now > in_flight.acted.unwrap_or(self.checking_since) + SETTLE_TIME;
+        match (host_op, in_flight.acted) {
             (HostOp::Reload, None) => Progress::Failed(
                 Interrupted.because("the executor was stopped, and cannot tell whether the reload was done"),
             ),
-            (HostOp::Reload, Some(_)) => Progress::Note(JournalEvent::Seen(open.before.clone())),
+            (HostOp::Reload, Some(_)) => Progress::Append(JournalEvent::Seen(in_flight.before.clone())),
             (_, Some(_)) if respawned => {
                 Progress::Failed(DiedAgain.because(format!("{name} died as it started; see its log")))
             }
-            (_, acted) if up && (is_new || host_op == HostOp::Start) => {
-                Progress::Note(acted.map_or(JournalEvent::Acted(now), |_| JournalEvent::Seen(look.run.clone())))
-            }
-            (_, None) if stuck => Progress::Failed(Interrupted.because(format!(
+            (_, None) if has_its_run => Progress::Append(JournalEvent::Acted(now)),
+            (_, Some(_)) if has_its_run => Progress::Append(JournalEvent::Seen(snapshot.run.clone())),
+            (_, None) if settled => Progress::Failed(Interrupted.because(format!(
                 "the executor was stopped, and {name} has no new run; it is {state}, and is not acted on again"
             ))),
-            (_, Some(_)) if stuck && !up => {
+            (_, Some(_)) if settled && !is_up => {
                 Progress::Failed(DiedAgain.because(format!("{name} is {state}; see its log")))
             }
             _ => Progress::Wait(format!("{name} has no new run")),
@@ -229,19 +275,48 @@ impl Postcondition {
     }
 }
 
-/// A change need not close every finding, and an administrator may have approved one that opens some. But what it sets to
-/// conform must do so.
-fn verdict(open: &InFlight, look: &UnitSnapshot, reason: Reason) -> Verdict {
-    let Some(change) = &open.intent.change else { return reason.verdict() };
-    let has_taken = look
-        .findings
-        .iter()
-        .map(ToString::to_string)
-        .all(|finding| !change.settings.0.get(&finding).is_some_and(|value| catalog::is_strong(&finding, value)));
-    let excused = match (reason.is_conformance_finding(), &open.undo) {
-        (true, undo) => look.sound && (undo.is_some() || has_taken),
-        (false, Some(_)) => open.faults_before.contains(&reason),
-        (false, None) => false,
+/// Says what a provisioned registry still lacks. `None` if it is verified and complete.
+fn awaited_by_provision(snapshot: &UnitSnapshot) -> Option<String> {
+    if let Some(unverified) = snapshot.verdicts.iter().find(|result| result.reason.verdict() != Verdict::Verified) {
+        return Some(unverified.to_string());
+    }
+    let is_complete = snapshot.site.as_ref().is_some_and(|site| site.complete);
+    (!is_complete).then(|| "a directory or a fragment is missing".into())
+}
+
+/// Says what a run whose verdicts all pass still lacks. `None` if it may soak. `acted` is when init finished the job.
+fn awaited_by_verified_run(in_flight: &InFlight, snapshot: &UnitSnapshot, acted: Moment) -> Option<String> {
+    // An undo need not make a daemon send health that sent none before the change.
+    let was_silent = in_flight.undo.is_some() && in_flight.faults_before.contains(&Reason::HealthSilent);
+    if snapshot.heard.is_some_and(|last_statement| last_statement <= acted) && !was_silent {
+        return Some("it has sent no health since".into());
+    }
+    let drop_in_differs = snapshot.unit.generations.as_ref().is_none_or(|generations| generations.edited);
+    if in_flight.intent.change.is_some() && drop_in_differs {
+        return Some("the reporter does not find the drop-in that the journal has".into());
+    }
+    if HostOp::from(&in_flight.intent) == HostOp::Reload {
+        return None;
+    }
+    let missing = in_flight.dependents.iter().find(|dependent| !snapshot.company.contains_key(*dependent))?;
+    Some(format!("{missing} has not come back with it"))
+}
+
+/// Returns the verdict that `reason` counts as in this transition. Only a change and its undo are excused any reason.
+///
+/// A change need not close every conformance finding, and an administrator may have approved one that opens some. But a
+/// directive that the change sets to a conforming value must conform. An undo is excused every conformance finding, and
+/// every reason that the daemon had before the change.
+fn verdict(in_flight: &InFlight, snapshot: &UnitSnapshot, reason: Reason) -> Verdict {
+    let Some(change) = &in_flight.intent.change else { return reason.verdict() };
+    let undoing = in_flight.undo.is_some();
+    let was_meant_to_conform =
+        |directive: &str| change.settings.0.get(directive).is_some_and(|value| catalog::is_strong(directive, value));
+    let has_taken_effect = !snapshot.findings.iter().any(|finding| was_meant_to_conform(&finding.to_string()));
+    let is_excused = if reason.is_conformance_finding() {
+        snapshot.sound && (undoing || has_taken_effect)
+    } else {
+        undoing && in_flight.faults_before.contains(&reason)
     };
-    if excused { Verdict::Verified } else { reason.verdict() }
+    if is_excused { Verdict::Verified } else { reason.verdict() }
 }

@@ -1,4 +1,6 @@
-//! The executor's half of the observer link. A [`Session`] is the only source of an [`Observed`] snapshot.
+//! The executor's half of the observer link: checks that the reporter's frames are continuous and recent.
+//!
+//! A [`Session`] is the only source of an [`Observed`] snapshot.
 
 use std::time::Duration;
 
@@ -8,22 +10,30 @@ use nodevouch_model::{
 };
 use strum::Display;
 
+/// How many heartbeat intervals may pass without a frame before the session ends.
 const MISSED_HEARTBEATS: u32 = 2;
 
-/// Each ends the session, and with it the executor's authority.
+/// Why a session has ended. The executor has no authority to act until the next one is established.
 #[derive(Clone, Copy, Debug, Display, PartialEq)]
 pub enum Revocation {
+    /// The connection could not be made, or has been closed.
     Closed,
+    /// No frame came before [`Session::deadline`].
     Silent,
+    /// A frame cannot be decoded, has another schema, is dated in the future, or does not fit the handshake.
     BadFrame,
+    /// A frame is missing from the sequence.
     Gap,
+    /// A frame's sequence number, time or epoch has gone backwards, or its sequence number is a repeat.
     Rollback,
+    /// A frame comes from another reporter process.
     NewInstance,
+    /// The host has resumed, its clock has been stepped, its init has re-executed, or its network path has changed.
     #[strum(to_string = "NewEpoch: {0}")]
     NewEpoch(FrameCause),
 }
 
-/// A snapshot that came in time, over a session that was whole.
+/// A snapshot that came in time, over an unbroken session.
 #[derive(Clone, Debug)]
 pub struct Observed {
     session: u64,
@@ -31,86 +41,103 @@ pub struct Observed {
 }
 
 impl Observed {
+    /// The number of the session over which the snapshot came.
     pub fn session(&self) -> u64 {
         self.session
     }
 
-    /// Nothing, once it is too old to act on.
+    /// Returns the snapshot, or `None` if it is too old to act on at `now`.
     pub fn at(&self, now: Moment) -> Option<&Snapshot> {
         (now.since(self.snapshot.taken) <= SNAPSHOT_AGE).then_some(&self.snapshot)
     }
 }
 
-/// One connection.
+/// The state of one connection to the reporter.
 #[derive(Debug)]
 pub struct Session {
     number: u64,
     opened: Moment,
-    last: Option<Frame>,
-    /// The request that is open, and when it was made.
-    asked: (u64, Option<Moment>),
+    last_frame: Option<Frame>,
+    /// The number of the latest request.
+    request: u64,
+    /// When the latest request was made. `None` before the first.
+    requested_at: Option<Moment>,
 }
 
-/// `failures` counts the connections in a row that have ended.
+/// Returns the backoff before the next connection. `failures` counts the connections in a row that have ended.
 pub fn reconnect_after(failures: usize) -> Duration {
     Duration::from_millis([250, 500, 1000, 2000].get(failures).copied().unwrap_or(5000))
 }
 
 impl Session {
     pub fn new(number: u64, now: Moment) -> Self {
-        Self { number, opened: now, last: None, asked: (0, None) }
+        Self { number, opened: now, last_frame: None, request: 0, requested_at: None }
     }
 
+    /// Whether the reporter's `Hello` has arrived.
     pub fn is_established(&self) -> bool {
-        self.last.is_some()
+        self.last_frame.is_some()
     }
 
-    /// The session is [`Revocation::Silent`] then, unless a frame comes first. The reporter's clock is also ours, so a
-    /// frame that has waited in the socket buys no time.
+    /// When the session ends as [`Revocation::Silent`], unless a frame comes first.
+    ///
+    /// The time counts from when the last frame was sent, by the clock that the reporter and the executor share. So a
+    /// frame that has waited in the socket does not extend the session.
     pub fn deadline(&self) -> Moment {
-        self.last.as_ref().map_or(self.opened + HANDSHAKE, |last| last.monotonic + HEARTBEAT * MISSED_HEARTBEATS)
+        self.last_frame.as_ref().map_or(self.opened + HANDSHAKE, |last| last.monotonic + HEARTBEAT * MISSED_HEARTBEATS)
     }
 
-    /// Gives the number for a request. The reply to any earlier one is dropped.
+    /// Starts a request for a snapshot, and returns its number. The reply to any earlier request will be dropped.
     pub fn ask(&mut self, now: Moment) -> u64 {
-        self.asked = (self.asked.0 + 1, Some(now));
-        self.asked.0
+        self.request += 1;
+        self.requested_at = Some(now);
+        self.request
     }
 
+    /// Takes in one frame. Returns its snapshot, if it has one that answers the latest request in time.
     pub fn receive(&mut self, bytes: &[u8], now: Moment) -> Result<Option<Observed>, Revocation> {
         let mut frame = serde_json::from_slice::<Frame>(bytes).map_err(|_| Revocation::BadFrame)?;
-        self.follows(&frame, now)?;
-        let (request, asked) = self.asked;
-        let timely = |snapshot: &Snapshot| {
-            snapshot.request == request
-                && asked.is_some_and(|asked| {
-                    (asked..=now).contains(&snapshot.taken) && now.since(asked) <= SNAPSHOT_DEADLINE
-                })
-        };
-        let snapshot = frame.snapshot.take().filter(timely);
-        self.last = Some(frame);
+        self.check_continuity(&frame, now)?;
+        let snapshot = frame.snapshot.take().filter(|snapshot| self.is_timely_reply(snapshot, now));
+        self.last_frame = Some(frame);
         Ok(snapshot.map(|snapshot| Observed { session: self.number, snapshot }))
     }
 
-    fn follows(&self, frame: &Frame, now: Moment) -> Result<(), Revocation> {
-        let hello = frame.cause == FrameCause::Hello;
-        Err(match &self.last {
-            _ if frame.schema != SCHEMA || frame.monotonic > now => Revocation::BadFrame,
-            _ if now >= self.deadline() => Revocation::Silent,
-            None if hello && frame.sequence == 0 => return Ok(()),
-            None => Revocation::BadFrame,
-            Some(last) if frame.instance != last.instance => Revocation::NewInstance,
-            Some(last)
-                if frame.sequence <= last.sequence || frame.monotonic < last.monotonic || frame.epoch < last.epoch =>
-            {
-                Revocation::Rollback
-            }
-            Some(last) if frame.sequence > last.sequence + 1 => Revocation::Gap,
-            Some(last) if frame.epoch != last.epoch => Revocation::NewEpoch(frame.cause),
-            Some(last) if frame.path != last.path => Revocation::NewEpoch(FrameCause::PathChanged),
-            Some(_) if hello => Revocation::BadFrame,
-            Some(_) => return Ok(()),
-        })
+    /// Whether `snapshot` answers the latest request, was taken after it, and has arrived within the deadline.
+    fn is_timely_reply(&self, snapshot: &Snapshot, now: Moment) -> bool {
+        let Some(requested_at) = self.requested_at else { return false };
+        snapshot.request == self.request
+            && (requested_at..=now).contains(&snapshot.taken)
+            && now.since(requested_at) <= SNAPSHOT_DEADLINE
+    }
+
+    /// Checks that `frame` follows the last frame without a break of any kind.
+    fn check_continuity(&self, frame: &Frame, now: Moment) -> Result<(), Revocation> {
+        if frame.schema != SCHEMA || frame.monotonic > now {
+            return Err(Revocation::BadFrame);
+        }
+        if now >= self.deadline() {
+            return Err(Revocation::Silent);
+        }
+        let is_hello = frame.cause == FrameCause::Hello;
+        let Some(last) = &self.last_frame else {
+            return if is_hello && frame.sequence == 0 { Ok(()) } else { Err(Revocation::BadFrame) };
+        };
+        if frame.instance != last.instance {
+            Err(Revocation::NewInstance)
+        } else if frame.sequence <= last.sequence || frame.monotonic < last.monotonic || frame.epoch < last.epoch {
+            Err(Revocation::Rollback)
+        } else if frame.sequence > last.sequence + 1 {
+            Err(Revocation::Gap)
+        } else if frame.epoch != last.epoch {
+            Err(Revocation::NewEpoch(frame.cause))
+        } else if frame.path != last.path {
+            Err(Revocation::NewEpoch(FrameCause::PathChanged))
+        } else if is_hello {
+            Err(Revocation::BadFrame)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -122,8 +149,16 @@ mod tests {
 
     fn frame(sequence: u64, time: f64) -> Frame {
         let cause = if sequence == 0 { FrameCause::Hello } else { FrameCause::Heartbeat };
-        let (schema, instance, path) = (SCHEMA.into(), "one".into(), "path".into());
-        Frame { schema, instance, sequence, epoch: 3, monotonic: at(time), cause, path, snapshot: None }
+        Frame {
+            schema: SCHEMA.into(),
+            instance: "one".into(),
+            sequence,
+            epoch: 3,
+            monotonic: at(time),
+            cause,
+            path: "path".into(),
+            snapshot: None,
+        }
     }
 
     fn receive(session: &mut Session, frame: &Frame, now: f64) -> Result<Option<Observed>, Revocation> {
@@ -137,7 +172,7 @@ mod tests {
     }
 
     #[test]
-    fn each_discontinuity_revokes_at_its_frame_and_silence_after_two_seconds() {
+    fn any_discontinuity_or_two_seconds_of_silence_ends_the_session() {
         use Revocation::*;
         let cases: [(Change<Frame>, Option<Revocation>); 11] = [
             (|_| {}, None),
@@ -149,7 +184,13 @@ mod tests {
             (|frame| frame.monotonic = at(9.0), Some(Rollback)),
             (|frame| frame.epoch = 2, Some(Rollback)),
             (|frame| frame.instance = "two".into(), Some(NewInstance)),
-            (|frame| (frame.epoch, frame.cause) = (4, FrameCause::Resumed), Some(NewEpoch(FrameCause::Resumed))),
+            (
+                |frame| {
+                    frame.epoch = 4;
+                    frame.cause = FrameCause::Resumed;
+                },
+                Some(NewEpoch(FrameCause::Resumed)),
+            ),
             (|frame| frame.path = "other".into(), Some(NewEpoch(FrameCause::PathChanged))),
         ];
         for (index, (change, expected)) in cases.into_iter().enumerate() {
@@ -165,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_prompt_reply_to_the_open_request_counts_and_not_for_long() {
+    fn only_a_prompt_reply_to_the_latest_request_counts_and_it_soon_expires() {
         let reply = |request, taken, now| {
             let mut session = established();
             session.ask(at(10.1));

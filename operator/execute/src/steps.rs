@@ -1,4 +1,6 @@
-//! What the init system is asked to do, for an authorized intent and for the undo of a change. Nothing else makes steps.
+//! Turns an authorized intent, or the undo of a change, into the steps that the init system is asked to take.
+//!
+//! No other module makes an [`InitStep`].
 
 use std::time::Duration;
 
@@ -8,9 +10,10 @@ use strum::Display;
 
 use crate::admit::Authorized;
 
-/// How long an undo waits for the unit to stop. It is well within the time that the whole undo has.
-const LONGEST_STOP: Duration = Duration::from_secs(20);
+/// How long an undo waits for the unit to stop. This is well within the timeout of the whole undo.
+const UNDO_STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// A job on one unit. A variant's name is also the start of systemd's D-Bus method, as in `StartUnit`.
 #[derive(Clone, Copy, Debug, Display, PartialEq)]
 pub enum Job {
     Start,
@@ -19,72 +22,75 @@ pub enum Job {
     Stop,
 }
 
+/// One request to the init system.
+///
 /// The steps of a list run in order. The first that fails ends the list, except where a step says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub enum InitStep {
-    /// Connect, and keep trying. The connection may be what has failed a change.
+    /// Connect, and retry until that works. A lost connection may be what has made the change fail.
     Reconnect(InitSystem),
     /// Have the init system read its unit files again.
     ReloadUnits,
     /// Forget the unit's failed starts and automatic restarts.
     ClearStartLimit { unit: String },
-    /// Run a job to its end. `state` is the unit's state before it.
+    /// Run a job to its end. `state` is the unit's state before the job.
     Run { job: Job, unit: String, state: UnitState },
-    /// Start a unit, and go on if that fails. The postcondition says whether it had to come up.
+    /// Start a unit, and go on if that fails. The postcondition decides whether the unit had to come up.
     TryStart { unit: String },
     /// Stop a unit, and go on if that fails or takes longer than `limit`.
     TryStop { unit: String, limit: Duration },
-    /// Install a registry's fragments, and apply them.
+    /// Install a registry's sysusers.d and tmpfiles.d fragments, and apply them.
     Provision { site: Box<Site>, decided: Provisioning },
 }
 
-/// The steps that carry an intent out. The drop-in of a change must have been written before.
+/// Returns the steps that carry out an intent. For a change, the caller must write the drop-in before they run.
 pub(crate) fn carry_out(authorized: &Authorized) -> Result<Vec<InitStep>, Cause> {
     let intent = authorized.intent();
-    let look = authorized.look();
+    let snapshot = authorized.snapshot();
     let host_op = HostOp::from(intent);
     let job = match host_op {
         HostOp::JournalOnly(_) => return Ok(Vec::new()),
-        HostOp::Stop if look.unit.state == UnitState::Stopped => return Ok(Vec::new()),
+        HostOp::Stop if snapshot.unit.state == UnitState::Stopped => return Ok(Vec::new()),
         HostOp::Stop => Job::Stop,
         HostOp::Start => Job::Start,
         HostOp::Restart | HostOp::Change(_) => Job::Restart,
         HostOp::Reload => Job::Reload,
         HostOp::Provision => {
-            let (Some(site), Some(decided)) = (look.site.clone(), intent.provisioning.clone()) else {
+            let (Some(site), Some(decided)) = (snapshot.site.clone(), intent.provisioning.clone()) else {
                 return Err(Unsupported.because("the intent names no table"));
             };
             return Ok(vec![InitStep::Provision { site, decided }]);
         }
     };
-    let unit = &look.unit.name;
+    let unit = &snapshot.unit.name;
     let mut steps = Vec::new();
     if host_op.writes_drop_in() {
         steps.push(InitStep::ReloadUnits);
     }
-    if job == Job::Restart || (job == Job::Start && look.unit.state.is_down()) {
+    if job == Job::Restart || (job == Job::Start && snapshot.unit.state.is_down()) {
         steps.push(InitStep::ClearStartLimit { unit: unit.clone() });
     }
-    steps.push(InitStep::Run { job, unit: unit.clone(), state: look.unit.state });
+    steps.push(InitStep::Run { job, unit: unit.clone(), state: snapshot.unit.state });
     if host_op.starts() {
-        let stopped = authorized.dependents().iter().filter(|dependent| !look.company.contains_key(*dependent));
+        let stopped = authorized.dependents().iter().filter(|dependent| !snapshot.company.contains_key(*dependent));
         steps.extend(stopped.map(|dependent| InitStep::TryStart { unit: dependent.clone() }));
     }
     Ok(steps)
 }
 
-/// The first half of an undo, once the earlier drop-in is back on disk. Only systemd has drop-ins.
+/// Returns the first half of an undo, which runs once the earlier drop-in is back on disk. Only systemd has drop-ins.
 pub(crate) fn load_restored() -> Vec<InitStep> {
     vec![InitStep::Reconnect(InitSystem::Systemd), InitStep::ReloadUnits]
 }
 
-/// The second half of an undo. `restarted` says that the unit already has a run under the restored drop-in.
+/// Returns the second half of an undo. `restarted` says that the unit has already been started under the restored
+/// drop-in.
 pub(crate) fn restart_restored(in_flight: &InFlight, restarted: bool) -> Vec<InitStep> {
     let unit = || in_flight.intent.unit.clone();
     let mut steps = vec![InitStep::Reconnect(InitSystem::Systemd)];
     if !restarted {
-        // A restart job would leave the count of a crash loop standing, so this stops and starts.
-        steps.push(InitStep::TryStop { unit: unit(), limit: LONGEST_STOP });
+        // A restart job would keep the restart count of a crash loop, so the undo stops and then starts.
+        steps.push(InitStep::TryStop { unit: unit(), limit: UNDO_STOP_TIMEOUT });
     }
     steps.push(InitStep::ClearStartLimit { unit: unit() });
     steps.push(if in_flight.was_down() {

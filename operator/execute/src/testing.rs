@@ -11,23 +11,27 @@ use nodevouch_model::{
 use serde_json::json;
 
 use crate::{
-    admit::{Allowlist, admit},
+    admit::admit,
+    allowlist::Allowlist,
     postcondition::{Postcondition, Progress},
     session::{Observed, Session},
 };
 
-pub type Change = fn(&mut UnitSnapshot);
+/// Alters a snapshot for one test case.
+pub type SnapshotEdit = fn(&mut UnitSnapshot);
 
+/// An intent for `d`, with a timeout of 20 s and a soak of 5 s, that expires at second 120.
 pub fn intent(action: Action) -> Intent {
     let intent = json!({
-        "proposal": "p", "manifest": "m", "daemon": "d", "action": action, "unit": "d.service", "affected": ["e.service"],
-        "timeoutMillis": 20_000, "soakMillis": 5000, "expiresAt": wall(120).to_string(), "proposer": "alice",
+        "proposal": "p", "manifest": "m", "daemon": "d", "action": action, "unit": "d.service",
+        "affected": ["e.service"], "timeoutMillis": 20_000, "soakMillis": 5000,
+        "expiresAt": wall(120).to_string(), "proposer": "alice",
     });
     serde_json::from_value(intent).unwrap()
 }
 
-/// Verified, with the process that started at that second.
-pub fn look(started: u32) -> UnitSnapshot {
+/// A snapshot of `d`, verified and running with `e`, whose process started at second `started`.
+pub fn snapshot_started_at(started: u32) -> UnitSnapshot {
     UnitSnapshot {
         unit: UnitEvidence {
             name: "d.service".into(),
@@ -50,43 +54,64 @@ pub fn look(started: u32) -> UnitSnapshot {
     }
 }
 
-pub fn observed(session: u64, boot: &str, look: UnitSnapshot, now: f64) -> Observed {
+/// Passes `snapshot` through a new session with this number, at second `now` of the boot `boot_id`.
+pub fn observed(session: u64, boot_id: &str, snapshot: UnitSnapshot, now: f64) -> Observed {
     let mut session = Session::new(session, at(now));
-    let snapshot =
-        Some(Snapshot { request: session.ask(at(now)), taken: at(now), boot_id: boot.into(), look: Some(look) });
-    let (schema, instance, path, cause) = (SCHEMA.into(), String::new(), String::new(), FrameCause::Hello);
-    let frame = Frame { schema, instance, sequence: 0, epoch: 0, monotonic: at(now), cause, path, snapshot };
+    let request = session.ask(at(now));
+    let frame = Frame {
+        schema: SCHEMA.into(),
+        instance: String::new(),
+        sequence: 0,
+        epoch: 0,
+        monotonic: at(now),
+        cause: FrameCause::Hello,
+        path: String::new(),
+        snapshot: Some(Snapshot { request, taken: at(now), boot_id: boot_id.into(), look: Some(snapshot) }),
+    };
     session.receive(&serde_json::to_vec(&frame).unwrap(), at(now)).unwrap().unwrap()
 }
 
-pub fn limits() -> Allowlist {
-    let (units, directives) =
-        (["d", "e*", "dbus", "kubelet"].map(String::from).into(), vec!["N*".into(), "Private*".into(), "User".into()]);
-    Allowlist { units, directives, ..Default::default() }
+pub fn allowlist() -> Allowlist {
+    Allowlist {
+        units: ["d", "e*", "dbus", "kubelet"].map(String::from).into(),
+        directives: vec!["N*".into(), "Private*".into(), "User".into()],
+        ..Default::default()
+    }
 }
 
-pub fn open(action: Action) -> InFlight {
-    let (intent, observed) = (intent(action), observed(1, "boot", look(1), 100.0));
-    admit(&intent, Some(&observed), &limits(), &JournalState::default(), clocks(100.0)).unwrap().begin("id", at(100.0))
+/// The journal's entry for an action that began at second 100, on a process that started at second 1.
+pub fn begun(action: Action) -> InFlight {
+    let intent = intent(action);
+    let observed = observed(1, "boot", snapshot_started_at(1), 100.0);
+    admit(&intent, Some(&observed), &allowlist(), &JournalState::default(), clocks(100.0))
+        .unwrap()
+        .begin("id", at(100.0))
 }
 
-/// Looks once a second from 101 on, and gives the end and its time. `host` changes the look, or breaks the link.
-pub fn proven(
-    mut open: InFlight,
+/// Checks the postcondition once a second from second 101 on. Returns the outcome's reason, and the second at which it
+/// came.
+///
+/// `acted` says whether the end of the job was journaled. `host` may alter each second's snapshot, and returns the
+/// number of the session that delivers it: `None` if the link is down, and 0 if the node has rebooted.
+pub fn prove(
+    mut in_flight: InFlight,
     acted: bool,
     host: impl Fn(u32, &mut UnitSnapshot) -> Option<u64>,
 ) -> (nodevouch_api::TransitionReason, u32) {
-    let mut proof = Postcondition::new(at(101.0));
-    open.acted = acted.then_some(at(100.5));
+    let mut postcondition = Postcondition::new(at(101.0));
+    in_flight.acted = acted.then_some(at(100.5));
     for second in 101..999 {
-        let (mut look, now) = (look(if open.intent.action == Action::Reload { 1 } else { 100 }), f64::from(second));
-        let observed = host(second, &mut look)
-            .map(|session| observed(session, if session == 0 { "next" } else { "boot" }, look, now));
+        let now = f64::from(second);
+        let mut snapshot = snapshot_started_at(if in_flight.intent.action == Action::Reload { 1 } else { 100 });
+        let observed = host(second, &mut snapshot).map(|session| {
+            let boot_id = if session == 0 { "next" } else { "boot" };
+            observed(session, boot_id, snapshot, now)
+        });
         loop {
-            match proof.look(&open, observed.as_ref(), clocks(now)) {
-                Progress::Note(JournalEvent::Acted(at)) => open.acted = Some(at),
-                Progress::Note(JournalEvent::Seen(run)) => open.first = Some(run),
-                Progress::Wait(_) | Progress::Note(_) => break,
+            match postcondition.check(&in_flight, observed.as_ref(), clocks(now)) {
+                Progress::Append(JournalEvent::Acted(at)) => in_flight.acted = Some(at),
+                Progress::Append(JournalEvent::Seen(run)) => in_flight.first = Some(run),
+                Progress::Wait(_) | Progress::Append(_) => break,
                 Progress::Proven => return (Proven, second),
                 Progress::Failed(cause) => return (cause.reason, second),
             }

@@ -1,4 +1,4 @@
-//! Writes files, each whole or not at all.
+//! Writes files atomically and durably: a crash leaves either the old content or the new.
 
 use std::{
     fs::{self, DirBuilder, File, Permissions},
@@ -9,13 +9,15 @@ use std::{
 
 use nodevouch_host::{HostRoot, Tree};
 
+/// Replaces the file at `path` by writing a temporary file beside it and renaming that.
 pub(crate) fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let stage = path.with_extension("stage");
-    let _ = fs::remove_file(&stage);
-    let mut file = File::options().write(true).create_new(true).mode(mode).open(&stage)?;
+    let temporary = path.with_extension("stage");
+    let _ = fs::remove_file(&temporary);
+    let mut file = File::options().write(true).create_new(true).mode(mode).open(&temporary)?;
     file.set_permissions(Permissions::from_mode(mode))?;
-    file.write_all(content).and_then(|()| file.sync_all())?;
-    fs::rename(stage, path)?;
+    file.write_all(content)?;
+    file.sync_all()?;
+    fs::rename(temporary, path)?;
     sync_parent(path)
 }
 
@@ -23,26 +25,34 @@ fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
-/// Makes the host's `path` a file with that text, or with none removes it. The error names the path.
+/// Writes `text` to the host's `path`, or removes that file if `text` is empty. The error names the path.
 pub(crate) fn install(host_root: HostRoot, path: &str, text: &str) -> Result<(), String> {
-    let (directory, name) = path.rsplit_once('/').unwrap_or_default();
-    let written = reach(host_root, directory).and_then(|directory| {
-        let file = directory.join(name);
-        if !text.is_empty() {
-            DirBuilder::new().recursive(true).mode(0o755).create(&directory)?;
-            return replace(&file, text.as_bytes(), 0o644).and_then(|()| sync_parent(&directory));
-        }
-        match fs::remove_file(&file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            // The directory goes only if nothing else is in it.
-            removed => removed.and_then(|()| sync_parent(&file)).map(|()| drop(fs::remove_dir(directory))),
-        }
-    });
-    written.map_err(|error| format!("cannot write {path}: {error}"))
+    write_or_remove(host_root, path, text).map_err(|error| format!("cannot write {path}: {error}"))
 }
 
-/// The kernel would resolve an absolute link in the container's own root.
-fn reach(host_root: HostRoot, path: &str) -> io::Result<PathBuf> {
+fn write_or_remove(host_root: HostRoot, path: &str, text: &str) -> io::Result<()> {
+    let (directory, name) = path.rsplit_once('/').unwrap_or_default();
+    let directory = resolve(host_root, directory)?;
+    let file = directory.join(name);
+    if !text.is_empty() {
+        DirBuilder::new().recursive(true).mode(0o755).create(&directory)?;
+        replace(&file, text.as_bytes(), 0o644)?;
+        return sync_parent(&directory);
+    }
+    match fs::remove_file(&file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        removed => removed?,
+    }
+    sync_parent(&file)?;
+    // This fails if the directory still holds other files, and then it should stay.
+    let _ = fs::remove_dir(directory);
+    Ok(())
+}
+
+/// Returns the path by which this process reaches the host's `path`.
+///
+/// Symbolic links are resolved here, because the kernel would resolve an absolute one in the container's own root.
+fn resolve(host_root: HostRoot, path: &str) -> io::Result<PathBuf> {
     let found = Tree::at(host_root.root()).and_then(|mut tree| tree.files().on_disk(Path::new(path)));
     let resolved = found.map_err(|fault| io::Error::other(fault.message()))?.path;
     Ok(host_root.root().join(resolved.strip_prefix("/").unwrap_or(&resolved)))

@@ -1,7 +1,7 @@
-//! The executor: the only code that changes a host. It acts on one intent at a time, within its own flags, and only
+//! The executor: the only program that changes a host. It acts on one intent at a time, within its allowlist, and only
 //! while the reporter's evidence is live.
 //!
-//! This crate has its I/O. Every decision is in [`nodevouch_execute::Executor`], which `run` drives.
+//! This crate does the I/O. Every decision is in [`nodevouch_execute::Executor`], which `run` drives.
 
 mod files;
 mod init;
@@ -16,7 +16,10 @@ pub use nodevouch_cluster::Error;
 pub use nodevouch_execute::Allowlist;
 pub use options::Options;
 
-/// Runs until SIGTERM. That may come at any point, as a crash may: the next executor goes on from the journal.
+/// Runs the executor until SIGTERM.
+///
+/// The executor stops at once, even in the middle of a transition. The next one resumes from the journal, as it does
+/// after a crash.
 pub async fn run(options: Options) -> Result<(), Error> {
     let termination = nodevouch_cluster::termination()?;
     let probes = nodevouch_cluster::Probes::serve(options.probe_address, Default::default()).await?;

@@ -1,4 +1,4 @@
-//! The executor's end of the observer link. A task keeps it up, and there is no other way to evidence.
+//! The executor's end of the observer link, which is its only source of evidence. A task keeps the link connected.
 
 use std::path::PathBuf;
 
@@ -14,67 +14,90 @@ use tokio::{
 };
 use tokio_util::{bytes::Bytes, codec::LengthDelimitedCodec};
 
-/// The number of the request is yet to be given.
-type Asked = (Request, oneshot::Sender<Observed>);
+/// The backoff has reached its longest delay after this many failures in a row. That is logged, once.
+const FAILURES_BEFORE_WARNING: usize = 4;
 
+/// A request for a snapshot, on its way to the link's task.
+struct PendingRequest {
+    /// The session fills in the request's number.
+    request: Request,
+    reply: oneshot::Sender<Observed>,
+}
+
+/// A handle to the observer link. Dropping it ends the task.
 pub(crate) struct Link {
-    asking: mpsc::Sender<Asked>,
-    /// The number of the session that is whole, if one is.
+    requests: mpsc::Sender<PendingRequest>,
+    /// The number of the established session. `None` while there is none.
     session: watch::Receiver<Option<u64>>,
     _task: JoinSet<()>,
 }
 
 impl Link {
     pub(crate) fn start(socket: PathBuf) -> Self {
-        let ((asking, mut asked), (whole, session), mut task) =
-            (mpsc::channel(1), watch::channel(None), JoinSet::new());
-        task.spawn(async move {
-            let mut failures = 0;
-            for number in 1.. {
-                let revocation = match UnixStream::connect(&socket).await {
-                    Ok(stream) => follow(stream, Session::new(number, now()), &mut asked, || {
-                        if whole.send_replace(Some(number)).is_none() {
-                            tracing::info!(session = number, "authority granted");
-                        }
-                    })
-                    .await,
-                    Err(_) => Revocation::Closed,
-                };
-                if whole.send_replace(None).is_some() {
-                    tracing::warn!(session = number, cause = %revocation, "authority revoked");
-                    failures = 0;
-                } else if failures == 4 {
-                    tracing::warn!(socket = %socket.display(), cause = %revocation, "cannot reach the reporter; trying again");
-                }
-                sleep(reconnect_after(failures)).await;
-                failures += 1;
-            }
-        });
-        Self { asking, session, _task: task }
+        let (requests, request_receiver) = mpsc::channel(1);
+        let (session_sender, session) = watch::channel(None);
+        let mut task = JoinSet::new();
+        task.spawn(keep_connected(socket, request_receiver, session_sender));
+        Self { requests, session, _task: task }
     }
 
     pub(crate) fn is_up(&self) -> bool {
         self.session.borrow().is_some()
     }
 
-    /// Nothing, unless it comes in time over a session that is still whole.
+    /// Asks the reporter for a snapshot. `None` unless it comes in time, over a session that is still established.
     pub(crate) async fn observe(&self, daemon: String, registry: bool) -> Option<Observed> {
+        if !self.is_up() {
+            return None;
+        }
         let request = Request { schema: SCHEMA.into(), request: 0, daemon, registry };
         let (reply, replied) = oneshot::channel();
-        self.is_up().then(|| self.asking.try_send((request, reply)))?.ok()?;
+        self.requests.try_send(PendingRequest { request, reply }).ok()?;
         let observed = timeout(SNAPSHOT_DEADLINE, replied).await.ok()?.ok()?;
         (*self.session.borrow() == Some(observed.session())).then_some(observed)
     }
 }
 
-async fn follow(
+/// Runs one session after another, with a backoff between them. Publishes the current one's number in `established`.
+async fn keep_connected(
+    socket: PathBuf,
+    mut requests: mpsc::Receiver<PendingRequest>,
+    established: watch::Sender<Option<u64>>,
+) {
+    let mut failures = 0;
+    for number in 1.. {
+        let mark_established = || {
+            if established.send_replace(Some(number)).is_none() {
+                tracing::info!(session = number, "authority granted");
+            }
+        };
+        let revocation = match UnixStream::connect(&socket).await {
+            Ok(stream) => run_session(stream, Session::new(number, now()), &mut requests, mark_established).await,
+            Err(_) => Revocation::Closed,
+        };
+        let was_established = established.send_replace(None).is_some();
+        if was_established {
+            tracing::warn!(session = number, cause = %revocation, "authority revoked");
+            failures = 0;
+        } else if failures == FAILURES_BEFORE_WARNING {
+            tracing::warn!(socket = %socket.display(), cause = %revocation, "cannot reach the reporter; trying again");
+        }
+        sleep(reconnect_after(failures)).await;
+        failures += 1;
+    }
+}
+
+/// Sends requests and receives frames until the session ends, and returns why it has ended.
+///
+/// Calls `mark_established` for each valid frame that does not answer a request.
+async fn run_session(
     stream: UnixStream,
     mut session: Session,
-    asked: &mut mpsc::Receiver<Asked>,
-    heard: impl Fn(),
+    requests: &mut mpsc::Receiver<PendingRequest>,
+    mark_established: impl Fn(),
 ) -> Revocation {
-    let (mut framed, mut waiting) =
-        (LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_framed(stream), None);
+    let mut framed = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_framed(stream);
+    let mut awaiting_reply: Option<oneshot::Sender<Observed>> = None;
     loop {
         tokio::select! {
             biased;
@@ -86,20 +109,21 @@ async fn follow(
                 };
                 match received {
                     Ok(Some(observed)) => {
-                        if let Some(reply) = waiting.take() {
-                            let _ = oneshot::Sender::send(reply, observed);
+                        if let Some(reply) = awaiting_reply.take() {
+                            let _ = reply.send(observed);
                         }
                     }
-                    Ok(None) => heard(),
+                    Ok(None) => mark_established(),
                     Err(revocation) => return revocation,
                 }
             }
             () = sleep(session.deadline().since(now())) => return Revocation::Silent,
-            Some((request, reply)) = asked.recv(), if session.is_established() => {
+            Some(PendingRequest { request, reply }) = requests.recv(), if session.is_established() => {
                 let request = Request { request: session.ask(now()), ..request };
-                let sent = timeout(SNAPSHOT_DEADLINE, framed.send(Bytes::from(serde_json::to_vec(&request).unwrap_or_default())));
-                let Ok(Ok(())) = sent.await else { return Revocation::Closed };
-                waiting = Some(reply);
+                let bytes = Bytes::from(serde_json::to_vec(&request).unwrap_or_default());
+                let sent = timeout(SNAPSHOT_DEADLINE, framed.send(bytes)).await;
+                let Ok(Ok(())) = sent else { return Revocation::Closed };
+                awaiting_reply = Some(reply);
             }
         }
     }

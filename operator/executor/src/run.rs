@@ -1,10 +1,11 @@
-//! Drives the [`Executor`] state machine: carries out its commands, and tells it how they end. It decides nothing.
+//! Drives the [`Executor`] state machine: carries out its commands, and sends it their results. Nothing is decided
+//! here.
 
 use std::{convert::Infallible, time::Duration};
 
 use kube::Client;
 use nodevouch_cluster::Probes;
-use nodevouch_execute::{Command, Event, Executor, JobResult};
+use nodevouch_execute::{Command, Event, Executor, InitStep, JobResult};
 use nodevouch_host::{HostRoot, clocks, now};
 use nodevouch_model::change;
 use tokio::time::{sleep, timeout};
@@ -13,9 +14,10 @@ use crate::{
     files, init::InitConnection, link::Link, options::Options, store::Store, transition_client::TransitionClient,
 };
 
-/// How often the liveness probe is told that the loop turns, while a job runs.
+/// How often the liveness probe is told that the executor is alive, while a job runs.
 const KEEP_ALIVE: Duration = Duration::from_millis(200);
 
+/// Everything that the executor's commands are carried out with.
 struct Driver {
     host_root: HostRoot,
     link: Link,
@@ -25,6 +27,7 @@ struct Driver {
     probes: Probes,
 }
 
+/// The executor's main loop.
 pub(crate) async fn run(options: Options, client: Client, probes: Probes) -> Infallible {
     let mut executor = Executor::new(options.limits, clocks());
     let mut driver = Driver {
@@ -41,8 +44,8 @@ pub(crate) async fn run(options: Options, client: Client, probes: Probes) -> Inf
             Some(command) => driver.perform(command).await,
             None => Some(driver.wait(&executor).await),
         };
-        if let Some(object) = driver.transition.take_change() {
-            executor.handle(object, clocks());
+        if let Some(object_changed) = driver.transition.take_change() {
+            executor.handle(object_changed, clocks());
         }
         if let Some(event) = event {
             executor.handle(event, clocks());
@@ -51,6 +54,7 @@ pub(crate) async fn run(options: Options, client: Client, probes: Probes) -> Inf
 }
 
 impl Driver {
+    /// Waits until the executor's timeout or a change of the NodeTransition. Marks the pod ready if the executor is.
     async fn wait(&mut self, executor: &Executor) -> Event {
         self.init.close();
         if executor.is_idle_and_ready() && self.link.is_up() {
@@ -61,6 +65,7 @@ impl Driver {
         Event::Tick
     }
 
+    /// Carries out one command. Returns the event that answers it, or `None` for a command that has no answer.
     async fn perform(&mut self, command: Command) -> Option<Event> {
         Some(match command {
             Command::SetStatus(status) => {
@@ -78,19 +83,22 @@ impl Driver {
                 &change::path(&unit),
                 &change::render(generation, &settings),
             )),
-            Command::RunSteps { steps, limit } => {
-                let ended = tokio::select! {
-                    ended = timeout(limit, self.init.run(&steps)) => ended,
-                    never = keep_alive(&self.probes) => match never {},
-                };
-                self.init.close();
-                Event::JobEnded(match ended {
-                    Ok(Ok(())) => JobResult::Done,
-                    Ok(Err(cause)) => JobResult::Failed(cause),
-                    Err(_) => JobResult::TimedOut,
-                })
-            }
+            Command::RunSteps { steps, limit } => Event::JobEnded(self.run_steps(&steps, limit).await),
         })
+    }
+
+    /// Runs the steps within `limit`, and keeps the liveness probe passing meanwhile.
+    async fn run_steps(&mut self, steps: &[InitStep], limit: Duration) -> JobResult {
+        let ended = tokio::select! {
+            ended = timeout(limit, self.init.run(steps)) => ended,
+            never = keep_alive(&self.probes) => match never {},
+        };
+        self.init.close();
+        match ended {
+            Ok(Ok(())) => JobResult::Done,
+            Ok(Err(cause)) => JobResult::Failed(cause),
+            Err(_) => JobResult::TimedOut,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The journal on disk. Each write replaces the file whole, so a crash leaves the journal before it or the one after.
+//! The journal's file. Each write replaces the whole file, so a crash leaves either the old journal or the new one.
 
 use std::{
     fs::{DirBuilder, File},
@@ -14,11 +14,13 @@ use crate::files::replace;
 
 const MAX_BYTES: u64 = 16 << 20;
 
+/// Reads and writes the journal's file.
 pub(crate) struct Store {
     path: PathBuf,
-    /// Held from the first good read on, so that two executors never act on one node.
+    /// The lock on the journal's directory. It is held from the first good read on, so that two executors never act on
+    /// one node.
     lock: Option<File>,
-    /// The last read or write has failed, and that has been logged.
+    /// Whether the last read or write has failed, and that has been logged.
     failing: bool,
 }
 
@@ -27,7 +29,7 @@ impl Store {
         Self { path: directory.join(JOURNAL), lock: None, failing: false }
     }
 
-    /// Locks and reads the journal. One that is damaged is left for someone to look at.
+    /// Locks and reads the journal. A damaged journal is an error, and is left as it is for someone to inspect.
     pub(crate) fn open(&mut self) -> Result<Journal, Cause> {
         let (lock, bytes) = self.read().map_err(|error| self.fault(error, "check executor.stateDir"))?;
         let parsed = bytes.as_deref().map_or(Ok(Journal::default()), Journal::parse);
@@ -38,6 +40,7 @@ impl Store {
         Ok(journal)
     }
 
+    /// Returns the lock, and the file's content if the file exists.
     fn read(&self) -> io::Result<(File, Option<Vec<u8>>)> {
         let directory = self.path.parent().unwrap_or(&self.path);
         DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
@@ -46,7 +49,10 @@ impl Store {
         let mut bytes = Vec::new();
         match File::open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok((lock, None)),
-            file => file?.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| (lock, Some(bytes))),
+            file => {
+                file?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+                Ok((lock, Some(bytes)))
+            }
         }
     }
 
@@ -56,12 +62,15 @@ impl Store {
         Ok(())
     }
 
-    /// The executor tries again each second, so only the first failure in a row is logged.
-    fn fault(&mut self, what: impl std::fmt::Display, cure: &str) -> Cause {
-        let cause = JournalUnusable.because(format!("cannot use the journal {}: {what}; {cure}", self.path.display()));
-        if !std::mem::replace(&mut self.failing, true) {
+    /// Returns the cause to report for a failure, and logs it. The executor retries each second, so only the first
+    /// failure in a row is logged.
+    fn fault(&mut self, what: impl std::fmt::Display, advice: &str) -> Cause {
+        let cause =
+            JournalUnusable.because(format!("cannot use the journal {}: {what}; {advice}", self.path.display()));
+        if !self.failing {
             tracing::error!("{}", cause.message);
         }
+        self.failing = true;
         cause
     }
 }

@@ -9,11 +9,12 @@ use serde_json::json;
 
 use crate::{
     Command, Event, Executor, InitStep, Job, JobResult,
-    testing::{clocks, intent, limits, look, observed},
+    testing::{allowlist, clocks, intent, observed, snapshot_started_at},
 };
 
-/// Everything that outlives an executor.
+/// A simulated node and its NodeTransition: everything that outlives an executor process.
 struct Node {
+    /// The node's clock.
     seconds: u32,
     object: NodeTransition,
     journal: Option<Vec<u8>>,
@@ -24,9 +25,11 @@ struct Node {
     api_is_up: bool,
     /// The second at which the daemon's process started, if it has one.
     started: Option<u32>,
-    /// The drop-in's generation on disk, the one that systemd has loaded, and the one that the process runs under.
+    /// The generation of the drop-in on disk.
     on_disk: u32,
+    /// The generation that systemd has loaded.
     loaded: u32,
+    /// The generation that the daemon's process runs under.
     running: u32,
     /// The daemon fails its checks under this generation.
     bad_generation: Option<u32>,
@@ -59,15 +62,16 @@ impl Node {
         }
     }
 
+    /// A node whose intent is a change from generation 0 to 1.
     fn changing() -> Self {
         let change = serde_json::from_value(json!({"from": 0, "to": 1, "settings": {"Nice": "5"}})).unwrap();
         Self::new(Intent { change: Some(change), ..intent(Action::ApplyChange) })
     }
 
-    /// Starts an executor, and kills it once it has given `commands` commands or nothing has happened for ten minutes.
-    /// Returns whether it was killed before that.
+    /// Starts an executor, and runs it until the transition has an outcome or ten minutes have passed. Kills it early
+    /// once it has given `commands` commands, and returns whether that happened.
     fn run(&mut self, commands: usize) -> bool {
-        let mut executor = Executor::new(limits(), clocks(self.seconds.into()));
+        let mut executor = Executor::new(allowlist(), clocks(self.seconds.into()));
         let mut given = 0;
         let mut shown = None;
         let end = self.seconds + 600;
@@ -87,7 +91,9 @@ impl Node {
             if given == commands {
                 return true;
             }
-            event.into_iter().for_each(|event| executor.handle(event, clocks(self.seconds.into())));
+            if let Some(event) = event {
+                executor.handle(event, clocks(self.seconds.into()));
+            }
         }
         false
     }
@@ -112,13 +118,14 @@ impl Node {
                 Event::JournalWritten(Ok(()))
             }
             Command::Observe { .. } => {
-                let mut look = look(self.started.unwrap());
-                let all = self.stored_journal().memory().standing().generations("d.service");
-                look.unit.generations = Some(Generations { edited: all.current != self.on_disk, ..all });
+                let mut snapshot = snapshot_started_at(self.started.unwrap());
+                let generations = self.stored_journal().memory().standing().generations("d.service");
+                snapshot.unit.generations =
+                    Some(Generations { edited: generations.current != self.on_disk, ..generations });
                 if self.bad_generation == Some(self.running) {
-                    look.verdicts[1].reason = Reason::HealthFailed;
+                    snapshot.verdicts[1].reason = Reason::HealthFailed;
                 }
-                Event::Observed(Some(observed(1, "boot", look, self.seconds.into()).into()))
+                Event::Observed(Some(observed(1, "boot", snapshot, self.seconds.into()).into()))
             }
             Command::Connect(_) => Event::Connected(Ok(())),
             Command::WriteDropIn { generation, .. } => {
@@ -126,13 +133,13 @@ impl Node {
                 Event::DropInWritten(Ok(()))
             }
             Command::RunSteps { steps, .. } => {
-                steps.iter().for_each(|step| self.take(step));
+                steps.iter().for_each(|step| self.apply_step(step));
                 Event::JobEnded(JobResult::Done)
             }
         })
     }
 
-    fn take(&mut self, step: &InitStep) {
+    fn apply_step(&mut self, step: &InitStep) {
         match step {
             InitStep::ReloadUnits => self.loaded = self.on_disk,
             InitStep::TryStop { .. } => self.started = None,
@@ -151,16 +158,17 @@ impl Node {
         self.journal.as_deref().map_or_else(Journal::default, |bytes| Journal::parse(bytes).unwrap())
     }
 
-    fn said(&self) -> Option<&TransitionRecord> {
+    fn current_record(&self) -> Option<&TransitionRecord> {
         self.object.status.as_ref()?.current.as_ref()
     }
 
     fn outcome(&self) -> Option<(Step, TransitionReason)> {
-        self.said().filter(|record| record.step.is_final()).map(|record| (record.step, record.cause.reason))
+        self.current_record().filter(|record| record.step.is_final()).map(|record| (record.step, record.cause.reason))
     }
 }
 
-/// The node as it ends up, for a crash after each command of the first executor.
+/// For each command of an undisturbed run, kills the executor after that command and lets a second executor finish.
+/// Returns the nodes as they end up.
 fn after_each_crash(node: impl Fn() -> Node) -> Vec<Node> {
     let crashed = (1..).map_while(|commands| {
         let mut node = node();
@@ -187,7 +195,7 @@ fn a_crash_at_any_point_never_repeats_a_restart_and_succeeds_only_if_it_was_done
     let mut ends: Vec<_> = ends.iter().map(|node| (node.outcome().unwrap(), node.starts.len())).collect();
     ends.dedup();
     let succeeded = ((Step::Succeeded, Proven), 1);
-    // Before it has said Acting; from then until init is asked; and afterwards.
+    // A crash before Acting is reported; one from then until init is asked; and one after that.
     assert_eq!(ends, [succeeded, ((Step::Failed, Interrupted), 0), succeeded]);
 }
 
@@ -196,7 +204,7 @@ fn a_crash_at_any_point_leaves_a_change_either_proven_or_undone() {
     let ends = after_each_crash(Node::changing);
     for node in &ends {
         let generation = u32::from(node.outcome() == Some((Step::Succeeded, Proven)));
-        assert_eq!([node.on_disk, node.loaded, node.running], [generation; 3], "{:?}", node.said());
+        assert_eq!([node.on_disk, node.loaded, node.running], [generation; 3], "{:?}", node.current_record());
         assert!(node.starts.iter().filter(|generation| **generation == 1).count() <= 1);
     }
     let mut reasons: Vec<_> = ends.iter().map(|node| node.outcome().unwrap().1).collect();
@@ -207,7 +215,7 @@ fn a_crash_at_any_point_leaves_a_change_either_proven_or_undone() {
 #[test]
 fn a_crash_at_any_point_of_an_undo_still_restores_the_daemon_with_one_start() {
     for node in after_each_crash(|| Node { bad_generation: Some(1), ..Node::changing() }) {
-        assert_eq!([node.on_disk, node.loaded, node.running], [0; 3], "{:?}", node.said());
+        assert_eq!([node.on_disk, node.loaded, node.running], [0; 3], "{:?}", node.current_record());
         assert!([&[][..], &[0], &[1, 0]].contains(&&*node.starts), "{:?}", node.starts);
         let reason = if node.starts.is_empty() { Interrupted } else { Undone };
         assert_eq!(node.outcome(), Some((Step::Failed, reason)));
@@ -215,7 +223,7 @@ fn a_crash_at_any_point_of_an_undo_still_restores_the_daemon_with_one_start() {
 }
 
 #[test]
-fn it_does_not_act_until_its_watch_shows_that_it_has_said_acting() {
+fn the_executor_does_not_act_until_its_watch_shows_the_acting_status() {
     let mut node = Node { api_is_up: false, ..Node::new(intent(Action::Restart)) };
     node.run(usize::MAX);
     assert_eq!((node.starts.len(), node.journal), (0, None));
@@ -230,14 +238,14 @@ fn a_withdrawn_intent_is_refused() {
 }
 
 #[test]
-fn it_does_not_act_if_it_cannot_journal_that_it_begins() {
+fn the_executor_does_not_act_if_it_cannot_journal_that_it_begins() {
     let mut node = Node { failing_writes: 1..usize::MAX, ..Node::new(intent(Action::Restart)) };
     node.run(usize::MAX);
     assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Refused, JournalUnusable)), 0));
 }
 
 #[test]
-fn it_does_not_report_a_success_that_the_disk_does_not_have() {
+fn the_executor_does_not_report_a_success_that_the_disk_does_not_have() {
     let mut node = Node { failing_writes: 4..9, ..Node::new(intent(Action::Restart)) };
     node.run(usize::MAX);
     assert_eq!(node.journal_writes, 9);

@@ -10,8 +10,9 @@ use tokio::time::{sleep, timeout};
 
 use super::{driver::InitDriver, openrc::OpenRc, systemd::Systemd};
 
-const RECONNECT: Duration = Duration::from_millis(200);
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
 
+/// The executor's connection to the init system. It is open only while a transition needs it.
 pub(crate) struct InitConnection {
     host_root: HostRoot,
     driver: Option<Box<dyn InitDriver>>,
@@ -22,6 +23,7 @@ impl InitConnection {
         Self { host_root, driver: None }
     }
 
+    /// Connects to the init system, which changes nothing on the host. This is where each init system gets its driver.
     pub(crate) async fn open(&mut self, init: InitSystem) -> Result<(), Cause> {
         self.driver = Some(match init {
             InitSystem::Systemd => Box::new(Systemd::connect(self.host_root).await?),
@@ -30,17 +32,19 @@ impl InitConnection {
         Ok(())
     }
 
-    /// A connection must not stay open between jobs, because nothing would read the signals that it has subscribed to.
+    /// Closes the connection. It must not stay open between jobs, because nothing would read the signals that it has
+    /// subscribed to.
     pub(crate) fn close(&mut self) {
         self.driver = None;
     }
 
+    /// Runs the steps in order, and stops at the first that fails.
     pub(crate) async fn run(&mut self, steps: &[InitStep]) -> Result<(), Cause> {
         for step in steps {
             match step {
                 InitStep::Reconnect(init) => {
                     while self.open(*init).await.is_err() {
-                        sleep(RECONNECT).await;
+                        sleep(RECONNECT_INTERVAL).await;
                     }
                 }
                 InitStep::ReloadUnits => self.driver()?.reload_units().await?,

@@ -1,14 +1,16 @@
-//! What the executor needs of an init system.
+//! [`InitDriver`]: what the executor needs of an init system.
 
 use async_trait::async_trait;
 use nodevouch_api::{Cause, Provisioning, UnitState};
 use nodevouch_execute::Job;
 use nodevouch_model::registry::provision::Site;
 
+/// Acts on a host through its init system.
+///
 /// Units are named as the API spells them, such as `sshd.service`. Each call returns once the init system has finished.
 #[async_trait]
 pub(super) trait InitDriver: Send {
-    /// `state` is the unit's state before the job.
+    /// Runs a job on a unit. `state` is the unit's state before the job.
     async fn run(&mut self, job: Job, unit: &str, state: UnitState) -> Result<(), Cause>;
 
     /// Has the init system read its unit files again.

@@ -1,7 +1,8 @@
-//! Jobs for OpenRC, which has no daemon to ask: whoever runs its script becomes the service's ancestor.
+//! The [`InitDriver`] for OpenRC.
 //!
-//! So a copy of this program first leaves the pod for the namespaces, cgroups and limits of process 1. Otherwise the
-//! service would see the pod's files, and die with it.
+//! OpenRC has no daemon to ask: whoever runs a service's script becomes the service's ancestor. So the executor starts
+//! a copy of itself, which leaves the pod for the namespaces, cgroups and resource limits of process 1, and then runs
+//! the script. Otherwise the service would see the pod's files, and die with the pod.
 
 use std::{
     fs::{self, File},
@@ -29,15 +30,16 @@ use super::driver::InitDriver;
 /// The hidden subcommand that calls [`become_script`].
 pub const SUBCOMMAND: &str = "executor-openrc";
 
+/// What to have a service's script do. The executor passes it to its copy as an argument.
 #[derive(Clone, Copy, Debug, Display, EnumString)]
 pub enum Verb {
     Start,
     Restart,
     Reload,
-    /// Forget that it was started, and start it. A stop would fail on the process that is gone.
+    /// Make OpenRC forget that the service was started, and start it. A stop would fail, because the process is gone.
     Revive,
     Stop,
-    /// Only forget that it was started.
+    /// Only make OpenRC forget that the service was started.
     Forget,
 }
 
@@ -74,19 +76,25 @@ impl InitDriver for OpenRc {
     }
 }
 
+/// Runs a copy of this program that becomes the service's script, and waits for it to end.
 async fn run_script(host_root: HostRoot, verb: Verb, unit: &str) -> Result<(), Cause> {
     let mut helper = tokio::process::Command::new("/proc/self/exe");
     helper.args([SUBCOMMAND, &verb.to_string(), unit]).env_clear().stdin(Stdio::null());
-    let ended = helper.args(matches!(host_root, HostRoot::Container).then_some("--in-container")).output().await;
-    let ended = ended.map_err(|error| ActionFailed.because(format!("cannot run OpenRC: {error}")))?;
-    let said = String::from_utf8_lossy(&ended.stderr);
-    let failed = || {
-        ActionFailed.because(format!("the {verb} of {unit} ended with {}; see its log. {}", ended.status, said.trim()))
-    };
-    ended.status.success().then_some(()).ok_or_else(failed)
+    if matches!(host_root, HostRoot::Container) {
+        helper.arg("--in-container");
+    }
+    let output = helper.output().await.map_err(|error| ActionFailed.because(format!("cannot run OpenRC: {error}")))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let message = format!("the {verb} of {unit} ended with {}; see its log. {}", output.status, stderr.trim());
+    Err(ActionFailed.because(message))
 }
 
-/// Returns only on a failure. No other thread may have been started.
+/// Replaces this process with the service's script. Returns only on a failure.
+///
+/// The process must have only one thread, or it could not enter the host's namespaces.
 pub fn become_script(host_root: HostRoot, verb: Verb, unit: &UnitName) -> io::Result<()> {
     if matches!(host_root, HostRoot::Container) {
         leave_pod()?;
@@ -96,7 +104,7 @@ pub fn become_script(host_root: HostRoot, verb: Verb, unit: &UnitName) -> io::Re
     let scripts = ["/etc/init.d", "/usr/local/etc/init.d"].map(|directory| Path::new(directory).join(name));
     let script =
         scripts.into_iter().find(|script| script.exists()).ok_or_else(|| io::Error::other("it has no script"))?;
-    let words: &[_] = match verb {
+    let commands: &[_] = match verb {
         Verb::Start => &["start"],
         Verb::Restart => &["restart"],
         Verb::Reload => &["reload"],
@@ -105,11 +113,13 @@ pub fn become_script(host_root: HostRoot, verb: Verb, unit: &UnitName) -> io::Re
         Verb::Forget => &["zap"],
     };
     let mut openrc = Command::new("openrc-run");
-    openrc.arg(script).args(words).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").current_dir("/");
-    // A daemon would keep a pipe open for as long as it runs.
+    openrc.arg(script).args(commands).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").current_dir("/");
+    // The daemon would inherit the pipes to the executor, and keep them open for as long as it runs.
     Err(openrc.stdout(Stdio::null()).stderr(Stdio::null()).exec())
 }
 
+/// Moves this process into the namespaces of process 1 and the root of each of its cgroup hierarchies, and takes over
+/// its OOM score and its limit on open files.
 fn leave_pod() -> io::Result<()> {
     let namespaces = ["cgroup", "ipc", "uts", "net", "mnt"].map(|kind| File::open(format!("/proc/1/ns/{kind}")));
     for namespace in namespaces {
@@ -122,7 +132,7 @@ fn leave_pod() -> io::Result<()> {
     {
         fs::write(hierarchy.mount_point.join("cgroup.procs"), "0")?;
     }
-    // A script that needs either sets it, so these are only the defaults that a boot would have given.
+    // These two are only the defaults that a boot would have given, and may fail. A script that needs either sets it.
     let _ = fs::read("/proc/1/oom_score_adj").and_then(|score| fs::write("/proc/self/oom_score_adj", score));
     let files = init.limits().map_err(io::Error::other)?.max_open_files;
     let value = |limit| if let LimitValue::Value(value) = limit { Some(value) } else { None };

@@ -1,4 +1,4 @@
-//! The driver for systemd.
+//! The [`InitDriver`] for systemd. `systemd_bus` makes its D-Bus calls.
 
 use async_trait::async_trait;
 use nodevouch_api::{Cause, Provisioning, UnitState};

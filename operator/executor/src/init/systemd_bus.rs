@@ -1,4 +1,4 @@
-//! Jobs for systemd, over the host's system bus.
+//! The executor's D-Bus calls to systemd, over the host's system bus.
 
 use std::time::Duration;
 
@@ -14,11 +14,13 @@ use zbus::{
     zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Value},
 };
 
-const CONNECT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A connection to systemd, subscribed to the ends of its jobs.
 pub(super) struct SystemdBus {
     connection: Connection,
-    ended: MessageStream,
+    /// The `JobRemoved` signals, which give each job's result.
+    removed_jobs: MessageStream,
 }
 
 impl SystemdBus {
@@ -28,43 +30,51 @@ impl SystemdBus {
         let subscribe = async {
             let rule = MatchRule::builder()
                 .sender(SYSTEMD)?
-                .path(MANAGER.0)?
-                .interface(MANAGER.1)?
+                .path(MANAGER.path)?
+                .interface(MANAGER.interface)?
                 .member("JobRemoved")?
                 .build();
             let systemd =
-                Self { ended: MessageStream::for_match_rule(rule, &connection, Some(4096)).await?, connection };
-            systemd.call("Subscribe", &()).await.map(|_| systemd)
+                Self { removed_jobs: MessageStream::for_match_rule(rule, &connection, Some(4096)).await?, connection };
+            systemd.call("Subscribe", &()).await?;
+            Ok::<_, zbus::Error>(systemd)
         };
-        let subscribed =
-            tokio::time::timeout(CONNECT, subscribe).await.map_err(|late| zbus::Error::Failure(late.to_string()));
+        let subscribed = tokio::time::timeout(CONNECT_TIMEOUT, subscribe)
+            .await
+            .map_err(|late| zbus::Error::Failure(late.to_string()));
         subscribed.flatten().map_err(|error| Unsupported.because(format!("systemd does not answer: {error}")))
     }
 
+    /// Calls a method of systemd's manager.
     async fn call(&self, method: &str, body: &(impl serde::Serialize + DynamicType)) -> zbus::Result<Message> {
-        self.connection.call_method(Some(SYSTEMD), MANAGER.0, Some(MANAGER.1), method, body).await
+        self.connection.call_method(Some(SYSTEMD), MANAGER.path, Some(MANAGER.interface), method, body).await
     }
 
-    /// It also sets the count of automatic restarts to zero. A unit that is not loaded has neither.
+    /// Resets the unit's start limit and its count of automatic restarts. An error is ignored: a unit that is not
+    /// loaded has neither.
     pub(super) async fn clear_start_limit(&self, unit: &str) {
         let _ = self.call("ResetFailedUnit", &unit).await;
     }
 
+    /// Queues a job for the unit, and waits for it to end.
     pub(super) async fn run(&mut self, job: Job, unit: &str) -> Result<(), Cause> {
         let queued = self.call(&format!("{job}Unit"), &(unit, "replace")).await;
-        self.finish(queued, &format!("{job} of {unit}"), unit).await
+        self.await_job(queued, &format!("{job} of {unit}"), unit).await
     }
 
+    /// Does what `systemctl daemon-reload` does.
     pub(super) async fn reload_units(&self) -> Result<(), Cause> {
         let reloaded = self.call("Reload", &()).await;
         reloaded.map(drop).map_err(|error| ActionFailed.because(format!("systemd did not reload its units: {error}")))
     }
 
-    /// Such as 252, for `252.39-1~deb12u1`.
+    /// Returns systemd's major version, such as 252 for `252.39-1~deb12u1`.
     pub(super) async fn version(&self) -> Result<u32, Cause> {
         let properties = Some("org.freedesktop.DBus.Properties");
-        let reply =
-            self.connection.call_method(Some(SYSTEMD), MANAGER.0, properties, "Get", &(MANAGER.1, "Version")).await;
+        let reply = self
+            .connection
+            .call_method(Some(SYSTEMD), MANAGER.path, properties, "Get", &(MANAGER.interface, "Version"))
+            .await;
         let text = reply.and_then(|reply| Ok(String::try_from(reply.body().deserialize::<OwnedValue>()?)?));
         let text = text.map_err(|error| ActionFailed.because(format!("systemd does not say its version: {error}")))?;
         Ok(text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap_or_default())
@@ -72,24 +82,27 @@ impl SystemdBus {
 
     /// Runs a program of the host to its end, as a transient unit.
     pub(super) async fn run_once(&mut self, unit: &str, program: &str, arguments: &[&str]) -> Result<(), Cause> {
+        // The path, the arguments from `argv[0]` on, and whether a failure is ignored.
         let command = vec![(program, [&[program], arguments].concat(), false)];
         let properties = vec![
             ("Type", Value::from("oneshot")),
             ("CollectMode", "inactive-or-failed".into()),
             ("ExecStart", command.into()),
         ];
-        let others = Vec::<(&str, Vec<(&str, Value)>)>::new();
-        let queued = self.call("StartTransientUnit", &(unit, "fail", properties, others)).await;
-        self.finish(queued, &format!("run of {program}"), unit).await
+        let auxiliary_units = Vec::<(&str, Vec<(&str, Value)>)>::new();
+        let queued = self.call("StartTransientUnit", &(unit, "fail", properties, auxiliary_units)).await;
+        self.await_job(queued, &format!("run of {program}"), unit).await
     }
 
-    async fn finish(&mut self, queued: zbus::Result<Message>, what: &str, unit: &str) -> Result<(), Cause> {
-        let ours = queued.and_then(|reply| reply.body().deserialize::<OwnedObjectPath>());
-        let ours = ours.map_err(|error| ActionFailed.because(format!("systemd did not take the {what}: {error}")))?;
-        while let Some(Ok(signal)) = self.ended.next().await {
+    /// Waits for the job that the reply `queued` names. `what` and `unit` describe the job in an error.
+    async fn await_job(&mut self, queued: zbus::Result<Message>, what: &str, unit: &str) -> Result<(), Cause> {
+        let our_job = queued.and_then(|reply| reply.body().deserialize::<OwnedObjectPath>());
+        let our_job =
+            our_job.map_err(|error| ActionFailed.because(format!("systemd did not take the {what}: {error}")))?;
+        while let Some(Ok(signal)) = self.removed_jobs.next().await {
             match signal.body().deserialize::<(u32, OwnedObjectPath, String, String)>() {
-                Ok((_, job, _, result)) if job == ours && result == "done" => return Ok(()),
-                Ok((_, job, _, result)) if job == ours => {
+                Ok((_, job, _, result)) if job == our_job && result == "done" => return Ok(()),
+                Ok((_, job, _, result)) if job == our_job => {
                     return Err(ActionFailed.because(format!("the {what} ended as {result}; see journalctl -u {unit}")));
                 }
                 _ => {}

@@ -1,0 +1,77 @@
+//! The executor's copy of its journal, which may be ahead of the file on disk.
+
+use nodevouch_api::{Cause, TransitionReason::JournalUnusable};
+use nodevouch_model::journal::{InFlight, Journal, JournalEvent, JournalState};
+
+/// The journal in memory, with what is left to write.
+#[derive(Debug, Default)]
+pub(crate) struct BufferedJournal {
+    /// Every event that has been appended, even one that the disk does not have yet.
+    journal: Journal,
+    is_loaded: bool,
+    /// The content of the whole file, until the disk has it.
+    unwritten: Option<Vec<u8>>,
+    last_error: Option<Cause>,
+}
+
+impl BufferedJournal {
+    /// What the events add up to, including those that are not on disk yet.
+    pub(crate) fn state(&self) -> &JournalState {
+        self.journal.memory()
+    }
+
+    pub(crate) fn in_flight(&self) -> Option<&InFlight> {
+        self.state().open.as_ref()
+    }
+
+    /// Whether the file has been read.
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.is_loaded
+    }
+
+    /// Why the last read or write failed. `None` if it worked.
+    pub(crate) fn last_error(&self) -> Option<&Cause> {
+        self.last_error.as_ref()
+    }
+
+    /// What to replace the file with. `None` if the disk is up to date.
+    pub(crate) fn unwritten(&self) -> Option<&[u8]> {
+        self.unwritten.as_deref()
+    }
+
+    /// Appends an event in memory. Returns `false`, and sets [`Self::last_error`], if it cannot be encoded.
+    #[must_use]
+    pub(crate) fn append(&mut self, event: JournalEvent) -> bool {
+        match self.journal.append(event) {
+            Ok(bytes) => {
+                self.unwritten = Some(bytes);
+                true
+            }
+            Err(error) => {
+                self.last_error =
+                    Some(JournalUnusable.because(format!("cannot encode the journal: {error}; report this")));
+                false
+            }
+        }
+    }
+
+    /// Takes in the result of reading the file.
+    pub(crate) fn read_finished(&mut self, result: Result<Box<Journal>, Cause>) {
+        match result {
+            Ok(journal) => {
+                self.journal = *journal;
+                self.is_loaded = true;
+                self.last_error = None;
+            }
+            Err(cause) => self.last_error = Some(cause),
+        }
+    }
+
+    /// Takes in the result of writing [`Self::unwritten`] to the file.
+    pub(crate) fn write_finished(&mut self, result: &Result<(), Cause>) {
+        self.last_error = result.as_ref().err().cloned();
+        if result.is_ok() {
+            self.unwritten = None;
+        }
+    }
+}
