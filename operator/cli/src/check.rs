@@ -1,4 +1,4 @@
-//! `nodevouch check`: the reporter's verification, once, on this host.
+//! `nodevouch check`: runs the reporter's checks once, on this host, with no cluster.
 
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
@@ -12,11 +12,16 @@ use nodevouch_verify::daemon::{Finding, SETTLE};
 use serde::Serialize;
 
 use crate::{
-    BAD_INPUT, FAILURE, Output, fail, finish,
+    exit::{BAD_INPUT, FAILURE, exit_code, fail, finish},
     manifests::{self, Manifests},
+    output::{Output, table},
+    parse::key_value,
     serve::HEALTH_RATE,
-    table,
 };
+
+/// Reasons that mean a check has not finished. Each ends by itself, so the command waits for it.
+const IN_PROGRESS: [Reason; 4] =
+    [Reason::AwaitingHealth, Reason::AwaitingReceipt, Reason::Hashing, Reason::PurgeScanning];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,25 +31,28 @@ pub struct Args {
     #[arg(long, short, default_value = "table")]
     output: Output,
     /// Verify only what selects a Node with these labels [default: everything, whatever its nodeSelector]
-    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = crate::pair)]
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = key_value)]
     node_labels: Vec<(String, String)>,
     /// The name of this host's Node, for TrustBindings [default: the host's name]
     #[arg(long, value_name = "NAME", env = "NODE_NAME")]
     node_name: Option<String>,
-    /// Listen here in a reporter's place, and give each TrustBinding its maxSilence to be heard [default: they are Unknown]
+    /// Listen for signed health on this socket, as a reporter would, and wait up to each TrustBinding's maxSilence
+    /// [default: TrustBindings are Unknown]
     #[arg(long, value_name = "PATH")]
     health_socket: Option<PathBuf>,
     #[command(flatten)]
     host_root: crate::host_root::HostRootArgs,
 }
 
+/// The command's output.
 #[derive(Serialize)]
 struct Report<'a> {
-    /// The worst of the checks.
+    /// The worst verdict of any check.
     verdict: Verdict,
     checks: Vec<Row<'a>>,
 }
 
+/// The result for one declaration.
 #[derive(Serialize)]
 struct Row<'a> {
     kind: Kind,
@@ -63,43 +71,46 @@ struct Row<'a> {
 pub fn run(args: &Args) -> ExitCode {
     let host_name = || rustix::system::uname().nodename().to_string_lossy().to_lowercase();
     let node = args.node_name.clone().unwrap_or_else(host_name);
-    let spec = match args.input.read().and_then(|manifests| spec(&manifests, &node, &args.node_labels)) {
+    let spec = match args.input.read().and_then(|manifests| build_spec(&manifests, &node, &args.node_labels)) {
         Ok(spec) => spec,
         Err(errors) => return manifests::refuse(&errors),
     };
     let socket = args.health_socket.clone().filter(|_| !spec.trust_bindings.is_empty());
+    // The files that listening creates. They must not exist yet, and are removed at the end.
     let own_files: Vec<_> =
         socket.iter().flat_map(|path| [path.clone(), path.with_file_name(NODE_NAME_FILE)]).collect();
     if let Some(path) = own_files.iter().find(|path| path.symlink_metadata().is_ok()) {
         return fail(BAD_INPUT, format_args!("{path:?} is in use, or left over; give a socket in another directory"));
     }
     let verify = || -> anyhow::Result<_> {
-        let findings = findings(&spec, args.host_root.get(), &node, socket)?;
+        let findings = verify_once(&spec, args.host_root.get(), &node, socket)?;
         let report = Report::new(&findings);
         Ok((report.render(args.output)?, report.verdict))
     };
     let verified = verify();
-    own_files.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    for path in &own_files {
+        let _ = std::fs::remove_file(path);
+    }
     match verified {
-        Ok((text, verdict)) => {
-            finish(&text, if verdict == Verdict::Verified { ExitCode::SUCCESS } else { FAILURE.into() })
-        }
+        Ok((text, verdict)) => finish(&text, exit_code(verdict)),
         Err(error) => fail(FAILURE, error),
     }
 }
 
-fn spec(
+/// Builds the spec that the operator would write for this node. A declaration that cannot be verified is an error.
+fn build_spec(
     manifests: &Manifests,
     node: &str,
     labels: &[(String, String)],
 ) -> Result<NodeReportSpec, Vec<manifests::Error>> {
-    let (plan, labels) = (Plan::compile(&manifests.declarations), labels.iter().cloned().collect::<Labels>());
+    let plan = Plan::compile(&manifests.declarations);
+    let labels: Labels = labels.iter().cloned().collect();
     let targets = if labels.is_empty() { plan.whatever_its_labels(node) } else { plan.selecting(node, &labels) };
     let spec = plan::report_spec(&targets, 0);
-    let unprovable = plan.entries().filter_map(|(key, target)| Some((key, target.err()?)));
+    let invalid = plan.entries().filter_map(|(key, target)| Some((key, target.err()?)));
     let left_out = targets.iter().filter_map(|(key, _)| Some((*key, plan::left_out(&spec, key)?)));
     let mut errors: Vec<_> =
-        unprovable.chain(left_out).map(|(key, outcome)| manifests.error(key, outcome.message())).collect();
+        invalid.chain(left_out).map(|(key, outcome)| manifests.error(key, outcome.message())).collect();
     if errors.is_empty() && targets.is_empty() {
         errors.push(manifests::Error::general(
             "no declaration selects a node with those labels, so nothing can be verified",
@@ -108,51 +119,59 @@ fn spec(
     if errors.is_empty() { Ok(spec) } else { Err(errors) }
 }
 
-pub fn findings(
+/// Runs every check of `spec` on this host. With a `socket`, it also listens there for signed health.
+pub fn verify_once(
     spec: &NodeReportSpec,
     host_root: HostRoot,
     node: &str,
     socket: Option<PathBuf>,
 ) -> anyhow::Result<BTreeMap<DeclarationKey, Finding>> {
     let health = HealthOptions { socket, rate: HEALTH_RATE, rudp: None, projection: None, state_directory: None };
-    Ok(crate::runtime()?.block_on(verify(spec, host_root, Endpoints::open(node, &health)?)))
+    Ok(crate::runtime::current_thread()?.block_on(verify_until_settled(
+        spec,
+        host_root,
+        Endpoints::open(node, &health)?,
+    )))
 }
 
-/// A daemon that has only just started gets the moment that it needs to prove itself, and one that has yet to be heard
-/// or to write its receipt gets the time that its declaration allows.
-async fn verify(spec: &NodeReportSpec, host_root: HostRoot, endpoints: Endpoints) -> BTreeMap<DeclarationKey, Finding> {
-    let (mut verifier, mut findings) = (Verifier::new(host_root, endpoints, None), BTreeMap::new());
+/// Verifies again and again, until no check is still in progress.
+///
+/// A daemon that has only just started gets a moment to settle. A daemon that has yet to publish its health or to write
+/// its receipt gets the time that its declaration allows.
+async fn verify_until_settled(
+    spec: &NodeReportSpec,
+    host_root: HostRoot,
+    endpoints: Endpoints,
+) -> BTreeMap<DeclarationKey, Finding> {
+    let mut verifier = Verifier::new(host_root, endpoints, None);
     verifier.set_spec(spec);
-    let mut patience = None;
+    let mut findings = BTreeMap::new();
+    let mut settle_deadline = None;
     loop {
         findings.extend(verifier.verify().await.into_iter().map(|verified| (verified.key, verified.finding)));
-        let patience = *patience.get_or_insert_with(|| nodevouch_host::now() + SETTLE * 2);
-        let any = |reason| findings.values().any(|finding: &Finding| finding.outcome.reason == reason);
-        let starting = any(Reason::Starting) && nodevouch_host::now() < patience;
-        if !starting
-            && ![Reason::AwaitingHealth, Reason::AwaitingReceipt, Reason::Hashing, Reason::PurgeScanning]
-                .into_iter()
-                .any(any)
-        {
+        // The deadline counts from the end of the first pass.
+        let deadline = *settle_deadline.get_or_insert_with(|| nodevouch_host::now() + SETTLE * 2);
+        let has_reason = |reason| findings.values().any(|finding: &Finding| finding.outcome.reason == reason);
+        let starting = has_reason(Reason::Starting) && nodevouch_host::now() < deadline;
+        if !starting && !IN_PROGRESS.into_iter().any(has_reason) {
             return findings;
         }
-        verifier.wait(starting.then_some(patience)).await;
+        verifier.wait(starting.then_some(deadline)).await;
     }
 }
 
 impl<'a> Report<'a> {
     fn new(findings: &'a BTreeMap<DeclarationKey, Finding>) -> Self {
-        let row =
-            |(key, Finding { outcome, evidence, health, conformance, .. }): (&'a DeclarationKey, &'a Finding)| Row {
-                kind: key.kind,
-                name: &key.name,
-                verdict: outcome.verdict(),
-                reason: outcome.reason,
-                message: outcome.message(),
-                evidence: evidence.as_deref(),
-                health: health.as_deref(),
-                conformance: conformance.as_deref(),
-            };
+        let row = |(key, finding): (&'a DeclarationKey, &'a Finding)| Row {
+            kind: key.kind,
+            name: &key.name,
+            verdict: finding.outcome.verdict(),
+            reason: finding.outcome.reason,
+            message: finding.outcome.message(),
+            evidence: finding.evidence.as_deref(),
+            health: finding.health.as_deref(),
+            conformance: finding.conformance.as_deref(),
+        };
         let checks: Vec<_> = findings.iter().map(row).collect();
         Self { verdict: checks.iter().map(|row| row.verdict).min().unwrap_or(Verdict::Unknown), checks }
     }

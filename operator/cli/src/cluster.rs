@@ -1,12 +1,13 @@
-//! What the commands that talk to a cluster share.
+//! The flags and helpers of every command that talks to a cluster.
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use kube::{Api, Client};
 
-use crate::{BAD_INPUT, FAILURE, fail};
+use crate::exit::{BAD_INPUT, FAILURE, fail};
 
+/// The time limit of one request to the API server.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ pub struct Cluster {
     /// The kubeconfig to use [default: KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Its context [default: the current one]
+    /// The kubeconfig's context to use [default: the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
 }
@@ -26,16 +27,19 @@ impl Cluster {
     }
 }
 
-/// What `keep` makes of each object.
+/// Lists all objects, and keeps only what `keep` returns for each.
 pub async fn collect<K, T>(api: &Api<K>, mut keep: impl FnMut(K) -> T) -> Result<Vec<T>, nodevouch_cluster::Error>
 where
     K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
 {
     let mut all = Vec::new();
-    nodevouch_cluster::each(api, |object| all.push(keep(object))).await.map(|()| all)
+    nodevouch_cluster::each(api, |object| all.push(keep(object))).await?;
+    Ok(all)
 }
 
+/// Runs an async command to its end, and prints its error if it fails. An invalid spec counts as bad input.
 pub fn run(command: impl Future<Output = Result<ExitCode>>) -> ExitCode {
-    let ran = crate::runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(command));
-    ran.unwrap_or_else(|error| fail(if error.is::<nodevouch_api::InvalidSpec>() { BAD_INPUT } else { FAILURE }, error))
+    let result = crate::runtime::current_thread().map_err(Into::into).and_then(|runtime| runtime.block_on(command));
+    result
+        .unwrap_or_else(|error| fail(if error.is::<nodevouch_api::InvalidSpec>() { BAD_INPUT } else { FAILURE }, error))
 }

@@ -1,4 +1,4 @@
-//! Objections, with the file and the line that each is about.
+//! The output of `lint` and `preflight`: diagnostics, each with the file and the line that it is about.
 
 use std::process::ExitCode;
 
@@ -6,8 +6,13 @@ use nodevouch_api::{DeclarationKey, printable};
 use nodevouch_model::diagnostic::{Code, Diagnostic, Place, Severity};
 use serde::Serialize;
 
-use crate::{FAILURE, Output, fail, finish, manifests::Manifests};
+use crate::{
+    exit::{FAILURE, fail, finish},
+    manifests::Manifests,
+    output::Output,
+};
 
+/// All the problems that a command has found.
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
@@ -24,6 +29,7 @@ struct Finding {
 }
 
 impl Findings {
+    /// Adds diagnostics about the declaration `key`.
     pub fn add(
         &mut self,
         manifests: &Manifests,
@@ -33,7 +39,7 @@ impl Findings {
         self.add_for(&key.to_string(), manifests, key, diagnostics);
     }
 
-    /// For an object that only refers to `key`.
+    /// Adds diagnostics about `object`, given as `Kind/name`, which may merely refer to the declaration `key`.
     pub fn add_for(
         &mut self,
         object: &str,
@@ -50,7 +56,8 @@ impl Findings {
         }));
     }
 
-    pub fn pass(&self) -> bool {
+    /// Whether every finding is only a warning.
+    pub fn passes(&self) -> bool {
         self.0.iter().all(|finding| finding.severity == Severity::Warning)
     }
 
@@ -61,15 +68,15 @@ impl Findings {
         self.0.iter().map(line).collect()
     }
 
-    /// Prints them, or `clean` if there are none, and gives the exit code.
-    pub fn finish(mut self, output: Output, clean: &str) -> ExitCode {
+    /// Prints the findings, or `if_none` in place of an empty list in text. Returns the exit code.
+    pub fn finish(mut self, output: Output, if_none: &str) -> ExitCode {
         self.0.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-        let code = if self.pass() { ExitCode::SUCCESS } else { FAILURE.into() };
+        let code = if self.passes() { ExitCode::SUCCESS } else { FAILURE.into() };
         match output {
-            Output::Table if self.0.is_empty() => finish(clean, code),
+            Output::Table if self.0.is_empty() => finish(if_none, code),
             Output::Table => finish(&self.text(), code),
             Output::Json => {
-                match serde_json::to_string_pretty(&serde_json::json!({"passed": self.pass(), "findings": self.0})) {
+                match serde_json::to_string_pretty(&serde_json::json!({"passed": self.passes(), "findings": self.0})) {
                     Ok(text) => finish(&text, code),
                     Err(error) => fail(FAILURE, error),
                 }

@@ -1,10 +1,10 @@
-//! The flag of every command that reads this host.
+//! The `--in-container` flag, which every command that reads this host takes.
 
 use nodevouch_reporter::HostRoot;
 
 #[derive(clap::Args)]
 pub struct HostRootArgs {
-    /// This is a container with hostPID: reach the host through process 1, and not through /
+    /// Run in a container with hostPID: reach the host through process 1, and not through /
     #[arg(long, env = "NODEVOUCH_IN_CONTAINER")]
     in_container: bool,
 }

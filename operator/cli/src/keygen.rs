@@ -1,4 +1,4 @@
-//! `nodevouch keygen`.
+//! `nodevouch keygen`: makes a key pair for signed health, and can print a TrustBinding for it.
 
 use std::{
     io::{self, Write},
@@ -6,78 +6,97 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use nodevouch_api::{API_VERSION, Identifier, Kind, ObjectName, TrustBindingSpec};
 use nodevouch_evidence::{NODE, PublicKey, SigningKey};
 use serde_json::json;
 
-use crate::{BAD_INPUT, FAILURE, fail, finish};
+use crate::{
+    exit::{BAD_INPUT, FAILURE, fail, finish},
+    parse::validated,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write the private key
     file: PathBuf,
-    /// If FILE is there, use that key and succeed, as a unit's ExecStartPre= needs
+    /// If FILE exists, use that key and succeed, as a unit's ExecStartPre= needs
     #[arg(long)]
     if_missing: bool,
     /// Print a TrustBinding for the DaemonIdentity of this name
-    #[arg(long, value_name = "NAME", requires = "contract", value_parser = |name: &str| ObjectName::try_from(name.to_owned()))]
+    #[arg(long, value_name = "NAME", requires = "contract", value_parser = validated::<ObjectName>)]
     daemon: Option<ObjectName>,
-    /// Its health contract
-    #[arg(long, requires = "daemon", value_parser = identifier)]
+    /// The TrustBinding's health contract
+    #[arg(long, requires = "daemon", value_parser = validated::<Identifier>)]
     contract: Option<Identifier>,
-    /// Its source runtime [default: NAME-{node}]
-    #[arg(long, requires = "daemon", value_parser = identifier)]
+    /// The TrustBinding's source runtime [default: NAME-{node}]
+    #[arg(long, requires = "daemon", value_parser = validated::<Identifier>)]
     runtime: Option<Identifier>,
-    /// Have it name FILE.pub and not this key, for a fleet in which each node makes its own
+    /// Make the TrustBinding name FILE.pub and not this key, for a fleet in which each node makes its own key
     #[arg(long, requires = "daemon")]
     key_from: bool,
 }
 
-fn identifier(text: &str) -> Result<Identifier, String> {
-    text.to_owned().try_into()
+/// The key that the command is about.
+struct Key {
+    private: SigningKey,
+    /// The key has just been generated, so FILE has yet to be written.
+    is_new: bool,
 }
 
 pub fn run(args: &Args) -> ExitCode {
     let public_file = args.file.with_added_extension("pub");
-    let prepared =
-        key(args, &public_file).and_then(|(key, new)| Ok((describe(args, &public_file, key.public())?, key, new)));
-    let (text, key, new) = match prepared {
-        Ok(prepared) => prepared,
+    let key = match load_or_generate(args, &public_file) {
+        Ok(key) => key,
         Err(error) => return fail(BAD_INPUT, error),
     };
-    // The private half first: from it alone, --if-missing can finish the work.
-    let files = [
-        (&args.file, 0o600, &*key.to_pem(), new),
-        (&public_file, 0o644, &key.public().to_pem(), !exists(&public_file)),
-    ];
-    for (path, mode, content, _) in files.into_iter().filter(|(.., wanted)| *wanted) {
-        match create(path, mode, content) {
-            Ok(()) => eprintln!("wrote {path:?}"),
-            Err(error) => return fail(FAILURE, format_args!("cannot write {path:?}: {error}")),
-        }
+    let text = match describe(args, &public_file, key.private.public()) {
+        Ok(text) => text,
+        Err(error) => return fail(BAD_INPUT, error),
+    };
+    match write_missing_files(&key, &args.file, &public_file) {
+        Ok(()) => finish(&text, ExitCode::SUCCESS),
+        Err(error) => fail(FAILURE, error),
     }
-    finish(&text, ExitCode::SUCCESS)
 }
 
+fn write_missing_files(key: &Key, private_file: &Path, public_file: &Path) -> Result<()> {
+    let write = |path: &Path, mode: u32, content: &str| {
+        create(path, mode, content).map_err(|error| anyhow!("cannot write {path:?}: {error}"))?;
+        eprintln!("wrote {path:?}");
+        anyhow::Ok(())
+    };
+    let lacks_public_file = !exists(public_file);
+    // Write the private key first. If the command is interrupted, --if-missing can derive the public key from it.
+    if key.is_new {
+        write(private_file, 0o600, &key.private.to_pem())?;
+    }
+    if lacks_public_file {
+        write(public_file, 0o644, &key.private.public().to_pem())?;
+    }
+    Ok(())
+}
+
+/// Whether anything is at `path`, even a dangling symlink.
 fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// The key, and whether it is new.
-fn key(args: &Args, public_file: &Path) -> Result<(SigningKey, bool)> {
+/// Loads the existing key under `--if-missing`. Otherwise generates one, provided that neither file exists.
+fn load_or_generate(args: &Args, public_file: &Path) -> Result<Key> {
     if args.if_missing && exists(&args.file) {
         let key = SigningKey::load(&args.file)?;
         let paired = !exists(public_file) || PublicKey::load(public_file)? == key.public();
         ensure!(paired, "{public_file:?} is not the public half of {:?}; remove the one that is wrong", args.file);
-        return Ok((key, false));
+        return Ok(Key { private: key, is_new: false });
     }
     for path in [&args.file, public_file] {
         ensure!(!exists(path), "{path:?} exists, and a key is never overwritten; choose another name, or remove it");
     }
-    Ok((SigningKey::generate()?, true))
+    Ok(Key { private: SigningKey::generate()?, is_new: true })
 }
 
+/// Returns what the command prints: the public key or, with `--daemon`, a TrustBinding.
 fn describe(args: &Args, public_file: &Path, key: PublicKey) -> Result<String> {
     let Some(daemon) = &args.daemon else { return Ok(key.to_pem()) };
     let runtime = args.runtime.as_deref().map_or_else(|| format!("{daemon}-{NODE}"), str::to_owned);
@@ -92,7 +111,7 @@ fn describe(args: &Args, public_file: &Path, key: PublicKey) -> Result<String> {
     Ok(serde_yaml::to_string(&head)? + &serde_yaml::to_string(&spec)?)
 }
 
-/// The file appears whole or not at all, and never in another's place.
+/// Creates a file atomically. It fails if `path` exists.
 fn create(path: &Path, mode: u32, content: &str) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
@@ -100,5 +119,6 @@ fn create(path: &Path, mode: u32, content: &str) -> io::Result<()> {
     staged.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
     staged.write_all(content.as_bytes())?;
     staged.as_file().sync_all()?;
-    staged.persist_noclobber(path).map(drop).map_err(|error| error.error)
+    staged.persist_noclobber(path).map_err(|error| error.error)?;
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! `nodevouch lint`: what can be known of declarations, their last version and their units, with no cluster and no host.
+//! `nodevouch lint`: checks declarations, edits of registries and unit files, with no cluster and no host.
 
 use std::{
     path::{Path, PathBuf},
@@ -19,16 +19,16 @@ use nodevouch_model::{
 use serde_json::json;
 
 use crate::{
-    Output,
     findings::Findings,
     manifests::{self, Error, Manifests},
+    output::Output,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     input: manifests::Args,
-    /// The manifests before this change, to hold registries to the rules for edits. May be repeated
+    /// The manifests before this change, to check that each edit of a registry is allowed. May be repeated
     #[arg(long, value_name = "FILE|DIR|-")]
     base: Vec<PathBuf>,
     /// A directory of unit files and their drop-ins. May be repeated, and an earlier one overrides a later
@@ -50,20 +50,24 @@ pub fn run(args: &Args) -> ExitCode {
 }
 
 fn lint(args: &Args) -> Result<Findings, Vec<Error>> {
-    let (manifests, base) = (args.input.read_any()?, args.input.read_from(&args.base)?);
-    // A `git show` that fails gives nothing, and that must not pass every edit.
+    let manifests = args.input.read_any()?;
+    let base = args.input.read_from(&args.base)?;
+    // A failed `git show` gives an empty base, against which every edit would pass.
     if !args.base.is_empty() && base.is_empty() {
         return Err(vec![Error::general("--base declares nothing; leave it out if these are the first manifests")]);
     }
-    let (plan, mut findings) = (Plan::compile(&manifests.declarations), Findings::default());
-    registries(&manifests, &base, &mut findings);
-    references(&manifests, &plan, &mut findings);
-    fragments(&args.sysusers, &manifests, &mut findings).map_err(|error| vec![error])?;
-    units(&args.units, &manifests, &plan, &mut findings).map_err(|error| vec![error])?;
+    let plan = Plan::compile(&manifests.declarations);
+    let mut findings = Findings::default();
+    check_registries(&manifests, &base, &mut findings);
+    check_proposal_subjects(&manifests, &mut findings);
+    check_declarations(&manifests, &plan, &mut findings);
+    check_fragments(&args.sysusers, &manifests, &mut findings).map_err(|error| vec![error])?;
+    check_units(&args.units, &manifests, &plan, &mut findings).map_err(|error| vec![error])?;
     Ok(findings)
 }
 
-fn registries(manifests: &Manifests, base: &Manifests, findings: &mut Findings) {
+/// Checks each registry by itself, as an edit of its version in `base`, and against the others. Also checks deletions.
+fn check_registries(manifests: &Manifests, base: &Manifests, findings: &mut Findings) {
     for (key, new) in manifests.registries() {
         let diagnostics = match base.registries().find(|(old, _)| *old == key) {
             Some((_, old)) => Edit { old, new, purges: Purges::Unknown, now: jiff::Timestamp::now() }.check(),
@@ -78,11 +82,12 @@ fn registries(manifests: &Manifests, base: &Manifests, findings: &mut Findings) 
     }
 }
 
-fn references(manifests: &Manifests, plan: &Plan, findings: &mut Findings) {
-    // A proposal is often kept apart from the declarations, so this is only a warning.
-    for found in &manifests.transitions {
-        if let Some((key, place)) =
-            found.reference.as_ref().filter(|(key, _)| !manifests.declarations.contains_key(key))
+/// Warns of a proposal whose daemon or registry is not in the input. It is only a warning, because a proposal is often
+/// kept apart from the declarations.
+fn check_proposal_subjects(manifests: &Manifests, findings: &mut Findings) {
+    for transition in &manifests.transitions {
+        if let Some((key, place)) = &transition.subject
+            && !manifests.declarations.contains_key(key)
         {
             let diagnostic = Diagnostic::new(
                 Reason::DaemonNotFound,
@@ -90,9 +95,13 @@ fn references(manifests: &Manifests, plan: &Plan, findings: &mut Findings) {
                 format!("{key} is not in the input"),
                 "check its name",
             );
-            findings.add_for(&found.object, manifests, key, [diagnostic.warning()]);
+            findings.add_for(&transition.name, manifests, key, [diagnostic.warning()]);
         }
     }
+}
+
+/// Reports each declaration that the operator could not compile, and each binding that can serve only one node.
+fn check_declarations(manifests: &Manifests, plan: &Plan, findings: &mut Findings) {
     for (key, target) in plan.entries().filter(|(key, _)| key.kind != Kind::IdentityRegistry) {
         if let Err(outcome) = target {
             let field = match outcome.reason {
@@ -114,77 +123,119 @@ fn references(manifests: &Manifests, plan: &Plan, findings: &mut Findings) {
     }
 }
 
-/// With several registries, a fragment is that of the one whose prefix is its name.
-fn fragments(paths: &[PathBuf], manifests: &Manifests, findings: &mut Findings) -> Result<(), Error> {
+/// Compares each sysusers.d fragment with its registry. If the input has several registries, a fragment belongs to the
+/// one whose prefix is the fragment's file name.
+fn check_fragments(paths: &[PathBuf], manifests: &Manifests, findings: &mut Findings) -> Result<(), Error> {
     for path in paths {
-        let only = manifests.registries().count() == 1;
+        let has_one_registry = manifests.registries().count() == 1;
         let mut registries = manifests
             .registries()
-            .filter(|(_, spec)| only || path.file_stem().is_some_and(|stem| stem == &*spec.prefix));
+            .filter(|(_, spec)| has_one_registry || path.file_stem().is_some_and(|stem| stem == &*spec.prefix));
         let missing =
             || Error::general(&format!("{}: the input has no IdentityRegistry with that prefix", path.display()));
         let (key, spec) = registries.next().ok_or_else(missing)?;
-        let diagnostics =
-            sysusers::compare(&registry::proof(&key.name, "", spec), &path.to_string_lossy(), &manifests::text(path)?);
+        let diagnostics = sysusers::compare(
+            &registry::proof(&key.name, "", spec),
+            &path.to_string_lossy(),
+            &manifests::read_text(path)?,
+        );
         findings.add(manifests, key, diagnostics);
     }
     Ok(())
 }
 
-fn units(directories: &[PathBuf], manifests: &Manifests, plan: &Plan, findings: &mut Findings) -> Result<(), Error> {
+/// Checks the unit files in `directories` against the conformance that is declared for them.
+fn check_units(
+    directories: &[PathBuf],
+    manifests: &Manifests,
+    plan: &Plan,
+    findings: &mut Findings,
+) -> Result<(), Error> {
     if let Some(wrong) = directories.iter().find(|directory| !directory.is_dir()) {
         return Err(Error::general(&format!("--units {wrong:?} is no directory")));
     }
+    if directories.is_empty() {
+        return Ok(());
+    }
+    check_declared_units(directories, manifests, plan, findings)?;
+    check_undeclared_units(directories, manifests, findings)
+}
+
+/// Checks the unit of each DaemonIdentity that declares a conformance.
+fn check_declared_units(
+    directories: &[PathBuf],
+    manifests: &Manifests,
+    plan: &Plan,
+    findings: &mut Findings,
+) -> Result<(), Error> {
     let declared = plan.targets().filter_map(|(key, target)| Some((key, target.identity()?)));
-    for (key, proof) in declared.filter(|(_, proof)| proof.conformance.is_some() && !directories.is_empty()) {
-        let diagnostics = unit(directories, proof)?.unwrap_or_else(|| {
+    for (key, identity) in declared.filter(|(_, identity)| identity.conformance.is_some()) {
+        let diagnostics = check_unit(directories, identity)?.unwrap_or_else(|| {
             let diagnostic = Diagnostic::new(
                 Reason::UnitNotFound,
                 "spec.conformance",
-                format!("the unit of {} is in no directory of --units, and was not checked", proof.name),
+                format!("the unit of {} is in no directory of --units, and was not checked", identity.name),
                 "add its directory",
             );
-            // An adopted daemon's unit is its distribution's.
-            vec![if proof.registration.is_some() { diagnostic } else { diagnostic.warning() }]
+            // A daemon outside any registry gets its unit from the distribution, so for it this is only a warning.
+            vec![if identity.registration.is_some() { diagnostic } else { diagnostic.warning() }]
         });
         findings.add(manifests, key, diagnostics);
     }
-    // A row with no identity is held to the registry's rules, if a unit has its name.
-    for (key, registry) in manifests.registries().filter(|_| !directories.is_empty()) {
+    Ok(())
+}
+
+/// Checks the unit of each live registry row that has no DaemonIdentity, at the level `Registered`. Such a row need not
+/// have a unit.
+fn check_undeclared_units(
+    directories: &[PathBuf],
+    manifests: &Manifests,
+    findings: &mut Findings,
+) -> Result<(), Error> {
+    for (key, registry) in manifests.registries() {
         let undeclared = |name| !manifests.declarations.contains_key(&DeclarationKey::new(Kind::DaemonIdentity, name));
         for row in registry.rows().iter().filter(|row| row.stream != Stream::Group && undeclared(row.name)) {
             let spec = serde_json::from_value(json!({"conformance": Conformance::Registered})).ok();
-            let proof = spec.and_then(|spec| {
+            let identity = spec.and_then(|spec| {
                 plan::identity_check_spec((row.name, ""), spec, Some(registry), &Declarations::new()).ok()
             });
-            if let Some(proof) = proof.filter(|_| row.is_live()) {
-                findings.add(manifests, key, unit(directories, &proof)?.unwrap_or_default());
+            if let Some(identity) = identity
+                && row.is_live()
+            {
+                findings.add(manifests, key, check_unit(directories, &identity)?.unwrap_or_default());
             }
         }
     }
     Ok(())
 }
 
-/// Nothing, if the directories have no such unit. A session row's may also be below `user`.
-fn unit(directories: &[PathBuf], proof: &IdentityCheckSpec) -> Result<Option<Vec<Diagnostic>>, Error> {
-    let session = proof.registration.as_ref().is_some_and(|registration| registration.session);
+/// Finds a daemon's unit and its drop-ins, and judges their conformance. `None` if the directories have no such unit.
+///
+/// In each directory, the subdirectory `system` is searched first, or `user` for a session row.
+fn check_unit(directories: &[PathBuf], identity: &IdentityCheckSpec) -> Result<Option<Vec<Diagnostic>>, Error> {
+    let session = identity.registration.as_ref().is_some_and(|registration| registration.session);
     let roots = directories
         .iter()
         .flat_map(|directory| [directory.join(if session { "user" } else { "system" }), directory.clone()]);
     let roots: Vec<_> = roots.map(|root| root.to_string_lossy().trim_end_matches('/').to_owned()).collect();
     let exists = |(): &mut (), path: &str| Ok(Path::new(path).symlink_metadata().is_ok());
-    let list = |(): &mut (), path: &str| {
-        let names =
-            || std::fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect();
-        Path::new(path)
-            .is_dir()
-            .then(names)
-            .transpose()
-            .map_err(|error: std::io::Error| Error::general(&format!("{path}: {error}")))
-    };
-    let id = proof.unit.as_ref().map(|unit| unit.qualified()).unwrap_or_default();
+    let list =
+        |(): &mut (), path: &str| list_directory(path).map_err(|error| Error::general(&format!("{path}: {error}")));
+    let id = identity.unit.as_ref().map(|unit| unit.qualified()).unwrap_or_default();
     let found = search::find(&mut (), &roots.iter().map(String::as_str).collect::<Vec<_>>(), (&id, &[]), exists, list)?;
-    let texts = found.files.iter().map(|path| manifests::text(Path::new(path))).collect::<Result<Vec<_>, _>>()?;
+    let texts = found.files.iter().map(|path| manifests::read_text(Path::new(path))).collect::<Result<Vec<_>, _>>()?;
     let text = UnitText::parse(found.files.iter().zip(&texts).map(|(path, text)| (&**path, &**text)));
-    Ok((!texts.is_empty()).then(|| conformance::judge(proof, &id, &text, &[]).diagnostics))
+    Ok((!texts.is_empty()).then(|| conformance::judge(identity, &id, &text, &[]).diagnostics))
+}
+
+/// Returns the names in a directory, or `None` if `path` is not a directory.
+fn list_directory(path: &str) -> std::io::Result<Option<Vec<String>>> {
+    if !Path::new(path).is_dir() {
+        return Ok(None);
+    }
+    let mut names = Vec::new();
+    for entry in std::fs::read_dir(path)? {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
+    }
+    Ok(Some(names))
 }

@@ -1,3 +1,5 @@
+//! The logging flags of the operator, the reporter and the executor.
+
 use clap::ValueEnum;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
@@ -19,14 +21,15 @@ enum Format {
 }
 
 impl Args {
+    /// Installs the global logger.
     pub fn init(&self) {
         // kube logs each failed request as an error, which our own line about the retry already covers.
         let filter = self
             .log_level
             .clone()
             .with_target("kube_client::client::builder", tracing::level_filters::LevelFilter::OFF);
-        let (registry, lines) =
-            (tracing_subscriber::registry().with(filter), fmt::layer().with_writer(std::io::stderr));
+        let registry = tracing_subscriber::registry().with(filter);
+        let lines = fmt::layer().with_writer(std::io::stderr);
         match self.log_format {
             Format::Text => registry.with(lines).init(),
             Format::Json => registry.with(lines.json().flatten_event(true)).init(),

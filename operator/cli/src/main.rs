@@ -1,8 +1,11 @@
-//! The one binary: the operator, the reporter, and the commands for people.
+//! The `nodevouch` binary: the operator, the reporter, the executor and the commands that people run.
+//!
+//! The doc comments on clap types, here and in each command's module, are the text of `--help`.
 
 #[cfg(target_os = "linux")]
 mod check;
 mod cluster;
+mod exit;
 mod findings;
 mod fleet;
 mod health;
@@ -12,15 +15,20 @@ mod keygen;
 mod lint;
 mod logging;
 mod manifests;
+mod output;
+mod parse;
 #[cfg(target_os = "linux")]
 mod receipt;
 mod registry;
+mod runtime;
 mod serve;
 mod transition;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::exit::finish;
 
 /// Proves the host daemons under a Kubernetes cluster
 #[derive(Parser)]
@@ -45,13 +53,13 @@ enum Command {
     Allocate(registry::AllocateArgs),
     /// Check this host's accounts, or an image's, against a registry
     ///
-    /// Exits 0 if they agree, 1 if they do not or it cannot be told, and 2 on bad input. It changes nothing.
+    /// Exits 0 if they agree, 1 if they differ or cannot be compared, and 2 on bad input. It changes nothing.
     #[cfg(target_os = "linux")]
     Preflight(registry::PreflightArgs),
     /// Make a key for a daemon's signed health
     ///
-    /// Writes the private key to FILE with mode 0600 and the public key to FILE.pub, and never overwrites either. Prints
-    /// the public key, or with --daemon and --contract a TrustBinding for it.
+    /// Writes the private key to FILE with mode 0600 and the public key to FILE.pub, and never overwrites either.
+    /// Prints the public key, or with --daemon and --contract a TrustBinding for it.
     Keygen(keygen::Args),
     /// Publish a daemon's signed health, or verify its outward projection
     #[command(subcommand)]
@@ -77,17 +85,10 @@ enum Command {
     OpenRc(serve::OpenRcArgs),
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Output {
-    #[value(alias = "text")]
-    Table,
-    Json,
-}
-
 fn main() -> ExitCode {
     let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
-    let plugin = program.file_stem().is_some_and(|name| name == "kubectl-nodevouch");
-    let parser = Command::command().bin_name(if plugin { "kubectl nodevouch" } else { "nodevouch" });
+    let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-nodevouch");
+    let parser = Command::command().bin_name(if is_plugin { "kubectl nodevouch" } else { "nodevouch" });
     match Command::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit()) {
         Command::Fleet(command) => fleet::run(command),
         Command::Completions { shell } => {
@@ -116,46 +117,4 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::Reporter(args) => serve::reporter(args),
     }
-}
-
-/// Reads an argument as one of the API's strings.
-fn text<T: TryFrom<String, Error = String>>(argument: &str) -> Result<T, String> {
-    argument.to_owned().try_into()
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("expected KEY=VALUE")
-}
-
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
-}
-
-/// The command could not do its work.
-const FAILURE: u8 = 1;
-/// It was asked for something that it cannot mean, and did nothing.
-const BAD_INPUT: u8 = 2;
-
-fn fail(code: u8, error: impl std::fmt::Display) -> ExitCode {
-    eprintln!("error: {}", nodevouch_api::printable(&format!("{error:#}"), 2048));
-    code.into()
-}
-
-/// Prints a line, and gives `code` unless that fails.
-fn finish(text: &str, code: ExitCode) -> ExitCode {
-    match std::io::Write::write_all(&mut std::io::stdout(), format!("{}\n", text.trim_end()).as_bytes()) {
-        Ok(()) => code,
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => FAILURE.into(),
-        Err(error) => fail(FAILURE, error),
-    }
-}
-
-/// As kubectl prints one.
-fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 3));
-    }
-    table.trim_fmt()
 }

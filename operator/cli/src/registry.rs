@@ -11,10 +11,10 @@ use nodevouch_verify::registry::preflight;
 use serde_json::json;
 
 use crate::{
-    BAD_INPUT, FAILURE, Output, fail,
+    exit::{BAD_INPUT, FAILURE, fail, finish},
     findings::Findings,
-    finish,
     manifests::{self, Manifests},
+    output::Output,
 };
 
 #[derive(clap::Args)]
@@ -27,15 +27,17 @@ pub struct Args {
     registry: Option<String>,
 }
 
-struct Chosen {
+/// The registry that a command works from, and the input that it was read from.
+struct ChosenRegistry {
     manifests: Manifests,
     key: DeclarationKey,
     spec: IdentityRegistrySpec,
 }
 
 impl Args {
-    /// A registry that breaks its own rules is bad input: nothing may be made from it.
-    fn run(&self, command: impl FnOnce(&Chosen) -> ExitCode) -> ExitCode {
+    /// Reads and chooses the registry, and runs `command` on it. A registry that breaks a rule is bad input, so that
+    /// nothing is ever generated from one.
+    fn with_registry(&self, command: impl FnOnce(&ChosenRegistry) -> ExitCode) -> ExitCode {
         let manifests = match self.input.read() {
             Ok(manifests) => manifests,
             Err(errors) => return manifests::refuse(&errors),
@@ -54,22 +56,24 @@ impl Args {
         };
         let mut findings = Findings::default();
         findings.add(&manifests, &key, registry::check(&spec));
-        if !findings.pass() {
+        if !findings.passes() {
             eprint!("{}", findings.text());
             return BAD_INPUT.into();
         }
-        command(&Chosen { manifests, key, spec })
+        command(&ChosenRegistry { manifests, key, spec })
     }
 }
 
-impl Chosen {
-    fn proof(&self) -> RegistryCheckSpec {
+impl ChosenRegistry {
+    fn check_spec(&self) -> RegistryCheckSpec {
         registry::proof(&self.key.name, "", &self.spec)
     }
 }
 
 pub fn sysusers(args: &Args) -> ExitCode {
-    args.run(|chosen| finish(&sysusers::render(&chosen.proof(), chosen.spec.quarantine_days()), ExitCode::SUCCESS))
+    args.with_registry(|chosen| {
+        finish(&sysusers::render(&chosen.check_spec(), chosen.spec.quarantine_days()), ExitCode::SUCCESS)
+    })
 }
 
 #[derive(clap::Args)]
@@ -82,7 +86,8 @@ pub struct TmpfilesArgs {
 }
 
 pub fn tmpfiles(args: &TmpfilesArgs) -> ExitCode {
-    args.registry.run(|chosen| finish(&Layout::tmpfiles(&chosen.proof(), !args.adjusting), ExitCode::SUCCESS))
+    args.registry
+        .with_registry(|chosen| finish(&Layout::tmpfiles(&chosen.check_spec(), !args.adjusting), ExitCode::SUCCESS))
 }
 
 #[derive(clap::Args)]
@@ -90,9 +95,9 @@ pub struct AllocateArgs {
     /// What the row is for
     #[arg(value_parser = choice::<Stream>(&["daemon", "group", "citizen"]))]
     stream: Stream,
-    /// Its name. The prefix may be left out
+    /// The row's name. The prefix may be left out
     name: String,
-    /// Its description [default: the name without the prefix]
+    /// The row's description [default: the name without the prefix]
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     /// How to print the row
@@ -102,6 +107,7 @@ pub struct AllocateArgs {
     registry: Args,
 }
 
+/// Returns a parser that accepts only `names`, which `--help` then lists.
 fn choice<T>(names: &'static [&'static str]) -> impl clap::builder::TypedValueParser<Value = T>
 where
     T: std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
@@ -110,15 +116,18 @@ where
 }
 
 pub fn allocate(args: &AllocateArgs) -> ExitCode {
-    args.registry.run(|Chosen { spec, .. }| {
-        let (stream, word) = (args.stream, registry::short(&spec.prefix, &args.name));
-        let (name, description) = (format!("{}-{word}", spec.prefix), args.description.as_deref().unwrap_or(word));
+    args.registry.with_registry(|ChosenRegistry { spec, .. }| {
+        let stream = args.stream;
+        let short_name = registry::short(&spec.prefix, &args.name);
+        let name = format!("{}-{short_name}", spec.prefix);
+        let description = args.description.as_deref().unwrap_or(short_name);
         let (id, index) = match registry::allocate(spec, stream, &name, description) {
             Ok(row) => row,
             Err(diagnostics) => {
-                return diagnostics.iter().fold(FAILURE.into(), |_, one| {
-                    fail(FAILURE, format_args!("{}: {}; {}", one.code, one.message, one.fix))
-                });
+                for diagnostic in &diagnostics {
+                    fail(FAILURE, format_args!("{}: {}; {}", diagnostic.code, diagnostic.message, diagnostic.fix));
+                }
+                return FAILURE.into();
             }
         };
         let text = match args.output {
@@ -133,13 +142,14 @@ pub fn allocate(args: &AllocateArgs) -> ExitCode {
 #[cfg(target_os = "linux")]
 #[derive(clap::Args)]
 pub struct PreflightArgs {
-    /// install: every row is all free or all right. installed and startup: all are right, and so is the fragment
+    /// install: each live row's name and id are unused, or its account is right. installed and startup: each live
+    /// row's account is right, and so is the sysusers.d fragment
     #[arg(long, value_parser = choice::<preflight::Phase>(&["install", "installed", "startup"]))]
     phase: preflight::Phase,
     /// The root directory of the system to check, such as an image or a restore
     #[arg(long, value_name = "DIR", default_value = "/")]
     root: std::path::PathBuf,
-    /// Only warn of what cannot be told because a source of accounts, such as sss, cannot be asked
+    /// Only warn when a source of accounts, such as sss, cannot be queried
     #[arg(long)]
     allow_unresolved: bool,
     /// How to print the findings
@@ -154,17 +164,18 @@ pub fn preflight(args: &PreflightArgs) -> ExitCode {
     if !args.root.is_dir() {
         return fail(BAD_INPUT, format_args!("--root {:?} is no directory", args.root));
     }
-    args.registry.run(|chosen @ Chosen { manifests, key, .. }| {
-        let (proof, mut findings) = (chosen.proof(), Findings::default());
+    args.registry.with_registry(|chosen @ ChosenRegistry { manifests, key, .. }| {
+        let spec = chosen.check_spec();
         let diagnostics =
-            match nodevouch_host::Tree::at(&args.root).and_then(|mut tree| tree.files().registry_accounts(&proof)) {
-                Ok(facts) => preflight::check(&proof, &facts, args.phase),
+            match nodevouch_host::Tree::at(&args.root).and_then(|mut tree| tree.files().registry_accounts(&spec)) {
+                Ok(facts) => preflight::check(&spec, &facts, args.phase),
                 Err(fault) => vec![nodevouch_model::diagnostic::Diagnostic::of(&fault, "spec")],
             };
         let unresolved = nodevouch_api::Reason::AccountUnresolved.into();
-        let diagnostics = diagnostics.into_iter();
-        let diagnostics =
-            diagnostics.map(|one| if args.allow_unresolved && one.code == unresolved { one.warning() } else { one });
+        let diagnostics = diagnostics.into_iter().map(|diagnostic| {
+            if args.allow_unresolved && diagnostic.code == unresolved { diagnostic.warning() } else { diagnostic }
+        });
+        let mut findings = Findings::default();
         findings.add(manifests, key, diagnostics);
         findings.finish(args.output, &format!("{key} passes {}", args.phase))
     })

@@ -1,4 +1,4 @@
-//! The commands that run in the cluster.
+//! The commands that run in the cluster: the operator, the reporter and the executor.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -8,8 +8,9 @@ use std::{
     time::Duration,
 };
 
-use crate::{logging, text};
+use crate::{logging, parse::validated};
 
+/// The default of `--health-rate`: 500 frames a second.
 pub const HEALTH_RATE: NonZeroU32 = NonZeroU32::MIN.saturating_add(499);
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ struct Common {
     /// Serve /livez, /readyz and any /metrics on this port
     #[arg(long, value_name = "PORT")]
     probe_port: Option<u16>,
-    /// The address to serve them on
+    /// The address to serve the probes and metrics on
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     probe_ip: IpAddr,
     #[command(flatten)]
@@ -28,7 +29,7 @@ struct Common {
 }
 
 impl Common {
-    /// Starts the log, and gives the address of the probes.
+    /// Starts logging. Returns the address on which to serve the probes, if there is one.
     fn init(&self) -> Option<SocketAddr> {
         self.logging.init();
         self.probe_port.map(|port| SocketAddr::new(self.probe_ip, port))
@@ -40,30 +41,35 @@ pub struct OperatorArgs {
     /// What to call this replica in the leader's Lease and in Events
     #[arg(long, env = "POD_NAME", default_value = "nodevouch-operator")]
     pod_name: String,
-    /// Lease renewals a second for the whole fleet. Past it, nodes renew less often than every 2 s
+    /// Lease renewals a second for the whole fleet. To stay within it, the nodes of a large fleet renew less often
+    /// than every 2 s
     #[arg(long, value_name = "COUNT", default_value = "50")]
     renewal_budget: NonZeroU32,
     /// How long a gated daemon may be Unknown before a Node that is in service is tainted
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     gate_grace: nodevouch_api::DurationString,
     /// How many of the gated Nodes may be tainted out of service: a count or a percentage, and at least one
-    #[arg(long, value_name = "COUNT", default_value = "20%", value_parser = share)]
+    #[arg(long, value_name = "COUNT", default_value = "20%", value_parser = count_or_percent)]
     gate_cap: nodevouch_api::CountOrPercent,
     /// Serve the admission webhook on this port
     #[arg(long, value_name = "PORT")]
     webhook_port: Option<u16>,
-    /// The address to serve it on
+    /// The address to serve the webhook on
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     webhook_ip: IpAddr,
-    /// How long its certificate is valid. It is replaced after half of that
+    /// How long the webhook's certificate is valid. It is replaced after half of that
     #[arg(long, value_name = "DURATION", default_value = "720h", value_parser = lifetime)]
     certificate_lifetime: Duration,
     #[command(flatten)]
     common: Common,
 }
 
-fn share(text: &str) -> Result<nodevouch_api::CountOrPercent, String> {
-    text.parse::<u64>().map_or_else(|_| serde_json::Value::from(text), Into::into).try_into()
+fn count_or_percent(text: &str) -> Result<nodevouch_api::CountOrPercent, String> {
+    let value = match text.parse::<u64>() {
+        Ok(count) => serde_json::Value::from(count),
+        Err(_) => serde_json::Value::from(text),
+    };
+    value.try_into()
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {
@@ -84,19 +90,19 @@ pub fn operator(args: OperatorArgs) -> ExitCode {
         }),
         probe_address,
     };
-    exit(|| Ok(crate::runtime()?.block_on(nodevouch_controller::run(options))?))
+    run_logged(|| Ok(crate::runtime::current_thread()?.block_on(nodevouch_controller::run(options))?))
 }
 
 #[cfg(target_os = "linux")]
 #[derive(clap::Args)]
 pub struct ReporterArgs {
     /// The name of this host's Node
-    #[arg(long, env = "NODE_NAME", value_parser = text::<nodevouch_api::ObjectName>)]
+    #[arg(long, env = "NODE_NAME", value_parser = validated::<nodevouch_api::ObjectName>)]
     node_name: nodevouch_api::ObjectName,
     /// The socket on which daemons publish their health. Its path must be the same on the host
     #[arg(long, value_name = "PATH", env = "NODEVOUCH_HEALTH_SOCKET", default_value = nodevouch_evidence::SOCKET)]
     health_socket: PathBuf,
-    /// Frames a second from each user. Connections that have had a statement admitted get ten times as many
+    /// Health frames a second from each user. Connections that have had a statement admitted get ten times as many
     #[arg(long, value_name = "COUNT", default_value_t = HEALTH_RATE)]
     health_rate: NonZeroU32,
     /// Also take statements over Idunn's RUDP, on this UDP address
@@ -105,13 +111,13 @@ pub struct ReporterArgs {
     /// Serve the signed outward projection over HTTP, on this address
     #[arg(long, value_name = "ADDRESS")]
     projection_bind: Option<SocketAddr>,
-    /// Where to keep the floors against replay, and the projection's key
+    /// Where to keep the records that stop statements from being replayed, and the projection's key
     #[arg(long, value_name = "DIR", env = "NODEVOUCH_STATE_DIR", default_value = "/var/lib/nodevouch/reporter")]
     state_dir: PathBuf,
     /// Serve the observer link, for an executor, on this socket
     #[arg(long, value_name = "PATH")]
     observer_socket: Option<PathBuf>,
-    /// The executor's state directory on the host, from whose journal overrides are relayed
+    /// The executor's state directory on the host. The reporter relays the overrides in the journal there
     #[arg(long, value_name = "DIR")]
     executor_state_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -138,22 +144,22 @@ pub fn reporter(args: ReporterArgs) -> ExitCode {
         },
         probe_address,
     };
-    exit(|| Ok(nodevouch_reporter::run(options)?))
+    run_logged(|| Ok(nodevouch_reporter::run(options)?))
 }
 
 #[cfg(target_os = "linux")]
 #[derive(clap::Args)]
 pub struct ExecutorArgs {
     /// The name of this host's Node
-    #[arg(long, env = "NODE_NAME", value_parser = text::<nodevouch_api::ObjectName>)]
+    #[arg(long, env = "NODE_NAME", value_parser = validated::<nodevouch_api::ObjectName>)]
     node_name: nodevouch_api::ObjectName,
-    /// A unit that it may act on or disturb. A * stands for anything. May be repeated
+    /// A unit that the executor may act on or disturb. A * stands for anything. May be repeated
     #[arg(long, value_name = "UNIT")]
     allow_unit: Vec<String>,
-    /// A directive of the catalog that it may set or take away. A * stands for anything. May be repeated
+    /// A directive of the catalog that the executor may set or remove. A * stands for anything. May be repeated
     #[arg(long, value_name = "NAME")]
     allow_directive: Vec<String>,
-    /// An IdentityRegistry that it may provision. A * stands for anything. May be repeated
+    /// An IdentityRegistry that the executor may provision. A * stands for anything. May be repeated
     #[arg(long, value_name = "NAME")]
     allow_registry: Vec<String>,
     /// Also act on OpenRC's services, which needs every privilege
@@ -186,25 +192,35 @@ pub fn executor(args: ExecutorArgs) -> ExitCode {
         observer_socket: args.observer_socket,
         state_directory: args.state_dir,
     };
-    exit(|| Ok(crate::runtime()?.block_on(nodevouch_executor::run(options))?))
+    run_logged(|| Ok(crate::runtime::current_thread()?.block_on(nodevouch_executor::run(options))?))
 }
 
 #[cfg(target_os = "linux")]
 #[derive(clap::Args)]
 pub struct OpenRcArgs {
     verb: nodevouch_executor::openrc::Verb,
-    #[arg(value_parser = text::<nodevouch_api::UnitName>)]
+    #[arg(value_parser = validated::<nodevouch_api::UnitName>)]
     unit: nodevouch_api::UnitName,
     #[command(flatten)]
     host_root: crate::host_root::HostRootArgs,
 }
 
+/// The hidden command with which the executor runs an OpenRC service's script.
 #[cfg(target_os = "linux")]
 pub fn openrc(args: &OpenRcArgs) -> ExitCode {
-    let ran = nodevouch_executor::openrc::become_script(args.host_root.get(), args.verb, &args.unit);
-    ran.map_or_else(|error| crate::fail(crate::FAILURE, error), |()| ExitCode::SUCCESS)
+    match nodevouch_executor::openrc::become_script(args.host_root.get(), args.verb, &args.unit) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => crate::exit::fail(crate::exit::FAILURE, error),
+    }
 }
 
-fn exit(run: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
-    run().inspect_err(|error| tracing::error!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+/// Runs a long-lived program. If it fails, the error goes to the log, in the log's format.
+fn run_logged(run: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! `nodevouch discover`.
+//! `nodevouch discover`: prints declarations for the daemons that run on a node.
 
 use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
@@ -18,15 +18,17 @@ use tokio::time::{Instant, sleep};
 use super::view;
 use crate::{
     cluster::{Cluster, TIMEOUT},
-    finish, pair, text,
+    exit::finish,
+    parse::{key_value, validated},
 };
 
-const PATIENCE: Duration = Duration::from_secs(20);
-/// How many other nodes of the pool are asked.
-const SAMPLE: usize = 8;
+/// How long a reporter may take to answer.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// The most other nodes of the pool that are asked, to learn whether they run the same daemons.
+const MAX_PEERS: usize = 8;
 const HOSTNAME: &str = "kubernetes.io/hostname";
-/// The labels by which the common providers tell one kind of node from another.
-const POOLS: [&str; 7] = [
+/// The labels by which the common providers name a node's pool. The first that a Node has is used.
+const POOL_LABELS: [&str; 7] = [
     "node-role.kubernetes.io/control-plane",
     "karpenter.sh/nodepool",
     "eks.amazonaws.com/nodegroup",
@@ -39,13 +41,14 @@ const POOLS: [&str; 7] = [
 #[derive(clap::Args)]
 pub struct Args {
     /// The Node whose reporter to ask [default: the first that is Ready]
-    #[arg(long, value_name = "NAME", value_parser = text::<ObjectName>)]
+    #[arg(long, value_name = "NAME", value_parser = validated::<ObjectName>)]
     node: Option<ObjectName>,
     /// Look at this host, with no cluster. It takes root to see every daemon
     #[arg(long, conflicts_with = "node")]
     local: bool,
-    /// Declare everything for the nodes with these labels [default: the node's pool, for what a sample of it runs too]
-    #[arg(long, short = 'l', value_name = "KEY=VALUE,…", value_delimiter = ',', value_parser = pair)]
+    /// Declare everything for the nodes with these labels [default: the node's pool for a daemon that a sample of
+    /// the pool also runs, and otherwise the node alone]
+    #[arg(long, short = 'l', value_name = "KEY=VALUE,…", value_delimiter = ',', value_parser = key_value)]
     selector: Vec<(String, String)>,
     #[cfg(target_os = "linux")]
     #[command(flatten)]
@@ -54,15 +57,16 @@ pub struct Args {
     cluster: Cluster,
 }
 
-/// Each daemon with the selector for its nodes, which is null for all.
-type Found = Vec<(DiscoveredService, Value)>;
+/// Each daemon, with the `nodeSelector` to declare for it. A null selects every node.
+type Daemons = Vec<(DiscoveredService, Value)>;
 
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let given =
         (!args.selector.is_empty()).then(|| json!({"matchLabels": args.selector.iter().cloned().collect::<Labels>()}));
-    let found = match args.local {
-        true => daemons(local(args).await?)?.into_iter().map(|daemon| (daemon, json!(given))).collect(),
-        false => in_cluster(&args.cluster.connect().await?, args.node.as_deref(), given).await?,
+    let found = if args.local {
+        daemons(local(args).await?)?.into_iter().map(|daemon| (daemon, json!(given))).collect()
+    } else {
+        in_cluster(&args.cluster.connect().await?, args.node.as_deref(), given).await?
     };
     let text = manifests(&found)?;
     ensure!(found.iter().any(|(daemon, _)| is_declarable(daemon)), "nothing was found that can be declared\n{text}");
@@ -80,62 +84,74 @@ async fn local(_: &Args) -> Result<Discovery> {
 }
 
 fn daemons(discovery: Discovery) -> Result<Vec<DiscoveredService>> {
-    discovery.fault.map_or(Ok(discovery.daemons), |fault| bail!("the host's services cannot be listed: {fault}"))
+    if let Some(fault) = discovery.fault {
+        bail!("the host's services cannot be listed: {fault}");
+    }
+    Ok(discovery.daemons)
 }
 
+/// Whether the daemon's account is known. A DaemonIdentity must name it.
 fn is_declarable(daemon: &DiscoveredService) -> bool {
     daemon.user.is_some() || daemon.uid.is_some()
 }
 
-async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -> Result<Found> {
-    let (nodes, reports) = (view::nodes(client).await?, Api::all(client.clone()));
-    let usable = || nodes.iter().map(|(name, (facts, _))| (name, facts)).filter(|(_, facts)| is_linux(&facts.labels));
-    let chosen = usable().find(|(name, facts)| node.map_or(!facts.unready, |node| node == *name));
+/// Asks one node for its daemons. Unless a selector is given, also asks some of its peers, to choose each
+/// daemon's selector.
+async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -> Result<Daemons> {
+    let nodes = view::nodes(client).await?;
+    let linux_nodes =
+        || nodes.iter().map(|(name, node)| (name, &node.facts)).filter(|(_, facts)| is_linux(&facts.labels));
+    let chosen = linux_nodes().find(|(name, facts)| node.map_or(!facts.unready, |node| node == *name));
     let (name, facts) =
         chosen.with_context(|| format!("there is no Linux Node {}", node.unwrap_or("that is Ready")))?;
-    let pool: Labels = POOLS
-        .iter()
-        .find_map(|key| facts.labels.get_key_value(*key))
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .into_iter()
+
+    let pool = pool_label(&facts.labels);
+    let in_pool = |labels: &Labels| pool.iter().all(|(key, value)| labels.get(key) == Some(value));
+    let peers: Vec<_> = linux_nodes()
+        .filter(|(peer, facts)| given.is_none() && *peer != name && !facts.unready && in_pool(&facts.labels))
+        .map(|(peer, _)| peer)
         .collect();
-    let peers: Vec<_> = usable()
-        .filter(|(_, facts)| !facts.unready)
-        .filter(|(other, theirs)| {
-            *other != name && given.is_none() && pool.iter().all(|(key, value)| theirs.labels.get(key) == Some(value))
-        })
-        .collect();
-    let sample = peers.iter().step_by(peers.len().div_ceil(SAMPLE).max(1));
-    let asked = [name].into_iter().chain(sample.map(|(peer, _)| *peer)).map(|name| ask(&reports, name));
-    let mut answers = futures::future::join_all(asked).await.into_iter();
-    let own = answers.next().context("no node was asked")??;
-    let others: Vec<_> = answers
-        .map(|answer| {
-            answer
-                .inspect_err(|error| eprintln!("warning: {}", printable(&format!("{error:#}"), 600)))
-                .unwrap_or_default()
-        })
-        .collect();
-    let selector = |daemon: &DiscoveredService| match (&given, others.iter().all(|theirs| theirs.contains(daemon))) {
-        (Some(given), _) => given.clone(),
-        (None, true) => json!((!pool.is_empty()).then(|| json!({"matchLabels": pool}))),
-        (None, false) => json!({"matchLabels": {HOSTNAME: facts.labels.get(HOSTNAME).unwrap_or(name)}}),
+    let sample = peers.iter().step_by(peers.len().div_ceil(MAX_PEERS).max(1));
+
+    let reports = Api::all(client.clone());
+    let requests = [name].into_iter().chain(sample.copied()).map(|name| ask_reporter(&reports, name));
+    let mut answers = futures::future::join_all(requests).await.into_iter();
+    let own_daemons = answers.next().context("no node was asked")??;
+    // A peer that does not answer counts as running nothing.
+    let warn = |error: &anyhow::Error| eprintln!("warning: {}", printable(&format!("{error:#}"), 600));
+    let peers_daemons: Vec<_> = answers.map(|answer| answer.inspect_err(warn).unwrap_or_default()).collect();
+
+    let selector = |daemon: &DiscoveredService| {
+        if let Some(given) = &given {
+            given.clone()
+        } else if peers_daemons.iter().all(|theirs| theirs.contains(daemon)) {
+            if pool.is_empty() { Value::Null } else { json!({"matchLabels": pool}) }
+        } else {
+            json!({"matchLabels": {HOSTNAME: facts.labels.get(HOSTNAME).unwrap_or(name)}})
+        }
     };
-    Ok(own.iter().map(|daemon| (daemon.clone(), selector(daemon))).collect())
+    Ok(own_daemons.iter().map(|daemon| (daemon.clone(), selector(daemon))).collect())
 }
 
-/// Through an annotation on its NodeReport, which is taken away again.
-async fn ask(reports: &Api<NodeReport>, node: &str) -> Result<Vec<DiscoveredService>> {
+/// Returns the one label that names a Node's pool, or no label if the Node has none.
+fn pool_label(labels: &Labels) -> Labels {
+    let label = POOL_LABELS.iter().find_map(|key| labels.get_key_value(*key));
+    label.map(|(key, value)| (key.clone(), value.clone())).into_iter().collect()
+}
+
+/// Asks a node's reporter for its daemons. The request is an annotation on the NodeReport, which is removed afterwards.
+async fn ask_reporter(reports: &Api<NodeReport>, node: &str) -> Result<Vec<DiscoveredService>> {
     let annotate = async |value: Option<&str>| {
         let patch = Patch::Merge(json!({"metadata": {"annotations": {DISCOVER_ANNOTATION: value}}}));
         within(TIMEOUT, reports.patch_metadata(node, &PatchParams::default(), &patch)).await
     };
-    let (request, began) = (nodevouch_cluster::instance_id(), Instant::now());
+    let request = nodevouch_cluster::instance_id();
+    let began = Instant::now();
     annotate(Some(&request)).await.with_context(|| format!("cannot ask the reporter of {node}"))?;
     let answer = loop {
         let found = within(TIMEOUT, reports.get(node)).await.ok().and_then(|report| report.status?.discovery);
         let found = found.filter(|found| found.request == request);
-        if found.is_some() || began.elapsed() > PATIENCE {
+        if found.is_some() || began.elapsed() > ANSWER_TIMEOUT {
             break found;
         }
         sleep(Duration::from_millis(200)).await;
@@ -144,6 +160,7 @@ async fn ask(reports: &Api<NodeReport>, node: &str) -> Result<Vec<DiscoveredServ
     daemons(answer.with_context(|| format!("the reporter of {node} has not answered; run nodevouch doctor"))?)
 }
 
+/// Makes a valid object name from a unit's name, with a number if it is in `taken`, and adds it to `taken`.
 fn object_name(unit: &str, taken: &mut BTreeSet<String>) -> String {
     let stem = unit.strip_suffix(".service").unwrap_or(unit).to_ascii_lowercase();
     let words: Vec<_> = stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -156,8 +173,11 @@ fn object_name(unit: &str, taken: &mut BTreeSet<String>) -> String {
     names.find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
-fn manifests(found: &Found) -> Result<String> {
-    let (mut documents, mut notes, mut taken) = (Vec::new(), String::new(), BTreeSet::new());
+/// Returns the declarations as YAML, after a comment for each daemon that could not be declared in full.
+fn manifests(found: &Daemons) -> Result<String> {
+    let mut documents = Vec::new();
+    let mut notes = String::new();
+    let mut taken = BTreeSet::new();
     for (daemon @ DiscoveredService { unit, user, uid, executable, problem }, selector) in found {
         if let Some(problem) = problem {
             let lacks = if is_declarable(daemon) { "has no StartupReceipt" } else { "is left out" };
@@ -166,13 +186,16 @@ fn manifests(found: &Found) -> Result<String> {
         if !is_declarable(daemon) {
             continue;
         }
-        let (name, sensitivity) = (object_name(unit, &mut taken), known_units::suggested(&UnitName::qualify(unit)));
+        let name = object_name(unit, &mut taken);
+        let sensitivity = known_units::suggested(&UnitName::qualify(unit));
         let identity =
             json!({"unit": unit, "user": user, "uid": uid, "sensitivity": sensitivity, "nodeSelector": selector});
         let receipt =
             executable.as_ref().map(|path| ("StartupReceipt", json!({"daemon": name, "executable": {"path": path}})));
         for (kind, mut spec) in [("DaemonIdentity", identity)].into_iter().chain(receipt) {
-            spec.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+            if let Some(fields) = spec.as_object_mut() {
+                fields.retain(|_, value| !value.is_null());
+            }
             documents.push(serde_yaml::to_string(
                 &json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}),
             )?);

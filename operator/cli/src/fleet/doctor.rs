@@ -1,8 +1,10 @@
-//! `nodevouch doctor`. It changes nothing: its one write is a dry run.
+//! `nodevouch doctor`: checks the install. It changes nothing, because its one write is a dry run.
+//!
+//! Each check returns the line to print if it passes, or an error that says what is wrong and what to do.
 
 use std::{collections::BTreeMap, process::ExitCode};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::{
     admissionregistration::v1::{
@@ -18,8 +20,8 @@ use kube::{
     core::{ApiResource, DeserializeGuard},
 };
 use nodevouch_api::{
-    API_VERSION, GROUP, NodeReport, Reason, TransitionPolicy, TransitionPolicySpec, TransitionProposal, Verdict,
-    printable,
+    API_VERSION, GROUP, NodeReport, NodeReportStatus, Reason, TransitionPolicy, TransitionPolicySpec,
+    TransitionProposal, Verdict, printable,
 };
 use nodevouch_cluster::within;
 use nodevouch_control::decision::Policy;
@@ -27,17 +29,20 @@ use nodevouch_controller::LEADER_LEASE;
 use nodevouch_model::plan::is_linux;
 use serde_json::json;
 
-use super::{exit_code, paint, some, view};
+use super::{
+    format::{name_nodes, paint},
+    view,
+};
 use crate::{
     cluster::{Cluster, TIMEOUT, collect},
-    finish,
+    exit::{exit_code, finish},
 };
 
-/// Beyond a Lease's own duration, for clocks that differ.
+/// How long past its duration a Lease still counts as renewed, to allow for clocks that differ.
 const SKEW_SECONDS: i64 = 15;
-const POLICIES: [&str; 3] = ["nodevouch-own-node", "nodevouch-stamp", "nodevouch-writers"];
-/// An account, and a verb that it needs on a resource of a group.
-const NEEDS: [(&str, &str, &str, &str); 10] = [
+const ADMISSION_POLICIES: [&str; 3] = ["nodevouch-own-node", "nodevouch-stamp", "nodevouch-writers"];
+/// The permissions that are checked, as (service account, verb, API group, resource).
+const PERMISSIONS: [(&str, &str, &str, &str); 10] = [
     ("operator", "watch", "", "nodes"),
     ("operator", "patch", "", "nodes"),
     ("operator", "patch", "", "nodes/status"),
@@ -67,59 +72,65 @@ struct Doctor {
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let client = args.cluster.connect().await?;
     let version = within(TIMEOUT, client.apiserver_version()).await?;
-    let recent = version.minor.trim_end_matches('+').parse::<u32>().is_ok_and(|minor| minor >= 30);
-    let kubernetes = recent
-        .then(|| version.git_version.clone())
-        .with_context(|| format!("{} is older than 1.30", version.git_version));
-    let ours = ListParams::default().labels("app.kubernetes.io/name=nodevouch");
-    let sets = match &args.namespace {
+    let is_supported = version.minor.trim_end_matches('+').parse::<u32>().is_ok_and(|minor| minor >= 30);
+    let kubernetes =
+        if is_supported { Ok(version.git_version) } else { Err(anyhow!("{} is older than 1.30", version.git_version)) };
+    let with_our_label = ListParams::default().labels("app.kubernetes.io/name=nodevouch");
+    let daemon_sets = match &args.namespace {
         Some(namespace) => Api::<DaemonSet>::namespaced(client.clone(), namespace),
         None => Api::all(client.clone()),
     };
-    let sets = within(TIMEOUT, sets.list(&ours)).await.map(|list| list.items);
-    let found = sets.as_ref().ok().and_then(|sets| sets.first()?.namespace());
-    let doctor =
-        Doctor { client, namespace: args.namespace.clone().or(found).unwrap_or_else(|| "nodevouch-system".into()) };
+    let daemon_sets = within(TIMEOUT, daemon_sets.list(&with_our_label)).await.map(|list| list.items);
+    let found = daemon_sets.as_ref().ok().and_then(|sets| sets.first()?.namespace());
+    let namespace = args.namespace.clone().or(found).unwrap_or_else(|| "nodevouch-system".into());
+    let doctor = Doctor { client, namespace };
     let checks = [
         ("Kubernetes", kubernetes),
         ("Kinds", doctor.kinds().await),
         ("Operator", doctor.operator().await),
-        ("Pods", sets.map_err(Into::into).and_then(|sets| pods(&sets))),
+        ("Pods", daemon_sets.map_err(Into::into).and_then(|sets| pods(&sets))),
         ("Permissions", doctor.permissions().await),
         ("Policies", doctor.policies().await),
         ("Webhook", doctor.webhook().await),
         ("Nodes", doctor.nodes().await),
     ];
-    let (mut text, mut worst) = (String::new(), Verdict::Verified);
+    Ok(report(checks))
+}
+
+/// Prints one line for each check, and returns the exit code. A check that the user is forbidden to make is Unknown.
+fn report(checks: impl IntoIterator<Item = (&'static str, Result<String>)>) -> ExitCode {
+    let forbidden = |error: &anyhow::Error| {
+        error.downcast_ref::<nodevouch_cluster::Error>().is_some_and(|error| error.code() == Some(403))
+    };
+    let mut text = String::new();
+    let mut worst = Verdict::Verified;
     for (name, result) in checks {
-        let forbidden = |error: &anyhow::Error| {
-            error.downcast_ref::<nodevouch_cluster::Error>().is_some_and(|it| it.code() == Some(403))
-        };
-        let (verdict, mark, said) = match result {
-            Ok(said) => (Verdict::Verified, "✔", said),
+        let (verdict, mark, message) = match result {
+            Ok(message) => (Verdict::Verified, "✔", message),
             Err(error) if forbidden(&error) => (Verdict::Unknown, "?", format!("you may not check this: {error:#}")),
             Err(error) => (Verdict::Failed, "✘", format!("{error:#}")),
         };
-        let lines: Vec<_> = said.lines().map(|line| printable(line, 1024)).collect();
+        let lines: Vec<_> = message.lines().map(|line| printable(line, 1024)).collect();
         text += &format!("{} {name:13}{}\n", paint(verdict, mark), lines.join(&format!("\n{:15}", "")));
         worst = worst.min(verdict);
     }
-    Ok(finish(&text, exit_code(worst)))
+    finish(&text, exit_code(worst))
 }
 
-fn pods(sets: &[DaemonSet]) -> Result<String> {
-    ensure!(!sets.is_empty(), "there is no DaemonSet of reporters; install the chart");
+/// Checks that every pod of each DaemonSet is ready.
+fn pods(daemon_sets: &[DaemonSet]) -> Result<String> {
+    ensure!(!daemon_sets.is_empty(), "there is no DaemonSet of reporters; install the chart");
     let count = |set: &DaemonSet| {
         let (ready, wanted) =
             set.status.as_ref().map_or((0, 0), |status| (status.number_ready, status.desired_number_scheduled));
-        let said = format!("{} has {ready} of {wanted} ready", set.name_any());
+        let message = format!("{} has {ready} of {wanted} ready", set.name_any());
         ensure!(
             ready == wanted && wanted > 0,
-            "{said}; see kubectl describe daemonset, which shows what Pod Security or a quota refuses"
+            "{message}; see kubectl describe daemonset, which shows what Pod Security or a quota refuses"
         );
-        Ok(said)
+        Ok(message)
     };
-    Ok(sets.iter().map(count).collect::<Result<Vec<_>>>()?.join("; "))
+    Ok(daemon_sets.iter().map(count).collect::<Result<Vec<_>>>()?.join("; "))
 }
 
 fn is_renewed(lease: &Lease) -> bool {
@@ -130,6 +141,7 @@ fn is_renewed(lease: &Lease) -> bool {
 }
 
 impl Doctor {
+    /// Checks that the API server serves every CRD.
     async fn kinds(&self) -> Result<String> {
         let served = within(TIMEOUT, self.client.list_api_group_resources(API_VERSION))
             .await
@@ -137,11 +149,13 @@ impl Doctor {
         let all = nodevouch_api::crds();
         let mut kinds = all.iter().filter_map(|crd| crd["spec"]["names"]["kind"].as_str());
         let missing = kinds.find(|kind| served.resources.iter().all(|resource| resource.kind != *kind));
-        missing.map_or(Ok(format!("all {} are served", all.len())), |kind| {
-            bail!("{kind} is not served; upgrade the chart, or apply crds/")
-        })
+        match missing {
+            Some(kind) => bail!("{kind} is not served; upgrade the chart, or apply crds/"),
+            None => Ok(format!("all {} are served", all.len())),
+        }
     }
 
+    /// Checks that an operator replica holds the leader Lease.
     async fn operator(&self) -> Result<String> {
         let lease =
             within(TIMEOUT, Api::<Lease>::namespaced(self.client.clone(), &self.namespace).get_opt(LEADER_LEASE))
@@ -151,14 +165,19 @@ impl Doctor {
         Ok(format!("{} leads, in {}", holder.split('_').next().unwrap_or_default(), self.namespace))
     }
 
+    /// Checks the operator's and the reporters' RBAC.
     async fn permissions(&self) -> Result<String> {
-        for (account, verb, group, path) in NEEDS {
+        for (account, verb, group, path) in PERMISSIONS {
             let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
             let namespace = if resource == "leases" { &*self.namespace } else { "" };
-            let [verb_, group, resource, subresource, namespace] =
-                [verb, group, resource, subresource, namespace].map(|it| Some(it.into()));
-            let resource_attributes =
-                Some(ResourceAttributes { verb: verb_, group, resource, subresource, namespace, ..Default::default() });
+            let resource_attributes = Some(ResourceAttributes {
+                verb: Some(verb.into()),
+                group: Some(group.into()),
+                resource: Some(resource.into()),
+                subresource: Some(subresource.into()),
+                namespace: Some(namespace.into()),
+                ..Default::default()
+            });
             let user = Some(format!("system:serviceaccount:{}:nodevouch-{account}", self.namespace));
             let review = SubjectAccessReview {
                 spec: SubjectAccessReviewSpec { user, resource_attributes, ..Default::default() },
@@ -173,8 +192,9 @@ impl Doctor {
         Ok("the operator and the reporters have theirs".into())
     }
 
+    /// Checks that the admission policies are in force, and that the TransitionPolicy is valid.
     async fn policies(&self) -> Result<String> {
-        for name in POLICIES {
+        for name in ADMISSION_POLICIES {
             let policy =
                 within(TIMEOUT, Api::<ValidatingAdmissionPolicy>::all(self.client.clone()).get_opt(name)).await?;
             let binding =
@@ -182,7 +202,7 @@ impl Doctor {
                     .await?;
             let denies = binding
                 .and_then(|binding| binding.spec?.validation_actions)
-                .is_some_and(|all| all.iter().any(|it| it == "Deny"));
+                .is_some_and(|actions| actions.iter().any(|action| action == "Deny"));
             ensure!(
                 policy.is_some() && denies,
                 "the admission policy {name} is not in force, so evidence or authors can be forged; upgrade the chart"
@@ -201,18 +221,19 @@ impl Doctor {
         ))
     }
 
+    /// Checks that the webhook has a certificate, and that it stamps the author on a dry run of a proposal.
     async fn webhook(&self) -> Result<String> {
         let validating =
             within(TIMEOUT, Api::<ValidatingWebhookConfiguration>::all(self.client.clone()).get_opt("nodevouch"))
                 .await?;
-        let trusted = validating
-            .and_then(|it| it.webhooks)
-            .is_some_and(|all| all.iter().all(|one| one.client_config.ca_bundle.is_some()));
-        ensure!(trusted, "the registries' webhook is missing, or has no certificate; see the operator's log");
+        let has_certificate = validating
+            .and_then(|configuration| configuration.webhooks)
+            .is_some_and(|webhooks| webhooks.iter().all(|webhook| webhook.client_config.ca_bundle.is_some()));
+        ensure!(has_certificate, "the registries' webhook is missing, or has no certificate; see the operator's log");
         let probe = json!({"metadata": {"generateName": "doctor-"}, "spec": {"daemon": "doctor", "action": "Start", "dryRun": true}});
-        let (probe, params) =
-            (serde_json::from_value::<TransitionProposal>(probe)?, PostParams { dry_run: true, ..Default::default() });
-        let stamped = match within(TIMEOUT, Api::all(self.client.clone()).create(&params, &probe)).await {
+        let probe = serde_json::from_value::<TransitionProposal>(probe)?;
+        let params = PostParams { dry_run: true, ..Default::default() };
+        let author = match within(TIMEOUT, Api::all(self.client.clone()).create(&params, &probe)).await {
             Err(error) if error.to_string().contains("spec.author") => None,
             answer => {
                 answer
@@ -223,49 +244,70 @@ impl Doctor {
         };
         Ok(format!(
             "it answers, and knows you as {}",
-            stamped.context("it does not stamp proposals; upgrade the chart")?.label()
+            author.context("it does not stamp proposals; upgrade the chart")?.label()
         ))
     }
 
+    /// Checks that the reporter of every Linux Node has reported, renews its Lease and has no fault of its own.
     async fn nodes(&self) -> Result<String> {
         let nodes = view::nodes(&self.client).await?;
-        let (leases, reports) = (Api::namespaced(self.client.clone(), &self.namespace), Api::all(self.client.clone()));
-        let leases = collect(&leases, |lease: Lease| (lease.name_any(), is_renewed(&lease)));
-        let leases: BTreeMap<_, _> = leases.await?.into_iter().collect();
-        let reports = collect(&reports, |report: DeserializeGuard<NodeReport>| {
-            let (name, status) = (report.name_any(), report.0.ok().and_then(|report| report.status));
-            let of = |status: nodevouch_api::NodeReportStatus| {
-                let own = status
-                    .checks
-                    .iter()
-                    .find(|check| (Reason::NoHostPid..=Reason::SocketReplaced).contains(&check.reason));
-                let blind =
-                    status.boot_id.is_none().then(|| "the reporter cannot read the host; see its log".to_owned());
-                let fault = own.map(|check| format!("{}: {}", check.reason, check.message)).or(blind);
-                (status.reporter_version, fault.or(status.notices.into_iter().next()))
-            };
-            (name, status.map(of))
-        });
-        let reports: BTreeMap<_, _> = reports.await?.into_iter().collect();
-        let (mut versions, mut faults) = (BTreeMap::<_, usize>::new(), BTreeMap::<_, Vec<_>>::new());
-        for node in nodes.iter().filter(|(_, (facts, _))| is_linux(&facts.labels)).map(|(name, _)| name) {
-            match reports.get(node).and_then(Option::as_ref) {
-                None => faults
-                    .entry("no reporter has reported; check reporter.nodeSelector and tolerations")
-                    .or_default()
-                    .push(node),
-                Some(_) if leases.get(node) != Some(&true) => {
-                    faults.entry("the reporter is silent; see its pod").or_default().push(node)
+        let leases = Api::namespaced(self.client.clone(), &self.namespace);
+        let renewed = collect(&leases, |lease: Lease| (lease.name_any(), is_renewed(&lease))).await?;
+        let renewed: BTreeMap<_, _> = renewed.into_iter().collect();
+        let read_report = |report: DeserializeGuard<NodeReport>| {
+            let name = report.name_any();
+            let status = report.0.ok().and_then(|report| report.status);
+            (name, status.map(ReporterState::from))
+        };
+        let reporters: BTreeMap<_, _> =
+            collect(&Api::all(self.client.clone()), read_report).await?.into_iter().collect();
+
+        let mut versions = BTreeMap::<_, usize>::new();
+        let mut faults = BTreeMap::<_, Vec<_>>::new();
+        for node in nodes.iter().filter(|(_, node)| is_linux(&node.facts.labels)).map(|(name, _)| name) {
+            let fault = match reporters.get(node).and_then(Option::as_ref) {
+                None => "no reporter has reported; check reporter.nodeSelector and tolerations",
+                Some(_) if renewed.get(node) != Some(&true) => "the reporter is silent; see its pod",
+                Some(ReporterState { fault: Some(fault), .. }) => fault.as_str(),
+                Some(ReporterState { fault: None, version }) => {
+                    *versions.entry(version).or_default() += 1;
+                    continue;
                 }
-                Some((_, Some(fault))) => faults.entry(fault).or_default().push(node),
-                Some((version, None)) => *versions.entry(version).or_default() += 1,
-            }
+            };
+            faults.entry(fault).or_default().push(node);
         }
-        let faults: Vec<_> =
-            faults.iter().take(10).map(|(fault, nodes)| format!("{}: {fault}", some(nodes, nodes.len()))).collect();
+        let faults: Vec<_> = faults
+            .iter()
+            .take(10)
+            .map(|(fault, nodes)| format!("{}: {fault}", name_nodes(nodes, nodes.len())))
+            .collect();
         ensure!(faults.is_empty(), "{}", faults.join("\n"));
         ensure!(!versions.is_empty(), "there is no Linux node");
         let versions: Vec<_> = versions.iter().map(|(version, nodes)| format!("{nodes} at {version}")).collect();
         Ok(format!("every reporter reads its host: {}", versions.join(", ")))
     }
+}
+
+/// What a NodeReport says of its reporter.
+struct ReporterState {
+    version: String,
+    /// Why the reporter cannot do its work or, failing that, its first notice.
+    fault: Option<String>,
+}
+
+impl From<NodeReportStatus> for ReporterState {
+    fn from(status: NodeReportStatus) -> Self {
+        let fault = match status.checks.iter().find(|check| is_reporter_fault(check.reason)) {
+            Some(check) => Some(format!("{}: {}", check.reason, check.message)),
+            None if status.boot_id.is_none() => Some("the reporter cannot read the host; see its log".to_owned()),
+            None => status.notices.into_iter().next(),
+        };
+        Self { version: status.reporter_version, fault }
+    }
+}
+
+/// Whether `reason` is about the reporter's own access or sockets, and not about a daemon.
+fn is_reporter_fault(reason: Reason) -> bool {
+    reason.is_no_access()
+        || [Reason::HostUnreadable, Reason::SocketUnavailable, Reason::SocketReplaced].contains(&reason)
 }

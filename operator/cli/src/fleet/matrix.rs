@@ -1,37 +1,47 @@
-//! Daemons by nodes. In a large fleet, the nodes that look alike share a column.
+//! The table that `nodevouch status` prints: a row for each daemon and a column for each node. In a large fleet, the
+//! nodes that have the same marks share a column.
 
 use std::collections::BTreeMap;
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use nodevouch_api::{Verdict, printable};
+use nodevouch_api::{Reason, Verdict, printable};
 
 use super::{
-    paint, some,
-    view::{Cell, Declared, Nodes, by_subject},
+    format::{name_nodes, paint},
+    view::{self, DeclarationView, NodeOutcome, Nodes, by_subject},
 };
 
-const MOST_COLUMNS: usize = 8;
-const LONGEST_HEADING: usize = 14;
+const MAX_COLUMNS: usize = 8;
+const MAX_HEADING_LENGTH: usize = 14;
 
-// Ordered from worst to best.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The symbol for one daemon in one column.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Mark {
     Failed,
     Unknown,
+    /// Some of the column's nodes may not be verified.
     Unlisted,
     Verified,
-    Elsewhere,
+    NotSelected,
 }
 
+// Ranked so that `min` picks the worst.
+nodevouch_api::ranked!(Mark { Failed = 0, Unknown = 1, Unlisted = 2, Verified = 3, NotSelected = 4 });
+
 impl Mark {
-    fn of(cell: Option<Cell>) -> Self {
+    fn of(cell: Option<NodeOutcome>) -> Self {
         match cell {
-            None => Self::Elsewhere,
-            Some(Cell::Verified) => Self::Verified,
-            Some(Cell::Unlisted) => Self::Unlisted,
-            Some(Cell::Unverified(outcome)) if outcome.verdict() == Verdict::Failed => Self::Failed,
-            Some(Cell::Unverified(_)) => Self::Unknown,
+            None => Self::NotSelected,
+            Some(NodeOutcome::Verified) => Self::Verified,
+            Some(NodeOutcome::Unlisted) => Self::Unlisted,
+            Some(NodeOutcome::Unverified(outcome)) if outcome.verdict() == Verdict::Failed => Self::Failed,
+            Some(NodeOutcome::Unverified(_)) => Self::Unknown,
         }
+    }
+
+    /// Returns the mark for two sets of nodes together: the one that all selected nodes have, or else `Unlisted`.
+    fn merge(self, other: Self) -> Self {
+        if self == other || self.max(other) == Self::NotSelected { self.min(other) } else { Self::Unlisted }
     }
 
     fn show(self) -> String {
@@ -40,49 +50,61 @@ impl Mark {
             Self::Unknown => paint(Verdict::Unknown, "?"),
             Self::Unlisted => paint(Verdict::Unknown, "~"),
             Self::Verified => paint(Verdict::Verified, "✔"),
-            Self::Elsewhere => style("·").dim(),
+            Self::NotSelected => style("·").dim(),
         }
         .to_string()
     }
 }
 
-type Column<'a> = (Vec<Mark>, Vec<&'a str>);
+struct Column<'a> {
+    /// One mark for each row.
+    marks: Vec<Mark>,
+    nodes: Vec<&'a str>,
+}
 
-fn columns<'a>(rows: &[&Vec<&Declared>], nodes: &'a Nodes) -> Vec<Column<'a>> {
-    let mark =
-        |row: &[&Declared], node| row.iter().map(|one| Mark::of(one.on(node, nodes))).min().unwrap_or(Mark::Elsewhere);
-    let each = nodes.keys().map(|node| (rows.iter().map(|row| mark(row, node)).collect::<Vec<_>>(), &**node));
-    if nodes.len() <= MOST_COLUMNS {
-        return each.map(|(marks, node)| (marks, vec![node])).collect();
+impl Column<'_> {
+    fn merge(mut self, other: Self) -> Self {
+        for (mark, other_mark) in self.marks.iter_mut().zip(other.marks) {
+            *mark = mark.merge(other_mark);
+        }
+        self.nodes.extend(other.nodes);
+        self
+    }
+
+    /// Returns the count of the nodes or, for a single node, the first label of its name. A long label loses its
+    /// beginning, because its end is what tells it from the next.
+    fn heading(&self) -> String {
+        let [name] = self.nodes[..] else { return format!("{} nodes", self.nodes.len()) };
+        let label = name.split('.').next().unwrap_or_default();
+        match label.len().saturating_sub(MAX_HEADING_LENGTH) {
+            0 => label.into(),
+            excess => format!("…{}", label.get(excess + 1..).unwrap_or(label)),
+        }
+    }
+}
+
+/// Returns a column for each node if they fit. Otherwise returns one for each set of nodes with the same marks, worst
+/// first, and merges those that still do not fit into the last.
+fn columns<'a>(rows: &[&Vec<&DeclarationView>], nodes: &'a Nodes) -> Vec<Column<'a>> {
+    let worst_mark = |row: &[&DeclarationView], node: &str| {
+        row.iter().map(|declaration| Mark::of(declaration.on_node(node, nodes))).min().unwrap_or(Mark::NotSelected)
+    };
+    let marks_of = |node: &str| rows.iter().map(|row| worst_mark(row, node)).collect::<Vec<_>>();
+    if nodes.len() <= MAX_COLUMNS {
+        return nodes.keys().map(|node| Column { marks: marks_of(node), nodes: vec![node.as_str()] }).collect();
     }
     let mut alike = BTreeMap::<_, Vec<_>>::new();
-    each.for_each(|(marks, node)| alike.entry(marks).or_default().push(node));
-    let mut columns: Vec<Column> = alike.into_iter().collect();
-    columns.sort_by_key(|(marks, nodes)| (marks.iter().min().copied(), std::cmp::Reverse(nodes.len())));
-    let rest = columns.split_off(columns.len().min(MOST_COLUMNS - 1));
-    // The last has the worst of each row, or says that its nodes differ.
-    columns.extend(rest.into_iter().reduce(|(marks, mut nodes), (others, more)| {
-        let merge = |(one, other): (Mark, Mark)| match (one.min(other), one.max(other)) {
-            (worst, best) if worst == best || best == Mark::Elsewhere => worst,
-            _ => Mark::Unlisted,
-        };
-        nodes.extend(more);
-        (marks.into_iter().zip(others).map(merge).collect(), nodes)
-    }));
+    for node in nodes.keys() {
+        alike.entry(marks_of(node)).or_default().push(node.as_str());
+    }
+    let mut columns: Vec<_> = alike.into_iter().map(|(marks, nodes)| Column { marks, nodes }).collect();
+    columns.sort_by_key(|column| (column.marks.iter().min().copied(), std::cmp::Reverse(column.nodes.len())));
+    let rest = columns.split_off(columns.len().min(MAX_COLUMNS - 1));
+    columns.extend(rest.into_iter().reduce(Column::merge));
     columns
 }
 
-/// The end of a name's first label is what tells it from the next.
-fn heading(nodes: &[&str]) -> String {
-    let first = nodes.first().and_then(|name| name.split('.').next()).unwrap_or_default();
-    match (nodes.len(), first.len().checked_sub(LONGEST_HEADING).filter(|excess| *excess > 0)) {
-        (1, Some(excess)) => format!("…{}", first.get(excess + 1..).unwrap_or(first)),
-        (1, None) => first.into(),
-        (count, _) => format!("{count} nodes"),
-    }
-}
-
-/// `comfy_table` would count the colours into the widths.
+/// Aligns cells in columns. `comfy_table` is not used, because it would count the colour codes into the widths.
 fn grid(lines: &[Vec<String>]) -> String {
     let width =
         |column: usize| lines.iter().filter_map(|line| line.get(column)).map(|cell| measure_text_width(cell)).max();
@@ -94,52 +116,69 @@ fn grid(lines: &[Vec<String>]) -> String {
     lines.iter().map(line).collect()
 }
 
-/// One line for each reason that a daemon has.
-fn problems(name: &str, row: &[&Declared]) -> Vec<Vec<String>> {
+/// Returns one line for each reason that a daemon's declarations give, worst first.
+fn problems(name: &str, row: &[&DeclarationView]) -> Vec<Vec<String>> {
     let mut found = BTreeMap::new();
-    for one in row {
-        let (outcome, status) = (one.outcome(), one.status.as_ref().ok());
+    for declaration in row {
+        let outcome = declaration.outcome();
+        let status = declaration.status.as_ref().ok();
         for count in status.iter().flat_map(|status| &status.reasons) {
             let listed =
                 status.iter().flat_map(|status| &status.problems).filter(|problem| problem.reason == count.reason);
             let message = listed.clone().next().map(|problem| problem.message.clone()).unwrap_or_default();
-            let nodes = some(listed.map(|problem| &problem.node), count.nodes as usize);
+            let nodes = name_nodes(listed.map(|problem| &problem.node), count.nodes as usize);
             found.entry((count.reason.verdict(), count.reason)).or_insert((nodes, message));
         }
         if outcome.verdict() != Verdict::Verified {
-            found.entry((outcome.verdict(), outcome.reason)).or_insert((one.key.to_string(), outcome.message().into()));
+            found
+                .entry((outcome.verdict(), outcome.reason))
+                .or_insert((declaration.key.to_string(), outcome.message().into()));
         }
     }
-    let line = |((verdict, reason), (place, message)): ((Verdict, nodevouch_api::Reason), (String, String))| {
+    let line = |((verdict, reason), (place, message)): ((Verdict, Reason), (String, String))| {
         vec![name.into(), paint(verdict, reason).to_string(), printable(&place, 200), printable(&message, 512)]
     };
     found.into_iter().map(line).collect()
 }
 
-pub(super) fn render(declared: &[Declared], nodes: &Nodes) -> String {
-    let rows = by_subject(declared);
+/// Returns a row's VERIFIED cell: how many of the selected nodes are verified, such as `4/5`.
+fn verified_count(row: &[&DeclarationView], nodes: &Nodes) -> String {
+    let counts = || row.iter().map(|declaration| declaration.counts());
+    let selected = counts().map(|counts| counts.selected).max().unwrap_or_default();
+    let counted_unverified =
+        counts().map(|counts| counts.selected.saturating_sub(counts.verified)).max().unwrap_or_default();
+    // The daemon's declarations may be unverified on different nodes, which can be more than any one of them counts.
+    let is_listed = |node: &str| {
+        row.iter().any(|declaration| matches!(declaration.on_node(node, nodes), Some(NodeOutcome::Unverified(_))))
+    };
+    let listed_unverified = nodes.keys().filter(|node| is_listed(node)).count();
+    let verified = (selected as usize).saturating_sub(listed_unverified.max(counted_unverified as usize));
+    let verdict = row.iter().map(|declaration| declaration.outcome().verdict()).min().unwrap_or(Verdict::Unknown);
+    paint(verdict, format!("{verified}/{selected}")).to_string()
+}
+
+/// Returns the table, then each daemon's problems, then the tainted Nodes.
+pub(super) fn render(declarations: &[DeclarationView], nodes: &Nodes) -> String {
+    let rows = by_subject(declarations);
     let columns = columns(&rows.values().collect::<Vec<_>>(), nodes);
-    let headings = columns.iter().map(|(_, nodes)| heading(nodes));
+    let headings = columns.iter().map(Column::heading);
     let mut lines = vec![["DAEMON", "VERIFIED"].map(String::from).into_iter().chain(headings).collect()];
     for (index, (name, row)) in rows.iter().enumerate() {
-        let selected = row.iter().map(|one| one.counts().selected).max().unwrap_or_default();
-        let short = row.iter().map(|one| one.counts().selected.saturating_sub(one.counts().verified) as usize).max();
-        // Its declarations may fall short on different nodes.
-        let listed =
-            nodes.keys().filter(|node| row.iter().any(|one| matches!(one.on(node, nodes), Some(Cell::Unverified(_)))));
-        let verified = (selected as usize).saturating_sub(listed.count().max(short.unwrap_or_default()));
-        let verdict = row.iter().map(|one| one.outcome().verdict()).min().unwrap_or(Verdict::Unknown);
-        let lead = [name.clone(), paint(verdict, format!("{verified}/{selected}")).to_string()];
-        lines.push(lead.into_iter().chain(columns.iter().map(|(marks, _)| marks[index].show())).collect());
+        let marks = columns.iter().map(|column| column.marks[index].show());
+        lines.push([name.clone(), verified_count(row, nodes)].into_iter().chain(marks).collect());
     }
     let mut text = grid(&lines);
-    if columns.iter().any(|(marks, _)| marks.contains(&Mark::Unlisted)) {
+    if columns.iter().any(|column| column.marks.contains(&Mark::Unlisted)) {
         text += "~ stands for nodes of which some may not be verified; nodevouch why NODE tells for one\n";
     }
     let problems: Vec<_> = rows.iter().flat_map(|(name, row)| problems(name, row)).collect();
-    text.extend((!problems.is_empty()).then(|| format!("\n{}", grid(&problems))));
-    let held: Vec<_> = nodes.iter().filter(|(_, (facts, _))| facts.gate.tainted).map(|(name, _)| name).collect();
-    text.extend((!held.is_empty()).then(|| format!("\nThe gate keeps pods off {}\n", some(&held, held.len()))));
+    if !problems.is_empty() {
+        text += &format!("\n{}", grid(&problems));
+    }
+    let tainted = view::tainted(nodes);
+    if !tainted.is_empty() {
+        text += &format!("\nThe gate keeps pods off {}\n", name_nodes(&tainted, tainted.len()));
+    }
     text
 }
 
@@ -148,29 +187,32 @@ mod tests {
     use std::time::Duration;
 
     use jiff::Timestamp;
-    use nodevouch_api::{CountOrPercent, Kind, Outcome, Reason};
+    use nodevouch_api::{CountOrPercent, Kind, Outcome};
     use nodevouch_control::index::{NodeVerdict, Summary};
     use serde_json::json;
 
     use super::*;
-    use crate::fleet::view;
+    use crate::fleet::view::NodeView;
 
-    /// Twenty daemons on 5,000 nodes, as they are seen that many seconds after their statuses were written.
+    /// Renders twenty daemons on 5,000 nodes, `seconds` after their statuses were written. `fails` is given the
+    /// numbers of a daemon and a node.
     fn shown(fails: impl Fn(usize, usize) -> bool, seconds: u64) -> String {
         console::set_colors_enabled(false);
         let nodes: Nodes = (0..5000)
-            .map(|node| (format!("ip-10-0-{node:04}.ec2.internal"), (Default::default(), Duration::MAX)))
+            .map(|node| {
+                (format!("ip-10-0-{node:04}.ec2.internal"), NodeView { facts: Default::default(), age: Duration::MAX })
+            })
             .collect();
         let object = |daemon| {
-            let vote = |node| {
+            let verdict = |node| {
                 NodeVerdict::from(Outcome::new(
                     if fails(daemon, node) { Reason::UnitFailed } else { Reason::Running },
                     "it failed",
                 ))
             };
-            let votes: Vec<_> = (0..5000).map(vote).collect();
+            let verdicts: Vec<_> = (0..5000).map(verdict).collect();
             let summary =
-                Summary::count(nodes.keys().map(String::as_str).zip(&votes), CountOrPercent::Percent(100), false);
+                Summary::count(nodes.keys().map(String::as_str).zip(&verdicts), CountOrPercent::Percent(100), false);
             let status = summary.update(None, 1, Timestamp::UNIX_EPOCH);
             let object = json!({"metadata": {"name": format!("d{daemon:02}"), "generation": 1}, "spec": {"unit": "d", "user": "root"}, "status": status});
             (Kind::DaemonIdentity, serde_json::from_value(object).unwrap())

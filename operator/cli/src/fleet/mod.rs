@@ -1,7 +1,8 @@
-//! The commands that are about a whole fleet.
+//! The commands that show or check a whole fleet, and `release`.
 
 mod discover;
 mod doctor;
+mod format;
 mod inventory;
 mod matrix;
 mod status;
@@ -11,12 +12,10 @@ mod why;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use console::{StyledObject, style};
-use nodevouch_api::Verdict;
 
 use crate::{
     cluster::{self, Cluster},
-    finish,
+    exit::finish,
 };
 
 #[derive(clap::Subcommand)]
@@ -33,7 +32,7 @@ pub enum Command {
     Discover(discover::Args),
     /// Check the install: its objects, permissions, policies and webhook, and each node's access
     Doctor(doctor::Args),
-    /// Take nodevouch's taints, conditions and finalizers away, once its operator is gone
+    /// Remove nodevouch's taints, conditions and finalizers, once its operator is gone
     Release(Cluster),
 }
 
@@ -54,27 +53,4 @@ async fn release(cluster: &Cluster) -> Result<ExitCode> {
     let (found, left) = nodevouch_controller::release(cluster.connect().await?).await?;
     ensure!(left == 0, "{left} Nodes are marked again as soon as they are released; stop the operator first");
     Ok(finish(&format!("Nodes released: {found}"), ExitCode::SUCCESS))
-}
-
-/// In colour on a terminal, unless NO_COLOR is set.
-fn paint<T>(verdict: Verdict, text: T) -> StyledObject<T> {
-    match verdict {
-        Verdict::Verified => style(text).green(),
-        Verdict::Failed => style(text).red().bold(),
-        Verdict::Unknown => style(text).yellow(),
-    }
-}
-
-fn exit_code(verdict: Verdict) -> ExitCode {
-    if verdict == Verdict::Verified { ExitCode::SUCCESS } else { crate::FAILURE.into() }
-}
-
-/// The first few, out of `count`.
-fn some<T: AsRef<str>>(names: impl IntoIterator<Item = T>, count: usize) -> String {
-    let first: Vec<_> = names.into_iter().take(3).map(|name| name.as_ref().to_owned()).collect();
-    match count.saturating_sub(first.len()) {
-        0 => first.join(", "),
-        _ if first.is_empty() => format!("{count} nodes"),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
 }

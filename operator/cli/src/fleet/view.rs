@@ -1,5 +1,6 @@
-//! The fleet as its declarations' statuses tell it. Only the operator knows whose evidence is fresh, so no verdict is
-//! taken from a NodeReport.
+//! The state of the fleet, read from the declarations' statuses.
+//!
+//! No verdict is taken from a NodeReport, because only the operator knows whose evidence is fresh.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,44 +19,62 @@ use strum::VariantArray;
 
 use crate::cluster::collect;
 
-/// Both times are in whole seconds, and the Nodes were read first.
-const COARSE: Duration = Duration::from_secs(3);
+/// The margin in comparing a Node's age with a status's. Both are in whole seconds, and the Nodes were read first.
+const AGE_MARGIN: Duration = Duration::from_secs(3);
 
-/// Each with its age. Those that are terminating count for nothing.
-pub(super) type Nodes = BTreeMap<String, (NodeFacts, Duration)>;
+/// The Nodes by name, without those that are terminating.
+pub(super) type Nodes = BTreeMap<String, NodeView>;
 
-pub(super) struct Declared {
-    pub(super) key: DeclarationKey,
-    pub(super) spec: Option<Spec>,
-    /// The one that it names, even if the rest of its spec cannot be read.
-    daemon: Option<String>,
-    /// Or else why none stands.
-    pub(super) status: Result<DeclarationStatus, Outcome>,
-    /// By the labels that the Nodes have now.
-    pub(super) selected: BTreeSet<String>,
-    /// It can be proven nowhere, so it may have been meant for any node.
-    pub(super) unprovable: bool,
-    /// A selected Node is younger than the status.
-    has_newcomer: bool,
+pub(super) struct NodeView {
+    pub(super) facts: NodeFacts,
+    /// The time since the Node was created.
+    pub(super) age: Duration,
 }
 
-/// One declaration on one node that it selects.
+/// One declaration, with its status and the nodes that it selects.
+pub(super) struct DeclarationView {
+    pub(super) key: DeclarationKey,
+    /// `None` if the spec is invalid.
+    pub(super) spec: Option<Spec>,
+    /// `spec.daemon`, which is known even if the rest of the spec cannot be read.
+    daemon: Option<String>,
+    /// The status, or why it does not count: it is missing, is of an older generation, or has expired.
+    pub(super) status: Result<DeclarationStatus, Outcome>,
+    /// The nodes that it selects, by the labels that they have now.
+    pub(super) selected: BTreeSet<String>,
+    /// The declaration cannot be verified on any node, so there is no telling which nodes it was meant for.
+    pub(super) unverifiable: bool,
+    /// A selected Node was created after the status was written.
+    has_new_node: bool,
+}
+
+/// What a declaration's status says of one node that it selects.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Cell {
+pub(super) enum NodeOutcome {
     Unverified(Outcome),
-    /// The status counts more problems than it lists, and this node may be one of them.
+    /// The status lists no problem for this node, but there may be one: the list is cut short, the Nodes have changed
+    /// since they were counted, or the node may still be joining.
     Unlisted,
     Verified,
 }
 
 pub(super) async fn nodes(client: &Client) -> Result<Nodes> {
-    let nodes =
-        collect(&Api::<Node>::all(client.clone()), |node| (node.name_any(), nodevouch_controller::node_facts(node)))
-            .await?;
-    Ok(nodes.into_iter().filter(|(_, (facts, _))| !facts.terminating).collect())
+    let read_node = |node: Node| {
+        let name = node.name_any();
+        let (facts, age) = nodevouch_controller::node_facts(node);
+        (name, NodeView { facts, age })
+    };
+    let nodes = collect(&Api::all(client.clone()), read_node).await?;
+    Ok(nodes.into_iter().filter(|(_, node)| !node.facts.terminating).collect())
 }
 
-pub(super) async fn declarations(client: &Client, nodes: &Nodes) -> Result<Vec<Declared>> {
+/// Returns the names of the Nodes that have the gate's taint.
+pub(super) fn tainted(nodes: &Nodes) -> Vec<&String> {
+    nodes.iter().filter(|(_, node)| node.facts.gate.tainted).map(|(name, _)| name).collect()
+}
+
+/// Lists the declarations of every kind.
+pub(super) async fn declarations(client: &Client, nodes: &Nodes) -> Result<Vec<DeclarationView>> {
     let mut objects = Vec::new();
     for kind in Kind::VARIANTS {
         let listed =
@@ -68,60 +87,66 @@ pub(super) async fn declarations(client: &Client, nodes: &Nodes) -> Result<Vec<D
     Ok(read(objects, nodes, Timestamp::now()))
 }
 
-pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Timestamp) -> Vec<Declared> {
-    let (mut all, mut declarations) = (BTreeMap::new(), BTreeMap::new());
+/// Reads each object's spec and status, and works out which of `nodes` it selects.
+pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Timestamp) -> Vec<DeclarationView> {
+    let mut all = BTreeMap::new();
+    let mut declarations = BTreeMap::new();
     for (kind, object) in objects {
-        let (key, declaration) =
-            (DeclarationKey::new(kind, &object.name_any()), Declaration::read(kind, "", &object.data["spec"]));
-        let unseen = || {
-            Outcome::new(
-                Reason::AwaitingEvidence,
-                "the operator has not seen this version of it; if that lasts, run nodevouch doctor",
-            )
-        };
-        let status = DeclarationStatus::deserialize(&object.data["status"]).ok();
-        let status =
-            status.filter(|status| Some(status.observed_generation) == object.metadata.generation).ok_or_else(unseen);
-        let status = status.and_then(|status| match status.valid_until.as_ref().is_some_and(|until| until.0 > now) {
-            true => Ok(status),
-            false => Err(Outcome::new(
-                Reason::StatusExpired,
-                "no operator stands behind its status any more; run nodevouch doctor",
-            )),
-        });
+        let key = DeclarationKey::new(kind, &object.name_any());
+        let declaration = Declaration::read(kind, "", &object.data["spec"]);
         all.insert(
             key.clone(),
-            Declared {
+            DeclarationView {
                 key: key.clone(),
                 spec: declaration.spec.clone().ok(),
                 daemon: object.data["spec"]["daemon"].as_str().map(String::from),
-                status,
+                status: current_status(&object, now),
                 selected: BTreeSet::new(),
-                unprovable: false,
-                has_newcomer: false,
+                unverifiable: false,
+                has_new_node: false,
             },
         );
         declarations.insert(key, declaration);
     }
     let mut plan = Plan::compile(&declarations);
-    plan.survey(nodes.iter().map(|(name, (facts, _))| (&**name, &facts.labels)));
+    plan.survey(nodes.iter().map(|(name, node)| (&**name, &node.facts.labels)));
     for (key, target) in plan.entries() {
-        all.get_mut(key).into_iter().for_each(|declared| declared.unprovable = target.is_err());
+        if let Some(declared) = all.get_mut(key) {
+            declared.unverifiable = target.is_err();
+        }
     }
-    for (name, (facts, age)) in nodes {
+    for (name, NodeView { facts, age }) in nodes {
         for (key, _) in plan.selecting(name, &facts.labels) {
             let Some(declared) = all.get_mut(key) else { continue };
             let until = declared.status.as_ref().ok().and_then(|status| status.valid_until.as_ref());
-            let written = until.and_then(|until| Duration::try_from(now.duration_since(until.0) + VALID_FOR).ok());
-            declared.has_newcomer |= written.is_some_and(|ago| age.saturating_add(COARSE) < ago);
+            let status_age = until.and_then(|until| Duration::try_from(now.duration_since(until.0) + VALID_FOR).ok());
+            declared.has_new_node |= status_age.is_some_and(|status_age| age.saturating_add(AGE_MARGIN) < status_age);
             declared.selected.insert(name.clone());
         }
     }
     all.into_values().collect()
 }
 
-impl Declared {
-    /// The daemon that it is or speaks of. A registry stands by itself.
+/// Returns the object's status if that is of its current generation and has not expired.
+fn current_status(object: &DynamicObject, now: Timestamp) -> Result<DeclarationStatus, Outcome> {
+    let status = DeclarationStatus::deserialize(&object.data["status"]).ok();
+    let Some(status) = status.filter(|status| Some(status.observed_generation) == object.metadata.generation) else {
+        return Err(Outcome::new(
+            Reason::AwaitingEvidence,
+            "the operator has not seen this version of it; if that lasts, run nodevouch doctor",
+        ));
+    };
+    if status.valid_until.as_ref().is_none_or(|until| until.0 <= now) {
+        return Err(Outcome::new(
+            Reason::StatusExpired,
+            "no operator stands behind its status any more; run nodevouch doctor",
+        ));
+    }
+    Ok(status)
+}
+
+impl DeclarationView {
+    /// Returns the name of the daemon that the declaration is about, or `registry/NAME` for a registry.
     pub(super) fn subject(&self) -> String {
         match (&self.daemon, self.key.kind) {
             (Some(daemon), Kind::StartupReceipt | Kind::TrustBinding) => daemon.clone(),
@@ -130,6 +155,7 @@ impl Declared {
         }
     }
 
+    /// Returns the status's counts of nodes. If there are none, every selected node counts as Unknown.
     pub(super) fn counts(&self) -> NodeCounts {
         let selected = self.selected.len() as u32;
         self.status.as_ref().ok().and_then(|status| status.nodes).unwrap_or(NodeCounts {
@@ -139,19 +165,19 @@ impl Declared {
         })
     }
 
-    /// The Nodes have changed since the operator counted them, or since they were read here.
+    /// Whether the Nodes have changed since the operator counted them, or since they were read here.
     pub(super) fn is_miscounted(&self) -> bool {
-        self.has_newcomer || self.counts().selected as usize != self.selected.len()
+        self.has_new_node || self.counts().selected as usize != self.selected.len()
     }
 
-    /// Unlike Ready, it tolerates nothing.
+    /// Returns the worst outcome on any node. Unlike the Ready condition, it tolerates no node that is not verified.
     pub(super) fn outcome(&self) -> Outcome {
         let status = match &self.status {
             Ok(status) => status,
             Err(outcome) => return outcome.clone(),
         };
         match (status.problems.first(), status.ready()) {
-            (Some(worst), _) => known(worst.reason, worst.verdict, &worst.message),
+            (Some(worst), _) => problem_outcome(worst.reason, worst.verdict, &worst.message),
             (None, _) if self.counts().joining > 0 => {
                 Outcome::new(Reason::NodesJoining, "a new node has not reported yet")
             }
@@ -163,34 +189,42 @@ impl Declared {
         }
     }
 
-    pub(super) fn on(&self, node: &str, nodes: &Nodes) -> Option<Cell> {
-        let (counts, young) = (self.counts(), nodes.get(node).is_none_or(|(_, age)| *age < JOINING));
+    /// Returns what the status says of `node`. `None` if the declaration does not select it.
+    pub(super) fn on_node(&self, node: &str, nodes: &Nodes) -> Option<NodeOutcome> {
         let status = match &self.status {
             Ok(status) => status,
-            Err(outcome) => return self.selected.contains(node).then(|| Cell::Unverified(outcome.clone())),
+            Err(outcome) => return self.selected.contains(node).then(|| NodeOutcome::Unverified(outcome.clone())),
         };
-        let unlisted = (counts.failed + counts.unknown) as usize > status.problems.len();
-        Some(match status.problems.iter().find(|problem| problem.node == node) {
-            Some(problem) => Cell::Unverified(known(problem.reason, problem.verdict, &problem.message)),
-            None if !self.selected.contains(node) => return None,
-            None if unlisted || self.is_miscounted() || (counts.joining > 0 && young) => Cell::Unlisted,
-            None => Cell::Verified,
+        if let Some(problem) = status.problems.iter().find(|problem| problem.node == node) {
+            return Some(NodeOutcome::Unverified(problem_outcome(problem.reason, problem.verdict, &problem.message)));
+        }
+        if !self.selected.contains(node) {
+            return None;
+        }
+        let counts = self.counts();
+        let list_is_cut_short = (counts.failed + counts.unknown) as usize > status.problems.len();
+        let may_be_joining = counts.joining > 0 && nodes.get(node).is_none_or(|node| node.age < JOINING);
+        Some(if list_is_cut_short || self.is_miscounted() || may_be_joining {
+            NodeOutcome::Unlisted
+        } else {
+            NodeOutcome::Verified
         })
     }
 }
 
-/// A problem is no pass, whatever a newer release calls it.
-fn known(reason: Reason, verdict: Verdict, message: &str) -> Outcome {
-    Outcome::new(
-        if reason.verdict() == verdict && verdict != Verdict::Verified { reason } else { Reason::Unrecognized },
-        message,
-    )
+/// Returns the outcome of a problem in a status. A newer operator may give a reason that this release does not know, or
+/// pairs with another verdict. That becomes `Unrecognized`, so that a problem is never shown as Verified.
+fn problem_outcome(reason: Reason, verdict: Verdict, message: &str) -> Outcome {
+    let is_understood = reason.verdict() == verdict && verdict != Verdict::Verified;
+    Outcome::new(if is_understood { reason } else { Reason::Unrecognized }, message)
 }
 
-/// The declarations of each daemon.
-pub(super) fn by_subject(declared: &[Declared]) -> BTreeMap<String, Vec<&Declared>> {
+/// Groups the declarations by the daemon that they are about.
+pub(super) fn by_subject(declarations: &[DeclarationView]) -> BTreeMap<String, Vec<&DeclarationView>> {
     let mut rows = BTreeMap::<_, Vec<_>>::new();
-    declared.iter().for_each(|one| rows.entry(one.subject()).or_default().push(one));
+    for declaration in declarations {
+        rows.entry(declaration.subject()).or_default().push(declaration);
+    }
     rows
 }
 
@@ -203,11 +237,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_binding_that_cannot_be_read_still_speaks_of_its_daemon() {
+    fn a_binding_that_cannot_be_read_is_still_shown_under_its_daemon() {
         let object = json!({"metadata": {"name": "b"}, "spec": {"daemon": "d", "newer": 1}});
         let objects = vec![(Kind::TrustBinding, Deserialize::deserialize(&object).unwrap())];
         let declared = read(objects, &Nodes::new(), Timestamp::UNIX_EPOCH);
-        assert_eq!((&*declared[0].subject(), declared[0].unprovable), ("d", true));
+        assert_eq!((&*declared[0].subject(), declared[0].unverifiable), ("d", true));
     }
 
     #[test]
@@ -216,15 +250,16 @@ mod tests {
         let status = summary.update(None, 1, Timestamp::UNIX_EPOCH);
         let object = json!({"metadata": {"name": "d", "generation": 1}, "spec": {"unit": "d", "user": "root"}, "status": status});
         let verdict = |ages: &[u64]| {
-            let node =
-                |(index, age): (usize, &u64)| (format!("n{index}"), (Default::default(), Duration::from_secs(*age)));
-            let (nodes, now) =
-                (ages.iter().enumerate().map(node).collect(), Timestamp::UNIX_EPOCH + Duration::from_secs(20));
+            let node = |(index, age): (usize, &u64)| {
+                (format!("n{index}"), NodeView { facts: Default::default(), age: Duration::from_secs(*age) })
+            };
+            let nodes = ages.iter().enumerate().map(node).collect();
+            let now = Timestamp::UNIX_EPOCH + Duration::from_secs(20);
             let declared = read(vec![(Kind::DaemonIdentity, Deserialize::deserialize(&object).unwrap())], &nodes, now);
-            (declared[0].outcome().verdict(), declared[0].on("n0", &nodes).unwrap())
+            (declared[0].outcome().verdict(), declared[0].on_node("n0", &nodes).unwrap())
         };
-        assert_eq!(verdict(&[20]), (Verdict::Verified, Cell::Verified));
-        assert_eq!(verdict(&[99, 99]), (Verdict::Unknown, Cell::Unlisted));
-        assert_eq!(verdict(&[5]), (Verdict::Unknown, Cell::Unlisted));
+        assert_eq!(verdict(&[20]), (Verdict::Verified, NodeOutcome::Verified));
+        assert_eq!(verdict(&[99, 99]), (Verdict::Unknown, NodeOutcome::Unlisted));
+        assert_eq!(verdict(&[5]), (Verdict::Unknown, NodeOutcome::Unlisted));
     }
 }

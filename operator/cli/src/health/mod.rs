@@ -1,4 +1,4 @@
-//! `nodevouch health`.
+//! `nodevouch health`: the commands that publish signed health and verify its projection.
 
 #[cfg(target_os = "linux")]
 mod publish;
@@ -10,8 +10,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Run a check again and again, and sign each result, for a daemon that cannot sign its own
     ///
-    /// The check is run with no shell. Exit status 0 is active; any other, or a timeout, is failed. This proves that the
-    /// holder of the key ran the check and saw that result, and nothing that the check does not test.
+    /// The check is run with no shell. Exit status 0 is active; any other, or a timeout, is failed. This proves that
+    /// the holder of the key ran the check and saw that result, and nothing that the check does not test.
     #[cfg(target_os = "linux")]
     Publish(Box<publish::Args>),
     /// Verify a node's outward projection of a daemon's health

@@ -1,4 +1,4 @@
-//! `nodevouch health publish`.
+//! `nodevouch health publish`: runs a check command, and signs and publishes each result.
 
 use std::{
     cell::Cell,
@@ -15,7 +15,7 @@ use nodevouch_evidence::{Health, PublishError, Publisher, Refusal, Release, SOCK
 use rustix::process::{Pid, Signal};
 use tokio::{process, sync::mpsc};
 
-use crate::{BAD_INPUT, FAILURE, fail};
+use crate::exit::{BAD_INPUT, FAILURE, fail};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,10 +25,10 @@ pub struct Args {
     /// The TrustBinding's daemon id
     #[arg(long, value_name = "ID")]
     daemon: String,
-    /// Its healthContract
+    /// The TrustBinding's healthContract
     #[arg(long)]
     contract: String,
-    /// Its sourceRuntime. {node} stands for the Node's name, which the reporter supplies
+    /// The TrustBinding's sourceRuntime. {node} stands for the Node's name, which the reporter supplies
     #[arg(long)]
     runtime: String,
     /// How often to check and publish
@@ -37,7 +37,7 @@ pub struct Args {
     /// How long the check may take before it is killed, and counts as failed
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = positive)]
     timeout: Duration,
-    /// For this long, until the check first passes, a failure is warming
+    /// Publish a failure as warming for this long, or until the check first passes
     #[arg(long, value_name = "DURATION", value_parser = positive)]
     warm_up: Option<Duration>,
     /// An exit status of the check that means degraded, such as 1 for a Nagios plugin
@@ -52,13 +52,13 @@ pub struct Args {
     /// The release id, for a binding that lists releases
     #[arg(long, value_name = "ID", requires_all = ["witness", "commit"])]
     release: Option<String>,
-    /// Its witness: sha256- and 64 hex digits
+    /// The release's witness: sha256- and 64 hex digits
     #[arg(long, value_name = "DIGEST", requires = "release")]
     witness: Option<String>,
-    /// Its source commit
+    /// The release's source commit
     #[arg(long, requires = "release")]
     commit: Option<String>,
-    /// Its deployment id
+    /// The release's deployment id
     #[arg(long, value_name = "ID", requires = "release")]
     deployment: Option<String>,
     /// The check and its arguments. With none, the statement says only that this publisher is running
@@ -67,58 +67,71 @@ pub struct Args {
 }
 
 fn positive(text: &str) -> Result<Duration, String> {
-    Some(text.parse::<DurationString>()?.duration())
-        .filter(|duration| !duration.is_zero())
-        .ok_or("must be more than zero".into())
+    let duration = text.parse::<DurationString>()?.duration();
+    if duration.is_zero() { Err("must be more than zero".into()) } else { Ok(duration) }
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    match publisher(args) {
-        Ok(publisher) => publish(args, publisher).map_or_else(|error| fail(FAILURE, error), |()| ExitCode::SUCCESS),
-        Err(error) => fail(BAD_INPUT, error),
+    let publisher = match build_publisher(args) {
+        Ok(publisher) => publisher,
+        Err(error) => return fail(BAD_INPUT, error),
+    };
+    match publish(args, publisher) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => fail(FAILURE, error),
     }
 }
 
-fn publisher(args: &Args) -> Result<Publisher> {
+fn build_publisher(args: &Args) -> Result<Publisher> {
     let subject = Subject::new(&args.daemon, &args.contract, &args.runtime)?;
     let mut publisher = Publisher::new(SigningKey::load(&args.key)?, subject).socket(&args.socket).every(args.every);
     if let (Some(id), Some(witness), Some(commit)) = (&args.release, &args.witness, &args.commit) {
         publisher = publisher.release(Release::new(id, witness, commit)?);
     }
-    Ok(args.deployment.iter().try_fold(publisher, |publisher, id| publisher.deployment(id))?)
+    if let Some(id) = &args.deployment {
+        publisher = publisher.deployment(id)?;
+    }
+    Ok(publisher)
 }
 
+/// Publishes one statement under `--once`. Otherwise publishes until the process is told to stop, or is retired.
 fn publish(args: &Args, mut publisher: Publisher) -> Result<()> {
-    let (runtime, checker) = (crate::runtime()?, Checker::new(args));
+    let runtime = crate::runtime::current_thread()?;
+    let checker = Checker::new(args);
     if args.once {
         return Ok(publisher.publish_once(|| runtime.block_on(checker.check()))?);
     }
     let (retire, mut retired) = mpsc::unbounded_channel();
-    let publisher = publisher.on_change(move |ending| match ending {
+    let publisher = publisher.on_change(move |result| match result {
         Ok(()) => eprintln!("statements are being admitted"),
-        Err(error @ PublishError::Refused(Refusal::IncarnationRetired)) => drop(retire.send(error.to_string())),
+        Err(error @ PublishError::Refused(Refusal::IncarnationRetired)) => {
+            let _ = retire.send(error.to_string());
+        }
         Err(error) => eprintln!("{error}"),
     });
     runtime.block_on(async {
         tokio::select! {
             () = nodevouch_cluster::termination()? => Ok(()),
-            // It would never be heard again. Its unit's restart makes a new incarnation.
+            // A retired publisher is refused for good. Exit, so that the unit restarts it as a new incarnation.
             Some(why) = retired.recv() => bail!(why),
             Err(error) = publisher.run(|| checker.check()) => Err(error.into()),
         }
     })
 }
 
+/// Runs the check command, and turns its exit status into a [`Health`].
 struct Checker<'a> {
     args: &'a Args,
+    /// The end of `--warm-up`. `None` once the check has passed.
     warming_until: Cell<Option<Instant>>,
+    /// The previous result, so that only a change is logged.
     last: Cell<Option<Health>>,
 }
 
-/// A check and whatever it has started, all of which are killed if it is dropped before it has ended.
-struct Running(process::Child);
+/// A running check. If it is dropped before the check has ended, the check's whole process group is killed.
+struct RunningCheck(process::Child);
 
-impl Drop for Running {
+impl Drop for RunningCheck {
     fn drop(&mut self) {
         // There is an id only until the child is reaped, so the group cannot be someone else's yet.
         if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
@@ -143,24 +156,24 @@ impl<'a> Checker<'a> {
             Ok(Err(error)) => Health::failed(format!("cannot run {program:?}: {error}")),
             Err(_) => Health::failed(format!("killed after {:?}", self.args.timeout)),
         };
-        match health.state {
-            State::Active => self.warming_until.set(None),
-            _ if self.warming_until.get().is_some_and(|until| Instant::now() < until) => health.state = State::Warming,
-            _ => {}
+        if health.state == State::Active {
+            self.warming_until.set(None);
+        } else if self.warming_until.get().is_some_and(|until| Instant::now() < until) {
+            health.state = State::Warming;
         }
-        if self.last.replace(Some(health.clone())).as_ref() != Some(&health) {
-            eprintln!(
-                "{}",
-                printable(format!("the check says {}: {}", health.state, health.detail).trim_end_matches(": "), 1024)
-            );
+        let previous = self.last.replace(Some(health.clone()));
+        if previous.as_ref() != Some(&health) {
+            let line = format!("the check says {}: {}", health.state, health.detail);
+            eprintln!("{}", printable(line.trim_end_matches(": "), 1024));
         }
         health
     }
 }
 
-/// What the check writes to standard error goes to our log. None of its output is signed.
+/// Runs the check in its own process group. Its standard error goes to ours. None of its output is signed.
 async fn execute(program: &OsString, arguments: &[OsString]) -> io::Result<ExitStatus> {
     let mut command = process::Command::new(program);
     command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).process_group(0);
-    Running(command.spawn()?).0.wait().await
+    let mut running = RunningCheck(command.spawn()?);
+    running.0.wait().await
 }

@@ -1,5 +1,5 @@
-//! YAML documents as trees that remember their lines. A document's kind is known only once it has been read whole, so it
-//! cannot be read straight into its type.
+//! YAML documents as trees that remember their lines. A document's kind is known only once it has been read whole, so
+//! it cannot be read straight into its type.
 
 use std::fmt;
 
@@ -10,9 +10,10 @@ use serde::{
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+/// A YAML value and its line. It is unrelated to a Kubernetes Node.
 #[derive(Clone)]
 pub(super) struct Node {
-    /// For the value of a field, the line of its key.
+    /// The line of the value or, if it is the value of a field, of that field's key.
     line: u64,
     content: Content,
 }
@@ -24,6 +25,7 @@ enum Content {
     Map(Vec<(String, Node)>),
 }
 
+/// Parses every document in a file, within limits on size, nesting and anchors.
 pub(super) fn parse(mut bytes: &[u8]) -> Result<Vec<Node>, String> {
     let options = serde_saphyr::options! {
         with_snippet: false,
@@ -50,19 +52,22 @@ impl Node {
         if let Content::List(items) = &self.content { items } else { &[] }
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.fields().iter().map(|(key, _)| key.as_str())
+    /// Returns the first key that does not belong at the top level of a Kubernetes object.
+    pub(super) fn stray_field(&self) -> Option<&str> {
+        let mut keys = self.fields().iter().map(|(key, _)| key.as_str());
+        keys.find(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(key))
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&Node> {
         self.fields().iter().find(|(found, _)| found == key).map(|(_, value)| value)
     }
 
+    /// Returns the value of the field `key`, if it is a string.
     pub(super) fn text(&self, key: &str) -> Option<&str> {
         if let Content::Scalar(value) = &self.get(key)?.content { value.as_str() } else { None }
     }
 
-    /// The line of a field such as `spec.list[0].key`, or of the nearest thing above it that is there.
+    /// Returns the line of a field such as `spec.list[0].key`. If it is missing, that of its nearest ancestor.
     pub(super) fn line_of(&self, path: &str) -> u64 {
         let fields = self.fields().iter().map(|(key, value)| (key.clone(), value));
         let items = self.items().iter().enumerate().map(|(index, item)| (format!("[{index}]"), item));
@@ -73,7 +78,7 @@ impl Node {
         below.unwrap_or(self.line)
     }
 
-    /// A field with no value is left out, as the API server leaves it out.
+    /// Converts to JSON. A field with no value is left out, as the API server leaves it out.
     pub(super) fn to_json(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),

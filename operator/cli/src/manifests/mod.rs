@@ -1,5 +1,6 @@
 //! Reads declarations from files, as `kubectl apply -f` would, and refuses what the API server would refuse.
 
+mod declaration;
 mod document;
 mod transitions;
 
@@ -13,15 +14,14 @@ use std::{
     process::ExitCode,
 };
 
-use nodevouch_api::{
-    API_VERSION, DeclarationKey, GROUP, IdentityRegistrySpec, InvalidSpec, Kind, ObjectName, Spec, printable,
-};
-use nodevouch_model::plan::{Declaration, Declarations};
+use nodevouch_api::{DeclarationKey, IdentityRegistrySpec, InvalidSpec, Spec, printable};
+use nodevouch_model::plan::Declarations;
 use walkdir::WalkDir;
 
-use self::document::Node;
-use crate::{BAD_INPUT, fail};
+use self::{declaration::kind_names, document::Node};
+use crate::exit::{BAD_INPUT, fail};
 
+/// The size limit of one input file.
 const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
@@ -35,26 +35,38 @@ pub struct Args {
     recursive: bool,
 }
 
+/// The nodevouch objects in a command's input files.
 #[derive(Default)]
 pub struct Manifests {
     pub declarations: Declarations,
-    /// Each one's file and document.
-    origins: BTreeMap<DeclarationKey, (String, Node)>,
-    /// The objects of transitions, which only the lint has a use for.
-    pub transitions: Vec<transitions::Found>,
+    /// Where each declaration was read.
+    origins: BTreeMap<DeclarationKey, Origin>,
+    /// The proposals, approvals and policies. Only `lint` uses them.
+    pub transitions: Vec<transitions::TransitionObject>,
     errors: Vec<Error>,
 }
 
+struct Origin {
+    file: String,
+    object: Node,
+}
+
+/// A message about input that cannot be used.
 pub struct Error(String);
 
 impl Error {
+    /// Makes an error that is about no particular line.
     pub fn general(message: &str) -> Self {
         Self(message.to_owned())
     }
 }
 
+/// Prints every error, and returns the exit code for bad input.
 pub fn refuse(errors: &[Error]) -> ExitCode {
-    errors.iter().fold(BAD_INPUT.into(), |_, error| fail(BAD_INPUT, error))
+    for error in errors {
+        fail(BAD_INPUT, error);
+    }
+    BAD_INPUT.into()
 }
 
 impl fmt::Display for Error {
@@ -64,28 +76,35 @@ impl fmt::Display for Error {
 }
 
 impl Args {
-    /// Gives every error, and not only the first.
+    /// Reads the input, which must have a declaration. Returns every error, and not only the first.
     pub fn read(&self) -> Result<Manifests, Vec<Error>> {
-        self.read_unless(|manifests| manifests.declarations.is_empty())
+        self.read_non_empty(|manifests| manifests.declarations.is_empty())
     }
 
-    /// The same, where a proposal or a policy by itself is enough.
+    /// Like [`Self::read`], but a proposal, an approval or a policy is also enough.
     pub fn read_any(&self) -> Result<Manifests, Vec<Error>> {
-        self.read_unless(Manifests::is_empty)
+        self.read_non_empty(Manifests::is_empty)
     }
 
-    fn read_unless(&self, is_empty: fn(&Manifests) -> bool) -> Result<Manifests, Vec<Error>> {
-        let manifests = self.read_from(&self.files)?;
-        if is_empty(&manifests) { Err(vec![Error(format!("the input has no {}", kinds()))]) } else { Ok(manifests) }
+    fn read_non_empty(&self, is_empty: fn(&Manifests) -> bool) -> Result<Manifests, Vec<Error>> {
+        let manifests = self.read_files(&self.files)?;
+        if is_empty(&manifests) {
+            Err(vec![Error(format!("the input has no {}", kind_names()))])
+        } else {
+            Ok(manifests)
+        }
     }
 
-    /// Other files, read in the same way. They may declare nothing.
+    /// Reads other files than those of `--filename`, in the same way. They may declare nothing.
     pub fn read_from(&self, files: &[PathBuf]) -> Result<Manifests, Vec<Error>> {
-        if !std::ptr::eq(files, &*self.files)
-            && [files, &self.files].iter().all(|paths| paths.iter().any(|path| path == Path::new("-")))
-        {
+        let has_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path == Path::new("-"));
+        if has_stdin(files) && has_stdin(&self.files) {
             return Err(vec![Error::general("standard input can be read only once")]);
         }
+        self.read_files(files)
+    }
+
+    fn read_files(&self, files: &[PathBuf]) -> Result<Manifests, Vec<Error>> {
         let mut manifests = Manifests::default();
         for path in files {
             if path == Path::new("-") {
@@ -105,19 +124,19 @@ impl Manifests {
         self.declarations.is_empty() && self.transitions.is_empty()
     }
 
-    /// An error about a declaration that was read.
+    /// Makes an error about a declaration, with its file and line.
     pub fn error(&self, key: &DeclarationKey, message: &str) -> Error {
         let (file, line) = self.locate(key, "");
         Error(format!("{file}:{line}: {key}: {message}"))
     }
 
-    /// The file and the line of a field, such as `spec.daemons[2].id`.
+    /// Returns the file and the line of a declaration's field, such as `spec.daemons[2].id`.
     pub fn locate(&self, key: &DeclarationKey, field: &str) -> (&str, u64) {
-        self.origins.get(key).map_or(("", 0), |(file, object)| (file, object.line_of(field)))
+        self.origins.get(key).map_or(("", 0), |origin| (&origin.file, origin.object.line_of(field)))
     }
 
     pub fn annotation(&self, key: &DeclarationKey, name: &str) -> Option<&str> {
-        self.origins.get(key)?.1.get("metadata")?.get("annotations")?.text(name)
+        self.origins.get(key)?.object.get("metadata")?.get("annotations")?.text(name)
     }
 
     pub fn registries(&self) -> impl Iterator<Item = (&DeclarationKey, &IdentityRegistrySpec)> {
@@ -143,52 +162,53 @@ impl Manifests {
     }
 
     fn read_file(&mut self, file: &str, reader: std::io::Result<impl Read>) {
-        match bounded(reader).and_then(|bytes| document::parse(&bytes)) {
+        match read_bounded(reader).and_then(|bytes| document::parse(&bytes)) {
             Ok(documents) => documents.iter().for_each(|document| self.read_object(file, document)),
             Err(error) => self.errors.push(Error(format!("{file}: {error}"))),
         }
     }
 
+    /// Adds the object in one document, or each item of a list. A problem is added to the errors.
     fn read_object(&mut self, file: &str, object: &Node) {
         if object.text("kind").is_some_and(|kind| kind.ends_with("List"))
             && let Some(items) = object.get("items")
         {
-            return items.items().iter().for_each(|item| self.read_object(file, item));
+            for item in items.items() {
+                self.read_object(file, item);
+            }
+        } else if let Err(error) = self.add_object(file, object) {
+            self.errors.push(error);
         }
+    }
+
+    fn add_object(&mut self, file: &str, object: &Node) -> Result<(), Error> {
         let at = |field: &str| format!("{file}:{}", object.line_of(field));
+        let locate = |InvalidSpec { field, problem }| Error(format!("{}: {field}: {problem}", at(&field)));
         if object.items().iter().any(|item| item.get("apiVersion").is_some()) {
-            return self
-                .errors
-                .push(Error(format!("{}: a document must be one object; put several in a kind: List", at(""))));
+            return Err(Error(format!("{}: a document must be one object; put several in a kind: List", at(""))));
         }
-        if let Some(read) = transitions::read(file, object) {
-            return match read {
-                Ok(found) => self.transitions.push(found),
-                Err(InvalidSpec { field, problem }) => {
-                    self.errors.push(Error(format!("{}: {field}: {problem}", at(&field))))
-                }
-            };
+        if let Some(transition) = transitions::read(file, object).map_err(locate)? {
+            self.transitions.push(transition);
+            return Ok(());
         }
-        match declaration(object) {
-            Ok(None) => {}
-            Ok(Some((key, declaration))) => match self.origins.get(&key) {
-                Some(_) if self.declarations.get(&key) == Some(&declaration) => {}
-                Some((first, other)) => self.errors.push(Error(format!(
-                    "{}: {key} is declared differently at {first}:{}",
-                    at(""),
-                    other.line_of("")
-                ))),
-                None => {
-                    self.origins.insert(key.clone(), (file.into(), object.clone()));
-                    self.declarations.insert(key, declaration);
-                }
-            },
-            Err((field, problem)) => self.errors.push(Error(format!("{}: {field}: {problem}", at(&field)))),
+        let Some((key, declaration)) = declaration::read(object).map_err(locate)? else { return Ok(()) };
+        match self.origins.get(&key) {
+            // An exact repeat is harmless.
+            Some(_) if self.declarations.get(&key) == Some(&declaration) => Ok(()),
+            Some(Origin { file: first, object: other }) => {
+                Err(Error(format!("{}: {key} is declared differently at {first}:{}", at(""), other.line_of(""))))
+            }
+            None => {
+                self.origins.insert(key.clone(), Origin { file: file.into(), object: object.clone() });
+                self.declarations.insert(key, declaration);
+                Ok(())
+            }
         }
     }
 }
 
-fn bounded(reader: std::io::Result<impl Read>) -> Result<Vec<u8>, String> {
+/// Reads to the end, and fails past [`MAX_BYTES`].
+fn read_bounded(reader: std::io::Result<impl Read>) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     match reader.and_then(|reader| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
         Ok(size) if size as u64 > MAX_BYTES => Err(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)),
@@ -197,52 +217,10 @@ fn bounded(reader: std::io::Result<impl Read>) -> Result<Vec<u8>, String> {
     }
 }
 
-/// A unit file or a fragment, under the same limit as a manifest.
-pub fn text(path: &Path) -> Result<String, Error> {
-    let bytes = bounded(File::open(path)).map_err(|error| Error(format!("{}: {error}", path.display())))?;
+/// Reads a unit file or a sysusers.d fragment, under the same size limit as a manifest.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let bytes = read_bounded(File::open(path)).map_err(|error| Error(format!("{}: {error}", path.display())))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-fn kinds() -> String {
-    <Kind as strum::VariantArray>::VARIANTS.iter().map(Kind::to_string).collect::<Vec<_>>().join(" or ")
-}
-
-/// Nothing, for an object that is someone else's. An error is a field and its problem.
-///
-/// Whatever looks meant for us must be read or refused: to skip a misspelt declaration would be to pass without it.
-fn declaration(object: &Node) -> Result<Option<(DeclarationKey, Declaration)>, (String, String)> {
-    let refuse = |field: &str, problem: String| Err((field.to_owned(), problem));
-    let (version, kind) = (object.text("apiVersion"), object.text("kind"));
-    let ours = version.is_some_and(|version| version.split('/').next() == Some(GROUP));
-    let kind = match (kind, kind.and_then(|kind| kind.parse::<Kind>().ok())) {
-        (_, Some(kind)) if version == Some(API_VERSION) => kind,
-        (_, Some(kind)) => return refuse("apiVersion", format!("must be {API_VERSION} for a {kind}")),
-        (Some("NodeReport" | "NodeTransition"), _) => return Ok(None),
-        (found, _) if ours => {
-            return refuse("kind", format!("must be {}, but is {:?}", kinds(), found.unwrap_or_default()));
-        }
-        (None, _) if object.get("spec").is_some() => {
-            return refuse("kind", "is missing, so this is no Kubernetes object".into());
-        }
-        _ => return Ok(None),
-    };
-    if let Some(field) = stray_field(object) {
-        return refuse(field, format!("is not a field of a {kind}; does it belong under spec?"));
-    }
-    let name = object.get("metadata").and_then(|metadata| metadata.text("name"));
-    let name = match name.map(|name| ObjectName::try_from(name.to_owned())) {
-        Some(Ok(name)) => name,
-        Some(Err(problem)) => return refuse("metadata.name", problem),
-        None => return refuse("metadata.name", "must be given, as a string".into()),
-    };
-    match Spec::parse(kind, &object.get("spec").map(Node::to_json).unwrap_or_default()) {
-        Ok(spec) => Ok(Some((DeclarationKey::new(kind, &name), Declaration::offline(spec)))),
-        Err(invalid) => Err((invalid.field, invalid.problem)),
-    }
-}
-
-fn stray_field(object: &Node) -> Option<&str> {
-    object.keys().find(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(key))
 }
 
 #[cfg(test)]
@@ -266,6 +244,7 @@ mod tests {
         ("TransitionProposal", "daemon: d\n  action: Restart\n  rollout: {maxUnavailable: 10%, soak: 1m}"),
         ("IdentityRegistry", "prefix: acme"),
     ];
+    /// Pieces of YAML syntax with which to damage a manifest, separated by `|`.
     const PIECES: &str = "|&a |*a|<<: |!!str |- |? |: |,|[|]|{|}|'|\"|#|>|~|1e999|\n|\n---\n|\t| |\0|\x1b|é";
 
     fn read(text: &str) -> (Declarations, Vec<String>) {
@@ -287,8 +266,8 @@ mod tests {
             let mut pieces = Vec::from_iter(good.chars().map(String::from));
             edits.iter().for_each(|(at, piece)| *at.get_mut(&mut pieces) = piece.to_string());
             let (declarations, errors) = read(&pieces.concat());
-            let saved = read(&format!("\u{feff}{}", pieces.concat().replace('\n', "\r\n")));
-            prop_assert_eq!((declarations, errors.len()), (saved.0, saved.1.len()));
+            let (saved_declarations, saved_errors) = read(&format!("\u{feff}{}", pieces.concat().replace('\n', "\r\n")));
+            prop_assert_eq!((declarations, errors.len()), (saved_declarations, saved_errors.len()));
             prop_assert!(errors.iter().all(|error| error.starts_with("file") && !error.contains(char::is_control)));
         }
     }

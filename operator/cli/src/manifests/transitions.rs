@@ -1,4 +1,4 @@
-//! Proposals, approvals and the policy among the manifests.
+//! Reads one document as a proposal, an approval or the policy.
 
 use nodevouch_api::{
     API_VERSION, DeclarationKey, InvalidSpec, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
@@ -7,7 +7,7 @@ use nodevouch_control::decision::Policy;
 use nodevouch_model::{change, diagnostic::Place};
 use strum::{Display, EnumString};
 
-use super::{document::Node, stray_field};
+use super::document::Node;
 
 #[derive(Clone, Copy, Display, EnumString)]
 #[allow(clippy::enum_variant_names, reason = "they are the kinds' names")]
@@ -17,36 +17,47 @@ enum TransitionKind {
     TransitionPolicy,
 }
 
-pub struct Found {
-    /// As `Kind/name`.
-    pub object: String,
-    /// The declaration that it names, and where.
-    pub reference: Option<(DeclarationKey, Place)>,
+/// A valid proposal, approval or policy.
+pub struct TransitionObject {
+    /// The object, as `Kind/name`.
+    pub name: String,
+    /// For a proposal, the declaration that it acts on, and the line that names it.
+    pub subject: Option<(DeclarationKey, Place)>,
 }
 
-/// Nothing, for an object of another kind.
-pub(super) fn read(file: &str, object: &Node) -> Option<Result<Found, InvalidSpec>> {
-    let kind = object.text("kind")?.parse::<TransitionKind>().ok()?;
+/// Validates `object`. Returns `None` if it is an object of some other kind.
+pub(super) fn read(file: &str, object: &Node) -> Result<Option<TransitionObject>, InvalidSpec> {
+    let Some(kind) = object.text("kind").and_then(|kind| kind.parse::<TransitionKind>().ok()) else { return Ok(None) };
+    let refuse = |field: &str, problem: String| Err(InvalidSpec { field: field.into(), problem });
+    if object.text("apiVersion") != Some(API_VERSION) {
+        return refuse("apiVersion", format!("must be {API_VERSION} for a {kind}"));
+    }
+    if let Some(field) = object.stray_field() {
+        return refuse(field, format!("is not a field of a {kind}; does it belong under spec?"));
+    }
     let name = object.get("metadata").and_then(|metadata| metadata.text("name").or(metadata.text("generateName")));
-    let (spec, refuse) = (object.get("spec").map(Node::to_json).unwrap_or_default(), |field: &str, problem: String| {
-        Err(InvalidSpec { field: field.into(), problem })
-    });
-    let reference = match (kind, stray_field(object)) {
-        _ if object.text("apiVersion") != Some(API_VERSION) => {
-            refuse("apiVersion", format!("must be {API_VERSION} for a {kind}"))
-        }
-        (_, Some(field)) => refuse(field, format!("is not a field of a {kind}; does it belong under spec?")),
-        _ if name.is_none() => refuse("metadata.name", "must be given, as a string".into()),
-        (TransitionKind::TransitionProposal, _) => TransitionProposalSpec::parse(&spec).and_then(|spec| {
-            spec.change.as_ref().map_or(Ok(()), change::validate)?;
+    let Some(name) = name else { return refuse("metadata.name", "must be given, as a string".into()) };
+    let spec = object.get("spec").map(Node::to_json).unwrap_or_default();
+    let subject = match kind {
+        TransitionKind::TransitionProposal => {
+            let spec = TransitionProposalSpec::parse(&spec)?;
+            if let Some(settings) = &spec.change {
+                change::validate(settings)?;
+            }
             let field = if spec.registry.is_some() { "spec.registry" } else { "spec.daemon" };
-            Ok(Some((spec.subject(), Place::Line(file.into(), object.line_of(field) as usize))))
-        }),
-        (TransitionKind::TransitionApproval, _) => TransitionApprovalSpec::parse(&spec).map(|_| None),
-        _ if name != Some(TransitionPolicySpec::NAME) => {
-            refuse("metadata.name", format!("must be {}", TransitionPolicySpec::NAME))
+            Some((spec.subject(), Place::Line(file.into(), object.line_of(field) as usize)))
         }
-        _ => TransitionPolicySpec::parse(&spec).and_then(Policy::new).map(|_| None),
+        TransitionKind::TransitionApproval => {
+            TransitionApprovalSpec::parse(&spec)?;
+            None
+        }
+        TransitionKind::TransitionPolicy => {
+            if name != TransitionPolicySpec::NAME {
+                return refuse("metadata.name", format!("must be {}", TransitionPolicySpec::NAME));
+            }
+            Policy::new(TransitionPolicySpec::parse(&spec)?)?;
+            None
+        }
     };
-    Some(reference.map(|reference| Found { object: format!("{kind}/{}", name.unwrap_or_default()), reference }))
+    Ok(Some(TransitionObject { name: format!("{kind}/{name}"), subject }))
 }

@@ -1,4 +1,4 @@
-//! `nodevouch receipt verify`: the reporter's own verification, of declarations that are made up from the options.
+//! `nodevouch receipt verify`: builds declarations from the options, and runs the reporter's own checks on them.
 
 use std::{
     os::unix::fs::MetadataExt,
@@ -14,19 +14,25 @@ use nodevouch_verify::daemon::{Finding, steps};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::peek;
-use crate::{BAD_INPUT, FAILURE, Output, check, fail, finish, table};
+use super::peek::peek;
+use crate::{
+    check,
+    exit::{BAD_INPUT, FAILURE, exit_code, fail, finish},
+    output::{Output, table},
+};
 
+/// The name of the two declarations that are built from the options.
 const NAME: &str = "receipt";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A startup receipt, or the shutdown receipt beside one
     path: PathBuf,
-    /// The daemon that it must name [default: any]
+    /// The daemon that the receipt must name [default: any]
     #[arg(long, value_name = "NAME")]
     daemon: Option<String>,
-    /// The systemd unit or OpenRC service whose main process it must be about [default: the process alone is checked]
+    /// The systemd unit or OpenRC service whose main process the receipt must be about
+    /// [default: the process alone is checked]
     #[arg(long)]
     unit: Option<String>,
     /// The daemon's user [default: the file's owner]
@@ -38,10 +44,10 @@ pub struct Args {
     /// A digest that the file may have. May be repeated
     #[arg(long, value_name = "DIGEST")]
     sha256: Vec<String>,
-    /// The version that it must state
+    /// The version that the receipt must state
     #[arg(long)]
     version: Option<String>,
-    /// The budget for its start
+    /// The budget for the daemon's start
     #[arg(long, value_name = "DURATION")]
     start_to_active: Option<String>,
     /// How to print the checks
@@ -51,10 +57,11 @@ pub struct Args {
     host_root: crate::host_root::HostRootArgs,
 }
 
+/// One line of the output.
 #[derive(Serialize)]
 struct Row<'a> {
     check: &'a str,
-    /// Absent for one that was not reached.
+    /// `None` if the check was not reached.
     verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Reason>,
@@ -62,13 +69,14 @@ struct Row<'a> {
 }
 
 pub fn run(args: &Args) -> ExitCode {
+    // `Some` if PATH is a shutdown receipt.
     let active = active_path(&args.path);
-    let spec = match spec(args, active.as_ref().unwrap_or(&args.path)) {
+    let spec = match build_spec(args, active.as_ref().unwrap_or(&args.path)) {
         Ok(spec) => spec,
         Err(error) => return fail(BAD_INPUT, error),
     };
     let key = DeclarationKey::new(Kind::StartupReceipt, NAME);
-    match check::findings(&spec, args.host_root.get(), "", None)
+    match check::verify_once(&spec, args.host_root.get(), "", None)
         .and_then(|mut all| all.remove(&key).context("no verdict"))
     {
         Ok(finding) => report(&spec, &finding, active.is_some(), args.output),
@@ -76,26 +84,30 @@ pub fn run(args: &Args) -> ExitCode {
     }
 }
 
-fn spec(args: &Args, path: &Path) -> Result<NodeReportSpec> {
+/// Builds a DaemonIdentity and a StartupReceipt for the startup receipt at `path`, and compiles them.
+fn build_spec(args: &Args, path: &Path) -> Result<NodeReportSpec> {
     let path = std::path::absolute(path)?;
-    // From a container the path is the host's.
-    let seen = args.host_root.get().root().join(path.strip_prefix("/")?);
+    // PATH is a path on the host. In a container, the file is reached through the host's root.
+    let local_path = args.host_root.get().root().join(path.strip_prefix("/")?);
     let mut identity = args.unit.as_ref().map_or_else(|| json!({"init": "None"}), |unit| json!({"unit": unit}));
-    match args.user.as_ref().map(|user| user.parse::<u32>().map_err(|_| user)) {
-        Some(Err(name)) => identity["user"] = json!(name),
-        Some(Ok(uid)) => identity["uid"] = json!(uid),
-        None => identity["uid"] = json!(seen.symlink_metadata().map_or(0, |file| file.uid())),
+    match &args.user {
+        Some(user) => match user.parse::<u32>() {
+            Ok(uid) => identity["uid"] = json!(uid),
+            Err(_) => identity["user"] = json!(user),
+        },
+        None => identity["uid"] = json!(local_path.symlink_metadata().map_or(0, |file| file.uid())),
     }
-    let stated =
-        peek(&seen).ok().map(|receipt| receipt.name).and_then(|(Name::Daemon(name) | Name::Instance(name))| {
-            nodevouch_api::Identifier::try_from(name).ok().map(|name| name.to_string())
-        });
-    let executable = args.executable.is_some() || !args.sha256.is_empty();
+    // Without --daemon any name passes, so expect the one that the receipt states.
+    let stated_name = peek(&local_path).ok().and_then(|receipt| {
+        let (Name::Daemon(name) | Name::Instance(name)) = receipt.name;
+        nodevouch_api::Identifier::try_from(name).ok().map(|name| name.to_string())
+    });
+    let has_executable = args.executable.is_some() || !args.sha256.is_empty();
     let receipt = json!({
         "daemon": NAME,
-        "daemonId": args.daemon.clone().or(stated),
+        "daemonId": args.daemon.clone().or(stated_name),
         "path": path.to_str().context("PATH is not UTF-8")?,
-        "executable": executable.then(|| json!({"path": args.executable, "sha256": args.sha256})),
+        "executable": has_executable.then(|| json!({"path": args.executable, "sha256": args.sha256})),
         "version": args.version,
         "budget": args.start_to_active.as_ref().map(|budget| json!({"startToActive": budget})),
     });
@@ -108,33 +120,36 @@ fn spec(args: &Args, path: &Path) -> Result<NodeReportSpec> {
     Ok(report_spec(&Plan::compile(&declarations.collect::<Result<_>>()?).whatever_its_labels(""), 0))
 }
 
-fn report(spec: &NodeReportSpec, finding: &Finding, of_stop: bool, output: Output) -> ExitCode {
-    let (outcome, proofs) = (&finding.outcome, spec.identities.iter().zip(&spec.startup_receipts));
-    let steps: Vec<_> = proofs.flat_map(|(identity, receipt)| steps(identity, receipt)).collect();
-    let (verdict, message) = match (of_stop, outcome.reason) {
+/// Prints each step with its verdict, and returns the exit code.
+fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: Output) -> ExitCode {
+    let outcome = &finding.outcome;
+    let check_specs = spec.identities.iter().zip(&spec.startup_receipts);
+    let steps: Vec<_> = check_specs.flat_map(|(identity, receipt)| steps(identity, receipt)).collect();
+    let (verdict, message) = match (is_shutdown, outcome.reason) {
         (true, Reason::StoppedGracefully) => (Verdict::Verified, outcome.message()),
         (true, Reason::Started) => (Verdict::Failed, "the daemon is running, and a start never stands in for a stop"),
         _ => (outcome.verdict(), outcome.message()),
     };
+    // The step that gave the reason. The steps before it have passed, and those after it were not reached.
     let deciding = steps.iter().position(|step| step.reasons.contains(&outcome.reason));
     let passed = deciding.unwrap_or(if outcome.reason == Reason::Started { steps.len() } else { 0 });
     let decision = |check| Row { check, verdict: Some(verdict), reason: Some(outcome.reason), message };
-    let rows = steps.iter().enumerate().map(|(index, step)| match Some(index) == deciding {
-        true => decision(step.name),
-        false => Row {
-            check: step.name,
-            verdict: (index < passed).then_some(Verdict::Verified),
-            reason: None,
-            message: step.proves,
-        },
-    });
-    let mut rows: Vec<_> = rows.collect();
+    let mut rows = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        if Some(index) == deciding {
+            rows.push(decision(step.name));
+        } else {
+            let verdict = (index < passed).then_some(Verdict::Verified);
+            rows.push(Row { check: step.name, verdict, reason: None, message: step.proves });
+        }
+    }
     if deciding.is_none() && verdict != Verdict::Verified {
-        rows.push(decision(if of_stop { "stop" } else { "host" }));
+        rows.push(decision(if is_shutdown { "stop" } else { "host" }));
     }
     let text = match output {
         Output::Json => {
-            let (reason, evidence) = (outcome.reason, &finding.evidence);
+            let reason = outcome.reason;
+            let evidence = &finding.evidence;
             format!(
                 "{:#}",
                 json!({"verdict": verdict, "reason": reason, "message": message, "evidence": evidence, "checks": rows})
@@ -142,11 +157,12 @@ fn report(spec: &NodeReportSpec, finding: &Finding, of_stop: bool, output: Outpu
         }
         Output::Table => {
             let cells = |row: &Row| {
-                let [verdict, reason] = [row.verdict.map(|v| v.to_string()), row.reason.map(|r| r.to_string())];
-                [row.check.into(), verdict.unwrap_or("-".into()), reason.unwrap_or("-".into()), row.message.into()]
+                let verdict = row.verdict.map_or("-".into(), |verdict| verdict.to_string());
+                let reason = row.reason.map_or("-".into(), |reason| reason.to_string());
+                [row.check.into(), verdict, reason, row.message.into()]
             };
             table(["CHECK", "VERDICT", "REASON", "MESSAGE"], rows.iter().map(cells))
         }
     };
-    finish(&text, if verdict == Verdict::Verified { ExitCode::SUCCESS } else { FAILURE.into() })
+    finish(&text, exit_code(verdict))
 }

@@ -1,4 +1,4 @@
-//! `nodevouch receipt write`.
+//! `nodevouch receipt write`: writes a receipt from a unit's hook, for a daemon that cannot write its own.
 
 use std::{
     env, fs, io,
@@ -17,12 +17,12 @@ use rustix::{
     thread,
 };
 
-use super::peek;
-use crate::{BAD_INPUT, FAILURE, fail};
+use super::peek::peek;
+use crate::exit::{BAD_INPUT, FAILURE, fail};
 
-/// What a main process is still running between its fork and its exec.
+/// The programs that a main process may still be running between its fork and its exec.
 const LAUNCHERS: [&str; 4] = ["systemd", "systemd-executor", "supervise-daemon", "start-stop-daemon"];
-const GLANCE: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,48 +47,67 @@ pub struct Args {
     /// stopped.json means the same
     #[arg(long, alias = "stop")]
     stopped: bool,
-    /// The signal that stopped it. Without systemd it must be given, and is your word that the stop was graceful
+    /// The signal that stopped the daemon. Without systemd it is required, and asserts that the stop was graceful
     #[arg(long, value_name = "NAME")]
     signal: Option<String>,
 }
 
 pub fn run(args: &Args) -> ExitCode {
+    // `Some` if PATH is a shutdown receipt.
     let active = active_path(&args.path);
-    let receipt = match (args.stopped || active.is_some(), args.pid.and_then(Pid::from_raw)) {
-        (true, _) if args.signal.is_none() && env::var_os("SERVICE_RESULT").is_none() => {
+    let path = active.as_ref().unwrap_or(&args.path);
+    let receipt = if args.stopped || active.is_some() {
+        if args.signal.is_none() && env::var_os("SERVICE_RESULT").is_none() {
             return fail(BAD_INPUT, "nothing says how the daemon ended; run this as ExecStopPost=, or give --signal");
         }
-        (true, _) => shutdown(args, active.as_ref().unwrap_or(&args.path)),
-        (false, Some(pid)) => startup(args, pid).map(Some),
-        (false, None) => return fail(BAD_INPUT, "give --pid, or --stopped"),
+        shutdown_receipt(args, path)
+    } else if let Some(pid) = args.pid.and_then(Pid::from_raw) {
+        startup_receipt(args, pid).map(Some)
+    } else {
+        return fail(BAD_INPUT, "give --pid, or --stopped");
     };
-    let path = active.as_ref().unwrap_or(&args.path);
-    let write = |receipt: Receipt| become_owner(path).and_then(|()| Ok(receipt.write(path)?));
-    receipt
-        .and_then(|receipt| receipt.map_or(Ok(()), write))
-        .map_or_else(|error| fail(FAILURE, error), |()| ExitCode::SUCCESS)
+    let written = match receipt {
+        Ok(Some(receipt)) => write_as_owner(&receipt, path),
+        Ok(None) => Ok(()),
+        Err(error) => Err(error),
+    };
+    match written {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => fail(FAILURE, error),
+    }
 }
 
-fn startup(args: &Args, pid: Pid) -> Result<Receipt> {
-    let (deadline, link) = (Instant::now() + args.timeout.duration(), format!("/proc/{pid}/exe"));
-    let id = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino()));
-    let wanted =
-        args.executable.as_ref().map(|path| id(path).with_context(|| format!("cannot find {path:?}"))).transpose()?;
-    // Until it has changed user and executed, ProtectProc= may hide it, or it may not be ours to read.
-    let waiting_for = || -> io::Result<Option<PathBuf>> {
+fn write_as_owner(receipt: &Receipt, path: &Path) -> Result<()> {
+    become_owner(path)?;
+    Ok(receipt.write(path)?)
+}
+
+/// Waits until process `pid` has executed the daemon, and then makes its startup receipt.
+fn startup_receipt(args: &Args, pid: Pid) -> Result<Receipt> {
+    let deadline = Instant::now() + args.timeout.duration();
+    let link = format!("/proc/{pid}/exe");
+    let file_id = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino()));
+    let wanted = args
+        .executable
+        .as_ref()
+        .map(|path| file_id(path).with_context(|| format!("cannot find {path:?}")))
+        .transpose()?;
+    // Returns what the process runs, if that is not yet the daemon. An error is worth a retry: until the process has
+    // changed user and executed, ProtectProc= may hide it, or its link may not be ours to read.
+    let other_program = || -> io::Result<Option<PathBuf>> {
         let running = fs::read_link(&link)?;
         let name = running.file_name().unwrap_or_default().to_string_lossy();
         let is_daemon = match wanted {
-            Some(wanted) => id(Path::new(&link))? == wanted,
+            Some(wanted) => file_id(Path::new(&link))? == wanted,
             None => !LAUNCHERS.contains(&name.trim_end_matches(" (deleted)")),
         };
         Ok((!is_daemon).then_some(running))
     };
     loop {
         ensure!(rustix::process::test_kill_process(pid) != Err(Errno::SRCH), "process {pid} has exited");
-        match waiting_for() {
+        match other_program() {
             Ok(None) => return Ok(Receipt::of_process(pid.as_raw_pid().unsigned_abs(), &args.daemon, &args.version)?),
-            _ if Instant::now() < deadline => std::thread::sleep(GLANCE),
+            _ if Instant::now() < deadline => std::thread::sleep(POLL_INTERVAL),
             Ok(Some(running)) => bail!("process {pid} still runs {running:?}, and not the daemon"),
             Err(error) => bail!(
                 "cannot read {link}: {error}; if the daemon hides itself from its own user, prefix this command with +"
@@ -97,11 +116,13 @@ fn startup(args: &Args, pid: Pid) -> Result<Receipt> {
     }
 }
 
-/// Nothing, if the stop was not graceful. That is no failure of the hook.
-fn shutdown(args: &Args, active: &Path) -> Result<Option<Receipt>> {
+/// Makes the shutdown receipt that ends the startup receipt at `active`.
+///
+/// `None` if the stop was not graceful, or if that startup receipt is of another run. Neither is a failure of the hook.
+fn shutdown_receipt(args: &Args, active: &Path) -> Result<Option<Receipt>> {
     let variable = |name| env::var(name).unwrap_or_default();
-    let (result, killed_by) =
-        (variable("SERVICE_RESULT"), Some(variable("EXIT_STATUS")).filter(|_| variable("EXIT_CODE") == "killed"));
+    let result = variable("SERVICE_RESULT");
+    let killed_by = (variable("EXIT_CODE") == "killed").then(|| variable("EXIT_STATUS"));
     // With KillSignal= or SuccessExitStatus=, systemd can call even a SIGKILL a success.
     if !["", "success"].contains(&&*result)
         || killed_by.as_deref() == Some("KILL")
@@ -114,7 +135,7 @@ fn shutdown(args: &Args, active: &Path) -> Result<Option<Receipt>> {
         result.is_empty() || env::var_os("EXIT_CODE").is_some(),
         "the main process has not ended; run this as ExecStopPost="
     );
-    // A failure here would mark a good stop as failed.
+    // A mismatch is not an error, because a failed hook would make systemd mark a good stop as failed.
     let is_this_run = |startup: &Receipt| {
         startup.name == Name::Daemon(args.daemon.clone())
             && args.pid.is_none_or(|pid| pid.unsigned_abs() == startup.process_id)
@@ -130,7 +151,10 @@ fn shutdown(args: &Args, active: &Path) -> Result<Option<Receipt>> {
     }
 }
 
-/// systemd does not tell a stop hook which process has ended. It does keep a link to each activation's id, made as that began.
+/// Whether the startup receipt was written before the unit's current activation began.
+///
+/// systemd does not tell a stop hook which process has ended. But it makes a link to each activation's id as that
+/// activation begins, so the link's time can be compared with the receipt's.
 fn is_from_an_earlier_activation(active: &Path) -> bool {
     let id = env::var_os("INVOCATION_ID").map(PathBuf::from);
     let mut links = fs::read_dir("/run/systemd/units").into_iter().flatten().flatten();
@@ -139,12 +163,14 @@ fn is_from_an_earlier_activation(active: &Path) -> bool {
     fs::metadata(active).and_then(|file| file.modified()).is_ok_and(|written| Some(written) < began)
 }
 
-/// A receipt must belong to its daemon's user, and root has no business writing in a directory that another controls.
+/// If run as root, switches to the owner of the receipt's directory. A receipt must belong to its daemon's user, and it
+/// is unsafe for root to write in a directory that another user controls.
 fn become_owner(path: &Path) -> Result<()> {
     let parent = std::path::absolute(path)?.parent().map(fs::metadata);
     let Some(Ok(directory)) = parent.filter(|_| rustix::process::geteuid().is_root()) else { return Ok(()) };
     if directory.uid() != 0 {
-        let (uid, gid) = (Uid::from_raw(directory.uid()), Gid::from_raw(directory.gid()));
+        let uid = Uid::from_raw(directory.uid());
+        let gid = Gid::from_raw(directory.gid());
         let dropped = thread::set_thread_groups(&[])
             .and_then(|()| thread::set_thread_res_gid(gid, gid, gid))
             .and_then(|()| thread::set_thread_res_uid(uid, uid, uid));

@@ -1,4 +1,4 @@
-//! `nodevouch approve` and `nodevouch deny`.
+//! `nodevouch approve` and `nodevouch deny`: create a TransitionApproval, and say whether it counts.
 
 use std::{
     io::{self, IsTerminal},
@@ -15,26 +15,31 @@ use nodevouch_api::{
 };
 use nodevouch_cluster::within;
 
-use super::{Named, TIMEOUT, follow, show};
-use crate::{BAD_INPUT, fail, finish, text};
+use super::{follow, named::NamedProposal, show};
+use crate::{
+    cluster::TIMEOUT,
+    exit::{BAD_INPUT, fail, finish},
+    parse::validated,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    proposal: Named,
+    proposal: NamedProposal,
     /// Do not ask before approving
     #[arg(long, short)]
     yes: bool,
     /// Answer only if this is still the proposal's digest
-    #[arg(long, value_parser = text::<TaggedDigest>)]
+    #[arg(long, value_parser = validated::<TaggedDigest>)]
     digest: Option<TaggedDigest>,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT", value_parser = text::<Identifier>)]
+    #[arg(long, value_name = "TEXT", value_parser = validated::<Identifier>)]
     reason: Option<Identifier>,
 }
 
 pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitCode> {
-    let ((proposals, found), name) = (args.proposal.get().await?, &args.proposal.name);
+    let (proposals, found) = args.proposal.get().await?;
+    let name = &args.proposal.name;
     let proposal = follow::until(&proposals, &found, |status| status.phase != Phase::Pending).await?;
     let status = proposal.status.clone().unwrap_or_default();
     ensure!(!status.phase.is_final(), "{name} has already ended as {}: {}", status.phase, status.message);
@@ -53,8 +58,8 @@ pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitC
         let typed = io::stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(matches!(&*typed.trim().to_lowercase(), "y" | "yes"), "nothing was approved");
     }
-    let (generate_name, owner_references) =
-        (Some(format!("{name:.200}-")), proposal.owner_ref(&()).map(|owner| vec![owner]));
+    let generate_name = Some(format!("{name:.200}-"));
+    let owner_references = proposal.owner_ref(&()).map(|owner| vec![owner]);
     let approval = TransitionApproval {
         metadata: ObjectMeta { generate_name, owner_references, ..Default::default() },
         spec: TransitionApprovalSpec {
@@ -67,17 +72,15 @@ pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitC
     };
     let approvals = Api::<TransitionApproval>::all(proposals.clone().into_client());
     let created = within(TIMEOUT, approvals.create(&PostParams::default(), &approval)).await?.name_any();
-    let seen = |status: &ProposalStatus| status.approvals.iter().find(|seen| seen.name == created).cloned();
+    let our_approval =
+        |status: &ProposalStatus| status.approvals.iter().find(|approval| approval.name == created).cloned();
     let after = follow::until(&proposals, &proposal, |status| {
-        seen(status).is_some() || status.phase.is_final() || status.halt.is_some()
+        our_approval(status).is_some() || status.phase.is_final() || status.halt.is_some()
     });
     let status = after.await?.status.unwrap_or_default();
-    match seen(&status).map(|seen| seen.ignored) {
-        Some(None) => Ok(finish(
-            &format!("{created} counts, and {name} is {}: {}", status.phase, status.message),
-            ExitCode::SUCCESS,
-        )),
-        Some(Some(why)) => bail!("{created} does not count: {why}"),
-        None => bail!("{created} came too late: {}", status.message),
+    let Some(approval) = our_approval(&status) else { bail!("{created} came too late: {}", status.message) };
+    if let Some(why) = approval.ignored {
+        bail!("{created} does not count: {why}");
     }
+    Ok(finish(&format!("{created} counts, and {name} is {}: {}", status.phase, status.message), ExitCode::SUCCESS))
 }

@@ -9,17 +9,21 @@ use nodevouch_api::{ProposalStatus, TransitionProposal, printable};
 use nodevouch_cluster::within;
 use tokio::time::{Instant, sleep};
 
-use super::TIMEOUT;
+use crate::cluster::TIMEOUT;
 
-/// Past the time that the operator gives a daemon's evidence to arrive.
-const PATIENCE: Duration = Duration::from_secs(75);
+/// How long to wait for the operator to answer, and how long to put up with failed requests. It is longer than the
+/// operator waits for a daemon's evidence before it decides.
+const MAX_WAIT: Duration = Duration::from_secs(75);
 
+/// Gets the proposal again and again until `done`, and returns it. It fails if the proposal is deleted or replaced.
 async fn poll(
     proposals: &Api<TransitionProposal>,
     proposal: &TransitionProposal,
     mut done: impl FnMut(&ProposalStatus) -> Result<bool>,
 ) -> Result<TransitionProposal> {
-    let (name, mut answered, mut pause) = (proposal.name_any(), Instant::now(), Duration::from_millis(50));
+    let name = proposal.name_any();
+    let mut last_answer = Instant::now();
+    let mut pause = Duration::from_millis(50);
     loop {
         match within(TIMEOUT, proposals.get(&name)).await {
             Ok(found) => {
@@ -27,9 +31,11 @@ async fn poll(
                 if done(&found.status.clone().unwrap_or_default())? {
                     return Ok(found);
                 }
-                answered = Instant::now();
+                last_answer = Instant::now();
             }
-            Err(error) if error.code().is_some_and(|code| code == 404) || answered.elapsed() > PATIENCE => bail!(error),
+            Err(error) if error.code().is_some_and(|code| code == 404) || last_answer.elapsed() > MAX_WAIT => {
+                bail!(error)
+            }
             Err(_) => {}
         }
         sleep(pause).await;
@@ -37,16 +43,17 @@ async fn poll(
     }
 }
 
-/// For what the operator does at once.
+/// Waits until `done`, for at most [`MAX_WAIT`]. It is for what the operator does at once, such as deciding.
 pub(super) async fn until(
     proposals: &Api<TransitionProposal>,
     proposal: &TransitionProposal,
     done: impl Fn(&ProposalStatus) -> bool,
 ) -> Result<TransitionProposal> {
-    let (name, began) = (proposal.name_any(), Instant::now());
+    let name = proposal.name_any();
+    let began = Instant::now();
     poll(proposals, proposal, |status| {
         ensure!(
-            began.elapsed() < PATIENCE,
+            began.elapsed() < MAX_WAIT,
             "the operator has not answered, and {name} is still {}; see its pods",
             status.phase
         );
@@ -55,7 +62,7 @@ pub(super) async fn until(
     .await
 }
 
-/// Under a progress bar, or with a line for each change where there is no terminal.
+/// Waits until the proposal has ended. It shows a progress bar or, if there is no terminal, a line for each change.
 pub(super) async fn to_the_end(
     proposals: &Api<TransitionProposal>,
     proposal: &TransitionProposal,

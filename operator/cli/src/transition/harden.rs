@@ -1,4 +1,4 @@
-//! `nodevouch harden`.
+//! `nodevouch harden`: prints the ApplyChange proposal that closes a daemon's conformance findings.
 
 use std::process::ExitCode;
 
@@ -10,20 +10,23 @@ use nodevouch_model::change;
 use serde_json::json;
 
 use super::{
-    Cluster, TIMEOUT,
-    propose::{Format, Scope, Submission},
+    propose::Scope,
+    submit::{Format, Submission},
 };
-use crate::text;
+use crate::{
+    cluster::{Cluster, TIMEOUT},
+    parse::validated,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The DaemonIdentity
-    #[arg(value_parser = text::<ObjectName>)]
+    #[arg(value_parser = validated::<ObjectName>)]
     daemon: ObjectName,
     /// What to call the proposal [default: the action, the daemon and the time]
-    #[arg(long, value_name = "NAME", value_parser = text::<ObjectName>)]
+    #[arg(long, value_name = "NAME", value_parser = validated::<ObjectName>)]
     name: Option<ObjectName>,
-    /// How to print it
+    /// How to print the proposal
     #[arg(long, short, default_value = "yaml")]
     output: Format,
     #[command(flatten)]
@@ -33,7 +36,8 @@ pub struct Args {
 }
 
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
-    let (identities, name) = (Api::<DaemonIdentity>::all(args.cluster.connect().await?), &args.daemon);
+    let identities = Api::<DaemonIdentity>::all(args.cluster.connect().await?);
+    let name = &args.daemon;
     let DaemonIdentity { metadata, spec, status } = within(TIMEOUT, identities.get(name)).await?;
     let level = spec.conformance();
     ensure!(
@@ -42,20 +46,20 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     );
     let status = status.filter(|status| Some(status.declaration.observed_generation) == metadata.generation);
     let status = status.with_context(|| format!("the operator has not seen this version of {name} yet; try again"))?;
-    let unheard = status.declaration.nodes.map_or(0, |nodes| nodes.unknown + nodes.joining);
+    let unknown_nodes = status.declaration.nodes.map_or(0, |nodes| nodes.unknown + nodes.joining);
     if status.findings.is_empty() {
         ensure!(
-            unheard == 0,
-            "{name} has no findings so far, and is unknown on {unheard} of its nodes; see its status"
+            unknown_nodes == 0,
+            "{name} has no findings so far, and is unknown on {unknown_nodes} of its nodes; see its status"
         );
         eprintln!("{name} has no findings that a change could close");
         return Ok(ExitCode::SUCCESS);
     }
-    if unheard > 0 {
-        eprintln!("warning: {name} is unknown on {unheard} of its nodes, which may have other findings");
+    if unknown_nodes > 0 {
+        eprintln!("warning: {name} is unknown on {unknown_nodes} of its nodes, which may have other findings");
     }
-    let [findings, deviations] =
-        [&status.findings, &status.deviations].map(|all| all.iter().map(|it| it.directive).collect::<Vec<_>>());
+    let findings: Vec<_> = status.findings.iter().map(|finding| finding.directive).collect();
+    let deviations: Vec<_> = status.deviations.iter().map(|deviation| deviation.directive).collect();
     let spec = args.scope.complete(json!({
         "daemon": name,
         "action": Action::ApplyChange,

@@ -1,4 +1,4 @@
-//! `nodevouch history`.
+//! `nodevouch history`: lists the transitions on record in the NodeTransitions' statuses, oldest first.
 
 use std::process::ExitCode;
 
@@ -8,18 +8,22 @@ use nodevouch_api::{NodeTransition, ObjectName, TransitionRecord, printable};
 use nodevouch_cluster::within;
 use serde::Serialize;
 
-use super::{Cluster, TIMEOUT};
-use crate::{Output, cluster::collect, finish, table, text};
+use crate::{
+    cluster::{Cluster, TIMEOUT, collect},
+    exit::finish,
+    output::{Output, table},
+    parse::validated,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this node
-    #[arg(long, value_name = "NAME", value_parser = text::<ObjectName>)]
+    #[arg(long, value_name = "NAME", value_parser = validated::<ObjectName>)]
     node: Option<ObjectName>,
     /// Only this DaemonIdentity
     #[arg(long, value_name = "NAME")]
     daemon: Option<String>,
-    /// How to print them
+    /// How to print the transitions
     #[arg(long, short, default_value = "table")]
     output: Output,
     #[command(flatten)]
@@ -49,9 +53,18 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     entries.sort_by_key(|entry| entry.record.time.0);
     let row = |Entry { node, record }: Entry| {
         let TransitionRecord { time, daemon, action, step, cause, proposal, proposer, approvers, .. } = record;
-        let [action, step, reason] = [action.to_string(), step.to_string(), cause.reason.to_string()];
-        [time.0.to_string(), node, daemon, action, step, reason, proposal, proposer, approvers.join(",")]
-            .map(|cell| printable(&cell, 256))
+        [
+            time.0.to_string(),
+            node,
+            daemon,
+            action.to_string(),
+            step.to_string(),
+            cause.reason.to_string(),
+            proposal,
+            proposer,
+            approvers.join(","),
+        ]
+        .map(|cell| printable(&cell, 256))
     };
     let header = ["TIME", "NODE", "DAEMON", "ACTION", "OUTCOME", "REASON", "PROPOSAL", "PROPOSER", "APPROVERS"];
     let text = match args.output {

@@ -1,10 +1,11 @@
-//! A proposal as an approver needs to see it.
+//! Formats a proposal with all that an approver needs to see.
 
 use kube::ResourceExt;
-use nodevouch_api::{Author, ProposalStatus, TransitionProposal, printable};
+use nodevouch_api::{Author, TransitionProposal, TransitionProposalSpec, printable};
 
 const MAX_LISTED: usize = 50;
 
+/// Joins up to [`MAX_LISTED`] items with commas, and counts the rest.
 fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     match items.len() {
@@ -15,12 +16,9 @@ fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 pub(super) fn proposal(proposal: &TransitionProposal) -> String {
-    let (spec, status) = (&proposal.spec, proposal.status.clone().unwrap_or_default());
-    let (ProposalStatus { nodes, phase, message, .. }, rollout) = (&status, &spec.rollout);
-    let width =
-        rollout.max_unavailable.map_or("1".into(), |most| serde_json::Value::from(most).to_string().replace('"', ""));
-    let each = rollout.per_topology.as_ref().map(|key| format!(" for each {key}")).unwrap_or_default();
-    let (soak, timeout, drain) = (rollout.soak(), rollout.timeout(), rollout.drain());
+    let spec = &proposal.spec;
+    let status = proposal.status.clone().unwrap_or_default();
+    let nodes = &status.nodes;
     let mut rows = vec![
         ("Proposal", format!("{}: {} {}", proposal.name_any(), spec.action, spec.subject().name)),
         ("Author", spec.author.as_ref().map(Author::label).unwrap_or_default()),
@@ -28,35 +26,46 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
     rows.extend(spec.reason.as_ref().map(|reason| ("Reason", reason.to_string())));
     rows.extend(spec.requested_override().map(|terms| ("Override", terms.to_string())));
     rows.extend(spec.generation.map(|number| ("Target", format!("generation {number}"))));
-    rows.push((
-        "Nodes",
-        format!(
-            "{}: {}",
-            nodes.pending.len() + nodes.running.len(),
-            list(nodes.running.iter().map(|turn| &turn.node).chain(&nodes.pending))
-        ),
-    ));
-    rows.extend((nodes.done() > 0).then(|| ("Done", list(nodes.succeeded.iter().chain(&nodes.skipped)))));
-    rows.push(("Rollout", format!("{width} at a time{each}; soak {soak:?}; timeout {timeout:?}; drain {drain}")));
+    let remaining = nodes.running.iter().map(|running| &running.node).chain(&nodes.pending);
+    rows.push(("Nodes", format!("{}: {}", nodes.pending.len() + nodes.running.len(), list(remaining))));
+    if nodes.done() > 0 {
+        rows.push(("Done", list(nodes.succeeded.iter().chain(&nodes.skipped))));
+    }
+    rows.push(("Rollout", rollout(spec)));
     if let Some(facts) = &status.facts {
         rows.push(("Units", list(&facts.units)));
         rows.extend(facts.settings.iter().map(|setting| ("Setting", setting.clone())));
-        let (sensitivity, disruption) = (list(&facts.sensitivity), list(&facts.disruption));
+        let sensitivity = list(&facts.sensitivity);
+        let disruption = list(&facts.disruption);
         rows.push((
             "Effects",
             format!("sensitivity {sensitivity}; disruption {disruption}; recovery {}", facts.recovery),
         ));
     }
     if let Some(decision) = &status.decision {
-        let asks = decision
+        let needs = decision
             .class
             .zip(status.approvals_needed)
             .map(|(class, count)| format!("; needs {count} of class {class}"));
-        rows.push(("Decision", format!("{} at tier {}{}", decision.outcome, decision.tier, asks.unwrap_or_default())));
+        rows.push(("Decision", format!("{} at tier {}{}", decision.outcome, decision.tier, needs.unwrap_or_default())));
         rows.extend(decision.rules.iter().map(|fired| ("Rule", format!("{}: {}", fired.rule, fired.message))));
     }
     rows.extend(status.approvers().into_iter().map(|approver| ("Approver", approver)));
     rows.extend(status.digest.clone().map(|digest| ("Digest", digest)));
-    rows.push(("Phase", format!("{phase}: {message}")));
+    rows.push(("Phase", format!("{}: {}", status.phase, status.message)));
     rows.iter().map(|(label, text)| format!("{label:10}{}\n", printable(text, 16 << 10))).collect()
+}
+
+/// Formats the pace of the rollout, with the defaults filled in.
+fn rollout(spec: &TransitionProposalSpec) -> String {
+    let rollout = &spec.rollout;
+    let width =
+        rollout.max_unavailable.map_or("1".into(), |most| serde_json::Value::from(most).to_string().replace('"', ""));
+    let each = rollout.per_topology.as_ref().map(|key| format!(" for each {key}")).unwrap_or_default();
+    format!(
+        "{width} at a time{each}; soak {:?}; timeout {:?}; drain {}",
+        rollout.soak(),
+        rollout.timeout(),
+        rollout.drain()
+    )
 }

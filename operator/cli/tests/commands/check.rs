@@ -15,7 +15,7 @@ fn a_live_daemon_is_verified_whatever_its_name_and_not_once_it_is_dead() {
     let mut daemons = ["plain", "a) b (c", "ends in (deleted)", "line\nbreak\u{1b}[2J"].map(Daemon::start);
     for daemon in &mut daemons {
         assert_eq!(daemon.verdicts(), "0 Running Started");
-        // Not reaped: a zombie still has its PID.
+        // The process is not reaped, so that it stays as a zombie with its PID.
         daemon.child.kill().unwrap();
         rustix::process::waitid(
             rustix::process::WaitId::Pid(rustix::process::Pid::from_child(&daemon.child)),
@@ -50,7 +50,8 @@ fn each_way_of_replacing_the_executable_needs_a_restart() {
 #[test]
 fn a_pid_file_counts_only_when_it_is_current_and_sound() {
     let daemon = Daemon::start("d");
-    let (pid, path) = (daemon.child.id(), daemon.path("pid"));
+    let pid = daemon.child.id();
+    let path = daemon.path("pid");
     daemon.write_pid_file(&format!("  {pid}\r\n/var/lib/postgresql\n"));
     assert_eq!(daemon.verdicts(), "0 Running Started");
     File::options()
@@ -75,7 +76,7 @@ fn a_pid_file_counts_only_when_it_is_current_and_sound() {
 }
 
 #[test]
-fn what_a_host_calls_its_files_stays_text_in_the_table() {
+fn control_characters_in_a_file_name_are_escaped_in_the_table() {
     let daemon = Daemon::start("line\nbreak\u{1b}[2J");
     let table = check(&["-f", "-"], daemon.manifest().replace("/current", "/other")).stdout;
     assert!(table.lines().count() == 3 && table.contains(r"line\nbreak\u{1b}[2J, expected"), "{table}");
@@ -84,14 +85,16 @@ fn what_a_host_calls_its_files_stays_text_in_the_table() {
 #[test]
 fn manifests_as_people_save_them_give_the_same_result() {
     let daemon = Daemon::start("d");
-    let (clean, [mut identity, receipt]) = (daemon.manifest(), daemon.objects());
+    let clean = daemon.manifest();
+    let [mut identity, receipt] = daemon.objects();
     let expected = check(&["-f", "-"], &clean);
     assert_eq!(expected.code, 0);
     let list = |items: [&Value; 2]| json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     let json_list = list([&receipt, &identity]);
     identity["metadata"] =
         json!({"name": "d", "uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z", "labels": null});
-    (identity["status"], identity["spec"]["nodeSelector"]) = (json!({"observedGeneration": 1}), Value::Null);
+    identity["status"] = json!({"observedGeneration": 1});
+    identity["spec"]["nodeSelector"] = Value::Null;
     let others = "---\n---\n# nothing\n---\napiVersion: v1\nkind: ConfigMap\ndata: {1: 1.5, day: 2026-01-01, on: !!binary aGk=}\n---\n";
     let forms: [Vec<u8>; 8] = [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
@@ -130,6 +133,7 @@ fn node_labels_choose_what_is_verified() {
 #[test]
 fn bad_input_exits_2_and_names_its_cause_and_line() {
     let good = "apiVersion: nodevouch.dev/v1alpha1\nkind: DaemonIdentity\nmetadata: {name: d}\nspec:\n  unit: d\n  user: root\n";
+    // A "billion laughs" document: each anchor doubles the one before.
     let laughs: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
     for (input, says) in [
         (String::new(), "no IdentityRegistry or DaemonIdentity"),

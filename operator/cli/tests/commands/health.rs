@@ -15,8 +15,12 @@ use nodevouch_evidence::{
 };
 use serde_json::Value;
 
+use crate::support::Outcome;
+
+/// The working directory of the commands in one test.
 struct Directory(tempfile::TempDir);
 
+/// A process that is terminated when this is dropped.
 struct Running(Child);
 
 impl Drop for Running {
@@ -43,30 +47,30 @@ impl Directory {
         command
     }
 
-    /// The exit code, standard output and standard error.
-    fn run(&self, words: &str) -> (i32, String, String) {
+    fn run(&self, words: &str) -> Outcome {
         let output = self.command(words).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        (output.status.code().unwrap(), stdout, stderr)
+        Outcome { code: output.status.code().unwrap(), stdout, stderr }
     }
 
-    /// With a key, and the binding that `keygen` prints for it.
-    fn bound() -> Self {
+    /// Makes a directory with a key, and with the binding that `keygen` prints for it.
+    fn with_binding() -> Self {
         let directory = Self::new();
         let identity = "apiVersion: nodevouch.dev/v1alpha1\nkind: DaemonIdentity\nmetadata: {name: d}\n\
                         spec: {init: None, pidFile: /none, uid: 0}\n---\n";
-        let binding = directory.run("keygen key --daemon d --contract c").1;
+        let binding = directory.run("keygen key --daemon d --contract c").stdout;
         fs::write(directory.path("d.yaml"), format!("{identity}{binding}")).unwrap();
         directory
     }
 
-    /// The binding's reason.
+    /// Runs `check` with these further arguments, and returns the binding's reason.
     fn check(&self, words: &str) -> String {
-        let (_, stdout, stderr) = self.run(&format!("check -f d.yaml -o json{words}"));
+        let Outcome { stdout, stderr, .. } = self.run(&format!("check -f d.yaml -o json{words}"));
         serde_json::from_str::<Value>(&stdout).expect(&stderr)["checks"][1]["reason"].as_str().unwrap().into()
     }
 
-    fn heard(&self, options: &[&str]) -> String {
+    /// Starts a publisher with `options`, and returns the binding's reason.
+    fn publish_and_check(&self, options: &[&str]) -> String {
         let _publisher = Running(self.command(PUBLISH).args(options).stderr(Stdio::null()).spawn().unwrap());
         self.check(" --health-socket socket")
     }
@@ -75,25 +79,23 @@ impl Directory {
 #[test]
 fn keygen_writes_a_pair_and_never_overwrites() {
     let directory = Directory::new();
-    let (code, public, _) = directory.run("keygen a.key");
-    let (key, mode) = (
-        || SigningKey::load(directory.path("a.key")).unwrap().public(),
-        |name| fs::metadata(directory.path(name)).unwrap().mode() & 0o777,
-    );
+    let Outcome { code, stdout: public, .. } = directory.run("keygen a.key");
+    let key = || SigningKey::load(directory.path("a.key")).unwrap().public();
+    let mode = |name| fs::metadata(directory.path(name)).unwrap().mode() & 0o777;
     let first = key();
     assert_eq!((code, public.parse(), mode("a.key"), mode("a.key.pub")), (0, Ok(first), 0o600, 0o644));
     fs::write(directory.path("b.pub"), "mine").unwrap();
     symlink("nowhere", directory.path("link")).unwrap();
     for name in ["a.key", "b", "link"] {
-        let (code, stdout, stderr) = directory.run(&format!("keygen {name}"));
+        let Outcome { code, stdout, stderr } = directory.run(&format!("keygen {name}"));
         assert!(code == 2 && stdout.is_empty() && stderr.contains("never overwritten"), "{stderr}");
     }
-    assert!(directory.run("keygen no/such").2.contains("cannot write \"no/such\""));
+    assert!(directory.run("keygen no/such").stderr.contains("cannot write \"no/such\""));
     fs::remove_file(directory.path("a.key.pub")).unwrap();
-    assert_eq!([(); 2].map(|()| directory.run("keygen --if-missing a.key").1), [public.clone(), public]);
+    assert_eq!([(); 2].map(|()| directory.run("keygen --if-missing a.key").stdout), [public.clone(), public]);
     assert_eq!([key(), PublicKey::load(directory.path("a.key.pub")).unwrap()], [first; 2]);
     assert_eq!(fs::read_dir(&directory.0).unwrap().count(), 4);
-    let binding = directory.run("keygen --if-missing a.key --daemon d --contract c --key-from").1;
+    let binding = directory.run("keygen --if-missing a.key --daemon d --contract c --key-from").stdout;
     assert!(binding.contains(&format!("hostPath: {}", directory.path("a.key.pub").display())), "{binding}");
 }
 
@@ -109,16 +111,17 @@ fn the_checks_result_is_what_is_signed() {
             (&["--degraded-on", "1", "--", "false"], "HealthDegraded"),
             (&["--warm-up", "1h", "--", "false"], "HealthWarming"),
         ] {
-            scope.spawn(move || assert_eq!(Directory::bound().heard(options), reason, "{options:?}"));
+            scope
+                .spawn(move || assert_eq!(Directory::with_binding().publish_and_check(options), reason, "{options:?}"));
         }
     });
 }
 
 #[test]
 fn a_check_that_hangs_has_failed_and_is_killed_with_its_children() {
-    let directory = Directory::bound();
+    let directory = Directory::with_binding();
     let check = ["--timeout", "2s", "--", "sh", "-c", "sleep 1000 & echo $! >> children; wait"];
-    assert_eq!(directory.heard(&check), "HealthFailed");
+    assert_eq!(directory.publish_and_check(&check), "HealthFailed");
     let deadline = Instant::now() + Duration::from_secs(30);
     for child in fs::read_to_string(directory.path("children")).unwrap().lines() {
         while fs::read(format!("/proc/{child}/cmdline")).is_ok_and(|line| line.starts_with(b"sleep")) {
@@ -129,8 +132,8 @@ fn a_check_that_hangs_has_failed_and_is_killed_with_its_children() {
 }
 
 #[test]
-fn check_passes_no_binding_that_it_has_not_heard_and_takes_no_ones_socket() {
-    let directory = Directory::bound();
+fn check_does_not_pass_a_silent_binding_and_refuses_a_socket_that_is_in_use() {
+    let directory = Directory::with_binding();
     assert_eq!(directory.check(""), "SocketUnavailable");
     let manifest = fs::read_to_string(directory.path("d.yaml")).unwrap();
     fs::write(directory.path("d.yaml"), manifest + "  maxSilence: 2s\n").unwrap();
@@ -139,14 +142,14 @@ fn check_passes_no_binding_that_it_has_not_heard_and_takes_no_ones_socket() {
     assert!(!directory.path("socket").exists());
     fs::create_dir(directory.path("run")).and_then(|()| fs::write(directory.path("run/node-name"), "n1")).unwrap();
     for path in ["taken", "key", "run/free"] {
-        let (code, _, stderr) = directory.run(&format!("check -f d.yaml --health-socket {path}"));
+        let Outcome { code, stderr, .. } = directory.run(&format!("check -f d.yaml --health-socket {path}"));
         assert!(code == 2 && stderr.contains("is in use"), "{stderr}");
     }
 }
 
 #[test]
 fn publish_names_what_is_wrong_with_its_input() {
-    let directory = Directory::bound();
+    let directory = Directory::with_binding();
     for (words, code, says) in [
         (PUBLISH.replace("key key", "key none"), 2, "cannot read the key \"none\""),
         (PUBLISH.replace("key key", "key key.pub"), 2, "is a public key; give the private one"),
@@ -157,7 +160,7 @@ fn publish_names_what_is_wrong_with_its_input() {
         (format!("{PUBLISH} --release 1 --witness ab --commit cd"), 2, "the release witness must"),
         (format!("{PUBLISH} --once"), 1, "cannot reach the reporter at \"socket\""),
     ] {
-        let (found, _, stderr) = directory.run(&words);
+        let Outcome { code: found, stderr, .. } = directory.run(&words);
         assert!(found == code && stderr.contains(says), "{words}: {found} {stderr}");
     }
     let mut pasted = directory.command(&PUBLISH.replace(" --key key", ""));
@@ -167,16 +170,16 @@ fn publish_names_what_is_wrong_with_its_input() {
 
 #[test]
 fn verify_exits_0_only_for_a_fresh_active_projection_under_the_pinned_key() {
-    let (directory, [node, other]) = (Directory::new(), [1, 2].map(|seed| SigningKey::from_seed(&[seed; 32])));
+    let directory = Directory::new();
+    let [node, other] = [1, 2].map(|seed| SigningKey::from_seed(&[seed; 32]));
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
     let project = |key, state, expires| {
-        let (subject, digest) = (Subject::new("d", "c", "r").unwrap(), Digest::of(b""));
-        let (detail, incarnation) = (String::new(), "i".into());
+        let digest = Digest::of(b"");
         let statement = Statement {
-            subject,
+            subject: Subject::new("d", "c", "r").unwrap(),
             state,
-            detail,
-            incarnation,
+            detail: String::new(),
+            incarnation: "i".into(),
             sequence: 1,
             observed: now,
             release: None,
@@ -197,13 +200,13 @@ fn verify_exits_0_only_for_a_fresh_active_projection_under_the_pinned_key() {
     ] {
         fs::write(directory.path("projection"), bytes).unwrap();
         for key in ["pinned", &hex::encode(node.public().as_bytes())] {
-            let (found, stdout, _) = verify("projection", key);
+            let Outcome { code: found, stdout, .. } = verify("projection", key);
             assert!(found == code && stdout.starts_with(says), "{says}: {found} {stdout}");
         }
     }
-    assert!(verify("/dev/zero", "pinned").1.starts_with("Unknown/Malformed"));
+    assert!(verify("/dev/zero", "pinned").stdout.starts_with("Unknown/Malformed"));
     assert_eq!(
-        [verify("none", "pinned").0, verify("projection", "none").0, verify("ftp://localhost", "pinned").0],
+        [verify("none", "pinned").code, verify("projection", "none").code, verify("ftp://localhost", "pinned").code],
         [2; 3]
     );
 }

@@ -1,4 +1,4 @@
-//! The commands for people, run as they would be.
+//! Tests of the commands that need no cluster. Each runs the real binary.
 #![cfg(test)]
 #![cfg(target_os = "linux")]
 

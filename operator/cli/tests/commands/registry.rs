@@ -1,3 +1,5 @@
+//! `sysusers`, `tmpfiles`, `allocate`, `lint` and `preflight`, against a small registry.
+
 use std::{fs, path::Path};
 
 use serde_json::{Value, json};
@@ -20,21 +22,22 @@ fn run(words: &str, input: impl AsRef<[u8]>) -> Outcome {
     nodevouch(&words.split(' ').chain(["-f", "-"]).collect::<Vec<_>>(), input)
 }
 
-/// The exit code, then each finding as `Code@file:line`.
+/// Runs a command, and returns its exit code, then each finding as `Code@file:line`.
 fn findings(words: &str, input: impl AsRef<[u8]>) -> String {
     let outcome = run(&format!("{words} -o json"), input);
     let report: Value = serde_json::from_str(&outcome.stdout).expect(&outcome.stderr);
     assert_eq!(report["passed"], outcome.code == 0);
-    report["findings"].as_array().unwrap().iter().fold(outcome.code.to_string(), |all, one| {
+    report["findings"].as_array().unwrap().iter().fold(outcome.code.to_string(), |all, finding| {
         assert!(
-            ["message", "fix"].iter().all(|field| one[field].as_str().is_some_and(|text| !text.is_empty())),
-            "{one}"
+            ["message", "fix"].iter().all(|field| finding[field].as_str().is_some_and(|text| !text.is_empty())),
+            "{finding}"
         );
-        let file = one["file"].as_str().unwrap().rsplit(['/', ' ']).next().unwrap();
-        format!("{all} {}@{file}:{}", one["code"].as_str().unwrap(), one["line"])
+        let file = finding["file"].as_str().unwrap().rsplit(['/', ' ']).next().unwrap();
+        format!("{all} {}@{file}:{}", finding["code"].as_str().unwrap(), finding["line"])
     })
 }
 
+/// Makes a directory with these paths and contents.
 fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();
     for (path, content) in files.iter().map(|(path, content)| (root.path().join(path), content)) {
@@ -75,8 +78,8 @@ fn a_registry_as_people_save_it_gives_what_a_clean_one_does() {
 
 #[test]
 fn bad_input_is_refused_with_its_line_and_nothing_is_printed() {
-    let (deep, long) =
-        (format!("a: {}", "[".repeat(100_000)), REGISTRY.replace("[acme-maild]", &format!("[{}]", "a,".repeat(257))));
+    let deep = format!("a: {}", "[".repeat(100_000));
+    let long = REGISTRY.replace("[acme-maild]", &format!("[{}]", "a,".repeat(257)));
     for (input, says) in [
         (REGISTRY.replace("members", "membres"), ":10: spec.groups[0].membres: unknown field"),
         (REGISTRY.replace("05-01", "02-30"), ":8: spec.daemons[1].tombstoned.date: must be a date"),
@@ -109,8 +112,8 @@ fn bad_input_is_refused_with_its_line_and_nothing_is_printed() {
 fn an_allocated_row_passes_the_lint_as_an_edit() {
     let row = nodevouch(&["allocate", "daemon", "webd", "--description", "The \"web\", 100% #1", "-f", "-"], REGISTRY);
     assert_eq!(row.stdout, "- {name: acme-webd, id: 502, description: \"The \\\"web\\\", 100% #1\"}\n");
-    let (base, grown) =
-        (tree(&[("old.yaml", REGISTRY)]), REGISTRY.replace("  groups:", &format!("    {}  groups:", row.stdout)));
+    let base = tree(&[("old.yaml", REGISTRY)]);
+    let grown = REGISTRY.replace("  groups:", &format!("    {}  groups:", row.stdout));
     let lint = |input: &str| findings(&format!("lint --base {}", base.path().display()), input);
     assert_eq!([lint(&grown), lint(&grown.replace("502", "503"))], ["0", "1 NumberSkipped@input:9"]);
     assert_eq!(lint(&REGISTRY.replace("id: 510", "id: 511")), "1 RowRenumbered@input:10");
@@ -149,6 +152,7 @@ fn the_lint_follows_references_into_units_and_fragments() {
         ("acme.conf", &fragment),
         ("edited.conf", &fragment.replace("510", "511")),
     ]);
+    // `@` in the flags stands for the directory of these files.
     let lint = |flags: &str, input: &str| {
         findings(&format!("lint {}", flags.replace('@', &files.path().to_string_lossy())), input)
     };

@@ -1,0 +1,107 @@
+//! Names a new proposal, and then prints it, or creates it and waits for its decision.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use jiff::Timestamp;
+use kube::{
+    Api, ResourceExt,
+    api::{DeleteParams, ObjectMeta, PostParams},
+};
+use nodevouch_api::{DurationString, ObjectName, Phase, TransitionProposal, TransitionProposalSpec};
+use nodevouch_cluster::within;
+use nodevouch_control::decision::START_WITHIN;
+use nodevouch_model::whole_seconds;
+
+use super::{follow, show};
+use crate::{
+    cluster::{Cluster, TIMEOUT},
+    exit::{FAILURE, finish},
+    parse::validated,
+};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Submission {
+    /// What to call the new proposal [default: the action, the daemon and the time]
+    #[arg(long = "name", value_name = "NAME", value_parser = validated::<ObjectName>)]
+    new_name: Option<ObjectName>,
+    /// Expire unless the first node has started by then [default: 23h, and with --output never]
+    #[arg(long, value_name = "DURATION")]
+    start_within: Option<DurationString>,
+    /// Show what would be decided, and do nothing
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
+    /// Wait until the proposal has ended
+    #[arg(long, conflicts_with = "output")]
+    wait: bool,
+    /// Print the manifest, and create nothing
+    #[arg(long, short)]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Format {
+    Yaml,
+    Json,
+}
+
+impl Submission {
+    /// Returns a submission that only prints the manifest.
+    pub(super) fn printing(new_name: Option<ObjectName>, format: Format) -> Self {
+        Self { new_name, start_within: None, dry_run: false, wait: false, output: Some(format) }
+    }
+
+    pub(super) async fn submit(&self, spec: TransitionProposalSpec, cluster: &Cluster) -> Result<ExitCode> {
+        let now = Timestamp::now();
+        // A printed manifest may be applied at any later time, so it has no deadline by default.
+        let default_span = self.output.is_none().then_some(START_WITHIN);
+        let not_after = match self.start_within.as_ref().map(DurationString::duration).or(default_span) {
+            Some(span) => Some(whole_seconds(now.checked_add(span)?)),
+            None => None,
+        };
+        let stem = format!("{}-{:.200}", spec.action, spec.subject().name).to_lowercase();
+        let dated = format!("{}-{}", stem.trim_end_matches(['.', '-']), now.strftime("%Y%m%d-%H%M%S"));
+        let metadata = match (&self.new_name, self.output) {
+            (Some(name), _) => ObjectMeta { name: Some(name.to_string()), ..Default::default() },
+            (None, Some(_)) => ObjectMeta { name: Some(dated), ..Default::default() },
+            (None, None) => ObjectMeta { generate_name: Some(format!("{dated}-")), ..Default::default() },
+        };
+        let spec = TransitionProposalSpec { dry_run: self.dry_run, not_after, ..spec };
+        let proposal = TransitionProposal { metadata, spec, status: None };
+        match self.output {
+            Some(Format::Yaml) => Ok(finish(&serde_yaml::to_string(&proposal)?, ExitCode::SUCCESS)),
+            Some(Format::Json) => Ok(finish(&serde_json::to_string_pretty(&proposal)?, ExitCode::SUCCESS)),
+            None => self.create(&Api::all(cluster.connect().await?), &proposal).await,
+        }
+    }
+
+    /// Creates the proposal and shows its decision. A dry run is then deleted, and `--wait` follows it to its end.
+    async fn create(&self, proposals: &Api<TransitionProposal>, proposal: &TransitionProposal) -> Result<ExitCode> {
+        let created = within(TIMEOUT, proposals.create(&PostParams::default(), proposal)).await?;
+        let decided = follow::until(proposals, &created, |status| status.phase != Phase::Pending).await;
+        if self.dry_run {
+            let _ = within(TIMEOUT, proposals.delete(&created.name_any(), &DeleteParams::default())).await;
+        }
+        let decided = decided?;
+        let phase = decided.status.as_ref().map_or(Phase::Pending, |status| status.phase);
+        let code = finish(&show::proposal(&decided), exit_code_for(phase));
+        if !self.wait {
+            return Ok(code);
+        }
+        let status = follow::to_the_end(proposals, &decided).await?;
+        let message = format!("{} {}: {}", created.name_any(), status.phase, status.message);
+        if status.phase == Phase::Succeeded { Ok(finish(&message, code)) } else { bail!(message) }
+    }
+}
+
+/// Returns the exit code for a proposal that is in `phase` just after its decision.
+fn exit_code_for(phase: Phase) -> ExitCode {
+    match phase {
+        Phase::Rejected | Phase::Failed | Phase::Expired => FAILURE.into(),
+        Phase::Pending | Phase::AwaitingApproval | Phase::Running | Phase::Succeeded | Phase::Cancelled => {
+            ExitCode::SUCCESS
+        }
+    }
+}
