@@ -1,5 +1,5 @@
-//! A small daemon with signed health and both receipts: `maild KEY STATE_DIRECTORY [SOCKET]`. It delivers the files that
-//! appear in `spool` there, by removing them. `examples/maild` has its declarations and its unit.
+//! A small daemon with signed health and both receipts: `maild KEY STATE_DIRECTORY [SOCKET]`. It delivers the files
+//! that appear in `spool` there, by removing them. `examples/maild` has its declarations and its unit.
 
 use std::{
     env, fs, io,
@@ -26,27 +26,29 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         [key, state, socket] => (key, Path::new(state), &**socket),
         _ => return Err("usage: maild KEY STATE_DIRECTORY [SOCKET]".into()),
     };
-    let (spool, receipt, stopping) = (state.join("spool"), state.join("active.json"), Arc::new(AtomicBool::new(false)));
+    let spool = state.join("spool");
+    let receipt = state.join("active.json");
+    let stopping = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(signal_hook::consts::SIGTERM, stopping.clone())?;
     fs::create_dir_all(&spool)?;
 
     // The check reads what the real work last did, and when. A flag alone would stay green after the work had hung.
     let last_round = Arc::new(Mutex::new((Health::warming("no round yet"), Instant::now())));
-    let seen = last_round.clone();
+    let last_round_for_check = last_round.clone();
     let subject = Subject::new("maild", "acme.maild.health.v1", "maild-{node}")?;
     let publishing = Publisher::new(SigningKey::load(key)?, subject)
         .socket(socket)
         .every(Duration::from_secs(1))
-        .on_change(|ending| match ending {
+        .on_change(|result| match result {
             Ok(()) => eprintln!("health is being admitted"),
             Err(error) => eprintln!("{error}"),
         })
-        .spawn(move || match seen.lock().as_deref() {
+        .spawn(move || match last_round_for_check.lock().as_deref() {
             Ok((health, at)) if at.elapsed() < STUCK_AFTER => health.clone(),
             _ => Health::failed("delivery is stuck"),
         })?;
 
-    // All is set up, so this is the moment that the receipt speaks of. A daemon that cannot write it has not started.
+    // Write the startup receipt only now that everything is set up. If that fails, the start has failed.
     let started = Receipt::of_self("maild", "1.0.0")?;
     started.write(&receipt)?;
 
@@ -56,14 +58,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             Err(error) => Health::degraded(format!("cannot deliver from {}: {error}", spool.display())),
         };
         let mut last = last_round.lock().map_err(|_| "the check has panicked")?;
-        if std::mem::replace(&mut *last, (health, Instant::now())).0 != last.0 {
+        let (last_health, _) = &*last;
+        let changed = health != *last_health;
+        *last = (health, Instant::now());
+        drop(last);
+        if changed {
             publishing.refresh();
         }
-        drop(last);
         std::thread::sleep(Duration::from_millis(200));
     }
 
-    // Only once nothing is left undone.
+    // Write the shutdown receipt only after the last of the work is done.
     deliver(&spool)?;
     Ok(started.stopped("SIGTERM")?.write(&receipt)?)
 }

@@ -1,3 +1,5 @@
+//! SHA-256 digests, and the forms in which they are written.
+
 use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 digest.
@@ -15,17 +17,17 @@ impl Digest {
         Self(Sha256::new().chain_update(domain).chain_update([0]).chain_update(bytes).finalize().into())
     }
 
-    /// For what is too large to hash at once.
+    /// Returns a hasher, for input that is too large to hash at once.
     pub fn hasher() -> Hasher {
         Hasher(Sha256::new())
     }
 
-    /// The digest as 64 lower-case hex digits.
+    /// Returns the digest as 64 lower-case hex digits.
     pub fn to_hex(self) -> String {
         hex::encode(self.0)
     }
 
-    /// `sha256-` and the hex digits, as statements and projections write a digest.
+    /// Returns `sha256-` and the hex digits, as statements and projections write a digest.
     pub fn to_tagged(self) -> String {
         format!("sha256-{}", self.to_hex())
     }
@@ -38,15 +40,17 @@ impl Digest {
     }
 }
 
-/// A digest in the making.
+/// Computes a [`Digest`] from input that comes in pieces.
 #[derive(Debug)]
 pub struct Hasher(Sha256);
 
 impl Hasher {
+    /// Adds the next piece of input.
     pub fn update(&mut self, bytes: &[u8]) {
         self.0.update(bytes);
     }
 
+    /// Returns the digest of all the input.
     pub fn finish(self) -> Digest {
         Digest(self.0.finalize().into())
     }

@@ -1,4 +1,4 @@
-//! Ed25519 keys, in the forms that people have them in. No error repeats its input, which may be a secret.
+//! Ed25519 keys, and the text formats that they are read from. No error repeats its input, which may be a secret.
 
 use std::{fmt, str::FromStr};
 
@@ -38,11 +38,12 @@ pub enum KeyError {
 pub struct PublicKey(VerifyingKey);
 
 impl PublicKey {
+    /// Returns the 32 bytes of RFC 8032.
     pub fn as_bytes(&self) -> &[u8; 32] {
         self.0.as_bytes()
     }
 
-    /// As `openssl pkey -pubout` writes it.
+    /// Returns the key as PEM, as `openssl pkey -pubout` writes it.
     pub fn to_pem(&self) -> String {
         self.0.to_public_key_pem(LineEnding::LF).unwrap_or_default()
     }
@@ -52,12 +53,16 @@ impl PublicKey {
     }
 }
 
+/// Removes a byte order mark and surrounding white space.
 fn trim(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim()
 }
 
-/// YAML folds and indents lines, so white space means nothing, but for ending an OpenSSH key before its comment.
-fn unwrap_public(text: &str) -> Option<Vec<u8>> {
+/// Strips a public key's PEM or OpenSSH framing, and decodes the hex or base64 inside.
+///
+/// White space is ignored, because YAML folds and indents lines. The exception is in an OpenSSH line, where it ends the
+/// key and begins the comment.
+fn decode_public(text: &str) -> Option<Vec<u8>> {
     let pem = || text.strip_prefix("-----BEGIN PUBLIC KEY-----")?.strip_suffix("-----END PUBLIC KEY-----");
     let openssh =
         || text.strip_prefix("ssh-ed25519").filter(|rest| !rest.contains("ssh-ed25519 "))?.split_whitespace().next();
@@ -69,7 +74,7 @@ impl FromStr for PublicKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let bytes = unwrap_public(trim(text)).unwrap_or_default();
+        let bytes = decode_public(trim(text)).unwrap_or_default();
         let private = PrivateKeyInfoRef::try_from(&bytes[..]).is_ok() || bytes.starts_with(b"openssh-key-v1");
         if private || text.contains("PRIVATE") {
             return Err(KeyError::Private);
@@ -100,16 +105,17 @@ impl fmt::Debug for PublicKey {
 pub struct SigningKey(ed25519_dalek::SigningKey);
 
 impl SigningKey {
-    /// From the 32 secret bytes of RFC 8032.
+    /// Makes a key from the 32 secret bytes of RFC 8032.
     pub fn from_seed(seed: &[u8; 32]) -> Self {
         Self(ed25519_dalek::SigningKey::from_bytes(seed))
     }
 
+    /// Returns the matching public key.
     pub fn public(&self) -> PublicKey {
         PublicKey(self.0.verifying_key())
     }
 
-    /// PKCS#8, in its first version: OpenSSL 3.0 cannot read the second.
+    /// Returns the key as PEM, in version 1 of PKCS#8, because OpenSSL 3.0 cannot read version 2.
     pub fn to_pem(&self) -> Zeroizing<String> {
         KeypairBytes { secret_key: self.0.to_bytes(), public_key: None }
             .to_pkcs8_pem(LineEnding::LF)

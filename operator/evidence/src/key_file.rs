@@ -1,4 +1,4 @@
-//! Where keys come from: the system's randomness, and files.
+//! Generates keys, and loads them from files.
 
 use std::{
     fs::File,
@@ -11,10 +11,10 @@ use zeroize::Zeroizing;
 
 use crate::{KeyError, PublicKey, SigningKey};
 
-/// Far above any key, so that a large RSA key is still told what it is.
+/// The most of a file that is read. It is generous, so that even a large RSA key gets an error that says what it is.
 const MAX_BYTES: usize = 16 << 10;
 
-/// Why a file gave no key.
+/// Why no key could be loaded from a file.
 #[derive(Debug, thiserror::Error)]
 pub enum KeyFileError {
     #[error("cannot read the key {0:?}: {1}")]
@@ -26,6 +26,7 @@ pub enum KeyFileError {
 }
 
 fn load<K: FromStr<Err = KeyError>>(path: &Path) -> Result<K, KeyFileError> {
+    // The other errors repeat the path, so catch a private key that was pasted in its place.
     if path.to_string_lossy().parse::<PublicKey>() == Err(KeyError::Private) && !path.exists() {
         return Err(KeyFileError::NotAPath);
     }
@@ -36,19 +37,21 @@ fn load<K: FromStr<Err = KeyError>>(path: &Path) -> Result<K, KeyFileError> {
 }
 
 impl SigningKey {
-    /// A new key, from the system's randomness.
+    /// Generates a new key from the system's randomness.
     pub fn generate() -> io::Result<Self> {
         let mut seed = Zeroizing::new([0; 32]);
         getrandom::fill(&mut *seed)?;
         Ok(Self::from_seed(&seed))
     }
 
+    /// Loads a private key from a file, as PKCS#8 PEM or in OpenSSH's format.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, KeyFileError> {
         load(path.as_ref())
     }
 }
 
 impl PublicKey {
+    /// Loads a public key from a file, as PEM, an OpenSSH line, base64 or hex.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, KeyFileError> {
         load(path.as_ref())
     }

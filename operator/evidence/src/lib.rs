@@ -1,8 +1,8 @@
 //! Signed health for a host daemon, and the other formats of nodevouch's evidence. This crate knows nothing of
 //! Kubernetes.
 //!
-//! A daemon signs what it says of its own health, and sends that to the reporter on its node. It counts only under the
-//! key that a TrustBinding names. Make a key with `nodevouch keygen`, and then:
+//! A daemon signs what it says of its own health, and sends that to the reporter on its node. A statement counts only
+//! if it is signed by the key that a TrustBinding names. Make a key with `nodevouch keygen`, and then:
 //!
 //! ```
 //! use nodevouch_evidence::{Health, Publisher, SigningKey, Subject};
@@ -15,7 +15,7 @@
 //! let publishing = Publisher::new(SigningKey::load(key_file)?, subject).spawn(|| {
 //!     if queue_is_moving() { Health::active() } else { Health::degraded("the queue is stuck") }
 //! })?;
-//! // Serve. It publishes from a thread of its own, for as long as `publishing` lives.
+//! // Serve. The publisher runs on a thread of its own, for as long as `publishing` lives.
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

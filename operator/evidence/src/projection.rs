@@ -1,5 +1,5 @@
-//! The outward projection: a reporter's signed word, for consumers outside the cluster, that it admitted a statement.
-//! It has no slot for the statement's detail.
+//! The outward projection: a reporter's signed record, for consumers outside the cluster, that it admitted a statement.
+//! A projection has no field for the statement's detail.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +13,11 @@ const SIGNATURE_DOMAIN: &str = "idunn.service-identity.signature.v1";
 const PURPOSE: &str = "idunn.authenticated-provider-health-projection.v1";
 const SIGNER_DOMAIN: &str = "idunn.service-identity.id.v1";
 const PROJECTOR: &str = "idunn-daemon";
-/// How far the node's clock may be ahead of the consumer's. It is also how much longer that makes a projection live.
+/// How far the node's clock may be ahead of the consumer's. Such a clock makes a projection outlive its expiry by as
+/// much.
 const SKEW_MS: u64 = 30_000;
 
-/// The 28 slots, in their order. Times are Unix milliseconds.
+/// A projection. Its 28 fields are encoded as an array, so their order must not change. Times are Unix milliseconds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Projection {
     schema: String,
@@ -49,7 +50,7 @@ pub struct Projection {
     pub expires: u64,
 }
 
-/// How a statement was admitted.
+/// When a statement was admitted, under which binding, and until when it holds. Times are Unix milliseconds.
 #[derive(Clone, Debug)]
 pub struct Admission {
     pub admitted: u64,
@@ -77,15 +78,17 @@ pub enum Rejection {
     FromTheFuture,
 }
 
+/// Returns the id by which a projection names the reporter's key.
 fn signer_id(key: &PublicKey) -> String {
     Digest::in_domain(SIGNER_DOMAIN, key.as_bytes()).to_hex()
 }
 
 impl Projection {
-    /// Unsigned.
+    /// Makes an unsigned projection of an admitted statement.
     pub fn new(statement: &Received, admission: Admission) -> Self {
         let claims = statement.claims();
-        let (subject, release) = (&claims.subject, claims.release.as_ref());
+        let subject = &claims.subject;
+        let release = claims.release.as_ref();
         Self {
             schema: SCHEMA.into(),
             id: format!("provider-health:{}", Digest::in_domain(&subject.daemon, subject.contract.as_bytes()).to_hex()),
@@ -118,31 +121,37 @@ impl Projection {
         }
     }
 
-    /// What the daemon stated.
+    /// Returns the state that the daemon stated.
     pub fn state(&self) -> State {
         self.state.parse().unwrap_or(State::Failed)
     }
 
-    /// Gives the bytes to serve. `incarnation` and `sequence` are the projector's own.
+    /// Signs the projection, and returns the bytes to serve. `incarnation` and `sequence` are the signer's own, and not
+    /// the statement's.
     pub fn sign(mut self, key: &SigningKey, now: u64, incarnation: &str, sequence: u64) -> Vec<u8> {
-        (self.evaluated, self.projector_signer_id) = (now, signer_id(&key.public()));
-        (self.projector_incarnation, self.projector_sequence) = (incarnation.into(), sequence);
+        self.evaluated = now;
+        self.projector_signer_id = signer_id(&key.public());
+        self.projector_incarnation = incarnation.into();
+        self.projector_sequence = sequence;
         self.signature.clear();
-        self.signature = key.sign(&wire::frame(SIGNATURE_DOMAIN, PURPOSE, &self));
+        self.signature = key.sign(&wire::signed_bytes(SIGNATURE_DOMAIN, PURPOSE, &self));
         wire::encode(&self)
     }
 
-    /// Gives the projection if the pinned `key` signed it, for this daemon and contract, and it holds at `now`. The
+    /// Returns the projection if the pinned `key` signed it, for this daemon and contract, and it holds at `now`. The
     /// daemon is healthy only if its [`Self::state`] is also active.
     pub fn verify(bytes: &[u8], key: &PublicKey, daemon: &str, contract: &str, now: u64) -> Result<Self, Rejection> {
-        let decoded = Some(bytes).filter(|bytes| bytes.len() <= MAX_FRAME).map(wire::decode_canonical::<Self>);
-        let mut projection = decoded.and_then(Result::ok).filter(Self::is_sound).ok_or(Rejection::Malformed)?;
+        if bytes.len() > MAX_FRAME {
+            return Err(Rejection::Malformed);
+        }
+        let mut projection: Self =
+            wire::decode_canonical(bytes).ok().filter(Self::is_well_formed).ok_or(Rejection::Malformed)?;
         let signature = std::mem::take(&mut projection.signature);
         if projection.projector_signer_id != signer_id(key) {
             Err(Rejection::WrongKey)
-        } else if !key.verifies(&wire::frame(SIGNATURE_DOMAIN, PURPOSE, &projection), &signature) {
+        } else if !key.verifies(&wire::signed_bytes(SIGNATURE_DOMAIN, PURPOSE, &projection), &signature) {
             Err(Rejection::BadSignature)
-        } else if (&*projection.daemon, &*projection.contract) != (daemon, contract) {
+        } else if projection.daemon != daemon || projection.contract != contract {
             Err(Rejection::WrongSubject)
         } else if now >= projection.expires {
             Err(Rejection::Expired)
@@ -153,7 +162,7 @@ impl Projection {
         }
     }
 
-    fn is_sound(&self) -> bool {
+    fn is_well_formed(&self) -> bool {
         self.schema == SCHEMA
             && self.algorithm == ALGORITHM
             && !self.private_state_exposed

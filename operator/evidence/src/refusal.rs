@@ -1,5 +1,8 @@
+//! The reasons for which a reporter refuses a statement.
+
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
+/// Declares [`Refusal`] from rows of `Name: "explanation",`, so that no refusal can lack its explanation.
 macro_rules! refusals {
     ($($name:ident: $why:literal,)+) => {
         /// Why a statement does not count. It displays as the reporter's answer on the socket, which is its name.
@@ -10,7 +13,7 @@ macro_rules! refusals {
         }
 
         impl Refusal {
-            /// A clause in which "it" is the statement.
+            /// Explains the refusal, in a clause in which "it" means the statement.
             pub fn explain(self) -> &'static str {
                 match self {
                     $(Self::$name => $why,)+
@@ -22,7 +25,7 @@ macro_rules! refusals {
 
 impl std::error::Error for Refusal {}
 
-// In the order in which they are tested for.
+// Listed in the order in which a statement is tested for them.
 refusals! {
     TooLarge: "it is over the limit of size",
     Truncated: "it ends before its stated length",

@@ -1,5 +1,7 @@
 //! A statement: what a daemon says of its own health, under its own key.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use strum::{Display, EnumString, IntoStaticStr};
@@ -28,12 +30,13 @@ fn require(holds: bool, field: &'static str, must: &'static str) -> Result<(), I
     if holds { Ok(()) } else { Err(InvalidField { field, must }) }
 }
 
-pub(crate) fn identifier(field: &'static str, text: &str) -> Result<(), InvalidField> {
+/// Checks that `text` is a valid id or name. `field` is for the error.
+pub(crate) fn validate_identifier(field: &'static str, text: &str) -> Result<(), InvalidField> {
     let holds = !text.trim().is_empty() && text.len() <= MAX_IDENTIFIER && !text.contains(char::is_control);
     require(holds, field, "be at most 256 bytes, not blank, and free of control characters")
 }
 
-/// Whom a statement is about. A TrustBinding names the same three.
+/// The daemon that a statement is about. Its TrustBinding must name the same three values.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
     pub daemon: String,
@@ -44,20 +47,21 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// Makes a subject. Each value must be at most 256 bytes, not blank, and free of control characters.
     pub fn new(daemon: &str, contract: &str, runtime: &str) -> Result<Self, InvalidField> {
         let subject = Self { daemon: daemon.into(), contract: contract.into(), runtime: runtime.into() };
         subject.validate().map(|()| subject)
     }
 
     fn validate(&self) -> Result<(), InvalidField> {
-        identifier("daemon id", &self.daemon)?;
-        identifier("health contract", &self.contract)?;
-        identifier("source runtime", &self.runtime)
+        validate_identifier("daemon id", &self.daemon)?;
+        validate_identifier("health contract", &self.contract)?;
+        validate_identifier("source runtime", &self.runtime)
     }
 }
 
-/// Only `Active` is Verified. Ordered from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, IntoStaticStr)]
+/// A daemon's state of health. Only `Active` is Verified. States compare from worst to best, so `min` picks the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum State {
     Failed,
@@ -66,7 +70,25 @@ pub enum State {
     Active,
 }
 
-/// The build that is speaking.
+impl Ord for State {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |state: &Self| match state {
+            Self::Failed => 0,
+            Self::Degraded => 1,
+            Self::Warming => 2,
+            Self::Active => 3,
+        };
+        u8::cmp(&rank(self), &rank(other))
+    }
+}
+
+impl PartialOrd for State {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The build of the daemon that makes a statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Release {
     pub id: String,
@@ -77,13 +99,14 @@ pub struct Release {
 }
 
 impl Release {
+    /// Makes a release, and checks the form of each value.
     pub fn new(id: &str, witness: &str, commit: &str) -> Result<Self, InvalidField> {
         let release = Self { id: id.into(), witness: witness.into(), commit: commit.into() };
         release.validate().map(|()| release)
     }
 
     fn validate(&self) -> Result<(), InvalidField> {
-        identifier("release id", &self.id)?;
+        validate_identifier("release id", &self.id)?;
         let digest = Digest::from_tagged(&self.witness).is_some();
         require(digest, "release witness", "be sha256- and 64 lower-case hex digits")?;
         let commit = self.commit.len() == 40 && self.commit.bytes().all(|digit| digit.is_ascii_hexdigit());
@@ -108,9 +131,9 @@ pub struct Statement {
     pub deployment: Option<String>,
 }
 
-/// The 17 slots, in their order.
+/// A statement as it is sent. Its 17 fields are encoded as an array, so their order must not change.
 #[derive(Serialize, Deserialize)]
-struct Slots<'a> {
+struct WireStatement<'a> {
     schema: &'a str,
     daemon: &'a str,
     contract: &'a str,
@@ -131,18 +154,19 @@ struct Slots<'a> {
 }
 
 impl PublicKey {
-    /// What a statement calls this key.
+    /// Returns the id by which a statement names this key.
     pub fn signer_id(&self) -> String {
         Digest::in_domain(SIGNER_DOMAIN, self.as_bytes()).to_hex()
     }
 }
 
 impl Statement {
-    /// Gives the bytes to send.
+    /// Validates and signs the statement, and returns the bytes to send.
     pub fn sign(&self, key: &SigningKey) -> Result<Vec<u8>, InvalidField> {
         self.validate()?;
-        let (release, signer) = (self.release.as_ref(), key.public().signer_id());
-        let mut slots = Slots {
+        let release = self.release.as_ref();
+        let signer = key.public().signer_id();
+        let mut fields = WireStatement {
             schema: SCHEMA,
             daemon: &self.subject.daemon,
             contract: &self.subject.contract,
@@ -161,17 +185,22 @@ impl Statement {
             signature: Some(ByteBuf::new()),
             private_state_exposed: false,
         };
-        slots.signature = Some(key.sign(&wire::frame(SIGNATURE_DOMAIN, SCHEMA, &slots)).into());
-        Ok(wire::encode(&slots))
+        fields.signature = Some(key.sign(&wire::signed_bytes(SIGNATURE_DOMAIN, SCHEMA, &fields)).into());
+        Ok(wire::encode(&fields))
     }
 
     fn validate(&self) -> Result<(), InvalidField> {
         self.subject.validate()?;
         require(self.detail.len() <= MAX_DETAIL, "detail", "be at most 512 bytes")?;
-        identifier("incarnation", &self.incarnation)?;
+        validate_identifier("incarnation", &self.incarnation)?;
         require(self.sequence > 0, "sequence", "start from 1")?;
-        self.release.iter().try_for_each(Release::validate)?;
-        self.deployment.iter().try_for_each(|deployment| identifier("deployment id", deployment))
+        if let Some(release) = &self.release {
+            release.validate()?;
+        }
+        if let Some(deployment) = &self.deployment {
+            validate_identifier("deployment id", deployment)?;
+        }
+        Ok(())
     }
 }
 
@@ -185,7 +214,8 @@ pub struct Received {
     bytes: Vec<u8>,
 }
 
-/// Idunn writes a schema's id with or without its version.
+/// Returns why a schema's id is refused, or `None` for that of a signed statement. Idunn writes an id with or without
+/// its version.
 pub(crate) fn refuse_schema(schema: &str) -> Option<Refusal> {
     match schema.strip_suffix(".v1").unwrap_or(schema) {
         UNSIGNED_SCHEMA => Some(Refusal::UnsignedDiagnostic),
@@ -194,6 +224,7 @@ pub(crate) fn refuse_schema(schema: &str) -> Option<Refusal> {
 }
 
 impl Received {
+    /// Decodes a statement, and checks its form but not its signature.
     pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
         if bytes.len() > MAX_FRAME {
             return Err(Refusal::TooLarge);
@@ -201,8 +232,8 @@ impl Received {
         if let Some(other) = wire::leading_strings(bytes).next().filter(|schema| *schema != SCHEMA) {
             return Err(refuse_schema(other).unwrap_or(Refusal::WrongSchema));
         }
-        let mut slots: Slots = wire::decode_canonical(bytes)?;
-        let release = match (slots.release, slots.witness, slots.commit) {
+        let mut fields: WireStatement = wire::decode_canonical(bytes)?;
+        let release = match (fields.release, fields.witness, fields.commit) {
             (Some(id), Some(witness), Some(commit)) => {
                 Some(Release { id: id.into(), witness: witness.into(), commit: commit.into() })
             }
@@ -211,42 +242,44 @@ impl Received {
         };
         let claims = Statement {
             subject: Subject {
-                daemon: slots.daemon.into(),
-                contract: slots.contract.into(),
-                runtime: slots.runtime.into(),
+                daemon: fields.daemon.into(),
+                contract: fields.contract.into(),
+                runtime: fields.runtime.into(),
             },
-            state: slots.state.parse().map_err(|_| Refusal::InvalidField)?,
-            detail: slots.detail.into(),
-            incarnation: slots.incarnation.into(),
-            sequence: slots.sequence,
-            observed: slots.observed,
+            state: fields.state.parse().map_err(|_| Refusal::InvalidField)?,
+            detail: fields.detail.into(),
+            incarnation: fields.incarnation.into(),
+            sequence: fields.sequence,
+            observed: fields.observed,
             release,
-            deployment: slots.deployment.map(Into::into),
+            deployment: fields.deployment.map(Into::into),
         };
-        if slots.private_state_exposed || claims.validate().is_err() {
+        if fields.private_state_exposed || claims.validate().is_err() {
             return Err(Refusal::InvalidField);
         }
-        let signature = slots.signature.replace(ByteBuf::new());
-        let signature = signature.filter(|signature| !signature.is_empty() && slots.algorithm == ALGORITHM);
+        // The signature covers the statement with an empty signature in its place.
+        let signature = fields.signature.replace(ByteBuf::new());
+        let signature = signature.filter(|signature| !signature.is_empty() && fields.algorithm == ALGORITHM);
         Ok(Self {
             claims,
-            signer_id: slots.signer.into(),
+            signer_id: fields.signer.into(),
             signature: signature.ok_or(Refusal::Unsigned)?,
-            signed: wire::frame(SIGNATURE_DOMAIN, SCHEMA, &slots),
+            signed: wire::signed_bytes(SIGNATURE_DOMAIN, SCHEMA, &fields),
             bytes: bytes.to_vec(),
         })
     }
 
-    /// The daemon id in bytes that may not decode, so that their refusal can be shown to the right people.
+    /// Returns the daemon id in `bytes` even if they do not decode, so that a refusal can be reported for that daemon.
     pub fn daemon_in(bytes: &[u8]) -> Option<&str> {
         wire::leading_strings(bytes).nth(1)
     }
 
-    /// What it says, which anyone could have written until [`Self::is_signed_by`] says otherwise.
+    /// Returns what the statement says. Anyone could have written it, unless [`Self::is_signed_by`] says otherwise.
     pub fn claims(&self) -> &Statement {
         &self.claims
     }
 
+    /// Returns the id of the key that the statement claims to be signed by.
     pub fn signer_id(&self) -> &str {
         &self.signer_id
     }
@@ -256,16 +289,17 @@ impl Received {
         key.verifies(&self.signed, &self.signature)
     }
 
-    /// The bytes that the signature covers, and the signature.
+    /// Returns the bytes that the signature covers, and the signature.
     pub fn signed_parts(&self) -> (&[u8], &[u8]) {
         (&self.signed, &self.signature)
     }
 
-    /// As it was sent.
+    /// Returns the statement as it was sent.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
+    /// Returns the digest of [`Self::bytes`].
     pub fn digest(&self) -> Digest {
         Digest::of(&self.bytes)
     }

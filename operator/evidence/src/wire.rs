@@ -1,4 +1,4 @@
-//! What statements and projections share: one encoding for one value, and the frame that a signature covers.
+//! The canonical MessagePack encoding of statements and projections, and the bytes that their signatures cover.
 
 use std::io::ErrorKind;
 
@@ -10,12 +10,13 @@ use crate::Refusal;
 pub(crate) const ALGORITHM: &str = "ed25519";
 const MAX_DEPTH: usize = 16;
 
-/// A struct becomes an array, and every value takes its shortest form.
+/// Encodes canonically: a struct becomes an array, and every value takes its shortest form.
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     // Strings, integers and bytes always serialize.
     rmp_serde::to_vec(value).unwrap_or_default()
 }
 
+/// Decodes any MessagePack form of a value, within a limit on nesting.
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Refusal> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
     reader.set_max_depth(MAX_DEPTH);
@@ -27,12 +28,13 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Refus
     })
 }
 
-/// Refuses any spelling but the one that [`encode`] gives, so that equal values have equal digests.
+/// Decodes only the form that [`encode`] gives, so that equal values have equal digests.
 pub(crate) fn decode_canonical<'a, T: Deserialize<'a> + Serialize>(bytes: &'a [u8]) -> Result<T, Refusal> {
-    Some(decode(bytes)?).filter(|value| encode(value) == bytes).ok_or(Refusal::NonCanonical)
+    let value = decode(bytes)?;
+    if encode(&value) == bytes { Ok(value) } else { Err(Refusal::NonCanonical) }
 }
 
-/// The items of an array, for as long as they are strings.
+/// Returns the items of an encoded array, up to the first that is not a string.
 pub(crate) fn leading_strings(mut bytes: &[u8]) -> impl Iterator<Item = &str> {
     let items = rmp::decode::read_array_len(&mut bytes).unwrap_or(0);
     (0..items).map_while(move |_| {
@@ -42,9 +44,10 @@ pub(crate) fn leading_strings(mut bytes: &[u8]) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The bytes that are signed.
-pub(crate) fn frame(domain: &str, purpose: &str, unsigned: &impl Serialize) -> Vec<u8> {
-    let (purpose, unsigned) = (purpose.as_bytes(), encode(unsigned));
+/// Returns the bytes to sign: the domain, a NUL, and then the purpose and the value, each after its 64-bit length.
+pub(crate) fn signed_bytes(domain: &str, purpose: &str, unsigned: &impl Serialize) -> Vec<u8> {
+    let purpose = purpose.as_bytes();
+    let unsigned = encode(unsigned);
     let length = |bytes: &[u8]| (bytes.len() as u64).to_be_bytes();
     [domain.as_bytes(), &[0], &length(purpose), purpose, &length(&unsigned), &unsigned].concat()
 }

@@ -17,34 +17,34 @@ pub use background::Publishing;
 use self::link::Link;
 use crate::{
     InvalidField, Refusal, Release, SOCKET, SigningKey, State, Statement, Subject,
-    statement::{MAX_DETAIL, identifier},
+    statement::{MAX_DETAIL, validate_identifier},
 };
 
 /// The result of one check.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Health {
     pub state: State,
-    /// For whoever is on the node, which it never leaves. It is cut to 512 bytes.
+    /// Free text for a person on the node. It never leaves the node, and is cut to 512 bytes.
     pub detail: String,
 }
 
 impl Health {
-    /// Serving. This alone is Verified.
+    /// The daemon is serving. Only this state is Verified.
     pub fn active() -> Self {
         Self { state: State::Active, detail: String::new() }
     }
 
-    /// Not serving yet, and nothing is wrong. This is Unknown.
+    /// The daemon is not serving yet, and nothing is wrong. The verdict is Unknown.
     pub fn warming(detail: impl Into<String>) -> Self {
         Self { state: State::Warming, detail: detail.into() }
     }
 
-    /// Serving, but not as the contract promises. This is Failed.
+    /// The daemon is serving, but not as its contract promises. The verdict is Failed.
     pub fn degraded(detail: impl Into<String>) -> Self {
         Self { state: State::Degraded, detail: detail.into() }
     }
 
-    /// Not serving. This is Failed.
+    /// The daemon is not serving. The verdict is Failed.
     pub fn failed(detail: impl Into<String>) -> Self {
         Self { state: State::Failed, detail: detail.into() }
     }
@@ -64,7 +64,7 @@ pub enum PublishError {
     Randomness(io::Error),
 }
 
-type Observer = Box<dyn FnMut(Result<(), &PublishError>) + Send>;
+type OnChange = Box<dyn FnMut(Result<(), &PublishError>) + Send>;
 
 /// Signs a daemon's health, and sends it to the reporter on its node. Use one for each subject: the first statement of
 /// a second publisher retires the first for good.
@@ -75,14 +75,14 @@ pub struct Publisher {
     deployment: Option<String>,
     socket: PathBuf,
     every: Duration,
-    on_change: Observer,
+    on_change: OnChange,
     incarnation: Option<String>,
     sequence: u64,
     link: Option<Link>,
 }
 
 impl Publisher {
-    /// `{node}` in the subject's runtime stands for the Node's name, as it does in a TrustBinding.
+    /// Makes a publisher. `{node}` in the subject's runtime stands for the Node's name, as it does in a TrustBinding.
     pub fn new(key: SigningKey, subject: Subject) -> Self {
         Self {
             key,
@@ -98,29 +98,30 @@ impl Publisher {
         }
     }
 
-    /// How often to check and publish: 10 s by default. A third of the binding's `maxSilence` or less is right.
+    /// Sets how often to check and publish: 10 s by default. Use a third of the binding's `maxSilence`, or less.
     pub fn every(self, every: Duration) -> Self {
         Self { every, ..self }
     }
 
-    /// In place of [`SOCKET`].
+    /// Sets the path of the reporter's socket: [`SOCKET`] by default.
     pub fn socket(self, path: impl Into<PathBuf>) -> Self {
         Self { socket: path.into(), ..self }
     }
 
-    /// For a binding that lists `releases`.
+    /// Sets the release that statements name, for a binding that lists `releases`.
     pub fn release(self, release: Release) -> Self {
         Self { release: Some(release), ..self }
     }
 
-    /// For a binding whose entry for that release has a `deployment`.
+    /// Sets the deployment that statements name, for a binding whose entry for that release has a `deployment`.
     pub fn deployment(self, id: &str) -> Result<Self, InvalidField> {
-        identifier("deployment id", id).map(|()| Self { deployment: Some(id.into()), ..self })
+        validate_identifier("deployment id", id).map(|()| Self { deployment: Some(id.into()), ..self })
     }
 
-    /// Is told how the first attempt ended, and after that only of an ending that differs from the last. Log it.
-    pub fn on_change(self, observer: impl FnMut(Result<(), &PublishError>) + Send + 'static) -> Self {
-        Self { on_change: Box::new(observer), ..self }
+    /// Sets a callback, meant for logging. It gets the result of the first attempt to publish, and then each result
+    /// that differs from the one before.
+    pub fn on_change(self, callback: impl FnMut(Result<(), &PublishError>) + Send + 'static) -> Self {
+        Self { on_change: Box::new(callback), ..self }
     }
 
     /// Checks and publishes once, on this thread, which waits a few seconds if the reporter is frozen. If there is no
@@ -129,11 +130,14 @@ impl Publisher {
         self.publish(|| Some(check()))
     }
 
-    /// Sends nothing if the check gives nothing.
+    /// Connects if need be, runs `check`, and sends its result. It sends nothing if `check` returns `None`.
     fn publish(&mut self, check: impl FnOnce() -> Option<Health>) -> Result<(), PublishError> {
         let unreachable = |error| PublishError::Unreachable(self.socket.clone(), error);
-        let open = self.link.take().and_then(|mut link| link.is_open().then_some(link));
-        let mut link = open.map_or_else(|| Link::open(&self.socket, &self.subject.runtime), Ok).map_err(unreachable)?;
+        let still_open = self.link.take().and_then(|mut link| link.is_open().then_some(link));
+        let mut link = match still_open {
+            Some(link) => link,
+            None => Link::open(&self.socket, &self.subject.runtime).map_err(unreachable)?,
+        };
         let incarnation = match &self.incarnation {
             Some(incarnation) => incarnation,
             None => self.incarnation.insert(random_id().map_err(PublishError::Randomness)?),

@@ -6,7 +6,8 @@
 //! # #[cfg(all(feature = "io", target_os = "linux"))] {
 //! use nodevouch_evidence::receipt::Receipt;
 //!
-//! # let directory = tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir()?;
+//! # use std::os::unix::fs::PermissionsExt;
+//! # let directory = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
 //! # let path = directory.path().join("active.json");
 //! // Once the daemon is serving. Treat an error as a failure to start.
 //! let started = Receipt::of_self("maild", "1.4.2")?;
@@ -17,7 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Besides its own two schemas, this reads the two of the qinglong project, whose design they follow.
+//! Besides its own two schemas, this module reads the two of the qinglong project, whose design they follow.
 
 #[cfg(all(feature = "io", target_os = "linux"))]
 mod observe;
@@ -38,21 +39,24 @@ pub const MAX_BYTES: usize = 4096;
 const ACTIVE: &str = "active.json";
 const STOPPED: &str = "stopped.json";
 
+/// A startup or a shutdown receipt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Receipt {
     pub name: Name,
-    /// In lower case, with hyphens.
+    /// The kernel's boot id, in lower case and with hyphens.
     pub boot_id: String,
     /// When the event happened, as time since boot with suspension included.
     pub boot_age_ms: u64,
     pub process_id: u32,
+    /// When the process started, in clock ticks since boot. It tells the process from a later one with the same id.
     pub process_start_ticks: u64,
     pub event: Event,
-    /// In hex.
+    /// The receipt's own `sha256`, in hex.
     pub digest: String,
 }
 
+/// What a receipt calls its daemon.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Name {
     Daemon(String),
@@ -60,12 +64,14 @@ pub enum Name {
     Instance(String),
 }
 
+/// What a receipt records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     Started { author: Author, executable: String, version: String },
     Stopped { signal: String, startup_digest: String },
 }
 
+/// Who wrote a startup receipt: the daemon itself, or a hook of its unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Author {
@@ -76,23 +82,27 @@ pub enum Author {
 impl Receipt {
     /// Whether this is the shutdown receipt of that very start.
     pub fn ends(&self, startup: &Self) -> bool {
-        let process = |of: &Self| (of.boot_id.clone(), of.process_id, of.process_start_ticks);
-        matches!((&self.event, &startup.event), (Event::Stopped { startup_digest, .. }, Event::Started { .. }) if *startup_digest == startup.digest)
-            && process(self) == process(startup)
+        let (Event::Stopped { startup_digest, .. }, Event::Started { .. }) = (&self.event, &startup.event) else {
+            return false;
+        };
+        *startup_digest == startup.digest
+            && self.boot_id == startup.boot_id
+            && self.process_id == startup.process_id
+            && self.process_start_ticks == startup.process_start_ticks
             && self.boot_age_ms > startup.boot_age_ms
     }
 }
 
-fn with_ending(path: &Path, from: &str, to: &str) -> Option<PathBuf> {
+fn replace_suffix(path: &Path, from: &str, to: &str) -> Option<PathBuf> {
     Some(path.with_file_name(format!("{}{to}", path.file_name()?.to_str()?.strip_suffix(from)?)))
 }
 
-/// Where the shutdown receipt of a startup receipt is. Only a name that ends in `active.json` has one.
+/// Returns the path of a startup receipt's shutdown receipt. `None` unless the name ends in `active.json`.
 pub fn stopped_path(active: &Path) -> Option<PathBuf> {
-    with_ending(active, ACTIVE, STOPPED)
+    replace_suffix(active, ACTIVE, STOPPED)
 }
 
-/// The reverse of [`stopped_path`].
+/// Returns the path of a shutdown receipt's startup receipt. `None` unless the name ends in `stopped.json`.
 pub fn active_path(stopped: &Path) -> Option<PathBuf> {
-    with_ending(stopped, STOPPED, ACTIVE)
+    replace_suffix(stopped, STOPPED, ACTIVE)
 }

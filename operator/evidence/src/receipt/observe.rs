@@ -1,4 +1,4 @@
-//! Makes receipts from what the kernel says. It needs nothing that `ProcSubset=pid` hides but the boot id.
+//! Makes receipts from what the kernel says. Of all that is read here, `ProcSubset=pid` hides only the boot id.
 
 use std::{env, fs, io, path::PathBuf, time::Duration};
 
@@ -6,9 +6,9 @@ use procfs::{FromRead, process::Stat};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Author, Event, Flaw, Name, Receipt, schema};
-use crate::{InvalidField, statement::identifier};
+use crate::{InvalidField, statement::validate_identifier};
 
-/// Where a unit that hides `/proc/sys` gives the boot id: `Environment=NODEVOUCH_BOOT_ID=%b`.
+/// The variable in which a unit that hides `/proc/sys` gives the boot id: `Environment=NODEVOUCH_BOOT_ID=%b`.
 pub const BOOT_ID_VARIABLE: &str = "NODEVOUCH_BOOT_ID";
 
 /// Why no receipt was written. The one that was there before is untouched.
@@ -46,29 +46,39 @@ fn start_ticks(pid: u32) -> io::Result<u64> {
 }
 
 impl Receipt {
-    /// Says that this process is serving, as of now.
+    /// Makes a startup receipt which says that this process is serving, as of now.
     pub fn of_self(daemon: &str, version: &str) -> Result<Self, WriteError> {
         Self::observe(std::process::id(), Author::Daemon, daemon, version)
     }
 
-    /// For a hook: says that another process has started, as of now.
+    /// Makes a startup receipt which says that another process has started, as of now. It is for a hook.
     pub fn of_process(pid: u32, daemon: &str, version: &str) -> Result<Self, WriteError> {
         Self::observe(pid, Author::Hook, daemon, version)
     }
 
     fn observe(process_id: u32, author: Author, daemon: &str, version: &str) -> Result<Self, WriteError> {
-        identifier("daemon's name", daemon)?;
+        validate_identifier("daemon's name", daemon)?;
         let unreadable = |error| WriteError::Process(process_id, error);
         let process_start_ticks = start_ticks(process_id).map_err(unreadable)?;
         let executable = fs::read_link(format!("/proc/{process_id}/exe")).map_err(unreadable)?;
         let event = Event::Started { author, executable: executable.to_string_lossy().into(), version: version.into() };
-        let (name, boot_id, digest) = (Name::Daemon(daemon.into()), this_boot()?, String::new());
-        Self { name, boot_id, boot_age_ms: boot_age_ms(), process_id, process_start_ticks, event, digest }.sealed()
+        let name = Name::Daemon(daemon.into());
+        let boot_id = this_boot()?;
+        Self {
+            name,
+            boot_id,
+            boot_age_ms: boot_age_ms(),
+            process_id,
+            process_start_ticks,
+            event,
+            digest: String::new(),
+        }
+        .sealed()
     }
 
-    /// The shutdown receipt that ends this startup receipt, as of now. `signal` is what asked for the stop.
+    /// Makes the shutdown receipt that ends this startup receipt, as of now. `signal` is what asked for the stop.
     pub fn stopped(&self, signal: &str) -> Result<Self, WriteError> {
-        identifier("signal", signal)?;
+        validate_identifier("signal", signal)?;
         if !matches!(self.event, Event::Started { .. }) || self.boot_id != this_boot()? {
             return Err(WriteError::NotStarted);
         }
@@ -77,7 +87,7 @@ impl Receipt {
         Self { event, boot_age_ms: boot_age_ms().max(self.boot_age_ms.saturating_add(1)), ..self.clone() }.sealed()
     }
 
-    /// With its digest, and known to be one that a reader will take.
+    /// Encodes the receipt and parses it again. That fills in its digest, and shows that a reader will accept it.
     fn sealed(self) -> Result<Self, WriteError> {
         Ok(Self::parse(&self.encode())?)
     }

@@ -13,26 +13,30 @@ use crate::Digest;
 
 struct Schema {
     id: &'static str,
+    /// The domain of the receipt's digest.
     domain: &'static str,
-    /// In the order in which the digest covers them. `sha256` follows.
+    /// The keys, in the order in which the digest covers them. `sha256` follows them.
     keys: &'static [(&'static str, Role)],
 }
 
+/// What a key's value means.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    Id,
-    One,
+    SchemaId,
+    /// Must be 1.
+    SchemaVersion,
     Daemon,
     Instance,
     Author,
-    Boot,
-    Age,
+    BootId,
+    BootAge,
     Pid,
     Ticks,
     Executable,
     Version,
     Signal,
-    Startup,
+    StartupDigest,
+    /// Must be `stopped`.
     StopResult,
     /// A string that only the digest cares about.
     Other,
@@ -48,40 +52,42 @@ const SCHEMAS: [Schema; 4] = {
             id: "nodevouch/startup-receipt@v1",
             domain: "nodevouch.startup-receipt.v1",
             keys: &[
-                ("schema", Id), ("daemon", Daemon), ("author", Author), ("bootId", Boot), ("activeBootAgeMs", Age),
-                ("processId", Pid), ("processStartTicks", Ticks), ("executable", Executable), ("version", Version),
+                ("schema", SchemaId), ("daemon", Daemon), ("author", Author), ("bootId", BootId),
+                ("activeBootAgeMs", BootAge), ("processId", Pid), ("processStartTicks", Ticks),
+                ("executable", Executable), ("version", Version),
             ],
         },
         Schema {
             id: "nodevouch/shutdown-receipt@v1",
             domain: "nodevouch.shutdown-receipt.v1",
             keys: &[
-                ("schema", Id), ("daemon", Daemon), ("signal", Signal), ("startupReceiptDigest", Startup),
-                ("bootId", Boot), ("stoppedBootAgeMs", Age), ("processId", Pid), ("processStartTicks", Ticks),
+                ("schema", SchemaId), ("daemon", Daemon), ("signal", Signal), ("startupReceiptDigest", StartupDigest),
+                ("bootId", BootId), ("stoppedBootAgeMs", BootAge), ("processId", Pid), ("processStartTicks", Ticks),
             ],
         },
         Schema {
             id: "qinglong/local-application-startup-receipt@v1",
             domain: "qinglong.local-application-startup-receipt.v1",
             keys: &[
-                ("schemaVersion", One), ("schema", Id), ("instanceId", Instance), ("profile", Other), ("aiStatus", Other),
-                ("bootId", Boot), ("activeBootAgeMs", Age), ("processId", Pid), ("processStartTicks", Ticks),
-                ("nodeExecutable", Executable), ("nodeVersion", Version),
+                ("schemaVersion", SchemaVersion), ("schema", SchemaId), ("instanceId", Instance), ("profile", Other),
+                ("aiStatus", Other), ("bootId", BootId), ("activeBootAgeMs", BootAge), ("processId", Pid),
+                ("processStartTicks", Ticks), ("nodeExecutable", Executable), ("nodeVersion", Version),
             ],
         },
         Schema {
             id: "qinglong/local-application-shutdown-receipt@v1",
             domain: "qinglong.local-application-shutdown-receipt.v1",
             keys: &[
-                ("schemaVersion", One), ("schema", Id), ("instanceId", Instance), ("profile", Other), ("signal", Signal),
-                ("stopResult", StopResult), ("startupReceiptDigest", Startup), ("bootId", Boot), ("stoppedBootAgeMs", Age),
-                ("processId", Pid), ("processStartTicks", Ticks), ("nodeExecutable", Other), ("nodeVersion", Other),
+                ("schemaVersion", SchemaVersion), ("schema", SchemaId), ("instanceId", Instance), ("profile", Other),
+                ("signal", Signal), ("stopResult", StopResult), ("startupReceiptDigest", StartupDigest),
+                ("bootId", BootId), ("stoppedBootAgeMs", BootAge), ("processId", Pid), ("processStartTicks", Ticks),
+                ("nodeExecutable", Other), ("nodeVersion", Other),
             ],
         },
     ]
 };
 
-/// Why some bytes are no receipt. None repeats any of them, since the path may lead to anything.
+/// Why some bytes are not a receipt. No message repeats the bytes, because the path may lead to a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Flaw {
@@ -101,7 +107,7 @@ pub enum Flaw {
     WrongDigest,
 }
 
-/// An object with its repeated keys, which a map would hide.
+/// A JSON object's entries, including any repeated key, which a map would hide.
 struct Entries(Vec<(String, Value)>);
 
 impl<'de> Deserialize<'de> for Entries {
@@ -122,6 +128,7 @@ impl<'de> Visitor<'de> for Entries {
     }
 }
 
+/// Encodes entries as a JSON object with no white space, in the order given.
 fn compact<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
     let mut bytes = Vec::new();
     // Strings and integers always serialize.
@@ -129,7 +136,7 @@ fn compact<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
     bytes
 }
 
-/// The kernel writes a boot id with hyphens, and systemd without.
+/// Returns a boot id in the kernel's form, with hyphens. systemd writes it without. `None` if `text` is no boot id.
 pub(super) fn boot_id(text: &str) -> Option<String> {
     let mut id = [0; 16];
     hex::decode_to_slice(text.replace('-', ""), &mut id).ok()?;
@@ -145,33 +152,39 @@ impl Schema {
         Digest::in_domain(self.domain, &compact(self.entries(values))).to_hex()
     }
 
+    /// Builds a receipt from `values`, which are in the order of the schema's keys.
     fn read(&self, values: &[Value], digest: String) -> Result<Receipt, Flaw> {
-        let (mut name, mut author) = (Name::Daemon(String::new()), Author::Daemon);
-        let (mut boot, mut executable, mut version, mut startup_digest) = <(String, String, String, String)>::default();
-        let (mut boot_age_ms, mut process_id, mut process_start_ticks, mut signal) = (0, 0, 0, None);
+        let mut name = Name::Daemon(String::new());
+        let mut author = Author::Daemon;
+        let mut boot = String::new();
+        let mut boot_age_ms = 0;
+        let mut process_id = 0;
+        let mut process_start_ticks = 0;
+        let mut executable = String::new();
+        let mut version = String::new();
+        let mut signal = None;
+        let mut startup_digest = String::new();
         for ((key, role), value) in self.keys.iter().zip(values) {
-            let text = value.as_str().map(str::to_owned);
-            let taken = match role {
-                Role::Id | Role::Other => text.map(drop),
-                Role::One => (*value == 1).then_some(()),
-                Role::StopResult => (*value == "stopped").then_some(()),
-                Role::Daemon => text.map(|text| name = Name::Daemon(text)),
-                Role::Instance => text.map(|text| name = Name::Instance(text)),
-                Role::Author => text.and_then(|text| text.parse().ok()).map(|found| author = found),
-                Role::Boot => text.and_then(|text| boot_id(&text)).map(|id| boot = id),
-                Role::Age => value.as_u64().map(|age| boot_age_ms = age),
-                Role::Pid => value
-                    .as_u64()
-                    .and_then(|pid| pid.try_into().ok())
-                    .filter(|pid| *pid > 0)
-                    .map(|pid| process_id = pid),
-                Role::Ticks => text.and_then(|text| text.parse().ok()).map(|ticks| process_start_ticks = ticks),
-                Role::Executable => text.map(|text| executable = text),
-                Role::Version => text.map(|text| version = text),
-                Role::Signal => text.map(|text| signal = Some(text)),
-                Role::Startup => text.map(|text| startup_digest = text),
-            };
-            taken.ok_or(Flaw::WrongValue(key))?;
+            let wrong = Flaw::WrongValue(key);
+            let text = value.as_str().ok_or(wrong);
+            let number = value.as_u64().ok_or(wrong);
+            let require = |holds: bool| if holds { Ok(()) } else { Err(wrong) };
+            match role {
+                Role::SchemaId | Role::Other => require(value.is_string())?,
+                Role::SchemaVersion => require(*value == 1)?,
+                Role::StopResult => require(*value == "stopped")?,
+                Role::Daemon => name = Name::Daemon(text?.into()),
+                Role::Instance => name = Name::Instance(text?.into()),
+                Role::Author => author = text?.parse().map_err(|_| wrong)?,
+                Role::BootId => boot = boot_id(text?).ok_or(wrong)?,
+                Role::BootAge => boot_age_ms = number?,
+                Role::Pid => process_id = u32::try_from(number?).ok().filter(|pid| *pid > 0).ok_or(wrong)?,
+                Role::Ticks => process_start_ticks = text?.parse().map_err(|_| wrong)?,
+                Role::Executable => executable = text?.into(),
+                Role::Version => version = text?.into(),
+                Role::Signal => signal = Some(text?.to_owned()),
+                Role::StartupDigest => startup_digest = text?.into(),
+            }
         }
         let event = match signal {
             Some(signal) => Event::Stopped { signal, startup_digest },
@@ -193,31 +206,34 @@ impl Receipt {
         let id = get("schema")?;
         let schema = SCHEMAS.iter().find(|schema| id == schema.id).ok_or(Flaw::UnknownSchema)?;
         let values = schema.keys.iter().map(|(key, _)| get(key).cloned()).collect::<Result<Vec<_>, _>>()?;
-        let stated = get(DIGEST)?;
+        let stated_digest = get(DIGEST)?;
         if entries.len() > values.len() + 1 {
             return Err(Flaw::ExtraKey);
         }
-        Some(schema.read(&values, schema.digest(&values))?)
-            .filter(|receipt| *stated == receipt.digest)
-            .ok_or(Flaw::WrongDigest)
+        let receipt = schema.read(&values, schema.digest(&values))?;
+        if *stated_digest == receipt.digest { Ok(receipt) } else { Err(Flaw::WrongDigest) }
     }
 
-    /// The file's content, always in our own schema and with the digest of the fields as they now are.
+    /// Returns the file's content, always in nodevouch's own schema, with the digest of the fields as they now are.
     pub fn encode(&self) -> Vec<u8> {
         let (Name::Daemon(name) | Name::Instance(name)) = &self.name;
-        let schema = &SCHEMAS[usize::from(matches!(self.event, Event::Stopped { .. }))];
+        let [own_startup, own_shutdown, ..] = &SCHEMAS;
+        let schema = match self.event {
+            Event::Started { .. } => own_startup,
+            Event::Stopped { .. } => own_shutdown,
+        };
         let value = |(_, role): &(_, Role)| match (role, &self.event) {
-            (Role::Id, _) => json!(schema.id),
+            (Role::SchemaId, _) => json!(schema.id),
             (Role::Daemon, _) => json!(name),
-            (Role::Boot, _) => json!(self.boot_id),
-            (Role::Age, _) => json!(self.boot_age_ms),
+            (Role::BootId, _) => json!(self.boot_id),
+            (Role::BootAge, _) => json!(self.boot_age_ms),
             (Role::Pid, _) => json!(self.process_id),
             (Role::Ticks, _) => json!(self.process_start_ticks.to_string()),
             (Role::Author, Event::Started { author, .. }) => json!(<&str>::from(author)),
             (Role::Executable, Event::Started { executable: text, .. })
             | (Role::Version, Event::Started { version: text, .. })
             | (Role::Signal, Event::Stopped { signal: text, .. })
-            | (Role::Startup, Event::Stopped { startup_digest: text, .. }) => json!(text),
+            | (Role::StartupDigest, Event::Stopped { startup_digest: text, .. }) => json!(text),
             _ => Value::Null,
         };
         let values: Vec<_> = schema.keys.iter().map(value).collect();

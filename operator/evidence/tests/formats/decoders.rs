@@ -1,3 +1,5 @@
+//! The decoders, against input that is malformed, cut short or randomly damaged.
+
 use std::sync::LazyLock;
 
 use nodevouch_evidence::{
@@ -12,15 +14,17 @@ use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed}
 
 use crate::vectors::{EVALUATED, bytes, datagrams, health, key};
 
+/// Returns one of Idunn's signed statements. The first has no release, and the second has one.
 fn statement(index: usize) -> Vec<u8> {
     bytes(&health()["vectors"][index]["payload_hex"])
 }
 
-fn data() -> Vec<u8> {
+/// Returns the captured datagram that carries a statement.
+fn data_packet() -> Vec<u8> {
     bytes(&datagrams()[3]["hex"])
 }
 
-/// Replaces the first `old`.
+/// Returns `bytes` with the first `old` replaced by `new`.
 fn swap(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
     [&bytes[..at], new, &bytes[at + old.len()..]].concat()
@@ -32,7 +36,8 @@ fn open(datagram: &[u8]) -> Result<Received, Refusal> {
 
 #[test]
 fn each_fault_of_form_has_its_reason() {
-    let (good, bound) = (statement(0), statement(1));
+    let good = statement(0);
+    let with_release = statement(1);
     let unsigned = bytes(&health()["vectors"][0]["unsigned_payload_hex"]);
     let long = |length: u16| [&[0xda][..], &length.to_be_bytes(), &vec![b'x'; length.into()]].concat();
     for (bytes, refusal) in [
@@ -56,8 +61,8 @@ fn each_fault_of_form_has_its_reason() {
         (swap(&good, b"\xa2ok", &long(513)), InvalidField),
         (swap(&good, b"\x01\xcf", b"\x00\xcf"), InvalidField),
         (swap(&good, b"\xc0\xc0\xc0", b"\xa1r\xc0\xc0"), InvalidField),
-        (swap(&bound, b"sha256-ab", b"sha256-AB"), InvalidField),
-        (swap(&bound, b"cdcd", b"cdcz"), InvalidField),
+        (swap(&with_release, b"sha256-ab", b"sha256-AB"), InvalidField),
+        (swap(&with_release, b"cdcd", b"cdcz"), InvalidField),
         ([&good[..good.len() - 1], &[0xc3]].concat(), InvalidField),
         (swap(&unsigned, b"\xc4\0\xc2", b"\xc0\xc2"), Unsigned),
         (swap(&good, b"\xa7ed25519", b"\xa4none"), Unsigned),
@@ -70,7 +75,8 @@ fn each_fault_of_form_has_its_reason() {
 
 #[test]
 fn whatever_is_cut_short_is_truncated() {
-    let (statement, data) = (statement(1), data());
+    let statement = statement(1);
+    let data = data_packet();
     (0..statement.len())
         .for_each(|end| assert_eq!(Received::decode(&statement[..end]).err(), Some(Truncated), "{end}"));
     (0..data.len()).for_each(|end| assert_eq!(open(&data[..end]).err(), Some(Truncated), "{end}"));
@@ -78,13 +84,14 @@ fn whatever_is_cut_short_is_truncated() {
 
 #[test]
 fn an_envelope_must_agree_with_its_statement() {
-    let data = data();
+    let data = data_packet();
     let packet = Packet::decode(&data).unwrap();
     let with = |old: &[u8], new: &[u8]| open_envelope(&swap(packet.payload, old, new)).err();
     let schema = b"\xbaidunn.signed_daemon_health";
     assert_eq!(with(schema, b"\xbdidunn.signed_daemon_health.v1"), None);
     assert_eq!(with(schema, b"\xb3idunn.daemon_health"), Some(UnsignedDiagnostic));
     assert_eq!(with(schema, b"\xa5other"), Some(WrongSchema));
+    // A NUL stands for the MessagePack marker that gives the length of the string after it.
     for old in ["put_raw", "recordKey\u{0}test", "messagepack", "RuntimeId\u{0}test", "health-publisher"] {
         let length = if old.starts_with("record") { 0xab } else { 0xac };
         let old: Vec<u8> = old.bytes().map(|byte| if byte == 0 { length } else { byte }).collect();
@@ -94,7 +101,7 @@ fn an_envelope_must_agree_with_its_statement() {
     assert_eq!(open(&Packet { payload: &[0; MAX_PAYLOAD + 1], ..packet }.encode()).err(), Some(TooLarge));
 }
 
-/// Good bytes with a few stretches replaced, which gets much further into a decoder than noise does.
+/// Replaces a few stretches of `good`. That gets much further into a decoder than noise does.
 fn damaged(good: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     vec((any::<Index>(), 0..3usize, vec(any::<u8>(), 0..3)), 1..4).prop_map(move |edits| {
         edits.into_iter().fold(good.clone(), |mut bytes, (at, removed, inserted)| {
@@ -105,6 +112,7 @@ fn damaged(good: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
+/// Returns `key` as base64, PEM or hex, for a `form` of 0, 1 or 2.
 fn spelt(key: PublicKey, form: usize) -> String {
     [key.to_string(), key.to_pem(), hex::encode(key.as_bytes())][form].clone()
 }
@@ -113,9 +121,17 @@ fn noise() -> impl Strategy<Value = Vec<u8>> {
     vec(any::<u8>(), 0..300)
 }
 
-static GOOD: LazyLock<(Vec<u8>, PublicKey)> = LazyLock::new(|| (statement(1), key(&health()).public()));
-static PROJECTION: LazyLock<(Vec<u8>, PublicKey)> =
-    LazyLock::new(|| (bytes(&health()["projection"]["payload_hex"]), key(&health()["projection"]).public()));
+/// Signed bytes, and the key under which they verify.
+struct Signed {
+    bytes: Vec<u8>,
+    key: PublicKey,
+}
+
+static GOOD: LazyLock<Signed> = LazyLock::new(|| Signed { bytes: statement(1), key: key(&health()).public() });
+static PROJECTION: LazyLock<Signed> = LazyLock::new(|| Signed {
+    bytes: bytes(&health()["projection"]["payload_hex"]),
+    key: key(&health()["projection"]).public(),
+});
 static PRIVATE: LazyLock<String> = LazyLock::new(|| key(&health()).to_pem().to_string());
 static RECEIPT: LazyLock<Receipt> = LazyLock::new(|| {
     let fields = concat!(
@@ -132,14 +148,14 @@ proptest! {
 
     #[test]
     fn no_frame_but_the_signed_one_verifies(bytes in prop_oneof![4 => damaged(statement(1)), 1 => noise()]) {
-        let verifies = Received::decode(&bytes).is_ok_and(|received| received.is_signed_by(&GOOD.1));
-        prop_assert_eq!(verifies, bytes == GOOD.0);
+        let verifies = Received::decode(&bytes).is_ok_and(|received| received.is_signed_by(&GOOD.key));
+        prop_assert_eq!(verifies, bytes == GOOD.bytes);
     }
 
     #[test]
-    fn no_projection_but_the_signed_one_verifies(bytes in damaged(PROJECTION.0.clone())) {
-        let verified = Projection::verify(&bytes, &PROJECTION.1, "test-daemon", "test.health.v1", EVALUATED);
-        prop_assert_eq!(verified.is_ok(), bytes == PROJECTION.0);
+    fn no_projection_but_the_signed_one_verifies(bytes in damaged(PROJECTION.bytes.clone())) {
+        let verified = Projection::verify(&bytes, &PROJECTION.key, "test-daemon", "test.health.v1", EVALUATED);
+        prop_assert_eq!(verified.is_ok(), bytes == PROJECTION.bytes);
     }
 
     #[test]
@@ -157,7 +173,7 @@ proptest! {
     }
 
     #[test]
-    fn a_pasted_key_is_refused_or_is_spelt_out_in_the_text((form, bytes) in (0..3usize).prop_flat_map(|form| (Just(form), damaged(spelt(GOOD.1, form).into())))) {
+    fn a_pasted_key_is_refused_or_is_spelt_out_in_the_text((form, bytes) in (0..3usize).prop_flat_map(|form| (Just(form), damaged(spelt(GOOD.key, form).into())))) {
         let text = String::from_utf8_lossy(&bytes);
         if let Ok(key) = text.parse::<PublicKey>() {
             let bare = |text: &str| text.to_lowercase().replace(|c: char| c.is_whitespace() || c == '=', "");
@@ -167,13 +183,13 @@ proptest! {
 
     #[test]
     fn a_datagram_is_refused_or_means_exactly_its_bytes(
-        bytes in prop_oneof![damaged(data()), damaged(bytes(&datagrams()[0]["hex"])), noise()]
+        bytes in prop_oneof![damaged(data_packet()), damaged(bytes(&datagrams()[0]["hex"])), noise()]
     ) {
         if let Ok(packet) = Packet::decode(&bytes) {
             prop_assert_eq!(packet.encode(), &bytes[..]);
         }
         if let Ok(received) = open(&bytes) {
-            prop_assert_eq!(received.is_signed_by(&GOOD.1), received.bytes() == GOOD.0);
+            prop_assert_eq!(received.is_signed_by(&GOOD.key), received.bytes() == GOOD.bytes);
         }
     }
 }

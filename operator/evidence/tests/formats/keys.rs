@@ -4,8 +4,8 @@ use std::process::Command;
 
 use nodevouch_evidence::{KeyError, PublicKey, SigningKey};
 
-/// Runs each script in turn in one new directory, and gives what they print.
-fn made<const N: usize>(scripts: [&str; N]) -> [String; N] {
+/// Runs each script in turn in one new directory, and returns what they print.
+fn run_scripts<const N: usize>(scripts: [&str; N]) -> [String; N] {
     let directory = tempfile::tempdir().unwrap();
     scripts.map(|script| {
         let output = Command::new("sh").args(["-ec", script]).current_dir(&directory).output().unwrap();
@@ -17,13 +17,14 @@ fn made<const N: usize>(scripts: [&str; N]) -> [String; N] {
 const OPENSSL: [&str; 2] = ["openssl genpkey -algorithm ed25519 | tee key", "openssl pkey -in key -pubout"];
 const OPENSSH: [&str; 2] = ["ssh-keygen -q -t ed25519 -N '' -C 'maild on n1' -f key; cat key", "cat key.pub"];
 
+/// Returns the base64 of a PEM file, on one line.
 fn body(pem: &str) -> String {
     pem.lines().filter(|line| !line.starts_with("-----")).collect()
 }
 
 #[test]
 fn a_public_key_is_the_same_however_it_is_pasted() {
-    for [private, public] in [made(OPENSSL), made(OPENSSH)] {
+    for [private, public] in [run_scripts(OPENSSL), run_scripts(OPENSSH)] {
         let key = private.parse::<SigningKey>().unwrap().public();
         for saved in [private.replace('\n', "\r\n"), format!("\u{feff}{private}\n\n"), private.trim().into()] {
             assert_eq!(saved.parse::<SigningKey>().map(|key| key.public()), Ok(key), "{saved:?}");
@@ -53,13 +54,13 @@ fn a_public_key_is_the_same_however_it_is_pasted() {
 #[test]
 fn openssl_reads_the_keys_that_we_write() {
     let key = SigningKey::from_seed(&[7; 32]);
-    assert_eq!(made([&format!("echo '{}' | openssl pkey -pubout", *key.to_pem())]), [key.public().to_pem()]);
+    assert_eq!(run_scripts([&format!("echo '{}' | openssl pkey -pubout", *key.to_pem())]), [key.public().to_pem()]);
     assert!(!format!("{key:?}").contains("7, 7"));
 }
 
 #[test]
 fn other_keys_are_refused_for_what_they_are() {
-    let [x25519, x25519_public, ecdsa, ecdsa_public, encrypted, protected] = made([
+    let [x25519, x25519_public, ecdsa, ecdsa_public, encrypted, protected] = run_scripts([
         "openssl genpkey -algorithm x25519 | tee x",
         "openssl pkey -in x -pubout",
         "ssh-keygen -q -t ecdsa -N '' -f e; cat e",

@@ -1,4 +1,4 @@
-//! The wire formats: against bytes that Idunn's own code made, and against bytes that nobody should have.
+//! Tests of the wire formats, against bytes that Idunn's own code made and against damaged bytes.
 #![cfg(test)]
 
 mod decoders;

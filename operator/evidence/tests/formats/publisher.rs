@@ -10,9 +10,9 @@ use std::{
 use nodevouch_evidence::{Health, PublishError, Publisher, Received, Refusal, SigningKey, State, Statement, Subject};
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// It never publishes by the clock within a test, so each statement has another cause.
+/// Makes a publisher whose interval never elapses, so that each statement in a test has some other cause.
 fn publisher(directory: &TempDir) -> Publisher {
     std::fs::write(directory.path().join("node-name"), "n1\n").unwrap();
     let publisher = Publisher::new(SigningKey::from_seed(&[1; 32]), Subject::new("d", "c", "d-{node}").unwrap());
@@ -21,16 +21,17 @@ fn publisher(directory: &TempDir) -> Publisher {
 
 fn listen(directory: &TempDir) -> UnixListener {
     let listener = UnixListener::bind(directory.path().join("socket")).unwrap();
-    socket2::SockRef::from(&listener).set_read_timeout(Some(PATIENCE)).unwrap();
+    socket2::SockRef::from(&listener).set_read_timeout(Some(TIMEOUT)).unwrap();
     listener
 }
 
 fn accept(listener: &UnixListener) -> UnixStream {
     let stream = listener.accept().unwrap().0;
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
 }
 
+/// Reads one statement, checks its signature, sends `answer`, and returns the statement.
 fn answer(stream: &mut UnixStream, answer: &str) -> Statement {
     let mut length = [0; 4];
     stream.read_exact(&mut length).unwrap();
@@ -44,10 +45,13 @@ fn answer(stream: &mut UnixStream, answer: &str) -> Statement {
 
 #[test]
 fn it_publishes_as_soon_as_a_reporter_comes_or_comes_back_or_it_is_asked_to() {
-    let (directory, (tell, told)) = (tempfile::tempdir().unwrap(), mpsc::channel());
-    let publisher = publisher(&directory).on_change(move |ending| drop(tell.send(ending.map_err(|e| e.to_string()))));
+    let directory = tempfile::tempdir().unwrap();
+    let (tell, told) = mpsc::channel();
+    let publisher = publisher(&directory).on_change(move |result| {
+        let _ = tell.send(result.map_err(|error| error.to_string()));
+    });
     let publishing = publisher.spawn(|| Health::degraded("é".repeat(300))).unwrap();
-    let told = || told.recv_timeout(PATIENCE).unwrap();
+    let told = || told.recv_timeout(TIMEOUT).unwrap();
     assert!(told().unwrap_err().starts_with("cannot reach the reporter"));
 
     let listener = listen(&directory);
@@ -63,7 +67,7 @@ fn it_publishes_as_soon_as_a_reporter_comes_or_comes_back_or_it_is_asked_to() {
     assert_eq!(answer(&mut stream, "admitted").sequence, 3);
     publishing.refresh();
     answer(&mut stream, "Novel");
-    assert!(told().unwrap_err().contains("Unrecognized"), "an ending that was the same as the last was told");
+    assert!(told().unwrap_err().contains("Unrecognized"), "a result that was the same as the last was told");
     drop(publishing);
     assert_eq!(stream.read(&mut [0]).unwrap(), 0);
 }
@@ -75,13 +79,15 @@ fn neither_a_frozen_reporter_nor_a_stuck_check_holds_up_the_daemon() {
     let error = publisher(&directory).publish_once(Health::active).unwrap_err();
     assert!(matches!(&error, PublishError::Unreachable(_, io) if io.kind() == std::io::ErrorKind::TimedOut), "{error}");
 
-    let ((enter, entered), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let (enter, entered) = mpsc::channel();
+    let (release, released) = mpsc::channel::<()>();
     let publishing = publisher(&directory).spawn(move || {
-        let _ = (enter.send(()), released.recv());
+        let _ = enter.send(());
+        let _ = released.recv();
         Health::active()
     });
     let publishing = publishing.unwrap();
-    entered.recv_timeout(PATIENCE).unwrap();
+    entered.recv_timeout(TIMEOUT).unwrap();
     (0..1000).for_each(|_| publishing.refresh());
     drop(publishing);
     assert!(release.send(()).is_ok(), "the check had ended, so nothing was shown");
@@ -91,20 +97,21 @@ fn neither_a_frozen_reporter_nor_a_stuck_check_holds_up_the_daemon() {
 fn a_refusal_that_comes_with_a_hang_up_is_still_heard() {
     let directory = tempfile::tempdir().unwrap();
     let listener = listen(&directory);
-    let ending = publisher(&directory).publish_once(|| {
+    let result = publisher(&directory).publish_once(|| {
         accept(&listener).write_all(b"\0\0\0\x12TooManyConnections").unwrap();
         Health::active()
     });
-    assert!(matches!(ending, Err(PublishError::Refused(Refusal::TooManyConnections))), "{ending:?}");
+    assert!(matches!(result, Err(PublishError::Refused(Refusal::TooManyConnections))), "{result:?}");
 }
 
 #[tokio::test]
 async fn an_async_check_runs_on_the_daemons_runtime_until_the_future_is_dropped() {
     let directory = tempfile::tempdir().unwrap();
-    let (listener, runtime) = (listen(&directory), std::thread::current().id());
+    let listener = listen(&directory);
+    let runtime_thread = std::thread::current().id();
     let task = tokio::spawn(publisher(&directory).every(Duration::from_millis(10)).run(move || async move {
         tokio::task::yield_now().await;
-        if std::thread::current().id() == runtime { Health::active() } else { Health::failed("elsewhere") }
+        if std::thread::current().id() == runtime_thread { Health::active() } else { Health::failed("elsewhere") }
     }));
     let heard = tokio::task::spawn_blocking(move || {
         let mut stream = accept(&listener);

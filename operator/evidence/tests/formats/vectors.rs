@@ -1,3 +1,5 @@
+//! Statements, projections and datagrams, against the test vectors that Idunn's own code made.
+
 use nodevouch_evidence::{
     Digest, PublicKey, Received, Release, SigningKey, State, Statement, Subject,
     projection::{Admission, Projection, Rejection},
@@ -5,10 +7,12 @@ use nodevouch_evidence::{
 };
 use serde_json::Value;
 
+/// Returns the vectors of statements and of a projection.
 pub fn health() -> Value {
     serde_json::from_str(include_str!("../vectors/signed-health.json")).unwrap()
 }
 
+/// Returns the captured RUDP datagrams.
 pub fn datagrams() -> Vec<Value> {
     let capture: Value = serde_json::from_str(include_str!("../vectors/rudp-capture.json")).unwrap();
     capture["datagrams"].as_array().unwrap().clone()
@@ -18,18 +22,21 @@ pub fn bytes(hex: &Value) -> Vec<u8> {
     hex::decode(hex.as_str().unwrap()).unwrap()
 }
 
+/// Returns the key whose seed is in `holder`.
 pub fn key(holder: &Value) -> SigningKey {
     SigningKey::from_seed(&bytes(&holder["seed_hex"]).try_into().unwrap())
 }
 
 #[test]
 fn statements_are_signed_and_read_byte_for_byte_as_idunn_does() {
-    let (health, key) = (health(), key(&health()));
+    let health = health();
+    let key = key(&health);
     assert_eq!(key.public(), health["public_key_hex"].as_str().unwrap().parse::<PublicKey>().unwrap());
     assert_eq!(key.public().signer_id(), health["signer_identity_id"]);
     for vector in health["vectors"].as_array().unwrap() {
         let maybe = |name: &str| vector["fields"][name].as_str();
-        let (text, number) = (|name| maybe(name).unwrap(), |name: &str| vector["fields"][name].as_u64().unwrap());
+        let text = |name| maybe(name).unwrap();
+        let number = |name: &str| vector["fields"][name].as_u64().unwrap();
         let statement = Statement {
             subject: Subject::new(text("daemon_id"), text("health_contract"), text("source_runtime_id")).unwrap(),
             state: text("state").parse().unwrap(),
@@ -55,8 +62,8 @@ const EXPIRES: u64 = 1_767_225_660_000;
 
 #[test]
 fn a_projection_is_signed_byte_for_byte_as_idunn_does() {
-    let (health, digest) =
-        (health(), |digit: &str| Digest::from_tagged(&format!("sha256-{}", digit.repeat(64))).unwrap());
+    let health = health();
+    let digest = |digit: &str| Digest::from_tagged(&format!("sha256-{}", digit.repeat(64))).unwrap();
     let statement = Received::decode(&bytes(&health["vectors"][0]["payload_hex"])).unwrap();
     let admission = Admission {
         admitted: 1_767_225_600_010,
@@ -65,7 +72,8 @@ fn a_projection_is_signed_byte_for_byte_as_idunn_does() {
         digest: digest("2"),
         expires: EXPIRES,
     };
-    let (key, incarnation) = (key(&health["projection"]), "00000000-0000-4000-8000-000000000002");
+    let key = key(&health["projection"]);
+    let incarnation = "00000000-0000-4000-8000-000000000002";
     let signed = Projection::new(&statement, admission).sign(&key, EVALUATED, incarnation, 1);
     assert_eq!(signed, bytes(&health["projection"]["payload_hex"]));
 }
@@ -73,7 +81,8 @@ fn a_projection_is_signed_byte_for_byte_as_idunn_does() {
 #[test]
 fn a_projection_holds_only_for_its_key_its_subject_and_its_time() {
     let health = health();
-    let (good, pinned) = (bytes(&health["projection"]["payload_hex"]), key(&health["projection"]).public());
+    let good = bytes(&health["projection"]["payload_hex"]);
+    let pinned = key(&health["projection"]).public();
     let verify = |bytes: &[u8], key, daemon, now| {
         Projection::verify(bytes, key, daemon, "test.health.v1", now).map(|projection| projection.state())
     };
