@@ -1,4 +1,5 @@
-//! What is derived from the types must match them. `cargo lab generate` writes it again.
+//! Checks that the CRDs, the chart and the manual agree with the code.
+//! `cargo lab generate` rewrites the generated parts.
 #![cfg(test)]
 
 use std::{
@@ -13,8 +14,10 @@ use serde_json::Value;
 
 const HEADER: &str = "# Generated from operator/api by `cargo lab generate`.\n";
 
-fn generated() -> BTreeMap<PathBuf, String> {
-    let (mut files, mut template) = (BTreeMap::new(), String::new());
+/// Returns the content of each CRD's file and of the chart's template of CRDs, by path.
+fn crd_files() -> BTreeMap<PathBuf, String> {
+    let mut files = BTreeMap::new();
+    let mut template = String::new();
     for crd in nodevouch_api::crds() {
         let yaml = serde_yaml::to_string(&crd).unwrap();
         assert!(!yaml.contains("{{"), "Helm would take that for a template");
@@ -30,6 +33,7 @@ fn generated() -> BTreeMap<PathBuf, String> {
     files
 }
 
+/// Asserts that the file has `content`. With NODEVOUCH_REGENERATE set, writes it first.
 fn assert_current(path: &Path, content: &str) {
     if std::env::var_os("NODEVOUCH_REGENERATE").is_some() {
         fs::write(repository().join(path), content).unwrap();
@@ -38,6 +42,7 @@ fn assert_current(path: &Path, content: &str) {
     assert!(found == content, "{} has drifted; run cargo lab generate", path.display());
 }
 
+/// Renders the chart, without comments and without Helm's own labels and annotations.
 fn kustomize_base() -> String {
     let mut helm = Command::new(Tool::Helm.path().unwrap());
     let rendered = helm
@@ -52,7 +57,8 @@ fn kustomize_base() -> String {
     })
 }
 
-/// Two levels of fields. A selector and an author are described where they are explained.
+/// Returns a Markdown row for each field of `schema`, down to `depth` levels. The fields of a selector, an author and a
+/// condition are left out, because the manual explains them elsewhere.
 fn field_rows(prefix: &str, schema: &Value, depth: usize) -> String {
     let row = |(name, field): (&String, &Value)| {
         let item = field.get("items").unwrap_or(field);
@@ -66,17 +72,18 @@ fn field_rows(prefix: &str, schema: &Value, depth: usize) -> String {
         let meaning = field["description"].as_str().unwrap().replace('|', "\\|");
         let own =
             format!("| `{prefix}{name}` | {list}{kind}{} | {meaning} |\n", if required { "; required" } else { "" });
-        let opens = depth > 1 && !["nodeSelector", "author", "conditions"].contains(&name.as_str());
-        own + &if opens { field_rows(&format!("{prefix}{name}{step}"), item, depth - 1) } else { String::new() }
+        let descends = depth > 1 && !["nodeSelector", "author", "conditions"].contains(&name.as_str());
+        own + &if descends { field_rows(&format!("{prefix}{name}{step}"), item, depth - 1) } else { String::new() }
     };
     schema["properties"].as_object().into_iter().flatten().map(row).collect()
 }
 
-/// A page asks for one with `<!-- fields of Kind.spec -->`, and it ends at `<!-- end -->`.
+/// A page asks for a table of fields with `<!-- fields of Kind.spec -->`, and the table ends at `<!-- end -->`.
 #[test]
 fn the_manual_has_each_kinds_fields_as_its_schema_describes_them() {
     const OPENS: &str = "<!-- fields of ";
-    let (crds, mut described) = (nodevouch_api::crds(), Vec::new());
+    let crds = nodevouch_api::crds();
+    let mut described = Vec::new();
     for page in fs::read_dir(repository().join("docs/reference"))
         .unwrap()
         .flatten()
@@ -86,7 +93,8 @@ fn the_manual_has_each_kinds_fields_as_its_schema_describes_them() {
         let mut parts = text.split(OPENS);
         let mut filled = parts.next().unwrap().to_owned();
         for part in parts {
-            let ((what, _), (_, after)) = (part.split_once(" -->").unwrap(), part.split_once("<!-- end -->").unwrap());
+            let (what, _) = part.split_once(" -->").unwrap();
+            let (_, after) = part.split_once("<!-- end -->").unwrap();
             let (kind, field) = what.split_once('.').unwrap();
             let crd = crds.iter().find(|crd| crd["spec"]["names"]["kind"] == kind).unwrap();
             let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"][field];
@@ -104,7 +112,7 @@ fn the_manual_has_each_kinds_fields_as_its_schema_describes_them() {
 
 #[test]
 fn the_crds_are_those_of_the_types_and_the_kustomize_base_is_the_chart() {
-    let files = generated();
+    let files = crd_files();
     files.iter().for_each(|(path, content)| assert_current(path, content));
     assert_current(Path::new("config/kustomize/chart.yaml"), &kustomize_base());
     for entry in fs::read_dir(repository().join("crds")).unwrap() {
@@ -196,9 +204,10 @@ fn every_link_of_the_manual_and_of_the_alerts_leads_somewhere() {
         let found = target.exists() && (anchor.is_empty() || anchors(&target).iter().any(|one| one == anchor));
         assert!(found, "{} links to {link}", from.display());
     };
-    let pages =
-        walkdir::WalkDir::new(repository().join("docs")).into_iter().flatten().map(walkdir::DirEntry::into_path);
-    for page in pages.filter(|page| page.extension() == Some("md".as_ref())).chain([repository().join("README.md")]) {
+    let in_docs = walkdir::WalkDir::new(repository().join("docs"));
+    let at_root = walkdir::WalkDir::new(repository()).max_depth(1);
+    let files = in_docs.into_iter().chain(at_root).flatten().map(walkdir::DirEntry::into_path);
+    for page in files.filter(|file| file.extension() == Some("md".as_ref())) {
         let text = fs::read_to_string(&page).unwrap();
         let links =
             text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.starts_with("http"));

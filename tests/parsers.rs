@@ -1,7 +1,8 @@
-//! Properties of the parsers of unit files, sysusers lines, settings, spans, fragments and the journal, over seeded input.
+//! Property tests, over seeded input, of the parsers of unit files, sysusers lines, settings, durations, datagram
+//! fragments and the journal.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-use nodevouch_api::{DurationString, Settings, printable};
+use nodevouch_api::{DurationString, IdentityCheckSpec, Settings, printable};
 use nodevouch_evidence::rudp::{Fragment, Kind, Packet, SCHEMA_CHANNEL};
 use nodevouch_model::{
     Moment, change,
@@ -19,10 +20,11 @@ use proptest::{
     test_runner::RngSeed,
 };
 
+/// Pieces of text that mean something to a parser, separated by `|`.
 const VALUES: &str = "0|1|9|99999999999999999999|K|T|%|:|-|~|/|..|@|ms|s|m|h|.| |infinity|yes|no|strict|native|none|net|\
     @mount|CAP_KILL|AF_UNIX|0027|%n|\"|'|\\|=|[|]|#|;|é|\t|\0|\r|\n|\nExecStart=/bin/sh";
 
-/// Pieces that mean something to a parser get much further into it than noise does.
+/// Joins up to `most` of [`VALUES`]. Such text gets much further into a parser than noise does.
 fn pieces(most: usize) -> impl Strategy<Value = String> {
     vec(select(Vec::from_iter(VALUES.split('|'))), 0..=most).prop_map(|pieces| pieces.concat())
 }
@@ -32,7 +34,15 @@ fn setting() -> impl Strategy<Value = (&'static str, String)> {
 }
 
 fn assignments(unit: &UnitText) -> Vec<(&str, &str)> {
-    unit.section("Unit").chain(unit.section("Service")).map(|it| (&*it.key, &*it.value)).collect()
+    unit.section("Unit")
+        .chain(unit.section("Service"))
+        .map(|assignment| (&*assignment.key, &*assignment.value))
+        .collect()
+}
+
+fn hardened_identity() -> IdentityCheckSpec {
+    let spec = serde_json::json!({"name": "d", "objectUid": "u", "unit": "d", "conformance": "Hardened"});
+    serde_json::from_value(spec).unwrap()
 }
 
 proptest! {
@@ -43,11 +53,10 @@ proptest! {
         let text: String = lines.iter().map(|(name, value)| format!("{name}={}\n", value.replace('\r', ""))).collect();
         let clean = format!("[Service]\n{text}");
         let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        let proof = serde_json::json!({"name": "d", "objectUid": "u", "unit": "d", "conformance": "Hardened"});
-        let proof = serde_json::from_value(proof).unwrap();
+        let spec = hardened_identity();
         let [clean, saved] = [clean, saved].map(|text| UnitText::parse([("d.service", &*text)]));
         prop_assert_eq!(assignments(&clean), assignments(&saved));
-        let [clean, saved] = [clean, saved].map(|unit| conformance::judge(&proof, "d.service", &unit, &[]).evidence);
+        let [clean, saved] = [clean, saved].map(|unit| conformance::judge(&spec, "d.service", &unit, &[]).evidence);
         prop_assert_eq!(clean, saved);
     }
 
@@ -63,11 +72,10 @@ proptest! {
     }
 
     #[test]
-    fn no_comment_excuses_a_directive_that_it_does_not_name_with_a_reason(name in pieces(1), reason in pieces(3)) {
+    fn a_comment_excuses_a_directive_only_if_it_names_it_and_gives_a_reason(name in pieces(1), reason in pieces(3)) {
         let text = format!("[Service]\n# deviation: {name}PrivateTmp= - {reason}\n");
-        let proof = serde_json::json!({"name": "d", "objectUid": "u", "unit": "d", "conformance": "Hardened"});
         let unit = UnitText::parse([("d.service", &*text)]);
-        let judged = conformance::judge(&serde_json::from_value(proof).unwrap(), "d.service", &unit, &[]);
+        let judged = conformance::judge(&hardened_identity(), "d.service", &unit, &[]);
         let excused = !judged.evidence.deviations.is_empty();
         prop_assert!(!excused || (name.trim().is_empty() && !reason.trim().is_empty()));
         prop_assert!(excused || !name.is_empty() || !reason.starts_with("yes"));
@@ -78,9 +86,8 @@ proptest! {
         before in "[@:!-]{0,2}", plus in "[+]?", after in "[@:!-]{0,2}", quote in "[\"']?", first in "(/bin/a b ; )?",
     ) {
         let text = format!("[Service]\nExecStart={first}{quote}{before}{plus}{after}/bin/d+{quote} +e\n");
-        let proof = serde_json::json!({"name": "d", "objectUid": "u", "unit": "d", "conformance": "Hardened"});
         let unit = UnitText::parse([("d.service", &*text)]);
-        let judged = conformance::judge(&serde_json::from_value(proof).unwrap(), "d.service", &unit, &[]);
+        let judged = conformance::judge(&hardened_identity(), "d.service", &unit, &[]);
         prop_assert_eq!(format!("{:?}", judged.diagnostics).contains("root's privileges"), plus == "+");
     }
 
@@ -94,9 +101,11 @@ proptest! {
     fn datagrams_in_any_order_give_their_envelope_once_whatever_others_send(
         order in vec(0..4u16, 0..12), noise in vec((1..8u8, any::<u32>(), 0..70u16, 0..70u16, 0..9000usize), 12),
     ) {
-        let (mut sessions, mut found) = (Sessions::default(), Vec::new());
+        let mut sessions = Sessions::default();
+        let mut found = Vec::new();
         let mut send = |port, kind, sequence, (index, count), payload: &[u8]| {
-            let (fragment, channel) = (Fragment { id: 1, index, count }, SCHEMA_CHANNEL);
+            let fragment = Fragment { id: 1, index, count };
+            let channel = SCHEMA_CHANNEL;
             let packet = Packet { kind, flags: 0, sequence, ack: 0, ack_mask: 0, fragment, channel, payload };
             sessions.receive(([127, 0, 0, 1], port).into(), &packet).envelope
         };
@@ -104,8 +113,8 @@ proptest! {
             send(2, Kind::from_repr(kind).unwrap(), sequence, (other, count), &vec![9; length]);
             found.extend(send(1, Kind::Data, u32::from(*index) + 1, (*index, 4), &[*index as u8]));
         }
-        let whole = (0..4).all(|index| order.contains(&index));
-        prop_assert_eq!(found, Vec::from_iter(whole.then(|| Ok(vec![0, 1, 2, 3]))));
+        let complete = (0..4).all(|index| order.contains(&index));
+        prop_assert_eq!(found, Vec::from_iter(complete.then(|| Ok(vec![0, 1, 2, 3]))));
     }
 
     #[test]
@@ -127,7 +136,7 @@ proptest! {
     }
 
     #[test]
-    fn a_span_is_refused_or_adds_up(text in pieces(4)) {
+    fn a_duration_is_refused_or_adds_up(text in pieces(4)) {
         if let Ok(span) = text.parse::<DurationString>() {
             prop_assert_eq!(format!("1h{text}").parse::<DurationString>().unwrap().millis(), span.millis() + 3_600_000);
         }

@@ -1,4 +1,5 @@
-//! The least that declaring could take: one spec and one status write a node, by a bare client, with no operator running.
+//! The floor of the benchmark: the least time in which new declarations could be verified on every node. That is one
+//! spec write and one status write for each node, by a bare client, with no operator running.
 
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ use crate::swarm::{
     node_name,
 };
 
-/// It leaves no NodeReport behind.
+/// Returns how long the writes take. The NodeReports that are made for them are deleted afterwards.
 pub fn measure(swarm: &Swarm, identities: &[Value]) -> Result<Duration> {
     let declare = |object: &Value| {
         let name = object["metadata"]["name"].as_str().context("it has no name")?;
@@ -29,28 +30,35 @@ pub fn measure(swarm: &Swarm, identities: &[Value]) -> Result<Duration> {
         ))
     };
     let plan = Plan::compile(&identities.iter().map(declare).collect::<Result<_>>()?);
-    let (spec, mut ledger) = (report_spec(&plan.whatever_its_labels(""), 2), CheckResults::default());
+    let spec = report_spec(&plan.whatever_its_labels(""), 2);
+    let mut results = CheckResults::default();
     let mut host = Host::new(0, tokio::sync::watch::Sender::default().subscribe());
     host.adopt(&spec, None);
     for Verified { key, digest, finding } in swarm.runtime.block_on(host.verify()) {
-        ledger.record(key, digest, finding, Moment::default(), jiff::Timestamp::now());
+        results.record(key, digest, finding, Moment::default(), jiff::Timestamp::now());
     }
-    let status = json!({"instance": "bare", "bootId": BOOT, "sequence": 1, "checks": ledger.checks()});
+    let status = json!({"instance": "bare", "bootId": BOOT, "sequence": 1, "checks": results.checks()});
     let spec = Patch::Merge(json!({"spec": spec}));
     let status = nodevouch_cluster::json_patch(json!([{"op": "add", "path": "/status", "value": status}]))?;
 
-    let (reports, params) = (Api::<PartialObjectMeta<NodeReport>>::all(swarm.admin.clone()), Default::default());
-    swarm.each(async |index| {
+    let reports = Api::<PartialObjectMeta<NodeReport>>::all(swarm.admin.clone());
+    let params = Default::default();
+    swarm.for_each_node(async |index| {
         let empty =
             NodeReport::new(&node_name(index), NodeReportSpec { renew_interval_seconds: 2, ..Default::default() });
-        Ok(Api::all(swarm.admin.clone()).create(&Default::default(), &empty).await.map(drop)?)
+        Api::all(swarm.admin.clone()).create(&Default::default(), &empty).await?;
+        Ok(())
     })?;
     let began = Instant::now();
-    swarm.each(async |index| {
+    swarm.for_each_node(async |index| {
         reports.patch_metadata(&node_name(index), &params, &spec).await?;
-        Ok(reports.patch_status(&node_name(index), &params, &status).await.map(drop)?)
+        reports.patch_status(&node_name(index), &params, &status).await?;
+        Ok(())
     })?;
     let took = began.elapsed();
-    swarm.each(async |index| Ok(reports.delete(&node_name(index), &Default::default()).await.map(drop)?))?;
+    swarm.for_each_node(async |index| {
+        reports.delete(&node_name(index), &Default::default()).await?;
+        Ok(())
+    })?;
     Ok(took)
 }

@@ -1,4 +1,5 @@
-//! A simulated host. Its daemons are all as declared until one is broken, and its evidence is as large as a real host's.
+//! A simulated host. Its daemons are all as declared until one is broken.
+//! Its evidence is as large as a real host's.
 
 use std::collections::BTreeSet;
 
@@ -23,8 +24,9 @@ pub type Broken = BTreeSet<String>;
 pub struct Host {
     broken: watch::Receiver<Broken>,
     spec: NodeReportSpec,
+    /// The spec or the broken daemons have changed since the last `verify`.
     due: bool,
-    /// Makes its processes and invocations its own.
+    /// Gives this host its own process ids and invocation ids, which stay the same from one `verify` to the next.
     seed: u64,
 }
 
@@ -53,10 +55,15 @@ impl Source for Host {
     }
 
     async fn verify(&mut self) -> Vec<Verified> {
-        let (mut found, mut random, broken) = (Vec::new(), fastrand::Rng::with_seed(self.seed), self.broken.borrow());
-        let due = std::mem::take(&mut self.due);
-        for identity in self.spec.identities.iter().filter(|_| due) {
-            let (down, name) = (broken.contains(&identity.name), &identity.name);
+        let mut found = Vec::new();
+        if !std::mem::take(&mut self.due) {
+            return found;
+        }
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        let broken = self.broken.borrow();
+        for identity in &self.spec.identities {
+            let name = &identity.name;
+            let down = broken.contains(name);
             let mut add = |kind, name: &str, digest, finding: Finding| {
                 let failed = Outcome::new(Reason::UnitFailed, "it has failed; see its journal");
                 found.push(Verified {
