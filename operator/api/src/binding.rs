@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, Commit, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, NodeSelector,
-    ObjectName, TaggedDigest, text::SPAN,
+    AbsolutePath, Commit, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, KeyCounts,
+    NodeSelector, ObjectName, TaggedDigest, text::DURATION,
 };
 
 pub(crate) const MAX_RELEASES: usize = 8;
@@ -67,7 +67,7 @@ fn key_rules(field: &str) -> [serde_json::Value; 2] {
     {"rule": "has(self.publicKey) || !has(self.nextPublicKey)", "fieldPath": ".nextPublicKey", "message": NEXT_KEY_RULE},
     {"rule": "!has(self.nodeName) || !has(self.nodeSelector)", "fieldPath": ".nodeName", "message": NODE_RULE},
     {
-        "rule": format!("!has(self.maxSilence) || !self.maxSilence.matches(r'{SPAN}') || \
+        "rule": format!("!has(self.maxSilence) || !self.maxSilence.matches(r'{DURATION}') || \
             duration(self.maxSilence) >= duration('1s') && duration(self.maxSilence) <= duration('24h')"),
         "fieldPath": ".maxSilence",
         "message": SILENCE_RULE,
@@ -172,16 +172,6 @@ pub struct TrustBindingStatus {
     pub keys: Option<KeyCounts>,
 }
 
-/// The number of nodes that use each of a TrustBinding's keys.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct KeyCounts {
-    /// The number of nodes whose statement is signed by publicKey, or by the node's own key from keyFrom.
-    pub current: u32,
-    /// The number of nodes whose statement is signed by nextPublicKey. When this covers all nodes, you can finish the
-    /// rotation.
-    pub next: u32,
-}
-
 impl TrustBindingSpec {
     /// `maxSilence` in milliseconds, with the default applied.
     pub fn max_silence_millis(&self) -> u64 {
@@ -189,11 +179,11 @@ impl TrustBindingSpec {
     }
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
-        InvalidSpec::unless(self.public_key.is_some() != self.key_from.is_some(), "publicKey", ONE_KEY_RULE)?;
+        InvalidSpec::ensure(self.public_key.is_some() != self.key_from.is_some(), "publicKey", ONE_KEY_RULE)?;
         let next_has_first = self.public_key.is_some() || self.next_public_key.is_none();
-        InvalidSpec::unless(next_has_first, "nextPublicKey", NEXT_KEY_RULE)?;
-        InvalidSpec::unless(self.node_name.is_none() || self.node_selector.is_none(), "nodeName", NODE_RULE)?;
-        InvalidSpec::unless((1000..=86_400_000).contains(&self.max_silence_millis()), "maxSilence", SILENCE_RULE)?;
+        InvalidSpec::ensure(next_has_first, "nextPublicKey", NEXT_KEY_RULE)?;
+        InvalidSpec::ensure(self.node_name.is_none() || self.node_selector.is_none(), "nodeName", NODE_RULE)?;
+        InvalidSpec::ensure((1000..=86_400_000).contains(&self.max_silence_millis()), "maxSilence", SILENCE_RULE)?;
         InvalidSpec::at_most("releases", self.releases.len(), MAX_RELEASES)
     }
 }

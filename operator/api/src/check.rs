@@ -11,6 +11,7 @@ use crate::{
     reason::{Reason, Source},
 };
 
+/// One thing that a reporter verifies. Checks run in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Check {
     Presence,
@@ -75,13 +76,16 @@ pub struct Declared<'a> {
     pub receipt: Option<&'a ReceiptCheckSpec>,
 }
 
+/// One row of the table of checks.
 pub struct CheckTraits {
-    /// As `nodevouch receipt verify` prints it.
+    /// The name of the step, as `nodevouch receipt verify` prints it.
     pub name: &'static str,
     /// What holds if the check passes.
     pub proves: &'static str,
     pub scope: Scope,
+    /// Whether the check is made for a daemon with these specs.
     pub applies: fn(Declared) -> bool,
+    /// Every reason that the check can give.
     pub reasons: &'static [Reason],
 }
 
@@ -96,6 +100,7 @@ impl Check {
         Self::VARIANTS.iter().copied().filter(move |check| check.traits().reasons.contains(&reason))
     }
 
+    /// Returns the check's row of the table.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub const fn traits(self) -> CheckTraits {
         use Reason::*;
@@ -324,7 +329,7 @@ impl Check {
                 name: "health",
                 proves: "the daemon's current statement, signed with a bound key, says active",
                 scope: Scope::Binding,
-                applies: not_declared_by_these,
+                applies: never_for_a_daemon,
                 reasons: &[
                     HealthActive,
                     HealthDegraded,
@@ -343,7 +348,7 @@ impl Check {
                 name: "accounts",
                 proves: "the node has the registry's accounts, its fragment and its directories",
                 scope: Scope::Registry,
-                applies: not_declared_by_these,
+                applies: never_for_a_daemon,
                 reasons: &[
                     Installed,
                     NumberTaken,
@@ -364,7 +369,7 @@ impl Check {
                 name: "purge",
                 proves: "nothing is left of a row",
                 scope: Scope::Registry,
-                applies: not_declared_by_these,
+                applies: never_for_a_daemon,
                 reasons: &[Purged, PurgeLeftover, PurgeScanning, AccountUnresolved],
             },
         }
@@ -375,8 +380,9 @@ fn always(_: Declared) -> bool {
     true
 }
 
-/// For the checks that a TrustBinding or an IdentityRegistry asks for. Each of those has just that one check.
-fn not_declared_by_these(_: Declared) -> bool {
+/// The `applies` of a check that a TrustBinding or an IdentityRegistry asks for, and never a daemon's own specs. Each
+/// of those declarations has just that one check.
+fn never_for_a_daemon(_: Declared) -> bool {
     false
 }
 

@@ -20,7 +20,7 @@ pub enum Conformance {
 crate::ranked!(Conformance { None = 0, Registered = 1, Hardened = 2 });
 
 /// A systemd directive that a conformance level checks.
-// The order matters: the first four are required from Registered on, and the rest only by Hardened.
+// This is the order in which a unit file should list them. The lint warns about any other.
 #[derive(
     Clone,
     Copy,
@@ -64,7 +64,27 @@ pub enum Directive {
 impl Directive {
     /// The lowest conformance level that requires this directive.
     pub fn level(self) -> Conformance {
-        if self <= Self::NoNewPrivileges { Conformance::Registered } else { Conformance::Hardened }
+        use Directive::*;
+        match self {
+            ProtectSystem | ProtectHome | PrivateTmp | NoNewPrivileges => Conformance::Registered,
+            RestrictAddressFamilies
+            | RestrictNamespaces
+            | RestrictRealtime
+            | RestrictSUIDSGID
+            | LockPersonality
+            | MemoryDenyWriteExecute
+            | SystemCallArchitectures
+            | SystemCallFilter
+            | ProtectKernelTunables
+            | ProtectKernelModules
+            | ProtectKernelLogs
+            | ProtectControlGroups
+            | ProtectProc
+            | ProcSubset
+            | CapabilityBoundingSet
+            | AmbientCapabilities
+            | UMask => Conformance::Hardened,
+        }
     }
 }
 

@@ -18,11 +18,11 @@ pub fn crds() -> Vec<Value> {
 /// The CRDs of the four transition kinds.
 fn transitions() -> [Value; 4] {
     let name = TransitionPolicySpec::NAME;
-    let only = json!([{"rule": format!("self.metadata.name == '{name}'"), "message": format!("the one policy is called {name}")}]);
+    let name_rule = json!([{"rule": format!("self.metadata.name == '{name}'"), "message": format!("the one policy is called {name}")}]);
     [
         finish(json!(TransitionProposal::crd()), &[], |schema| schema["properties"]["status"]["default"] = json!({})),
         finish(json!(TransitionApproval::crd()), &[], |_| {}),
-        finish(json!(TransitionPolicy::crd()), &[], |schema| schema["x-kubernetes-validations"] = only.clone()),
+        finish(json!(TransitionPolicy::crd()), &[], |schema| schema["x-kubernetes-validations"] = name_rule.clone()),
         finish(json!(NodeTransition::crd()), &[], |_| {}),
     ]
 }
@@ -58,16 +58,18 @@ fn report() -> Value {
     // Only the operator writes this spec, and it does so from declarations that have passed the same rules. Keeping the
     // rules would make the API server run them again on every write from every node.
     finish(json!(NodeReport::crd()), &[], |schema| {
-        each_schema(schema, &|schema| drop(schema.remove("x-kubernetes-validations")));
+        each_schema(schema, &|schema| {
+            schema.remove("x-kubernetes-validations");
+        });
     })
 }
 
 /// Appends `columns` and Age to the printer columns, tidies the schema, and then applies `adjust` to it.
 fn finish(mut crd: Value, columns: &[Value], adjust: impl Fn(&mut Value)) -> Value {
     let version = &mut crd["spec"]["versions"][0];
-    if let Some(own) = version["additionalPrinterColumns"].as_array_mut() {
-        own.extend_from_slice(columns);
-        own.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+    if let Some(printed) = version["additionalPrinterColumns"].as_array_mut() {
+        printed.extend_from_slice(columns);
+        printed.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
     }
     let schema = &mut version["schema"]["openAPIV3Schema"];
     each_schema(schema, &tidy);

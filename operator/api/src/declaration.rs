@@ -1,41 +1,29 @@
 //! What the four kinds of declaration have in common, so that the same code can parse, compile and report on them all.
 
-use std::{collections::BTreeSet, fmt};
+use std::fmt;
 
 use kube::core::ApiResource;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString, VariantArray};
 
 use crate::{
-    CountOrPercent, DaemonIdentity, DaemonIdentitySpec, IdentityRegistry, IdentityRegistrySpec, NodeSelector,
-    StartupReceipt, StartupReceiptSpec, TrustBinding, TrustBindingSpec,
+    CountOrPercent, DaemonIdentity, DaemonIdentitySpec, IdentityRegistry, IdentityRegistrySpec, InvalidSpec,
+    NodeSelector, StartupReceipt, StartupReceiptSpec, TrustBinding, TrustBindingSpec, deserialize::deserialize_spec,
 };
 
 /// A kind of declaration.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Display,
-    EnumString,
-    VariantArray,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-// The order matters: each kind comes before the kinds that refer to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray, Serialize, Deserialize, JsonSchema)]
 pub enum Kind {
     IdentityRegistry,
     DaemonIdentity,
     StartupReceipt,
     TrustBinding,
 }
+
+// Declarations are compiled in this order, so each kind must rank before the kinds that refer to it.
+crate::ranked!(Kind { IdentityRegistry = 0, DaemonIdentity = 1, StartupReceipt = 2, TrustBinding = 3 });
 
 impl Kind {
     /// The kind's API resource, for use with kube's dynamic client.
@@ -93,10 +81,10 @@ impl Spec {
     /// Parses a spec, applying the same validation as the CRD's schema and CEL rules.
     pub fn parse(kind: Kind, spec: &Value) -> Result<Self, InvalidSpec> {
         let spec = match kind {
-            Kind::IdentityRegistry => Self::Registry(typed(spec)?),
-            Kind::DaemonIdentity => Self::Identity(typed(spec)?),
-            Kind::StartupReceipt => Self::Receipt(typed(spec)?),
-            Kind::TrustBinding => Self::Binding(typed(spec)?),
+            Kind::IdentityRegistry => Self::Registry(deserialize_spec(spec)?),
+            Kind::DaemonIdentity => Self::Identity(deserialize_spec(spec)?),
+            Kind::StartupReceipt => Self::Receipt(deserialize_spec(spec)?),
+            Kind::TrustBinding => Self::Binding(deserialize_spec(spec)?),
         };
         match &spec {
             Self::Registry(registry) => registry.validate()?,
@@ -104,7 +92,9 @@ impl Spec {
             Self::Binding(binding) => binding.validate()?,
             Self::Receipt(receipt) => receipt.validate()?,
         }
-        spec.node_selector().map_or(Ok(()), NodeSelector::validate)?;
+        if let Some(selector) = spec.node_selector() {
+            selector.validate()?;
+        }
         Ok(spec)
     }
 
@@ -121,45 +111,5 @@ impl Spec {
     /// `allowEmpty`, with the default applied.
     pub fn allow_empty(&self) -> bool {
         common!(self, allow_empty).unwrap_or(false)
-    }
-}
-
-/// Deserializes a spec, and names the offending field in any error.
-pub(crate) fn typed<T: DeserializeOwned>(spec: &Value) -> Result<T, InvalidSpec> {
-    // Without this check, serde would accept a list and fill the struct's fields by position.
-    if !spec.is_object() {
-        return Err(InvalidSpec { field: "spec".into(), problem: "must be given, as a map of fields".into() });
-    }
-    serde_path_to_error::deserialize(spec).map_err(|error| InvalidSpec {
-        field: format!("spec.{}", error.path()).trim_end_matches('.').to_owned(),
-        problem: error.into_inner().to_string(),
-    })
-}
-
-/// A validation error: the field of a spec that is wrong, and what is wrong with it.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct InvalidSpec {
-    /// The path of the field, such as `spec.nodeSelector.matchExpressions[0].values`.
-    pub field: String,
-    /// What is wrong with the field.
-    pub problem: String,
-}
-
-impl InvalidSpec {
-    /// Fails with `problem` at `field` unless `holds` is true.
-    pub(crate) fn unless(holds: bool, field: &str, problem: &str) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(Self { field: format!("spec.{field}"), problem: problem.to_owned() }) }
-    }
-
-    /// Fails if `items` contains a duplicate.
-    pub(crate) fn distinct<T: Ord>(field: &str, mut items: impl Iterator<Item = T>) -> Result<(), Self> {
-        let mut seen = BTreeSet::new();
-        Self::unless(items.all(|item| seen.insert(item)), field, "must not repeat a value")
-    }
-
-    /// Fails if a list has more than `max` items.
-    pub(crate) fn at_most(field: &str, items: usize, max: usize) -> Result<(), Self> {
-        Self::unless(items <= max, field, &format!("must have at most {max} items"))
     }
 }

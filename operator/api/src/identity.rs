@@ -3,11 +3,11 @@
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, VariantArray};
+use strum::VariantArray;
 
 use crate::{
     AbsolutePath, AccountName, Conformance, CountOrPercent, DeclarationStatus, Deviation, DirectiveCount, Disruption,
-    InvalidSpec, NodeSelector, ObjectName, Recovery, UnitName, conformance::MAX_DEVIATIONS,
+    InvalidSpec, NodeSelector, ObjectName, Recovery, Sensitivity, UnitName, conformance::MAX_DEVIATIONS,
 };
 
 /// The highest valid user or group id. The kernel reserves `u32::MAX` to mean "no account".
@@ -163,18 +163,6 @@ pub enum Gate {
     Continuous,
 }
 
-/// What is at stake if a daemon is stopped, restarted or changed.
-#[derive(
-    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
-)]
-pub enum Sensitivity {
-    Routine,
-    Security,
-    UserData,
-    External,
-    Core,
-}
-
 /// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DaemonIdentityStatus {
@@ -209,26 +197,24 @@ impl DaemonIdentitySpec {
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
         let unmanaged = self.init == Some(Init::None);
-        let (registered, level) = (self.registry.is_some(), self.conformance());
-        InvalidSpec::unless(
-            if unmanaged { self.unit.is_none() } else { self.unit.is_some() || registered },
-            "unit",
-            UNIT_RULE,
-        )?;
-        InvalidSpec::unless(self.pid_file.is_none() || unmanaged, "pidFile", PID_FILE_RULE)?;
-        let (has_user, has_group) =
-            (self.user.is_some() || self.uid.is_some(), self.group.is_some() || self.gid.is_some());
-        InvalidSpec::unless(has_user || registered, "user", USER_RULE)?;
-        InvalidSpec::unless(!registered || !(has_user || has_group), "registry", REGISTRY_RULE)?;
-        InvalidSpec::unless(registered || level != Conformance::Registered, "conformance", REGISTERED_RULE)?;
-        InvalidSpec::unless(!unmanaged || level == Conformance::None, "conformance", NEEDS_UNIT_RULE)?;
-        InvalidSpec::unless(!unmanaged || self.replaces.is_empty(), "replaces", NEEDS_UNIT_RULE)?;
-        InvalidSpec::unless(!unmanaged || !self.repairs(), "repair", REPAIR_RULE)?;
+        let registered = self.registry.is_some();
+        let level = self.conformance();
+        let unit_fits_init = if unmanaged { self.unit.is_none() } else { self.unit.is_some() || registered };
+        InvalidSpec::ensure(unit_fits_init, "unit", UNIT_RULE)?;
+        InvalidSpec::ensure(self.pid_file.is_none() || unmanaged, "pidFile", PID_FILE_RULE)?;
+        let has_user = self.user.is_some() || self.uid.is_some();
+        let has_group = self.group.is_some() || self.gid.is_some();
+        InvalidSpec::ensure(has_user || registered, "user", USER_RULE)?;
+        InvalidSpec::ensure(!registered || !(has_user || has_group), "registry", REGISTRY_RULE)?;
+        InvalidSpec::ensure(registered || level != Conformance::Registered, "conformance", REGISTERED_RULE)?;
+        InvalidSpec::ensure(!unmanaged || level == Conformance::None, "conformance", NEEDS_UNIT_RULE)?;
+        InvalidSpec::ensure(!unmanaged || self.replaces.is_empty(), "replaces", NEEDS_UNIT_RULE)?;
+        InvalidSpec::ensure(!unmanaged || !self.repairs(), "repair", REPAIR_RULE)?;
         InvalidSpec::at_most("replaces", self.replaces.len(), MAX_REPLACED)?;
-        InvalidSpec::unless(level != Conformance::None || self.deviations.is_empty(), "deviations", DEVIATIONS_RULE)?;
+        InvalidSpec::ensure(level != Conformance::None || self.deviations.is_empty(), "deviations", DEVIATIONS_RULE)?;
         InvalidSpec::distinct("deviations", self.deviations.iter().map(|deviation| deviation.directive))?;
         for (field, id) in [("uid", self.uid), ("gid", self.gid)] {
-            InvalidSpec::unless(id.is_none_or(|id| id <= MAX_ID), field, &format!("must be at most {MAX_ID}"))?;
+            InvalidSpec::ensure(id.is_none_or(|id| id <= MAX_ID), field, &format!("must be at most {MAX_ID}"))?;
         }
         InvalidSpec::at_most("sensitivity", self.sensitivity.len(), MAX_SENSITIVITIES)?;
         InvalidSpec::distinct("disruption", self.disruption.iter())?;

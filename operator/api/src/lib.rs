@@ -17,48 +17,52 @@ mod binding;
 mod check;
 mod check_spec;
 mod conformance;
+mod count_or_percent;
 mod crd;
 mod declaration;
+mod deserialize;
+mod duration;
 mod identity;
+mod impact;
+mod invalid_spec;
+mod node_selector;
 mod rank;
 mod reason;
 mod receipt;
 mod registry;
+mod registry_row;
 mod report;
-mod scope;
-mod span;
 mod status;
+mod status_details;
 mod text;
 mod transition;
 
-pub use binding::{BoundRelease, KeyCounts, KeyFrom, KeyText, TrustBinding, TrustBindingSpec, TrustBindingStatus};
+pub use binding::{BoundRelease, KeyFrom, KeyText, TrustBinding, TrustBindingSpec, TrustBindingStatus};
 pub use check::{Check, CheckTraits, Declared, Scope};
 pub use check_spec::{
     BindingCheckSpec, IdentityCheckSpec, PurgeCheckSpec, ReceiptCheckSpec, Registration, RegistryCheckSpec,
 };
 pub use conformance::{Conformance, ConformanceEvidence, Deviation, Directive, DirectiveCount};
+pub use count_or_percent::CountOrPercent;
 pub use crd::crds;
-pub use declaration::{DeclarationKey, InvalidSpec, Kind, Spec};
-pub use identity::{DaemonIdentity, DaemonIdentitySpec, DaemonIdentityStatus, Gate, Init, Sensitivity};
+pub use declaration::{DeclarationKey, Kind, Spec};
+pub use duration::DurationString;
+pub use identity::{DaemonIdentity, DaemonIdentitySpec, DaemonIdentityStatus, Gate, Init};
+pub use impact::{Disruption, Recovery, Sensitivity};
+pub use invalid_spec::InvalidSpec;
+pub use node_selector::{Labels, NodeSelector};
 pub use reason::{Outcome, Reason, Source, Verdict};
-pub use receipt::{
-    Budget, Executable, Grade, MAX_VERSIONS, SlowestStart, StartupReceipt, StartupReceiptSpec, StartupReceiptStatus,
-    VersionCount,
-};
-pub use registry::{
-    ALLOW_DELETE_ANNOTATION, CitizenRow, DaemonRow, Date, GroupRow, IdRange, IdentityRegistry, IdentityRegistrySpec,
-    IdentityRegistryStatus, NextIds, PurgeStatus, Reclaimed, Successor, Tombstone,
-};
+pub use receipt::{Budget, Executable, MAX_VERSIONS, StartupReceipt, StartupReceiptSpec, StartupReceiptStatus};
+pub use registry::{ALLOW_DELETE_ANNOTATION, IdRange, IdentityRegistry, IdentityRegistrySpec, IdentityRegistryStatus};
+pub use registry_row::{CitizenRow, DaemonRow, Date, GroupRow, Reclaimed, Successor, Tombstone};
 pub use report::{
     CheckResult, DiscoveredService, Discovery, HealthEvidence, MAX_CHECKS_PER_KIND, MAX_DISCOVERED, MAX_NOTICES,
     NodeReport, NodeReportSpec, NodeReportStatus, ProcessEvidence, RawReport,
 };
-pub use scope::{CountOrPercent, Labels, NodeSelector};
-pub use span::DurationString;
 pub use status::{
-    Condition, ConditionStatus, ConditionType, DeclarationStatus, Details, MAX_PROBLEMS, NodeCounts, Problem,
-    ReasonCount,
+    Condition, ConditionStatus, ConditionType, DeclarationStatus, MAX_PROBLEMS, NodeCounts, Problem, ReasonCount,
 };
+pub use status_details::{Details, Grade, KeyCounts, NextIds, PurgeStatus, SlowestStart, VersionCount};
 pub use text::{
     AbsolutePath, AccountName, Commit, Identifier, ObjectName, Prefix, Sha256, TaggedDigest, UnitName, printable,
 };

@@ -1,7 +1,7 @@
 //! Orders an enum by explicit ranks.
 
-/// Implements `Ord` from a rank for each variant. With a derived order, a variant that is appended would silently become
-/// the greatest. With this one, it does not compile until it has a rank.
+/// Implements `Ord` from a rank for each variant. With a derived order, a variant that is appended would silently
+/// become the greatest. With this macro, a new variant does not compile until it has a rank.
 #[macro_export]
 macro_rules! ranked {
     ($name:ident { $($variant:ident = $rank:literal),+ $(,)? }) => {

@@ -19,7 +19,8 @@ pub enum Verdict {
 
 crate::ranked!(Verdict { Failed = 0, Unknown = 1, Verified = 2 });
 
-/// What a reason says about a daemon. It decides the verdict, and how the gate, a rollout and a repair treat the reason.
+/// What a reason says about a daemon. The category decides the verdict, and how the gate, a rollout and a repair treat
+/// the reason.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Category {
     Passed,
@@ -27,7 +28,7 @@ enum Category {
     Down,
     /// The daemon runs, and does not work.
     Unhealthy,
-    /// The daemon runs older code or settings than those on disk. A restart cures that.
+    /// The daemon runs older code or settings than those on disk. A restart fixes that.
     Stale,
     /// The unit's files fall short of the declared conformance.
     NotConforming,
@@ -75,6 +76,7 @@ macro_rules! reasons {
                 }
             }
 
+            /// Who gives this reason.
             pub const fn source(self) -> Source {
                 match self {
                     $(Self::$reason => Source::$source,)+
@@ -230,6 +232,7 @@ reasons! {
 
 #[deny(clippy::wildcard_enum_match_arm)]
 impl Reason {
+    /// The verdict that this reason implies.
     pub fn verdict(self) -> Verdict {
         use Category::*;
         match self.category() {
@@ -239,7 +242,7 @@ impl Reason {
         }
     }
 
-    /// Whether it can stand in a NodeReport. `onlyIfReason` takes only these.
+    /// Whether the reason can appear in a NodeReport. `onlyIfReason` takes only these.
     pub fn is_reported(self) -> bool {
         match self.source() {
             Source::Check | Source::Reporter => true,
@@ -271,12 +274,12 @@ impl Reason {
         self.category() == Category::Stale
     }
 
-    /// Whether it says only that the unit's files fall short of the declared conformance.
+    /// Whether the reason says only that the unit's files fall short of the declared conformance.
     pub fn is_conformance_finding(self) -> bool {
         self.category() == Category::NotConforming
     }
 
-    /// Whether nothing but an edit of the declaration can cure it.
+    /// Whether only an edit of the declaration can fix the problem.
     pub fn needs_spec_change(self) -> bool {
         self.category() == Category::BadSpec
     }
@@ -327,7 +330,7 @@ impl Outcome {
 
     /// Splits the message at its last `"; "` into what was found and, if there is one, the suggested fix.
     pub fn finding_and_cure(&self) -> (&str, Option<&str>) {
-        self.message.rsplit_once("; ").map_or((&self.message, None), |(found, cure)| (found, Some(cure)))
+        self.message.rsplit_once("; ").map_or((&self.message, None), |(found, fix)| (found, Some(fix)))
     }
 }
 

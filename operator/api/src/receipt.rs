@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, NodeSelector, ObjectName,
-    Sha256,
+    AbsolutePath, CountOrPercent, DeclarationStatus, DurationString, Grade, Identifier, InvalidSpec, NodeSelector,
+    ObjectName, Sha256, SlowestStart, VersionCount,
 };
 
 /// The maximum number of entries in `status.versions`.
@@ -123,16 +123,6 @@ pub struct Budget {
     pub boot_to_active: Option<DurationString>,
 }
 
-/// The source of the evidence that a daemon has started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Grade {
-    InitObserved,
-    HookAuthored,
-    DaemonAuthored,
-}
-
-crate::ranked!(Grade { InitObserved = 0, HookAuthored = 1, DaemonAuthored = 2 });
-
 /// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -153,43 +143,16 @@ pub struct StartupReceiptStatus {
     pub slowest_start: Option<SlowestStart>,
 }
 
-/// A version of the daemon, and the number of nodes that run it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct VersionCount {
-    /// The version that the receipt file states.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 128))]
-    pub version: Option<String>,
-    /// The SHA-256 of the running executable. Shown if spec.executable.sha256 is set, or if the executable has been
-    /// replaced on disk.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 64))]
-    pub sha256: Option<String>,
-    /// The number of nodes that run this version.
-    pub nodes: u32,
-}
-
-/// The node on which the daemon took longest to become active.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SlowestStart {
-    /// The name of the Node.
-    #[schemars(length(max = 253))]
-    pub node: String,
-    /// How long the daemon took to become active, in milliseconds. This is the value that budget.startToActive limits.
-    pub start_to_active_ms: u64,
-}
-
 impl StartupReceiptSpec {
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
-        InvalidSpec::unless(self.path.is_some() || self.version.is_none(), "version", PATH_RULE)?;
-        InvalidSpec::unless(self.path.is_some() || self.daemon_id.is_none(), "daemonId", PATH_RULE)?;
+        InvalidSpec::ensure(self.path.is_some() || self.version.is_none(), "version", PATH_RULE)?;
+        InvalidSpec::ensure(self.path.is_some() || self.daemon_id.is_none(), "daemonId", PATH_RULE)?;
         if let Some(Executable { path, sha256 }) = &self.executable {
-            InvalidSpec::unless(path.is_some() || !sha256.is_empty(), "executable.path", EXECUTABLE_RULE)?;
+            InvalidSpec::ensure(path.is_some() || !sha256.is_empty(), "executable.path", EXECUTABLE_RULE)?;
             InvalidSpec::at_most("executable.sha256", sha256.len(), MAX_DIGESTS)?;
         }
         InvalidSpec::at_most("argv", self.argv.len(), MAX_ARGUMENTS)?;
         let short = self.argv.iter().all(|argument| argument.chars().count() <= MAX_ARGUMENT);
-        InvalidSpec::unless(short, "argv", &format!("must have at most {MAX_ARGUMENT} characters in each item"))
+        InvalidSpec::ensure(short, "argv", &format!("must have at most {MAX_ARGUMENT} characters in each item"))
     }
 }

@@ -1,18 +1,14 @@
 //! The IdentityRegistry kind: a table of service accounts that have the same ids on every node.
-//!
-//! The schema limits only the length of the strings in a row, because a CEL rule on every row would exceed the API
-//! server's cost limit. The admission webhook enforces the remaining rules.
 
-use std::{borrow::Cow, fmt};
-
-use k8s_openapi::jiff::civil;
 use kube::CustomResource;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CountOrPercent, DeclarationStatus, InvalidSpec, NodeSelector, Prefix, Reason, UnitName, Verdict,
-    declaration::typed, reason::MAX_MESSAGE,
+    CitizenRow, CountOrPercent, DaemonRow, DeclarationStatus, GroupRow, InvalidSpec, NextIds, NodeSelector, Prefix,
+    PurgeStatus, Tombstone, UnitName,
+    deserialize::deserialize_spec,
+    registry_row::{MAX_MEMBERS, MAX_NAME, MAX_TEXT},
 };
 
 /// An annotation that must be `"true"` on an IdentityRegistry before it can be deleted.
@@ -20,9 +16,6 @@ pub const ALLOW_DELETE_ANNOTATION: &str = "nodevouch.dev/allow-delete";
 
 pub(crate) const MAX_ROWS: usize = 1024;
 pub(crate) const MAX_PURGES: usize = 16;
-const MAX_MEMBERS: usize = 256;
-const MAX_NAME: usize = 64;
-const MAX_TEXT: usize = 256;
 const MAX_QUARANTINE: u32 = 3650;
 
 /// The table of accounts. The table is append-only: to retire an account, mark its row instead of removing it.
@@ -105,171 +98,6 @@ pub struct IdRange {
     pub last: u32,
 }
 
-/// The account of one daemon.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct DaemonRow {
-    /// The name of the daemon's user and group. Must start with the prefix and a hyphen.
-    #[schemars(length(max = MAX_NAME))]
-    pub name: String,
-    /// The daemon's user id, which is also its group id.
-    pub id: u32,
-    /// A one-line description of the daemon. Must not contain a colon.
-    #[schemars(length(max = MAX_TEXT))]
-    pub description: String,
-    /// The name by which other services know the daemon. Defaults to name without the prefix.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = MAX_NAME))]
-    pub service_name: Option<String>,
-    /// Set to true if the daemon runs in users' desktop sessions. The row then only reserves its id, and has no
-    /// directories. Defaults to false.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub session: bool,
-    /// Set to true if the daemon's configuration contains secrets. Its configuration directory must then be accessible
-    /// only to root and the daemon. Defaults to false.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub secrets: bool,
-    /// Marks the daemon as retired. Its id is never reused.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tombstoned: Option<Tombstone>,
-}
-
-/// A group that several daemons share.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct GroupRow {
-    /// The name of the group. Must start with the prefix and a hyphen.
-    #[schemars(length(max = MAX_NAME))]
-    pub name: String,
-    /// The numeric id of the group.
-    pub id: u32,
-    /// A one-line description of the group. Must not contain a colon.
-    #[schemars(length(max = MAX_TEXT))]
-    pub description: String,
-    /// The names of the daemons and citizens that belong to the group. They must not be retired.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = MAX_MEMBERS), inner(length(max = MAX_NAME)))]
-    pub members: Vec<String>,
-    /// Marks the group as retired. Its id is never reused.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tombstoned: Option<Tombstone>,
-}
-
-/// The account of one citizen: a small scripted service whose id can be reused after it is retired.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct CitizenRow {
-    /// The name of the citizen's user and group. Must start with the prefix and a hyphen.
-    #[schemars(length(max = MAX_NAME))]
-    pub name: String,
-    /// The citizen's user id, which is also its group id.
-    pub id: u32,
-    /// A one-line description of the citizen. Must not contain a colon.
-    #[schemars(length(max = MAX_TEXT))]
-    pub description: String,
-    /// The name by which other services know the citizen. Defaults to name without the prefix.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = MAX_NAME))]
-    pub service_name: Option<String>,
-    /// Set to true if the citizen's configuration contains secrets. Its configuration directory must then be accessible
-    /// only to root and the citizen. Defaults to false.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub secrets: bool,
-    /// The date on which the citizen was retired, as YYYY-MM-DD in UTC. Its quarantine starts on this date.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retired: Option<Date>,
-    /// Frees the citizen's id for reuse. Can be set only after the quarantine has ended and the row's purge is
-    /// verified.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reclaimed: Option<Reclaimed>,
-}
-
-/// The record of why and when a daemon or a group was retired.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Tombstone {
-    /// The date on which the row was retired, as YYYY-MM-DD in UTC.
-    pub date: Date,
-    /// One line of free text that says why the row was retired.
-    #[schemars(length(max = MAX_TEXT))]
-    pub reason: String,
-    /// The id or the name of the row that replaces this one. The retired row's name can be used again only if this is
-    /// set.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub successor: Option<Successor>,
-}
-
-/// A reference to the row that replaces a retired one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "must be the number or the name of a row")]
-pub enum Successor {
-    Id(u32),
-    Name(String),
-}
-
-impl JsonSchema for Successor {
-    fn schema_name() -> Cow<'static, str> {
-        "Successor".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-int-or-string": true})
-    }
-}
-
-/// The record of when a retired citizen's id was freed for reuse.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Reclaimed {
-    /// The date on which the id was freed, as YYYY-MM-DD in UTC.
-    pub date: Date,
-    /// The token that status.purge showed for this row when its purge was verified.
-    #[schemars(length(max = MAX_NAME))]
-    pub verifier: String,
-    /// The value that spec.quarantineDays had when the id was freed. Needed only if you later raise spec.quarantineDays
-    /// beyond the time that this row spent in quarantine.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub quarantine_days: Option<u32>,
-}
-
-/// A calendar date in UTC, written as YYYY-MM-DD.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Date(pub civil::Date);
-
-impl TryFrom<String> for Date {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        // Kustomize and other tools append a time to an unquoted date.
-        let day = text.strip_suffix("T00:00:00Z").unwrap_or(&text);
-        let date = day.parse().ok().map(Self).filter(|date| date.to_string() == day);
-        date.ok_or_else(|| format!("must be a date such as 2026-05-01, but is {text:?}"))
-    }
-}
-
-impl From<Date> for String {
-    fn from(date: Date) -> Self {
-        date.to_string()
-    }
-}
-
-impl fmt::Display for Date {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl JsonSchema for Date {
-    fn schema_name() -> Cow<'static, str> {
-        "Date".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "maxLength": 20, "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$"})
-    }
-}
-
 /// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IdentityRegistryStatus {
@@ -284,44 +112,12 @@ pub struct IdentityRegistryStatus {
     pub purge: Vec<PurgeStatus>,
 }
 
-/// The ids to use for the next rows.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NextIds {
-    /// The id to use for the next daemon.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub daemon: Option<u32>,
-    /// The id to use for the next shared group.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<u32>,
-    /// The id to use for the next citizen.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub citizen: Option<u32>,
-}
-
-/// The result of the purge check for one row.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PurgeStatus {
-    /// The name of the row.
-    #[schemars(length(max = MAX_NAME))]
-    pub name: String,
-    /// Verified, Failed or Unknown. Verified only while every Linux node reports that nothing of the row is left.
-    pub verdict: Verdict,
-    /// A machine-readable reason for the verdict, in CamelCase.
-    pub reason: Reason,
-    /// A human-readable message that says what is left and where, or which node has not reported.
-    #[schemars(length(max = MAX_MESSAGE))]
-    pub message: String,
-    /// The value to copy into the row's reclaimed.verifier. Present only while the verdict is Verified.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = MAX_NAME))]
-    pub token: Option<String>,
-}
-
 impl IdentityRegistrySpec {
     /// Parses a spec and checks its size limits. The rules for the table's contents are checked separately.
     pub fn parse(spec: &serde_json::Value) -> Result<Self, InvalidSpec> {
-        let spec: Self = typed(spec)?;
-        spec.validate().map(|()| spec)
+        let spec: Self = deserialize_spec(spec)?;
+        spec.validate()?;
+        Ok(spec)
     }
 
     /// The ids for daemons, with the default applied.
@@ -346,29 +142,44 @@ impl IdentityRegistrySpec {
     }
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
-        let short = |field: String, text: &str, max: usize| {
-            InvalidSpec::unless(text.chars().count() <= max, &field, &format!("must have at most {max} characters"))
-        };
-        let names = |field: &str, names: &[String], max| {
-            InvalidSpec::at_most(field, names.len(), max)?;
-            names.iter().enumerate().try_for_each(|(i, name)| short(format!("{field}[{i}]"), name, MAX_NAME))
-        };
         let limit = format!("must be at most {MAX_QUARANTINE}");
-        InvalidSpec::unless(self.quarantine_days() <= MAX_QUARANTINE, "quarantineDays", &limit)?;
-        names("sessionExclusions", &self.session_exclusions, MAX_ROWS)?;
-        names("purge", &self.purge, MAX_PURGES)?;
-        let daemons = self.daemons.iter().map(|row| (&row.description, row.tombstoned.as_ref())).collect();
-        let groups = self.groups.iter().map(|row| (&row.description, row.tombstoned.as_ref())).collect();
-        let citizens: Vec<_> = self.citizens.iter().map(|row| (&row.description, None)).collect();
-        for (stream, rows) in [("daemons", daemons), ("groups", groups), ("citizens", citizens)] {
-            InvalidSpec::at_most(stream, rows.len(), MAX_ROWS)?;
-            for (i, (description, tombstone)) in rows.into_iter().enumerate() {
-                short(format!("{stream}[{i}].description"), description, MAX_TEXT)?;
-                let reason = tombstone.map_or("", |tombstone: &Tombstone| &tombstone.reason);
-                short(format!("{stream}[{i}].tombstoned.reason"), reason, MAX_TEXT)?;
-            }
+        InvalidSpec::ensure(self.quarantine_days() <= MAX_QUARANTINE, "quarantineDays", &limit)?;
+        validate_names("sessionExclusions", &self.session_exclusions, MAX_ROWS)?;
+        validate_names("purge", &self.purge, MAX_PURGES)?;
+        validate_rows("daemons", self.daemons.iter().map(|row| (&row.description, row.tombstoned.as_ref())))?;
+        validate_rows("groups", self.groups.iter().map(|row| (&row.description, row.tombstoned.as_ref())))?;
+        validate_rows("citizens", self.citizens.iter().map(|row| (&row.description, None)))?;
+        for (index, group) in self.groups.iter().enumerate() {
+            validate_names(&format!("groups[{index}].members"), &group.members, MAX_MEMBERS)?;
         }
-        let mut groups = self.groups.iter().enumerate();
-        groups.try_for_each(|(i, group)| names(&format!("groups[{i}].members"), &group.members, MAX_MEMBERS))
+        Ok(())
     }
+}
+
+/// Checks the number of rows in the list `field`, and the length of each row's description and tombstone.
+fn validate_rows<'a>(
+    field: &str,
+    rows: impl ExactSizeIterator<Item = (&'a String, Option<&'a Tombstone>)>,
+) -> Result<(), InvalidSpec> {
+    InvalidSpec::at_most(field, rows.len(), MAX_ROWS)?;
+    for (index, (description, tombstone)) in rows.enumerate() {
+        validate_length(&format!("{field}[{index}].description"), description, MAX_TEXT)?;
+        if let Some(tombstone) = tombstone {
+            validate_length(&format!("{field}[{index}].tombstoned.reason"), &tombstone.reason, MAX_TEXT)?;
+        }
+    }
+    Ok(())
+}
+
+/// Checks that the list `field` has at most `max` names, and that none of them is too long.
+fn validate_names(field: &str, names: &[String], max: usize) -> Result<(), InvalidSpec> {
+    InvalidSpec::at_most(field, names.len(), max)?;
+    for (index, name) in names.iter().enumerate() {
+        validate_length(&format!("{field}[{index}]"), name, MAX_NAME)?;
+    }
+    Ok(())
+}
+
+fn validate_length(field: &str, text: &str, max: usize) -> Result<(), InvalidSpec> {
+    InvalidSpec::ensure(text.chars().count() <= max, field, &format!("must have at most {max} characters"))
 }

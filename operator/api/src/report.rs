@@ -5,13 +5,14 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, core::Object};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use strum::VariantArray;
 
 use crate::{
     BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, Outcome,
-    PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence, Verdict, reason::MAX_MESSAGE,
+    PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence, Verdict, deserialize::skip_unreadable,
+    reason::MAX_MESSAGE,
 };
 
 /// The maximum number of declarations of one kind that one node checks.
@@ -43,23 +44,23 @@ pub struct NodeReportSpec {
     #[schemars(range(min = 1))]
     pub renew_interval_seconds: u32,
     /// The DaemonIdentities that select this node.
-    #[serde(default, deserialize_with = "readable")]
+    #[serde(default, deserialize_with = "skip_unreadable")]
     #[schemars(length(max = MAX_CHECKS_PER_KIND))]
     pub identities: Vec<IdentityCheckSpec>,
     /// The StartupReceipts that select this node.
-    #[serde(default, deserialize_with = "readable")]
+    #[serde(default, deserialize_with = "skip_unreadable")]
     #[schemars(length(max = MAX_CHECKS_PER_KIND))]
     pub startup_receipts: Vec<ReceiptCheckSpec>,
     /// The TrustBindings that select this node.
-    #[serde(default, deserialize_with = "readable")]
+    #[serde(default, deserialize_with = "skip_unreadable")]
     #[schemars(length(max = MAX_CHECKS_PER_KIND))]
     pub trust_bindings: Vec<BindingCheckSpec>,
     /// The IdentityRegistries that select this node.
-    #[serde(default, deserialize_with = "readable")]
+    #[serde(default, deserialize_with = "skip_unreadable")]
     #[schemars(length(max = MAX_CHECKS_PER_KIND))]
     pub identity_registries: Vec<RegistryCheckSpec>,
     /// The registry rows, from any IdentityRegistry, that must have no trace left on this node.
-    #[serde(default, deserialize_with = "readable")]
+    #[serde(default, deserialize_with = "skip_unreadable")]
     #[schemars(length(max = MAX_CHECKS_PER_KIND))]
     pub purges: Vec<PurgeCheckSpec>,
     /// The names of the DaemonIdentities for which a clean stop made outside nodevouch is treated as an override.
@@ -81,12 +82,6 @@ impl TryFrom<RawReport> for NodeReport {
     }
 }
 
-/// Deserializes a list, and drops the items that this release cannot parse. Only the declaration of a dropped item
-/// loses its evidence.
-pub(crate) fn readable<'de, D: Deserializer<'de>, T: DeserializeOwned>(list: D) -> Result<Vec<T>, D::Error> {
-    Ok(Vec::<Value>::deserialize(list)?.into_iter().filter_map(|item| T::deserialize(item).ok()).collect())
-}
-
 /// The evidence from the node's reporter. It is written only when it changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -106,7 +101,7 @@ pub struct NodeReportStatus {
     #[schemars(length(max = 64))]
     pub reporter_version: String,
     /// The result of each check: one for each declaration and each purge in the spec.
-    #[serde(default, deserialize_with = "readable")]
+    #[serde(default, deserialize_with = "skip_unreadable")]
     #[schemars(length(max = (Kind::VARIANTS.len() + 1) * MAX_CHECKS_PER_KIND))]
     pub checks: Vec<CheckResult>,
     /// The public key, in base64, that signs this node's projection, which is the health summary that the reporter
@@ -302,12 +297,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_spec_from_a_newer_release_keeps_the_proofs_that_can_be_read() {
+    fn a_spec_from_a_newer_release_keeps_the_check_specs_that_can_be_read() {
         let identity =
-            |name, more: &str| json!({"name": name, "objectUid": "u", "unit": "a", "conformance": more, "novel": 1});
+            |name, level: &str| json!({"name": name, "objectUid": "u", "unit": "a", "conformance": level, "novel": 1});
         let spec = json!({"renewIntervalSeconds": 2, "identities": [identity("a", "Novel"), identity("b", "Hardened")], "novelties": []});
         let names: Vec<_> =
-            NodeReportSpec::deserialize(spec).unwrap().identities.into_iter().map(|it| it.name).collect();
+            NodeReportSpec::deserialize(spec).unwrap().identities.into_iter().map(|identity| identity.name).collect();
         assert_eq!(names, ["b"]);
     }
 

@@ -5,10 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{
-    DirectiveCount, Grade, KeyCounts, NextIds, PurgeStatus, Reason, SlowestStart, Verdict, VersionCount,
-    reason::MAX_MESSAGE,
-};
+use crate::{Details, Reason, Verdict, reason::MAX_MESSAGE};
 
 /// The maximum number of nodes in `status.problems`.
 pub const MAX_PROBLEMS: usize = 20;
@@ -43,29 +40,6 @@ pub struct DeclarationStatus {
     #[serde(flatten)]
     #[schemars(skip)]
     pub details: Details,
-}
-
-/// The status fields that only some kinds have, gathered so that the same code can write the status of every kind. Each
-/// kind's own status type documents its fields.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Details {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub grade: Option<Grade>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub keys: Option<KeyCounts>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub versions: Vec<VersionCount>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub slowest_start: Option<SlowestStart>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub deviations: Vec<DirectiveCount>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub findings: Vec<DirectiveCount>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next: Option<NextIds>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub purge: Vec<PurgeStatus>,
 }
 
 /// The `observedGeneration` of an object that the operator has not seen yet.

@@ -60,7 +60,7 @@ macro_rules! text {
     };
 }
 
-pub(crate) const SPAN: &str = r"^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$";
+pub(crate) const DURATION: &str = r"^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$";
 pub(crate) const LABEL_KEY: &str = r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$";
 
 // 247 leaves room for ".service" within systemd's limit of 255 characters.
@@ -79,7 +79,7 @@ text!(Prefix, max 28, r"^[a-z]([a-z0-9-]*[a-z0-9])?$", "must be lower-case lette
 text!(TaggedDigest, max 256, r"^sha256-[0-9a-f]{64}$", "must be sha256- and 64 lower-case hex digits");
 text!(Commit, max 256, r"^[0-9a-fA-F]{40}$", "must be 40 hex digits");
 text!(Sha256, max 256, r"^(sha256[:-])?[0-9a-fA-F]{64}$", "must be a SHA-256 of 64 hex digits, as sha256sum prints it");
-text!(SpanText, max 32, SPAN, "must be a duration with its unit, such as 500ms, 15s or 1m30s");
+text!(DurationText, max 32, DURATION, "must be a duration with its unit, such as 500ms, 15s or 1m30s");
 text!(TimeOfDay, max 5, r"^([01][0-9]|2[0-3]):[0-5][0-9]$", "must be a time from 00:00 to 23:59, in quotes");
 text!(LabelKey, max 317, LABEL_KEY, "must be a label key, such as pool or example.com/pool");
 text!(LabelValue, max 63, r"^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$",

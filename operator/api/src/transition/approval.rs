@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::Display;
 
-use crate::{Identifier, InvalidSpec, ObjectName, TaggedDigest, declaration::typed};
+use crate::{Identifier, InvalidSpec, ObjectName, TaggedDigest, deserialize::deserialize_spec};
 
 /// The maximum length of a user name, a group name or another string in an [`Author`].
 pub(super) const MAX_USER: usize = 1024;
@@ -48,7 +48,7 @@ pub struct TransitionApprovalSpec {
 impl TransitionApprovalSpec {
     /// Parses a spec, applying the same validation as the CRD's schema.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
-        typed(spec)
+        deserialize_spec(spec)
     }
 }
 

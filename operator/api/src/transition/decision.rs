@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use super::{DropInUnsupported, Generations, OverrideEvidence, UnattributedExit};
-use crate::{Sensitivity, reason::MAX_MESSAGE};
+use crate::{Disruption, Recovery, Sensitivity, reason::MAX_MESSAGE};
 
 /// The maximum number of units that one action may affect on one node.
 pub const MAX_AFFECTED: usize = 64;
@@ -97,7 +97,10 @@ pub enum UnitState {
 impl UnitState {
     /// Whether the unit is down, and the init system is not bringing it back.
     pub fn is_down(self) -> bool {
-        matches!(self, Self::Stopped | Self::Failed)
+        match self {
+            Self::Stopped | Self::Failed => true,
+            Self::Running | Self::Respawning | Self::Changing => false,
+        }
     }
 }
 
@@ -140,28 +143,6 @@ impl Facts {
     /// The maximum length of one entry in `settings`.
     pub const MAX_SETTING: usize = 1100;
 }
-
-/// What users notice when a daemon is stopped, restarted or reloaded.
-#[derive(
-    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
-)]
-pub enum Disruption {
-    Brief,
-    SessionLoss,
-    DataInterruption,
-    ConnectivityLoss,
-}
-
-/// Whether an action can be repeated safely or undone.
-#[derive(Default, Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
-pub enum Recovery {
-    #[default]
-    Idempotent,
-    Revertible,
-    NonReversible,
-}
-
-crate::ranked!(Recovery { Idempotent = 0, Revertible = 1, NonReversible = 2 });
 
 /// A finding about an action that can cause it to be rejected or to need approval.
 #[derive(

@@ -27,10 +27,10 @@ impl TryFrom<BTreeMap<String, Value>> for Settings {
             return Err(format!("must have at most {MAX_SETTINGS} directives"));
         }
         let setting = |(name, value): (String, Value)| {
+            if name.len() > MAX_NAME {
+                return Err(format!("a directive's name must have at most {MAX_NAME} bytes"));
+            }
             let text = match value {
-                _ if name.len() > MAX_NAME => {
-                    return Err(format!("a directive's name must have at most {MAX_NAME} bytes"));
-                }
                 Value::String(text) if text.len() <= MAX_VALUE => text,
                 Value::Bool(on) => if on { "yes" } else { "no" }.into(),
                 Value::Number(number) => number.to_string(),

@@ -12,8 +12,8 @@ mod reason;
 
 pub use approval::{ApprovalDecision, Author, TransitionApproval, TransitionApprovalSpec};
 pub use decision::{
-    ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Disruption, Facts, FiredRule, Hazard,
-    MAX_AFFECTED, Recovery, Tier, UnitEvidence, UnitState,
+    ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_AFFECTED, Tier,
+    UnitEvidence, UnitState,
 };
 pub use generation::{DropInUnsupported, Generation, GenerationChange, Generations, MAX_GENERATIONS, Settings};
 pub use node::{

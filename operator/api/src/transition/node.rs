@@ -10,7 +10,7 @@ use super::{
     Action, Cause, GenerationChange, MAX_AFFECTED, MAX_LISTED, Override, UnitState, approval::MAX_USER,
     proposal::MAX_REASONS,
 };
-use crate::{Reason, report::readable};
+use crate::{Reason, deserialize::skip_unreadable};
 
 /// The maximum number of past transitions in a NodeTransition's status.
 pub const MAX_HISTORY: usize = 16;
@@ -140,7 +140,7 @@ pub struct NodeTransitionStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current: Option<TransitionRecord>,
     /// The last 16 transitions in which the executor acted, oldest first.
-    #[serde(default, deserialize_with = "readable", skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "skip_unreadable", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_HISTORY))]
     pub history: Vec<TransitionRecord>,
 }
@@ -202,12 +202,18 @@ pub enum Step {
 impl Step {
     /// Whether the transition has finished.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed | Self::Refused)
+        match self {
+            Self::Succeeded | Self::Failed | Self::Refused => true,
+            Self::Waiting | Self::Prepared | Self::Acting | Self::Proving => false,
+        }
     }
 
     /// Whether the executor may be changing the node, so that the operator can no longer withdraw the transition.
     pub fn is_in_progress(self) -> bool {
-        matches!(self, Self::Acting | Self::Proving)
+        match self {
+            Self::Acting | Self::Proving => true,
+            Self::Waiting | Self::Prepared | Self::Succeeded | Self::Failed | Self::Refused => false,
+        }
     }
 }
 

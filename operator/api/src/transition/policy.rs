@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Tier;
-use crate::{CountOrPercent, DurationString, InvalidSpec, declaration::typed, text::TimeOfDay};
+use crate::{CountOrPercent, DurationString, InvalidSpec, deserialize::deserialize_spec, text::TimeOfDay};
 
 const MAX_APPROVALS: u32 = 8;
 const MAX_WINDOWS: usize = 32;
@@ -85,7 +85,7 @@ pub enum UnattributedStops {
     Accept,
 }
 
-crate::span::bounded!(Lifetime, "1s", "24h", LIFETIME_RULE);
+crate::duration::bounded!(Lifetime, "1s", "24h", LIFETIME_RULE);
 
 /// A recurring period in which nodes can start transitions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -127,16 +127,17 @@ impl TransitionPolicySpec {
 
     /// Parses a spec, applying the CRD's validation except for the check of time zones.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
-        let spec: Self = typed(spec)?;
+        let spec: Self = deserialize_spec(spec)?;
         for (field, count) in
             [("approvals", spec.approvals), ("approvalsForServiceAccounts", spec.approvals_for_service_accounts)]
         {
             let fits = count.is_none_or(|count| (1..=MAX_APPROVALS).contains(&count));
-            InvalidSpec::unless(fits, field, &format!("must be from 1 to {MAX_APPROVALS}"))?;
+            InvalidSpec::ensure(fits, field, &format!("must be from 1 to {MAX_APPROVALS}"))?;
         }
-        let timely = (Duration::from_secs(1)..=LONGEST_APPROVAL).contains(&spec.approval_lifetime());
-        InvalidSpec::unless(timely, "approvalLifetime", LIFETIME_RULE)?;
-        InvalidSpec::at_most("windows", spec.windows.len(), MAX_WINDOWS).map(|()| spec)
+        let lifetime_in_range = (Duration::from_secs(1)..=LONGEST_APPROVAL).contains(&spec.approval_lifetime());
+        InvalidSpec::ensure(lifetime_in_range, "approvalLifetime", LIFETIME_RULE)?;
+        InvalidSpec::at_most("windows", spec.windows.len(), MAX_WINDOWS)?;
+        Ok(spec)
     }
 
     /// The approval lifetime, with the default applied.

@@ -120,9 +120,11 @@ impl Default for ProposalStatus {
 impl ProposalStatus {
     /// The authors of the approvals that count.
     pub fn approvers(&self) -> Vec<String> {
-        let counted =
-            self.approvals.iter().filter(|seen| seen.ignored.is_none() && seen.decision == ApprovalDecision::Approve);
-        counted.map(|seen| seen.author.clone()).collect()
+        let counted = self
+            .approvals
+            .iter()
+            .filter(|approval| approval.ignored.is_none() && approval.decision == ApprovalDecision::Approve);
+        counted.map(|approval| approval.author.clone()).collect()
     }
 }
 
@@ -143,7 +145,10 @@ pub enum Phase {
 impl Phase {
     /// Whether the proposal has finished.
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::Pending | Self::AwaitingApproval | Self::Running)
+        match self {
+            Self::Pending | Self::AwaitingApproval | Self::Running => false,
+            Self::Succeeded | Self::Failed | Self::Rejected | Self::Cancelled | Self::Expired => true,
+        }
     }
 }
 
@@ -208,8 +213,9 @@ impl NodeLists {
 
     /// The names of the nodes in all lists.
     pub fn all(&self) -> impl Iterator<Item = &String> {
-        let busy = self.running.iter().map(|turn| &turn.node).chain(self.failed.iter().map(|failure| &failure.node));
-        self.pending.iter().chain(busy).chain(&self.succeeded).chain(&self.skipped)
+        let running = self.running.iter().map(|scheduled| &scheduled.node);
+        let failed = self.failed.iter().map(|failure| &failure.node);
+        self.pending.iter().chain(running).chain(failed).chain(&self.succeeded).chain(&self.skipped)
     }
 }
 

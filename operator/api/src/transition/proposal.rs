@@ -12,14 +12,14 @@ use strum::{Display, EnumString, VariantArray};
 use super::{Author, MAX_NODES, Override, ProposalStatus, Settings};
 use crate::{
     CountOrPercent, DeclarationKey, DurationString, Identifier, InvalidSpec, Kind, NodeSelector, ObjectName, Reason,
-    declaration::typed, text::LabelKey,
+    deserialize::deserialize_spec, text::LabelKey,
 };
 
 /// The maximum number of entries in `onlyIfReason`.
 pub(super) const MAX_REASONS: usize = 16;
 /// The upper limit of `rollout.soak` and `rollout.timeout`.
-const LONGEST: Duration = Duration::from_secs(24 * 3600);
-const WHERE_RULE: &str = "give only one of nodeSelector, nodeName and nodeNames";
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+const NODES_RULE: &str = "give only one of nodeSelector, nodeName and nodeNames";
 const SOAK_RULE: &str = "must be at most 24h";
 const TIMEOUT_RULE: &str = "must be from 1s to 24h";
 const DAEMON_RULE: &str = "is needed for every action but Provision, which takes a registry instead";
@@ -72,7 +72,7 @@ const IMMUTABLE: [&str; 15] = [
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": IMMUTABLE.map(|field| format!("(has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field}))")).join(" && "), "message": "only paused and cancelled may be edited; make a new proposal"},
     {"rule": "self.?cancelled.orValue(false) || !oldSelf.?cancelled.orValue(false)", "fieldPath": ".cancelled", "message": "cannot be taken back; make a new proposal"},
-    {"rule": "[has(self.nodeSelector), has(self.nodeName), has(self.nodeNames)].filter(given, given).size() <= 1", "fieldPath": ".nodeSelector", "message": WHERE_RULE},
+    {"rule": "[has(self.nodeSelector), has(self.nodeName), has(self.nodeNames)].filter(given, given).size() <= 1", "fieldPath": ".nodeSelector", "message": NODES_RULE},
     {"rule": "has(self.daemon) != (self.action == 'Provision')", "fieldPath": ".daemon", "message": DAEMON_RULE},
     {"rule": "has(self.registry) == (self.action == 'Provision')", "fieldPath": ".registry", "message": REGISTRY_RULE},
     {"rule": "has(self.override) == (self.action == 'SetOverride')", "fieldPath": ".override", "message": OVERRIDE_RULE},
@@ -205,8 +205,8 @@ pub struct Rollout {
     pub drain: Option<Drain>,
 }
 
-crate::span::bounded!(Soak, "0s", "24h", SOAK_RULE);
-crate::span::bounded!(Timeout, "1s", "24h", TIMEOUT_RULE);
+crate::duration::bounded!(Soak, "0s", "24h", SOAK_RULE);
+crate::duration::bounded!(Timeout, "1s", "24h", TIMEOUT_RULE);
 
 /// What happens to a node's pods during its transition.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -259,30 +259,39 @@ impl TransitionProposalSpec {
 
     /// Parses a spec, applying the same validation as the CRD's schema and CEL rules.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
-        let spec: Self = typed(spec)?;
-        for (field, given, action, rule) in [
+        let spec: Self = deserialize_spec(spec)?;
+        // Each condition must hold for its action, and for no other.
+        for (field, holds, action, rule) in [
             ("daemon", spec.daemon.is_none(), Action::Provision, DAEMON_RULE),
             ("registry", spec.registry.is_some(), Action::Provision, REGISTRY_RULE),
             ("override", spec.override_.is_some(), Action::SetOverride, OVERRIDE_RULE),
-            ("change", spec.change.as_ref().is_some_and(|it| !it.0.is_empty()), Action::ApplyChange, CHANGE_RULE),
+            (
+                "change",
+                spec.change.as_ref().is_some_and(|settings| !settings.0.is_empty()),
+                Action::ApplyChange,
+                CHANGE_RULE,
+            ),
             ("change", spec.change.is_some(), Action::ApplyChange, CHANGE_RULE),
             ("generation", spec.generation.is_some(), Action::SwitchGeneration, GENERATION_RULE),
         ] {
-            InvalidSpec::unless(given == (spec.action == action), field, rule)?;
+            InvalidSpec::ensure(holds == (spec.action == action), field, rule)?;
         }
-        let places = [spec.node_selector.is_some(), spec.node_name.is_some(), spec.node_names.is_some()];
-        InvalidSpec::unless(places.into_iter().filter(|given| *given).count() <= 1, "nodeSelector", WHERE_RULE)?;
-        spec.node_selector.as_ref().map_or(Ok(()), NodeSelector::validate)?;
+        let node_fields = [spec.node_selector.is_some(), spec.node_name.is_some(), spec.node_names.is_some()];
+        InvalidSpec::ensure(node_fields.into_iter().filter(|given| *given).count() <= 1, "nodeSelector", NODES_RULE)?;
+        if let Some(selector) = &spec.node_selector {
+            selector.validate()?;
+        }
         InvalidSpec::at_most("nodeNames", spec.node_names.as_ref().map_or(0, Vec::len), MAX_NODES)?;
         InvalidSpec::at_most("onlyIfReason", spec.only_if_reason.len(), MAX_REASONS)?;
         let known = spec.only_if_reason.iter().all(|reason| reason.is_reported());
-        InvalidSpec::unless(
+        InvalidSpec::ensure(
             known,
             "onlyIfReason",
             "must list reasons that a reporter gives, such as ExecutableReplaced",
         )?;
-        InvalidSpec::unless(spec.rollout.soak() <= LONGEST, "rollout.soak", SOAK_RULE)?;
-        let timely = (Duration::from_secs(1)..=LONGEST).contains(&spec.rollout.timeout());
-        InvalidSpec::unless(timely, "rollout.timeout", TIMEOUT_RULE).map(|()| spec)
+        InvalidSpec::ensure(spec.rollout.soak() <= LONGEST_WAIT, "rollout.soak", SOAK_RULE)?;
+        let timeout_in_range = (Duration::from_secs(1)..=LONGEST_WAIT).contains(&spec.rollout.timeout());
+        InvalidSpec::ensure(timeout_in_range, "rollout.timeout", TIMEOUT_RULE)?;
+        Ok(spec)
     }
 }

@@ -113,6 +113,7 @@ pub enum Refused {
     Blocked,
 }
 
+/// What a reason means for a proposal, and for one of its nodes.
 #[derive(Clone, Copy, Debug)]
 pub struct TransitionReasonTraits {
     pub proposal: Halt,
@@ -120,6 +121,7 @@ pub struct TransitionReasonTraits {
 }
 
 impl TransitionReason {
+    /// Returns the reason's row of the table.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub fn traits(self) -> TransitionReasonTraits {
         use TransitionReason::*;

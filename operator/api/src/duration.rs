@@ -5,12 +5,12 @@ use std::{str::FromStr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text::SpanText;
+use crate::text::DurationText;
 
 /// A duration in the Kubernetes format, such as `500ms`, `15s` or `1m30s`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct DurationString(SpanText);
+pub struct DurationString(DurationText);
 
 impl DurationString {
     /// The duration in milliseconds.
@@ -43,7 +43,8 @@ impl FromStr for DurationString {
     }
 }
 
-/// Declares a marker type whose schema is that of a [`DurationString`] with a minimum and a maximum, for `#[schemars(with)]`.
+/// Declares a marker type whose schema is that of a [`DurationString`] with a minimum and a maximum, for
+/// `#[schemars(with)]`.
 macro_rules! bounded {
     ($name:ident, $least:literal, $most:literal, $message:expr) => {
         struct $name;
@@ -56,7 +57,7 @@ macro_rules! bounded {
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
                 let rule = format!(
                     "self.matches(r'{}') && duration(self) >= duration('{}') && duration(self) <= duration('{}')",
-                    $crate::text::SPAN,
+                    $crate::text::DURATION,
                     $least,
                     $most
                 );
@@ -77,8 +78,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_span_is_the_sum_of_its_parts() {
-        let millis = |text: &str| text.parse::<DurationString>().map(|span| span.millis()).ok();
+    fn a_duration_is_the_sum_of_its_parts() {
+        let millis = |text: &str| text.parse::<DurationString>().map(|duration| duration.millis()).ok();
         assert_eq!(["250ms", "1.1s", "1m30s", "1h0m5ms"].map(millis), [250, 1100, 90_000, 3_600_005].map(Some));
         assert_eq!(["", "15", "-1s", "1d", "1 s"].map(millis), [None; 5]);
     }
