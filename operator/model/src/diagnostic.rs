@@ -1,4 +1,6 @@
-//! What a rule has against a manifest, a unit or a host. Rules can only object, and all objections are collected.
+//! Diagnostics: what a rule finds wrong with a manifest, a unit or a host.
+//!
+//! A rule can only object. Every rule runs, and all of their diagnostics are collected.
 
 use std::fmt;
 
@@ -6,10 +8,10 @@ use nodevouch_api::{Outcome, Reason, Verdict, printable};
 use serde::Serialize;
 use strum::{Display, VariantArray};
 
-/// The rules whose breach no node reports. `docs/reference/lint.md` has each.
+/// A rule that has no [`Reason`], because no node reports it. `docs/reference/lint.md` explains each.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, VariantArray)]
 pub enum Rule {
-    // Of one registry.
+    // Rules for one version of a registry.
     RangeInvalid,
     RangeFull,
     NameInvalid,
@@ -28,7 +30,7 @@ pub enum Rule {
     QuarantineNotOver,
     PurgeInvalid,
     RegistriesOverlap,
-    // Of an edit.
+    // Rules for an edit of a registry.
     SettingChanged,
     RowRemoved,
     RowRenumbered,
@@ -36,7 +38,7 @@ pub enum Rule {
     DateInvalid,
     PurgeUnverified,
     RegistryDeleted,
-    // Of a unit file.
+    // Rules for a unit file.
     DeviationInvalid,
     DeviationUnused,
     DirectiveOrder,
@@ -44,16 +46,17 @@ pub enum Rule {
     ValueIgnored,
 }
 
+/// The name of what a diagnostic has found.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Code {
     Rule(Rule),
-    /// What a status would say.
+    /// The reason that a status would show for the same problem.
     Reason(Reason),
 }
 
-// Ordered from worst to best.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// How serious a diagnostic is. Only a warning lets a check pass.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
@@ -62,13 +65,19 @@ pub enum Severity {
     Warning,
 }
 
+// Ordered so that `min` picks the worst.
+nodevouch_api::ranked!(Severity { Error = 0, Unknown = 1, Warning = 2 });
+
+/// Where a diagnostic points.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
-    /// Of the declaration, such as `spec.daemons[2].id`.
+    /// A field of the declaration, such as `spec.daemons[2].id`.
     Field(String),
+    /// A file's path, and a line number that counts from 1.
     Line(String, usize),
 }
 
+/// One problem: what it is, where it is, and how to fix it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     pub code: Code,
@@ -79,6 +88,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// Creates a diagnostic. Its severity is Error, or Unknown for a reason whose verdict is Unknown.
     pub fn new(code: impl Into<Code>, place: impl Into<Place>, message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
         let code = code.into();
         let unknown = matches!(code, Code::Reason(reason) if reason.verdict() == Verdict::Unknown);
@@ -91,12 +101,13 @@ impl Diagnostic {
         }
     }
 
-    /// From an outcome, whose message ends in its cure.
+    /// Converts an outcome, whose message ends with its fix.
     pub fn of(outcome: &Outcome, place: impl Into<Place>) -> Self {
         let (message, fix) = outcome.finding_and_cure();
         Self::new(outcome.reason, place, message, fix.unwrap_or("correct it"))
     }
 
+    /// Lowers the severity to Warning.
     pub fn warning(self) -> Self {
         Self { severity: Severity::Warning, ..self }
     }
@@ -106,7 +117,8 @@ impl Diagnostic {
     }
 }
 
-/// The worst of the objections as a verdict, unless all are warnings.
+/// Returns the first of the most severe diagnostics as an outcome, with a count of the others. `None` if there are only
+/// warnings.
 pub fn worst(diagnostics: &[Diagnostic]) -> Option<Outcome> {
     let counted = || diagnostics.iter().filter(|diagnostic| !diagnostic.is_warning());
     let Diagnostic { code, place, message, fix, .. } = counted().min_by_key(|diagnostic| diagnostic.severity)?;

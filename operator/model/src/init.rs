@@ -1,8 +1,9 @@
-//! The init systems that nodevouch knows, and what differs between them beyond the facts that they give.
+//! The init systems that nodevouch knows, and a table of how they differ apart from the facts that they report.
 
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+/// An init system that nodevouch supports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, VariantArray)]
 pub enum InitSystem {
     #[default]
@@ -10,12 +11,12 @@ pub enum InitSystem {
     OpenRc,
 }
 
-/// Each function takes a service's name, as the init system spells it.
+/// One row of the table of init systems. Each function takes a service's name, as the init system spells it.
 pub struct InitTraits {
     pub name: &'static str,
-    /// What turns that name into a systemd unit's name, which is how the API spells every service.
+    /// The suffix that turns a service's name into a systemd unit name, which is how the API spells every service.
     pub unit_suffix: &'static str,
-    /// The main process must be a child of the host's `supervise-daemon` for a StartupReceipt to pass.
+    /// Whether the main process must be a child of the host's `supervise-daemon` for a StartupReceipt to pass.
     pub needs_supervise_daemon: bool,
     /// Says that the service is not installed.
     pub not_installed: fn(&str) -> String,
@@ -30,6 +31,7 @@ pub struct InitTraits {
 }
 
 impl InitSystem {
+    /// Returns the init system's row of the table.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub fn traits(self) -> InitTraits {
         match self {

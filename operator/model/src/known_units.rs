@@ -1,4 +1,4 @@
-//! What is known of a unit by its name alone. A declaration can add to it, and never take away.
+//! What is known about a unit from its name alone. A declaration can add to this, but never remove anything.
 
 use nodevouch_api::{
     Disruption::{self, *},
@@ -6,11 +6,11 @@ use nodevouch_api::{
 };
 use wildmatch::WildMatch;
 
-/// Without these, nothing would be left on the node to undo a mistake.
+/// The kubelets and container runtimes. Without these, nothing would be left on the node to undo a mistake.
 const NODE_CRITICAL: &str = "kubelet containerd crio cri-o cri-docker docker k3s k3s-agent rke2-agent rke2-server k0sworker \
     k0scontroller snap.microk8s.daemon-* snap.k8s.*";
 
-/// A pattern without a type of unit stands for every type.
+/// Each row has patterns of unit names, and the sensitivity and the disruption that those units have.
 const TABLE: [(&str, Option<Sensitivity>, Option<Disruption>); 10] = [
     ("dbus dbus-broker systemd-journald systemd-journald-* init.scope -.slice -.mount system.slice", Some(Core), None),
     (
@@ -47,42 +47,45 @@ const TABLE: [(&str, Option<Sensitivity>, Option<Disruption>); 10] = [
     (NODE_CRITICAL, None, Some(Brief)),
 ];
 
-fn lists(patterns: &str, unit: &str) -> bool {
+/// Whether one of the space-separated patterns matches the unit. A pattern without a unit type matches every type.
+fn matches_any(patterns: &str, unit: &str) -> bool {
     let stem = unit.rsplit_once('.').map_or(unit, |(stem, _)| stem);
     patterns.split_whitespace().map(WildMatch::new).any(|pattern| pattern.matches(unit) || pattern.matches(stem))
 }
 
+/// Returns the sensitivity and the disruption from each row of the table that matches the unit.
 pub fn traits(unit: &str) -> impl Iterator<Item = (Option<Sensitivity>, Option<Disruption>)> {
-    let rows = TABLE.into_iter().filter(move |(patterns, ..)| lists(patterns, unit));
+    let rows = TABLE.into_iter().filter(move |(patterns, ..)| matches_any(patterns, unit));
     rows.map(|(_, sensitivity, disruption)| (sensitivity, disruption))
 }
 
+/// Whether the table gives the unit this sensitivity.
 pub fn is(unit: &str, sensitivity: Sensitivity) -> bool {
     traits(unit).any(|(known, _)| known == Some(sensitivity))
 }
 
-/// It belongs to someone's login.
+/// Whether the unit belongs to a user's login session.
 pub fn is_session(unit: &str) -> bool {
-    lists("*getty* user@* ssh@* sshd@*", unit)
+    matches_any("*getty* user@* ssh@* sshd@*", unit)
 }
 
-/// Unless it is enabled, it is started for a request and exits when idle.
+/// Whether the unit, unless it is enabled, is started for a request and exits when idle.
 pub fn is_on_demand(unit: &str) -> bool {
-    lists("systemd-* packagekit fwupd udisks2 upower polkit colord accounts-daemon", unit)
+    matches_any("systemd-* packagekit fwupd udisks2 upower polkit colord accounts-daemon", unit)
 }
 
-/// What to declare for a unit of which nothing else is known. It errs towards asking first.
+/// Returns the sensitivity to suggest for a unit of which only the name is known. It errs towards requiring approval.
 pub fn suggested(unit: &str) -> Vec<Sensitivity> {
     const STORES: &str =
         "etcd* postgres* mysql* mariadb mongod redis* ceph* iscsid multipathd nfs-* rpc* gluster* zfs-* lvm2-* minio";
     const QUIET: &str = "*exporter* node-problem-detector cron crond atd chrony* ntp* systemd-timesyncd rsyslog syslog-ng \
         irqbalance smartmontools smartd tuned acpid haveged rngd unattended-upgrades qemu-guest-agent";
-    let listed = [(STORES, UserData), (QUIET, Routine)].into_iter().filter(|(patterns, _)| lists(patterns, unit));
-    let all: Vec<_> = traits(unit).filter_map(|(known, _)| known).chain(listed.map(|(_, one)| one)).collect();
-    vec![all.first().copied().unwrap_or(External)]
+    let listed = [(STORES, UserData), (QUIET, Routine)].into_iter().filter(|(patterns, _)| matches_any(patterns, unit));
+    let mut candidates = traits(unit).filter_map(|(known, _)| known).chain(listed.map(|(_, guessed)| guessed));
+    vec![candidates.next().unwrap_or(External)]
 }
 
-/// The kubelet, or a container runtime.
+/// Whether the unit is a kubelet or a container runtime.
 pub fn is_node_critical(unit: &str) -> bool {
-    lists(NODE_CRITICAL, unit)
+    matches_any(NODE_CRITICAL, unit)
 }

@@ -5,7 +5,7 @@
 //!
 //! - [`plan`] compiles declarations into what each node must check.
 //! - [`facts`] are what is read from a host, and [`init`] lists the init systems that they can come from.
-//! - [`registry`] holds the table of accounts to its rules, and says what it puts on a host.
+//! - [`registry`] validates the table of accounts, and says what the table puts on a host.
 //! - [`unit_file`] reads unit files as systemd does, and [`conformance`] judges their directives.
 //! - [`action`] is the table of what each action of a proposal needs and does.
 //! - [`change`] is what may be set in a unit's managed drop-in, and that drop-in's generations.

@@ -14,31 +14,39 @@ use strum::Display;
 
 use crate::{Moment, init::InitSystem, registry::provision::Site};
 
+/// The version of the protocol, which every request and frame states.
 pub const SCHEMA: &str = "nodevouch.observer.v1";
-/// The largest is the one with a registry's table.
+/// The maximum size of a frame, in bytes. The largest frames are those that hold a registry's table.
 pub const MAX_FRAME: usize = 2 << 20;
+/// How often the reporter sends a heartbeat frame.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How soon after a request its snapshot must arrive.
 pub const SNAPSHOT_DEADLINE: Duration = Duration::from_millis(250);
+/// The maximum age of a snapshot that the executor uses.
 pub const SNAPSHOT_AGE: Duration = Duration::from_millis(750);
+/// How long the executor waits for a session's first frame.
 pub const HANDSHAKE: Duration = Duration::from_secs(2);
 
-/// All that an executor can say.
+/// A request for a snapshot, which is the only message that an executor can send.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub schema: String,
     pub request: u64,
+    /// The name of a DaemonIdentity or, if `registry` is set, of an IdentityRegistry.
     pub daemon: String,
-    /// That is the name of a registry.
+    /// Whether `daemon` names an IdentityRegistry.
     #[serde(default)]
     pub registry: bool,
 }
 
+/// One message from the reporter to the executor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     pub schema: String,
     pub instance: String,
-    /// From 0 in each session.
+    /// The frame's number, which counts from 0 in each session.
     pub sequence: u64,
+    /// A counter that increases whenever earlier evidence may no longer describe the host.
     pub epoch: u64,
     pub monotonic: Moment,
     pub cause: FrameCause,
@@ -48,62 +56,73 @@ pub struct Frame {
     pub snapshot: Option<Snapshot>,
 }
 
+/// Why a frame was sent.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize)]
 pub enum FrameCause {
     Hello,
     Heartbeat,
     Reply,
-    // The epoch has turned.
+    // Each of the following begins a new epoch.
     Resumed,
     ClockStepped,
     InitReexecuted,
     PathChanged,
 }
 
+/// The reporter's answer to a [`Request`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
     pub request: u64,
-    /// When the look began.
+    /// When the reporter began to read the host for this snapshot.
     pub taken: Moment,
     pub boot_id: String,
-    /// Absent if the reporter has no such daemon, or cannot see its unit.
+    /// What the reporter found. `None` if it has no such daemon, or cannot see its unit.
+    #[serde(rename = "look")]
     pub look: Option<UnitSnapshot>,
 }
 
+/// The state of one daemon at one moment. For a registry, only `site`, `verdicts` and `worsened` are filled in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UnitSnapshot {
     pub unit: UnitEvidence,
     pub init: InitSystem,
     pub run: DaemonRun,
-    /// The dependents that are fully up, each with what tells one of its runs from the next.
+    /// The dependents that are fully up, each with an id that differs between its runs.
+    #[serde(rename = "company")]
     pub company: BTreeMap<String, String>,
-    /// The units that are down, and that a start of it would start.
+    /// The units that are down, and that starting this unit would pull in.
+    #[serde(rename = "pulls")]
     pub pulls: BTreeSet<String>,
-    /// When that process started.
+    /// When the main process started.
     pub started: Option<Moment>,
-    /// Init is in the middle of something with it.
+    /// Whether the unit has a job queued, or is between states.
     pub busy: bool,
-    /// How often init has brought it back by itself.
+    /// How often the init system has restarted the unit by itself.
     pub restarts: u32,
     pub can_reload: bool,
-    /// Of its identity, and then of its receipts and bindings.
+    /// The result for the daemon's identity, followed by those for its receipts and bindings.
     pub verdicts: Vec<DeclarationResult>,
-    /// Its identity is verified, if its conformance is left aside.
+    /// Whether the daemon's identity is verified if its conformance is ignored.
+    #[serde(rename = "sound")]
     pub sound: bool,
     /// The directives that do not conform.
     pub findings: Vec<Directive>,
     /// When any verdict last got worse.
     pub worsened: Moment,
-    /// If it has bindings, when the oldest of their current statements was observed.
+    /// When the oldest of the current health statements was observed. Zero if a binding has no current statement, and
+    /// `None` if the daemon has no binding.
+    #[serde(rename = "heard")]
     pub heard: Option<Moment>,
-    /// Of a registry, which has only this and its verdict.
+    /// For a registry, its state on this host.
     pub site: Option<Box<Site>>,
 }
 
+/// The latest result for one declaration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeclarationResult {
+    /// The declaration, as `KIND/NAME`.
     pub declaration: String,
     pub reason: Reason,
     pub message: String,

@@ -1,4 +1,4 @@
-//! Time as the rules see it: always an argument, and never read from a clock.
+//! Types for time. Code with no I/O takes the time as an argument, and never reads a clock.
 
 use std::{ops::Add, time::Duration};
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[serde(from = "u64", into = "u64")]
 pub struct Moment(pub Duration);
 
-/// In microseconds.
+/// A moment is serialized as a number of microseconds.
 impl From<u64> for Moment {
     fn from(microseconds: u64) -> Self {
         Self(Duration::from_micros(microseconds))
@@ -54,7 +54,7 @@ impl Clocks {
     }
 }
 
-/// The API server keeps whole seconds, and a time must compare equal after it has been stored.
+/// Truncates a time to whole seconds, as the API server does, so that it still compares equal after it has been stored.
 pub fn whole_seconds(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }

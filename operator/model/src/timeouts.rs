@@ -1,4 +1,4 @@
-//! How long a transition may take on its node. The executor keeps to it, and the operator waits for that long.
+//! How long a transition may take on its node. The executor enforces these limits, and the operator waits as long.
 
 use std::time::Duration;
 
@@ -6,22 +6,30 @@ use nodevouch_api::Intent;
 
 use crate::action::HostOp;
 
-/// A failed undo blocks the node, so a hasty timeout must not fail it. systemd gives a stop 90 s.
+/// The minimum timeout for an undo. A failed undo blocks the node, so a short timeout in the proposal must not fail it.
+/// systemd allows 90 s for a stop.
 const LEAST_UNDO_TIMEOUT: Duration = Duration::from_secs(120);
-/// The settings that an undo puts back have had their soak.
+/// The maximum soak for an undo. It is short because the settings that an undo restores have already had their soak.
 const LONGEST_UNDO_SOAK: Duration = Duration::from_secs(5);
 
+/// How long to wait for the daemon to become verified after the action, or after its undo.
 pub fn timeout(intent: &Intent, undoing: bool) -> Duration {
-    Duration::from_millis(intent.timeout_millis).max(if undoing { LEAST_UNDO_TIMEOUT } else { Duration::ZERO })
+    let requested = Duration::from_millis(intent.timeout_millis);
+    if undoing { requested.max(LEAST_UNDO_TIMEOUT) } else { requested }
 }
 
+/// How long the daemon must then stay verified. An operation that changes only the journal has no soak.
 pub fn soak(intent: &Intent, undoing: bool) -> Duration {
-    let asked = Duration::from_millis(if HostOp::from(intent).asks_init() { intent.soak_millis } else { 0 });
-    if undoing { asked.min(LONGEST_UNDO_SOAK) } else { asked }
+    if !HostOp::from(intent).asks_init() {
+        return Duration::ZERO;
+    }
+    let requested = Duration::from_millis(intent.soak_millis);
+    if undoing { requested.min(LONGEST_UNDO_SOAK) } else { requested }
 }
 
-/// From the act to the outcome, with the undo that a change may need.
+/// The longest time from the action to its outcome, including the undo that a change may need.
 pub fn longest(intent: &Intent) -> Duration {
     let phase = |undoing| timeout(intent, undoing) + soak(intent, undoing);
-    phase(false) + intent.change.as_ref().map_or(Duration::ZERO, |_| phase(true))
+    let undo = if intent.change.is_some() { phase(true) } else { Duration::ZERO };
+    phase(false) + undo
 }

@@ -6,6 +6,7 @@ use nodevouch_api::UnitEvidence;
 
 use crate::known_units;
 
+/// An operation that the executor performs on a host.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostOp {
     Start,
@@ -24,11 +25,15 @@ pub enum HostOp {
 /// Which generation of the drop-in a change leads to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum GenerationTarget {
+    /// A new generation, made from the current one and the proposal's settings.
     New,
+    /// The generation that the proposal names.
     Numbered,
+    /// The nearest ancestor of the current generation that has passed a soak.
     LastProven,
 }
 
+/// An operation that changes only the journal, and leaves every unit alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JournalOp {
     SetOverride,
@@ -37,7 +42,7 @@ pub enum JournalOp {
     Unblock,
 }
 
-/// What an operation does to the unit that it is for.
+/// What an operation does to its own unit.
 #[derive(Clone, Copy, PartialEq)]
 enum UnitEffect {
     None,
@@ -47,12 +52,14 @@ enum UnitEffect {
     Stop,
 }
 
+/// One row of the table of operations.
 struct Traits {
     unit: UnitEffect,
     asks_init: bool,
     writes_drop_in: bool,
     replaces_override: bool,
-    /// It may be done to the kubelet or the container runtime, because a mistake could still be undone afterwards.
+    /// Whether the operation may be done to the kubelet or the container runtime, because a mistake could still be
+    /// undone afterwards.
     safe_for_node_critical: bool,
 }
 
@@ -75,7 +82,7 @@ impl HostOp {
         Traits { unit, asks_init, writes_drop_in, replaces_override, safe_for_node_critical }
     }
 
-    /// Whether it is meant to leave the daemon running.
+    /// Whether the operation is meant to leave the daemon running.
     pub fn runs(self) -> bool {
         match self.traits().unit {
             UnitEffect::Start | UnitEffect::Restart | UnitEffect::Reload => true,
@@ -83,7 +90,7 @@ impl HostOp {
         }
     }
 
-    /// Whether it starts the daemon if that is down, and with it whatever the unit pulls in.
+    /// Whether the operation starts a daemon that is down, along with whatever its unit pulls in.
     pub fn starts(self) -> bool {
         match self.traits().unit {
             UnitEffect::Start | UnitEffect::Restart => true,
@@ -91,7 +98,7 @@ impl HostOp {
         }
     }
 
-    /// Whether it takes the unit's dependents down, if only for a moment.
+    /// Whether the operation takes the unit's dependents down, if only for a moment.
     pub fn stops(self) -> bool {
         match self.traits().unit {
             UnitEffect::Restart | UnitEffect::Stop => true,
@@ -99,26 +106,27 @@ impl HostOp {
         }
     }
 
-    /// Whether, for a daemon that is down, it does no more than bring it back as it was.
+    /// Whether, for a daemon that is down, the operation only brings it back with unchanged settings.
     pub fn revives(self) -> bool {
         self.starts() && !self.writes_drop_in()
     }
 
-    /// Whether it asks the init system for anything.
+    /// Whether the operation needs the init system.
     pub fn asks_init(self) -> bool {
         self.traits().asks_init
     }
 
+    /// Whether the operation replaces the unit's managed drop-in.
     pub fn writes_drop_in(self) -> bool {
         self.traits().writes_drop_in
     }
 
-    /// Whether it ends the unit's override, and perhaps sets another.
+    /// Whether the operation ends the unit's override. It may also set a new one.
     pub fn replaces_override(self) -> bool {
         self.traits().replaces_override
     }
 
-    /// The other running units that it would reach, if done to `unit`.
+    /// Returns the other running units that the operation would stop, restart or reload if it were done to `unit`.
     pub fn affected(self, unit: &UnitEvidence) -> Vec<String> {
         let mut reached = BTreeSet::new();
         if self.stops() {
@@ -133,7 +141,8 @@ impl HostOp {
         reached.into_iter().cloned().collect()
     }
 
-    /// The kubelet or the container runtime, if this would stop or change it. Restarting them is fine.
+    /// Returns the kubelet or container runtime that the operation would stop or change, if any. Restarting one is
+    /// allowed.
     pub fn stopped_node_critical(self, unit: &UnitEvidence) -> Option<&String> {
         let directly = unit.names().chain(&unit.dependents).filter(|_| !self.traits().safe_for_node_critical);
         let by_conflict = unit.conflicts.iter().filter(|_| self.starts());

@@ -14,7 +14,7 @@ pub enum Capability {
     Approve,
 }
 
-/// Whether an action brings new code or settings into service. The policy's `deploymentBrake` holds those that do.
+/// Whether an action brings new code or settings into service. The policy's `deploymentBrake` makes such actions wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Deploys {
     Never,
@@ -23,21 +23,24 @@ pub enum Deploys {
     Always,
 }
 
+/// One row of the table of actions.
 #[derive(Clone, Copy, Debug)]
 pub struct ActionTraits {
     /// The verb that the proposer must have.
     pub capability: Capability,
-    /// The least `maxTier` under which the action can run without approval.
+    /// The lowest `maxTier` under which the action can run without approval.
     pub tier: Tier,
+    /// Whether the action can be repeated or undone.
     pub recovery: Recovery,
-    /// The rules on a unit's sensitivity that are asked of this action. Every other rule is asked of every action.
+    /// The rules about a unit's sensitivity that apply to this action. All other rules apply to every action.
     pub sensitivity_rules: &'static [DecisionRule],
     pub deploys: Deploys,
-    /// An override that stops the daemon turns this into [`HostOp::Stop`].
+    /// What the action does to a host. Setting an override that stops the daemon becomes [`HostOp::Stop`].
     host_op: HostOp,
 }
 
 impl ActionTraits {
+    /// Returns the action's row of the table.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub fn of(action: Action) -> Self {
         use DecisionRule::*;
@@ -108,7 +111,7 @@ impl ActionTraits {
                 deploys: Deploys::Never,
                 host_op: HostOp::Change(GenerationTarget::LastProven),
             },
-            // It disturbs no unit, and it always asks first because it cannot be undone.
+            // Provision disturbs no unit, and always needs approval because it cannot be undone.
             Action::Provision => Self {
                 capability: Capability::Administer,
                 tier: Tier::Tested,
@@ -117,7 +120,7 @@ impl ActionTraits {
                 deploys: Deploys::Always,
                 host_op: HostOp::Provision,
             },
-            // It disturbs no unit.
+            // Resolve disturbs no unit.
             Action::Resolve => Self {
                 capability: Capability::Administer,
                 tier: Tier::Runtime,

@@ -1,7 +1,7 @@
 //! The directives that a change may set, each with the values that it may have.
 //!
-//! No pattern admits a newline, a backslash, a quote or a specifier, so a value is always one directive's. Nor does one
-//! admit a name or a number that systemd would ignore, which would prove a change that had no effect.
+//! No pattern accepts a newline, a backslash, a quote or a specifier, so a value can never set a second directive.
+//! Names and numbers that systemd would ignore are refused too, or a change with no effect would count as proven.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -14,29 +14,33 @@ use crate::{
     unit_file::{UnitText, boolean},
 };
 
-/// They run code, choose what is run, or change the account.
+/// The directives that no change may set, because they run code, choose what is run, or change the account.
 const LOCKED: &str = "Exec* User Group SupplementaryGroups DynamicUser PAMName *Environment* Root* WorkingDirectory \
     Bind*Paths MountImages Extension* Standard* *Credential* OnFailure* OnSuccess* *Action PermissionsStartOnly SecureBits \
     SELinuxContext AppArmorProfile BPFProgram Type";
 
+/// The address families that a value may name, without `AF_`.
 const FAMILIES: &str = "UNIX LOCAL INET INET6 NETLINK PACKET AX25 IPX APPLETALK BRIDGE X25 KEY RDS LLC IB MPLS CAN TIPC \
     BLUETOOTH RXRPC ALG NFC VSOCK KCM SMC XDP PPPOX";
+/// The groups of system calls that a value may name, without `@`.
 const CALL_GROUPS: &str = "aio basic-io chown clock cpu-emulation debug default file-system io-event ipc keyring memlock \
     module mount network-io obsolete pkey privileged process raw-io reboot resources setuid signal swap sync \
     system-service timer";
 
+/// What a directive controls. The class decides how sensitive a change is, and how it is written.
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
     /// A resource limit, or the restart policy.
     Routine,
-    /// The same, in the section `[Unit]`.
+    /// A routine directive that belongs in the section `[Unit]`.
     StartLimit,
+    /// A sandboxing directive with a single value.
     Hardening,
-    /// Hardening whose assignments add up, so that the ones before must be reset.
+    /// A sandboxing directive whose assignments accumulate, so that earlier ones must be reset first.
     HardeningList,
 }
 
-/// A pattern, and the same in words.
+/// The values that a directive may have: a regular expression, and its description for messages.
 type Grammar = (&'static str, &'static str);
 
 const SWITCH: Grammar = ("yes|no|true|false|on|off", "yes or no");
@@ -58,6 +62,7 @@ const TIME: Grammar = (
     "a time such as 5s or 1min 30s, or infinity",
 );
 
+/// Each row has the names of one or more directives, their class, and the values that they may have.
 #[rustfmt::skip]
 const TABLE: &[(&str, Class, Grammar)] = &[
     ("MemoryMax MemoryHigh", Class::Routine, SIZE),
@@ -94,48 +99,61 @@ const TABLE: &[(&str, Class, Grammar)] = &[
 struct Entry {
     class: Class,
     pattern: Regex,
-    takes: &'static str,
+    /// The pattern in words, for messages.
+    expected: &'static str,
 }
 
+/// [`TABLE`] by directive name, with its patterns compiled.
 static CATALOG: LazyLock<BTreeMap<&str, Entry>> = LazyLock::new(|| {
-    let rows = TABLE.iter().flat_map(|(names, class, (pattern, takes))| {
-        let pattern = Regex::new(&format!("^({pattern})$")).ok();
-        names
-            .split_whitespace()
-            .filter_map(move |name| Some((name, Entry { class: *class, pattern: pattern.clone()?, takes })))
-    });
-    rows.collect()
+    let mut catalog = BTreeMap::new();
+    for &(names, class, (pattern, expected)) in TABLE {
+        // A test counts the directives, so a pattern that does not compile cannot go unnoticed.
+        let Ok(pattern) = Regex::new(&format!("^({pattern})$")) else { continue };
+        for name in names.split_whitespace() {
+            catalog.insert(name, Entry { class, pattern: pattern.clone(), expected });
+        }
+    }
+    catalog
 });
 
+/// The names of all directives that a change may set.
 pub fn names() -> impl Iterator<Item = &'static str> {
     CATALOG.keys().copied()
 }
 
-/// What is wrong with a setting, if it may not be made.
+/// Returns the hazard and the message for a setting that is not allowed, or `None` if it is allowed.
 pub fn flaw(name: &str, value: &str) -> Option<(Hazard, String)> {
-    let grants = name == "AmbientCapabilities" && !value.is_empty();
-    if grants || LOCKED.split_whitespace().any(|locked| WildMatch::new(locked).matches(name)) {
+    let grants_capabilities = name == "AmbientCapabilities" && !value.is_empty();
+    if grants_capabilities || LOCKED.split_whitespace().any(|locked| WildMatch::new(locked).matches(name)) {
         return Some((Hazard::DirectiveLocked, format!("{name}= is locked")));
     }
     let Some(entry) = CATALOG.get(name) else {
         return Some((Hazard::DirectiveUnknown, format!("{name:?} is not in the catalog")));
     };
-    let words = || value.trim_start_matches('~').split_whitespace();
-    let lists = |known: &str, word: &str| known.split_whitespace().any(|one| one == word);
-    let sound = entry.pattern.is_match(value)
-        && match name {
-            "CapabilityBoundingSet" => words().all(is_capability),
-            "RestrictAddressFamilies" => {
-                words().all(|word| word.strip_prefix("AF_").is_none_or(|it| lists(FAMILIES, it)))
-            }
-            "SystemCallFilter" => words().all(|word| word.strip_prefix('@').is_some_and(|it| lists(CALL_GROUPS, it))),
-            _ if name.ends_with("Paths") => !value.split([' ', '/']).any(|step| step == ".."),
-            _ => value.split_once(':').is_none_or(|(soft, hard)| amount(soft) <= amount(hard)),
-        };
-    (!sound).then(|| (Hazard::DirectiveUnknown, format!("{name} takes {}, and not {value:?}", entry.takes)))
+    if entry.pattern.is_match(value) && has_valid_parts(name, value) {
+        return None;
+    }
+    Some((Hazard::DirectiveUnknown, format!("{name} takes {}, and not {value:?}", entry.expected)))
 }
 
-fn amount(limit: &str) -> u128 {
+/// Checks what a pattern does not: that each name in a list is known, that no path has a `..`, and that a soft limit is
+/// not above its hard limit.
+fn has_valid_parts(name: &str, value: &str) -> bool {
+    let mut words = value.trim_start_matches('~').split_whitespace();
+    let is_in = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
+    match name {
+        "CapabilityBoundingSet" => words.all(is_capability),
+        "RestrictAddressFamilies" => {
+            words.all(|word| word.strip_prefix("AF_").is_none_or(|family| is_in(FAMILIES, family)))
+        }
+        "SystemCallFilter" => words.all(|word| word.strip_prefix('@').is_some_and(|group| is_in(CALL_GROUPS, group))),
+        _ if name.ends_with("Paths") => !value.split([' ', '/']).any(|component| component == ".."),
+        _ => value.split_once(':').is_none_or(|(soft, hard)| limit_value(soft) <= limit_value(hard)),
+    }
+}
+
+/// Returns a limit such as `512M` as a number. `infinity` is the greatest.
+fn limit_value(limit: &str) -> u128 {
     let power = "KMGT".chars().position(|suffix| limit.ends_with(suffix)).map_or(0, |index| index + 1);
     limit.trim_end_matches(['K', 'M', 'G', 'T']).parse().map_or(u128::MAX, |number: u128| number << (10 * power))
 }
@@ -144,23 +162,35 @@ fn class(name: &str) -> Option<Class> {
     CATALOG.get(name).map(|entry| entry.class)
 }
 
+/// Whether the directive is in the catalog and has nothing to do with hardening.
 pub(super) fn is_routine(name: &str) -> bool {
-    matches!(class(name), Some(Class::Routine | Class::StartLimit))
+    match class(name) {
+        Some(Class::Routine | Class::StartLimit) => true,
+        Some(Class::Hardening | Class::HardeningList) | None => false,
+    }
 }
 
+/// The section of a unit file that the directive belongs in.
 pub(super) fn section(name: &str) -> &'static str {
-    if class(name) == Some(Class::StartLimit) { "Unit" } else { "Service" }
+    match class(name) {
+        Some(Class::StartLimit) => "Unit",
+        Some(Class::Routine | Class::Hardening | Class::HardeningList) | None => "Service",
+    }
 }
 
-/// What puts `value` in force, whatever the unit's other files say.
+/// Returns the drop-in lines that put `value` into effect, whatever the unit's other files say.
 pub(super) fn lines(name: &str, value: &str) -> String {
-    let reset = class(name) == Some(Class::HardeningList) && !value.is_empty();
-    // An empty bounding set would leave nothing to take from.
-    let start = if name == "CapabilityBoundingSet" && value.starts_with('~') { "~" } else { "" };
-    format!("{}{name}={value}\n", if reset { format!("{name}={start}\n") } else { String::new() })
+    let assignment = format!("{name}={value}\n");
+    let needs_reset = class(name) == Some(Class::HardeningList) && !value.is_empty();
+    if !needs_reset {
+        return assignment;
+    }
+    // A list of exclusions must start from the full bounding set, `~`. An empty set would leave nothing to exclude.
+    let reset = if name == "CapabilityBoundingSet" && value.starts_with('~') { "~" } else { "" };
+    format!("{name}={reset}\n{assignment}")
 }
 
-/// The lowest conformance that a weak value of it undermines.
+/// Returns the lowest conformance level that a weak value of the directive undermines. `None` for a routine directive.
 pub(super) fn level(name: &str) -> Option<Conformance> {
     match name.parse::<Directive>() {
         Ok(directive) => Some(directive.level()),
@@ -169,12 +199,13 @@ pub(super) fn level(name: &str) -> Option<Conformance> {
     }
 }
 
-/// Whether it is no weaker than what a conforming unit may have had in its place.
+/// Whether the setting is at least as strict as whatever a conforming unit may have had in its place.
 pub fn is_strong(name: &str, value: &str) -> bool {
     match name.parse() {
         Ok(Directive::CapabilityBoundingSet) => value.is_empty(),
         Ok(directive) => {
-            Sandbox(&UnitText::parse([("", &*format!("[Service]\n{}", lines(name, value)))])).conforms(directive)
+            let text = format!("[Service]\n{}", lines(name, value));
+            Sandbox(&UnitText::parse([("", text.as_str())])).conforms(directive)
         }
         Err(_) if name == "ReadWritePaths" => value.is_empty(),
         Err(_) => boolean(value) == Some(true),

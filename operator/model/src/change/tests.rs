@@ -1,28 +1,33 @@
-use nodevouch_api::{Action, Hazard::*};
+//! Tests of the catalog, of the generations, and of the hazards of a change.
+
+use nodevouch_api::{
+    Action, Directive, Facts, Generations, Hazard::*, MAX_GENERATIONS, Settings, TransitionProposalSpec,
+};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::*;
 use crate::{testing::merged, unit_file::UnitText};
 
-fn given(settings: Value) -> Settings {
+fn parse_settings(settings: Value) -> Settings {
     serde_json::from_value(settings).unwrap()
 }
 
-fn request(action: Action, more: Value) -> TransitionProposalSpec {
-    TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), more)).unwrap()
+fn proposal(action: Action, fields: Value) -> TransitionProposalSpec {
+    TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), fields)).unwrap()
 }
 
+/// Applies a change as a transition would. A change that is not proven is undone.
 fn apply(all: &mut Generations, change: Value, proven: bool) {
-    let step = step(&request(Action::ApplyChange, json!({"change": change})), all).unwrap().unwrap();
-    enter(all, &step);
+    let change = step(&proposal(Action::ApplyChange, json!({"change": change})), all).unwrap().unwrap();
+    put_into_effect(all, &change);
     all.kept.last_mut().unwrap().proven = proven;
-    all.current = if proven { step.to } else { step.from };
+    all.current = if proven { change.to } else { change.from };
 }
 
 #[test]
 fn no_value_writes_anything_but_its_own_directive() {
-    let sound = [
+    let valid_values = [
         "yes",
         "1",
         "5%",
@@ -38,7 +43,7 @@ fn no_value_writes_anything_but_its_own_directive() {
         "pid",
         "invisible",
     ];
-    let tails = [
+    let injections = [
         "\nExecStart=/bin/sh",
         "\rUser=root",
         "\n",
@@ -56,18 +61,21 @@ fn no_value_writes_anything_but_its_own_directive() {
         "\t",
     ];
     for name in catalog::names() {
-        let accepted: Vec<_> = sound.into_iter().filter(|value| catalog::flaw(name, value).is_none()).collect();
+        let accepted: Vec<_> = valid_values.into_iter().filter(|value| catalog::flaw(name, value).is_none()).collect();
         assert!(!accepted.is_empty(), "{name}");
         for value in accepted {
-            let unit = UnitText::parse([("", &*render(1, &given(json!({name: value}))))]);
+            let unit = UnitText::parse([("", &*render(1, &parse_settings(json!({name: value}))))]);
             let assignments: Vec<_> = unit.section("Service").chain(unit.section("Unit")).collect();
-            assert!(assignments.iter().all(|it| it.key == name) && assignments.last().unwrap().value == value);
-            for tail in tails {
+            assert!(
+                assignments.iter().all(|assignment| assignment.key == name)
+                    && assignments.last().unwrap().value == value
+            );
+            for injection in injections {
                 assert!(
-                    [format!("{value}{tail}"), format!("{tail}{value}")]
+                    [format!("{value}{injection}"), format!("{injection}{value}")]
                         .iter()
                         .all(|bad| catalog::flaw(name, bad).is_some()),
-                    "{name} {value} {tail:?}"
+                    "{name} {value} {injection:?}"
                 );
             }
         }
@@ -90,7 +98,7 @@ fn what_runs_code_or_changes_the_account_is_locked_and_what_systemd_would_ignore
         (json!({"LimitNOFILE": "9:8"}), Some(DirectiveUnknown)),
         (json!({"LimitCORE": "1G:512M"}), Some(DirectiveUnknown)),
         (json!({"Nice": 20}), Some(DirectiveUnknown)),
-        // What YAML makes of an unquoted 0027.
+        // YAML reads an unquoted 0027 as the number 23.
         (json!({"UMask": 23}), Some(DirectiveUnknown)),
         (json!({"CapabilityBoundingSet": "CAP_NOTHING"}), Some(DirectiveUnknown)),
         (json!({"SystemCallFilter": "~@mout"}), Some(DirectiveUnknown)),
@@ -101,29 +109,31 @@ fn what_runs_code_or_changes_the_account_is_locked_and_what_systemd_would_ignore
             None,
         ),
     ] {
-        assert_eq!(flaws(&given(settings.clone())).next().map(|(hazard, _)| hazard), expected, "{settings}");
+        assert_eq!(flaws(&parse_settings(settings.clone())).next().map(|(hazard, _)| hazard), expected, "{settings}");
     }
 }
 
 #[test]
-fn the_closing_settings_conform_over_any_that_the_unit_has() {
-    let closing = closing(Directive::VARIANTS, &[]);
+fn the_settings_for_findings_conform_whatever_the_unit_had_before() {
+    let fixes = closing(Directive::VARIANTS, &[]);
     let own = "[Service]\nCapabilityBoundingSet=~CAP_KILL\nAmbientCapabilities=CAP_CHOWN\nSystemCallFilter=~@mount\n\
                RestrictAddressFamilies=AF_NETLINK\nSystemCallArchitectures=x86\nRestrictNamespaces=net\nUMask=0\n";
-    let unit = UnitText::parse([("own", own), ("ours", &render(1, &closing))]);
-    assert!(flaws(&closing).next().is_none() && closing.0.iter().all(|(name, value)| catalog::is_strong(name, value)));
+    let unit = UnitText::parse([("own", own), ("ours", &render(1, &fixes))]);
+    assert!(flaws(&fixes).next().is_none() && fixes.0.iter().all(|(name, value)| catalog::is_strong(name, value)));
     assert!(Directive::VARIANTS.iter().all(|directive| crate::conformance::Sandbox(&unit).conforms(*directive)));
 }
 
 #[test]
 fn a_rollback_goes_to_the_last_good_ancestor_and_generations_stay_bounded() {
-    let to = |all: &Generations, action, more| step(&request(action, more), all).map(|step| step.map(|it| it.to));
+    let to = |all: &Generations, action, fields| {
+        step(&proposal(action, fields), all).map(|found| found.map(|change| change.to))
+    };
     let mut all = Generations::default();
     assert_eq!(to(&all, Action::Rollback, json!({})), Ok(None));
     apply(&mut all, json!({"Nice": 1}), true);
     all.current = 0;
     apply(&mut all, json!({"Nice": 2}), true);
-    // Not to 1, which someone has turned away from.
+    // Generation 1 is proven, but is not an ancestor of the current one.
     assert_eq!(to(&all, Action::Rollback, json!({})), Ok(Some(0)));
     assert_eq!(to(&all, Action::ApplyChange, json!({"change": {"Nice": 2}})), Ok(None));
     assert_eq!(
@@ -131,8 +141,10 @@ fn a_rollback_goes_to_the_last_good_ancestor_and_generations_stay_bounded() {
         Ok(Some(3))
     );
     apply(&mut all, json!({"TasksMax": 3}), true);
-    assert_eq!(settings(&all, 3), given(json!({"Nice": 2, "TasksMax": 3})));
-    (4..40).for_each(|weight| apply(&mut all, json!({"CPUWeight": weight}), false));
+    assert_eq!(settings(&all, 3), parse_settings(json!({"Nice": 2, "TasksMax": 3})));
+    for weight in 4..40 {
+        apply(&mut all, json!({"CPUWeight": weight}), false);
+    }
     assert_eq!((all.current, all.kept.len(), next_number(&all)), (3, MAX_GENERATIONS, 40));
     assert_eq!(to(&all, Action::Rollback, json!({})), Ok(Some(2)));
     let switch = |number| to(&all, Action::SwitchGeneration, json!({"generation": number}));
@@ -144,16 +156,18 @@ fn hazards_follow_from_the_real_difference() {
     let mut all = Generations::default();
     apply(&mut all, json!({"PrivateTmp": true}), true);
     apply(&mut all, json!({"Nice": 1}), true);
-    let weighed = |action, more: &Value, declared: Value| {
-        let (mut facts, declared) = (Facts::default(), serde_json::from_value(declared).unwrap());
-        weigh(&mut facts, &step(&request(action, more.clone()), &all).unwrap().unwrap(), &all, &[&declared]);
+    let facts_of = |action, fields: &Value, declared: Value| {
+        let mut facts = Facts::default();
+        let declared = serde_json::from_value(declared).unwrap();
+        weigh(&mut facts, &step(&proposal(action, fields.clone()), &all).unwrap().unwrap(), &all, &[&declared]);
         facts.hazards.remove(&GenerationUnproven);
         format!("{:?} {:?}", facts.settings, facts.hazards)
     };
-    let (hardened, sensitive) = (json!({"conformance": "Hardened"}), "{ChangesNotRoutine, SensitiveSetting}");
+    let hardened = json!({"conformance": "Hardened"});
+    let sensitive = "{ChangesNotRoutine, SensitiveSetting}";
     let below = "{BelowConformance, ChangesNotRoutine, SensitiveSetting}";
     let deviating = json!({"conformance": "Hardened", "deviations": [{"directive": "PrivateTmp", "reason": "why"}]});
-    for (action, more, declared, setting, hazards) in [
+    for (action, fields, declared, setting, hazards) in [
         (Action::Rollback, json!({}), &hardened, "no more Nice", "{}"),
         (Action::SwitchGeneration, json!({"generation": 0}), &hardened, "no more Nice\", \"no more PrivateTmp", below),
         (Action::ApplyChange, json!({"change": {"MemoryMax": "1G"}}), &hardened, "MemoryMax=1G", "{}"),
@@ -170,21 +184,22 @@ fn hazards_follow_from_the_real_difference() {
             below,
         ),
     ] {
-        assert_eq!(weighed(action, &more, declared.clone()), format!("{{\"{setting}\"}} {hazards}"));
+        assert_eq!(facts_of(action, &fields, declared.clone()), format!("{{\"{setting}\"}} {hazards}"));
     }
 }
 
 #[test]
 fn taking_one_capability_away_leaves_the_others() {
-    let text = render(1, &given(json!({"CapabilityBoundingSet": "~CAP_CHOWN"})));
+    let text = render(1, &parse_settings(json!({"CapabilityBoundingSet": "~CAP_CHOWN"})));
     let unit = UnitText::parse([("own", "[Service]\nCapabilityBoundingSet=CAP_KILL\n"), ("ours", &text)]);
     assert_eq!(crate::conformance::Sandbox(&unit).capabilities(Directive::CapabilityBoundingSet), !1);
 }
 
 #[test]
-fn a_drop_in_that_someone_has_edited_is_never_as_asked_and_may_hold_anything() {
-    let (all, mut facts) = (Generations { edited: true, ..Default::default() }, Facts::default());
-    let step = step(&request(Action::Rollback, json!({})), &all).unwrap().unwrap();
-    weigh(&mut facts, &step, &all, &[&serde_json::from_value(json!({"conformance": "Hardened"})).unwrap()]);
+fn an_edited_drop_in_always_needs_a_change_and_that_change_is_sensitive() {
+    let all = Generations { edited: true, ..Default::default() };
+    let mut facts = Facts::default();
+    let change = step(&proposal(Action::Rollback, json!({})), &all).unwrap().unwrap();
+    weigh(&mut facts, &change, &all, &[&serde_json::from_value(json!({"conformance": "Hardened"})).unwrap()]);
     assert_eq!(facts.hazards, [BelowConformance, ChangesNotRoutine, SensitiveSetting].into());
 }

@@ -1,15 +1,16 @@
-//! What a registry asks of a unit, beside the four protections.
+//! A registry's rules for a unit's account, directories and ordering. The Registered level also requires four
+//! sandboxing directives, which `judgement` checks.
 
 use std::path::{Component, Path, PathBuf};
 
 use nodevouch_api::{Reason, Registration};
 
-use super::{Sandbox, prefixes};
+use super::sandbox::Sandbox;
 use crate::{
     diagnostic::{Diagnostic, Rule},
     registry::short,
     unit_file,
-    unit_file::{UnitText, expand, words},
+    unit_file::{UnitText, command_prefixes, expand, words},
 };
 
 const REQUIRED_DIRECTORIES: [&str; 3] = ["StateDirectory", "RuntimeDirectory", "ConfigurationDirectory"];
@@ -18,36 +19,45 @@ const DEPENDENCIES: [&str; 7] = ["After", "Before", "Wants", "Requires", "Requis
 const ONLINE: &str = "network-online.target";
 const SESSION: &str = "graphical-session.target";
 
-struct Case<'a> {
+/// One unit that is being checked, and the diagnostics so far.
+struct Checker<'a> {
+    /// The registry's prefix.
     prefix: &'a str,
+    /// The full name of the registry's broker unit.
     broker: Option<String>,
+    /// The name of the daemon's row, which is also its user and its group.
     account: &'a str,
+    /// The unit's name.
     id: &'a str,
     unit: &'a UnitText,
     diagnostics: Vec<Diagnostic>,
 }
 
+/// Checks the unit `id`, of the registry's row `account`.
 pub(super) fn check(registration: &Registration, account: &str, id: &str, unit: &UnitText) -> Vec<Diagnostic> {
     let broker = registration.broker.as_ref().map(|broker| broker.qualified());
-    let mut case = Case { prefix: &registration.prefix, broker, account, id, unit, diagnostics: Vec::new() };
+    let mut checker = Checker { prefix: &registration.prefix, broker, account, id, unit, diagnostics: Vec::new() };
     if registration.session {
-        case.session();
+        checker.check_session();
     } else {
-        case.account();
-        case.directories();
-        case.configuration_is_read_only();
-        case.ordering();
+        checker.check_account();
+        checker.check_directories();
+        checker.check_configuration_is_read_only();
+        checker.check_ordering();
     }
-    case.diagnostics
+    checker.diagnostics
 }
 
-impl Case<'_> {
+impl Checker<'_> {
+    /// Unless `holds`, adds a diagnostic at the directive `key`. The message is the unit's name followed by `wrong`.
     fn require(&mut self, holds: bool, key: &str, wrong: impl AsRef<str>, fix: impl AsRef<str>) {
-        let message = format!("{} {}", self.id, wrong.as_ref());
-        self.diagnostics
-            .extend((!holds).then(|| Diagnostic::new(Reason::UnitNotRegistered, self.unit.place(key), message, fix)));
+        if !holds {
+            let message = format!("{} {}", self.id, wrong.as_ref());
+            self.diagnostics.push(Diagnostic::new(Reason::UnitNotRegistered, self.unit.place(key), message, fix));
+        }
     }
 
+    /// Returns the words of a list directive, with their specifiers expanded.
     fn values(&self, key: &str) -> Vec<String> {
         self.unit
             .list(key)
@@ -57,54 +67,60 @@ impl Case<'_> {
             .collect()
     }
 
-    fn account(&mut self) {
+    /// The unit must run as its row's user and group, and not as a dynamic user or in root's group.
+    fn check_account(&mut self) {
         let account = self.account;
         for key in ["User", "Group"] {
             let found = self.unit.list(key).last().map(|last| expand(&last.value, self.id)).unwrap_or_default();
             self.require(found == account, key, format!("has {key}={found}"), format!("set {key}={account}"));
         }
         self.require(!Sandbox(self.unit).is_dynamic(), "DynamicUser", "has DynamicUser=", "remove it");
-        let root = self.values("SupplementaryGroups").iter().any(|group| group == "root" || group == "0");
-        self.require(!root, "SupplementaryGroups", "has root in SupplementaryGroups=", "remove it");
+        let has_root = self.values("SupplementaryGroups").iter().any(|group| group == "root" || group == "0");
+        self.require(!has_root, "SupplementaryGroups", "has root in SupplementaryGroups=", "remove it");
     }
 
-    /// systemd hands each of these to the daemon, so none may be the parent or another's.
-    fn directories(&mut self) {
+    /// The unit's directories must be under `PREFIX/NAME`. systemd makes the daemon their owner, so none may be the
+    /// prefix's own directory or another daemon's.
+    fn check_directories(&mut self) {
         let own = format!("{}/{}", self.prefix, short(self.prefix, self.account));
         for key in REQUIRED_DIRECTORIES.into_iter().chain(OTHER_DIRECTORIES) {
             let values = self.values(key);
-            // What follows a colon is a link to it.
+            // In `directory:link`, only the part before the colon is a directory.
             let paths: Vec<_> =
                 values.iter().map(|value| Path::new(value.split(':').next().unwrap_or(value))).collect();
-            let named = paths.contains(&Path::new(&own)) || OTHER_DIRECTORIES.contains(&key);
-            let holds = named && paths.iter().all(|path| path.starts_with(&own));
+            let has_own = paths.contains(&Path::new(&own)) || OTHER_DIRECTORIES.contains(&key);
+            let holds = has_own && paths.iter().all(|path| path.starts_with(&own));
             self.require(holds, key, format!("has {key}={}", values.join(" ")), format!("set {key}={own}"));
-            let mode = format!("{key}Mode");
-            if key != "ConfigurationDirectory"
-                && !paths.is_empty()
-                && self.unit.last(&mode, unit_file::mode).unwrap_or(0o755) & 0o027 != 0
-            {
-                let message = format!(
-                    "systemd will open the {key}= of {} to others at each start, which fails on a node",
-                    self.id
-                );
-                let diagnostic =
-                    Diagnostic::new(Rule::DirectoryMode, self.unit.place(key), message, format!("set {mode}=0750"));
-                self.diagnostics.push(diagnostic.warning());
+            if key != "ConfigurationDirectory" && !paths.is_empty() {
+                self.check_directory_mode(key);
             }
         }
     }
 
-    fn configuration_is_read_only(&mut self) {
+    /// Warns if the mode that systemd gives the directory `key` lets its group write, or gives others any access.
+    fn check_directory_mode(&mut self, key: &str) {
+        let mode_key = format!("{key}Mode");
+        let mode = self.unit.last(&mode_key, unit_file::mode).unwrap_or(0o755);
+        if mode & 0o027 != 0 {
+            let message =
+                format!("systemd will open the {key}= of {} to others at each start, which fails on a node", self.id);
+            let diagnostic =
+                Diagnostic::new(Rule::DirectoryMode, self.unit.place(key), message, format!("set {mode_key}=0750"));
+            self.diagnostics.push(diagnostic.warning());
+        }
+    }
+
+    /// The unit must not make `/etc/PREFIX`, or anything in it, writable.
+    fn check_configuration_is_read_only(&mut self) {
         let configuration = Path::new("/etc").join(self.prefix);
         for key in ["ReadWritePaths", "ReadWriteDirectories"] {
             for value in self.values(key) {
                 let path = Path::new(value.trim_start_matches(['-', '+'])).components();
-                let path: PathBuf = path.filter(|step| *step != Component::CurDir).collect();
-                let opens =
+                let path: PathBuf = path.filter(|component| *component != Component::CurDir).collect();
+                let makes_writable =
                     path.is_absolute() && (path.starts_with(&configuration) || configuration.starts_with(&path));
                 self.require(
-                    !opens,
+                    !makes_writable,
                     key,
                     format!("has {key}={value}, which opens {}", configuration.display()),
                     "remove it",
@@ -113,9 +129,11 @@ impl Case<'_> {
         }
     }
 
-    fn ordering(&mut self) {
+    /// The unit must start after the broker, unless it is the broker. It must have `network-online.target` in both
+    /// `After=` and `Wants=`, or in neither.
+    fn check_ordering(&mut self) {
         match self.broker.clone() {
-            Some(broker) if broker == self.id => self.never_names(&broker),
+            Some(broker) if broker == self.id => self.check_no_dependency_on(&broker),
             Some(broker) => {
                 self.require(
                     self.unit.depends("After", &broker),
@@ -136,7 +154,7 @@ impl Case<'_> {
         );
     }
 
-    fn never_names(&mut self, broker: &str) {
+    fn check_no_dependency_on(&mut self, broker: &str) {
         for key in DEPENDENCIES {
             self.require(
                 !self.unit.depends(key, broker),
@@ -147,7 +165,8 @@ impl Case<'_> {
         }
     }
 
-    fn session(&mut self) {
+    /// A session row's unit must belong to the graphical session, and have no account or directories of its own.
+    fn check_session(&mut self) {
         for key in ["User", "Group", "DynamicUser"].into_iter().chain(REQUIRED_DIRECTORIES).chain(OTHER_DIRECTORIES) {
             self.require(
                 self.unit.list(key).is_empty(),
@@ -158,7 +177,7 @@ impl Case<'_> {
         }
         let starts = self.unit.list("ExecStart");
         let absolute = !starts.is_empty()
-            && starts.iter().all(|start| start.value[prefixes(&start.value).len()..].starts_with('/'));
+            && starts.iter().all(|start| start.value[command_prefixes(&start.value).len()..].starts_with('/'));
         self.require(absolute, "ExecStart", "has no ExecStart= with an absolute path", "give the whole path");
         let policies = ["no", "always", "on-success", "on-failure", "on-abnormal", "on-abort", "on-watchdog"];
         let restart = self.unit.last("Restart", |value| policies.contains(&value).then_some(value == "on-failure"));
@@ -167,7 +186,7 @@ impl Case<'_> {
             self.require(self.unit.depends(key, SESSION), key, format!("does not have {key}={SESSION}"), "add it");
         }
         if let Some(broker) = self.broker.clone() {
-            self.never_names(&broker);
+            self.check_no_dependency_on(&broker);
         }
     }
 }

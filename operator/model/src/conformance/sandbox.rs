@@ -1,7 +1,5 @@
 //! The value that systemd ends up with for each directive of the Hardened profile.
 
-use std::collections::BTreeSet;
-
 use nodevouch_api::Directive::{self, *};
 
 use crate::{
@@ -10,24 +8,26 @@ use crate::{
     unit_file::{UnitText, boolean, words},
 };
 
-/// In the order of their bits.
+/// Linux's capabilities, without `CAP_`, in the order of their bits.
 const CAPABILITIES: &str = "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE \
     NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT \
     SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP \
     MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
-/// What systemd takes out of the bounding set by itself.
+/// The directives that make systemd drop capabilities from the bounding set, each with those capabilities.
 const IMPLIED_DROPS: [(&str, &str); 4] = [
     ("PrivateDevices", "CAP_MKNOD CAP_SYS_RAWIO"),
     ("ProtectClock", "CAP_SYS_TIME CAP_WAKE_ALARM"),
     ("ProtectKernelLogs", "CAP_SYSLOG"),
     ("ProtectKernelModules", "CAP_SYS_MODULE"),
 ];
+/// The groups of system calls that `@system-service` includes.
 const PARTS_OF_SYSTEM_SERVICE: &str = "@aio @basic-io @chown @default @file-system @io-event @ipc @keyring @memlock \
     @network-io @process @resources @setuid @signal @sync @timer";
+/// The address families that a conforming unit may allow.
 const FAMILIES: &str = "AF_UNIX AF_INET AF_INET6";
 const NAMESPACES: [&str; 8] = ["cgroup", "ipc", "net", "mnt", "pid", "user", "uts", "time"];
 
-/// The value that conforms and, where several do, suits the most daemons.
+/// Returns the value that conforms. Where several do, this is the one that suits the most daemons.
 pub fn canonical(directive: Directive) -> &'static str {
     match directive {
         ProtectSystem => "strict",
@@ -38,14 +38,27 @@ pub fn canonical(directive: Directive) -> &'static str {
         ProcSubset => "pid",
         CapabilityBoundingSet | AmbientCapabilities => "",
         UMask => "0027",
-        _ => "yes",
+        ProtectHome
+        | PrivateTmp
+        | NoNewPrivileges
+        | RestrictNamespaces
+        | RestrictRealtime
+        | RestrictSUIDSGID
+        | LockPersonality
+        | MemoryDenyWriteExecute
+        | ProtectKernelTunables
+        | ProtectKernelModules
+        | ProtectKernelLogs
+        | ProtectControlGroups => "yes",
     }
 }
 
+/// Whether `name` is a known capability, such as `CAP_KILL`.
 pub fn is_capability(name: &str) -> bool {
     CAPABILITIES.split_whitespace().any(|known| name.strip_prefix("CAP_") == Some(known))
 }
 
+/// Says how to make a directive conform.
 pub(super) fn fix(directive: Directive) -> String {
     match directive {
         RestrictAddressFamilies => format!("allow no more than {FAMILIES}"),
@@ -55,8 +68,8 @@ pub(super) fn fix(directive: Directive) -> String {
     }
 }
 
-/// For a directive with one value: whether `value` conforms, or nothing if systemd would ignore it.
-fn single(directive: Directive, value: &str) -> Option<bool> {
+/// Whether `value` conforms, for a directive that is not a list. `None` if systemd would ignore the value.
+fn single_value_conforms(directive: Directive, value: &str) -> Option<bool> {
     match (directive, value) {
         (ProtectSystem, "strict") | (ProtectProc, "invisible") | (ProcSubset, "pid") => Some(true),
         (ProtectSystem, "full") | (ProtectHome, "read-only" | "tmpfs") | (ProtectControlGroups, "private") => {
@@ -70,106 +83,170 @@ fn single(directive: Directive, value: &str) -> Option<bool> {
     }
 }
 
+/// Whether the directive's assignments accumulate, and do not replace each other.
 fn is_list(directive: Directive) -> bool {
-    let filters = [RestrictAddressFamilies, RestrictNamespaces, SystemCallArchitectures, SystemCallFilter];
-    filters.contains(&directive) || matches!(directive, CapabilityBoundingSet | AmbientCapabilities)
+    match directive {
+        RestrictAddressFamilies
+        | RestrictNamespaces
+        | SystemCallArchitectures
+        | SystemCallFilter
+        | CapabilityBoundingSet
+        | AmbientCapabilities => true,
+        ProtectSystem
+        | ProtectHome
+        | PrivateTmp
+        | NoNewPrivileges
+        | RestrictRealtime
+        | RestrictSUIDSGID
+        | LockPersonality
+        | MemoryDenyWriteExecute
+        | ProtectKernelTunables
+        | ProtectKernelModules
+        | ProtectKernelLogs
+        | ProtectControlGroups
+        | ProtectProc
+        | ProcSubset
+        | UMask => false,
+    }
 }
 
-/// Whether a list begins with `~`, and its words.
-fn inverted(value: &str) -> (bool, Vec<String>) {
-    (value.starts_with('~'), words(value.strip_prefix('~').unwrap_or(value)))
+/// The names in a list directive.
+struct List {
+    /// Whether the list began with `~`, and so names what is denied.
+    denies: bool,
+    names: Vec<String>,
 }
 
+impl List {
+    fn parse(value: &str) -> Self {
+        Self { denies: value.starts_with('~'), names: words(value.strip_prefix('~').unwrap_or(value)) }
+    }
+}
+
+/// Returns the bit of a capability that is given by name or by number.
+fn capability_bit(name: &str) -> Option<usize> {
+    let by_number = name.parse().ok().filter(|bit| *bit < 63);
+    by_number.or(CAPABILITIES.split_whitespace().position(|known| name.eq_ignore_ascii_case(&format!("CAP_{known}"))))
+}
+
+/// Returns the set of the named capabilities. Unknown names are skipped.
+fn capability_set(names: &[String]) -> u64 {
+    names.iter().filter_map(|name| capability_bit(name)).fold(0, |set, bit| set | 1 << bit)
+}
+
+/// The sandbox that a unit's files add up to.
 #[derive(Clone, Copy)]
 pub struct Sandbox<'a>(pub &'a UnitText);
 
 impl Sandbox<'_> {
+    /// Whether the value that systemd ends up with for `directive` is strict enough.
     pub fn conforms(self, directive: Directive) -> bool {
-        let (unit, key) = (self.0, directive.into());
         match directive {
+            // `DynamicUser=` implies these.
             ProtectSystem | PrivateTmp | NoNewPrivileges | RestrictSUIDSGID if self.is_dynamic() => true,
-            RestrictAddressFamilies => {
-                self.families().is_some_and(|all| all.iter().all(|one| FAMILIES.split(' ').any(|ours| ours == one)))
-            }
-            RestrictNamespaces => unit.list(key).iter().fold(false, |restricted, assignment| {
-                let (denies, kinds) = inverted(&assignment.value);
-                let allows = !denies && kinds.iter().all(|kind| NAMESPACES.contains(&kind.as_str()));
-                boolean(&assignment.value).unwrap_or(restricted && !allows)
+            RestrictAddressFamilies => self.allowed_families().is_some_and(|allowed| {
+                allowed.iter().all(|family| FAMILIES.split(' ').any(|conforming| conforming == family))
             }),
-            // The first assignment decides whether the list allows or denies.
-            SystemCallArchitectures | SystemCallFilter => {
-                // systemd takes no quotes off the names of calls.
-                let lists = unit.list(key);
-                let is_part = |name| PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == name);
-                let allowing = lists.iter().filter(|list| !list.value.starts_with('~'));
-                let mut allowed = allowing.flat_map(|list| list.value.split_whitespace());
-                lists.first().is_some_and(|list| !list.value.starts_with('~'))
-                    && allowed
-                        .all(|name| name == canonical(directive) || (directive == SystemCallFilter && is_part(name)))
-            }
+            RestrictNamespaces => self.restricts_all_namespaces(),
+            SystemCallArchitectures | SystemCallFilter => self.allows_only_canonical(directive),
             // Only a set that was never given, or was given by exclusion, has the top bit.
             CapabilityBoundingSet => self.capabilities(directive) >> 63 == 0,
             AmbientCapabilities => self.capabilities(directive) & !self.capabilities(CapabilityBoundingSet) == 0,
-            _ => unit.last(key, |value| single(directive, value)) == Some(true),
+            _ => self.0.last(directive.into(), |value| single_value_conforms(directive, value)) == Some(true),
         }
     }
 
+    /// Whether the unit has `DynamicUser=yes`.
     pub(super) fn is_dynamic(self) -> bool {
         self.0.last("DynamicUser", boolean) == Some(true)
     }
 
-    /// Those that are allowed, unless all are but some.
-    fn families(self) -> Option<BTreeSet<String>> {
-        // Nothing while there is no filter; then whether it denies, and what.
-        let mut filter = None::<(bool, BTreeSet<_>)>;
-        for assignment in self.0.list(RestrictAddressFamilies.into()) {
-            if assignment.value == "none" {
-                filter = Some((false, BTreeSet::new()));
-                continue;
-            }
-            let (denies, names) = inverted(&assignment.value.to_ascii_uppercase().replace("AF_LOCAL", "AF_UNIX"));
-            let (of_filter, listed) = filter.get_or_insert((denies, BTreeSet::new()));
-            listed.retain(|name| !names.contains(name));
-            listed.extend(names.into_iter().filter(|_| *of_filter == denies));
+    /// Whether `RestrictNamespaces=` has been turned on, and no later assignment allows a kind of namespace again.
+    fn restricts_all_namespaces(self) -> bool {
+        let mut restricted = false;
+        for assignment in self.0.list(RestrictNamespaces.into()) {
+            let list = List::parse(&assignment.value);
+            let allows_some = !list.denies && list.names.iter().all(|kind| NAMESPACES.contains(&kind.as_str()));
+            restricted = boolean(&assignment.value).unwrap_or(restricted && !allows_some);
         }
-        filter.filter(|(denies, _)| !denies).map(|(_, allowed)| allowed)
+        restricted
     }
 
+    /// Whether `SystemCallFilter=` or `SystemCallArchitectures=` allows no more than its canonical value.
+    fn allows_only_canonical(self, directive: Directive) -> bool {
+        let lists = self.0.list(directive.into());
+        // The first assignment decides whether the list allows or denies.
+        let is_allow_list = lists.first().is_some_and(|list| !list.value.starts_with('~'));
+        let allowing = lists.iter().filter(|list| !list.value.starts_with('~'));
+        // `words` would remove quotes, and systemd does not do that for the names of system calls.
+        let mut allowed = allowing.flat_map(|list| list.value.split_whitespace());
+        let is_part = |name| PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == name);
+        is_allow_list
+            && allowed.all(|name| name == canonical(directive) || (directive == SystemCallFilter && is_part(name)))
+    }
+
+    /// Returns the address families that the unit may use. `None` if it has no filter, or a deny list.
+    fn allowed_families(self) -> Option<Vec<String>> {
+        let mut filter = None;
+        for assignment in self.0.list(RestrictAddressFamilies.into()) {
+            if assignment.value == "none" {
+                filter = Some(List { denies: false, names: Vec::new() });
+                continue;
+            }
+            let list = List::parse(&assignment.value.to_ascii_uppercase().replace("AF_LOCAL", "AF_UNIX"));
+            // The first list decides whether the filter allows or denies. A later list of the same kind adds names to
+            // the filter, and a list of the other kind removes them.
+            let filter = filter.get_or_insert(List { denies: list.denies, names: Vec::new() });
+            filter.names.retain(|name| !list.names.contains(name));
+            if filter.denies == list.denies {
+                filter.names.extend(list.names);
+            }
+        }
+        filter.filter(|filter| !filter.denies).map(|filter| filter.names)
+    }
+
+    /// Returns the unit's `CapabilityBoundingSet=` or `AmbientCapabilities=`, with one bit for each capability.
     pub fn capabilities(self, directive: Directive) -> u64 {
-        let bit = |name: &String| {
-            let named = |known: &str| name.eq_ignore_ascii_case(&format!("CAP_{known}"));
-            name.parse().ok().filter(|bit| *bit < 63).or(CAPABILITIES.split_whitespace().position(named))
-        };
-        let initial = if directive == CapabilityBoundingSet { u64::MAX } else { 0 };
-        let implied = IMPLIED_DROPS.iter().filter(|(key, _)| initial != 0 && self.0.last(key, boolean) == Some(true));
-        let dropped = implied.flat_map(|(_, names)| words(names)).filter_map(|name| bit(&name));
-        let kept = dropped.fold(u64::MAX, |kept, bit| kept & !(1 << bit));
-        kept & self.0.get("Service", directive.into()).fold(initial, |set, assignment| {
-            let (excludes, names) = inverted(&assignment.value);
-            let named = names.iter().filter_map(bit).fold(0, |bits, bit| bits | 1 << bit);
-            match (excludes, named == 0 || set == initial) {
+        let is_bounding_set = directive == CapabilityBoundingSet;
+        let initial = if is_bounding_set { u64::MAX } else { 0 };
+        let mut set = initial;
+        for assignment in self.0.get("Service", directive.into()) {
+            let list = List::parse(&assignment.value);
+            let named = capability_set(&list.names);
+            // An empty assignment replaces the set, and so does one that finds it at its default. Others are merged.
+            let replaces = named == 0 || set == initial;
+            set = match (list.denies, replaces) {
                 (false, true) => named,
                 (true, true) => !named,
                 (false, false) => set | named,
                 (true, false) => set & !named,
+            };
+        }
+        if is_bounding_set {
+            for (_, names) in IMPLIED_DROPS.iter().filter(|(key, _)| self.0.last(key, boolean) == Some(true)) {
+                set &= !capability_set(&words(names));
             }
-        })
+        }
+        set
     }
 
-    /// What the unit says of a directive, to follow its name.
-    pub(super) fn shows(self, directive: Directive) -> String {
+    /// Says how the unit sets a directive, as a phrase to follow the unit's name.
+    pub(super) fn describe(self, directive: Directive) -> String {
         match self.0.get("Service", directive.into()).last() {
             Some(last) => format!("has {directive}={} at {}", last.value, last.place),
             None => format!("does not set {directive}="),
         }
     }
 
-    pub(super) fn ignored(self) -> impl Iterator<Item = Diagnostic> {
+    /// Returns a warning for each assignment whose value systemd may ignore.
+    pub(super) fn ignored_values(self) -> impl Iterator<Item = Diagnostic> {
         self.0.section("Service").filter_map(|assignment| {
             let directive = assignment.key.parse().ok().filter(|directive| !is_list(*directive))?;
+            if single_value_conforms(directive, &assignment.value).is_some() {
+                return None;
+            }
             let message = format!("systemd may ignore {directive}={}, and keep the value before it", assignment.value);
-            let diagnostic = Diagnostic::new(Rule::ValueIgnored, assignment.place.clone(), message, fix(directive));
-            single(directive, &assignment.value).is_none().then(|| diagnostic.warning())
+            Some(Diagnostic::new(Rule::ValueIgnored, assignment.place.clone(), message, fix(directive)).warning())
         })
     }
 }

@@ -1,23 +1,32 @@
+//! Tests of the conformance levels, mostly on a hardened unit that a drop-in weakens.
+
+use nodevouch_api::Directive;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use super::*;
-use crate::testing::registry::{hardened, proof};
+use crate::{
+    testing::registry::{hardened, proof},
+    unit_file::UnitText,
+};
 
+/// Judges the unit of the identity `name`, with a drop-in that has these `[Service]` lines.
 fn judged(name: &str, spec: Value, unit: &str, drop_in: &str) -> Judgement {
     let text = UnitText::parse([("unit", unit), ("drop-in", &*format!("[Service]\n{drop_in}"))]);
     judge(&proof(name, spec), &format!("{name}.service"), &text, &[])
 }
 
+/// The spec of an identity of the registry `acme` with this conformance level.
 fn level(level: &str) -> Value {
     json!({"registry": "acme", "conformance": level})
 }
 
 fn codes(judgement: &Judgement) -> String {
-    judgement.diagnostics.iter().map(|one| one.code.to_string()).collect::<Vec<_>>().join(" ")
+    judgement.diagnostics.iter().map(|diagnostic| diagnostic.code.to_string()).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
-fn each_directive_is_missed_by_the_level_that_asks_for_it() {
+fn a_missing_directive_is_a_finding_at_each_level_that_requires_it() {
     assert_eq!(codes(&judged("acme-maild", level("Hardened"), &hardened(), "")), "");
     for &directive in Directive::VARIANTS.iter().filter(|directive| **directive != Directive::AmbientCapabilities) {
         let without = hardened().replace(&format!("\n{directive}="), "\n#");

@@ -1,11 +1,11 @@
-//! What a registry, a purge and a conformance level are judged by.
+//! The facts for the checks of a registry, a purge and a conformance level.
 
 use std::path::PathBuf;
 
 use nodevouch_api::Outcome;
 
-use super::{Accounts, Ownership, Unit, UnitFile};
-use crate::{Moment, facts::Account};
+use super::{Account, Accounts, Ownership, Unit, UnitFile};
+use crate::Moment;
 
 /// The accounts that have one of a registry's names or numbers.
 #[derive(Clone, Debug, Default)]
@@ -20,24 +20,29 @@ pub struct AccountFacts {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub path: PathBuf,
-    /// Of what the path leads to.
+    /// The owner and mode of what the path leads to, with links followed.
     pub file: Ownership,
+    /// Whether the file has a POSIX access ACL.
     pub acl: bool,
-    /// If it is a link: each directory and link on the way from there.
+    /// If the path is a symbolic link: that link, and each directory, link and file from there to its target. Otherwise
+    /// empty.
     pub way: Vec<Ownership>,
 }
 
+/// The facts for the checks of a daemon's conformance level and of the units that it replaces.
 #[derive(Clone, Debug, Default)]
 pub struct ConformanceFacts {
     /// What systemd would load now: the unit file and then its drop-ins, each with its text.
     pub files: Vec<(UnitFile, String)>,
-    /// The directories of drop-ins that exist. Only they show that one was removed.
+    /// The drop-in directories that exist. A directory's change time is the only sign that a drop-in was removed.
     pub directories: Vec<UnitFile>,
-    /// Those are the files that systemd has loaded.
+    /// Whether `files` are the files that systemd has loaded.
     pub loaded: bool,
+    /// The units that the daemon replaces.
     pub replaced: Vec<Unit>,
+    /// The daemon's files and directories in its registry's layout.
     pub entries: Vec<Entry>,
-    /// Of the main process. Absent if there is none, or it has changed its root.
+    /// The main process's mounts. `None` if there is no main process, or if it has changed its root.
     pub mounts: Option<Mounts>,
 }
 
@@ -49,7 +54,7 @@ pub struct Mounts {
     pub private_tmp: bool,
 }
 
-/// One search of a whole host for one row.
+/// One search of a whole host for what a purged row has left behind.
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub began: Moment,
@@ -57,17 +62,21 @@ pub struct Scan {
     pub found: Result<Option<Leftover>, Outcome>,
 }
 
+/// Something that a purged row has left on a host.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Leftover {
-    /// A file with its user or group id.
+    /// A file with the row's user or group id.
     Owned(PathBuf),
-    /// One of its directories, or its script.
+    /// One of the row's directories, or its script.
     Footprint(PathBuf),
+    /// A unit file or drop-in that is the row's own, or that uses its account.
     Unit(PathBuf),
+    /// The PID of a process that has the row's id.
     Process(u32),
 }
 
 impl AccountFacts {
+    /// Returns the users and the groups, each with its noun for messages.
     pub fn databases(&self) -> [(&'static str, &Accounts); 2] {
         [("user", &self.users), ("group", &self.groups)]
     }

@@ -1,7 +1,7 @@
 //! A service's state, in one form for every init system.
 //!
-//! The words are systemd's, which has the most states. A reader for another init system maps its own onto them, and leaves
-//! at the default whatever that system does not have.
+//! The words are systemd's, which has the most states. A reader for another init system maps its own states
+//! onto these, and leaves at the default whatever that system does not have.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,39 +10,40 @@ use strum::{Display, EnumString};
 
 use crate::{Moment, init::InitSystem};
 
+/// A unit or service, as its init system reports it.
 #[derive(Clone, Debug, Default)]
 pub struct Unit {
     pub init: InitSystem,
     /// The unit's own name as its init system spells it, whichever alias was asked for.
     pub id: String,
-    /// Every name that it has.
+    /// All of the unit's names, including aliases.
     pub names: Vec<String>,
     pub load: LoadState,
     pub active: ActiveState,
     pub sub: SubState,
     /// The init system's word for how the last run went wrong, such as `signal` or `exit-code`.
     pub failure: Option<String>,
-    /// Differs for each activation. Absent if the init system has no such id.
+    /// An id that differs for each activation. `None` if the init system has no such id.
     pub invocation: Option<Vec<u8>>,
-    /// A `Condition…=` kept the last start from happening.
+    /// Whether a `Condition…=` prevented the last start.
     pub skipped: bool,
-    /// Absent for a socket, timer, mount or any other unit that is not a service.
+    /// `None` for a socket, timer, mount or any other unit that is not a service.
     pub service: Option<Service>,
     pub user: Configured,
     pub group: Configured,
-    /// A socket unit that activates this one is open.
+    /// Whether a socket unit that activates this unit is listening.
     pub listening: bool,
     /// The directives that this systemd is too old to know.
     pub unsupported: Vec<Directive>,
-    /// The script or table that its unit file was generated from.
+    /// The script or table that the unit file was generated from.
     pub source: Option<String>,
-    /// The files that define it, such as the unit file, that source and the drop-ins.
+    /// The files that define the unit, such as the unit file, `source` and the drop-ins.
     pub files: Vec<String>,
-    /// The other paths at which someone could add to its definition.
+    /// The other paths at which someone could add to the unit's definition.
     pub extension_paths: Vec<String>,
-    /// Its files have changed since the init system loaded them.
+    /// Whether the unit's files have changed since the init system loaded them.
     pub needs_reload: bool,
-    /// Every boot starts it.
+    /// Whether the unit starts at every boot.
     pub enabled: bool,
     pub has_job: bool,
     pub can_reload: bool,
@@ -50,7 +51,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Its name as the API spells it, such as `sshd.service`.
+    /// The unit's name as the API spells it, such as `sshd.service`.
     pub fn qualified_name(&self) -> String {
         format!("{}{}", self.id, self.init.traits().unit_suffix)
     }
@@ -59,82 +60,89 @@ impl Unit {
         self.service.as_ref()?.timestamps.as_ref()
     }
 
-    /// How often the init system has restarted it by itself, since the last start that someone asked for.
+    /// How often the init system has restarted the unit by itself, since the last start that someone asked for.
     pub fn restarts(&self) -> u32 {
         self.service.as_ref().map_or(0, |service| service.restarts)
     }
 }
 
+/// The state that only a service has.
 #[derive(Clone, Debug, Default)]
 pub struct Service {
     pub oneshot: bool,
     pub remain_after_exit: bool,
     pub tracking: Tracking,
     pub main_pid: Option<u32>,
-    /// The main PID of its last run, for as long as the init system remembers it.
+    /// The main PID of the service's last run, for as long as the init system remembers it.
     pub last_main_pid: Option<u32>,
     pub restarts: u32,
-    /// Its start commands have run to their end in this boot, and none went wrong. `systemctl reset-failed` wipes the
-    /// unit's result, and not this.
+    /// Whether the service's start commands have all finished successfully in this boot. `systemctl reset-failed`
+    /// clears the unit's result, but not this.
     pub succeeded: bool,
-    /// Absent if the init system keeps none.
+    /// `None` if the init system keeps no timestamps.
     pub timestamps: Option<Timestamps>,
 }
 
 /// How an init system knows which process a started service has.
 #[derive(Clone, Debug, Default)]
 pub enum Tracking {
-    /// It follows the process itself, so the unit's state changes when that exits.
+    /// The init system follows the process itself, so the unit's state changes when the process exits.
     #[default]
     Direct,
-    /// It only records the process in a file. The service stays active when the process is gone.
+    /// The init system only records the process in a file. The service stays active when the process is gone.
     PidFile {
         path: String,
         file: PidFile,
-        /// The process's parent is a supervisor, which rules out a reused PID.
+        /// Whether the process's parent is a supervisor, which rules out a reused PID.
         supervised: bool,
     },
-    /// It records no process.
+    /// The init system records no process.
     Untracked,
 }
 
-/// Times since boot, without suspension. Zero stands for never in this boot.
+/// Times since boot, excluding time spent suspended. Zero means never in this boot.
 #[derive(Clone, Debug, Default)]
 pub struct Timestamps {
     pub activation_began: Moment,
     /// When the init system learnt of the main process.
     pub main_started: Moment,
-    /// When the conditions were last tested. systemd does that before it forks, and dates the activation only after.
+    /// When the conditions were last tested. systemd tests them before it forks, and records `activation_began` only
+    /// afterwards.
     pub conditions_tested: Option<Moment>,
     /// When the unit last became active.
     pub activated: Moment,
     pub deactivation_began: Moment,
 }
 
-/// The units that a job on one is passed on to directly.
+/// The units to which a job on this unit is propagated directly.
 #[derive(Clone, Debug, Default)]
 pub struct Edges {
-    /// By a stop or a restart.
+    /// The units that stop or restart when this unit does.
     pub stops: Vec<String>,
-    /// By a start, as starts.
+    /// The units that start when this unit starts.
     pub starts: Vec<String>,
-    /// By a start, as stops.
+    /// The units that stop when this unit starts.
     pub conflicts: Vec<String>,
+    /// The units that reload when this unit does.
     pub reloads: Vec<String>,
 }
 
-/// The running units that a job on one reaches in the end.
+/// The units that a job on one unit reaches, directly or through other units.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
+    /// The running units that stop or restart when this unit does.
     pub dependents: BTreeSet<String>,
-    /// Those of them that are fully up, each with what tells one of its runs from the next.
+    /// The dependents that are fully up, each with an id that differs between its runs.
     pub company: BTreeMap<String, String>,
+    /// The running units that stop when this unit starts.
     pub conflicts: BTreeSet<String>,
+    /// The running units that reload when this unit does.
     pub reloads: BTreeSet<String>,
-    /// Those that are down, and that a start would start.
+    /// The units that are down, and that starting this unit would pull in.
     pub pulls: BTreeSet<String>,
-    /// Other names that it answers to, beyond [`Unit::names`].
+    /// The other names that the unit answers to, beyond [`Unit::names`].
     pub provides: BTreeSet<String>,
+    /// Whether there were too many units to list them all.
     pub truncated: bool,
 }
 
@@ -142,12 +150,13 @@ pub struct Reach {
 #[derive(Clone, Debug, Default)]
 pub struct Configured {
     pub name: Option<String>,
-    /// What systemd resolved it to, while the unit is active.
+    /// The id that systemd resolved the name to, while the unit is active.
     pub id: Option<u32>,
-    /// The account is made for each run, and is in no file.
+    /// Whether the account is created for each run, and so is in no file.
     pub dynamic: bool,
 }
 
+/// Whether the unit's definition could be loaded: systemd's `LoadState`.
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum LoadState {
@@ -159,6 +168,7 @@ pub enum LoadState {
     Invalid,
 }
 
+/// Whether the unit is up: systemd's `ActiveState`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum ActiveState {
@@ -172,6 +182,7 @@ pub enum ActiveState {
     Inactive,
 }
 
+/// The values of systemd's `SubState` that the checks tell apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, EnumString)]
 pub enum SubState {
     #[strum(serialize = "exited")]
@@ -183,16 +194,19 @@ pub enum SubState {
     Other,
 }
 
+/// What was found at the path of a PID file.
 #[derive(Clone, Debug)]
 pub enum PidFile {
     Missing,
     NotRegular,
     NoNumber,
+    /// The file names a process.
     Names {
         pid: u32,
         owner: u32,
         world_writable: bool,
-        /// The latest that it can have been written, given the precision of its timestamp. Zero if before this boot.
+        /// The latest time at which the file can have been written, given the precision of its timestamp. Zero if that
+        /// was before this boot.
         written: Moment,
     },
 }

@@ -1,6 +1,6 @@
-//! The executor's journal: one event a line, each with a hash that covers all before it.
+//! The journal's file format: one event on each line, with a hash that also covers all earlier lines.
 //!
-//! When it grows too long, its older half is folded into a checkpoint, which takes over their hash.
+//! When the file grows too long, its older half is replaced by one checkpoint, which continues the chain of hashes.
 
 use nodevouch_evidence::Digest;
 use serde::{Deserialize, Serialize};
@@ -8,17 +8,19 @@ use serde_json::value::RawValue;
 
 use super::state::{JournalEvent, JournalState};
 
-/// Below the executor's state directory.
+/// The journal's path, relative to the executor's state directory.
 pub const JOURNAL: &str = "private/journal.jsonl";
 const VERSION: u32 = 1;
 const MAX_LINES: usize = 256;
 
-/// The event keeps its bytes, so that a later release computes the same hash.
+/// One line of the file.
 #[derive(Debug, Serialize, Deserialize)]
 struct Line {
     version: u32,
+    /// The hash of the line before this one.
     previous: String,
     hash: String,
+    /// The event, kept as raw bytes so that a later release computes the same hash.
     event: Box<RawValue>,
 }
 
@@ -36,53 +38,72 @@ impl Line {
     }
 }
 
+/// The lines of a journal, and the state that they add up to.
 #[derive(Debug, Default)]
 pub struct Journal {
     lines: Vec<Line>,
-    memory: JournalState,
+    state: JournalState,
 }
 
 impl Journal {
+    /// Parses a journal and verifies its hashes. The error says which line is wrong, or that the file is empty.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let mut journal = Self::default();
         for (text, number) in bytes.split_inclusive(|byte| *byte == b'\n').zip(1..) {
-            let wrong = |what| format!("line {number} {what}");
-            let line: Line = serde_json::from_slice(text).map_err(|_| wrong("is not a record"))?;
+            let error = |what| format!("line {number} {what}");
+            let line: Line = serde_json::from_slice(text).map_err(|_| error("is not a record"))?;
             let event =
-                line.event().filter(|_| line.version == VERSION).ok_or_else(|| wrong("is from another release"))?;
-            let follows = match journal.lines.last() {
+                line.event().filter(|_| line.version == VERSION).ok_or_else(|| error("is from another release"))?;
+            let continues_chain = match journal.lines.last() {
                 Some(last) => line.previous == last.hash,
                 None => line.previous.is_empty() || matches!(event, JournalEvent::Checkpoint(_)),
             };
-            if !follows || line.hash != Line::hash(&line.previous, &line.event) {
-                return Err(wrong("has been changed, or a line before it removed"));
+            if !continues_chain || line.hash != Line::hash(&line.previous, &line.event) {
+                return Err(error("has been changed, or a line before it removed"));
             }
-            journal.memory.apply(event);
+            journal.state.apply(event);
             journal.lines.push(line);
         }
         if journal.lines.is_empty() { Err("it is empty".into()) } else { Ok(journal) }
     }
 
+    /// The state after the last event.
     pub fn memory(&self) -> &JournalState {
-        &self.memory
+        &self.state
     }
 
-    /// Gives the whole file.
+    /// Adds an event, and returns the new contents of the whole file.
     pub fn append(&mut self, event: JournalEvent) -> serde_json::Result<Vec<u8>> {
         if self.lines.len() >= MAX_LINES {
-            let (kept, mut folded) = (self.lines.split_off(MAX_LINES / 2), JournalState::default());
-            self.lines.iter().filter_map(Line::event).for_each(|event| folded.apply(event));
-            let checkpoint = serde_json::value::to_raw_value(&JournalEvent::Checkpoint(folded.into()))?;
-            self.lines = vec![Line::new(self.head(), checkpoint)];
-            kept.into_iter().for_each(|line| self.lines.push(Line::new(self.head(), line.event)));
+            self.compact()?;
         }
-        self.lines.push(Line::new(self.head(), serde_json::value::to_raw_value(&event)?));
-        self.memory.apply(event);
+        self.push(serde_json::value::to_raw_value(&event)?);
+        self.state.apply(event);
         let lines = self.lines.iter().map(|line| serde_json::to_string(line).map(|line| line + "\n"));
         Ok(lines.collect::<Result<String, _>>()?.into_bytes())
     }
 
-    fn head(&self) -> String {
+    /// Replaces the older half of the lines with a checkpoint, and hashes the newer half again.
+    fn compact(&mut self) -> serde_json::Result<()> {
+        let newer = self.lines.split_off(MAX_LINES / 2);
+        let mut folded = JournalState::default();
+        for event in self.lines.iter().filter_map(Line::event) {
+            folded.apply(event);
+        }
+        let checkpoint = serde_json::value::to_raw_value(&JournalEvent::Checkpoint(folded.into()))?;
+        self.lines = vec![Line::new(self.last_hash(), checkpoint)];
+        for line in newer {
+            self.push(line.event);
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, event: Box<RawValue>) {
+        self.lines.push(Line::new(self.last_hash(), event));
+    }
+
+    /// The hash of the last line. Empty if there is no line.
+    fn last_hash(&self) -> String {
         self.lines.last().map(|last| last.hash.clone()).unwrap_or_default()
     }
 }

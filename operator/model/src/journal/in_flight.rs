@@ -9,32 +9,43 @@ use crate::Moment;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InFlight {
+    /// The NodeTransition's `spec.id`.
     pub id: String,
     pub intent: Intent,
+    /// The boot in which the transition began.
     pub boot_id: String,
+    /// When the transition began. During an undo, when the undo began or, later, when it restored the drop-in.
     pub began: Moment,
+    /// The daemon's run before the action. During an undo, the run that the failed change led to, if there was one.
     pub before: DaemonRun,
+    /// The init system's count of automatic restarts before the action.
     pub restarts_before: u32,
-    /// The reasons for which it was not verified before. An undo need not cure those.
+    /// The reasons why the daemon was not verified before the action. An undo does not have to fix these.
     pub faults_before: Vec<Reason>,
-    /// Every name of its unit.
+    /// All names of the daemon's unit.
     pub names: Vec<String>,
-    /// The units that ran with it, or that its last stop took down.
+    /// The dependents that were running before the action, and those that an earlier stop of the unit took down.
     pub dependents: Vec<String>,
+    /// When the init system finished the job. `None` until then.
     pub acted: Option<Moment>,
+    /// The first run of the daemon that was seen after the action.
+    #[serde(rename = "first")]
     pub first: Option<DaemonRun>,
+    /// The undo, once a change has failed.
     pub undo: Option<Undo>,
 }
 
+/// The return to the previous generation after a change has failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Undo {
     /// Why the change has failed.
     pub cause: Cause,
+    /// Whether the previous drop-in is back, and loaded.
     pub restored: bool,
 }
 
 impl InFlight {
-    /// No undo can then be expected to bring it up.
+    /// Whether the daemon may have been down before the action. If so, an undo is not expected to bring it up.
     pub fn was_down(&self) -> bool {
         self.faults_before.iter().any(|reason| reason.may_be_down())
     }

@@ -1,4 +1,4 @@
-//! The executor's journal: what it has begun and done on its node, and what is in force there because of that.
+//! The executor's journal: the transitions on its node, and the overrides and generations that they have left there.
 //!
 //! The executor writes it. The reporter reads it, to report overrides and generations.
 

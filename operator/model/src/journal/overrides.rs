@@ -13,135 +13,189 @@ use crate::{
     change,
 };
 
+/// The overrides and generations of every unit on one node, and whether the node is blocked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeOverrides {
-    /// By the unit's own name.
-    units: BTreeMap<String, Unit>,
+    /// Each unit's record, by the unit's canonical name.
+    units: BTreeMap<String, UnitRecord>,
     /// The unit whose undo has failed.
     pub blocked_by: Option<String>,
 }
 
+/// What transitions have left in force for one unit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Unit {
-    /// It stays here when it has run out.
-    held: Option<ActiveOverride>,
+struct UnitRecord {
+    /// The unit's override. It stays here after it has expired.
+    #[serde(rename = "held")]
+    override_: Option<ActiveOverride>,
     generations: Generations,
-    /// The boot that the rest is about.
+    /// The boot that the following fields are about.
     boot_id: String,
-    /// The dependents that went down with it, and have not been brought back.
-    took_down: Vec<String>,
-    /// Someone is on record for a stop of it, or of those, up to then.
-    accounted: Option<Moment>,
+    /// The dependents that went down with the unit, and have not been started again.
+    #[serde(rename = "tookDown")]
+    stopped_dependents: Vec<String>,
+    /// When an override was last set or lifted. That accounts for any stop of the unit, or of `stopped_dependents`, up
+    /// to this moment.
+    #[serde(rename = "accounted")]
+    accounted_until: Option<Moment>,
 }
 
-/// An override that someone has set.
+impl UnitRecord {
+    fn empty(boot_id: &str) -> Self {
+        Self { boot_id: boot_id.to_owned(), ..Default::default() }
+    }
+
+    /// Forgets what is true only of another boot.
+    fn move_to_boot(&mut self, boot_id: &str) {
+        if self.boot_id != boot_id {
+            self.boot_id = boot_id.to_owned();
+            self.stopped_dependents = Vec::new();
+            self.accounted_until = None;
+        }
+    }
+
+    /// Whether the override has an end time that has passed, and `moment` was no later than that time.
+    fn override_expired_after(&self, moment: Moment, clocks: Clocks) -> bool {
+        let ends_at = self.override_.as_ref().and_then(|active| active.terms.ends_at());
+        let millis_ago = ends_at.and_then(|end| clocks.wall.checked_sub(end));
+        millis_ago.is_some_and(|ago| moment + Duration::from_millis(ago) <= clocks.now)
+    }
+}
+
+/// An override that a user has set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ActiveOverride {
+    /// The desired state, and when the override ends.
     pub terms: Override,
+    /// The name of the user who proposed the override.
     pub user: String,
-    /// With the agent, if there was one.
+    /// That user as shown in messages, including the agent if there was one.
     pub holder: String,
+    /// The name of the TransitionProposal that set the override.
     pub proposal: String,
-    /// Every name of the unit. An alias is a name of its own once the unit has been removed.
+    /// All names of the unit. Once the unit has been removed, the init system no longer resolves its aliases.
     names: Vec<String>,
+    /// The boot in which the override was set.
     boot_id: String,
-    /// The stop that goes with it has not finished.
+    /// Whether the stop that goes with the override has yet to finish.
     #[serde(skip)]
     pub pending: bool,
 }
 
 impl ActiveOverride {
     fn is_in_force(&self, boot_id: &str, clocks: Clocks) -> bool {
-        let this_boot = self.boot_id == boot_id || self.terms.until() != nodevouch_api::Until::NextBoot;
-        this_boot && !self.terms.has_expired(clocks.wall)
+        let covers_this_boot = self.boot_id == boot_id || self.terms.until() != nodevouch_api::Until::NextBoot;
+        covers_this_boot && !self.terms.has_expired(clocks.wall)
     }
 }
 
 impl NodeOverrides {
-    /// The override on this very unit.
+    /// Returns the override that is in force on `unit` itself, under any of its names.
     pub fn held(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<&ActiveOverride> {
-        let mut all = self.units.values().filter_map(|unit| unit.held.as_ref());
-        all.find(|held| held.names.iter().any(|name| name == unit) && held.is_in_force(boot_id, clocks))
+        let mut all = self.units.values().filter_map(|record| record.override_.as_ref());
+        all.find(|active| active.names.iter().any(|name| name == unit) && active.is_in_force(boot_id, clocks))
     }
 
-    /// The override on another unit whose stop has taken this one down, with that unit's name.
+    /// Returns the name and the override of another unit whose stop has taken `unit` down with it.
     pub fn held_through(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<(&str, &ActiveOverride)> {
-        let mut others = self.units.keys().filter(|other| self.took_down(other, boot_id).iter().any(|it| it == unit));
-        others.find_map(|other| Some((&**other, self.held(other, boot_id, clocks).filter(|held| held.terms.stops())?)))
-    }
-
-    pub fn took_down(&self, unit: &str, boot_id: &str) -> &[String] {
-        self.units.get(unit).filter(|found| found.boot_id == boot_id).map_or(&[], |found| &found.took_down)
-    }
-
-    /// Whether an override, or the lifting of one, accounts for a unit that was last up at `last_up`.
-    pub fn accounts_for(&self, unit: &str, last_up: Moment, boot_id: &str, clocks: Clocks) -> bool {
-        self.units.iter().any(|(name, found)| {
-            let ended = found.held.as_ref().and_then(|held| clocks.wall.checked_sub(held.terms.ends_at()?));
-            let ran_out = ended.is_some_and(|ago| last_up + Duration::from_millis(ago) <= clocks.now);
-            let noted = found.boot_id == boot_id && found.accounted.is_some_and(|until| last_up <= until);
-            (name == unit || self.took_down(name, boot_id).iter().any(|it| it == unit)) && (ran_out || noted)
+        let mut others = self.units.keys().filter(|other| self.stopped_with(unit, other, boot_id));
+        others.find_map(|other| {
+            let active = self.held(other, boot_id, clocks).filter(|active| active.terms.stops())?;
+            Some((other.as_str(), active))
         })
     }
 
-    pub fn generations(&self, unit: &str) -> Generations {
-        self.units.get(unit).map(|found| found.generations.clone()).unwrap_or_default()
+    /// Returns the dependents that went down with `unit` in this boot, and have not been started again.
+    pub fn took_down(&self, unit: &str, boot_id: &str) -> &[String] {
+        self.units.get(unit).filter(|record| record.boot_id == boot_id).map_or(&[], |record| &record.stopped_dependents)
     }
 
-    /// Takes in a transition as far as it has come. `end` is its outcome, if it has one.
-    pub(super) fn take_in(&mut self, open: &InFlight, end: Option<&TransitionRecord>) {
-        let (intent, host_op) = (&open.intent, HostOp::from(&open.intent));
+    fn stopped_with(&self, dependent: &str, unit: &str, boot_id: &str) -> bool {
+        self.took_down(unit, boot_id).iter().any(|name| name == dependent)
+    }
+
+    /// Whether an override, or the lifting of one, accounts for the stop of a unit that was last up at `last_up`.
+    pub fn accounts_for(&self, unit: &str, last_up: Moment, boot_id: &str, clocks: Clocks) -> bool {
+        self.units.iter().any(|(name, record)| {
+            let concerns_unit = name == unit || self.stopped_with(unit, name, boot_id);
+            let accounted = record.boot_id == boot_id && record.accounted_until.is_some_and(|until| last_up <= until);
+            concerns_unit && (record.override_expired_after(last_up, clocks) || accounted)
+        })
+    }
+
+    /// Returns the generations of the unit's managed drop-in.
+    pub fn generations(&self, unit: &str) -> Generations {
+        self.units.get(unit).map(|record| record.generations.clone()).unwrap_or_default()
+    }
+
+    /// Records the effects of a transition, as far as it has got. `outcome` is `None` while it is in flight.
+    pub(super) fn apply(&mut self, transition: &InFlight, outcome: Option<&TransitionRecord>) {
+        let host_op = HostOp::from(&transition.intent);
         match host_op {
-            HostOp::Provision => return,
-            HostOp::JournalOnly(JournalOp::Unblock) => {
-                self.blocked_by = None;
-                return;
-            }
+            HostOp::Provision => {}
+            HostOp::JournalOnly(JournalOp::Unblock) => self.blocked_by = None,
             HostOp::Start
             | HostOp::Restart
             | HostOp::Reload
             | HostOp::Stop
             | HostOp::Change(_)
-            | HostOp::JournalOnly(JournalOp::SetOverride | JournalOp::LiftOverride) => {}
-        }
-        if end.is_some_and(|end| end.cause.reason == UndoFailed) {
-            self.blocked_by = Some(intent.unit.clone());
-        }
-        let overrides = host_op.replaces_override();
-        for unit in self.units.values_mut() {
-            unit.held.take_if(|held| overrides && held.names.contains(&intent.unit));
-            if unit.boot_id != open.boot_id {
-                (unit.boot_id, unit.took_down, unit.accounted) = (open.boot_id.clone(), Vec::new(), None);
+            | HostOp::JournalOnly(JournalOp::SetOverride | JournalOp::LiftOverride) => {
+                self.apply_to_unit(host_op, transition, outcome);
             }
         }
-        let new = || Unit { boot_id: open.boot_id.clone(), ..Default::default() };
-        let unit = self.units.entry(intent.unit.clone()).or_insert_with(new);
-        if overrides {
-            unit.accounted = Some(open.acted.unwrap_or(open.began));
-            unit.held = intent.override_.map(|terms| ActiveOverride {
+    }
+
+    /// The part of [`Self::apply`] for an operation on one unit.
+    fn apply_to_unit(&mut self, host_op: HostOp, transition: &InFlight, outcome: Option<&TransitionRecord>) {
+        let InFlight { intent, boot_id, .. } = transition;
+        if outcome.is_some_and(|outcome| outcome.cause.reason == UndoFailed) {
+            self.blocked_by = Some(intent.unit.clone());
+        }
+        for record in self.units.values_mut() {
+            // The old override may be recorded under another of the unit's names.
+            let is_on_unit = record.override_.as_ref().is_some_and(|active| active.names.contains(&intent.unit));
+            if host_op.replaces_override() && is_on_unit {
+                record.override_ = None;
+            }
+            record.move_to_boot(boot_id);
+        }
+        let record = self.units.entry(intent.unit.clone()).or_insert_with(|| UnitRecord::empty(boot_id));
+        if host_op.replaces_override() {
+            record.accounted_until = Some(transition.acted.unwrap_or(transition.began));
+            record.override_ = intent.override_.map(|terms| ActiveOverride {
                 terms,
                 user: intent.user.clone(),
                 holder: intent.proposer.clone(),
                 proposal: intent.proposal.clone(),
-                names: open.names.clone(),
-                boot_id: open.boot_id.clone(),
-                pending: open.acted.is_none() && end.is_none(),
+                names: transition.names.clone(),
+                boot_id: boot_id.clone(),
+                pending: transition.acted.is_none() && outcome.is_none(),
             });
         }
         if host_op.stops() || host_op.starts() {
-            // They have had their start once the unit has had its own.
-            unit.took_down = open.dependents.iter().filter(|_| open.first.is_none()).cloned().collect();
+            // Once the unit has a new run, its dependents have been started too.
+            let is_up_again = transition.first.is_some();
+            record.stopped_dependents = if is_up_again { Vec::new() } else { transition.dependents.clone() };
         }
-        if let Some(step) = &intent.change {
-            let all = &mut unit.generations;
-            change::enter(all, step);
-            let proven = end.is_some_and(|end| end.step == Step::Succeeded);
-            all.kept.iter_mut().for_each(|kept| kept.proven |= proven && kept.number == step.to);
-            all.current = if open.undo.as_ref().is_some_and(|undo| undo.restored) { step.from } else { step.to };
+        apply_change(&mut record.generations, transition, outcome);
+        let empty = UnitRecord::empty(boot_id);
+        self.units.retain(|_, record| *record != empty);
+    }
+}
+
+/// Records the transition's change of generation, if it has one.
+fn apply_change(generations: &mut Generations, transition: &InFlight, outcome: Option<&TransitionRecord>) {
+    let Some(requested) = &transition.intent.change else { return };
+    change::put_into_effect(generations, requested);
+    if outcome.is_some_and(|outcome| outcome.step == Step::Succeeded) {
+        for generation in generations.kept.iter_mut().filter(|kept| kept.number == requested.to) {
+            generation.proven = true;
         }
-        self.units.retain(|_, unit| *unit != new());
+    }
+    if transition.undo.as_ref().is_some_and(|undo| undo.restored) {
+        generations.current = requested.from;
     }
 }

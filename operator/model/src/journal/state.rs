@@ -14,74 +14,98 @@ use crate::Moment;
 /// How many manifests a node remembers having carried out.
 const MAX_MANIFESTS: usize = 1024;
 
+/// One entry of the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum JournalEvent {
+    /// The state that the removed older lines added up to.
     Checkpoint(Box<JournalState>),
-    /// It is on disk before anything is done.
+    /// A transition has begun. This event is on disk before anything is done to the host.
     Began(Box<InFlight>),
-    /// Init has finished the job.
+    /// The init system has finished the job.
     Acted(Moment),
-    /// The first run that came of it.
+    /// The first run of the daemon after the action has been seen.
     Seen(DaemonRun),
     /// A change has failed. From here on, `Acted` and `Seen` are about its undo.
     Undoing(Box<Cause>, Moment),
-    /// The drop-in from before is back, and loaded.
+    /// The previous drop-in is back, and loaded.
     Restored(Moment),
+    /// The transition has ended, with this outcome.
     Ended(Box<TransitionRecord>),
 }
 
-/// What the events add up to.
+/// The state that the journal's events add up to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JournalState {
+    /// The transition that has begun and not ended.
+    #[serde(rename = "open")]
     pub open: Option<InFlight>,
+    /// The most recent transitions that ended and were not refused, oldest first.
     pub history: VecDeque<TransitionRecord>,
+    /// The manifest digests of the transitions that were carried out, oldest first.
     manifests: VecDeque<String>,
-    /// Without the transition that is open.
+    /// The overrides and generations that ended transitions have left. The one in flight is not included.
     pub settled: NodeOverrides,
 }
 
 impl JournalState {
+    /// Whether this node has already carried out a proposal with this manifest digest.
     pub fn has_carried_out(&self, manifest: &str) -> bool {
         self.manifests.iter().any(|known| known == manifest)
     }
 
-    /// With the transition that is open, so that an override counts before it takes effect.
+    /// Returns the overrides and generations, including those of the transition in flight. An override therefore
+    /// counts before its stop takes effect.
     pub fn standing(&self) -> NodeOverrides {
-        let mut standing = self.settled.clone();
-        self.open.iter().for_each(|open| standing.take_in(open, None));
-        standing
+        let mut overrides = self.settled.clone();
+        if let Some(transition) = &self.open {
+            overrides.apply(transition, None);
+        }
+        overrides
     }
 
+    /// Updates the state with one event. An event about a transition is ignored if none is in flight.
     pub(super) fn apply(&mut self, event: JournalEvent) {
         match (event, &mut self.open) {
-            (JournalEvent::Checkpoint(memory), _) => *self = *memory,
-            (JournalEvent::Began(open), _) => self.open = Some(*open),
-            (JournalEvent::Acted(at), Some(open)) => open.acted = Some(at),
-            (JournalEvent::Seen(run), Some(open)) => open.first = Some(run),
-            (JournalEvent::Undoing(cause, at), Some(open)) => {
-                open.before = open.first.take().unwrap_or(std::mem::take(&mut open.before));
-                (open.began, open.restarts_before, open.acted) = (at, 0, None);
-                open.undo = Some(Undo { cause: *cause, restored: false });
+            (JournalEvent::Checkpoint(state), _) => *self = *state,
+            (JournalEvent::Began(transition), _) => self.open = Some(*transition),
+            (JournalEvent::Acted(at), Some(transition)) => transition.acted = Some(at),
+            (JournalEvent::Seen(run), Some(transition)) => transition.first = Some(run),
+            (JournalEvent::Undoing(cause, at), Some(transition)) => {
+                if let Some(run) = transition.first.take() {
+                    transition.before = run;
+                }
+                transition.began = at;
+                transition.restarts_before = 0;
+                transition.acted = None;
+                transition.undo = Some(Undo { cause: *cause, restored: false });
             }
-            (JournalEvent::Restored(at), Some(open)) => {
-                open.began = at;
-                open.undo.iter_mut().for_each(|undo| undo.restored = true);
-            }
-            (JournalEvent::Ended(record), open) => {
-                if let Some(open) = open.take().filter(|_| record.step != Step::Refused) {
-                    self.settled.take_in(&open, Some(&record));
-                    push(&mut self.manifests, open.intent.manifest, MAX_MANIFESTS);
-                    push(&mut self.history, *record, MAX_HISTORY);
+            (JournalEvent::Restored(at), Some(transition)) => {
+                transition.began = at;
+                if let Some(undo) = &mut transition.undo {
+                    undo.restored = true;
                 }
             }
+            (JournalEvent::Ended(record), _) => self.end(*record),
             (_, None) => {}
         }
     }
+
+    /// Ends the transition in flight. A refused transition did nothing, so it leaves no trace.
+    fn end(&mut self, record: TransitionRecord) {
+        let Some(transition) = self.open.take() else { return };
+        if record.step == Step::Refused {
+            return;
+        }
+        self.settled.apply(&transition, Some(&record));
+        push_bounded(&mut self.manifests, transition.intent.manifest, MAX_MANIFESTS);
+        push_bounded(&mut self.history, record, MAX_HISTORY);
+    }
 }
 
-fn push<T>(list: &mut VecDeque<T>, item: T, most: usize) {
-    list.drain(..(list.len() + 1).saturating_sub(most));
+/// Appends `item`, and drops the oldest items so that at most `max` are left.
+fn push_bounded<T>(list: &mut VecDeque<T>, item: T, max: usize) {
+    list.drain(..(list.len() + 1).saturating_sub(max));
     list.push_back(item);
 }

@@ -1,38 +1,43 @@
-//! What is particular to a TrustBinding: its keys, and whom it speaks for on a node.
+//! Builds the check spec of a TrustBinding, and tells which of its keys a check's result rests on.
 
-use nodevouch_api::{BindingCheckSpec, CheckResult, InvalidSpec, KeyText, TrustBindingSpec, Verdict};
-use nodevouch_evidence::{KeyError, NODE, PublicKey, Subject};
+use nodevouch_api::{BindingCheckSpec, CheckResult, InvalidSpec, TrustBindingSpec, Verdict};
+use nodevouch_evidence::{NODE, PublicKey, Subject};
 
 use super::digest::release_digest;
 
-pub(super) fn proof(
-    name: String,
-    object_uid: String,
+/// Returns what a node must check for a binding. Fails if a key is not usable, or if the subject is too long.
+pub(super) fn binding_check_spec(
+    name: &str,
+    object_uid: &str,
     spec: &TrustBindingSpec,
 ) -> Result<BindingCheckSpec, InvalidSpec> {
-    let invalid = |field: &str, problem: String| InvalidSpec { field: format!("spec.{field}"), problem };
-    let key = |(field, text): (&str, &Option<KeyText>)| {
-        let key = text.as_ref()?.0.parse::<PublicKey>();
-        Some(key.map(|key| key.to_string()).map_err(|error: KeyError| invalid(field, error.to_string())))
-    };
-    let keys = [("publicKey", &spec.public_key), ("nextPublicKey", &spec.next_public_key)];
-    let proof = BindingCheckSpec {
-        name,
-        object_uid,
+    let mut public_keys = Vec::new();
+    for (field, text) in [("publicKey", &spec.public_key), ("nextPublicKey", &spec.next_public_key)] {
+        let Some(text) = text else { continue };
+        match text.0.parse::<PublicKey>() {
+            Ok(key) => public_keys.push(key.to_string()),
+            Err(error) => return Err(InvalidSpec { field: format!("spec.{field}"), problem: error.to_string() }),
+        }
+    }
+    let binding = BindingCheckSpec {
+        name: name.into(),
+        object_uid: object_uid.into(),
         daemon: spec.daemon.clone(),
         daemon_id: spec.daemon_id.as_deref().unwrap_or(&spec.daemon).to_owned(),
         health_contract: spec.health_contract.to_string(),
         source_runtime: spec.source_runtime.to_string(),
         max_silence_millis: spec.max_silence_millis(),
-        public_keys: keys.into_iter().filter_map(key).collect::<Result<_, _>>()?,
+        public_keys,
         key_from: spec.key_from.clone(),
         releases: spec.releases.clone(),
     };
-    // The schema counts characters, and a statement bytes.
-    let subject = Subject::new(&proof.daemon_id, &proof.health_contract, &proof.source_runtime);
-    subject.map(|_| proof).map_err(|error| InvalidSpec { field: "spec".into(), problem: error.to_string() })
+    // The schema limits these fields in characters, but a statement limits them in bytes.
+    Subject::new(&binding.daemon_id, &binding.health_contract, &binding.source_runtime)
+        .map_err(|error| InvalidSpec { field: "spec".into(), problem: error.to_string() })?;
+    Ok(binding)
 }
 
+/// Returns the subject that a statement must name to count for this binding on `node`.
 pub fn subject(binding: &BindingCheckSpec, node: &str) -> Subject {
     Subject {
         daemon: binding.daemon_id.clone(),
@@ -41,14 +46,15 @@ pub fn subject(binding: &BindingCheckSpec, node: &str) -> Subject {
     }
 }
 
-/// Which of a binding's keys signed.
+/// Which of a binding's keys signed a statement.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signer {
     Current,
     Next,
 }
 
-/// Nothing, unless the check rests on a statement whose key and release the binding still lists.
+/// Returns the key that signed the statement behind a check's result. `None` if there is no statement, or if the
+/// binding no longer lists its key or its release.
 pub fn signer(binding: &BindingCheckSpec, check: &CheckResult) -> Option<Signer> {
     let health = check.health.as_ref()?;
     let key = health.signed_by.as_ref()?;
@@ -56,15 +62,18 @@ pub fn signer(binding: &BindingCheckSpec, check: &CheckResult) -> Option<Signer>
         Some(digest) => binding.releases.iter().any(|release| release_digest(release) == *digest),
         None => binding.releases.is_empty(),
     };
+    if !release_listed {
+        return None;
+    }
     match binding.public_keys.iter().position(|listed| listed == key) {
-        _ if !release_listed => None,
         Some(0) => Some(Signer::Current),
         Some(_) => Some(Signer::Next),
         None => binding.key_from.as_ref().map(|_| Signer::Current),
     }
 }
 
-/// A pass falls with its key or its release, before the node has heard of that.
-pub(super) fn still_stands(binding: &BindingCheckSpec, check: &CheckResult) -> bool {
+/// Whether a check's result still counts. A pass stops counting as soon as its key or its release is removed from the
+/// binding, even before the node knows of that.
+pub(super) fn still_counts(binding: &BindingCheckSpec, check: &CheckResult) -> bool {
     check.verdict != Verdict::Verified || signer(binding, check).is_some()
 }

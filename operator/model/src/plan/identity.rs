@@ -1,4 +1,4 @@
-//! What is particular to a DaemonIdentity: where its account and its process come from.
+//! Builds the check spec of a DaemonIdentity, which says where the daemon's account and process come from.
 
 use std::collections::BTreeSet;
 
@@ -7,29 +7,35 @@ use nodevouch_api::{
     Reason, Registration, Spec,
 };
 
-use super::Declarations;
+use super::declaration::Declarations;
 use crate::registry::{Stream, Table};
 
 fn invalid(message: impl AsRef<str>) -> Outcome {
     Outcome::new(Reason::InvalidSpec, message)
 }
 
-/// `registry` is the one that the spec names.
-pub fn proof(
+/// Returns what a node must check for an identity. `registry` is the registry that the spec names, if any.
+pub fn identity_check_spec(
     (name, object_uid): (&str, &str),
     spec: DaemonIdentitySpec,
     registry: Option<&IdentityRegistrySpec>,
     all: &Declarations,
 ) -> Result<IdentityCheckSpec, Outcome> {
-    let by_receipt = spec.init == Some(Init::None) && spec.pid_file.is_none();
-    let (receipt, receipt_daemon_id) = by_receipt.then(|| receipt_path(name, all)).transpose()?.unzip();
-    let mut proof = IdentityCheckSpec {
+    let unmanaged = spec.init == Some(Init::None);
+    let (receipt, receipt_daemon_id) = if unmanaged && spec.pid_file.is_none() {
+        let (path, daemon_id) = receipt_path(name, all)?;
+        (Some(path), daemon_id)
+    } else {
+        (None, None)
+    };
+    let default_unit = || if unmanaged { None } else { name.to_owned().try_into().ok() };
+    let mut identity = IdentityCheckSpec {
         name: name.into(),
         object_uid: object_uid.into(),
-        unit: spec.unit.or_else(|| name.to_owned().try_into().ok().filter(|_| spec.init != Some(Init::None))),
+        unit: spec.unit.or_else(default_unit),
         pid_file: spec.pid_file,
         receipt,
-        receipt_daemon_id: receipt_daemon_id.flatten(),
+        receipt_daemon_id,
         user: spec.user,
         uid: spec.uid,
         group: spec.group,
@@ -40,20 +46,21 @@ pub fn proof(
         replaces: spec.replaces,
     };
     if let Some(registry) = registry {
-        register(&mut proof, registry)?;
+        apply_registry(&mut identity, registry)?;
     }
-    let unit = proof.unit.as_ref().map(|unit| unit.qualified());
-    if proof.conformance.is_some() && !unit.as_ref().is_some_and(|unit| unit.ends_with(".service")) {
+    let unit = identity.unit.as_ref().map(|unit| unit.qualified());
+    if identity.conformance.is_some() && !unit.as_ref().is_some_and(|unit| unit.ends_with(".service")) {
         return Err(invalid("spec.conformance: only a service has a sandbox; name the service in spec.unit"));
     }
-    if proof.replaces.iter().any(|replaced| Some(replaced.qualified()) == unit) {
+    if identity.replaces.iter().any(|replaced| Some(replaced.qualified()) == unit) {
         return Err(invalid("spec.replaces: must not name the daemon's own unit"));
     }
-    Ok(proof)
+    Ok(identity)
 }
 
-fn register(proof: &mut IdentityCheckSpec, registry: &IdentityRegistrySpec) -> Result<(), Outcome> {
-    let name = proof.name.clone();
+/// Fills in the account and the registration from the registry's row that has the identity's name.
+fn apply_registry(identity: &mut IdentityCheckSpec, registry: &IdentityRegistrySpec) -> Result<(), Outcome> {
+    let name = identity.name.clone();
     let row = registry.row(&name).filter(|row| row.is_live() && row.stream != Stream::Group).ok_or_else(|| {
         Outcome::new(
             Reason::RowNotFound,
@@ -65,24 +72,26 @@ fn register(proof: &mut IdentityCheckSpec, registry: &IdentityRegistrySpec) -> R
             format!("its registry is purging {name}; remove the identity, or take the name out of spec.purge");
         return Err(Outcome::new(Reason::RowNotFound, message));
     }
-    if row.session && (proof.unit.is_none() || proof.conformance == Some(Conformance::Hardened)) {
+    if row.session && (identity.unit.is_none() || identity.conformance == Some(Conformance::Hardened)) {
         return Err(invalid(format!("spec: {name} is a session row, which has a user unit and is at most Registered")));
     }
     let groups = registry.groups.iter().filter(|group| group.tombstoned.is_none() && group.members.contains(&name));
-    proof.registration = Some(Registration {
+    identity.registration = Some(Registration {
         prefix: registry.prefix.clone(),
         broker: registry.broker.clone(),
         session: row.session,
         secrets: row.secrets,
         shared_groups: groups.map(|group| group.id).collect(),
     });
-    (proof.uid, proof.gid) = (Some(row.id), Some(row.id));
-    proof.user = name.try_into().ok();
-    proof.group.clone_from(&proof.user);
+    identity.uid = Some(row.id);
+    identity.gid = Some(row.id);
+    identity.user = name.try_into().ok();
+    identity.group.clone_from(&identity.user);
     Ok(())
 }
 
-/// For an identity with neither a unit nor a PID file: the path and the daemon id that its receipts agree on.
+/// Returns the receipt path and daemon id for an identity that has neither a unit nor a PID file. Fails unless the
+/// identity's StartupReceipts name exactly one such pair.
 fn receipt_path(daemon: &str, all: &Declarations) -> Result<(AbsolutePath, Option<Identifier>), Outcome> {
     let files = all.values().filter_map(|declaration| match &declaration.spec {
         Ok(Spec::Receipt(receipt)) if *receipt.daemon == *daemon => {
@@ -91,7 +100,12 @@ fn receipt_path(daemon: &str, all: &Declarations) -> Result<(AbsolutePath, Optio
         _ => None,
     });
     let mut files: BTreeSet<_> = files.collect();
+    if let Some(file) = files.pop_first()
+        && files.is_empty()
+    {
+        return Ok(file);
+    }
     let message =
         "give spec.pidFile, or else StartupReceipts with one path and daemonId, to say which process is meant";
-    files.pop_first().filter(|_| files.is_empty()).ok_or_else(|| Outcome::new(Reason::NoProcessSource, message))
+    Err(Outcome::new(Reason::NoProcessSource, message))
 }

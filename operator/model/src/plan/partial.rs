@@ -4,14 +4,16 @@ use nodevouch_api::{Gate, Labels, NodeSelector};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// What the gate must know of a spec. It is read field by field, so that a spec which is refused, or is from a newer
-/// release, opens no gate.
+/// What the gate must know about a spec. Each field is read on its own, so that a spec which is invalid, or is from a
+/// newer release, opens no gate.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PartialSpec {
+    /// The declared gate. A value that cannot be read counts as `Continuous`.
     pub gate: Option<Gate>,
     pub daemon: Option<String>,
     pub registry: Option<String>,
     node_name: Option<String>,
+    /// The node selector. One that cannot be read selects every node.
     selector: Option<NodeSelector>,
 }
 
@@ -27,6 +29,7 @@ impl PartialSpec {
         }
     }
 
+    /// Whether the spec's own `nodeName` and `nodeSelector` allow this node.
     pub fn selects(&self, node: &str, labels: &Labels) -> bool {
         self.node_name.as_deref().is_none_or(|name| name == node)
             && self.selector.as_ref().is_none_or(|selector| selector.matches(labels))

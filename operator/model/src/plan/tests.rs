@@ -1,3 +1,6 @@
+//! Tests of compiling declarations, and of which of them each node is asked to check.
+
+use nodevouch_api::{Kind, Labels, MAX_CHECKS_PER_KIND, Reason};
 use serde_json::{Value, json};
 
 use super::*;
@@ -13,7 +16,8 @@ fn digests(identity: Value, receipt: Value) -> Vec<String> {
 
 #[test]
 fn a_digest_changes_with_what_a_node_verifies_and_with_nothing_else() {
-    let (identity, receipt) = (json!({"unit": "a", "user": "root"}), json!({"daemon": "d"}));
+    let identity = json!({"unit": "a", "user": "root"});
+    let receipt = json!({"daemon": "d"});
     let before = digests(identity.clone(), receipt.clone());
     let other_user = digests(json!({"unit": "a", "user": "bin"}), receipt.clone());
     assert!(other_user[0] != before[0] && other_user[1] != before[1]);
@@ -22,9 +26,9 @@ fn a_digest_changes_with_what_a_node_verifies_and_with_nothing_else() {
     assert_eq!(digests(json!({"unit": "a", "user": "root", "maxUnverified": 3}), receipt), before);
 }
 
-/// Operators and reporters of different releases must agree on it.
+/// Operators and reporters of different releases must agree on the digest.
 #[test]
-fn the_digest_of_a_given_proof_never_changes() {
+fn the_digest_of_a_given_check_spec_never_changes() {
     // printf 'nodevouch.identity-proof.v1\0{"name":"d","objectUid":"uid-d","unit":"a","user":"root"}' | sha256sum
     assert_eq!(digests(json!({"unit": "a", "user": "root"}), json!({"daemon": "d"}))[0], "d07a80c86b9cc9caca66d88c");
 }
@@ -46,7 +50,7 @@ fn a_receipt_narrows_its_daemons_nodes_and_nothing_selects_windows() {
 }
 
 #[test]
-fn an_invalid_identity_takes_only_its_receipts_with_it() {
+fn an_invalid_identity_makes_its_receipt_fail_with_daemon_not_found() {
     let plan = plan(json!({"unit": "a", "user": "root", "novel": true}), json!({"daemon": "d"}));
     let reasons: Vec<_> = plan.entries().map(|(_, target)| target.unwrap_err().reason).collect();
     assert_eq!(reasons, [Reason::InvalidSpec, Reason::DaemonNotFound]);
@@ -66,7 +70,8 @@ fn bindings(specs: &[(&str, Value)]) -> Plan {
     Plan::compile(&bindings.chain([declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "uid": 0}))]).collect())
 }
 
-fn asked(plan: &Plan, node: &str) -> Vec<String> {
+/// The names of the bindings that a node is asked to check.
+fn bindings_on(plan: &Plan, node: &str) -> Vec<String> {
     let spec = report_spec(&plan.selecting(node, &Labels::new()), 2);
     spec.trust_bindings.into_iter().map(|binding| binding.name).collect()
 }
@@ -78,19 +83,20 @@ fn a_binding_that_names_a_node_replaces_the_one_that_selects_it() {
         ("other", json!({"healthContract": "other"})),
         ("special", json!({"nodeName": "n2", "sourceRuntime": "d-n2"})),
     ]);
-    assert_eq!([asked(&plan, "n1"), asked(&plan, "n2")], [["fleet", "other"], ["other", "special"]]);
+    assert_eq!([bindings_on(&plan, "n1"), bindings_on(&plan, "n2")], [["fleet", "other"], ["other", "special"]]);
 }
 
 #[test]
 fn one_runtime_for_several_nodes_is_asked_of_none() {
-    let (mut plan, labels) = (bindings(&[("b", json!({"sourceRuntime": "fixed"}))]), Labels::new());
-    let mut survey = |nodes: &[&str]| {
+    let mut plan = bindings(&[("b", json!({"sourceRuntime": "fixed"}))]);
+    let labels = Labels::new();
+    let mut with_nodes = |nodes: &[&str]| {
         let changed = plan.survey(nodes.iter().map(|node| (*node, &labels)));
-        (changed, asked(&plan, "n1").len(), plan.entries().last().unwrap().1.err().map(|outcome| outcome.reason))
+        (changed, bindings_on(&plan, "n1").len(), plan.entries().last().unwrap().1.err().map(|outcome| outcome.reason))
     };
-    assert_eq!(survey(&["n1"]), (false, 1, None));
-    assert_eq!(survey(&["n1", "n2"]), (true, 0, Some(Reason::RuntimeNotPerNode)));
-    assert_eq!(survey(&["n1"]), (true, 1, None));
+    assert_eq!(with_nodes(&["n1"]), (false, 1, None));
+    assert_eq!(with_nodes(&["n1", "n2"]), (true, 0, Some(Reason::RuntimeNotPerNode)));
+    assert_eq!(with_nodes(&["n1"]), (true, 1, None));
 }
 
 #[test]
@@ -99,12 +105,12 @@ fn one_runtime_and_key_in_the_bindings_of_two_nodes_is_asked_of_neither() {
         let on = |node, number| json!({"sourceRuntime": "fixed", "nodeName": node, "publicKey": key(number).public().to_pem()});
         let mut plan = bindings(&[("a", on("n1", 1)), ("b", on("n2", second_key))]);
         plan.survey([].into_iter());
-        assert_eq!([asked(&plan, "n1").len(), asked(&plan, "n2").len()], [expected; 2]);
+        assert_eq!([bindings_on(&plan, "n1").len(), bindings_on(&plan, "n2").len()], [expected; 2]);
     }
 }
 
 #[test]
-fn a_weak_or_private_key_makes_the_spec_invalid_and_is_not_repeated() {
+fn a_weak_or_private_key_makes_the_spec_invalid_and_is_not_shown_in_the_message() {
     for (field, text, says) in
         [("publicKey", "00".repeat(32), "weak"), ("nextPublicKey", key(1).to_pem().to_string(), "private")]
     {
@@ -116,6 +122,7 @@ fn a_weak_or_private_key_makes_the_spec_invalid_and_is_not_repeated() {
     }
 }
 
+/// A plan of the registry `acme`, with these fields replaced, and one identity.
 fn registered(registry: Value, name: &str, identity: Value) -> Plan {
     let mut spec = crate::testing::acme();
     spec.as_object_mut().unwrap().extend(registry.as_object().unwrap().clone());
@@ -125,7 +132,7 @@ fn registered(registry: Value, name: &str, identity: Value) -> Plan {
 }
 
 #[test]
-fn an_identity_needs_a_live_row_of_a_sound_registry() {
+fn an_identity_needs_a_live_row_of_a_valid_registry() {
     for (registry, name, identity, reason) in [
         (json!({}), "acme-cache", json!({"registry": "acme"}), None),
         (json!({}), "acme-cache", json!({"registry": "other"}), Some(Reason::RegistryNotFound)),

@@ -15,36 +15,58 @@ const CONFIGURATION: &str = "/etc";
 const STATE: &str = "/var/lib";
 const RUNTIME: &str = "/run";
 const SHARED: &str = "/usr/share";
-/// Below the prefix's directory in each of these, a daemon owns one.
-const OWN: [&str; 4] = [STATE, RUNTIME, "/var/cache", "/var/log"];
+/// Under each of these, a daemon owns the directory `PREFIX/NAME`.
+const DAEMON_OWNED: [&str; 4] = [STATE, RUNTIME, "/var/cache", "/var/log"];
+/// How many levels of a daemon's configuration directory are checked.
 const CONFIGURATION_DEPTH: usize = 16;
 
+/// The directories of a registry, or of one of its daemons. Each is `TOP/PREFIX` or `TOP/PREFIX/NAME`, where `TOP` is a
+/// directory such as `/etc`.
 pub struct Layout<'a> {
     pub prefix: &'a str,
     pub owners: Vec<Owner<'a>>,
+    /// The ids of the shared groups.
     pub shared_groups: Vec<u32>,
-    /// The rows whose directories wait to be removed, without the prefix.
-    pub departed: Vec<&'a str>,
+    /// The names, without the prefix, of the rows that are no longer live. Their directories are waiting to be removed,
+    /// and are not checked.
+    pub retired: Vec<&'a str>,
 }
 
+/// A daemon or a citizen that has directories.
 pub struct Owner<'a> {
     pub name: &'a str,
     pub id: u32,
+    /// Whether the owner's configuration directory must be closed to other users.
     pub secrets: bool,
 }
 
-/// An owner, a group, and the widest mode.
-type Allowed = (u32, u32, u32);
+/// The owner and group that a path must have, and the widest mode that it may have.
+#[derive(Clone, Copy)]
+pub struct Permissions {
+    uid: u32,
+    gid: u32,
+    mode: u32,
+}
+
+impl Permissions {
+    /// For a directory that is root's, and that anyone may enter.
+    const ROOT: Self = Self::new(0, 0, 0o755);
+
+    const fn new(uid: u32, gid: u32, mode: u32) -> Self {
+        Self { uid, gid, mode }
+    }
+}
 
 impl<'a> Layout<'a> {
+    /// The layout of a whole registry.
     pub fn of(registry: &'a RegistryCheckSpec) -> Self {
-        let (live, departed): (Vec<_>, Vec<_>) = registry.rows().into_iter().partition(Row::is_live);
+        let (live, retired): (Vec<_>, Vec<_>) = registry.rows().into_iter().partition(Row::is_live);
         let owners = live.iter().filter(|row| row.stream != Stream::Group && !row.session);
         Self {
             prefix: &registry.prefix,
             owners: owners.map(|&Row { name, id, secrets, .. }| Owner { name, id, secrets }).collect(),
             shared_groups: live.iter().filter(|row| row.stream == Stream::Group).map(|row| row.id).collect(),
-            departed: departed.iter().map(|row| short(&registry.prefix, row.name)).collect(),
+            retired: retired.iter().map(|row| short(&registry.prefix, row.name)).collect(),
         }
     }
 
@@ -52,50 +74,58 @@ impl<'a> Layout<'a> {
         format!("{top}/{}/{}", self.prefix, short(self.prefix, owner.name))
     }
 
-    /// Each directory that is made beforehand. Owners go by number, so that another account which has come by the name
-    /// gets nothing.
-    pub fn directories(registry: &RegistryCheckSpec) -> Vec<(String, Allowed)> {
+    /// Returns each directory that provisioning creates. Owners are given by id, so that another account which has
+    /// taken the name gets nothing.
+    pub fn directories(registry: &RegistryCheckSpec) -> Vec<(String, Permissions)> {
         let layout = Layout::of(registry);
         let mut all = [CONFIGURATION, STATE, RUNTIME, SHARED]
-            .map(|top| (format!("{top}/{}", layout.prefix), (0, 0, 0o755)))
+            .map(|top| (format!("{top}/{}", layout.prefix), Permissions::ROOT))
             .to_vec();
-        for owner @ &Owner { id, .. } in layout.owners.iter().filter(|owner| !is_purged(registry, owner.name)) {
-            all.push((
-                layout.directory(CONFIGURATION, owner),
-                if owner.secrets { (0, id, 0o750) } else { (0, 0, 0o755) },
-            ));
-            all.extend([STATE, RUNTIME].map(|top| (layout.directory(top, owner), (id, id, 0o750))));
+        for owner in layout.owners.iter().filter(|owner| !is_purged(registry, owner.name)) {
+            let configuration = if owner.secrets { Permissions::new(0, owner.id, 0o750) } else { Permissions::ROOT };
+            all.push((layout.directory(CONFIGURATION, owner), configuration));
+            for top in [STATE, RUNTIME] {
+                all.push((layout.directory(top, owner), Permissions::new(owner.id, owner.id, 0o750)));
+            }
         }
         all
     }
 
-    /// With `create_only`, which needs systemd 252, a boot leaves what exists as it is.
+    /// Renders [`Self::directories`] as a tmpfiles.d fragment. With `create_only`, which needs systemd 252, a boot
+    /// leaves the owner and mode of an existing directory as they are.
     pub fn tmpfiles(registry: &RegistryCheckSpec, create_only: bool) -> String {
-        let (RegistryCheckSpec { name, prefix, .. }, once) = (registry, if create_only { ":" } else { "" });
-        let header =
+        let RegistryCheckSpec { name, prefix, .. } = registry;
+        let once = if create_only { ":" } else { "" };
+        let mut text =
             format!("# Made by `nodevouch tmpfiles` from IdentityRegistry {name}. Install it as {prefix}.conf.\n");
-        Self::directories(registry).iter().fold(header, |text, (path, (uid, gid, mode))| {
-            text + &format!("d {path} {once}{mode:04o} {once}{uid} {once}{gid} -\n")
-        })
+        for (path, Permissions { uid, gid, mode }) in Self::directories(registry) {
+            text += &format!("d {path} {once}{mode:04o} {once}{uid} {once}{gid} -\n");
+        }
+        text
     }
 
-    /// The paths to read for the whole registry, each with how many levels below it.
+    /// Returns the paths to read for the whole registry, each with the number of levels to read below it.
     pub fn everything(&self) -> Vec<(String, usize)> {
-        let tops = [(CONFIGURATION, CONFIGURATION_DEPTH + 1), (SHARED, 0)].into_iter().chain(OWN.map(|top| (top, 1)));
+        let tops =
+            [(CONFIGURATION, CONFIGURATION_DEPTH + 1), (SHARED, 0)].into_iter().chain(DAEMON_OWNED.map(|top| (top, 1)));
         tops.map(|(top, depth)| (format!("{top}/{}", self.prefix), depth)).collect()
     }
 
-    /// The same for what concerns its owners alone.
+    /// Like [`Self::everything`], but only the prefix's own directories and those of `owners`.
     pub fn own(&self) -> Vec<(String, usize)> {
-        let tops = [(CONFIGURATION, CONFIGURATION_DEPTH)].into_iter().chain(OWN.map(|top| (top, 0)));
-        let own =
+        let tops = [(CONFIGURATION, CONFIGURATION_DEPTH)].into_iter().chain(DAEMON_OWNED.map(|top| (top, 0)));
+        let of_owners =
             tops.flat_map(|(top, depth)| self.owners.iter().map(move |owner| (self.directory(top, owner), depth)));
-        self.everything().into_iter().map(|(path, _)| (path, 0)).chain(own).collect()
+        self.everything().into_iter().map(|(path, _)| (path, 0)).chain(of_owners).collect()
     }
 
-    /// The directories that systemd makes for a unit that has started. It removes the last when the unit stops.
+    /// Objects to each missing directory of a daemon that is `running`. systemd creates them when the unit starts, and
+    /// removes the runtime directory when it stops.
     pub fn missing(&self, entries: &[Entry], running: bool) -> Vec<Diagnostic> {
-        let tops = [CONFIGURATION, STATE, RUNTIME].into_iter().filter(|_| running);
+        if !running {
+            return Vec::new();
+        }
+        let tops = [CONFIGURATION, STATE, RUNTIME].into_iter();
         let paths = tops.flat_map(|top| self.owners.iter().map(move |owner| self.directory(top, owner)));
         let absent = paths.filter(|path| !entries.iter().any(|entry| entry.path == Path::new(path)));
         absent
@@ -110,88 +140,107 @@ impl<'a> Layout<'a> {
             .collect()
     }
 
-    /// Judges what exists.
+    /// Objects to each entry that has the wrong type, owner or mode.
     pub fn check(&self, entries: &[Entry]) -> Vec<Diagnostic> {
-        let object = |(message, fix): (String, String)| Diagnostic::new(Reason::WrongOwnership, "spec", message, fix);
-        entries.iter().filter_map(|entry| self.entry(entry).err()).map(object).collect()
+        entries.iter().filter_map(|entry| self.check_entry(entry)).collect()
     }
 
-    /// An error is what is wrong, and its fix.
-    fn entry(&self, entry: &Entry) -> Result<(), (String, String)> {
-        let Some((top, below)) = [CONFIGURATION, SHARED]
-            .into_iter()
-            .chain(OWN)
-            .find_map(|top| Some((top, entry.path.strip_prefix(top).ok()?.strip_prefix(self.prefix).ok()?)))
-        else {
-            return Ok(());
-        };
-        let (path, file, depth) = (entry.path.display(), &entry.file, below.iter().count());
-        let first = below.iter().next().and_then(|name| name.to_str()).unwrap_or_default();
-        let owner = self.owners.iter().find(|owner| short(self.prefix, owner.name) == first);
-        if owner.is_none() && self.departed.contains(&first) {
-            return Ok(());
+    /// Splits `TOP/PREFIX/BELOW` into `TOP` and `BELOW`. `None` for a path outside the layout.
+    fn split<'p>(&self, path: &'p Path) -> Option<(&'static str, &'p Path)> {
+        let mut tops = [CONFIGURATION, SHARED].into_iter().chain(DAEMON_OWNED);
+        tops.find_map(|top| Some((top, path.strip_prefix(top).ok()?.strip_prefix(self.prefix).ok()?)))
+    }
+
+    /// Returns what is wrong with one entry, if anything.
+    fn check_entry(&self, entry: &Entry) -> Option<Diagnostic> {
+        let (top, below) = self.split(&entry.path)?;
+        let path = entry.path.display();
+        let file = &entry.file;
+        // Depth 0 is the prefix's own directory, and depth 1 is what is directly in it.
+        let depth = below.iter().count();
+        let short_name = below.iter().next().and_then(|name| name.to_str()).unwrap_or_default();
+        let owner = self.owners.iter().find(|owner| short(self.prefix, owner.name) == short_name);
+        if owner.is_none() && self.retired.contains(&short_name) {
+            return None;
         }
-        if depth == 0 || (depth == 1 && owner.is_some()) {
-            is_directory(file)
-                .then_some(())
-                .ok_or_else(|| (format!("{path} is no directory"), "move it away".into()))?;
+        let must_be_directory = depth == 0 || (depth == 1 && owner.is_some());
+        if must_be_directory && !is_directory(file) {
+            return Some(wrong_ownership(format!("{path} is no directory"), "move it away"));
         }
-        if top == CONFIGURATION {
-            only_root_can_change(&path.to_string(), &entry.way)
-                .map_err(|message| (message, "or link to another place".into()))?;
+        if top == CONFIGURATION
+            && let Err(message) = only_root_can_change(&path.to_string(), &entry.way)
+        {
+            return Some(wrong_ownership(message, "or link to another place"));
         }
-        let (of_root, of_group) = if is_directory(file) { (0o755, 0o750) } else { (0o644, 0o640) };
-        let shared = self.shared_groups.contains(&file.gid);
+        if depth == 0 {
+            return check_exactly_root(entry);
+        }
+
+        let (public_mode, group_mode) = if is_directory(file) { (0o755, 0o750) } else { (0o644, 0o640) };
+        let readable_by = |gid| Permissions::new(0, gid, group_mode);
+        let of_shared_group = self.shared_groups.contains(&file.gid);
         match (top, owner) {
-            _ if depth == 0 => exactly_root(entry),
             (CONFIGURATION, Some(owner)) if depth == 1 && owner.secrets => {
-                within(entry, &[(0, owner.id, of_group)], "")
+                check_within(entry, &[readable_by(owner.id)], "")
             }
             (_, Some(owner)) if top != CONFIGURATION => {
-                within(entry, &[(owner.id, owner.id, 0o750)], ", and set the unit's StateDirectoryMode= and the like")
+                let allowed = Permissions::new(owner.id, owner.id, 0o750);
+                check_within(entry, &[allowed], ", and set the unit's StateDirectoryMode= and the like")
             }
-            (STATE, None) if is_directory(file) => exactly_root(entry),
-            _ if shared && entry.acl => {
-                Err((format!("{path} belongs to a shared group, and has an ACL"), "run setfacl -b on it".into()))
+            (STATE, None) if is_directory(file) => check_exactly_root(entry),
+            _ if of_shared_group && entry.acl => {
+                let message = format!("{path} belongs to a shared group, and has an ACL");
+                Some(wrong_ownership(message, "run setfacl -b on it"))
             }
-            _ if shared => within(entry, &[(0, file.gid, of_group)], ""),
-            (CONFIGURATION, Some(owner)) => within(entry, &[(0, 0, of_root), (0, owner.id, of_group)], ""),
-            (CONFIGURATION, None) => within(entry, &[(0, file.gid, 0o755)], ""),
-            _ => Ok(()),
+            _ if of_shared_group => check_within(entry, &[readable_by(file.gid)], ""),
+            (CONFIGURATION, Some(owner)) => {
+                check_within(entry, &[Permissions::new(0, 0, public_mode), readable_by(owner.id)], "")
+            }
+            (CONFIGURATION, None) => check_within(entry, &[Permissions::new(0, file.gid, 0o755)], ""),
+            _ => None,
         }
     }
 }
 
-fn found(Entry { path, file: Ownership { uid, gid, mode, .. }, .. }: &Entry) -> String {
-    format!("{} is {uid}:{gid} with mode {:04o}", path.display(), mode & 0o7777)
+fn wrong_ownership(message: String, fix: &str) -> Diagnostic {
+    Diagnostic::new(Reason::WrongOwnership, "spec", message, fix)
 }
 
-/// A tighter mode would keep the daemons from their own directories.
-fn exactly_root(entry: &Entry) -> Result<(), (String, String)> {
-    let right = (entry.file.uid, entry.file.gid, entry.file.mode & 0o7777) == (0, 0, 0o755);
-    right
-        .then_some(())
-        .ok_or_else(|| (format!("{}, and must be root:root with 0755", found(entry)), "chown or chmod it".into()))
+/// Says which owner and mode an entry has.
+fn describe(entry: &Entry) -> String {
+    let Ownership { uid, gid, mode, .. } = &entry.file;
+    format!("{} is {uid}:{gid} with mode {:04o}", entry.path.display(), mode & 0o7777)
 }
 
-fn within(entry: &Entry, allowed: &[Allowed], also: &str) -> Result<(), (String, String)> {
+/// Requires root:root with exactly 0755. A tighter mode would keep the daemons from their own directories.
+fn check_exactly_root(entry: &Entry) -> Option<Diagnostic> {
+    let file = &entry.file;
+    if file.uid == 0 && file.gid == 0 && file.mode & 0o7777 == 0o755 {
+        return None;
+    }
+    Some(wrong_ownership(format!("{}, and must be root:root with 0755", describe(entry)), "chown or chmod it"))
+}
+
+/// Requires the owner and group of one of `allowed`, with its mode or a tighter one. `hint` is appended to the fix.
+fn check_within(entry: &Entry, allowed: &[Permissions], hint: &str) -> Option<Diagnostic> {
     let file = &entry.file;
     // A directory's set-group-id bit grants nothing.
     let mode = file.mode & if is_directory(file) { 0o777 } else { 0o7777 };
-    if allowed.iter().any(|&(uid, gid, widest)| (file.uid, file.gid) == (uid, gid) && mode & !widest == 0) {
-        return Ok(());
+    if allowed.iter().any(|widest| file.uid == widest.uid && file.gid == widest.gid && mode & !widest.mode == 0) {
+        return None;
     }
-    let allowed: Vec<_> = allowed.iter().map(|(uid, gid, mode)| format!("{uid}:{gid} with {mode:04o}")).collect();
-    Err((
-        format!("{}, and must be {} or tighter", found(entry), allowed.join(" or ")),
-        format!("chown or chmod it{also}"),
-    ))
+    let allowed: Vec<_> =
+        allowed.iter().map(|Permissions { uid, gid, mode }| format!("{uid}:{gid} with {mode:04o}")).collect();
+    let message = format!("{}, and must be {} or tighter", describe(entry), allowed.join(" or "));
+    Some(wrong_ownership(message, &format!("chown or chmod it{hint}")))
 }
 
-/// The directories that a daemon's conformance level requires.
-pub fn of_identity(proof: &IdentityCheckSpec) -> Option<Layout<'_>> {
-    let registration = proof.registration.as_ref().filter(|registration| !registration.session)?;
-    let owner = Owner { name: &proof.name, id: proof.conformance.and(proof.uid)?, secrets: registration.secrets };
+/// Returns the directories that a daemon's conformance level requires. `None` if the daemon has no registry or no
+/// level, or is a session row.
+pub fn of_identity(spec: &IdentityCheckSpec) -> Option<Layout<'_>> {
+    let registration = spec.registration.as_ref().filter(|registration| !registration.session)?;
+    let id = spec.conformance.and(spec.uid)?;
+    let owner = Owner { name: &spec.name, id, secrets: registration.secrets };
     let shared_groups = registration.shared_groups.clone();
-    Some(Layout { prefix: &registration.prefix, owners: vec![owner], shared_groups, departed: Vec::new() })
+    Some(Layout { prefix: &registration.prefix, owners: vec![owner], shared_groups, retired: Vec::new() })
 }

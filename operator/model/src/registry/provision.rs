@@ -1,4 +1,4 @@
-//! Whether a table may be put on a host, and whether all of it is there.
+//! What the reporter and the executor share about provisioning: installing a registry's table on a host.
 
 use std::path::Path;
 
@@ -9,59 +9,67 @@ use serde_json::Value;
 use super::{Table, layout::Layout};
 use crate::facts::{AccountFacts, Entry};
 
-/// A fragment in one of these hides those of its name in the later ones.
+/// The directories of tmpfiles.d fragments. A fragment in one hides those with the same name in the later ones.
 pub const TMPFILES: [&str; 4] =
     ["/etc/tmpfiles.d", "/run/tmpfiles.d", "/usr/local/lib/tmpfiles.d", "/usr/lib/tmpfiles.d"];
-/// In the order in which they are run: a directory's owner must exist.
+/// The programs that install a table, in the order in which they are run. A directory's owner must exist first.
 pub const TOOLS: [&str; 2] = ["systemd-sysusers", "systemd-tmpfiles"];
 
+/// The facts from which the reporter makes a [`Site`].
 #[derive(Clone, Debug, Default)]
 pub struct SiteFacts {
     pub accounts: AccountFacts,
     pub entries: Vec<Entry>,
     /// The path and the text of the fragment that systemd-tmpfiles would read.
     pub tmpfiles: Option<(String, String)>,
-    /// What keeps any table from being put here.
+    /// Why no table can be installed on this host, such as a missing tool.
     pub lacks: Option<String>,
 }
 
-/// One registry on one host.
+/// The state of one registry on one host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Site {
     pub table: RegistryCheckSpec,
-    /// Why nothing may be done.
+    /// Why the table must not be installed. `None` if it may be, or if it is already complete.
     pub obstacle: Option<Cause>,
-    /// The host has a fragment with the table's accounts.
+    /// Whether the host has a sysusers.d fragment with the table's accounts.
     pub has_sysusers: bool,
-    /// The same for its directories.
+    /// Whether the host has a tmpfiles.d fragment with the table's directories.
     pub has_tmpfiles: bool,
-    /// There is nothing to do.
+    /// Whether all of the table is installed, so that there is nothing to do.
     pub complete: bool,
 }
 
-/// The directories of the table that do not exist.
+/// Returns the table's directories that do not exist.
 pub fn missing(table: &RegistryCheckSpec, entries: &[Entry]) -> Vec<String> {
     let existing: std::collections::BTreeSet<_> = entries.iter().map(|entry| &*entry.path).collect();
     let paths = Layout::directories(table).into_iter().map(|(path, _)| path);
     paths.filter(|path| !existing.contains(Path::new(path))).collect()
 }
 
-/// The executor's own check, whatever the operator has let through: a table may only make accounts under its prefix.
+/// Says why a table is not safe to install, if it is not. A table may only create accounts under its prefix. The
+/// executor checks this itself, whatever the operator has let through.
 pub fn overreach(table: &RegistryCheckSpec) -> Option<String> {
-    let (rows, prefix) = (table.rows(), format!("{}-", table.prefix));
+    let prefix = format!("{}-", table.prefix);
     let is_own = |name: &str| name.starts_with(&prefix) && AccountName::try_from(name.to_owned()).is_ok();
-    let stray = rows.iter().find(|row| !is_own(row.name) || row.id == 0 || !row.members.iter().all(|it| is_own(it)));
-    let breaks_out = has_control(&serde_json::to_value(table).unwrap_or_default());
-    (stray.map(|row| format!("the row {:?} reaches outside the prefix {prefix}", row.name)))
-        .or(breaks_out.then(|| "the table has a control character in it".into()))
+    for row in table.rows() {
+        if !is_own(row.name) || row.id == 0 || !row.members.iter().all(|member| is_own(member)) {
+            return Some(format!("the row {:?} reaches outside the prefix {prefix}", row.name));
+        }
+    }
+    // A newline in any field could add a line of its own to a fragment.
+    if has_control_character(&serde_json::to_value(table).unwrap_or_default()) {
+        return Some("the table has a control character in it".into());
+    }
+    None
 }
 
-fn has_control(value: &Value) -> bool {
+fn has_control_character(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains(char::is_control),
-        Value::Array(items) => items.iter().any(has_control),
-        Value::Object(fields) => fields.values().any(has_control),
+        Value::Array(items) => items.iter().any(has_control_character),
+        Value::Object(fields) => fields.values().any(has_control_character),
         _ => false,
     }
 }
@@ -77,12 +85,12 @@ mod tests {
     fn a_table_that_reaches_past_its_prefix_or_out_of_a_line_is_refused() {
         let table = registry::proof("acme", "uid", &IdentityRegistrySpec::parse(&crate::testing::acme()).unwrap());
         let changes: [Change<RegistryCheckSpec>; 6] = [
-            |it| it.groups[0].name = "sudo".into(),
-            |it| it.groups[0].members.push("nobody".into()),
-            |it| it.daemons[0].id = 0,
-            |it| it.daemons[0].name = "acme-../../root".into(),
-            |it| it.daemons[0].description = "x\nm acme-noded sudo".into(),
-            |it| it.name = "acme\nm acme-noded sudo".into(),
+            |table| table.groups[0].name = "sudo".into(),
+            |table| table.groups[0].members.push("nobody".into()),
+            |table| table.daemons[0].id = 0,
+            |table| table.daemons[0].name = "acme-../../root".into(),
+            |table| table.daemons[0].description = "x\nm acme-noded sudo".into(),
+            |table| table.name = "acme\nm acme-noded sudo".into(),
         ];
         assert_eq!(overreach(&table), None);
         for (index, change) in changes.into_iter().enumerate() {

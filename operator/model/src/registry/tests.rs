@@ -1,4 +1,6 @@
-use nodevouch_api::{DeclarationStatus, Reason::*};
+//! Tests of a registry's rules, its edits, its fragment and its layout, on variations of the registry `acme`.
+
+use nodevouch_api::{DeclarationStatus, IdentityRegistrySpec, Reason::*};
 use serde_json::{Value, json};
 
 use super::{layout::Layout, *};
@@ -15,7 +17,7 @@ fn row(name: &str, id: u32) -> Value {
 #[test]
 fn each_rule_of_a_table_objects_at_its_field() {
     assert_eq!(codes(&check(&with(json!({})))), "");
-    let stone = json!({"date": "2026-05-01", "reason": "gone"});
+    let tombstone = json!({"date": "2026-05-01", "reason": "gone"});
     for (changes, rule, field) in [
         (json!({"daemonRange": {"first": 0, "last": 599}}), RangeInvalid, "daemonRange"),
         (json!({"citizenRange": {"first": 600, "last": 65534}}), RangeInvalid, "citizenRange"),
@@ -56,7 +58,7 @@ fn each_rule_of_a_table_objects_at_its_field() {
         (json!({"daemons/2/tombstoned/reason": "a\nu root 0"}), TextInvalid, "daemons[2].tombstoned.reason"),
         (json!({"citizens/0/reclaimed/verifier": "a\nb"}), TextInvalid, "citizens[0].reclaimed.verifier"),
         (json!({"groups/0/members/1": "root"}), MemberUnknown, "groups[0].members[1]"),
-        (json!({"daemons/1/tombstoned": stone}), MemberUnknown, "groups[0].members[0]"),
+        (json!({"daemons/1/tombstoned": tombstone}), MemberUnknown, "groups[0].members[0]"),
         (json!({"daemons/2/tombstoned/successor": "acme-oldd"}), SuccessorInvalid, "daemons[2].tombstoned.successor"),
         (json!({"citizens/0/retired": null, "citizens/1/id": 602}), NotRetired, "citizens[0].reclaimed"),
         (json!({"citizens/0/reclaimed/date": "2026-01-30"}), QuarantineNotOver, "citizens[0].reclaimed.date"),
@@ -64,8 +66,8 @@ fn each_rule_of_a_table_objects_at_its_field() {
     ] {
         let errors: Vec<_> = check(&with(changes.clone()))
             .into_iter()
-            .filter(|one| !one.is_warning())
-            .map(|one| (one.code, one.place))
+            .filter(|diagnostic| !diagnostic.is_warning())
+            .map(|diagnostic| (diagnostic.code, diagnostic.place))
             .collect();
         assert_eq!(errors, [(rule.into(), format!("spec.{field}").into())], "{changes}");
     }
@@ -94,13 +96,14 @@ fn the_next_number_is_the_lowest_that_both_streams_leave_free() {
     assert_eq!(codes(&allocate(&with(json!({})), Stream::Group, "acme-oldd", "Web").unwrap_err()), "NameRepeated");
 }
 
+/// The codes of an edit's diagnostics. `old` and `new` are changes to the registry `acme`.
 fn edit(old: Value, new: Value, now: &str, purges: Purges) -> String {
     codes(&Edit { old: &with(old), new: &with(new), purges, now: now.parse().unwrap() }.check())
 }
 
 #[test]
 fn an_edit_may_only_add_and_retire() {
-    let stone = |date: &str| json!({"date": date, "reason": "gone"});
+    let tombstone = |date: &str| json!({"date": date, "reason": "gone"});
     let swapped = json!({"citizens/1": acme()["citizens"][2], "citizens/2": acme()["citizens"][1]});
     for (new, expected) in [
         (
@@ -112,7 +115,7 @@ fn an_edit_may_only_add_and_retire() {
             "",
         ),
         (
-            json!({"daemons/0/tombstoned": stone("2026-07-02"), "daemons/2/tombstoned/successor": 501, "citizens/1/retired": "2026-07-01"}),
+            json!({"daemons/0/tombstoned": tombstone("2026-07-02"), "daemons/2/tombstoned/successor": 501, "citizens/1/retired": "2026-07-01"}),
             "",
         ),
         (json!({"daemons/4": row("acme-webd", 505)}), "NumberSkipped"),
@@ -129,7 +132,7 @@ fn an_edit_may_only_add_and_retire() {
         (json!({"citizens/2/retired": null}), "RecordChanged"),
         (json!({"citizens/2/retired": "2026-01-01"}), "RecordChanged"),
         (json!({"citizens/0/reclaimed/verifier": "other"}), "RecordChanged"),
-        (json!({"daemons/0/tombstoned": stone("2026-07-03")}), "DateInvalid"),
+        (json!({"daemons/0/tombstoned": tombstone("2026-07-03")}), "DateInvalid"),
         (json!({"citizens/1/retired": "2026-06-23"}), "DateInvalid"),
         (json!({"citizens/1/retired": "2026-06-24", "citizens/2/retired": "2026-06-02"}), ""),
         (json!({"citizens/2": row("acme-job", 602), "citizens/3": acme()["citizens"][2]}), "RowOutOfOrder"),
@@ -149,9 +152,10 @@ fn an_edit_may_only_add_and_retire() {
         edit(json!({}), json!({"prefix": "other"}), "2026-07-01T12:00:00Z", Purges::Unknown)
             .ends_with("SettingChanged")
     );
-    let (calm, now) = (json!({"citizens/2": null}), "2026-07-01T12:00:00Z");
-    let hurried = json!({"citizens/2": null, "citizens/1/retired": "2026-07-01", "quarantineDays": 0});
-    assert_eq!(edit(calm, hurried, now, Purges::Unknown), "SettingChanged");
+    let none_in_quarantine = json!({"citizens/2": null});
+    let now = "2026-07-01T12:00:00Z";
+    let shortened = json!({"citizens/2": null, "citizens/1/retired": "2026-07-01", "quarantineDays": 0});
+    assert_eq!(edit(none_in_quarantine, shortened, now, Purges::Unknown), "SettingChanged");
     assert_eq!(edit(json!({"daemons/2/tombstoned/successor": 501}), json!({}), now, Purges::Unknown), "");
     assert_eq!(
         [None, Some("yes"), Some("true")].map(|allowed| deletion("acme", allowed).is_some()),
@@ -159,6 +163,7 @@ fn an_edit_may_only_add_and_retire() {
     );
 }
 
+/// A registry's status with one purge, whose token is `token`.
 fn purged(name: &str, verdict: &str, generation: i64) -> DeclarationStatus {
     let purge = json!({"name": name, "verdict": verdict, "reason": "Purged", "message": "", "token": "token"});
     serde_json::from_value(
@@ -169,19 +174,21 @@ fn purged(name: &str, verdict: &str, generation: i64) -> DeclarationStatus {
 
 #[test]
 fn a_reclaim_needs_the_whole_quarantine_and_a_purge_that_is_verified_now() {
-    let (asked, good) = (json!({"purge": ["acme-rest"]}), purged("acme-rest", "Verified", 2));
+    let purging = json!({"purge": ["acme-rest"]});
+    let verified = purged("acme-rest", "Verified", 2);
     let reclaim = |verifier: &str| json!({"citizens/2/reclaimed": {"date": "2026-07-01", "verifier": verifier}});
     let stored = |status| Purges::Stored { status: Some(status), generation: 2 };
-    let (unknown, outdated) = (purged("acme-rest", "Unknown", 2), purged("acme-rest", "Verified", 1));
+    let unknown = purged("acme-rest", "Unknown", 2);
+    let outdated = purged("acme-rest", "Verified", 1);
     for (old, verifier, now, purges, expected) in [
-        (&asked, "token", "2026-07-01T00:00:00Z", stored(&good), ""),
-        (&asked, "token", "2026-06-30T23:59:59Z", stored(&good), "QuarantineNotOver"),
-        (&asked, "other", "2026-07-01T00:00:00Z", stored(&good), "PurgeUnverified"),
-        (&asked, "token", "2026-07-01T00:01:00Z", stored(&good), "PurgeUnverified"),
-        (&asked, "token", "2026-07-01T00:00:00Z", stored(&unknown), "PurgeUnverified"),
-        (&asked, "token", "2026-07-01T00:00:00Z", stored(&outdated), "PurgeUnverified"),
+        (&purging, "token", "2026-07-01T00:00:00Z", stored(&verified), ""),
+        (&purging, "token", "2026-06-30T23:59:59Z", stored(&verified), "QuarantineNotOver"),
+        (&purging, "other", "2026-07-01T00:00:00Z", stored(&verified), "PurgeUnverified"),
+        (&purging, "token", "2026-07-01T00:01:00Z", stored(&verified), "PurgeUnverified"),
+        (&purging, "token", "2026-07-01T00:00:00Z", stored(&unknown), "PurgeUnverified"),
+        (&purging, "token", "2026-07-01T00:00:00Z", stored(&outdated), "PurgeUnverified"),
         (&json!({}), "token", "2026-07-01T00:00:00Z", Purges::Unknown, "PurgeUnverified"),
-        (&asked, "token", "2026-07-01T00:00:00Z", Purges::Unknown, "(PurgeUnverified)"),
+        (&purging, "token", "2026-07-01T00:00:00Z", Purges::Unknown, "(PurgeUnverified)"),
     ] {
         assert_eq!(edit(old.clone(), reclaim(verifier), now, purges), expected, "{verifier} {now}");
     }
@@ -189,8 +196,9 @@ fn a_reclaim_needs_the_whole_quarantine_and_a_purge_that_is_verified_now() {
 
 #[test]
 fn a_purged_daemon_may_be_dropped_and_its_number_is_the_next() {
-    let (now, status) = ("2026-07-01T00:00:00Z", purged("acme-noded", "Verified", 2));
-    let drop = |status| {
+    let now = "2026-07-01T00:00:00Z";
+    let status = purged("acme-noded", "Verified", 2);
+    let remove_row = |status| {
         edit(
             json!({"purge": ["acme-noded"]}),
             json!({"daemons/0": null}),
@@ -198,11 +206,11 @@ fn a_purged_daemon_may_be_dropped_and_its_number_is_the_next() {
             Purges::Stored { status, generation: 2 },
         )
     };
-    assert_eq!([drop(Some(&status)), drop(None)], ["", "PurgeUnverified"]);
-    let then = |new| edit(json!({"daemons/0": null}), new, now, Purges::Unknown);
-    assert_eq!(then(json!({"daemons/0": row("acme-webd", 500)})), "");
-    assert_eq!(then(json!({"daemons/0": null, "daemons/3": row("acme-webd", 504)})), "NumberSkipped");
-    assert_eq!(then(json!({"daemons/0": null, "daemons/3": row("acme-webd", 500)})), "RowOutOfOrder");
+    assert_eq!([remove_row(Some(&status)), remove_row(None)], ["", "PurgeUnverified"]);
+    let after_removal = |new| edit(json!({"daemons/0": null}), new, now, Purges::Unknown);
+    assert_eq!(after_removal(json!({"daemons/0": row("acme-webd", 500)})), "");
+    assert_eq!(after_removal(json!({"daemons/0": null, "daemons/3": row("acme-webd", 504)})), "NumberSkipped");
+    assert_eq!(after_removal(json!({"daemons/0": null, "daemons/3": row("acme-webd", 500)})), "RowOutOfOrder");
 }
 
 #[test]
@@ -210,7 +218,11 @@ fn a_fragment_is_rendered_in_order_and_compared_by_its_entries() {
     let acme = registry(json!({}));
     assert_eq!(sysusers::render(&acme, 30).split_once('\n').unwrap().1, FRAGMENT);
     let differences = |text: String| {
-        sysusers::compare(&acme, "f", &text).iter().map(|one| one.place.to_string()).collect::<Vec<_>>().join(" ")
+        sysusers::compare(&acme, "f", &text)
+            .iter()
+            .map(|diagnostic| diagnostic.place.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let respelt = FRAGMENT.replace("\"Mail\"", "Mail").replace(" 500 ", "\t500:500   ").replace("510", "510 - -");
     assert_eq!(differences(respelt.lines().rev().map(|line| format!("  {line}\r\n\n")).collect()), "");
@@ -218,8 +230,8 @@ fn a_fragment_is_rendered_in_order_and_compared_by_its_entries() {
     assert_eq!(differences(FRAGMENT.replace("m acme", "#") + "m acme-cache acme-tls"), "f:10 f:1");
     let purging = registry(json!({"purge": ["acme-maild"]}));
     assert!(!sysusers::render(&purging, 30).contains("acme-maild acme"));
-    let excused = |text: &str| sysusers::compare(&purging, "f", text).is_empty();
-    assert!(excused(FRAGMENT) && !excused(&format!("{FRAGMENT}m acme-maild root")));
+    let is_accepted = |text: &str| sysusers::compare(&purging, "f", text).is_empty();
+    assert!(is_accepted(FRAGMENT) && !is_accepted(&format!("{FRAGMENT}m acme-maild root")));
 }
 
 #[test]
@@ -231,8 +243,9 @@ fn each_path_has_its_owner_and_its_widest_mode() {
         acl: false,
         way: vec![],
     };
-    let right =
-        |entry: Entry| Layout::of(&acme).check(&[entry]).iter().all(|one| one.code != Code::Reason(WrongOwnership));
+    let is_accepted = |entry: Entry| {
+        Layout::of(&acme).check(&[entry]).iter().all(|diagnostic| diagnostic.code != Code::Reason(WrongOwnership))
+    };
     for (path, uid, gid, mode, expected) in [
         ("/etc/acme", 0, 0, 0o40755, true),
         ("/run/acme", 501, 501, 0o40755, false),
@@ -259,22 +272,25 @@ fn each_path_has_its_owner_and_its_widest_mode() {
         ("/run/acme/cache", 600, 600, 0o40755, false),
         ("/var/log/acme/maild", 500, 500, 0o40750, false),
     ] {
-        assert_eq!(right(entry(path, uid, gid, mode)), expected, "{path} {uid}:{gid} {mode:o}");
+        assert_eq!(is_accepted(entry(path, uid, gid, mode)), expected, "{path} {uid}:{gid} {mode:o}");
     }
-    assert!(!right(Entry { acl: true, ..entry("/etc/acme/tls/key", 0, 510, 0o100640) }));
+    assert!(!is_accepted(Entry { acl: true, ..entry("/etc/acme/tls/key", 0, 510, 0o100640) }));
     let way = vec![entry("/var/lib/acme/maild", 501, 501, 0o40750).file];
-    assert!(!right(Entry { way, ..entry("/etc/acme/maild/link", 0, 0, 0o100644) }));
+    assert!(!is_accepted(Entry { way, ..entry("/etc/acme/maild/link", 0, 0, 0o100644) }));
 }
 
 #[test]
 fn two_registries_that_may_share_a_node_share_no_prefix_and_no_number() {
     let pool = |name: &str| json!({"matchLabels": {"pool": name}});
-    let against = |own: Value, other: Value| {
+    let overlap_codes = |own: Value, other: Value| {
         codes(overlap(&with(own), ("other", &IdentityRegistrySpec::parse(&other).unwrap())).as_slice())
     };
-    assert_eq!(against(json!({}), json!({"prefix": "other", "daemons": [row("other-aa", 520)]})), "");
-    assert_eq!(against(json!({}), json!({"prefix": "other", "daemons": [row("other-aa", 502)]})), "RegistriesOverlap");
-    assert_eq!(against(json!({}), json!({"prefix": "acme", "nodeSelector": pool("a")})), "RegistriesOverlap");
-    let apart = against(json!({"nodeSelector": pool("b")}), json!({"prefix": "acme", "nodeSelector": pool("a")}));
+    assert_eq!(overlap_codes(json!({}), json!({"prefix": "other", "daemons": [row("other-aa", 520)]})), "");
+    assert_eq!(
+        overlap_codes(json!({}), json!({"prefix": "other", "daemons": [row("other-aa", 502)]})),
+        "RegistriesOverlap"
+    );
+    assert_eq!(overlap_codes(json!({}), json!({"prefix": "acme", "nodeSelector": pool("a")})), "RegistriesOverlap");
+    let apart = overlap_codes(json!({"nodeSelector": pool("b")}), json!({"prefix": "acme", "nodeSelector": pool("a")}));
     assert_eq!(apart, "(RegistriesOverlap)");
 }

@@ -1,4 +1,4 @@
-//! Times, keys and declarations.
+//! Fixtures for times, keys and declarations.
 
 use std::time::Duration;
 
@@ -8,18 +8,22 @@ use serde_json::{Value, json};
 
 use crate::{Moment, plan::Declaration};
 
+/// A monotonic time, rounded to milliseconds.
 pub fn at(seconds: f64) -> Moment {
     Moment(Duration::from_millis((seconds * 1000.0).round() as u64))
 }
 
+/// A wall-clock time, in seconds after an arbitrary start.
 pub fn wall(seconds: i64) -> jiff::Timestamp {
     jiff::Timestamp::from_second(1_800_000_000 + seconds).unwrap()
 }
 
+/// A declaration with the uid `uid-NAME`, and its key.
 pub fn declare(kind: Kind, name: &str, spec: Value) -> (DeclarationKey, Declaration) {
     (DeclarationKey::new(kind, name), Declaration::read(kind, &format!("uid-{name}"), &spec))
 }
 
+/// A signing key that is always the same for the same number.
 pub fn key(number: u8) -> SigningKey {
     SigningKey::from_seed(&[number; 32])
 }
@@ -32,11 +36,13 @@ pub fn binding(changes: Value) -> Value {
     merged(spec, changes)
 }
 
+/// Returns `object` with the top-level fields of `changes` added or replaced.
 pub fn merged(mut object: Value, changes: Value) -> Value {
     object.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     object
 }
 
+/// One variation of a fixture, for tables of test cases.
 pub type Change<T> = fn(&mut T);
 
 /// Both clocks, that many seconds after `at(0.0)` and `wall(0)`.

@@ -7,6 +7,7 @@ use strum::VariantArray;
 use super::basics::declare;
 use crate::{conformance::canonical, diagnostic::Diagnostic, plan::Plan};
 
+/// The spec of the registry `acme`, which has a row in each state.
 pub fn acme() -> Value {
     json!({
         "prefix": "acme", "broker": "acme-noded",
@@ -25,14 +26,18 @@ pub fn acme() -> Value {
     })
 }
 
-/// Sets each path. An index past the end adds a row, and a null removes what is there.
+/// Returns `acme` with a value set at each path, such as `daemons/0/id`. An index past the end adds a row, and a null
+/// removes what is there.
 pub fn with(changes: Value) -> IdentityRegistrySpec {
     let mut spec = acme();
     for (path, value) in changes.as_object().unwrap() {
-        let (above, last) =
-            path.rsplit_once('/').map_or((String::new(), &**path), |(above, last)| (format!("/{above}"), last));
-        match (spec.pointer_mut(&above).unwrap(), last.parse::<usize>(), value.clone()) {
-            (Value::Array(rows), Ok(index), Value::Null) => drop(rows.remove(index)),
+        let (parent_path, last) = path
+            .rsplit_once('/')
+            .map_or((String::new(), &**path), |(parent_path, last)| (format!("/{parent_path}"), last));
+        match (spec.pointer_mut(&parent_path).unwrap(), last.parse::<usize>(), value.clone()) {
+            (Value::Array(rows), Ok(index), Value::Null) => {
+                rows.remove(index);
+            }
             (Value::Array(rows), Ok(index), row) if index >= rows.len() => rows.push(row),
             (parent, Ok(index), row) => parent[index] = row,
             (parent, Err(_), value) => parent[last] = value,
@@ -41,12 +46,15 @@ pub fn with(changes: Value) -> IdentityRegistrySpec {
     IdentityRegistrySpec::parse(&spec).unwrap()
 }
 
-/// A warning is in brackets.
+/// The codes of the diagnostics, separated by spaces. A warning is in parentheses.
 pub fn codes(diagnostics: &[Diagnostic]) -> String {
-    let code = |one: &Diagnostic| if one.is_warning() { format!("({})", one.code) } else { one.code.to_string() };
+    let code = |diagnostic: &Diagnostic| {
+        if diagnostic.is_warning() { format!("({})", diagnostic.code) } else { diagnostic.code.to_string() }
+    };
     diagnostics.iter().map(code).collect::<Vec<_>>().join(" ")
 }
 
+/// The sysusers.d fragment of `acme`, without its header.
 pub const FRAGMENT: &str = r#"u acme-noded 500 "Broker" /nonexistent /usr/sbin/nologin
 u acme-maild 501 "Mail" /nonexistent /usr/sbin/nologin
 # tombstone: acme-oldd 502 retired 2026-05-01 — merged
@@ -58,19 +66,23 @@ u acme-cache 600 "Cache" /nonexistent /usr/sbin/nologin
 # quarantine: acme-rest 601 retired 2026-06-01 — eligible 2026-07-01
 "#;
 
+/// The check spec of `acme` with these changes. See [`with`].
 pub fn registry(changes: Value) -> RegistryCheckSpec {
     crate::registry::proof("acme", "uid", &with(changes))
 }
 
+/// A unit of `acme-maild` that follows the registry's rules, and has no sandboxing directives.
 pub const OWN: &str = "[Unit]\nAfter=acme-noded.service\n[Service]\nExecStart=/bin/maild\nUser=acme-maild\nGroup=%N\n\
     StateDirectory=acme/maild\nStateDirectoryMode=0750\nRuntimeDirectory=acme/%j\nRuntimeDirectoryMode=0700\nConfigurationDirectory=acme/maild\n";
 
+/// [`OWN`] with the canonical value of every sandboxing directive.
 pub fn hardened() -> String {
     Directive::VARIANTS
         .iter()
         .fold(OWN.to_owned(), |text, directive| format!("{text}{directive}={}\n", canonical(*directive)))
 }
 
+/// The check spec of an identity, compiled in a plan that also has `acme`.
 pub fn proof(name: &str, spec: Value) -> IdentityCheckSpec {
     let plan = Plan::compile(
         &[declare(Kind::IdentityRegistry, "acme", acme()), declare(Kind::DaemonIdentity, name, spec)].into(),

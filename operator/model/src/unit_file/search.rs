@@ -1,8 +1,8 @@
-//! Which files make up a unit.
+//! Finds the files that make up a unit, in systemd's search order.
 
 use std::collections::BTreeMap;
 
-/// A file in one of these hides those of its name in the later ones.
+/// The search path for system units. A file in one directory hides those with the same name in the later ones.
 pub const SYSTEM: [&str; 13] = [
     "/etc/systemd/system.control",
     "/run/systemd/system.control",
@@ -19,7 +19,7 @@ pub const SYSTEM: [&str; 13] = [
     "/run/systemd/generator.late",
 ];
 
-/// Those that every user's manager reads.
+/// The search path for user units: the directories that every user's manager reads.
 pub const USER: [&str; 7] = [
     "/etc/xdg/systemd/user",
     "/etc/systemd/user",
@@ -30,14 +30,18 @@ pub const USER: [&str; 7] = [
     "/usr/lib/systemd/user",
 ];
 
+/// The paths that make up a unit.
 pub struct Found {
     /// The unit file, and then the drop-ins in the order in which they apply. Empty if there is no unit file.
     pub files: Vec<String>,
-    /// The directories of drop-ins that exist.
+    /// The drop-in directories that exist.
     pub directories: Vec<String>,
 }
 
-/// `list` gives the names in a directory, or nothing if there is none. `exists` says whether a file does.
+/// Searches `roots` for the unit file and the drop-ins of `unit`.
+///
+/// The caller does the I/O, through `context`. `exists` says whether a path exists. `list` returns the names in a
+/// directory, or `None` if there is no such directory.
 pub fn find<C, E>(
     context: &mut C,
     roots: &[&str],
@@ -45,21 +49,35 @@ pub fn find<C, E>(
     exists: impl Fn(&mut C, &str) -> Result<bool, E>,
     list: impl Fn(&mut C, &str) -> Result<Option<Vec<String>>, E>,
 ) -> Result<Found, E> {
-    let (mut found, mut present) = (Found { files: Vec::new(), directories: Vec::new() }, Vec::<&&str>::new());
+    let mut found = Found { files: Vec::new(), directories: Vec::new() };
+    let mut existing_roots = Vec::new();
     for root in roots {
-        present.extend(exists(context, root)?.then_some(root));
-    }
-    let own = [Some(unit.to_owned()), template(unit)].into_iter().flatten();
-    for path in own.flat_map(|name| present.iter().map(move |root| format!("{root}/{name}"))) {
-        if found.files.is_empty() && exists(context, &path)? {
-            found.files.push(path);
+        if exists(context, root)? {
+            existing_roots.push(*root);
         }
     }
-    let aliases = aliases.iter().map(String::as_str).filter(|alias| *alias != unit);
-    let families = [unit].into_iter().chain(aliases).map(family).chain([vec!["service".to_owned()]]);
+
+    // An instance's own unit file, in any root, is preferred to its template.
+    let file_names = [unit.to_owned()].into_iter().chain(template(unit));
+    for path in file_names.flat_map(|name| existing_roots.iter().map(move |root| format!("{root}/{name}"))) {
+        if exists(context, &path)? {
+            found.files.push(path);
+            break;
+        }
+    }
+    if found.files.is_empty() {
+        return Ok(found);
+    }
+
+    // The first drop-in that is found with a file name hides the others. They apply in the order of those names.
     let mut drop_ins = BTreeMap::new();
-    for family in families.filter(|_| !found.files.is_empty()).collect::<Vec<_>>() {
-        for directory in present.iter().flat_map(|root| family.iter().map(move |name| format!("{root}/{name}.d"))) {
+    let aliases = aliases.iter().map(String::as_str).filter(|alias| *alias != unit);
+    // `service.d` applies to every service.
+    let groups = [unit].into_iter().chain(aliases).map(drop_in_names).chain([vec!["service".to_owned()]]);
+    for group in groups {
+        let directories =
+            existing_roots.iter().flat_map(|root| group.iter().map(move |name| format!("{root}/{name}.d")));
+        for directory in directories {
             let Some(names) = list(context, &directory)? else { continue };
             for name in names.into_iter().filter(|name| name.ends_with(".conf") && !name.starts_with('.')) {
                 drop_ins.entry(name.clone()).or_insert_with(|| format!("{directory}/{name}"));
@@ -71,19 +89,27 @@ pub fn find<C, E>(
     Ok(found)
 }
 
+/// Returns the template of an instance, such as `getty@.service`. `None` for any other unit.
 fn template(unit: &str) -> Option<String> {
     unit.split_once('@').map(|(prefix, _)| format!("{prefix}@.service"))
 }
 
-/// The names whose drop-ins apply to a service: its own, its template's, and its own cut after each hyphen.
-fn family(unit: &str) -> Vec<String> {
+/// Returns the names whose drop-ins apply to a service: its own, its template's, and its own truncated after each
+/// hyphen. For `a-b-c.service`, the truncated names are `a-b-.service` and `a-.service`.
+fn drop_in_names(unit: &str) -> Vec<String> {
     let name = unit.strip_suffix(".service").unwrap_or(unit);
     let (prefix, instance) = name.split_once('@').map_or((name, None), |(prefix, instance)| (prefix, Some(instance)));
-    let cuts =
-        || prefix.rmatch_indices('-').filter(|(at, _)| *at > 0 && at + 1 < prefix.len()).map(|(at, _)| &prefix[..=at]);
-    let instances = instance
-        .into_iter()
-        .flat_map(|instance| cuts().flat_map(move |cut| [format!("{cut}@{instance}"), format!("{cut}@")]));
-    let shorter = cuts().map(str::to_owned).chain(instances).map(|name| format!("{name}.service"));
-    [unit.to_owned()].into_iter().chain(template(unit)).chain(shorter).collect()
+    let inner_hyphens = prefix.rmatch_indices('-').filter(|(at, _)| *at > 0 && at + 1 < prefix.len());
+    let truncated = inner_hyphens.map(|(at, _)| &prefix[..=at]);
+
+    let mut names = vec![unit.to_owned()];
+    names.extend(template(unit));
+    names.extend(truncated.clone().map(|stem| format!("{stem}.service")));
+    if let Some(instance) = instance {
+        for stem in truncated {
+            names.push(format!("{stem}@{instance}.service"));
+            names.push(format!("{stem}@.service"));
+        }
+    }
+    names
 }

@@ -1,0 +1,79 @@
+//! The facts for a StartupReceipt's checks: the receipt files, and what the main process is running.
+
+use std::path::PathBuf;
+
+use nodevouch_evidence::{
+    Digest,
+    receipt::{Flaw, Receipt},
+};
+
+use super::{FileId, OnDisk, Ownership, Process, UnitFile};
+use crate::Moment;
+
+/// A startup receipt and the shutdown receipt that goes with it.
+#[derive(Clone, Debug)]
+pub struct Receipts {
+    pub path: String,
+    /// The startup receipt.
+    pub active: Option<ReceiptFile>,
+    /// The shutdown receipt.
+    pub stopped: Option<ReceiptFile>,
+    /// The live process that has the PID in `active`, with the PIDs of its nearest ancestors.
+    pub named: Option<(Process, Vec<u32>)>,
+    /// The host's current boot id.
+    pub boot_id: String,
+}
+
+/// A receipt file as it was found on the host.
+#[derive(Clone, Debug)]
+pub struct ReceiptFile {
+    /// Each directory and link on the path to the file.
+    pub trail: Vec<Ownership>,
+    /// The owner and mode of the path itself. If it is a symbolic link, the link is not followed.
+    pub file: Ownership,
+    /// The number of hard links.
+    pub links: u64,
+    /// The parsed receipt. `None` if the path is not a regular file.
+    pub content: Option<Result<Receipt, Flaw>>,
+}
+
+/// What a StartupReceipt's checks need to know about a daemon's main process. Only what the declaration asks about is
+/// read.
+#[derive(Clone, Debug)]
+pub struct ReceiptFacts {
+    pub running: Running,
+    /// The file that the declared path leads to now. `None` if no path is declared.
+    pub declared: Option<OnDisk>,
+    /// The digest of the running executable. `None` while it is being computed, or if it is not available.
+    pub running_digest: Option<Digest>,
+    /// The digest of the file that has replaced the running executable. `None` if nothing has, while it is being
+    /// computed, or if that file is not a program that anyone may read.
+    pub on_disk_digest: Option<Digest>,
+    /// The number of the unit's other processes whose executable has been unlinked.
+    pub stale_processes: u32,
+    pub argv: Vec<Vec<u8>>,
+    pub unit_files: Vec<UnitFile>,
+    pub unit_digest: Option<Digest>,
+    /// The main process's parent. Read only under OpenRC.
+    pub parent: Option<Parent>,
+}
+
+/// The parent of a daemon's main process.
+#[derive(Clone, Debug)]
+pub struct Parent {
+    pub process: Process,
+    /// Each directory and link on the path to the host's supervise-daemon, and then that file. `None` unless the parent
+    /// runs exactly that file.
+    pub supervisor: Option<Vec<Ownership>>,
+}
+
+/// The executable of a live process.
+#[derive(Clone, Debug)]
+pub struct Running {
+    pub path: PathBuf,
+    pub file: FileId,
+    /// Whether `path` no longer leads to this file.
+    pub unlinked: bool,
+    /// When the file was created, if its file system records that.
+    pub born: Option<Moment>,
+}
