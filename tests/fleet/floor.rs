@@ -10,7 +10,7 @@ use nodevouch_model::{
     Moment,
     plan::{Declaration, Plan, report_spec},
 };
-use nodevouch_reporter::{Source, Verified};
+use nodevouch_reporter::{DeclarationFinding, Source};
 use nodevouch_verify::reporting::CheckResults;
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ pub fn measure(swarm: &Swarm, identities: &[Value]) -> Result<Duration> {
     let mut results = CheckResults::default();
     let mut host = Host::new(0, tokio::sync::watch::Sender::default().subscribe());
     host.adopt(&spec, None);
-    for Verified { key, digest, finding } in swarm.runtime.block_on(host.verify()) {
+    for DeclarationFinding { key, digest, finding } in swarm.runtime.block_on(host.verify()) {
         results.record(key, digest, finding, Moment::default(), jiff::Timestamp::now());
     }
     let status = json!({"instance": "bare", "bootId": BOOT, "sequence": 1, "checks": results.checks()});

@@ -12,7 +12,7 @@ use nodevouch_model::{
     Moment,
     plan::{binding_digest, identity_digest, receipt_digest},
 };
-use nodevouch_reporter::{Source, Verified};
+use nodevouch_reporter::{DeclarationFinding, Source};
 use nodevouch_verify::daemon::Finding;
 use tokio::sync::watch;
 
@@ -54,7 +54,7 @@ impl Source for Host {
         nodevouch_model::plan::left_out(&self.spec, key).is_none()
     }
 
-    async fn verify(&mut self) -> Vec<Verified> {
+    async fn verify(&mut self) -> Vec<DeclarationFinding> {
         let mut found = Vec::new();
         if !std::mem::take(&mut self.due) {
             return found;
@@ -66,7 +66,7 @@ impl Source for Host {
             let down = broken.contains(name);
             let mut add = |kind, name: &str, digest, finding: Finding| {
                 let failed = Outcome::new(Reason::UnitFailed, "it has failed; see its journal");
-                found.push(Verified {
+                found.push(DeclarationFinding {
                     key: DeclarationKey::new(kind, name),
                     digest,
                     finding: if down { failed.into() } else { finding },

@@ -92,7 +92,7 @@ impl Swarm {
             tokio::spawn(async move {
                 let mut counted = false;
                 loop {
-                    let deadline = reporter.turn().await;
+                    let deadline = reporter.run_once().await;
                     if !counted && reporter.has_renewed() {
                         counted = true;
                         renewed.fetch_add(1, Ordering::Relaxed);

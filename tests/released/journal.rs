@@ -35,9 +35,9 @@ fn every_event_of_both_journals_is_read_whole() {
 
 #[test]
 fn the_overrides_are_in_force_for_as_long_as_they_say() {
-    let standing = journal("n1").memory().standing();
+    let standing = journal("n1").state().overrides();
     let held = |unit, boot_id, time| {
-        standing.held(unit, boot_id, at(time)).map(|held| json!([held.terms, held.holder, held.proposal]))
+        standing.override_on(unit, boot_id, at(time)).map(|held| json!([held.terms, held.holder, held.proposal]))
     };
     let (soon, late) = ("2027-01-01T00:00:00Z", "2099-01-01T00:00:00Z");
 
@@ -50,7 +50,7 @@ fn the_overrides_are_in_force_for_as_long_as_they_say() {
     assert_eq!(held("lab-gone.service", BOOT_ID, late), Some(json!([{"desired": "Stopped"}, "proposer", "stop-gone"])));
     assert_eq!(held("lab-gone.service", "another boot", soon), None);
 
-    let through = standing.held_through("lab-follows.service", BOOT_ID, at(soon));
+    let through = standing.override_through("lab-follows.service", BOOT_ID, at(soon));
     assert_eq!(through.map(|(unit, _)| unit), Some("lab-idle.service"));
 }
 
@@ -63,14 +63,14 @@ fn the_generations_are_kept_and_the_undone_one_is_not_in_force() {
         {"number": 2, "parent": 1, "proven": true, "settings": second},
         {"number": 3, "parent": 2, "proven": false, "settings": third},
     ]);
-    let generations = journal("n1").memory().standing().generations("lab-tuned.service");
+    let generations = journal("n1").state().overrides().generations("lab-tuned.service");
     assert_eq!(json!(generations), json!({"current": 2, "kept": kept}));
 }
 
 /// A drop-in that differs by one byte counts as edited by hand.
 #[test]
 fn the_current_generation_renders_to_the_stored_drop_in() {
-    let generations = journal("n1").memory().standing().generations("lab-tuned.service");
+    let generations = journal("n1").state().overrides().generations("lab-tuned.service");
     let rendered = change::render(generations.current, &change::settings(&generations, generations.current));
     assert_eq!(rendered, String::from_utf8(bytes("n1/zz-nodevouch.conf")).unwrap());
     assert_eq!(change::path("lab-tuned.service"), "/etc/systemd/system/lab-tuned.service.d/zz-nodevouch.conf");
@@ -80,14 +80,14 @@ fn the_current_generation_renders_to_the_stored_drop_in() {
 fn the_history_is_the_one_that_the_release_showed() {
     for (node, length) in [("n1", 16), ("n2", 4)] {
         let (journal, shown) = (journal(node), object::<Value>("nodetransitions", node));
-        assert_eq!(journal.memory().history.len(), length);
-        assert_eq!(json!(journal.memory().history), shown["status"]["history"]);
+        assert_eq!(journal.state().history.len(), length);
+        assert_eq!(json!(journal.state().history), shown["status"]["history"]);
     }
 }
 
 #[test]
 fn the_restart_that_was_soaking_is_still_open() {
-    let open = json!(journal("n1").memory().open);
+    let open = json!(journal("n1").state().in_flight);
     assert_eq!(open["id"], "4702f618-c958-454e-ac0a-67aa7a97ffd2-73");
     assert_eq!(open["intent"], object::<Value>("nodetransitions", "n1")["spec"]["intent"]);
     assert_eq!(open["acted"], 1_067_827_194);
@@ -96,8 +96,8 @@ fn the_restart_that_was_soaking_is_still_open() {
 
 #[test]
 fn the_node_whose_undo_failed_is_still_blocked() {
-    assert_eq!(journal("n1").memory().standing().blocked_by, None);
-    assert_eq!(journal("n2").memory().standing().blocked_by.as_deref(), Some("lab-tuned.service"));
+    assert_eq!(journal("n1").state().overrides().blocked_by, None);
+    assert_eq!(journal("n2").state().overrides().blocked_by.as_deref(), Some("lab-tuned.service"));
 }
 
 /// This is what keeps a restore from Git from running a proposal twice.
@@ -106,7 +106,7 @@ fn the_proposals_that_were_carried_out_are_recognized_by_their_manifests() {
     let journal = journal("n1");
     let carried_out = |name| {
         let proposal: TransitionProposal = object("transitionproposals", name);
-        journal.memory().has_carried_out(&manifest_digest(name, &proposal.spec))
+        journal.state().has_carried_out(&manifest_digest(name, &proposal.spec))
     };
     for name in ["stop-idle", "leave-alone", "tune-1", "tune-2", "stop-gone", "provision", "breaks"] {
         assert!(carried_out(name), "{name}");

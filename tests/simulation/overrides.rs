@@ -58,10 +58,10 @@ struct Node {
 impl Node {
     /// Returns what the reporter says of a unit that was last up at second 90.
     fn reports(&self, unit: TestUnit, boot_id: &str, now: f64, accepts_stop: bool) -> Report {
-        let overrides = self.journal.memory().standing();
+        let overrides = self.journal.state().overrides();
         let reason = if unit.state.is_down() { Reason::UnitInactive } else { Reason::Running };
         let mut evidence = UnitEvidence { name: unit.name.into(), state: unit.state, ..Default::default() };
-        let context = Context { standing: &overrides, boot_id, clocks: clocks(now), accepts_stop };
+        let context = Context { node_overrides: &overrides, boot_id, clocks: clocks(now), accepts_stop };
         let mask = overrides::apply(&mut evidence, reason, LastUp(Some(at(90.0))), context);
         Report { override_reason: mask.map(|mask| mask.outcome.reason), evidence }
     }
@@ -73,7 +73,7 @@ impl Node {
         let unit = TestUnit { name: &snapshot.unit.name, state: snapshot.unit.state };
         snapshot.unit.override_ = self.reports(unit, "boot", 100.0, true).evidence.override_;
         let observed = observed(1, "boot", snapshot, 100.0);
-        let authorized = admit(intent, Some(&observed), &allowlist(), self.journal.memory(), clocks(100.0))
+        let authorized = admit(intent, Some(&observed), &allowlist(), self.journal.state(), clocks(100.0))
             .map_err(|cause| cause.reason)?;
         self.append(JournalEvent::Began(authorized.begin("id", at(100.0)).into()));
         Ok(())
@@ -99,14 +99,14 @@ impl Node {
     }
 
     fn generations(&self) -> Generations {
-        self.journal.memory().standing().generations("d.service")
+        self.journal.state().overrides().generations("d.service")
     }
 }
 
 /// Stops the unit, and its dependent with it.
 const STOP: SnapshotEdit = |snapshot| {
     snapshot.unit.state = UnitState::Stopped;
-    snapshot.company.clear();
+    snapshot.running_dependents.clear();
 };
 
 #[test]
@@ -158,14 +158,14 @@ fn only_its_holder_replaces_an_override_and_only_they_or_an_administrator_lift_i
         |snapshot| {
             snapshot.unit.name = "e.service".into();
             snapshot.unit.dependents.clear();
-            snapshot.pulls = ["d.service".into()].into();
+            snapshot.would_start = ["d.service".into()].into();
         },
     ];
     assert_eq!(reaching.map(|edit| node.begin(&neighbour, edit)), [Err(Overridden); 2]);
     node.carry_out(&override_intent("alice", DesiredState::Stopped, Until::Explicit), |_| {}).unwrap();
     node.carry_out(&lift("bob", true), STOP).unwrap();
     node.begin(&runs[0], STOP).unwrap();
-    assert_eq!(node.journal.memory().open.as_ref().unwrap().dependents, ["e.service"]);
+    assert_eq!(node.journal.state().in_flight.as_ref().unwrap().dependents, ["e.service"]);
 }
 
 #[test]
@@ -237,14 +237,14 @@ fn a_change_must_close_its_own_findings_and_an_undo_need_only_restore_the_earlie
         snapshot.verdicts[1].reason = Reason::BindingConflict
     })
     .unwrap();
-    let change = node.journal.memory().open.clone().unwrap();
+    let change = node.journal.state().in_flight.clone().unwrap();
     node.append(JournalEvent::Undoing(ActionFailed.because("").into(), at(100.0)));
-    let undo = node.journal.memory().open.clone().unwrap();
+    let undo = node.journal.state().in_flight.clone().unwrap();
     /// Gives the unit a conformance finding. `otherwise_verified` says that its identity has no other fault.
     fn add_finding(snapshot: &mut UnitSnapshot, directive: Directive, otherwise_verified: bool) {
         snapshot.verdicts[0].reason = Reason::UnitNotHardened;
         snapshot.findings = vec![directive];
-        snapshot.sound = otherwise_verified;
+        snapshot.verified_ignoring_conformance = otherwise_verified;
     }
     // The edit of each snapshot, and the outcomes for the change and for its undo.
     let cases: [(SnapshotEdit, _); 7] = [
@@ -289,7 +289,7 @@ fn a_change_must_close_its_own_findings_and_an_undo_need_only_restore_the_earlie
 fn a_stop_is_proven_by_a_unit_that_stays_down_under_its_override() {
     let mut node = Node::default();
     node.begin(&override_intent("alice", DesiredState::Stopped, Until::NextBoot), |_| {}).unwrap();
-    let in_flight = node.journal.memory().open.clone().unwrap();
+    let in_flight = node.journal.state().in_flight.clone().unwrap();
     let unit = node.reports(DOWN, "boot", 101.0, false).evidence;
     let down_during = |during: std::ops::Range<u32>, acted| {
         prove(in_flight.clone(), acted, |second, snapshot| {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::{
-    control_plane::{ControlPlane, NAMESPACE},
+    control_plane::ControlPlane,
     network::Network,
     repository,
     shell::{Run, eventually, step},

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 
-use crate::{node::rootfs::Rootfs, tools::{Tool, lua, prometheus}};
+use crate::{
+    node::rootfs::Rootfs,
+    tools::{Tool, lua, prometheus},
+};
 
 /// Fetches now what the tests would otherwise fetch when they first need it.
 pub fn fetch() -> Result<()> {
@@ -16,4 +19,3 @@ pub fn fetch() -> Result<()> {
     }
     Ok(())
 }
-

@@ -25,10 +25,9 @@ mod watch;
 
 use std::path::{Path, PathBuf};
 
-pub use fetch::fetch;
 pub use cluster::{Cluster, LEADER_LEASE};
-pub use control_plane::NAMESPACE;
-pub use control_plane::free_ports;
+pub use control_plane::{NAMESPACE, free_ports};
+pub use fetch::fetch;
 pub use local::{LOCAL_NODE, Local, StandIn};
 pub use network::forward;
 pub use nodes::Nodes;

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::{
     Cluster, is_root,
+    network::node_name,
     node::{Node, rootfs::Rootfs},
     package::IMAGE,
     shell::{Run, eventually, step},

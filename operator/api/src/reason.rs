@@ -329,7 +329,7 @@ impl Outcome {
     }
 
     /// Splits the message at its last `"; "` into what was found and, if there is one, the suggested fix.
-    pub fn finding_and_cure(&self) -> (&str, Option<&str>) {
+    pub fn finding_and_fix(&self) -> (&str, Option<&str>) {
         self.message.rsplit_once("; ").map_or((&self.message, None), |(found, fix)| (found, Some(fix)))
     }
 }

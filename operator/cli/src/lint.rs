@@ -135,7 +135,7 @@ fn check_fragments(paths: &[PathBuf], manifests: &Manifests, findings: &mut Find
             || Error::general(&format!("{}: the input has no IdentityRegistry with that prefix", path.display()));
         let (key, spec) = registries.next().ok_or_else(missing)?;
         let diagnostics = sysusers::compare(
-            &registry::proof(&key.name, "", spec),
+            &registry::check_spec(&key.name, "", spec),
             &path.to_string_lossy(),
             &manifests::read_text(path)?,
         );

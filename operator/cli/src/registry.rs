@@ -66,7 +66,7 @@ impl Args {
 
 impl ChosenRegistry {
     fn check_spec(&self) -> RegistryCheckSpec {
-        registry::proof(&self.key.name, "", &self.spec)
+        registry::check_spec(&self.key.name, "", &self.spec)
     }
 }
 

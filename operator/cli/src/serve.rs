@@ -183,7 +183,7 @@ pub fn executor(args: ExecutorArgs) -> ExitCode {
         probe_address: args.common.init(),
         node: args.node_name.to_string(),
         host_root: args.host_root.get(),
-        limits: nodevouch_executor::Allowlist {
+        allowlist: nodevouch_executor::Allowlist {
             units: args.allow_unit,
             directives: args.allow_directive,
             registries: args.allow_registry,

@@ -73,7 +73,7 @@ impl Authorized {
             names: self.snapshot.unit.names().cloned().collect(),
             dependents: self.dependents.clone(),
             acted: None,
-            first: None,
+            first_run: None,
             undo: None,
         }
     }
@@ -102,16 +102,16 @@ pub fn admit(
         let message = "the executor has no live evidence from the reporter; see the reporter's pod";
         return Err(ObserverUnavailable.because(message));
     };
-    let Some(snapshot) = &evidence.look else {
+    let Some(snapshot) = &evidence.unit_snapshot else {
         return Err(ObserverUnavailable.because(format!("the reporter cannot see {}", intent.daemon)));
     };
     let boot_id = &*evidence.boot_id;
     let unit = &snapshot.unit;
     let host_op = HostOp::from(intent);
     let overrides = &journal.settled;
-    let override_on = |unit: &str| overrides.held(unit, boot_id, clocks);
+    let override_on = |unit: &str| overrides.override_on(unit, boot_id, clocks);
     // Once the intent is journaled, the reporter shows its effect in place of the state that it was decided on.
-    let journaled = journal.open.is_some();
+    let journaled = journal.in_flight.is_some();
 
     check_node_block(intent, overrides)?;
     if host_op == HostOp::Provision {
@@ -119,7 +119,7 @@ pub fn admit(
     } else {
         check_units_allowed(host_op, snapshot, allowlist)?;
         check_supported(host_op, snapshot, allowlist)?;
-        let inherited = overrides.held_through(&unit.name, boot_id, clocks).filter(|_| unit.state.is_down());
+        let inherited = overrides.override_through(&unit.name, boot_id, clocks).filter(|_| unit.state.is_down());
         check_overrides(intent, snapshot, override_on, inherited)?;
         if intent.override_.is_some_and(|terms| terms.has_expired(clocks.wall)) {
             return Err(Expired.because("the time until which the override was to hold has passed"));
@@ -132,10 +132,10 @@ pub fn admit(
     }
 
     let stopped_dependents = overrides
-        .took_down(&intent.unit, boot_id)
+        .stopped_dependents_of(&intent.unit, boot_id)
         .iter()
         .filter(|dependent| allowlist.allows_affected_unit(dependent) && override_on(dependent).is_none());
-    let dependents: BTreeSet<_> = snapshot.company.keys().chain(stopped_dependents).cloned().collect();
+    let dependents: BTreeSet<_> = snapshot.running_dependents.keys().chain(stopped_dependents).cloned().collect();
     Ok(Authorized {
         intent: intent.clone(),
         snapshot: snapshot.clone(),
@@ -232,7 +232,7 @@ fn check_overrides<'a>(
         }
     }
     let disturbed = host_op.affected(&snapshot.unit);
-    let pulled_in = snapshot.pulls.iter().filter(|_| host_op.starts());
+    let pulled_in = snapshot.would_start.iter().filter(|_| host_op.starts());
     let overridden = disturbed.iter().chain(pulled_in).find_map(|other| Some((&**other, override_on(other)?)));
     match overridden.or(inherited.filter(|_| host_op.runs())) {
         Some((other, theirs)) => refuse(other, theirs, &format!("{name} goes with it, so {LIFT}")),

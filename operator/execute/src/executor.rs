@@ -318,14 +318,14 @@ impl Executor {
         }
         let unit = in_flight.intent.unit.clone();
         let generation = in_flight.intent.change.as_ref().map_or(0, |change| change.from);
-        let settings = change::settings(&self.journal.state().standing().generations(&unit), generation);
+        let settings = change::settings(&self.journal.state().overrides().generations(&unit), generation);
         self.command(Command::WriteDropIn { unit, generation, settings }, State::WritingDropIn(DropIn::Undo))
     }
 
     /// Goes on with an undo that a crash interrupted after it had restored the drop-in.
     fn resume_undo(&mut self, observed: Option<&Observed>) -> State {
         let Some(in_flight) = self.journal.in_flight() else { return self.end_round() };
-        let started = observed.and_then(|observed| observed.at(self.clocks.now)?.look.as_ref()?.started);
+        let started = observed.and_then(|observed| observed.at(self.clocks.now)?.unit_snapshot.as_ref()?.started);
         // `Restored` has moved `began` to when the drop-in was loaded again.
         let restarted = started.is_some_and(|started| started > in_flight.began);
         self.restart_restored(restarted)

@@ -17,11 +17,11 @@ pub(crate) struct BufferedJournal {
 impl BufferedJournal {
     /// What the events add up to, including those that are not on disk yet.
     pub(crate) fn state(&self) -> &JournalState {
-        self.journal.memory()
+        self.journal.state()
     }
 
     pub(crate) fn in_flight(&self) -> Option<&InFlight> {
-        self.state().open.as_ref()
+        self.state().in_flight.as_ref()
     }
 
     /// Whether the file has been read.

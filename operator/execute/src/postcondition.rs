@@ -86,7 +86,7 @@ impl Postcondition {
             None => Progress::Wait("the executor has no live evidence from the reporter".into()),
         };
         // Time without evidence does not count against an undo.
-        if undoing && live.is_none_or(|(_, evidence)| evidence.look.is_none()) {
+        if undoing && live.is_none_or(|(_, evidence)| evidence.unit_snapshot.is_none()) {
             self.checking_since = clocks.now;
         }
         match progress {
@@ -116,7 +116,7 @@ impl Postcondition {
         if rebooted && !undoing {
             return Progress::Failed(Interrupted.because("the node has rebooted in the middle of it"));
         }
-        if rebooted && let Some(snapshot) = &evidence.look {
+        if rebooted && let Some(snapshot) = &evidence.unit_snapshot {
             // The boot has started the daemon from the files that the undo restored.
             let unverified = snapshot
                 .verdicts
@@ -126,7 +126,9 @@ impl Postcondition {
         }
         // The soak is put back below only if the condition still holds.
         let soak_began = self.soak.take().filter(|soak| soak.session == session).map(|soak| soak.began);
-        let Some(snapshot) = &evidence.look else { return Progress::Wait("the reporter cannot see the daemon".into()) };
+        let Some(snapshot) = &evidence.unit_snapshot else {
+            return Progress::Wait("the reporter cannot see the daemon".into());
+        };
         let began = match self.holds_since(in_flight, snapshot, soak_began, Clocks { now: evidence.taken, ..clocks }) {
             Ok(began) => began,
             Err(progress) => return progress,
@@ -199,7 +201,7 @@ impl Postcondition {
         now: Moment,
     ) -> Result<Moment, Progress> {
         let name = &snapshot.unit.name;
-        let (Some(acted), Some(first_run)) = (in_flight.acted, &in_flight.first) else {
+        let (Some(acted), Some(first_run)) = (in_flight.acted, &in_flight.first_run) else {
             return Err(self.await_first_run(in_flight, snapshot, now));
         };
         let verdict = |result: &DeclarationResult| verdict(in_flight, snapshot, result.reason);
@@ -223,7 +225,7 @@ impl Postcondition {
         if let Some(what) = awaited_by_verified_run(in_flight, snapshot, acted) {
             return Err(Progress::Wait(what));
         }
-        let mut dependent_runs = snapshot.company.clone();
+        let mut dependent_runs = snapshot.running_dependents.clone();
         dependent_runs.retain(|dependent, _| in_flight.dependents.contains(dependent));
         let dependents_are_steady = dependent_runs == self.dependent_runs;
         self.dependent_runs = dependent_runs;
@@ -288,7 +290,7 @@ fn awaited_by_provision(snapshot: &UnitSnapshot) -> Option<String> {
 fn awaited_by_verified_run(in_flight: &InFlight, snapshot: &UnitSnapshot, acted: Moment) -> Option<String> {
     // An undo need not make a daemon send health that sent none before the change.
     let was_silent = in_flight.undo.is_some() && in_flight.faults_before.contains(&Reason::HealthSilent);
-    if snapshot.heard.is_some_and(|last_statement| last_statement <= acted) && !was_silent {
+    if snapshot.health_observed_at.is_some_and(|last_statement| last_statement <= acted) && !was_silent {
         return Some("it has sent no health since".into());
     }
     let drop_in_differs = snapshot.unit.generations.as_ref().is_none_or(|generations| generations.edited);
@@ -298,7 +300,8 @@ fn awaited_by_verified_run(in_flight: &InFlight, snapshot: &UnitSnapshot, acted:
     if HostOp::from(&in_flight.intent) == HostOp::Reload {
         return None;
     }
-    let missing = in_flight.dependents.iter().find(|dependent| !snapshot.company.contains_key(*dependent))?;
+    let missing =
+        in_flight.dependents.iter().find(|dependent| !snapshot.running_dependents.contains_key(*dependent))?;
     Some(format!("{missing} has not come back with it"))
 }
 
@@ -314,7 +317,7 @@ fn verdict(in_flight: &InFlight, snapshot: &UnitSnapshot, reason: Reason) -> Ver
         |directive: &str| change.settings.0.get(directive).is_some_and(|value| catalog::is_strong(directive, value));
     let has_taken_effect = !snapshot.findings.iter().any(|finding| was_meant_to_conform(&finding.to_string()));
     let is_excused = if reason.is_conformance_finding() {
-        snapshot.sound && (undoing || has_taken_effect)
+        snapshot.verified_ignoring_conformance && (undoing || has_taken_effect)
     } else {
         undoing && in_flight.faults_before.contains(&reason)
     };

@@ -211,7 +211,7 @@ mod tests {
             let mut session = established();
             session.ask(at(10.1));
             session.ask(at(10.2));
-            let snapshot = Some(Snapshot { request, taken: at(taken), boot_id: "boot".into(), look: None });
+            let snapshot = Some(Snapshot { request, taken: at(taken), boot_id: "boot".into(), unit_snapshot: None });
             receive(&mut session, &Frame { snapshot, ..frame(1, now) }, now).unwrap()
         };
         let observed = reply(2, 10.25, 10.45).unwrap();

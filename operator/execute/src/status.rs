@@ -56,5 +56,8 @@ pub(crate) fn record(id: &str, intent: &Intent, step: Step, cause: Cause, clocks
 
 /// Makes a record of the transition in flight, with the run that it has started, if there is one yet.
 pub(crate) fn record_of(in_flight: &InFlight, step: Step, cause: Cause, clocks: Clocks) -> TransitionRecord {
-    TransitionRecord { run: in_flight.first.clone(), ..record(&in_flight.id, &in_flight.intent, step, cause, clocks) }
+    TransitionRecord {
+        run: in_flight.first_run.clone(),
+        ..record(&in_flight.id, &in_flight.intent, step, cause, clocks)
+    }
 }

@@ -72,7 +72,8 @@ pub(crate) fn carry_out(authorized: &Authorized) -> Result<Vec<InitStep>, Cause>
     }
     steps.push(InitStep::Run { job, unit: unit.clone(), state: snapshot.unit.state });
     if host_op.starts() {
-        let stopped = authorized.dependents().iter().filter(|dependent| !snapshot.company.contains_key(*dependent));
+        let stopped =
+            authorized.dependents().iter().filter(|dependent| !snapshot.running_dependents.contains_key(*dependent));
         steps.extend(stopped.map(|dependent| InitStep::TryStart { unit: dependent.clone() }));
     }
     Ok(steps)

@@ -46,7 +46,7 @@ pub fn snapshot_started_at(started: u32) -> UnitSnapshot {
         },
         started: Some(at(started.into())),
         can_reload: true,
-        company: [("e.service".into(), "1".into())].into(),
+        running_dependents: [("e.service".into(), "1".into())].into(),
         verdicts: [Reason::Running, Reason::HealthActive]
             .map(|reason| DeclarationResult { declaration: "d".into(), reason, message: String::new() })
             .into(),
@@ -66,7 +66,7 @@ pub fn observed(session: u64, boot_id: &str, snapshot: UnitSnapshot, now: f64) -
         monotonic: at(now),
         cause: FrameCause::Hello,
         path: String::new(),
-        snapshot: Some(Snapshot { request, taken: at(now), boot_id: boot_id.into(), look: Some(snapshot) }),
+        snapshot: Some(Snapshot { request, taken: at(now), boot_id: boot_id.into(), unit_snapshot: Some(snapshot) }),
     };
     session.receive(&serde_json::to_vec(&frame).unwrap(), at(now)).unwrap().unwrap()
 }
@@ -110,7 +110,7 @@ pub fn prove(
         loop {
             match postcondition.check(&in_flight, observed.as_ref(), clocks(now)) {
                 Progress::Append(JournalEvent::Acted(at)) => in_flight.acted = Some(at),
-                Progress::Append(JournalEvent::Seen(run)) => in_flight.first = Some(run),
+                Progress::Append(JournalEvent::Seen(run)) => in_flight.first_run = Some(run),
                 Progress::Wait(_) | Progress::Append(_) => break,
                 Progress::Proven => return (Proven, second),
                 Progress::Failed(cause) => return (cause.reason, second),

@@ -24,7 +24,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
     let termination = nodevouch_cluster::termination()?;
     let probes = nodevouch_cluster::Probes::serve(options.probe_address, Default::default()).await?;
     let client = nodevouch_cluster::connect(None).await?;
-    tracing::info!(node = options.node, units = ?options.limits.units, "executor started");
+    tracing::info!(node = options.node, units = ?options.allowlist.units, "executor started");
     tokio::select! {
         () = termination => {}
         never = run::run(options, client, probes) => match never {},

@@ -10,7 +10,7 @@ pub struct Options {
     /// The name of this node, which is also the name of its NodeTransition.
     pub node: String,
     pub host_root: HostRoot,
-    pub limits: Allowlist,
+    pub allowlist: Allowlist,
     /// The reporter's end of the observer link.
     pub observer_socket: PathBuf,
     /// The directory below which the journal is kept.

@@ -29,7 +29,7 @@ struct Driver {
 
 /// The executor's main loop.
 pub(crate) async fn run(options: Options, client: Client, probes: Probes) -> Infallible {
-    let mut executor = Executor::new(options.limits, clocks());
+    let mut executor = Executor::new(options.allowlist, clocks());
     let mut driver = Driver {
         host_root: options.host_root,
         link: Link::start(options.observer_socket),

@@ -29,7 +29,7 @@ impl OpenHost {
                 let found = facts.files.iter().map(|(file, _)| &file.path);
                 facts.loaded = resolved(&mut files, loaded)? == resolved(&mut files, found)?;
                 facts.entries =
-                    files.entries(layout::of_identity(spec).map(|layout| layout.own()).unwrap_or_default())?;
+                    files.entries(layout::of_identity(spec).map(|layout| layout.owner_paths()).unwrap_or_default())?;
             }
             (None, Some(name)) => facts = unit_files(&mut files, &search::USER, &name.qualified(), &[])?,
             _ => {}

@@ -150,7 +150,7 @@ impl Files<'_> {
             content = Some(Receipt::parse(&bytes));
         }
         let mut steps = ownerships(walk);
-        Ok(steps.pop().map(|file| ReceiptFile { trail: steps, file, links, content }))
+        Ok(steps.pop().map(|file| ReceiptFile { path_steps: steps, file, links, content }))
     }
 
     /// Returns the ownership of each directory and link on the way to `path`, and then of the file. `None` unless
@@ -208,7 +208,7 @@ impl Files<'_> {
         file.take(KEY_FILE_BYTES).read_to_end(&mut text).map_err(|error| fault(path.display(), error))?;
         let text = String::from_utf8_lossy(&text);
         let labelled = text.contains("PUBLIC KEY") || text.contains("ssh-ed25519");
-        Ok(KeyFile::Found { key: text.parse().map(Box::new), labelled, trail: ownerships(walk) })
+        Ok(KeyFile::Found { key: text.parse().map(Box::new), labelled, path_steps: ownerships(walk) })
     }
 
     /// Describes a process's executable, from the target and the metadata of its `/proc/PID/exe`.
@@ -248,7 +248,7 @@ impl Files<'_> {
                 _ if loaded => last_changed(&walk),
                 _ => Moment::default(),
             },
-            trail: ownerships(walk),
+            path_steps: ownerships(walk),
         })
     }
 }

@@ -65,7 +65,7 @@ proptest! {
         let at = at.index(record.len());
         record.replace_range(at..record.len().min(at + removed), &inserted);
         let found = with_files(&[("etc/userdb/mail.user", &record)], |files| userdb::read(files, Database::Users)).unwrap();
-        prop_assert_eq!(found.entries.len() + found.unasked.len(), 1);
+        prop_assert_eq!(found.entries.len() + found.unqueried_sources.len(), 1);
         prop_assert!(found.entries.iter().all(|entry| record.split(|c: char| !c.is_ascii_digit()).any(|number| number == entry.id.to_string())));
     }
 

@@ -60,21 +60,22 @@ impl Files<'_> {
     /// Reads how much of a registry the host has, and what would keep it from being provisioned.
     pub fn site(&mut self, table: &RegistryCheckSpec) -> Result<SiteFacts, Outcome> {
         let accounts = self.registry_accounts(table)?;
-        let entries = self.entries(Layout::of(table).everything())?;
+        let entries = self.entries(Layout::of(table).all_paths())?;
         // Only the first obstacle is reported.
-        let mut lacks = (!self.exists("/run/systemd/system")?).then(|| "this node does not run systemd".to_owned());
+        let mut unsupported =
+            (!self.exists("/run/systemd/system")?).then(|| "this node does not run systemd".to_owned());
         for tool in provision::TOOLS {
             if self.program(tool)?.is_none() {
-                lacks.get_or_insert(format!("this node has no {tool}; install it"));
+                unsupported.get_or_insert(format!("this node has no {tool}; install it"));
             }
         }
         let always_written = ["/etc/passwd", sysusers::DIRECTORIES[0], provision::TMPFILES[0]].map(String::from);
         for path in always_written.into_iter().chain(provision::missing(table, &entries)) {
-            if lacks.is_none() && self.is_read_only(Path::new(&path))? {
-                lacks = Some(format!("{path} is read-only; put the registry's fragments into the node's image"));
+            if unsupported.is_none() && self.is_read_only(Path::new(&path))? {
+                unsupported = Some(format!("{path} is read-only; put the registry's fragments into the node's image"));
             }
         }
-        Ok(SiteFacts { accounts, entries, tmpfiles: self.fragment(provision::TMPFILES, &table.prefix)?, lacks })
+        Ok(SiteFacts { accounts, entries, tmpfiles: self.fragment(provision::TMPFILES, &table.prefix)?, unsupported })
     }
 
     /// Returns the path of one of the host's own programs. `None` if it is in neither /usr/bin nor /bin.
@@ -121,8 +122,8 @@ impl Files<'_> {
             }
             let file =
                 Ownership { path: walk.path.clone(), uid: metadata.uid(), gid: metadata.gid(), mode: metadata.mode() };
-            let way = link.map(|link| ownerships(walk).split_off(link)).unwrap_or_default();
-            entries.push(Entry { path, file, acl, way });
+            let link_steps = link.map(|link| ownerships(walk).split_off(link)).unwrap_or_default();
+            entries.push(Entry { path, file, acl, link_steps });
         }
         Ok(entries)
     }

@@ -103,7 +103,7 @@ impl Diagnostic {
 
     /// Converts an outcome, whose message ends with its fix.
     pub fn of(outcome: &Outcome, place: impl Into<Place>) -> Self {
-        let (message, fix) = outcome.finding_and_cure();
+        let (message, fix) = outcome.finding_and_fix();
         Self::new(outcome.reason, place, message, fix.unwrap_or("correct it"))
     }
 

@@ -79,7 +79,7 @@ pub struct Snapshot {
     pub boot_id: String,
     /// What the reporter found. `None` if it has no such daemon, or cannot see its unit.
     #[serde(rename = "look")]
-    pub look: Option<UnitSnapshot>,
+    pub unit_snapshot: Option<UnitSnapshot>,
 }
 
 /// The state of one daemon at one moment. For a registry, only `site`, `verdicts` and `worsened` are filled in.
@@ -91,10 +91,10 @@ pub struct UnitSnapshot {
     pub run: DaemonRun,
     /// The dependents that are fully up, each with an id that differs between its runs.
     #[serde(rename = "company")]
-    pub company: BTreeMap<String, String>,
+    pub running_dependents: BTreeMap<String, String>,
     /// The units that are down, and that starting this unit would pull in.
     #[serde(rename = "pulls")]
-    pub pulls: BTreeSet<String>,
+    pub would_start: BTreeSet<String>,
     /// When the main process started.
     pub started: Option<Moment>,
     /// Whether the unit has a job queued, or is between states.
@@ -106,7 +106,7 @@ pub struct UnitSnapshot {
     pub verdicts: Vec<DeclarationResult>,
     /// Whether the daemon's identity is verified if its conformance is ignored.
     #[serde(rename = "sound")]
-    pub sound: bool,
+    pub verified_ignoring_conformance: bool,
     /// The directives that do not conform.
     pub findings: Vec<Directive>,
     /// When any verdict last got worse.
@@ -114,7 +114,7 @@ pub struct UnitSnapshot {
     /// When the oldest of the current health statements was observed. Zero if a binding has no current statement, and
     /// `None` if the daemon has no binding.
     #[serde(rename = "heard")]
-    pub heard: Option<Moment>,
+    pub health_observed_at: Option<Moment>,
     /// For a registry, its state on this host.
     pub site: Option<Box<Site>>,
 }

@@ -20,7 +20,7 @@ use nodevouch_verify::daemon::{
     unit,
 };
 
-use crate::{journal::JournalReader, source::Verified};
+use crate::{journal::JournalReader, source::DeclarationFinding};
 
 /// One DaemonIdentity and its StartupReceipts, with what the reporter remembers of the daemon.
 pub(crate) struct Daemon {
@@ -88,11 +88,11 @@ impl Daemon {
 
     /// Reads the daemon from the host and judges it. Returns the findings of its receipts, and last that of its
     /// identity.
-    pub(crate) async fn verify(&mut self, host: &mut Host, journal: &JournalReader) -> Vec<Verified> {
+    pub(crate) async fn verify(&mut self, host: &mut Host, journal: &JournalReader) -> Vec<DeclarationFinding> {
         let key = DeclarationKey::new(Kind::DaemonIdentity, &self.identity.name);
         let digest = identity_digest(&self.identity);
         if self.identity.registration.as_ref().is_some_and(|registration| registration.session) {
-            return vec![Verified { key, digest, finding: self.verify_session(host).await }];
+            return vec![DeclarationFinding { key, digest, finding: self.verify_session(host).await }];
         }
         let before_read = clocks();
         let facts = host.daemon(&self.identity).await;
@@ -112,7 +112,7 @@ impl Daemon {
             finding = self.add_conformance(host, facts, finding).await;
             let snapshot = self.read_unit(host, journal, facts, base_reason, before_read).await;
             self.snapshot = snapshot.map(|snapshot| UnitSnapshot {
-                sound: base_reason.verdict() == Verdict::Verified,
+                verified_ignoring_conformance: base_reason.verdict() == Verdict::Verified,
                 findings: finding.conformance.as_ref().map(|evidence| evidence.findings.clone()).unwrap_or_default(),
                 ..snapshot
             });
@@ -121,8 +121,8 @@ impl Daemon {
             self.due = self.due.min(override_ends);
         }
         finding.unit = self.snapshot.as_ref().map(|snapshot| reported_unit(&snapshot.unit, base_reason).into());
-        findings.push(Verified { key, digest, finding });
-        findings.into_iter().map(|entry| Verified { finding: self.masked(entry.finding), ..entry }).collect()
+        findings.push(DeclarationFinding { key, digest, finding });
+        findings.into_iter().map(|entry| DeclarationFinding { finding: self.masked(entry.finding), ..entry }).collect()
     }
 
     /// Judges the identity of a session row, which has only its unit's files to check.
@@ -139,7 +139,7 @@ impl Daemon {
         host: &mut Host,
         facts: &Result<DaemonFacts, Outcome>,
         identity_finding: &Finding,
-    ) -> Vec<Verified> {
+    ) -> Vec<DeclarationFinding> {
         let mut findings = Vec::new();
         for spec in &self.receipts {
             let finding = match facts {
@@ -151,7 +151,7 @@ impl Daemon {
                 Err(_) => identity_finding.clone(),
             };
             let key = DeclarationKey::new(Kind::StartupReceipt, &spec.name);
-            findings.push(Verified { key, digest: receipt_digest(&self.identity, spec), finding });
+            findings.push(DeclarationFinding { key, digest: receipt_digest(&self.identity, spec), finding });
         }
         findings
     }
@@ -184,16 +184,22 @@ impl Daemon {
     ) -> Option<UnitSnapshot> {
         let in_force = &journal.overrides;
         let boot_id = host.boot_id().ok()?.to_owned();
-        let stopped_dependents =
-            facts.supervisor.unit().map_or(&[][..], |unit| in_force.took_down(&unit.qualified_name(), &boot_id));
+        let stopped_dependents = facts
+            .supervisor
+            .unit()
+            .map_or(&[][..], |unit| in_force.stopped_dependents_of(&unit.qualified_name(), &boot_id));
         let reach = host.reach(&self.identity, facts, stopped_dependents).await;
         let reach_is_known = reach.is_ok();
         let mut snapshot = unit::snapshot(facts, reach.unwrap_or_default())?;
         let unit = &mut snapshot.unit;
 
         self.last_up.observe(unit, facts, before_read.now);
-        let context =
-            Context { standing: in_force, boot_id: &boot_id, clocks: before_read, accepts_stop: self.accepts_stop };
+        let context = Context {
+            node_overrides: in_force,
+            boot_id: &boot_id,
+            clocks: before_read,
+            accepts_stop: self.accepts_stop,
+        };
         self.mask = overrides::apply(unit, base_reason, self.last_up, context);
 
         if snapshot.init == InitSystem::Systemd && unit.name.ends_with(".service") {

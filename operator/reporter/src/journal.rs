@@ -55,7 +55,7 @@ impl JournalReader {
         if !is_same_text {
             match text.and_then(|text| parse(&text)) {
                 Ok(journal) => {
-                    self.overrides = journal.memory().standing();
+                    self.overrides = journal.state().overrides();
                     self.read_error = None;
                 }
                 Err(why) => self.read_error = Some(format!("overrides cannot be read from {}: {why}", path.display())),

@@ -27,5 +27,5 @@ pub use health::{Endpoints, HealthOptions};
 pub use nodevouch_host::HostRoot;
 pub use reporting::Reporter;
 pub use run::{Options, run};
-pub use source::{Source, Verified};
+pub use source::{DeclarationFinding, Source};
 pub use verifier::Verifier;

@@ -15,7 +15,7 @@ use nodevouch_verify::{
     registry::{preflight, preflight::Phase, purge::Purge},
 };
 
-use crate::source::Verified;
+use crate::source::DeclarationFinding;
 
 /// The name under which the host watches these files. No daemon can have this name.
 pub(crate) const WATCH_NAME: &str = "(registries)";
@@ -93,7 +93,7 @@ impl Registries {
     }
 
     /// Checks every registry and purge, if a check is due or a search has finished. Otherwise returns no findings.
-    pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<Verified> {
+    pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<DeclarationFinding> {
         self.collect_search();
         if self.deadline().is_none_or(|due| due > now()) {
             return Vec::new();
@@ -102,7 +102,7 @@ impl Registries {
         let mut findings = Vec::new();
         let mut report = |name: &str, digest, outcome: Outcome| {
             let key = DeclarationKey::new(Kind::IdentityRegistry, name);
-            findings.push(Verified { key, digest, finding: outcome.into() });
+            findings.push(DeclarationFinding { key, digest, finding: outcome.into() });
         };
         for spec in &self.registries {
             let outcome = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| judge(spec, files));
@@ -150,6 +150,6 @@ impl Registries {
 fn judge(spec: &RegistryCheckSpec, files: &mut Files) -> Result<Outcome, Outcome> {
     let layout = Layout::of(spec);
     let mut diagnostics = preflight::check(spec, &files.registry_accounts(spec)?, Phase::Startup);
-    diagnostics.extend(layout.check(&files.entries(layout.everything())?));
+    diagnostics.extend(layout.check(&files.entries(layout.all_paths())?));
     Ok(worst(&diagnostics).unwrap_or_else(|| Reason::Installed.into()))
 }

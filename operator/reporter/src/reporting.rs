@@ -16,7 +16,7 @@ use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
     publish::Publisher,
-    source::{Source, Verified},
+    source::{DeclarationFinding, Source},
 };
 
 /// The longest pause between two tries to watch. It is long, because every node retries at once when the API server is
@@ -108,7 +108,7 @@ impl<S: Source> Reporter<S> {
 
     /// Checks whatever is due, and records the findings.
     pub(crate) async fn verify(&mut self) {
-        for Verified { key, digest, finding } in self.source.verify().await {
+        for DeclarationFinding { key, digest, finding } in self.source.verify().await {
             self.results.record(key, digest, finding, now(), Timestamp::now());
         }
     }
@@ -126,7 +126,7 @@ impl<S: Source> Reporter<S> {
 
     /// Runs one pass: verifies what is due, and starts the write that is due. Returns when to run the next pass, if
     /// nothing happens before.
-    pub async fn turn(&mut self) -> Option<Moment> {
+    pub async fn run_once(&mut self) -> Option<Moment> {
         self.verify().await;
         let verified_at = now();
         let checks_changed = self.results.advance(now(), Timestamp::now());

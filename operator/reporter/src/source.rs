@@ -6,7 +6,7 @@ use nodevouch_verify::daemon::Finding;
 
 /// The finding for one declaration, whatever its verdict.
 #[derive(Clone)]
-pub struct Verified {
+pub struct DeclarationFinding {
     pub key: DeclarationKey,
     /// The digest of the spec that was checked.
     pub digest: String,
@@ -25,7 +25,7 @@ pub trait Source {
     /// Whether the current spec has this declaration.
     fn covers(&self, key: &DeclarationKey) -> bool;
     /// Checks whatever is due, and returns those findings. After that, every finding so far is current.
-    fn verify(&mut self) -> impl Future<Output = Vec<Verified>>;
+    fn verify(&mut self) -> impl Future<Output = Vec<DeclarationFinding>>;
     /// Waits until something may be due, and no longer than `until`. Nothing is lost if the wait is cancelled.
     fn wait(&mut self, until: Option<Moment>) -> impl Future<Output = ()>;
     /// Returns the messages about the node as a whole, for the NodeReport's `notices`.

@@ -26,7 +26,7 @@ use crate::{
     health::{self, Endpoints, Health},
     journal::{self, JournalReader},
     registries::{self, Registries},
-    source::{Source, Verified},
+    source::{DeclarationFinding, Source},
 };
 
 /// The longest that [`Verifier::wait`] sleeps.
@@ -52,7 +52,7 @@ struct BindingResult {
     /// The name of its DaemonIdentity.
     daemon: String,
     /// Its latest finding, as that would be with no override.
-    latest: Option<Verified>,
+    latest: Option<DeclarationFinding>,
 }
 
 impl Verifier {
@@ -138,7 +138,7 @@ impl Verifier {
             keys.extend(daemon.receipts.iter().map(|receipt| DeclarationKey::new(Kind::StartupReceipt, &receipt.name)));
             keys.extend(bindings.iter().map(|(name, _)| DeclarationKey::new(Kind::TrustBinding, name)));
             UnitSnapshot {
-                heard: bindings.iter().map(|(_, heard_at)| heard_at.unwrap_or_default()).min(),
+                health_observed_at: bindings.iter().map(|(_, heard_at)| heard_at.unwrap_or_default()).min(),
                 ..daemon.snapshot.clone()?
             }
         };
@@ -156,7 +156,7 @@ impl Verifier {
 
     /// Checks the daemons that are due. If the reporter stalls before or during that, events may have been missed, so
     /// it starts over with every daemon, and has the journal, the key files and the registries read again too.
-    async fn verify_daemons(&mut self) -> Vec<Verified> {
+    async fn verify_daemons(&mut self) -> Vec<DeclarationFinding> {
         let mut after_stall = detect_stall(&mut self.last_active);
         loop {
             let began = now();
@@ -184,7 +184,7 @@ impl Verifier {
 
     /// Returns the bindings' findings that have changed. Also repeats those of each daemon in `just_checked`, because
     /// its override may have come or gone.
-    fn verify_bindings(&mut self, just_checked: &[Verified]) -> Vec<Verified> {
+    fn verify_bindings(&mut self, just_checked: &[DeclarationFinding]) -> Vec<DeclarationFinding> {
         let mut changed: BTreeMap<_, _> =
             self.health.verify(&mut self.host).into_iter().map(|entry| (entry.key.name.clone(), entry)).collect();
         let identities = just_checked.iter().filter(|entry| entry.key.kind == Kind::DaemonIdentity);
@@ -239,7 +239,7 @@ impl Source for Verifier {
         }
     }
 
-    async fn verify(&mut self) -> Vec<Verified> {
+    async fn verify(&mut self) -> Vec<DeclarationFinding> {
         let mut findings = self.verify_daemons().await;
         findings.extend(self.registries.verify(&mut self.host));
         let bindings = self.verify_bindings(&findings);

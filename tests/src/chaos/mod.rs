@@ -10,14 +10,15 @@ use std::{
     fs,
     sync::atomic::{AtomicBool, Ordering},
     thread::{self, sleep},
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fastrand::Rng;
 
 pub use self::fault::{Component, Fault};
-use self::{clock::now,
+use self::{
+    clock::now,
     fault::{Blinds, JOURNAL, Kit, STATE},
     oracle::{Claim, DETECTION, FAILOVER, Outage, RETURN, Record, Resource, Span},
 };

@@ -19,7 +19,10 @@ use rustix::{
     thread::{CapabilitySet, remove_capability_from_bounding_set},
 };
 
-use super::{cgroups, init::{Init, init_record}};
+use super::{
+    cgroups,
+    init::{Init, init_record},
+};
 use crate::{shell::Run, state::Process};
 
 /// The kubelet writes these unless they already have its values, so each node gets files that do.

@@ -1,6 +1,9 @@
 //! The init systems that a node can boot.
 
-use std::{fs, path::{Path, PathBuf}};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::state::Process;
 
@@ -36,4 +39,3 @@ impl Init {
 pub(super) fn init_record(lab: &Path, node: &str) -> PathBuf {
     lab.join(format!("{node}-init.pid"))
 }
-

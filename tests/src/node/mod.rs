@@ -20,6 +20,7 @@ pub use self::init::Init;
 use self::{init::init_record, rootfs::Rootfs};
 use crate::{
     Cluster,
+    network::node_name,
     shell::{Run, eventually},
     state::{Process, remove_cgroup},
 };

@@ -12,7 +12,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    network::pod_subnet,
+    network::{node_name, pod_subnet},
     package,
     shell::{Run, copy_program, write},
     tools::{Tool, cached, debian},

@@ -1,6 +1,10 @@
 //! The lab's cache, and PATH.
 
-use std::{env, fs::{self, File}, path::{Path, PathBuf}};
+use std::{
+    env,
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 

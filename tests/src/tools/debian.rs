@@ -81,4 +81,3 @@ pub fn lua() -> Result<Command> {
 pub fn prometheus(program: &str) -> Result<Command> {
     debian(program, "prometheus").map(|program| program.command())
 }
-

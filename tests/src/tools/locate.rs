@@ -1,10 +1,18 @@
 //! Finds a [`Tool`]: on PATH, else from conda-forge, else from its own release.
 
-use std::{env, path::{Path, PathBuf}, process::Command};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result};
 
-use super::{cache::{cache, cached, on_path}, releases, tool::{CONDA_ETCD, HELM, KUBERNETES, Tool}};
+use super::{
+    cache::{cache, cached, on_path},
+    releases,
+    tool::{CONDA_ETCD, HELM, KUBERNETES, Tool},
+};
 use crate::shell::Run;
 
 impl Tool {
@@ -58,4 +66,3 @@ impl Tool {
         version.split('.').map_while(|number| number.parse::<u32>().ok()).ge(least)
     }
 }
-

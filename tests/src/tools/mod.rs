@@ -7,7 +7,7 @@ mod python;
 pub mod releases;
 mod tool;
 
-pub(crate) use cache::{cache, cached, on_path};
+pub(crate) use cache::{cached, on_path};
 pub(crate) use debian::debian;
 pub use debian::{lua, prometheus};
 pub use python::python;

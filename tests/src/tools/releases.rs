@@ -10,7 +10,10 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::{HELM, KUBERNETES, Tool, cached};
+use super::{
+    cache::cached,
+    tool::{HELM, KUBERNETES, Tool},
+};
 use crate::shell::Run;
 
 const ETCD: &str = "3.6.5";

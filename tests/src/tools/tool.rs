@@ -32,5 +32,4 @@ impl Tool {
             Self::CargoDeny => "cargo-deny",
         }
     }
-
 }

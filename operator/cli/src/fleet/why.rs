@@ -137,7 +137,7 @@ fn explain(
     check: Option<&CheckResult>,
     last_transition: Option<&TransitionRecord>,
 ) -> String {
-    let (found, fix) = outcome.finding_and_cure();
+    let (found, fix) = outcome.finding_and_fix();
     let mut lines = vec![("Expected", declaration.spec.as_ref().map(expected).unwrap_or_default())];
     if !found.is_empty() {
         lines.push(("Found", found.to_owned()));

@@ -63,7 +63,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let spec = args.scope.complete(json!({
         "daemon": name,
         "action": Action::ApplyChange,
-        "change": change::closing(&findings, &deviations),
+        "change": change::settings_for_findings(&findings, &deviations),
         "reason": format!("Close the findings against {level}"),
     }))?;
     Submission::printing(args.name.clone(), args.output).submit(spec, &args.cluster).await

@@ -102,7 +102,7 @@ impl Node {
         Some(match command {
             Command::SetStatus(status) => {
                 let succeeded = status.current.as_ref().is_some_and(|record| record.step == Step::Succeeded);
-                assert!(!succeeded || self.stored_journal().memory().open.is_none(), "the disk lacks the success");
+                assert!(!succeeded || self.stored_journal().state().in_flight.is_none(), "the disk lacks the success");
                 if self.api_is_up {
                     self.object.status = Some(*status);
                 }
@@ -119,7 +119,7 @@ impl Node {
             }
             Command::Observe { .. } => {
                 let mut snapshot = snapshot_started_at(self.started.unwrap());
-                let generations = self.stored_journal().memory().standing().generations("d.service");
+                let generations = self.stored_journal().state().overrides().generations("d.service");
                 snapshot.unit.generations =
                     Some(Generations { edited: generations.current != self.on_disk, ..generations });
                 if self.bad_generation == Some(self.running) {
@@ -144,7 +144,7 @@ impl Node {
             InitStep::ReloadUnits => self.loaded = self.on_disk,
             InitStep::TryStop { .. } => self.started = None,
             InitStep::Run { job, .. } if *job == Job::Restart || self.started.is_none() => {
-                assert!(self.stored_journal().memory().open.is_some(), "it acts with nothing in the journal");
+                assert!(self.stored_journal().state().in_flight.is_some(), "it acts with nothing in the journal");
                 self.seconds += 1;
                 self.started = Some(self.seconds);
                 self.running = self.loaded;
@@ -176,7 +176,7 @@ fn after_each_crash(node: impl Fn() -> Node) -> Vec<Node> {
     });
     let recovered = crashed.map(|mut node| {
         node.run(usize::MAX);
-        assert_eq!(node.stored_journal().memory().open, None);
+        assert_eq!(node.stored_journal().state().in_flight, None);
         node
     });
     recovered.collect()

@@ -72,10 +72,10 @@ fn a_restart_is_proven_by_one_new_run_that_stays_verified_through_a_whole_soak()
         (104..105, |snapshot| snapshot.verdicts[1].reason = Reason::HealthDegraded, (NotProven, 104)),
         (104..105, |snapshot| snapshot.verdicts[1].reason = Reason::HealthWarming, (Proven, 110)),
         (104..200, |snapshot| snapshot.worsened = at(103.5), (Proven, 109)),
-        (0..200, |snapshot| snapshot.heard = Some(at(100.4)), (NotProven, 121)),
-        (0..200, |snapshot| snapshot.heard = Some(at(100.6)), (Proven, 106)),
-        (0..200, |snapshot| snapshot.company.clear(), (NotProven, 121)),
-        (104..200, |snapshot| snapshot.company.values_mut().for_each(String::clear), (Proven, 109)),
+        (0..200, |snapshot| snapshot.health_observed_at = Some(at(100.4)), (NotProven, 121)),
+        (0..200, |snapshot| snapshot.health_observed_at = Some(at(100.6)), (Proven, 106)),
+        (0..200, |snapshot| snapshot.running_dependents.clear(), (NotProven, 121)),
+        (104..200, |snapshot| snapshot.running_dependents.values_mut().for_each(String::clear), (Proven, 109)),
     ];
     for (index, (during, edit, expected)) in cases.into_iter().enumerate() {
         let host = |second, snapshot: &mut UnitSnapshot| {
@@ -130,12 +130,12 @@ fn the_journal_stays_bounded_remembers_what_was_carried_out_and_shows_any_edit()
     let long =
         (0..300).map(|n| carry_out(&mut journal, n.to_string(), Step::Succeeded)).fold(Vec::new(), |_, last| last);
     let read = Journal::parse(&long).unwrap();
-    assert!(read.memory() == journal.memory() && long.split(|byte| *byte == b'\n').count() <= 257);
-    assert_eq!(["m", "299", "refused"].map(|manifest| read.memory().has_carried_out(manifest)), [true, true, false]);
+    assert!(read.state() == journal.state() && long.split(|byte| *byte == b'\n').count() <= 257);
+    assert_eq!(["m", "299", "refused"].map(|manifest| read.state().has_carried_out(manifest)), [true, true, false]);
     let intent = intent(Action::Restart);
     let observed = observed(1, "boot", snapshot_started_at(1), 100.0);
     assert_eq!(
-        admit(&intent, Some(&observed), &allowlist(), read.memory(), clocks(100.0)).unwrap_err().reason,
+        admit(&intent, Some(&observed), &allowlist(), read.state(), clocks(100.0)).unwrap_err().reason,
         AlreadyCarriedOut
     );
 

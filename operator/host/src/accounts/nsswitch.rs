@@ -10,7 +10,7 @@ use crate::files::Files;
 
 /// Reads the entries that have one of these names or ids, and root's. A name may be a number, as in `User=1000`.
 ///
-/// A source that cannot be read from files, such as LDAP, is named in [`Accounts::unasked`].
+/// A source that cannot be read from files, such as LDAP, is named in [`Accounts::unqueried_sources`].
 pub(crate) fn read(
     files: &mut Files,
     database: Database,
@@ -35,20 +35,20 @@ pub(crate) fn read(
             // This source has only the id ranges of containers.
             "mymachines" => continue,
             "systemd" => {
-                let Accounts { entries, unasked, memberships } = userdb::read(files, database)?;
+                let Accounts { entries, unqueried_sources, memberships } = userdb::read(files, database)?;
                 accounts.entries.extend(entries.into_iter().filter(wanted));
-                accounts.unasked.extend(unasked);
+                accounts.unqueried_sources.extend(unqueried_sources);
                 accounts.memberships.extend(memberships);
                 continue;
             }
             _ => {
-                accounts.unasked.push(source);
+                accounts.unqueried_sources.push(source);
                 continue;
             }
         };
         files.each_line(&Path::new(directory).join(database.name()), |line| {
-            if line.starts_with('+') && accounts.unasked.is_empty() {
-                accounts.unasked.push("nis".into());
+            if line.starts_with('+') && accounts.unqueried_sources.is_empty() {
+                accounts.unqueried_sources.push("nis".into());
             }
             let Some(entry) = database.parse_line(line).filter(wanted) else { return };
             let members = database.members(line).filter(|member| names.contains(member));
@@ -100,6 +100,6 @@ mod tests {
         let users = read(&mut files, Database::Users, &[Some("mail")], vec![]).unwrap();
         let entries: Vec<_> = users.entries.iter().map(|entry| (&*entry.name, entry.id, entry.gid)).collect();
         assert_eq!(entries, [("root", 0, Some(0)), ("mail", 500, Some(501))]);
-        assert_eq!(users.unasked, ["sss"]);
+        assert_eq!(users.unqueried_sources, ["sss"]);
     }
 }

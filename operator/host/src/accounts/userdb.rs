@@ -35,7 +35,7 @@ pub(crate) fn read(files: &mut Files, database: Database) -> Result<Accounts, Ou
     // A file hides those of the same name in the later directories.
     let mut seen = BTreeSet::new();
     let foreign = files.list(SERVICES)?.into_iter().flatten().filter(|service| !service.starts_with("io.systemd."));
-    accounts.unasked.extend(foreign.map(|service| format!("systemd with {service}")));
+    accounts.unqueried_sources.extend(foreign.map(|service| format!("systemd with {service}")));
     for directory in DIRECTORIES {
         for name in files.list(directory)?.into_iter().flatten().filter(|name| seen.insert(name.clone())) {
             let kind = match name.rsplit_once('.') {
@@ -57,7 +57,7 @@ pub(crate) fn read(files: &mut Files, database: Database) -> Result<Accounts, Ou
             match account {
                 Some(account) => accounts.entries.push(account),
                 // The record's id may be in a section for one machine.
-                None => accounts.unasked.push(format!("systemd with {}", path.display())),
+                None => accounts.unqueried_sources.push(format!("systemd with {}", path.display())),
             }
         }
     }

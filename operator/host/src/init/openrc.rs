@@ -196,7 +196,7 @@ fn add_dependents(files: &mut Files, tree: &DependencyTree, name: &str, reach: &
             {
                 reach.dependents.insert(format!("{dependent}.service"));
                 if let Some(run) = current_run(files, dependent)? {
-                    reach.company.insert(format!("{dependent}.service"), run.to_string());
+                    reach.running_dependents.insert(format!("{dependent}.service"), run.to_string());
                 }
             }
         }
@@ -217,7 +217,7 @@ fn add_pulled_in(files: &mut Files, tree: &DependencyTree, name: &str, reach: &m
     while let Some(service) = pending.pop() {
         for needed in ["ineed", "iwant"].into_iter().flat_map(|kind| tree.get(service, kind)) {
             let is_started = files.exists(format!("{STATE_DIRECTORY}/started/{needed}"))?;
-            if !is_started && reach.pulls.insert(format!("{needed}.service")) {
+            if !is_started && reach.would_start.insert(format!("{needed}.service")) {
                 pending.push(needed);
             }
         }

@@ -47,7 +47,7 @@ pub fn validate(settings: &Settings) -> Result<(), InvalidSpec> {
 }
 
 /// Returns the settings that fix these conformance findings.
-pub fn closing(findings: &[Directive], deviations: &[Directive]) -> Settings {
+pub fn settings_for_findings(findings: &[Directive], deviations: &[Directive]) -> Settings {
     let mut directives = findings.to_vec();
     // An ambient capability that is left outside the new bounding set would be the next finding.
     if findings.contains(&Directive::CapabilityBoundingSet) && !deviations.contains(&Directive::AmbientCapabilities) {

@@ -9,6 +9,6 @@ mod hazards;
 #[cfg(test)]
 mod tests;
 
-pub use drop_in::{DIRECTORY, closing, difference, flaws, path, render, validate};
+pub use drop_in::{DIRECTORY, difference, flaws, path, render, settings_for_findings, validate};
 pub use generations::{find, next_number, put_into_effect, settings, step};
 pub use hazards::weigh;

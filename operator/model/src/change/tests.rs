@@ -115,7 +115,7 @@ fn what_runs_code_or_changes_the_account_is_locked_and_what_systemd_would_ignore
 
 #[test]
 fn the_settings_for_findings_conform_whatever_the_unit_had_before() {
-    let fixes = closing(Directive::VARIANTS, &[]);
+    let fixes = settings_for_findings(Directive::VARIANTS, &[]);
     let own = "[Service]\nCapabilityBoundingSet=~CAP_KILL\nAmbientCapabilities=CAP_CHOWN\nSystemCallFilter=~@mount\n\
                RestrictAddressFamilies=AF_NETLINK\nSystemCallArchitectures=x86\nRestrictNamespaces=net\nUMask=0\n";
     let unit = UnitText::parse([("own", own), ("ours", &render(1, &fixes))]);

@@ -6,14 +6,14 @@ use strum::VariantArray;
 
 use super::*;
 use crate::{
-    testing::registry::{hardened, proof},
+    testing::registry::{check_spec, hardened},
     unit_file::UnitText,
 };
 
 /// Judges the unit of the identity `name`, with a drop-in that has these `[Service]` lines.
 fn judged(name: &str, spec: Value, unit: &str, drop_in: &str) -> Judgement {
     let text = UnitText::parse([("unit", unit), ("drop-in", &*format!("[Service]\n{drop_in}"))]);
-    judge(&proof(name, spec), &format!("{name}.service"), &text, &[])
+    judge(&check_spec(name, spec), &format!("{name}.service"), &text, &[])
 }
 
 /// The spec of an identity of the registry `acme` with this conformance level.
@@ -163,7 +163,7 @@ fn another_order_is_a_warning_and_a_systemd_too_old_is_a_finding() {
     let judgement = judged("acme-maild", level("Hardened"), &hardened(), "UMask=0027\nLockPersonality=yes");
     assert!(codes(&judgement) == "DirectiveOrder" && judgement.diagnostics[0].is_warning());
     let old = judge(
-        &proof("acme-maild", level("Hardened")),
+        &check_spec("acme-maild", level("Hardened")),
         "acme-maild.service",
         &UnitText::parse([("unit", &*hardened())]),
         &[Directive::ProcSubset],

@@ -6,7 +6,7 @@ pub struct Accounts {
     /// The matching entries, in the order in which the host would find them.
     pub entries: Vec<Account>,
     /// The sources in nsswitch.conf that cannot be queried from here.
-    pub unasked: Vec<String>,
+    pub unqueried_sources: Vec<String>,
     /// For the group database: pairs of a member's name and its group's name.
     pub memberships: Vec<(String, String)>,
 }

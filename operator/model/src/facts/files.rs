@@ -32,7 +32,7 @@ pub struct UnitFile {
     pub removed: bool,
     pub changed: Moment,
     /// Each directory and link on the path to the file, and then the file.
-    pub trail: Vec<Ownership>,
+    pub path_steps: Vec<Ownership>,
 }
 
 /// The owner and mode of one file, directory or link.
@@ -55,6 +55,6 @@ pub enum KeyFile {
         /// Whether the text says that it is a public key. PEM and OpenSSH do, and bare base64 or hex does not.
         labelled: bool,
         /// Each directory and link on the path to the file, and then the file.
-        trail: Vec<Ownership>,
+        path_steps: Vec<Ownership>,
     },
 }

@@ -28,7 +28,7 @@ pub struct Receipts {
 #[derive(Clone, Debug)]
 pub struct ReceiptFile {
     /// Each directory and link on the path to the file.
-    pub trail: Vec<Ownership>,
+    pub path_steps: Vec<Ownership>,
     /// The owner and mode of the path itself. If it is a symbolic link, the link is not followed.
     pub file: Ownership,
     /// The number of hard links.

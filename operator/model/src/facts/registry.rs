@@ -26,7 +26,7 @@ pub struct Entry {
     pub acl: bool,
     /// If the path is a symbolic link: that link, and each directory, link and file from there to its target. Otherwise
     /// empty.
-    pub way: Vec<Ownership>,
+    pub link_steps: Vec<Ownership>,
 }
 
 /// The facts for the checks of a daemon's conformance level and of the units that it replaces.

@@ -133,13 +133,13 @@ pub struct Reach {
     /// The running units that stop or restart when this unit does.
     pub dependents: BTreeSet<String>,
     /// The dependents that are fully up, each with an id that differs between its runs.
-    pub company: BTreeMap<String, String>,
+    pub running_dependents: BTreeMap<String, String>,
     /// The running units that stop when this unit starts.
     pub conflicts: BTreeSet<String>,
     /// The running units that reload when this unit does.
     pub reloads: BTreeSet<String>,
     /// The units that are down, and that starting this unit would pull in.
-    pub pulls: BTreeSet<String>,
+    pub would_start: BTreeSet<String>,
     /// The other names that the unit answers to, beyond [`Unit::names`].
     pub provides: BTreeSet<String>,
     /// Whether there were too many units to list them all.

@@ -68,7 +68,7 @@ impl Journal {
     }
 
     /// The state after the last event.
-    pub fn memory(&self) -> &JournalState {
+    pub fn state(&self) -> &JournalState {
         &self.state
     }
 

@@ -30,7 +30,7 @@ pub struct InFlight {
     pub acted: Option<Moment>,
     /// The first run of the daemon that was seen after the action.
     #[serde(rename = "first")]
-    pub first: Option<DaemonRun>,
+    pub first_run: Option<DaemonRun>,
     /// The undo, once a change has failed.
     pub undo: Option<Undo>,
 }

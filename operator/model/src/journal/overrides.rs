@@ -94,27 +94,27 @@ impl ActiveOverride {
 
 impl NodeOverrides {
     /// Returns the override that is in force on `unit` itself, under any of its names.
-    pub fn held(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<&ActiveOverride> {
+    pub fn override_on(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<&ActiveOverride> {
         let mut all = self.units.values().filter_map(|record| record.override_.as_ref());
         all.find(|active| active.names.iter().any(|name| name == unit) && active.is_in_force(boot_id, clocks))
     }
 
     /// Returns the name and the override of another unit whose stop has taken `unit` down with it.
-    pub fn held_through(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<(&str, &ActiveOverride)> {
+    pub fn override_through(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<(&str, &ActiveOverride)> {
         let mut others = self.units.keys().filter(|other| self.stopped_with(unit, other, boot_id));
         others.find_map(|other| {
-            let active = self.held(other, boot_id, clocks).filter(|active| active.terms.stops())?;
+            let active = self.override_on(other, boot_id, clocks).filter(|active| active.terms.stops())?;
             Some((other.as_str(), active))
         })
     }
 
     /// Returns the dependents that went down with `unit` in this boot, and have not been started again.
-    pub fn took_down(&self, unit: &str, boot_id: &str) -> &[String] {
+    pub fn stopped_dependents_of(&self, unit: &str, boot_id: &str) -> &[String] {
         self.units.get(unit).filter(|record| record.boot_id == boot_id).map_or(&[], |record| &record.stopped_dependents)
     }
 
     fn stopped_with(&self, dependent: &str, unit: &str, boot_id: &str) -> bool {
-        self.took_down(unit, boot_id).iter().any(|name| name == dependent)
+        self.stopped_dependents_of(unit, boot_id).iter().any(|name| name == dependent)
     }
 
     /// Whether an override, or the lifting of one, accounts for the stop of a unit that was last up at `last_up`.
@@ -177,7 +177,7 @@ impl NodeOverrides {
         }
         if host_op.stops() || host_op.starts() {
             // Once the unit has a new run, its dependents have been started too.
-            let is_up_again = transition.first.is_some();
+            let is_up_again = transition.first_run.is_some();
             record.stopped_dependents = if is_up_again { Vec::new() } else { transition.dependents.clone() };
         }
         apply_change(&mut record.generations, transition, outcome);

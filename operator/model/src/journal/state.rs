@@ -40,7 +40,7 @@ pub enum JournalEvent {
 pub struct JournalState {
     /// The transition that has begun and not ended.
     #[serde(rename = "open")]
-    pub open: Option<InFlight>,
+    pub in_flight: Option<InFlight>,
     /// The most recent transitions that ended and were not refused, oldest first.
     pub history: VecDeque<TransitionRecord>,
     /// The manifest digests of the transitions that were carried out, oldest first.
@@ -57,9 +57,9 @@ impl JournalState {
 
     /// Returns the overrides and generations, including those of the transition in flight. An override therefore
     /// counts before its stop takes effect.
-    pub fn standing(&self) -> NodeOverrides {
+    pub fn overrides(&self) -> NodeOverrides {
         let mut overrides = self.settled.clone();
-        if let Some(transition) = &self.open {
+        if let Some(transition) = &self.in_flight {
             overrides.apply(transition, None);
         }
         overrides
@@ -67,13 +67,13 @@ impl JournalState {
 
     /// Updates the state with one event. An event about a transition is ignored if none is in flight.
     pub(super) fn apply(&mut self, event: JournalEvent) {
-        match (event, &mut self.open) {
+        match (event, &mut self.in_flight) {
             (JournalEvent::Checkpoint(state), _) => *self = *state,
-            (JournalEvent::Began(transition), _) => self.open = Some(*transition),
+            (JournalEvent::Began(transition), _) => self.in_flight = Some(*transition),
             (JournalEvent::Acted(at), Some(transition)) => transition.acted = Some(at),
-            (JournalEvent::Seen(run), Some(transition)) => transition.first = Some(run),
+            (JournalEvent::Seen(run), Some(transition)) => transition.first_run = Some(run),
             (JournalEvent::Undoing(cause, at), Some(transition)) => {
-                if let Some(run) = transition.first.take() {
+                if let Some(run) = transition.first_run.take() {
                     transition.before = run;
                 }
                 transition.began = at;
@@ -94,7 +94,7 @@ impl JournalState {
 
     /// Ends the transition in flight. A refused transition did nothing, so it leaves no trace.
     fn end(&mut self, record: TransitionRecord) {
-        let Some(transition) = self.open.take() else { return };
+        let Some(transition) = self.in_flight.take() else { return };
         if record.step == Step::Refused {
             return;
         }

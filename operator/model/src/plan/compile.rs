@@ -35,7 +35,7 @@ impl Plan {
         for (key, declaration) in declarations {
             let target = plan.compile_one(&key.name, declaration, declarations);
             if let (Ok(_), Ok(Spec::Registry(spec))) = (&target, &declaration.spec) {
-                for purge in purge::proofs(&key.name, &declaration.uid, spec) {
+                for purge in purge::check_specs(&key.name, &declaration.uid, spec) {
                     plan.targets.insert(DeclarationKey::new(key.kind, &purge.name), Ok(Target::purge(purge)));
                 }
             }
@@ -56,7 +56,7 @@ impl Plan {
                 if let Some(outcome) = worst(&registry::check(&spec)) {
                     return Err(outcome);
                 }
-                let table = registry::proof(name, uid, &spec);
+                let table = registry::check_spec(name, uid, &spec);
                 (registry_digest(&table), CheckSpec::Registry(table, registry::next_ids(&spec)))
             }
             Spec::Identity(spec) => {

@@ -36,7 +36,7 @@ pub fn binding_digest(binding: &BindingCheckSpec) -> String {
 }
 
 /// The digest of a binding including its keys and releases, for the projection.
-pub fn whole_binding_digest(binding: &BindingCheckSpec) -> Digest {
+pub fn full_binding_digest(binding: &BindingCheckSpec) -> Digest {
     digest("nodevouch.binding.v1", binding)
 }
 

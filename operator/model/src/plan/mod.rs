@@ -22,8 +22,8 @@ pub use binding::{Signer, signer, subject};
 pub use compile::Plan;
 pub use declaration::{Declaration, Declarations};
 pub use digest::{
-    binding_digest, identity_digest, purge_digest, receipt_digest, registry_digest, release_digest, spec_digest,
-    whole_binding_digest,
+    binding_digest, full_binding_digest, identity_digest, purge_digest, receipt_digest, registry_digest,
+    release_digest, spec_digest,
 };
 pub use identity::identity_check_spec;
 pub use partial::PartialSpec;

@@ -105,18 +105,18 @@ impl<'a> Layout<'a> {
     }
 
     /// Returns the paths to read for the whole registry, each with the number of levels to read below it.
-    pub fn everything(&self) -> Vec<(String, usize)> {
+    pub fn all_paths(&self) -> Vec<(String, usize)> {
         let tops =
             [(CONFIGURATION, CONFIGURATION_DEPTH + 1), (SHARED, 0)].into_iter().chain(DAEMON_OWNED.map(|top| (top, 1)));
         tops.map(|(top, depth)| (format!("{top}/{}", self.prefix), depth)).collect()
     }
 
-    /// Like [`Self::everything`], but only the prefix's own directories and those of `owners`.
-    pub fn own(&self) -> Vec<(String, usize)> {
+    /// Like [`Self::all_paths`], but only the prefix's own directories and those of `owners`.
+    pub fn owner_paths(&self) -> Vec<(String, usize)> {
         let tops = [(CONFIGURATION, CONFIGURATION_DEPTH)].into_iter().chain(DAEMON_OWNED.map(|top| (top, 0)));
         let of_owners =
             tops.flat_map(|(top, depth)| self.owners.iter().map(move |owner| (self.directory(top, owner), depth)));
-        self.everything().into_iter().map(|(path, _)| (path, 0)).chain(of_owners).collect()
+        self.all_paths().into_iter().map(|(path, _)| (path, 0)).chain(of_owners).collect()
     }
 
     /// Objects to each missing directory of a daemon that is `running`. systemd creates them when the unit starts, and
@@ -168,7 +168,7 @@ impl<'a> Layout<'a> {
             return Some(wrong_ownership(format!("{path} is no directory"), "move it away"));
         }
         if top == CONFIGURATION
-            && let Err(message) = only_root_can_change(&path.to_string(), &entry.way)
+            && let Err(message) = only_root_can_change(&path.to_string(), &entry.link_steps)
         {
             return Some(wrong_ownership(message, "or link to another place"));
         }

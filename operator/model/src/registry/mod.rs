@@ -21,5 +21,5 @@ mod tests;
 pub use allocation::allocate;
 pub use edit::{Edit, Purges, deletion};
 pub use ids::next_ids;
-pub use row::{Row, State, Stream, Table, proof, short};
+pub use row::{Row, State, Stream, Table, check_spec, short};
 pub use table::{check, overlap};

@@ -23,7 +23,7 @@ pub struct SiteFacts {
     /// The path and the text of the fragment that systemd-tmpfiles would read.
     pub tmpfiles: Option<(String, String)>,
     /// Why no table can be installed on this host, such as a missing tool.
-    pub lacks: Option<String>,
+    pub unsupported: Option<String>,
 }
 
 /// The state of one registry on one host.
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_table_that_reaches_past_its_prefix_or_out_of_a_line_is_refused() {
-        let table = registry::proof("acme", "uid", &IdentityRegistrySpec::parse(&crate::testing::acme()).unwrap());
+        let table = registry::check_spec("acme", "uid", &IdentityRegistrySpec::parse(&crate::testing::acme()).unwrap());
         let changes: [Change<RegistryCheckSpec>; 6] = [
             |table| table.groups[0].name = "sudo".into(),
             |table| table.groups[0].members.push("nobody".into()),

@@ -7,7 +7,7 @@ use super::{Table, short};
 use crate::unit_file::UnitText;
 
 /// Returns a check spec for each row in `spec.purge` that still reserves its id.
-pub fn proofs(registry: &str, object_uid: &str, spec: &IdentityRegistrySpec) -> Vec<PurgeCheckSpec> {
+pub fn check_specs(registry: &str, object_uid: &str, spec: &IdentityRegistrySpec) -> Vec<PurgeCheckSpec> {
     let rows = spec.purge.iter().filter_map(|name| spec.row(name)).filter(|row| row.reserves_id());
     rows.map(|row| PurgeCheckSpec {
         name: format!("{registry}/{}", row.name),

@@ -128,7 +128,7 @@ impl Table for RegistryCheckSpec {
 }
 
 /// Returns what a node must check for a registry.
-pub fn proof(name: &str, object_uid: &str, spec: &IdentityRegistrySpec) -> RegistryCheckSpec {
+pub fn check_spec(name: &str, object_uid: &str, spec: &IdentityRegistrySpec) -> RegistryCheckSpec {
     let IdentityRegistrySpec { prefix, daemons, groups, citizens, purge, .. } = spec.clone();
     RegistryCheckSpec { name: name.into(), object_uid: object_uid.into(), prefix, daemons, groups, citizens, purge }
 }

@@ -241,7 +241,7 @@ fn each_path_has_its_owner_and_its_widest_mode() {
         path: path.into(),
         file: Ownership { path: path.into(), uid, gid, mode },
         acl: false,
-        way: vec![],
+        link_steps: vec![],
     };
     let is_accepted = |entry: Entry| {
         Layout::of(&acme).check(&[entry]).iter().all(|diagnostic| diagnostic.code != Code::Reason(WrongOwnership))
@@ -275,8 +275,8 @@ fn each_path_has_its_owner_and_its_widest_mode() {
         assert_eq!(is_accepted(entry(path, uid, gid, mode)), expected, "{path} {uid}:{gid} {mode:o}");
     }
     assert!(!is_accepted(Entry { acl: true, ..entry("/etc/acme/tls/key", 0, 510, 0o100640) }));
-    let way = vec![entry("/var/lib/acme/maild", 501, 501, 0o40750).file];
-    assert!(!is_accepted(Entry { way, ..entry("/etc/acme/maild/link", 0, 0, 0o100644) }));
+    let link_steps = vec![entry("/var/lib/acme/maild", 501, 501, 0o40750).file];
+    assert!(!is_accepted(Entry { link_steps, ..entry("/etc/acme/maild/link", 0, 0, 0o100644) }));
 }
 
 #[test]

@@ -5,4 +5,4 @@ mod basics;
 pub mod registry;
 
 pub use basics::{Change, at, binding, clocks, declare, key, merged, wall};
-pub use registry::{acme, hardened, proof};
+pub use registry::{acme, check_spec, hardened};

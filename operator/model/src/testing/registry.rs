@@ -68,7 +68,7 @@ u acme-cache 600 "Cache" /nonexistent /usr/sbin/nologin
 
 /// The check spec of `acme` with these changes. See [`with`].
 pub fn registry(changes: Value) -> RegistryCheckSpec {
-    crate::registry::proof("acme", "uid", &with(changes))
+    crate::registry::check_spec("acme", "uid", &with(changes))
 }
 
 /// A unit of `acme-maild` that follows the registry's rules, and has no sandboxing directives.
@@ -83,7 +83,7 @@ pub fn hardened() -> String {
 }
 
 /// The check spec of an identity, compiled in a plan that also has `acme`.
-pub fn proof(name: &str, spec: Value) -> IdentityCheckSpec {
+pub fn check_spec(name: &str, spec: Value) -> IdentityCheckSpec {
     let plan = Plan::compile(
         &[declare(Kind::IdentityRegistry, "acme", acme()), declare(Kind::DaemonIdentity, name, spec)].into(),
     );

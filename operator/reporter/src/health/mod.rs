@@ -32,7 +32,7 @@ use tokio::{
 };
 
 use self::{endpoints::BoundSocket, intake::HealthIntake, store::Store};
-use crate::source::Verified;
+use crate::source::DeclarationFinding;
 
 /// The name under which the host watches the key files and the socket. No daemon can have this name.
 pub(crate) const WATCH_NAME: &str = "(health)";
@@ -183,7 +183,7 @@ impl Health {
 
     /// Does whatever is due: starts the transports, reads the files, saves records. Returns the findings that may have
     /// changed.
-    pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<Verified> {
+    pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<DeclarationFinding> {
         if let Some(endpoints) = self.unserved.take_if(|_| self.binding_names.is_some() && now() >= self.listen_at) {
             self.serve(endpoints);
         }
@@ -193,7 +193,7 @@ impl Health {
         self.save();
         let findings = self.intake.with(Admissions::take_findings).into_iter();
         findings
-            .map(|BindingFinding { name, digest, finding }| Verified {
+            .map(|BindingFinding { name, digest, finding }| DeclarationFinding {
                 key: DeclarationKey { kind: Kind::TrustBinding, name },
                 digest,
                 finding,

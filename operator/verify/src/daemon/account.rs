@@ -128,7 +128,7 @@ impl AccountCheck<'_> {
             Some(id) if id == actual => Ok(()),
             Some(id) => Err(self.mismatch(prefix, &self.describe(actual), &format!("{name} ({id})"))),
             // The name may be in a source that cannot be asked, but the host knows the actual id by another name.
-            None if !self.accounts.unasked.is_empty() && self.by_id(actual).is_some() => {
+            None if !self.accounts.unqueried_sources.is_empty() && self.by_id(actual).is_some() => {
                 Err(self.mismatch(prefix, &self.describe(actual), name))
             }
             None => Err(self.not_found(name)),
@@ -156,11 +156,11 @@ impl AccountCheck<'_> {
     /// The outcome for a name that the host does not have: Failed if every source was asked, and otherwise Unknown.
     fn not_found(&self, name: &str) -> Outcome {
         let noun = self.noun;
-        if self.accounts.unasked.is_empty() {
+        if self.accounts.unqueried_sources.is_empty() {
             let message = format!("the host has no {noun} {name}; create it, or correct the declaration");
             return Outcome::new(Reason::AccountMissing, message);
         }
-        let sources = self.accounts.unasked.join(", ");
+        let sources = self.accounts.unqueried_sources.join(", ");
         let message = format!(
             "{noun} {name} is not in the host's files, and {sources} cannot be asked; declare its number instead"
         );

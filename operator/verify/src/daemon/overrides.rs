@@ -19,7 +19,7 @@ use nodevouch_model::{
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     /// The overrides that the executor's journal has in force.
-    pub standing: &'a NodeOverrides,
+    pub node_overrides: &'a NodeOverrides,
     pub boot_id: &'a str,
     /// The time just before the daemon was read.
     pub clocks: Clocks,
@@ -60,16 +60,16 @@ impl LastUp {
 /// Returns the mask for the daemon's outcomes. `None` if they stand as they are.
 pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: Context) -> Option<Mask> {
     let Context { boot_id, clocks, .. } = context;
-    let in_force = context.standing;
+    let in_force = context.node_overrides;
     unit.blocked_by.clone_from(&in_force.blocked_by);
-    if let Some(active) = in_force.held(&unit.name, boot_id, clocks) {
+    if let Some(active) = in_force.override_on(&unit.name, boot_id, clocks) {
         let mask = apply_recorded(unit, active, None, clocks);
         // An override that stops a unit does not excuse the unit for not being installed.
         let not_installed = reason == Reason::UnitNotFound && active.terms.desired == DesiredState::Stopped;
         return if not_installed { None } else { Some(mask) };
     }
     if unit.state.is_down()
-        && let Some((through, active)) = in_force.held_through(&unit.name, boot_id, clocks)
+        && let Some((through, active)) = in_force.override_through(&unit.name, boot_id, clocks)
     {
         return Some(apply_recorded(unit, active, Some(through), clocks));
     }
@@ -115,7 +115,7 @@ fn unattributed_exit(
     context: Context,
 ) -> Option<UnattributedExit> {
     let LastUp(last_up) = last_up;
-    let on_record = |at| context.standing.accounts_for(&unit.name, at, context.boot_id, context.clocks);
+    let on_record = |at| context.node_overrides.accounts_for(&unit.name, at, context.boot_id, context.clocks);
     match unit.state {
         UnitState::Failed if !last_up.is_some_and(on_record) => Some(UnattributedExit::Crashed),
         UnitState::Stopped if reason.is_down_or_unhealthy() && last_up.is_some_and(|at| !on_record(at)) => {

@@ -96,7 +96,7 @@ pub(super) fn check_private_file(path: &str, found: &ReceiptFile, owner: u32) ->
 
 /// Fails if anyone but root and `owner` can change a directory or a link on the way to the file.
 pub(super) fn check_directories(path: &str, found: &ReceiptFile, owner: u32) -> Result<(), Outcome> {
-    let parent_index = found.trail.iter().rposition(|step| !is_link(step));
+    let parent_index = found.path_steps.iter().rposition(|step| !is_link(step));
     let untrusted = |(index, step): &(usize, &Ownership)| {
         let is_parent = Some(*index) == parent_index;
         let has_trusted_owner = step.uid == 0 || step.uid == owner;
@@ -108,7 +108,7 @@ pub(super) fn check_directories(path: &str, found: &ReceiptFile, owner: u32) -> 
         let mode_is_harmless = is_link(step) || (step.mode & STICKY != 0 && !is_parent);
         !has_trusted_owner || ((world_writable || group_writable) && !mode_is_harmless)
     };
-    if let Some((_, Ownership { path: step, uid, gid, mode })) = found.trail.iter().enumerate().find(untrusted) {
+    if let Some((_, Ownership { path: step, uid, gid, mode })) = found.path_steps.iter().enumerate().find(untrusted) {
         let what = format!(
             "can be replaced by others than root and the daemon: {} is {uid}:{gid} with mode {:04o}; chown or chmod it",
             step.display(),

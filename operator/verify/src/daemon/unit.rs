@@ -38,8 +38,8 @@ pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
             truncated: reach.truncated,
             ..Default::default()
         },
-        company: reach.company,
-        pulls: reach.pulls,
+        running_dependents: reach.running_dependents,
+        would_start: reach.would_start,
         ..Default::default()
     })
 }

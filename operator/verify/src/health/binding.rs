@@ -10,7 +10,7 @@ use nodevouch_evidence::{
 use nodevouch_model::{
     Clocks, Moment,
     facts::KeyFile,
-    plan::{binding_digest, release_digest, subject, whole_binding_digest},
+    plan::{binding_digest, full_binding_digest, release_digest, subject},
 };
 
 use super::keys::{self, BoundKey, UnusableKey};
@@ -350,7 +350,7 @@ impl Binding {
     pub(super) fn projection(&self, now: Moment) -> Option<Projection> {
         let AdmittedStatement { authentic, admitted_at } = self.current(now)?;
         let statement = &authentic.statement;
-        let binding_digest = whole_binding_digest(&self.spec);
+        let binding_digest = full_binding_digest(&self.spec);
         let admission = format!("{} {} {admitted_at}", binding_digest.to_tagged(), statement.digest().to_tagged());
         let admission = Admission {
             admitted: *admitted_at,

@@ -46,10 +46,10 @@ pub(super) fn from_file(path: &str, file: KeyFile) -> Result<PublicKey, Unusable
             Err(unusable(Reason::KeyFileMissing, message))
         }
         KeyFile::NotRegular => Err(unusable(Reason::KeyFileInvalid, format!("{path} is not a regular file"))),
-        KeyFile::Found { key, labelled, trail } => {
-            only_root_can_change(path, &trail).map_err(|message| unusable(Reason::KeyFileUntrusted, message))?;
+        KeyFile::Found { key, labelled, path_steps } => {
+            only_root_can_change(path, &path_steps).map_err(|message| unusable(Reason::KeyFileUntrusted, message))?;
             // The key is shown in the NodeReport, and half of all 32-byte secrets parse as a public key.
-            if !labelled && !anyone_can_read(&trail) {
+            if !labelled && !anyone_can_read(&path_steps) {
                 let message = format!(
                     "{path} is not PEM or an OpenSSH line, and not everyone may read it, so it may be a secret"
                 );

@@ -73,7 +73,7 @@ struct Lookup<'a> {
 /// Returns an `AccountUnresolved` diagnostic if one of `databases` has a source that cannot be asked. `what` completes
 /// "cannot tell …".
 pub(super) fn unresolved(databases: &[&Accounts], field: String, what: &str) -> Option<Diagnostic> {
-    let source = databases.iter().find_map(|accounts| accounts.unasked.first())?;
+    let source = databases.iter().find_map(|accounts| accounts.unqueried_sources.first())?;
     let message = format!("cannot tell {what}, because nsswitch.conf lists {source}, which cannot be asked from here");
     Some(Diagnostic::new(Reason::AccountUnresolved, field, message, "check it with getent on the host"))
 }

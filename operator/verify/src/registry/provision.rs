@@ -44,7 +44,7 @@ pub fn survey(table: &RegistryCheckSpec, facts: &SiteFacts) -> Site {
     } else if let Some((path, _)) = foreign_file {
         Some(Conflict.because(format!("{path} is not from nodevouch, and would be lost; move it away")))
     } else {
-        facts.lacks.as_ref().map(|what| Unsupported.because(what))
+        facts.unsupported.as_ref().map(|what| Unsupported.because(what))
     };
     Site { table: table.clone(), obstacle, has_sysusers, has_tmpfiles, complete }
 }

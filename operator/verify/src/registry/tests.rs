@@ -88,7 +88,7 @@ fn each_phase_reports_its_own_problems() {
 #[test]
 fn with_a_source_that_cannot_be_asked_what_is_found_counts_and_what_is_absent_does_not() {
     let verdict = |changes, mut host: AccountFacts| {
-        host.users.unasked.push("sss".into());
+        host.users.unqueried_sources.push("sss".into());
         let registry = registry(changes);
         host.fragment = Some(("f".into(), sysusers::render(&registry, 0)));
         worst(&preflight::check(&registry, &host, Phase::Installed)).map(|outcome| outcome.reason)
@@ -104,7 +104,7 @@ fn with_a_source_that_cannot_be_asked_what_is_found_counts_and_what_is_absent_do
 
 #[test]
 fn a_purge_passes_only_on_a_recent_scan_that_began_after_the_account_was_gone() {
-    let spec = purge::proofs("acme", "uid", &with(json!({"purge": ["acme-rest"]}))).remove(0);
+    let spec = purge::check_specs("acme", "uid", &with(json!({"purge": ["acme-rest"]}))).remove(0);
     let mut purge = Purge::default();
     let clean = installed();
     let judge = |purge: &mut Purge, host: &AccountFacts, now| purge.judge(&spec, Ok(host), at(now)).reason;
@@ -115,7 +115,7 @@ fn a_purge_passes_only_on_a_recent_scan_that_began_after_the_account_was_gone() 
         host
     };
     assert_eq!(
-        (judge(&mut purge, &changed(|host| host.users.unasked.push("sss".into())), 1.0), purge.due()),
+        (judge(&mut purge, &changed(|host| host.users.unqueried_sources.push("sss".into())), 1.0), purge.due()),
         (AccountUnresolved, None)
     );
     assert_eq!(

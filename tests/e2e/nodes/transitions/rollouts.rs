@@ -100,7 +100,10 @@ fn restart_kubelet(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     })
 }
 
-fn a_dead_kubelet_is_started_through_the_api_once_its_node_is_not_ready(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn a_dead_kubelet_is_started_through_the_api_once_its_node_is_not_ready(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(cluster)?;
     let key = identity_key("kubelet");

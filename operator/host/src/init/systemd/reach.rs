@@ -72,10 +72,10 @@ pub(super) async fn follow_edges(
     Ok(Reach {
         conflicts: graph.only_running(stopped_by_conflict),
         reloads: graph.only_running(reloaded),
-        pulls: started.keys().filter(is_unavoidable).cloned().collect(),
+        would_start: started.keys().filter(is_unavoidable).cloned().collect(),
         provides: BTreeSet::new(),
         truncated: graph.truncated,
-        company: graph.invocations.into_iter().filter(|(name, _)| dependents.contains(name)).collect(),
+        running_dependents: graph.invocations.into_iter().filter(|(name, _)| dependents.contains(name)).collect(),
         dependents,
     })
 }

@@ -82,7 +82,7 @@ pub(in crate::daemon) fn unit_text(facts: &ConformanceFacts) -> UnitText {
 /// Fails if anyone but root can change the unit's files, or if the files lack a directive.
 pub(in crate::daemon) fn check_profile_files(facts: &ConformanceFacts, judgement: &Judgement) -> Result<(), Outcome> {
     for file in facts.files.iter().map(|(file, _)| file).chain(&facts.directories) {
-        only_root_can_change(&file.path, &file.trail)
+        only_root_can_change(&file.path, &file.path_steps)
             .map_err(|message| Outcome::new(Reason::UnitFileUntrusted, message))?;
     }
     // The other diagnostics are only for the lint.

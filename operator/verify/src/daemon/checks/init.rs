@@ -58,7 +58,7 @@ pub(super) fn unit_file_ownership(input: &mut ProcessInput) -> Result<(), Outcom
     let untrusted = |message| Outcome::new(Reason::UnitFileUntrusted, message);
     for file in &input.facts.unit_files {
         let path = &file.path;
-        only_root_can_change(path, &file.trail).map_err(untrusted)?;
+        only_root_can_change(path, &file.path_steps).map_err(untrusted)?;
         if file.removed {
             return Err(untrusted(format!("{path} was removed after systemd loaded it; run systemctl daemon-reload")));
         }

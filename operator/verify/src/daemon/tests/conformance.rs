@@ -1,6 +1,6 @@
 //! Tests of the conformance checks.
 
-use nodevouch_model::testing::{hardened, proof};
+use nodevouch_model::testing::{check_spec, hardened};
 
 use super::*;
 
@@ -8,8 +8,8 @@ type Change = fn(&mut DaemonFacts, &mut ConformanceFacts);
 
 /// Returns the reason of a hardened, running maild, after `change`.
 fn conformance_reason(history: &mut History, change: Change) -> Reason {
-    let spec = proof("maild", json!({"unit": "maild", "user": "mail", "conformance": "Hardened"}));
-    let file = UnitFile { path: "/etc/maild.service".into(), removed: false, changed: at(50.0), trail: vec![] };
+    let spec = check_spec("maild", json!({"unit": "maild", "user": "mail", "conformance": "Hardened"}));
+    let file = UnitFile { path: "/etc/maild.service".into(), removed: false, changed: at(50.0), path_steps: vec![] };
     let mut daemon = running();
     let mut facts = ConformanceFacts { files: vec![(file, hardened())], loaded: true, ..Default::default() };
     daemon.processes[0].confinement =

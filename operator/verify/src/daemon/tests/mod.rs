@@ -164,11 +164,11 @@ fn every_id_of_every_root_process_must_match() {
 #[test]
 fn an_account_that_is_in_no_file_is_missing_only_when_every_source_was_asked() {
     let ldap = |facts: &mut DaemonFacts| {
-        facts.users = Accounts { entries: vec![], unasked: vec!["sss".into()], ..Default::default() }
+        facts.users = Accounts { entries: vec![], unqueried_sources: vec!["sss".into()], ..Default::default() }
     };
     assert_eq!(reason(|f| f.users.entries.clear()), AccountMissing);
     assert_eq!(reason(ldap), AccountUnresolved);
-    assert_eq!(reason_as(json!({"user": "typo"}), |f| f.users.unasked.push("sss".into())), WrongUser);
+    assert_eq!(reason_as(json!({"user": "typo"}), |f| f.users.unqueried_sources.push("sss".into())), WrongUser);
     let resolved_by_systemd = reason(|facts| {
         ldap(facts);
         unit(facts).user.id = Some(500);

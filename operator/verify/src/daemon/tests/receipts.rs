@@ -14,11 +14,16 @@ fn receipt_reason(change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> R
 fn receipt_reason_with(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
     let file = FileId { device: 1, inode: 1 };
     let step = |path: &str, mode| Ownership { path: path.into(), uid: 0, gid: 0, mode };
-    let trail = vec![step("/units", 0o040755), step("/units/maild.service", 0o100644)];
+    let path_steps = vec![step("/units", 0o040755), step("/units/maild.service", 0o100644)];
     let mut facts = ReceiptFacts {
         running: nodevouch_model::facts::Running { path: "/usr/bin/maild".into(), file, unlinked: false, born: None },
         declared: Some(OnDisk { path: "/usr/bin/maild".into(), file: Some(file), changed: at(1.0) }),
-        unit_files: vec![UnitFile { path: "/units/maild.service".into(), removed: false, changed: at(1.0), trail }],
+        unit_files: vec![UnitFile {
+            path: "/units/maild.service".into(),
+            removed: false,
+            changed: at(1.0),
+            path_steps,
+        }],
         running_digest: None,
         on_disk_digest: None,
         stale_processes: 0,
@@ -103,7 +108,7 @@ fn a_unit_file_that_anyone_but_root_can_change_is_untrusted() {
         (0, 0, 0, 0o040777, UnitFileUntrusted),
     ] {
         let found =
-            receipt_reason(|_, f| f.unit_files[0].trail[step] = Ownership { path: "/x".into(), uid, gid, mode });
+            receipt_reason(|_, f| f.unit_files[0].path_steps[step] = Ownership { path: "/x".into(), uid, gid, mode });
         assert_eq!(found, expected, "{uid}:{gid} {mode:o}");
     }
     assert_eq!(receipt_reason(|_, f| f.unit_files[0].removed = true), UnitFileUntrusted);

@@ -156,13 +156,13 @@ fn a_nodes_own_key_counts_only_from_a_valid_file_that_only_root_can_change() {
         Ok(KeyFile::Found {
             key: key.map(Box::new),
             labelled: true,
-            trail: vec![Ownership { path: "/etc".into(), uid, gid: 0, mode }],
+            path_steps: vec![Ownership { path: "/etc".into(), uid, gid: 0, mode }],
         })
     };
     let own = |number| found(Ok(key(number).public()), 0, 0o40755);
     let bare = |modes: [u32; 2]| {
-        let trail = modes.map(|mode| Ownership { path: "/etc".into(), uid: 0, gid: 0, mode }).into();
-        Ok(KeyFile::Found { key: Ok(key(1).public().into()), labelled: false, trail })
+        let path_steps = modes.map(|mode| Ownership { path: "/etc".into(), uid: 0, gid: 0, mode }).into();
+        Ok(KeyFile::Found { key: Ok(key(1).public().into()), labelled: false, path_steps })
     };
     for (file, reason, admission) in [
         (bare([0o40755, 0o100644]), AwaitingHealth, Ok(())),
