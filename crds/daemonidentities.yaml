@@ -66,27 +66,28 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A DaemonIdentity declares that a host daemon runs as one account on the selected nodes.
+        description: A DaemonIdentity declares that a host daemon must be running on the selected nodes, as a given account. Its status shows on which nodes that is verified.
         properties:
           spec:
-            description: Who the daemon is, and on which nodes it must run.
+            description: The daemon's unit, the account that it must run as, and the nodes that it must run on.
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               conformance:
-                description: What the unit must conform to. None, the default, leaves it unchecked. Registered is the registry's rules for units and directories. Hardened adds systemd's sandbox, and may be asked of an adopted daemon too.
+                description: The rules that the daemon's systemd unit must follow. None checks nothing. Registered checks the registry's rules for units and directories, and requires registry. Hardened adds systemd's sandboxing directives, and can also be used without a registry. Defaults to None.
                 enum:
                 - None
                 - Registered
                 - Hardened
                 type: string
               deviations:
-                description: The directives that the unit need not conform to, each with its reason.
+                description: 'Exemptions from the conformance level: the directives that the unit does not have to meet, each with a reason. Requires a conformance other than None.'
                 items:
+                  description: An exemption from one directive of the conformance level.
                   properties:
                     directive:
-                      description: The directive that the unit need not conform to.
+                      description: The systemd directive that the unit is exempt from.
                       enum:
                       - ProtectSystem
                       - ProtectHome
@@ -111,7 +112,7 @@ spec:
                       - UMask
                       type: string
                     reason:
-                      description: Why the daemon cannot have it.
+                      description: One line of free text that says why the daemon needs the exemption.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
@@ -127,8 +128,9 @@ spec:
                 - directive
                 x-kubernetes-list-type: map
               disruption:
-                description: What its users notice when it is disturbed. Anything but Brief makes every transition ask first.
+                description: What users notice when the daemon is stopped, restarted or reloaded. With any value other than Brief, transitions that disturb the running daemon always need approval. Does not affect verdicts.
                 items:
+                  description: What users notice when a daemon is stopped, restarted or reloaded.
                   enum:
                   - Brief
                   - SessionLoss
@@ -139,7 +141,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               gate:
-                description: What the daemon's verdict does to its Nodes. None, the default, does nothing. Audit sets the condition DaemonsVerified. Startup also taints a Node until the daemon is first verified in each boot, and Continuous whenever it is not verified.
+                description: How the daemon's verdict affects its Nodes. None has no effect. Audit sets the Node condition DaemonsVerified. Startup also taints the Node, to keep new pods off it, until the daemon is first verified in each boot. Continuous sets the condition and taints the Node whenever the daemon is not verified. Defaults to None.
                 enum:
                 - None
                 - Audit
@@ -147,49 +149,50 @@ spec:
                 - Continuous
                 type: string
               gid:
-                description: The primary group id that the daemon must run as. Any, if omitted.
+                description: The numeric id of the primary group that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 format: int64
                 maximum: 4294967294
                 minimum: 0
                 type: integer
               group:
-                description: The primary group that the daemon must run as, by its name on the host. Any, if omitted.
+                description: The name of the primary group on the host that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - message: must be a user or group name (a number goes in uid or gid)
                   rule: self.matches(r'^[0-9]*[A-Za-z_][A-Za-z0-9_.@$-]*$')
               inferStops:
-                description: 'With repair: whether a clean stop that no one is on record for may have been meant. If false, it is a fault. True, if omitted.'
+                description: Whether a clean stop made outside nodevouch, such as systemctl stop, might be intentional. If true, the TransitionPolicy's unattributedStops decides whether the daemon is repaired. If false, the stop is treated as a crash. Applies only if repair is true. Defaults to true.
                 type: boolean
               init:
-                description: 'Auto (the default) asks the host''s init system about the unit. None is for a process that no init system manages: give pidFile in place of unit.'
+                description: 'How to find the daemon''s process. Auto asks the host''s init system about the unit. None is for a process that no init system manages: omit unit, and set pidFile or declare a StartupReceipt with a path. Defaults to Auto.'
                 enum:
                 - Auto
                 - None
                 type: string
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
-                description: The nodes on which the daemon must run. Every Linux node, if omitted.
+                description: A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set, to the registry's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -197,7 +200,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -223,7 +226,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -231,31 +234,31 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               pidFile:
-                description: With init None, the file on the host whose first line is the daemon's process id. If omitted, the process is the one named by the file of the daemon's StartupReceipt.
+                description: The absolute path of a file on the host whose first line is the daemon's process id. Allowed only if init is None. If omitted, the process id is read from the receipt file of the daemon's StartupReceipt.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
                 - message: must be the absolute path of a file, with no control characters
                   rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
               recovery:
-                description: NonReversible makes every transition ask first. What the action itself implies, if omitted.
+                description: Whether an action on the daemon is safe to repeat (Idempotent), can be undone (Revertible) or cannot be undone (NonReversible). With NonReversible, transitions that act on the daemon's unit always need approval. If omitted, it follows from the action.
                 enum:
                 - Idempotent
                 - Revertible
                 - NonReversible
                 type: string
               registry:
-                description: The IdentityRegistry whose row of this object's name gives the account. The unit then has that name too, unless one is given, and the nodes are those of the registry unless nodeSelector narrows them.
+                description: The name of an IdentityRegistry that supplies the daemon's account, from the row that has the same name as this DaemonIdentity. If set, user, uid, group and gid must be omitted, unit defaults to this object's name, and the daemon is expected only on the registry's nodes.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               repair:
-                description: Whether the operator proposes a restart when the daemon is down, says that it has failed, or falls silent. False, if omitted.
+                description: If true, the operator proposes a restart when the daemon is down, or when its signed health says failed or stops arriving. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
                 type: boolean
               replaces:
-                description: The distribution's own units for the same job, which must be masked and stopped.
+                description: Units that this daemon replaces, such as the distribution's own unit for the same job, up to 8. Each must be masked and stopped.
                 items:
                   maxLength: 247
                   type: string
@@ -265,8 +268,9 @@ spec:
                 maxItems: 8
                 type: array
               sensitivity:
-                description: What is at stake when the daemon is disturbed. It decides which transitions need approval, and changes no verdict. External, if omitted.
+                description: What is at stake if the daemon is stopped, restarted or changed. Routine adds no restriction. Security, UserData and External make more transitions need approval, and Core makes the operator reject them all. Does not affect verdicts. Defaults to External.
                 items:
+                  description: What is at stake if a daemon is stopped, restarted or changed.
                   enum:
                   - Routine
                   - Security
@@ -278,20 +282,20 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               uid:
-                description: The user id that the daemon must run as.
+                description: The numeric user id that the daemon must run as. Set user, uid or both, unless registry is set.
                 format: int64
                 maximum: 4294967294
                 minimum: 0
                 type: integer
               unit:
-                description: The daemon's systemd unit or OpenRC service. An alias is fine, and ".service" may be left out.
+                description: The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be omitted. Required unless registry is set or init is None.
                 maxLength: 247
                 type: string
                 x-kubernetes-validations:
                 - message: must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern
                   rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
               user:
-                description: The account that the daemon must run as, by its name on the host. Give this, uid or both.
+                description: The name of the user on the host that the daemon must run as. Set user, uid or both, unless registry is set.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -328,37 +332,38 @@ spec:
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -378,11 +383,12 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deviations:
-                description: The deviations that the nodes apply, from the spec and from the unit's comments.
+                description: The conformance exemptions in effect on the nodes, from the spec and from comments in the unit file.
                 items:
+                  description: A deviation or a finding, and the number of nodes that report it.
                   properties:
                     directive:
-                      description: The directive's name.
+                      description: The name of the systemd directive.
                       enum:
                       - ProtectSystem
                       - ProtectHome
@@ -407,12 +413,12 @@ spec:
                       - UMask
                       type: string
                     nodes:
-                      description: How many nodes say so.
+                      description: The number of nodes that report this entry.
                       format: int64
                       minimum: 0
                       type: integer
                     reason:
-                      description: Of a deviation, why the daemon cannot have it.
+                      description: For a deviation, why the daemon needs the exemption. Absent for a finding.
                       maxLength: 256
                       type: string
                   required:
@@ -422,11 +428,12 @@ spec:
                 maxItems: 21
                 type: array
               findings:
-                description: The directives that do not conform on some node, and have no deviation.
+                description: The directives that do not meet the conformance level on at least one node and have no exemption.
                 items:
+                  description: A deviation or a finding, and the number of nodes that report it.
                   properties:
                     directive:
-                      description: The directive's name.
+                      description: The name of the systemd directive.
                       enum:
                       - ProtectSystem
                       - ProtectHome
@@ -451,12 +458,12 @@ spec:
                       - UMask
                       type: string
                     nodes:
-                      description: How many nodes say so.
+                      description: The number of nodes that report this entry.
                       format: int64
                       minimum: 0
                       type: integer
                     reason:
-                      description: Of a deviation, why the daemon cannot have it.
+                      description: For a deviation, why the daemon needs the exemption. Absent for a finding.
                       maxLength: 256
                       type: string
                   required:
@@ -466,30 +473,30 @@ spec:
                 maxItems: 21
                 type: array
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -502,23 +509,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -537,11 +545,12 @@ spec:
                 maxItems: 20
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -556,7 +565,7 @@ spec:
                 maxItems: 256
                 type: array
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
             type: object

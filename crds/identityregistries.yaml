@@ -56,31 +56,31 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: An IdentityRegistry is an append-only table of service accounts, whose numbers are the same on every node.
+        description: An IdentityRegistry is an append-only table of service accounts. It gives each daemon the same user and group id on every node, and each selected node is checked against it.
         properties:
           spec:
-            description: The table of accounts. Rows are added, and marked when they are retired.
+            description: 'The table of accounts. The table is append-only: to retire an account, mark its row instead of removing it.'
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               broker:
-                description: The unit that the other registered daemons must start after. None, if omitted.
+                description: A unit that the registry's other daemons must be ordered after. If omitted, no ordering is required.
                 maxLength: 247
                 type: string
                 x-kubernetes-validations:
                 - message: must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern
                   rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
               citizenRange:
-                description: The numbers of citizens. 600 to 699, if omitted.
+                description: The range of ids for citizens. Defaults to 600 through 699.
                 properties:
                   first:
-                    description: The lowest number.
+                    description: The lowest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
                   last:
-                    description: The highest number.
+                    description: The highest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
@@ -89,37 +89,38 @@ spec:
                 - last
                 type: object
               citizens:
-                description: Small scripted services, whose numbers may be used again. Each is a user and a group.
+                description: The citizen accounts. A citizen is a small scripted service whose id, unlike a daemon's, can be reused after it is retired. Each row defines a user and a group with the same name and id.
                 items:
+                  description: 'The account of one citizen: a small scripted service whose id can be reused after it is retired.'
                   properties:
                     description:
-                      description: What it is, in one line with no colon.
+                      description: A one-line description of the citizen. Must not contain a colon.
                       maxLength: 256
                       type: string
                     id:
-                      description: Its user id, which is also its group id.
+                      description: The citizen's user id, which is also its group id.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The name of its user and of its group.
+                      description: The name of the citizen's user and group. Must start with the prefix and a hyphen.
                       maxLength: 64
                       type: string
                     reclaimed:
-                      description: Set to free its number, once the quarantine is over and its purge is verified.
+                      description: Frees the citizen's id for reuse. Can be set only after the quarantine has ended and the row's purge is verified.
                       properties:
                         date:
-                          description: The day on which its number was freed.
+                          description: The date on which the id was freed, as YYYY-MM-DD in UTC.
                           maxLength: 20
                           pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                           type: string
                         quarantineDays:
-                          description: The quarantine that held on that day. It is needed only once spec.quarantineDays is raised past it.
+                          description: The value that spec.quarantineDays had when the id was freed. Needed only if you later raise spec.quarantineDays beyond the time that this row spent in quarantine.
                           format: int64
                           minimum: 0
                           type: integer
                         verifier:
-                          description: The token that status.purge showed for it.
+                          description: The token that status.purge showed for this row when its purge was verified.
                           maxLength: 64
                           type: string
                       required:
@@ -127,15 +128,15 @@ spec:
                       - verifier
                       type: object
                     retired:
-                      description: The day on which it was retired, and its quarantine began.
+                      description: The date on which the citizen was retired, as YYYY-MM-DD in UTC. Its quarantine starts on this date.
                       maxLength: 20
                       pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                       type: string
                     secrets:
-                      description: Its configuration holds secrets, so only root and the citizen may enter that directory.
+                      description: Set to true if the citizen's configuration contains secrets. Its configuration directory must then be accessible only to root and the citizen. Defaults to false.
                       type: boolean
                     serviceName:
-                      description: What other services call it. The name without the prefix, if omitted.
+                      description: The name by which other services know the citizen. Defaults to name without the prefix.
                       maxLength: 64
                       type: string
                   required:
@@ -146,15 +147,15 @@ spec:
                 maxItems: 1024
                 type: array
               daemonRange:
-                description: The numbers that daemons and groups share. 500 to 599, if omitted.
+                description: The range of ids for daemons and shared groups. Defaults to 500 through 599.
                 properties:
                   first:
-                    description: The lowest number.
+                    description: The lowest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
                   last:
-                    description: The highest number.
+                    description: The highest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
@@ -163,46 +164,47 @@ spec:
                 - last
                 type: object
               daemons:
-                description: The daemons, in the order of their numbers. Each is a user and a group.
+                description: The daemon accounts, in order of id. Each row defines a user and a group with the same name and id.
                 items:
+                  description: The account of one daemon.
                   properties:
                     description:
-                      description: What it is, in one line with no colon.
+                      description: A one-line description of the daemon. Must not contain a colon.
                       maxLength: 256
                       type: string
                     id:
-                      description: Its user id, which is also its group id.
+                      description: The daemon's user id, which is also its group id.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The name of its user and of its group.
+                      description: The name of the daemon's user and group. Must start with the prefix and a hyphen.
                       maxLength: 64
                       type: string
                     secrets:
-                      description: Its configuration holds secrets, so only root and the daemon may enter that directory.
+                      description: Set to true if the daemon's configuration contains secrets. Its configuration directory must then be accessible only to root and the daemon. Defaults to false.
                       type: boolean
                     serviceName:
-                      description: What other services call it. The name without the prefix, if omitted.
+                      description: The name by which other services know the daemon. Defaults to name without the prefix.
                       maxLength: 64
                       type: string
                     session:
-                      description: It runs in people's desktop sessions, so the row only reserves its number.
+                      description: Set to true if the daemon runs in users' desktop sessions. The row then only reserves its id, and has no directories. Defaults to false.
                       type: boolean
                     tombstoned:
-                      description: Set when it is retired. Its number is never given out again.
+                      description: Marks the daemon as retired. Its id is never reused.
                       properties:
                         date:
-                          description: The day on which it was retired.
+                          description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                           maxLength: 20
                           pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                           type: string
                         reason:
-                          description: Why it was retired, in one line.
+                          description: One line of free text that says why the row was retired.
                           maxLength: 256
                           type: string
                         successor:
-                          description: The number or the name of the row that took its place. Without it, its name cannot return.
+                          description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                           x-kubernetes-int-or-string: true
                       required:
                       - date
@@ -216,48 +218,49 @@ spec:
                 maxItems: 1024
                 type: array
               firstGroupId:
-                description: The lowest number that a group may have. Ten past the first of daemonRange, if omitted.
+                description: The lowest id that a shared group can have. Defaults to daemonRange.first plus 10.
                 format: int64
                 minimum: 0
                 type: integer
               groups:
-                description: The groups that several daemons share, in the order of their numbers.
+                description: The groups that several daemons share, in order of id.
                 items:
+                  description: A group that several daemons share.
                   properties:
                     description:
-                      description: What it is for, in one line with no colon.
+                      description: A one-line description of the group. Must not contain a colon.
                       maxLength: 256
                       type: string
                     id:
-                      description: Its group id.
+                      description: The numeric id of the group.
                       format: int64
                       minimum: 0
                       type: integer
                     members:
-                      description: The live daemons and citizens that are in it.
+                      description: The names of the daemons and citizens that belong to the group. They must not be retired.
                       items:
                         maxLength: 64
                         type: string
                       maxItems: 256
                       type: array
                     name:
-                      description: The group's name.
+                      description: The name of the group. Must start with the prefix and a hyphen.
                       maxLength: 64
                       type: string
                     tombstoned:
-                      description: Set when it is retired. Its number is never given out again.
+                      description: Marks the group as retired. Its id is never reused.
                       properties:
                         date:
-                          description: The day on which it was retired.
+                          description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                           maxLength: 20
                           pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                           type: string
                         reason:
-                          description: Why it was retired, in one line.
+                          description: One line of free text that says why the row was retired.
                           maxLength: 256
                           type: string
                         successor:
-                          description: The number or the name of the row that took its place. Without it, its name cannot return.
+                          description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                           x-kubernetes-int-or-string: true
                       required:
                       - date
@@ -271,27 +274,28 @@ spec:
                 maxItems: 1024
                 type: array
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted. A purge tolerates none.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Does not apply to purges, which every node must verify. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
-                description: The nodes that must have the accounts. Every Linux node, if omitted.
+                description: A label selector for the nodes that must have the accounts. Defaults to all Linux nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -299,7 +303,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -325,7 +329,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -333,27 +337,27 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               prefix:
-                description: Every name begins with this and a hyphen, and the daemons' directories are below directories of this name.
+                description: The prefix of the registry's names, such as acme. Every account name must start with the prefix and a hyphen. The daemons' directories are under directories named after it, such as /var/lib/acme.
                 maxLength: 28
                 type: string
                 x-kubernetes-validations:
                 - message: must be lower-case letters, digits and hyphens, such as acme
                   rule: self.matches(r'^[a-z]([a-z0-9-]*[a-z0-9])?$')
               purge:
-                description: The rows of which every Linux node must prove that nothing is left. The result is in status.purge.
+                description: The names of rows to verify as purged, up to 16. Every Linux node, selected or not, checks that the row has no account, process, unit or file left, and status.purge shows the result. Nothing is deleted for you.
                 items:
                   maxLength: 64
                   type: string
                 maxItems: 16
                 type: array
               quarantineDays:
-                description: How long a retired citizen's number must rest before it is reclaimed. 30, if omitted.
+                description: The number of days that a retired citizen's id must stay unused before it can be reclaimed. Defaults to 30.
                 format: int64
                 maximum: 3650
                 minimum: 0
                 type: integer
               sessionExclusions:
-                description: Names that must never be registered, with or without the prefix.
+                description: Names that no row can have, with or without the prefix.
                 items:
                   maxLength: 64
                   type: string
@@ -364,37 +368,38 @@ spec:
             type: object
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -414,49 +419,49 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               next:
-                description: The numbers that the next rows must take. One is absent when its range is full.
+                description: The ids to use for the next daemon, group and citizen. An entry is absent if its range is full.
                 properties:
                   citizen:
-                    description: For the next citizen.
+                    description: The id to use for the next citizen.
                     format: int64
                     minimum: 0
                     type: integer
                   daemon:
-                    description: For the next daemon.
+                    description: The id to use for the next daemon.
                     format: int64
                     minimum: 0
                     type: integer
                   group:
-                    description: For the next group.
+                    description: The id to use for the next shared group.
                     format: int64
                     minimum: 0
                     type: integer
                 type: object
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -469,23 +474,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -504,27 +510,28 @@ spec:
                 maxItems: 20
                 type: array
               purge:
-                description: What every Linux node says of each row in spec.purge.
+                description: The result of the purge check for each row in spec.purge, across all Linux nodes.
                 items:
+                  description: The result of the purge check for one row.
                   properties:
                     message:
-                      description: What is left and where, or which node has not answered.
+                      description: A human-readable message that says what is left and where, or which node has not reported.
                       maxLength: 512
                       type: string
                     name:
-                      description: The row's name.
+                      description: The name of the row.
                       maxLength: 64
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     token:
-                      description: While it is Verified, what to record as reclaimed.verifier.
+                      description: The value to copy into the row's reclaimed.verifier. Present only while the verdict is Verified.
                       maxLength: 64
                       type: string
                     verdict:
-                      description: Verified only while every Linux node proves it.
+                      description: Verified, Failed or Unknown. Verified only while every Linux node reports that nothing of the row is left.
                       enum:
                       - Failed
                       - Unknown
@@ -539,11 +546,12 @@ spec:
                 maxItems: 16
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -558,7 +566,7 @@ spec:
                 maxItems: 256
                 type: array
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
             type: object

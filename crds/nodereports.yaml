@@ -33,14 +33,14 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A NodeReport holds what one node must prove, and its reporter's evidence. That evidence counts only while the node's Lease is renewed, so gate on a declaration's status and not on this.
+        description: A NodeReport holds what one node must check, and the evidence that its reporter found. The evidence is valid only while the reporter keeps renewing its Lease, so base automation on a declaration's status and not on this object.
         properties:
           spec:
-            description: What the node must prove. The operator compiles it from the declarations that select the node.
+            description: What the node's reporter must check. The operator writes it from the declarations that select the node.
             properties:
               acceptedStops:
                 default: []
-                description: The identities for which a clean stop that no one is on record for counts as an override.
+                description: The names of the DaemonIdentities for which a clean stop made outside nodevouch is treated as an override.
                 items:
                   maxLength: 253
                   type: string
@@ -50,20 +50,22 @@ spec:
                 default: []
                 description: The DaemonIdentities that select this node.
                 items:
+                  description: What a node must check for one DaemonIdentity.
                   properties:
                     conformance:
-                      description: What its unit must conform to. Absent for None.
+                      description: The conformance level that the unit must meet. Absent for None.
                       enum:
                       - None
                       - Registered
                       - Hardened
                       type: string
                     deviations:
-                      description: The directives that it need not conform to.
+                      description: The directives that the unit is exempt from.
                       items:
+                        description: An exemption from one directive of the conformance level.
                         properties:
                           directive:
-                            description: The directive that the unit need not conform to.
+                            description: The systemd directive that the unit is exempt from.
                             enum:
                             - ProtectSystem
                             - ProtectHome
@@ -88,7 +90,7 @@ spec:
                             - UMask
                             type: string
                           reason:
-                            description: Why the daemon cannot have it.
+                            description: One line of free text that says why the daemon needs the exemption.
                             maxLength: 256
                             type: string
                         required:
@@ -98,53 +100,53 @@ spec:
                       maxItems: 21
                       type: array
                     gid:
-                      description: The group id that it must run as.
+                      description: The primary group id that the daemon must run as.
                       format: int64
                       minimum: 0
                       type: integer
                     group:
-                      description: The group that it must run as.
+                      description: The name of the primary group that the daemon must run as.
                       maxLength: 64
                       type: string
                     name:
-                      description: The DaemonIdentity's name.
+                      description: The name of the DaemonIdentity.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     pidFile:
-                      description: In place of a unit, the file that names the process.
+                      description: The PID file that identifies the daemon's process, if the daemon has no unit.
                       maxLength: 1024
                       type: string
                     receipt:
-                      description: In place of either, the startup receipt that names the process.
+                      description: The receipt file that identifies the daemon's process, if the daemon has neither a unit nor a PID file.
                       maxLength: 1024
                       type: string
                     receiptDaemonId:
-                      description: The name that that receipt must have in it, if it is not this one's.
+                      description: The daemon name that the receipt file must contain, if it differs from name.
                       maxLength: 256
                       type: string
                     registration:
-                      description: What its registry says of it.
+                      description: What the daemon's IdentityRegistry requires of it. Absent if the daemon has no registry.
                       properties:
                         broker:
-                          description: The unit that it must start after.
+                          description: The unit that the daemon must be ordered after.
                           maxLength: 247
                           type: string
                         prefix:
-                          description: The prefix of the registry's names.
+                          description: The registry's name prefix.
                           maxLength: 28
                           type: string
                         secrets:
-                          description: Its configuration directory must be closed to others.
+                          description: True if the daemon's configuration directory must be closed to other users.
                           type: boolean
                         session:
-                          description: Its unit is a user unit, and no process is looked at.
+                          description: True if the daemon runs as a systemd user unit. Only the unit file is checked, and no process.
                           type: boolean
                         sharedGroups:
-                          description: The numbers of the shared groups that it is in.
+                          description: The ids of the registry's shared groups that the daemon belongs to.
                           items:
                             format: int64
                             minimum: 0
@@ -155,14 +157,14 @@ spec:
                       - prefix
                       type: object
                     replaces:
-                      description: The units that must be masked.
+                      description: The units that must be masked and stopped.
                       items:
                         maxLength: 247
                         type: string
                       maxItems: 8
                       type: array
                     uid:
-                      description: The user id that it must run as.
+                      description: The user id that the daemon must run as.
                       format: int64
                       minimum: 0
                       type: integer
@@ -171,7 +173,7 @@ spec:
                       maxLength: 247
                       type: string
                     user:
-                      description: The user that it must run as.
+                      description: The name of the user that the daemon must run as.
                       maxLength: 64
                       type: string
                   required:
@@ -184,39 +186,41 @@ spec:
                 default: []
                 description: The IdentityRegistries that select this node.
                 items:
+                  description: What a node must check for one IdentityRegistry.
                   properties:
                     citizens:
-                      description: Its rows of citizens.
+                      description: The registry's citizen accounts, which are for small scripted services.
                       items:
+                        description: 'The account of one citizen: a small scripted service whose id can be reused after it is retired.'
                         properties:
                           description:
-                            description: What it is, in one line with no colon.
+                            description: A one-line description of the citizen. Must not contain a colon.
                             maxLength: 256
                             type: string
                           id:
-                            description: Its user id, which is also its group id.
+                            description: The citizen's user id, which is also its group id.
                             format: int64
                             minimum: 0
                             type: integer
                           name:
-                            description: The name of its user and of its group.
+                            description: The name of the citizen's user and group. Must start with the prefix and a hyphen.
                             maxLength: 64
                             type: string
                           reclaimed:
-                            description: Set to free its number, once the quarantine is over and its purge is verified.
+                            description: Frees the citizen's id for reuse. Can be set only after the quarantine has ended and the row's purge is verified.
                             properties:
                               date:
-                                description: The day on which its number was freed.
+                                description: The date on which the id was freed, as YYYY-MM-DD in UTC.
                                 maxLength: 20
                                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                                 type: string
                               quarantineDays:
-                                description: The quarantine that held on that day. It is needed only once spec.quarantineDays is raised past it.
+                                description: The value that spec.quarantineDays had when the id was freed. Needed only if you later raise spec.quarantineDays beyond the time that this row spent in quarantine.
                                 format: int64
                                 minimum: 0
                                 type: integer
                               verifier:
-                                description: The token that status.purge showed for it.
+                                description: The token that status.purge showed for this row when its purge was verified.
                                 maxLength: 64
                                 type: string
                             required:
@@ -224,15 +228,15 @@ spec:
                             - verifier
                             type: object
                           retired:
-                            description: The day on which it was retired, and its quarantine began.
+                            description: The date on which the citizen was retired, as YYYY-MM-DD in UTC. Its quarantine starts on this date.
                             maxLength: 20
                             pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                             type: string
                           secrets:
-                            description: Its configuration holds secrets, so only root and the citizen may enter that directory.
+                            description: Set to true if the citizen's configuration contains secrets. Its configuration directory must then be accessible only to root and the citizen. Defaults to false.
                             type: boolean
                           serviceName:
-                            description: What other services call it. The name without the prefix, if omitted.
+                            description: The name by which other services know the citizen. Defaults to name without the prefix.
                             maxLength: 64
                             type: string
                         required:
@@ -243,46 +247,47 @@ spec:
                       maxItems: 1024
                       type: array
                     daemons:
-                      description: Its rows of daemons.
+                      description: The registry's daemon accounts.
                       items:
+                        description: The account of one daemon.
                         properties:
                           description:
-                            description: What it is, in one line with no colon.
+                            description: A one-line description of the daemon. Must not contain a colon.
                             maxLength: 256
                             type: string
                           id:
-                            description: Its user id, which is also its group id.
+                            description: The daemon's user id, which is also its group id.
                             format: int64
                             minimum: 0
                             type: integer
                           name:
-                            description: The name of its user and of its group.
+                            description: The name of the daemon's user and group. Must start with the prefix and a hyphen.
                             maxLength: 64
                             type: string
                           secrets:
-                            description: Its configuration holds secrets, so only root and the daemon may enter that directory.
+                            description: Set to true if the daemon's configuration contains secrets. Its configuration directory must then be accessible only to root and the daemon. Defaults to false.
                             type: boolean
                           serviceName:
-                            description: What other services call it. The name without the prefix, if omitted.
+                            description: The name by which other services know the daemon. Defaults to name without the prefix.
                             maxLength: 64
                             type: string
                           session:
-                            description: It runs in people's desktop sessions, so the row only reserves its number.
+                            description: Set to true if the daemon runs in users' desktop sessions. The row then only reserves its id, and has no directories. Defaults to false.
                             type: boolean
                           tombstoned:
-                            description: Set when it is retired. Its number is never given out again.
+                            description: Marks the daemon as retired. Its id is never reused.
                             properties:
                               date:
-                                description: The day on which it was retired.
+                                description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                                 maxLength: 20
                                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                                 type: string
                               reason:
-                                description: Why it was retired, in one line.
+                                description: One line of free text that says why the row was retired.
                                 maxLength: 256
                                 type: string
                               successor:
-                                description: The number or the name of the row that took its place. Without it, its name cannot return.
+                                description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                                 x-kubernetes-int-or-string: true
                             required:
                             - date
@@ -296,43 +301,44 @@ spec:
                       maxItems: 1024
                       type: array
                     groups:
-                      description: Its rows of shared groups.
+                      description: The registry's shared groups.
                       items:
+                        description: A group that several daemons share.
                         properties:
                           description:
-                            description: What it is for, in one line with no colon.
+                            description: A one-line description of the group. Must not contain a colon.
                             maxLength: 256
                             type: string
                           id:
-                            description: Its group id.
+                            description: The numeric id of the group.
                             format: int64
                             minimum: 0
                             type: integer
                           members:
-                            description: The live daemons and citizens that are in it.
+                            description: The names of the daemons and citizens that belong to the group. They must not be retired.
                             items:
                               maxLength: 64
                               type: string
                             maxItems: 256
                             type: array
                           name:
-                            description: The group's name.
+                            description: The name of the group. Must start with the prefix and a hyphen.
                             maxLength: 64
                             type: string
                           tombstoned:
-                            description: Set when it is retired. Its number is never given out again.
+                            description: Marks the group as retired. Its id is never reused.
                             properties:
                               date:
-                                description: The day on which it was retired.
+                                description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                                 maxLength: 20
                                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                                 type: string
                               reason:
-                                description: Why it was retired, in one line.
+                                description: One line of free text that says why the row was retired.
                                 maxLength: 256
                                 type: string
                               successor:
-                                description: The number or the name of the row that took its place. Without it, its name cannot return.
+                                description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                                 x-kubernetes-int-or-string: true
                             required:
                             - date
@@ -346,19 +352,19 @@ spec:
                       maxItems: 1024
                       type: array
                     name:
-                      description: The IdentityRegistry's name.
+                      description: The name of the IdentityRegistry.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     prefix:
-                      description: The prefix of its names.
+                      description: The registry's name prefix.
                       maxLength: 28
                       type: string
                     purge:
-                      description: The rows that are being purged, whose accounts need not exist.
+                      description: The names of the rows that are being purged. Their accounts do not have to exist.
                       items:
                         maxLength: 64
                         type: string
@@ -373,20 +379,21 @@ spec:
                 type: array
               purges:
                 default: []
-                description: The rows of any registry of which nothing may be left on this node.
+                description: The registry rows, from any IdentityRegistry, that must have no trace left on this node.
                 items:
+                  description: A registry account that a node must have no trace of.
                   properties:
                     account:
-                      description: The account of which nothing may be left.
+                      description: The name of the account that must be completely removed.
                       maxLength: 64
                       type: string
                     id:
-                      description: That account's user and group id.
+                      description: The account's user id, which is also its group id.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The IdentityRegistry's name, a slash, and the row's.
+                      description: The name of the IdentityRegistry and the name of the row, joined by a slash.
                       maxLength: 320
                       type: string
                     objectUid:
@@ -394,7 +401,7 @@ spec:
                       maxLength: 64
                       type: string
                     prefix:
-                      description: The prefix of its names.
+                      description: The registry's name prefix.
                       maxLength: 28
                       type: string
                   required:
@@ -407,7 +414,7 @@ spec:
                 maxItems: 256
                 type: array
               renewIntervalSeconds:
-                description: How often the reporter must renew its Lease.
+                description: How often the reporter must renew its Lease, in seconds.
                 format: int64
                 minimum: 1
                 type: integer
@@ -415,6 +422,7 @@ spec:
                 default: []
                 description: The StartupReceipts that select this node.
                 items:
+                  description: What a node must check for one StartupReceipt.
                   properties:
                     argv:
                       description: The command line that the process must have.
@@ -424,34 +432,34 @@ spec:
                       maxItems: 128
                       type: array
                     budget:
-                      description: How soon it must have become active.
+                      description: The time limits within which the daemon must have become active.
                       properties:
                         bootToActive:
-                          description: From the kernel's start. It applies only to the daemon's first start in a boot.
+                          description: The maximum time from kernel boot until the daemon is active, such as 2m. Applies only to the daemon's first start in each boot. If omitted, there is no limit.
                           maxLength: 32
                           type: string
                         startToActive:
-                          description: From the moment that the unit began to start, or without systemd that its process was born.
+                          description: The maximum time from the start of the unit until the daemon is active, such as 30s. Without systemd, it is measured from the start of the process. If omitted, there is no limit.
                           maxLength: 32
                           type: string
                       type: object
                     daemon:
-                      description: The name of the entry in identities that it speaks of.
+                      description: The name of the entry in identities that this check applies to.
                       maxLength: 253
                       type: string
                     daemonId:
-                      description: The name that the file must have in it.
+                      description: The daemon name that the receipt file must contain.
                       maxLength: 256
                       type: string
                     executable:
-                      description: What the main process must be running.
+                      description: The executable that the main process must be running.
                       properties:
                         path:
-                          description: The executable's path on the host. Symbolic links are followed. For a script, name its interpreter.
+                          description: The absolute path of the executable on the host. Symbolic links are followed. For a script, give the path of its interpreter. Set path, sha256 or both.
                           maxLength: 1024
                           type: string
                         sha256:
-                          description: The digests that the running file may have. List one for each architecture, and two during a rollout.
+                          description: The SHA-256 digests that the running executable can have, up to 16. List one for each architecture, and both the old and the new build during an upgrade. If omitted, the digest is not checked.
                           items:
                             maxLength: 256
                             type: string
@@ -459,26 +467,26 @@ spec:
                           type: array
                       type: object
                     name:
-                      description: The StartupReceipt's name.
+                      description: The name of the StartupReceipt.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     path:
-                      description: The receipt's file, if there must be one.
+                      description: The path of the receipt file. Absent if no file is required.
                       maxLength: 1024
                       type: string
                     requireEnabled:
-                      description: The unit must be set to start at boot.
+                      description: True if the unit must be enabled to start at boot.
                       type: boolean
                     unitSha256:
-                      description: The digest that the unit's files must have.
+                      description: The SHA-256 that the unit's files must have.
                       maxLength: 256
                       type: string
                     version:
-                      description: The version that the file must state.
+                      description: The version that the receipt file must state.
                       maxLength: 256
                       type: string
                   required:
@@ -492,67 +500,69 @@ spec:
                 default: []
                 description: The TrustBindings that select this node.
                 items:
+                  description: What a node must check for one TrustBinding.
                   properties:
                     daemon:
-                      description: The name of the entry in identities that it speaks of.
+                      description: The name of the entry in identities that this check applies to.
                       maxLength: 253
                       type: string
                     daemonId:
-                      description: The daemon id that a statement must have.
+                      description: The daemon id that a health statement must contain.
                       maxLength: 256
                       type: string
                     healthContract:
-                      description: The health contract that it must have.
+                      description: The health contract that a statement must contain.
                       maxLength: 256
                       type: string
                     keyFrom:
-                      description: In place of those, where the node has its own key.
+                      description: Where to read the node's own public key. Used instead of publicKeys.
                       properties:
                         hostPath:
-                          description: The file on the host that holds the public key. Only root may be able to change it, or any directory above it.
+                          description: The absolute path of the file on the host that holds the public key. The file, and every directory above it, must be writable only by root.
                           maxLength: 1024
                           type: string
                       required:
                       - hostPath
                       type: object
                     maxSilenceMillis:
-                      description: How old it may be.
+                      description: How old the latest statement can be, in milliseconds.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The TrustBinding's name.
+                      description: The name of the TrustBinding.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     publicKeys:
-                      description: 'The keys that may sign it, in base64: the current one, then the next.'
+                      description: 'The public keys that can sign a statement, in base64: the current key, then the next one.'
                       items:
                         maxLength: 64
                         type: string
                       maxItems: 2
                       type: array
                     releases:
-                      description: The releases that it may name.
+                      description: The releases whose statements are accepted.
                       items:
+                        description: A release of the daemon whose statements are accepted.
                         properties:
                           commit:
-                            description: 'Its source commit: 40 hex digits.'
+                            description: The source commit that a statement must contain, as 40 hex digits.
                             maxLength: 256
                             type: string
                           deployment:
-                            description: Its deployment id. If omitted, the statement must name none.
+                            description: The deployment id that a statement must contain. If omitted, the statement must not name a deployment.
                             maxLength: 256
                             type: string
                           id:
-                            description: The release id in the statement.
+                            description: The release id that a statement must contain.
                             maxLength: 256
                             type: string
                           witness:
-                            description: 'Its release witness: sha256- and 64 lower-case hex digits.'
+                            description: 'The release witness that a statement must contain: a digest of the release, written as sha256- and 64 lower-case hex digits.'
                             maxLength: 256
                             type: string
                         required:
@@ -563,7 +573,7 @@ spec:
                       maxItems: 8
                       type: array
                     sourceRuntime:
-                      description: The source runtime that it must have, once {node} is filled in.
+                      description: The source runtime that a statement must contain, after {node} is replaced with the Node's name.
                       maxLength: 256
                       type: string
                   required:
@@ -581,26 +591,28 @@ spec:
             - renewIntervalSeconds
             type: object
           status:
-            description: The reporter's evidence. It is written only when it changes.
+            description: The evidence from the node's reporter. It is written only when it changes.
             properties:
               bootId:
-                description: The boot in which the evidence was gathered. Absent when the reporter cannot read the host.
+                description: The kernel's id of the boot in which the evidence was gathered. Absent if the reporter cannot read the host.
                 maxLength: 64
                 type: string
               checks:
                 default: []
-                description: One verdict for each declaration and purge in the spec.
+                description: 'The result of each check: one for each declaration and each purge in the spec.'
                 items:
+                  description: The result of checking one declaration on one node.
                   properties:
                     conformance:
-                      description: Of a DaemonIdentity, where its unit differs from the level that is declared.
+                      description: For a DaemonIdentity, how its unit differs from the declared conformance level.
                       properties:
                         deviations:
-                          description: The deviations that are declared, in the spec or in the unit's comments.
+                          description: The exemptions that are declared in the DaemonIdentity's spec or in comments in the unit file.
                           items:
+                            description: An exemption from one directive of the conformance level.
                             properties:
                               directive:
-                                description: The directive that the unit need not conform to.
+                                description: The systemd directive that the unit is exempt from.
                                 enum:
                                 - ProtectSystem
                                 - ProtectHome
@@ -625,7 +637,7 @@ spec:
                                 - UMask
                                 type: string
                               reason:
-                                description: Why the daemon cannot have it.
+                                description: One line of free text that says why the daemon needs the exemption.
                                 maxLength: 256
                                 type: string
                             required:
@@ -635,8 +647,9 @@ spec:
                           maxItems: 21
                           type: array
                         findings:
-                          description: The directives that do not conform, and have no deviation.
+                          description: The directives that do not meet the conformance level and have no exemption.
                           items:
+                            description: A systemd directive that a conformance level checks.
                             enum:
                             - ProtectSystem
                             - ProtectHome
@@ -664,39 +677,39 @@ spec:
                           type: array
                       type: object
                     digest:
-                      description: A digest of what the reporter understood the declaration to ask. With any other, the check does not count.
+                      description: A digest of the spec entry as the reporter understood it. The operator ignores the check if this differs from the digest that it expects.
                       maxLength: 64
                       type: string
                     evidence:
-                      description: The process that the verdict is about, if there is one.
+                      description: The process that the verdict is about. Absent if there is none.
                       properties:
                         bootToActiveMs:
-                          description: On its first start in this boot, how long after the kernel's start that was.
+                          description: The time from kernel boot until the daemon became active, in milliseconds. Present only for its first start in this boot.
                           format: int64
                           minimum: 0
                           type: integer
                         executable:
-                          description: What it is running.
+                          description: The path of the executable that the process is running.
                           maxLength: 1024
                           type: string
                         executableSha256:
-                          description: The SHA-256 of that, once it has been worked out.
+                          description: The SHA-256 of the running executable. Absent until it has been computed.
                           maxLength: 64
                           type: string
                         gid:
-                          description: Its effective group id.
+                          description: The effective group id of the process.
                           format: int64
                           minimum: 0
                           type: integer
                         grade:
-                          description: Who says that it has started.
+                          description: 'The source of the evidence that the daemon has started: InitObserved, HookAuthored or DaemonAuthored.'
                           enum:
                           - InitObserved
                           - HookAuthored
                           - DaemonAuthored
                           type: string
                         onDiskSha256:
-                          description: Where it has been replaced, the SHA-256 of what a restart would run.
+                          description: If the executable has been replaced on disk, the SHA-256 of the file that a restart would run.
                           maxLength: 64
                           type: string
                         processId:
@@ -705,27 +718,27 @@ spec:
                           minimum: 0
                           type: integer
                         processStartTicks:
-                          description: When it started, in clock ticks since boot. With the boot id and the process id, this names one process.
+                          description: When the process started, in clock ticks since boot. Together with the boot id and the process id, this identifies one process.
                           format: int64
                           minimum: 0
                           type: integer
                         staleProcesses:
-                          description: How many of the unit's other processes run an executable that has been replaced. Absent for none.
+                          description: The number of the unit's other processes that are running an executable that has been replaced. Absent if there are none.
                           format: int64
                           minimum: 0
                           type: integer
                         startToActiveMs:
-                          description: How long it took to become active, in milliseconds.
+                          description: How long the daemon took to become active, in milliseconds.
                           format: int64
                           minimum: 0
                           type: integer
                         uid:
-                          description: Its effective user id.
+                          description: The effective user id of the process.
                           format: int64
                           minimum: 0
                           type: integer
                         version:
-                          description: The version that its receipt's file states.
+                          description: The version that the daemon's receipt file states.
                           maxLength: 128
                           type: string
                       required:
@@ -733,30 +746,30 @@ spec:
                       - processStartTicks
                       type: object
                     health:
-                      description: Of a TrustBinding, the key and the release that the verdict rests on.
+                      description: For a TrustBinding, the key and the release that the verdict is based on.
                       properties:
                         lapsed:
-                          description: The daemon's present run has fallen silent, after a statement that was admitted under the present keys and releases.
+                          description: True if the daemon's current run sent a statement that was accepted under the current keys and releases, and has since gone silent.
                           type: boolean
                         nodeKey:
-                          description: The key, in base64, that was read from keyFrom.
+                          description: The public key, in base64, that was read from the file in keyFrom.
                           maxLength: 64
                           type: string
                         release:
-                          description: The release id that the statement names.
+                          description: The release id that the current statement names.
                           maxLength: 256
                           type: string
                         releaseDigest:
-                          description: A digest of that whole entry of releases.
+                          description: A digest of the matching entry in the TrustBinding's releases.
                           maxLength: 64
                           type: string
                         signedBy:
-                          description: The key, in base64, that signed the current statement. Absent when there is no such statement.
+                          description: The public key, in base64, that signed the current statement. Absent if there is no current statement.
                           maxLength: 64
                           type: string
                       type: object
                     kind:
-                      description: The declaration's kind.
+                      description: The kind of the declaration.
                       enum:
                       - IdentityRegistry
                       - DaemonIdentity
@@ -764,15 +777,15 @@ spec:
                       - TrustBinding
                       type: string
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     name:
-                      description: The declaration's name. For a purge, also a slash and the row's name.
+                      description: The name of the declaration. For a purge, this is followed by a slash and the name of the row.
                       maxLength: 320
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     since:
@@ -780,69 +793,70 @@ spec:
                       format: date-time
                       type: string
                     unit:
-                      description: Of a DaemonIdentity, its unit, and what a transition would disturb.
+                      description: For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
                       properties:
                         aliases:
-                          description: Its other names.
+                          description: The unit's other names.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         blockedBy:
-                          description: The unit whose undo has failed on this node, which takes no transition until that is resolved.
+                          description: The unit on this node whose last change could not be undone. While this is set, the node refuses every transition except Resolve.
                           maxLength: 256
                           type: string
                         conflicts:
-                          description: Those that stop when it starts.
+                          description: The running units that stop when this unit starts.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         dependents:
-                          description: Those that stop or restart with it.
+                          description: The running units that stop or restart when this unit does.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         ending:
-                          description: Crashed or Stopped, if it has gone down in this boot and no one is on record for that.
+                          description: Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it failed or was killed, and Stopped that it stopped cleanly.
                           enum:
                           - Crashed
                           - Stopped
                           type: string
                         generations:
-                          description: Those of its managed drop-in, if it has ever had one.
+                          description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
                           properties:
                             current:
-                              description: The one that is in force.
+                              description: The number of the generation that is in effect. 0 means that the unit has no managed drop-in.
                               format: int64
                               minimum: 0
                               type: integer
                             edited:
-                              description: The drop-in on disk is not that of the current one.
+                              description: True if the drop-in on disk differs from the current generation, for example after a manual edit.
                               type: boolean
                             kept:
-                              description: The others than 0 that can be switched to, the oldest first.
+                              description: The generations that the node keeps and can switch to, oldest first. Generation 0 is always available and is not listed.
                               items:
+                                description: One version of a unit's managed drop-in.
                                 properties:
                                   number:
-                                    description: It rises with each ApplyChange.
+                                    description: The generation's number on this node. Each ApplyChange creates the next higher number.
                                     format: int64
                                     minimum: 0
                                     type: integer
                                   parent:
-                                    description: The one that it was made from, or that one's nearest ancestor which is kept.
+                                    description: The generation that this one was derived from or, if that is no longer kept, the nearest ancestor that is.
                                     format: int64
                                     minimum: 0
                                     type: integer
                                   proven:
-                                    description: It has passed a soak, and so is known to be good.
+                                    description: True if the daemon has stayed verified for a whole soak period with this generation, which makes it known good.
                                     type: boolean
                                   settings:
-                                    description: Everything that its drop-in sets.
+                                    description: All directives that this generation's drop-in sets.
                                     maxProperties: 64
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -859,57 +873,57 @@ spec:
                           - kept
                           type: object
                         invocationId:
-                          description: systemd's id for its present or last activation.
+                          description: The systemd invocation id of the unit's current or most recent run.
                           maxLength: 32
                           type: string
                         name:
-                          description: The unit's own name. An OpenRC service has .service added.
+                          description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
                           type: string
                         override:
-                          description: The override that it is under.
+                          description: The override that applies to the unit. Absent if there is none.
                           properties:
                             holder:
-                              description: Whose it is. Absent if it is only inferred from a stop that no one is on record for.
+                              description: The user who set the override. Absent if the override was inferred from a stop made outside nodevouch.
                               maxLength: 256
                               type: string
                             proposal:
-                              description: The TransitionProposal that set it.
+                              description: The name of the TransitionProposal that set the override.
                               maxLength: 253
                               type: string
                             terms:
-                              description: What is desired, and until when.
+                              description: The desired state, and when the override ends.
                               properties:
                                 desired:
-                                  description: LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be removed.
+                                  description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
                                   enum:
                                   - LeaveAlone
                                   - Stopped
                                   - Absent
                                   type: string
                                 until:
-                                  description: 'When it ends: at a time, by the node''s clock; at the NextBoot, which is the default; or, if Explicit, only when it is lifted.'
+                                  description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                                   maxLength: 40
                                   type: string
                               required:
                               - desired
                               type: object
                             through:
-                              description: The unit that it is really on, if this one only went down with that.
+                              description: The unit that the override was set on, if this unit is down only because it stopped along with that one.
                               maxLength: 256
                               type: string
                           required:
                           - terms
                           type: object
                         reloads:
-                          description: Those that reload with it.
+                          description: The running units that reload when this unit does.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         state:
-                          description: Running, Stopped, Failed, Respawning or Changing.
+                          description: 'The unit''s state: Running, Stopped, Failed, Respawning (the init system is about to restart it) or Changing (between states, such as starting or stopping).'
                           enum:
                           - Running
                           - Stopped
@@ -918,10 +932,10 @@ spec:
                           - Changing
                           type: string
                         truncated:
-                          description: It reaches more units than are listed.
+                          description: True if an action on this unit would affect more units than the lists can hold.
                           type: boolean
                         unchangeable:
-                          description: NeedsSystemd or ReadOnly, if it cannot have one.
+                          description: 'Why the unit cannot have a managed drop-in: NeedsSystemd (it is not a systemd service) or ReadOnly (/etc/systemd/system is read-only). Absent if it can have one.'
                           enum:
                           - NeedsSystemd
                           - ReadOnly
@@ -948,31 +962,32 @@ spec:
                 maxItems: 1280
                 type: array
               discovery:
-                description: What runs on the node. It is there only while the annotation nodevouch.dev/discover asks for it.
+                description: The services that are running on the node, for nodevouch discover. Present only while the annotation nodevouch.dev/discover is set.
                 properties:
                   daemons:
-                    description: The services that have a process.
+                    description: The services that have a running process.
                     items:
+                      description: A running service, with the values that a declaration for it would need.
                       properties:
                         executable:
-                          description: What it runs, if a receipt for that would be verified.
+                          description: The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
                           maxLength: 1024
                           type: string
                         problem:
-                          description: Why one of those is missing.
+                          description: Why the account or the executable is absent.
                           maxLength: 512
                           type: string
                         uid:
-                          description: Otherwise its number. Neither is given if no identity would be verified.
+                          description: The user id that the service runs as, if the user has no name. Both user and uid are absent if a DaemonIdentity for the service would not be verified.
                           format: int64
                           minimum: 0
                           type: integer
                         unit:
-                          description: The unit's own name.
+                          description: The unit's canonical name.
                           maxLength: 256
                           type: string
                         user:
-                          description: The account that it runs as, if that has a name.
+                          description: The name of the user that the service runs as, if that user has a name.
                           maxLength: 64
                           type: string
                       required:
@@ -981,11 +996,11 @@ spec:
                     maxItems: 256
                     type: array
                   fault:
-                    description: Why the node's services could not be listed.
+                    description: Why the node's services could not be listed. Absent on success.
                     maxLength: 512
                     type: string
                   request:
-                    description: The value of the annotation that this answers.
+                    description: The value of the nodevouch.dev/discover annotation that this answers.
                     maxLength: 64
                     type: string
                 required:
@@ -993,28 +1008,28 @@ spec:
                 - request
                 type: object
               instance:
-                description: The random id of the reporter process that wrote this. It must also hold the node's Lease.
+                description: The random id of the reporter process that wrote this status. The evidence counts only if the same process holds the node's Lease.
                 maxLength: 64
                 type: string
               notices:
                 default: []
-                description: Troubles of this reporter that change no verdict, such as a damaged state file.
+                description: Problems of the reporter itself that do not affect any verdict, such as a damaged state file.
                 items:
                   maxLength: 512
                   type: string
                 maxItems: 8
                 type: array
               projectionKey:
-                description: The public key, in base64, that signs this node's outward projection. Absent if that is not served.
+                description: The public key, in base64, that signs this node's projection, which is the health summary that the reporter serves to other systems. Absent if the projection is not served.
                 maxLength: 64
                 type: string
               reporterVersion:
                 default: ''
-                description: The reporter's release.
+                description: The version of the reporter.
                 maxLength: 64
                 type: string
               sequence:
-                description: Rises with each write of this instance.
+                description: A counter that increases each time this reporter process writes the status.
                 format: int64
                 minimum: 0
                 type: integer

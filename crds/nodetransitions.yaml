@@ -35,20 +35,20 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A NodeTransition holds one node's intent and its outcome. Only the operator writes its spec, and only that node's executor its status.
+        description: 'A NodeTransition holds the action that one node is asked to carry out, and the result. Users do not write it: only the operator can write its spec, and only that node''s executor can write its status.'
         properties:
           spec:
-            description: The latest turn that the operator has given this node.
+            description: The most recent transition that the operator has assigned to this node.
             properties:
               id:
-                description: 'Names this turn: the proposal''s metadata.uid, and the serial.'
+                description: The unique id of this transition, made of the proposal's metadata.uid and the serial.
                 maxLength: 96
                 type: string
               intent:
-                description: What to do. Absent if the turn was withdrawn before it had one.
+                description: The action to carry out, with everything that the executor needs to check it. Absent if the transition was withdrawn before an intent was written.
                 properties:
                   action:
-                    description: What to do to it.
+                    description: The action to carry out.
                     enum:
                     - Start
                     - Restart
@@ -63,24 +63,24 @@ spec:
                     - Resolve
                     type: string
                   administrator:
-                    description: The proposer has the verb administer, and so may lift anyone's override.
+                    description: True if the proposer has the RBAC verb administer, and so can lift another user's override.
                     type: boolean
                   affected:
-                    description: The other units that the decision covers on this node.
+                    description: The other units on this node that the decision allows the action to affect.
                     items:
                       maxLength: 256
                       type: string
                     maxItems: 128
                     type: array
                   approvers:
-                    description: Who approved it.
+                    description: The users whose approvals counted.
                     items:
                       maxLength: 256
                       type: string
                     maxItems: 32
                     type: array
                   assumes:
-                    description: Stopped or Failed, if the decision rests on the unit's being so.
+                    description: The state, Stopped or Failed, that the decision assumed the unit to be in. Absent if the decision does not depend on the unit being down.
                     enum:
                     - Running
                     - Stopped
@@ -89,20 +89,20 @@ spec:
                     - Changing
                     type: string
                   change:
-                    description: The generation to put in force.
+                    description: The generation of the managed drop-in to put into effect, for ApplyChange, SwitchGeneration and Rollback.
                     properties:
                       from:
-                        description: The generation that must be in force, and that an undo puts back.
+                        description: The generation that must be in effect before the change. An undo restores it.
                         format: int64
                         minimum: 0
                         type: integer
                       settings:
-                        description: Everything that its drop-in sets.
+                        description: All directives that the drop-in sets after the change.
                         maxProperties: 64
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       to:
-                        description: The one to put in force.
+                        description: The generation to put into effect.
                         format: int64
                         minimum: 0
                         type: integer
@@ -112,36 +112,36 @@ spec:
                     - to
                     type: object
                   daemon:
-                    description: The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
                     maxLength: 253
                     type: string
                   expiresAt:
-                    description: The executor does not begin after this.
+                    description: The time after which the executor does not start the action.
                     format: date-time
                     type: string
                   manifest:
-                    description: A digest of that name and of its spec. A node carries each out once.
+                    description: A digest of the proposal's name and spec. A node refuses a digest that it has already carried out, so that re-creating a proposal does not repeat it.
                     maxLength: 64
                     type: string
                   onlyIfReason:
-                    description: The daemon must still show one of these.
+                    description: If set, the executor acts only if the daemon still reports one of these reasons.
                     items:
                       maxLength: 64
                       type: string
                     maxItems: 16
                     type: array
                   override:
-                    description: The override to set.
+                    description: The override to set, for Stop and SetOverride.
                     properties:
                       desired:
-                        description: LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be removed.
+                        description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
                         enum:
                         - LeaveAlone
                         - Stopped
                         - Absent
                         type: string
                       until:
-                        description: 'When it ends: at a time, by the node''s clock; at the NextBoot, which is the default; or, if Explicit, only when it is lifted.'
+                        description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
@@ -151,23 +151,23 @@ spec:
                     - desired
                     type: object
                   proposal:
-                    description: The TransitionProposal's name.
+                    description: The name of the TransitionProposal.
                     maxLength: 253
                     type: string
                   proposer:
-                    description: Who proposed it.
+                    description: The author of the proposal, for display. Includes the agent, if one acted for the user.
                     maxLength: 256
                     type: string
                   provisioning:
-                    description: The table to install.
+                    description: The account table to install, for Provision.
                     properties:
                       quarantineDays:
-                        description: The registry's quarantine, for the comments in its fragment.
+                        description: The registry's quarantineDays, which appears in comments in the generated sysusers.d file.
                         format: int64
                         minimum: 0
                         type: integer
                       table:
-                        description: The digest of the table that was decided on. The executor gets the table itself from the reporter.
+                        description: The digest of the account table that the decision covers. The executor gets the table itself from the reporter.
                         maxLength: 64
                         type: string
                     required:
@@ -175,12 +175,12 @@ spec:
                     - table
                     type: object
                   soakMillis:
-                    description: How long it must then stay so.
+                    description: How long the daemon must then stay verified, in milliseconds.
                     format: int64
                     minimum: 0
                     type: integer
                   timeoutMillis:
-                    description: How long it may take to be verified.
+                    description: How long to wait for the daemon to become verified after the action, in milliseconds.
                     format: int64
                     minimum: 0
                     type: integer
@@ -190,7 +190,7 @@ spec:
                     type: string
                   user:
                     default: ''
-                    description: The proposer's user, who holds the override that this sets.
+                    description: The proposer's user name. This user becomes the holder of any override that the action sets.
                     maxLength: 1024
                     type: string
                 required:
@@ -205,26 +205,26 @@ spec:
                 - unit
                 type: object
               serial:
-                description: Rises with each turn, so that a late write cannot bring an earlier one back.
+                description: A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier transition.
                 format: int64
                 minimum: 0
                 type: integer
               stage:
-                description: Prepare asks only whether the executor would act, before the node is drained. Act asks it to. Withdrawn takes either back.
+                description: What the operator wants from the executor. Prepare asks it to confirm that it would act, before the node is drained. Act asks it to carry out the action. Withdrawn takes back either request.
                 enum:
                 - Prepare
                 - Act
                 - Withdrawn
                 type: string
               withdrawal:
-                description: Why it was withdrawn.
+                description: Why the operator withdrew the transition. Set only in the stage Withdrawn.
                 properties:
                   message:
-                    description: What happened, and what to do.
+                    description: A human-readable message that says what happened and what to do next.
                     maxLength: 512
                     type: string
                   reason:
-                    description: Why, in one word.
+                    description: A machine-readable reason in CamelCase.
                     maxLength: 64
                     type: string
                 required:
@@ -237,13 +237,13 @@ spec:
             - stage
             type: object
           status:
-            description: What the executor has done, from its journal.
+            description: What the node's executor has done, as recorded in its journal.
             properties:
               current:
-                description: The latest turn that it has taken up.
+                description: The most recent transition that the executor has picked up.
                 properties:
                   action:
-                    description: What was asked for.
+                    description: The action that was requested.
                     enum:
                     - Start
                     - Restart
@@ -258,56 +258,56 @@ spec:
                     - Resolve
                     type: string
                   approvers:
-                    description: Who approved it.
+                    description: The users whose approvals counted.
                     items:
                       maxLength: 256
                       type: string
                     maxItems: 32
                     type: array
                   daemon:
-                    description: The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
                     maxLength: 253
                     type: string
                   id:
-                    description: The id of the turn.
+                    description: The spec.id of the transition.
                     maxLength: 96
                     type: string
                   message:
-                    description: What happened, and what to do.
+                    description: A human-readable message that says what happened and what to do next.
                     maxLength: 512
                     type: string
                   proposal:
-                    description: The TransitionProposal's name.
+                    description: The name of the TransitionProposal.
                     maxLength: 253
                     type: string
                   proposer:
-                    description: Who proposed it.
+                    description: The author of the proposal.
                     maxLength: 256
                     type: string
                   reason:
-                    description: Why, in one word.
+                    description: A machine-readable reason in CamelCase.
                     maxLength: 64
                     type: string
                   run:
-                    description: The run of the daemon that came of it.
+                    description: The run of the daemon that resulted from the action.
                     properties:
                       invocationId:
-                        description: systemd's id for it.
+                        description: The systemd invocation id of the run.
                         maxLength: 32
                         type: string
                       processId:
-                        description: Its main process, if it has one.
+                        description: The id of the main process. Absent if the run has none.
                         format: int64
                         minimum: 0
                         type: integer
                       processStartTicks:
-                        description: When that started, in clock ticks since boot.
+                        description: When the main process started, in clock ticks since boot.
                         format: int64
                         minimum: 0
                         type: integer
                     type: object
                   step:
-                    description: Waiting, Prepared, Acting or Proving; then Succeeded, Failed, or Refused, which means that nothing was done.
+                    description: How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
                     enum:
                     - Waiting
                     - Prepared
@@ -318,7 +318,7 @@ spec:
                     - Refused
                     type: string
                   time:
-                    description: When it reached this step, by the node's clock.
+                    description: When the transition reached this step, by the node's clock.
                     format: date-time
                     type: string
                 required:
@@ -333,11 +333,12 @@ spec:
                 - time
                 type: object
               history:
-                description: The last 16 on which it acted, the oldest first.
+                description: The last 16 transitions in which the executor acted, oldest first.
                 items:
+                  description: The executor's record of one transition.
                   properties:
                     action:
-                      description: What was asked for.
+                      description: The action that was requested.
                       enum:
                       - Start
                       - Restart
@@ -352,56 +353,56 @@ spec:
                       - Resolve
                       type: string
                     approvers:
-                      description: Who approved it.
+                      description: The users whose approvals counted.
                       items:
                         maxLength: 256
                         type: string
                       maxItems: 32
                       type: array
                     daemon:
-                      description: The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+                      description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
                       maxLength: 253
                       type: string
                     id:
-                      description: The id of the turn.
+                      description: The spec.id of the transition.
                       maxLength: 96
                       type: string
                     message:
-                      description: What happened, and what to do.
+                      description: A human-readable message that says what happened and what to do next.
                       maxLength: 512
                       type: string
                     proposal:
-                      description: The TransitionProposal's name.
+                      description: The name of the TransitionProposal.
                       maxLength: 253
                       type: string
                     proposer:
-                      description: Who proposed it.
+                      description: The author of the proposal.
                       maxLength: 256
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason in CamelCase.
                       maxLength: 64
                       type: string
                     run:
-                      description: The run of the daemon that came of it.
+                      description: The run of the daemon that resulted from the action.
                       properties:
                         invocationId:
-                          description: systemd's id for it.
+                          description: The systemd invocation id of the run.
                           maxLength: 32
                           type: string
                         processId:
-                          description: Its main process, if it has one.
+                          description: The id of the main process. Absent if the run has none.
                           format: int64
                           minimum: 0
                           type: integer
                         processStartTicks:
-                          description: When that started, in clock ticks since boot.
+                          description: When the main process started, in clock ticks since boot.
                           format: int64
                           minimum: 0
                           type: integer
                       type: object
                     step:
-                      description: Waiting, Prepared, Acting or Proving; then Succeeded, Failed, or Refused, which means that nothing was done.
+                      description: How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
                       enum:
                       - Waiting
                       - Prepared
@@ -412,7 +413,7 @@ spec:
                       - Refused
                       type: string
                     time:
-                      description: When it reached this step, by the node's clock.
+                      description: When the transition reached this step, by the node's clock.
                       format: date-time
                       type: string
                   required:

@@ -64,33 +64,33 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A StartupReceipt declares that a daemon must prove that it started in this boot, from one executable.
+        description: 'A StartupReceipt declares that a daemon''s main process must have started in the current boot, from an executable that is still the one on disk. It can also require a receipt: a file that the daemon or a hook writes at startup.'
         properties:
           spec:
-            description: What the daemon must prove about its start.
+            description: The executable that the daemon must be running, and other requirements on how it started.
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The whole command line that the process must have, from its own name on. Any, if omitted.
+                description: The complete command line that the main process must have, starting with the program name. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
                 maxItems: 128
                 type: array
               budget:
-                description: How soon the daemon must have become active.
+                description: Time limits within which the daemon must have become active. If omitted, there is no limit.
                 properties:
                   bootToActive:
-                    description: From the kernel's start. It applies only to the daemon's first start in a boot.
+                    description: The maximum time from kernel boot until the daemon is active, such as 2m. Applies only to the daemon's first start in each boot. If omitted, there is no limit.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
                   startToActive:
-                    description: From the moment that the unit began to start, or without systemd that its process was born.
+                    description: The maximum time from the start of the unit until the daemon is active, such as 30s. Without systemd, it is measured from the start of the process. If omitted, there is no limit.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -98,31 +98,31 @@ spec:
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               daemon:
-                description: The name of the daemon's DaemonIdentity.
+                description: The name of the DaemonIdentity that this receipt applies to.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               daemonId:
-                description: The daemon's name in that file. The same as daemon, if omitted; a qinglong instanceId may then be anything.
+                description: The daemon name that the receipt file must contain. Requires path. Defaults to the value of daemon, except that a receipt in the qinglong format can then have any instanceId.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               executable:
-                description: What the daemon's main process must be running. If omitted, any executable that is still on disk.
+                description: The executable that the daemon's main process must be running. If omitted, any executable is accepted as long as it is still on disk.
                 properties:
                   path:
-                    description: The executable's path on the host. Symbolic links are followed. For a script, name its interpreter.
+                    description: The absolute path of the executable on the host. Symbolic links are followed. For a script, give the path of its interpreter. Set path, sha256 or both.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
                     - message: must be the absolute path of a file, with no control characters
                       rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
                   sha256:
-                    description: The digests that the running file may have. List one for each architecture, and two during a rollout.
+                    description: The SHA-256 digests that the running executable can have, up to 16. List one for each architecture, and both the old and the new build during an upgrade. If omitted, the digest is not checked.
                     items:
                       maxLength: 256
                       type: string
@@ -137,27 +137,28 @@ spec:
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
-                description: Narrows the DaemonIdentity's nodes. All of them, if omitted.
+                description: Limits this receipt to those of the DaemonIdentity's nodes that match this label selector. Defaults to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -165,7 +166,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -191,7 +192,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -199,24 +200,24 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               path:
-                description: The startup receipt on the host, written by the daemon or by a hook. If omitted, the evidence is what the init system and /proc show. A file that is missing never falls back to that.
+                description: The absolute path of the receipt file on the host, which the daemon or a hook writes at startup. If set, the file must exist. If omitted, the evidence comes only from the init system and /proc.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
                 - message: must be the absolute path of a file, with no control characters
                   rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
               requireEnabled:
-                description: Whether the unit must also be set to start at boot. False, if omitted.
+                description: If true, the unit must also be enabled to start at boot. Defaults to false.
                 type: boolean
               unitSha256:
-                description: The SHA-256 of the unit's file followed by its drop-ins, or of an OpenRC script followed by its conf.d file.
+                description: 'The SHA-256 that the unit''s files must have: the unit file followed by its drop-ins or, for OpenRC, the service script followed by its conf.d file. If omitted, their contents are not checked.'
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be a SHA-256 of 64 hex digits, as sha256sum prints it
                   rule: self.matches(r'^(sha256[:-])?[0-9a-fA-F]{64}$')
               version:
-                description: The version that the receipt's file must state. Any, if omitted.
+                description: The version that the receipt file must state. Requires path. If omitted, the version is not checked.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -234,37 +235,38 @@ spec:
               rule: has(self.path) || !has(self.daemonId)
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -284,37 +286,37 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               grade:
-                description: 'Where the evidence comes from, on the node where it is weakest. InitObserved: the init system and /proc. HookAuthored: a hook in the unit. DaemonAuthored: the daemon itself, once it was serving.'
+                description: 'The weakest source of evidence on any node. From weakest to strongest: InitObserved (the init system and /proc), HookAuthored (a receipt written by a hook in the unit) and DaemonAuthored (a receipt written by the daemon once it was serving).'
                 enum:
                 - InitObserved
                 - HookAuthored
                 - DaemonAuthored
                 type: string
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -327,23 +329,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -362,11 +365,12 @@ spec:
                 maxItems: 20
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -381,14 +385,14 @@ spec:
                 maxItems: 256
                 type: array
               slowestStart:
-                description: Of the processes that are running now, the one that took longest to become active.
+                description: The node whose currently running process took longest to become active.
                 properties:
                   node:
-                    description: The Node's name.
+                    description: The name of the Node.
                     maxLength: 253
                     type: string
                   startToActiveMs:
-                    description: What budget.startToActive is compared with, in milliseconds.
+                    description: How long the daemon took to become active, in milliseconds. This is the value that budget.startToActive limits.
                     format: int64
                     minimum: 0
                     type: integer
@@ -397,24 +401,25 @@ spec:
                 - startToActiveMs
                 type: object
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
               versions:
-                description: What the nodes are running, the 16 most frequent first.
+                description: The versions that the nodes are running, most common first, up to 16.
                 items:
+                  description: A version of the daemon, and the number of nodes that run it.
                   properties:
                     nodes:
-                      description: How many nodes run it.
+                      description: The number of nodes that run this version.
                       format: int64
                       minimum: 0
                       type: integer
                     sha256:
-                      description: Of the running executable, where digests are declared or it has been replaced.
+                      description: The SHA-256 of the running executable. Shown if spec.executable.sha256 is set, or if the executable has been replaced on disk.
                       maxLength: 64
                       type: string
                     version:
-                      description: As the receipt's file states it.
+                      description: The version that the receipt file states.
                       maxLength: 128
                       type: string
                   required:

@@ -32,58 +32,58 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TransitionApproval approves or denies one decision on a proposal. The proposal's status says whether it counts.
+        description: 'A TransitionApproval approves or denies a TransitionProposal. It has no status of its own: the proposal''s status.approvals shows whether it counts.'
         properties:
           spec:
-            description: Whose answer this is, and to exactly what. It cannot be edited.
+            description: The proposal that is approved or denied, and by whom. The spec cannot be edited after creation.
             properties:
               author:
-                description: Who created this. The operator's webhook writes it, over whatever is given.
+                description: The user who created the approval. Set by the operator's admission webhook, which overwrites any value that you supply.
                 properties:
                   agent:
-                    description: The agent that acted for the user, if one did.
+                    description: The name of the agent that acted for the user, from the user extra nodevouch.dev/agent. Absent if the user acted directly.
                     maxLength: 1024
                     type: string
                   groups:
-                    description: Its groups at that moment.
+                    description: The groups that the user belonged to when the object was created.
                     items:
                       maxLength: 1024
                       type: string
                     maxItems: 1024
                     type: array
                   instance:
-                    description: The UID of its pod, or else the id of its credential, if it had either.
+                    description: The UID of the caller's pod or, if it has none, the id of its credential. Absent if the request carried neither.
                     maxLength: 1024
                     type: string
                   name:
-                    description: The user, as the API server authenticated it.
+                    description: The user name, as authenticated by the API server.
                     maxLength: 1024
                     type: string
                 required:
                 - name
                 type: object
               decision:
-                description: Approve, or Deny, which is final.
+                description: Approve or Deny. A denial ends the proposal and cannot be undone.
                 enum:
                 - Approve
                 - Deny
                 type: string
               digest:
-                description: Its status.digest, which stands for its spec, its nodes, their facts and the policy.
+                description: 'The proposal''s status.digest, which identifies what you reviewed: the proposal''s spec, its nodes, what the action would disturb, and the policy. An approval stops counting if the proposal''s digest changes.'
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be sha256- and 64 lower-case hex digits
                   rule: self.matches(r'^sha256-[0-9a-f]{64}$')
               proposal:
-                description: The name of the TransitionProposal.
+                description: The name of the TransitionProposal to approve or deny.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               reason:
-                description: Why, for the record.
+                description: One line of free text that says why the proposal is approved or denied.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:

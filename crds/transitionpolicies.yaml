@@ -29,65 +29,67 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The TransitionPolicy governs every proposal. There is one, called default, and its defaults hold without it.
+        description: A TransitionPolicy governs all TransitionProposals in the cluster. There can be only one, and it must be named default. If it does not exist, the default of each field applies.
         properties:
           spec:
-            description: What may run unasked, who must approve the rest, and how much may happen at once.
+            description: Which actions can run without approval, how many approvals the others need, and when and on how many nodes at once transitions can run.
             properties:
               approvalLifetime:
-                description: How soon after an approval the first node must start. 24h, which is also the most, if omitted.
+                description: How long an approval stays valid. The first node must start within this time of the approval's creation. From 1s to 24h. Defaults to 24h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be from 1s to 24h, with its unit
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')
               approvals:
-                description: How many people must approve. 1, if omitted.
+                description: The number of different users who must approve a proposal that needs approval. From 1 to 8. Defaults to 1.
                 format: int64
                 maximum: 8
                 minimum: 1
                 type: integer
               approvalsForServiceAccounts:
-                description: The least for a service account's proposal. A GitOps controller hides who wrote the commit, who could otherwise approve it alone. 2, if omitted.
+                description: The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who wrote the commit, so with only one approval that person could approve their own change. Does not apply to the operator's repairs. From 1 to 8. Defaults to 2.
                 format: int64
                 maximum: 8
                 minimum: 1
                 type: integer
               deploymentBrake:
-                description: Hold whatever would bring a new binary or new settings into service. Other restarts go on.
+                description: If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other restarts continue. Defaults to false.
                 type: boolean
               maxTier:
-                description: 'The highest tier that may run without approval: Observe (none, the default), Runtime or Tested.'
+                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration. Defaults to Observe.
                 enum:
                 - Observe
                 - Runtime
                 - Tested
                 type: string
               maxUnavailable:
-                description: 'How many of the fleet''s nodes may be in transition at once, over all proposals: a count, or a percentage that is rounded down. At least one, and 10% if omitted.'
+                description: 'The maximum number of nodes that can be in transition at once, across all proposals: a count, or a percentage of the cluster''s nodes that is rounded down. At least one node is always allowed. Defaults to 10%.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               paused:
-                description: Start no further node of any proposal.
+                description: Set to true to pause all proposals. Nodes in progress finish, and no other node starts. Defaults to false.
                 type: boolean
               serviceAccountsMayApprove:
-                description: Whether a service account's approval counts. An agent's never does.
+                description: If true, approvals from service accounts count. Approvals from agents never count. Defaults to false.
                 type: boolean
               unattributedStops:
-                description: 'What becomes of a daemon with repair that is stopped with no one on record: Restore, the default, repairs it after 10 seconds, and Accept infers an override.'
+                description: What to do when a daemon with repair enabled is stopped outside nodevouch, for example by systemctl stop. Restore proposes a restart after 10 seconds. Accept treats the stop as intended, and infers an override. Defaults to Restore.
                 enum:
                 - Restore
                 - Accept
                 type: string
               windows:
-                description: When a node may start. At any time, if omitted.
+                description: Maintenance windows. A node can start a transition only while one of them is open. If omitted, nodes can start at any time.
                 items:
+                  description: A recurring period in which nodes can start transitions.
                   properties:
                     days:
-                      description: The days on which it opens. Every day, if omitted.
+                      description: The days of the week on which the window opens. Defaults to every day.
                       items:
+                        description: A day of the week.
                         enum:
                         - Mon
                         - Tue
@@ -100,21 +102,21 @@ spec:
                       maxItems: 7
                       type: array
                     end:
-                      description: When it closes. That is on the next day unless it is after start.
+                      description: The time of day at which the window closes, as HH:MM in quotes. If this is not later than start, the window closes on the next day.
                       maxLength: 5
                       type: string
                       x-kubernetes-validations:
                       - message: must be a time from 00:00 to 23:59, in quotes
                         rule: self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9]$')
                     start:
-                      description: When it opens, such as "02:00".
+                      description: The time of day at which the window opens, as HH:MM in quotes, such as "02:00".
                       maxLength: 5
                       type: string
                       x-kubernetes-validations:
                       - message: must be a time from 00:00 to 23:59, in quotes
                         rule: self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9]$')
                     timeZone:
-                      description: An IANA time zone, such as Europe/Berlin. UTC, if omitted.
+                      description: The IANA time zone of days, start and end, such as Europe/Berlin. Defaults to UTC.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:

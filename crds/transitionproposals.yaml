@@ -49,13 +49,13 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TransitionProposal asks for an action on a daemon. It is decided, approved, rolled out and proven.
+        description: A TransitionProposal requests an action on a host daemon, such as a restart. The operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the result on each node.
         properties:
           spec:
-            description: What to do, and where. Only paused and cancelled may be edited.
+            description: The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
             properties:
               action:
-                description: What to do to it.
+                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo.
                 enum:
                 - Start
                 - Restart
@@ -70,84 +70,85 @@ spec:
                 - Resolve
                 type: string
               author:
-                description: Who created this. The operator's webhook writes it, over whatever is given.
+                description: The user who created the proposal. Set by the operator's admission webhook, which overwrites any value that you supply.
                 properties:
                   agent:
-                    description: The agent that acted for the user, if one did.
+                    description: The name of the agent that acted for the user, from the user extra nodevouch.dev/agent. Absent if the user acted directly.
                     maxLength: 1024
                     type: string
                   groups:
-                    description: Its groups at that moment.
+                    description: The groups that the user belonged to when the object was created.
                     items:
                       maxLength: 1024
                       type: string
                     maxItems: 1024
                     type: array
                   instance:
-                    description: The UID of its pod, or else the id of its credential, if it had either.
+                    description: The UID of the caller's pod or, if it has none, the id of its credential. Absent if the request carried neither.
                     maxLength: 1024
                     type: string
                   name:
-                    description: The user, as the API server authenticated it.
+                    description: The user name, as authenticated by the API server.
                     maxLength: 1024
                     type: string
                 required:
                 - name
                 type: object
               cancelled:
-                description: The same as paused, for good.
+                description: Set to true to end the proposal. Nodes in progress finish, and no other node starts. This cannot be undone. Defaults to false.
                 type: boolean
               change:
-                description: 'For ApplyChange: directives with their values, which are added to those of the current generation.'
+                description: 'The systemd directives to set, as a map from name to value, such as MemoryMax: 512M. They are merged into the settings from earlier changes. Required for the action ApplyChange, and not allowed with any other.'
                 maxProperties: 64
                 minProperties: 1
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               daemon:
-                description: The name of the DaemonIdentity.
+                description: The name of the DaemonIdentity to act on. Required for every action except Provision, which takes registry instead.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               dryRun:
-                description: Decide and explain, and do nothing. The proposal ends as Cancelled, or as Rejected.
+                description: If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or as Rejected if it would not be allowed. Defaults to false.
                 type: boolean
               generation:
-                description: 'For SwitchGeneration: its number. 0 is the unit with no managed drop-in.'
+                description: The number of the generation (a saved version of the unit's managed drop-in) to switch to. 0 removes the drop-in. Required for the action SwitchGeneration, and not allowed with any other.
                 format: int64
                 minimum: 0
                 type: integer
               nodeName:
-                description: In place of nodeSelector, one of the daemon's nodes.
+                description: Limits the proposal to one node, which must be one of the daemon's nodes. Cannot be combined with nodeSelector or nodeNames.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               nodeNames:
-                description: In place of nodeSelector, several of the daemon's nodes.
+                description: Limits the proposal to the listed nodes, which must all be nodes of the daemon. Cannot be combined with nodeSelector or nodeName.
                 items:
                   maxLength: 253
                   type: string
                 maxItems: 10000
                 type: array
               nodeSelector:
-                description: Narrows the daemon's nodes by their labels. All of them, if omitted.
+                description: Limits the proposal to those of the daemon's nodes that match this label selector. Set at most one of nodeSelector, nodeName and nodeNames. If none is set, the proposal covers all of the daemon's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -155,7 +156,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -181,7 +182,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -189,11 +190,11 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               notAfter:
-                description: The latest time for the first node to start. A proposal runs without approval only if this is at most 24 hours after its creation.
+                description: The deadline for the first node to start, after which the proposal expires. A proposal can run without approval only if this is at most 24 hours after its creation. If omitted, the proposal never expires and always needs approval.
                 format: date-time
                 type: string
               onlyIfReason:
-                description: Only the nodes on which the daemon, one of its receipts or one of its bindings shows one of these reasons.
+                description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
                   pattern: ^(Running|Completed|Listening|Active|Started|UnitNotFound|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
@@ -201,17 +202,17 @@ spec:
                 maxItems: 16
                 type: array
               override:
-                description: 'For SetOverride: what is desired of the daemon, and until when.'
+                description: 'The override to set: the desired state of the daemon, and how long it lasts. Required for the action SetOverride, and not allowed with any other.'
                 properties:
                   desired:
-                    description: LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be removed.
+                    description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
                     enum:
                     - LeaveAlone
                     - Stopped
                     - Absent
                     type: string
                   until:
-                    description: 'When it ends: at a time, by the node''s clock; at the NextBoot, which is the default; or, if Explicit, only when it is lifted.'
+                    description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -221,54 +222,54 @@ spec:
                 - desired
                 type: object
               paused:
-                description: Start no further node. Those that have been acted on are still proven.
+                description: Set to true to pause the rollout. Nodes in progress finish, and no other node starts until this is false again. Defaults to false.
                 type: boolean
               reason:
-                description: Why, for the approvers and the record.
+                description: One line of free text that tells approvers and later readers why the action is needed.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               registry:
-                description: 'For Provision, in place of daemon: the name of the IdentityRegistry.'
+                description: The name of the IdentityRegistry whose accounts to create. Required for the action Provision, and not allowed with any other.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               rollout:
-                description: How fast it goes from node to node.
+                description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
                 properties:
                   drain:
-                    description: None, the default, leaves pods alone. Cordon keeps new ones off the node. Evict also evicts those that are there.
+                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new pods off it. Evict also evicts the pods that are running there. Defaults to None.
                     enum:
                     - None
                     - Cordon
                     - Evict
                     type: string
                   maxUnavailable:
-                    description: 'How many of its nodes may be in transition at once: a count, or a percentage that is rounded down. At least one, and 1 if omitted.'
+                    description: 'The maximum number of this proposal''s nodes that can be in transition at once: a count, or a percentage that is rounded down. At least one node is always allowed. Defaults to 1.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                       rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
                   perTopology:
-                    description: A node label, such as topology.kubernetes.io/zone. maxUnavailable then holds for each of its values.
+                    description: The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
                     maxLength: 317
                     type: string
                     x-kubernetes-validations:
                     - message: must be a label key, such as pool or example.com/pool
                       rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                   soak:
-                    description: How long the daemon must stay verified before the node counts as done. 30s, if omitted.
+                    description: How long the daemon must stay verified after the action before the node counts as done. From 0s to 24h. Defaults to 30s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be at most 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   timeout:
-                    description: How long the daemon may take to be verified, and how long an eviction may take. 5m, if omitted.
+                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node. From 1s to 24h. Defaults to 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -304,14 +305,15 @@ spec:
               rule: has(self.generation) == (self.action == 'SwitchGeneration')
           status:
             default: {}
-            description: What has been decided, and how far the rollout has come.
+            description: The operator's decision on the proposal, and the progress of its rollout.
             properties:
               approvals:
-                description: 'The approvals and denials that name this proposal: those that count, and the newest of the others.'
+                description: The TransitionApprovals that name this proposal, up to 32. Those that count come first, followed by the newest of those that are ignored.
                 items:
+                  description: A TransitionApproval that names the proposal, and whether it counts.
                   properties:
                     author:
-                      description: Who created it.
+                      description: The user who created the TransitionApproval.
                       maxLength: 256
                       type: string
                     decision:
@@ -321,11 +323,11 @@ spec:
                       - Deny
                       type: string
                     ignored:
-                      description: Why it does not count. Absent if it does.
+                      description: Why the approval or denial does not count. Absent if it counts.
                       maxLength: 512
                       type: string
                     name:
-                      description: The TransitionApproval's name.
+                      description: The name of the TransitionApproval.
                       maxLength: 253
                       type: string
                   required:
@@ -336,13 +338,14 @@ spec:
                 maxItems: 32
                 type: array
               approvalsNeeded:
-                description: How many people must approve.
+                description: The number of different users who must approve. Absent unless the decision is AskFirst.
                 format: int64
                 minimum: 0
                 type: integer
               circumstances:
-                description: What speaks for the action on every node.
+                description: 'Conditions that hold on every node and can exempt a start or restart from a rule: UnitFailed (the unit has failed) and UnattributedStop (it went down, and no transition or override accounts for that).'
                 items:
+                  description: A state of the unit that can exempt a start or restart from a rule.
                   enum:
                   - UnitFailed
                   - UnattributedStop
@@ -350,34 +353,35 @@ spec:
                 maxItems: 8
                 type: array
               conditions:
-                description: Ready, which is True only on Succeeded; Reconciling until the end; Stalled on any other end.
+                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -397,31 +401,32 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               decision:
-                description: What follows from those.
+                description: Whether the proposal is allowed, needs approval or is rejected, and which rules led to that.
                 properties:
                   class:
-                    description: With AskFirst, who may approve. An Administrator needs the verb administer as well as approve.
+                    description: Who can approve, if the outcome is AskFirst. An Approver needs the RBAC verb approve on the declaration. An Administrator needs both approve and administer.
                     enum:
                     - Approver
                     - Administrator
                     type: string
                   outcome:
-                    description: Allow, AskFirst or Reject.
+                    description: Allow (the proposal runs without approval), AskFirst (it needs approval) or Reject (it cannot run).
                     enum:
                     - Allow
                     - AskFirst
                     - Reject
                     type: string
                   rules:
-                    description: Every rule that fired, the rejections first.
+                    description: Every rule that objected to the proposal. Rules that reject it come first.
                     items:
+                      description: A decision rule that objected to a proposal.
                       properties:
                         message:
-                          description: What it has against the action.
+                          description: A human-readable explanation of the rule's objection.
                           maxLength: 512
                           type: string
                         rule:
-                          description: The rule's name.
+                          description: The name of the rule.
                           enum:
                           - NoCapability
                           - Core
@@ -456,7 +461,7 @@ spec:
                     maxItems: 32
                     type: array
                   tier:
-                    description: The action's tier.
+                    description: The tier of the action, which is compared with the TransitionPolicy's maxTier.
                     enum:
                     - Observe
                     - Runtime
@@ -467,22 +472,23 @@ spec:
                 - tier
                 type: object
               digest:
-                description: What an approval must name. It covers this object, its spec, the nodes, the facts and the policy.
+                description: Identifies the current decision. A TransitionApproval must carry this value to count. It covers the proposal's UID and spec, its nodes, its facts and the policy.
                 maxLength: 71
                 type: string
               earlierDigests:
-                description: The digests that it has had before. A denial of one of them still counts.
+                description: The proposal's previous digests, newest first. A denial that names one of them still counts, but an approval does not.
                 items:
                   maxLength: 71
                   type: string
                 maxItems: 32
                 type: array
               facts:
-                description: The union of the nodes' facts. A node that has others at its turn asks again.
+                description: What the action would disturb, combined over all nodes. If a node's facts go beyond these when the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
                 properties:
                   disruption:
-                    description: What their users would notice.
+                    description: The disruption that users of the affected units would notice.
                     items:
+                      description: What users notice when a daemon is stopped, restarted or reloaded.
                       enum:
                       - Brief
                       - SessionLoss
@@ -492,8 +498,9 @@ spec:
                     maxItems: 8
                     type: array
                   hazards:
-                    description: What else counts against it.
+                    description: Other findings that can make the decision stricter, such as StopsLifeline (the action would stop or change the kubelet or the container runtime).
                     items:
+                      description: A finding about an action that can cause it to be rejected or to need approval.
                       enum:
                       - NoUnit
                       - TooManyUnits
@@ -512,15 +519,16 @@ spec:
                     type: array
                   recovery:
                     default: Idempotent
-                    description: Idempotent, Revertible or NonReversible.
+                    description: 'How the action can be recovered from: Idempotent (safe to repeat), Revertible (can be undone) or NonReversible (cannot be undone).'
                     enum:
                     - Idempotent
                     - Revertible
                     - NonReversible
                     type: string
                   sensitivity:
-                    description: What is at stake in them.
+                    description: The combined sensitivity of the affected units.
                     items:
+                      description: What is at stake if a daemon is stopped, restarted or changed.
                       enum:
                       - Routine
                       - Security
@@ -531,7 +539,7 @@ spec:
                     maxItems: 8
                     type: array
                   settings:
-                    description: Each setting that would be made or taken away, or the table that would be installed.
+                    description: The unit settings that the action would set or remove. For Provision, the digest of the account table that it would install.
                     items:
                       maxLength: 1100
                       type: string
@@ -546,18 +554,18 @@ spec:
                     type: array
                 type: object
               finishedAt:
-                description: When the proposal ended.
+                description: When the proposal reached a final phase.
                 format: date-time
                 type: string
               halt:
-                description: Why no further node will start. The proposal ends once those that are running have.
+                description: Why the rollout has halted. While this is set, no other node starts, and the proposal ends when the running nodes finish.
                 properties:
                   message:
-                    description: What happened, and what to do.
+                    description: A human-readable message that says what happened and what to do next.
                     maxLength: 512
                     type: string
                   reason:
-                    description: Why, in one word.
+                    description: A machine-readable reason in CamelCase.
                     maxLength: 64
                     type: string
                 required:
@@ -565,26 +573,27 @@ spec:
                 - reason
                 type: object
               message:
-                description: Why, in a sentence.
+                description: A human-readable explanation of the phase.
                 maxLength: 512
                 type: string
               nodes:
-                description: The nodes, fixed by the first decision.
+                description: The proposal's nodes, grouped by progress. The set of nodes is fixed when the proposal is first decided.
                 properties:
                   failed:
-                    description: Those on which it was refused, or is not proven.
+                    description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
+                      description: A node on which the transition failed, and why.
                       properties:
                         message:
-                          description: What happened, and what to do.
+                          description: A human-readable message that says what happened and what to do next.
                           maxLength: 512
                           type: string
                         node:
-                          description: The Node's name.
+                          description: The name of the Node.
                           maxLength: 253
                           type: string
                         reason:
-                          description: Why, in one word.
+                          description: A machine-readable reason in CamelCase.
                           maxLength: 64
                           type: string
                       required:
@@ -595,18 +604,19 @@ spec:
                     maxItems: 10000
                     type: array
                   pending:
-                    description: Those that have not been touched.
+                    description: Nodes on which nothing has been done yet.
                     items:
                       maxLength: 253
                       type: string
                     maxItems: 10000
                     type: array
                   running:
-                    description: Those whose turn it is.
+                    description: Nodes whose transition is in progress.
                     items:
+                      description: A transition that is in progress on one node.
                       properties:
                         node:
-                          description: The Node's name, which is also its NodeTransition's.
+                          description: The name of the Node, which is also the name of its NodeTransition.
                           maxLength: 253
                           type: string
                         nodeUid:
@@ -614,12 +624,12 @@ spec:
                           maxLength: 64
                           type: string
                         serial:
-                          description: The serial of this turn in that NodeTransition.
+                          description: The spec.serial that this transition has in the node's NodeTransition.
                           format: int64
                           minimum: 0
                           type: integer
                         since:
-                          description: When it got its slot.
+                          description: When the node got its slot, which is its place within the TransitionPolicy's maxUnavailable.
                           format: date-time
                           type: string
                       required:
@@ -631,14 +641,14 @@ spec:
                     maxItems: 10000
                     type: array
                   skipped:
-                    description: Those that were gone by their turn, or no longer showed the reason.
+                    description: 'Nodes that needed no action when the rollout reached them: they were gone, no longer reported any of onlyIfReason, or were already in the requested state.'
                     items:
                       maxLength: 253
                       type: string
                     maxItems: 10000
                     type: array
                   succeeded:
-                    description: Those on which it is proven.
+                    description: Nodes on which the action was carried out and its result verified.
                     items:
                       maxLength: 253
                       type: string
@@ -647,12 +657,12 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               phase:
                 default: Pending
-                description: Pending, AwaitingApproval or Running; then Succeeded, Failed, Rejected, Cancelled or Expired.
+                description: The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed, Rejected, Cancelled and Expired are final.
                 enum:
                 - Pending
                 - AwaitingApproval
@@ -664,19 +674,19 @@ spec:
                 - Expired
                 type: string
               policyVersion:
-                description: A digest of the rules' version and of the policy's deciding fields, as they were then.
+                description: A digest of the version of the decision rules and of the TransitionPolicy fields that affect decisions. If it changes, the proposal gets a new digest.
                 maxLength: 64
                 type: string
               progress:
-                description: The nodes that are done, out of all, such as 3/10.
+                description: The number of nodes that have succeeded or been skipped, out of the total, such as 3/10.
                 maxLength: 16
                 type: string
               reason:
-                description: Why, in one word.
+                description: A machine-readable reason for the phase, in CamelCase.
                 maxLength: 64
                 type: string
               startedAt:
-                description: When an executor first acted under the present digest.
+                description: When an executor first acted under the current digest.
                 format: date-time
                 type: string
             type: object

@@ -60,40 +60,40 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TrustBinding declares that a daemon is healthy only while it says so itself, signed by one key.
+        description: A TrustBinding requires a host daemon to report its own health in signed statements. The daemon is verified on a node only while its latest statement is fresh, is signed by the declared key, and says that it is active.
         properties:
           spec:
-            description: Which key speaks for the daemon's health, and what it must say.
+            description: The key that signs the daemon's health statements, and the values that those statements must contain.
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               daemon:
-                description: The name of the daemon's DaemonIdentity.
+                description: The name of the DaemonIdentity that this binding applies to.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               daemonId:
-                description: The daemon id in its statements. The same as daemon, if omitted.
+                description: The daemon id that statements must contain. Defaults to the value of daemon.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               healthContract:
-                description: 'The health contract in its statements: your name for what the daemon checks before it says active.'
+                description: The health contract that statements must contain. This is a name that you choose for the checks that the daemon makes before it reports itself active, such as acme.maild.health.v1.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               keyFrom:
-                description: In place of publicKey, a key that each node makes for itself.
+                description: Reads the public key from a file on each node, so that every node can have its own key. Set exactly one of publicKey and keyFrom.
                 properties:
                   hostPath:
-                    description: The file on the host that holds the public key. Only root may be able to change it, or any directory above it.
+                    description: The absolute path of the file on the host that holds the public key. The file, and every directory above it, must be writable only by root.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -103,45 +103,46 @@ spec:
                 - hostPath
                 type: object
               maxSilence:
-                description: How old the latest statement may be before the daemon is Failed, from 1s to 24h. 60s, if omitted.
+                description: How old the latest statement can be before the verdict becomes Failed. From 1s to 24h. Defaults to 60s.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nextPublicKey:
-                description: A second key that is accepted while a rotation is under way. status.keys counts the nodes on each.
+                description: A second public key that is also accepted, for use during a key rotation. Requires publicKey. status.keys shows how many nodes use each key.
                 maxLength: 8192
                 type: string
               nodeName:
-                description: Narrows the DaemonIdentity's nodes to one. There, this binding replaces any for the same daemon id, contract and runtime that has no nodeName.
+                description: Limits the binding to one of the DaemonIdentity's nodes. On that node, it replaces any binding without a nodeName that has the same daemon id, health contract and source runtime. Cannot be combined with nodeSelector.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               nodeSelector:
-                description: Narrows the DaemonIdentity's nodes. All of them, if omitted.
+                description: Limits the binding to those of the DaemonIdentity's nodes that match this label selector. Cannot be combined with nodeName. If neither is set, the binding applies to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -149,7 +150,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -175,7 +176,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -183,36 +184,37 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               publicKey:
-                description: The Ed25519 public key, as PEM, an OpenSSH line, base64 or hex. Give this or keyFrom.
+                description: The Ed25519 public key that signs the statements, as PEM, an OpenSSH line, base64 or hex. Set exactly one of publicKey and keyFrom.
                 maxLength: 8192
                 type: string
               releases:
-                description: The releases that may speak. List two during a rollout. If omitted, a statement must name none.
+                description: The releases of the daemon whose statements are accepted, up to 8. List both the old and the new release during an upgrade. If omitted, only statements that name no release are accepted.
                 items:
+                  description: A release of the daemon whose statements are accepted.
                   properties:
                     commit:
-                      description: 'Its source commit: 40 hex digits.'
+                      description: The source commit that a statement must contain, as 40 hex digits.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
                       - message: must be 40 hex digits
                         rule: self.matches(r'^[0-9a-fA-F]{40}$')
                     deployment:
-                      description: Its deployment id. If omitted, the statement must name none.
+                      description: The deployment id that a statement must contain. If omitted, the statement must not name a deployment.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
                       - message: must be one line that is not blank
                         rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
                     id:
-                      description: The release id in the statement.
+                      description: The release id that a statement must contain.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
                       - message: must be one line that is not blank
                         rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
                     witness:
-                      description: 'Its release witness: sha256- and 64 lower-case hex digits.'
+                      description: 'The release witness that a statement must contain: a digest of the release, written as sha256- and 64 lower-case hex digits.'
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
@@ -226,7 +228,7 @@ spec:
                 maxItems: 8
                 type: array
               sourceRuntime:
-                description: The source runtime in its statements. {node} stands for the Node's name, and a binding that selects several nodes must use it, so that no statement can be carried from one to another.
+                description: The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}. {node} is replaced with the Node's name. A binding that selects more than one node must use {node}, so that a statement from one node cannot be replayed on another.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -264,37 +266,38 @@ spec:
               rule: '!has(self.nextPublicKey) || self.nextPublicKey.matches(r''^[\s\x{feff}]*((-----BEGIN PUBLIC KEY-----\s*)?MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=?(\s*-----END PUBLIC KEY-----)?|ssh-ed25519\s+AAAAC3NzaC1lZDI1NTE5[A-Za-z0-9+/]{48}(\s.*)?|AAAAC3NzaC1lZDI1NTE5[A-Za-z0-9+/]{48}|[A-Za-z0-9+/]{43}=?|[0-9a-fA-F]{64})\s*$'') || self.nextPublicKey.matches(''PRIVATE|K2VwBCIE|b3BlbnNzaC1rZXk'')'
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -314,15 +317,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               keys:
-                description: The nodes that have a current statement, by the key that signed it.
+                description: The number of nodes that have a current statement, by the key that signed it.
                 properties:
                   current:
-                    description: Nodes on publicKey, or on their own key from keyFrom.
+                    description: The number of nodes whose statement is signed by publicKey, or by the node's own key from keyFrom.
                     format: int64
                     minimum: 0
                     type: integer
                   next:
-                    description: Nodes on nextPublicKey. A rotation can be finished when that is all of them.
+                    description: The number of nodes whose statement is signed by nextPublicKey. When this covers all nodes, you can finish the rotation.
                     format: int64
                     minimum: 0
                     type: integer
@@ -331,30 +334,30 @@ spec:
                 - next
                 type: object
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -367,23 +370,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -402,11 +406,12 @@ spec:
                 maxItems: 20
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -421,7 +426,7 @@ spec:
                 maxItems: 256
                 type: array
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
             type: object

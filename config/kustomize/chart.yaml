@@ -100,31 +100,31 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: An IdentityRegistry is an append-only table of service accounts, whose numbers are the same on every node.
+        description: An IdentityRegistry is an append-only table of service accounts. It gives each daemon the same user and group id on every node, and each selected node is checked against it.
         properties:
           spec:
-            description: The table of accounts. Rows are added, and marked when they are retired.
+            description: 'The table of accounts. The table is append-only: to retire an account, mark its row instead of removing it.'
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               broker:
-                description: The unit that the other registered daemons must start after. None, if omitted.
+                description: A unit that the registry's other daemons must be ordered after. If omitted, no ordering is required.
                 maxLength: 247
                 type: string
                 x-kubernetes-validations:
                 - message: must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern
                   rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
               citizenRange:
-                description: The numbers of citizens. 600 to 699, if omitted.
+                description: The range of ids for citizens. Defaults to 600 through 699.
                 properties:
                   first:
-                    description: The lowest number.
+                    description: The lowest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
                   last:
-                    description: The highest number.
+                    description: The highest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
@@ -133,37 +133,38 @@ spec:
                 - last
                 type: object
               citizens:
-                description: Small scripted services, whose numbers may be used again. Each is a user and a group.
+                description: The citizen accounts. A citizen is a small scripted service whose id, unlike a daemon's, can be reused after it is retired. Each row defines a user and a group with the same name and id.
                 items:
+                  description: 'The account of one citizen: a small scripted service whose id can be reused after it is retired.'
                   properties:
                     description:
-                      description: What it is, in one line with no colon.
+                      description: A one-line description of the citizen. Must not contain a colon.
                       maxLength: 256
                       type: string
                     id:
-                      description: Its user id, which is also its group id.
+                      description: The citizen's user id, which is also its group id.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The name of its user and of its group.
+                      description: The name of the citizen's user and group. Must start with the prefix and a hyphen.
                       maxLength: 64
                       type: string
                     reclaimed:
-                      description: Set to free its number, once the quarantine is over and its purge is verified.
+                      description: Frees the citizen's id for reuse. Can be set only after the quarantine has ended and the row's purge is verified.
                       properties:
                         date:
-                          description: The day on which its number was freed.
+                          description: The date on which the id was freed, as YYYY-MM-DD in UTC.
                           maxLength: 20
                           pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                           type: string
                         quarantineDays:
-                          description: The quarantine that held on that day. It is needed only once spec.quarantineDays is raised past it.
+                          description: The value that spec.quarantineDays had when the id was freed. Needed only if you later raise spec.quarantineDays beyond the time that this row spent in quarantine.
                           format: int64
                           minimum: 0
                           type: integer
                         verifier:
-                          description: The token that status.purge showed for it.
+                          description: The token that status.purge showed for this row when its purge was verified.
                           maxLength: 64
                           type: string
                       required:
@@ -171,15 +172,15 @@ spec:
                       - verifier
                       type: object
                     retired:
-                      description: The day on which it was retired, and its quarantine began.
+                      description: The date on which the citizen was retired, as YYYY-MM-DD in UTC. Its quarantine starts on this date.
                       maxLength: 20
                       pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                       type: string
                     secrets:
-                      description: Its configuration holds secrets, so only root and the citizen may enter that directory.
+                      description: Set to true if the citizen's configuration contains secrets. Its configuration directory must then be accessible only to root and the citizen. Defaults to false.
                       type: boolean
                     serviceName:
-                      description: What other services call it. The name without the prefix, if omitted.
+                      description: The name by which other services know the citizen. Defaults to name without the prefix.
                       maxLength: 64
                       type: string
                   required:
@@ -190,15 +191,15 @@ spec:
                 maxItems: 1024
                 type: array
               daemonRange:
-                description: The numbers that daemons and groups share. 500 to 599, if omitted.
+                description: The range of ids for daemons and shared groups. Defaults to 500 through 599.
                 properties:
                   first:
-                    description: The lowest number.
+                    description: The lowest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
                   last:
-                    description: The highest number.
+                    description: The highest id in the range.
                     format: int64
                     minimum: 0
                     type: integer
@@ -207,46 +208,47 @@ spec:
                 - last
                 type: object
               daemons:
-                description: The daemons, in the order of their numbers. Each is a user and a group.
+                description: The daemon accounts, in order of id. Each row defines a user and a group with the same name and id.
                 items:
+                  description: The account of one daemon.
                   properties:
                     description:
-                      description: What it is, in one line with no colon.
+                      description: A one-line description of the daemon. Must not contain a colon.
                       maxLength: 256
                       type: string
                     id:
-                      description: Its user id, which is also its group id.
+                      description: The daemon's user id, which is also its group id.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The name of its user and of its group.
+                      description: The name of the daemon's user and group. Must start with the prefix and a hyphen.
                       maxLength: 64
                       type: string
                     secrets:
-                      description: Its configuration holds secrets, so only root and the daemon may enter that directory.
+                      description: Set to true if the daemon's configuration contains secrets. Its configuration directory must then be accessible only to root and the daemon. Defaults to false.
                       type: boolean
                     serviceName:
-                      description: What other services call it. The name without the prefix, if omitted.
+                      description: The name by which other services know the daemon. Defaults to name without the prefix.
                       maxLength: 64
                       type: string
                     session:
-                      description: It runs in people's desktop sessions, so the row only reserves its number.
+                      description: Set to true if the daemon runs in users' desktop sessions. The row then only reserves its id, and has no directories. Defaults to false.
                       type: boolean
                     tombstoned:
-                      description: Set when it is retired. Its number is never given out again.
+                      description: Marks the daemon as retired. Its id is never reused.
                       properties:
                         date:
-                          description: The day on which it was retired.
+                          description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                           maxLength: 20
                           pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                           type: string
                         reason:
-                          description: Why it was retired, in one line.
+                          description: One line of free text that says why the row was retired.
                           maxLength: 256
                           type: string
                         successor:
-                          description: The number or the name of the row that took its place. Without it, its name cannot return.
+                          description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                           x-kubernetes-int-or-string: true
                       required:
                       - date
@@ -260,48 +262,49 @@ spec:
                 maxItems: 1024
                 type: array
               firstGroupId:
-                description: The lowest number that a group may have. Ten past the first of daemonRange, if omitted.
+                description: The lowest id that a shared group can have. Defaults to daemonRange.first plus 10.
                 format: int64
                 minimum: 0
                 type: integer
               groups:
-                description: The groups that several daemons share, in the order of their numbers.
+                description: The groups that several daemons share, in order of id.
                 items:
+                  description: A group that several daemons share.
                   properties:
                     description:
-                      description: What it is for, in one line with no colon.
+                      description: A one-line description of the group. Must not contain a colon.
                       maxLength: 256
                       type: string
                     id:
-                      description: Its group id.
+                      description: The numeric id of the group.
                       format: int64
                       minimum: 0
                       type: integer
                     members:
-                      description: The live daemons and citizens that are in it.
+                      description: The names of the daemons and citizens that belong to the group. They must not be retired.
                       items:
                         maxLength: 64
                         type: string
                       maxItems: 256
                       type: array
                     name:
-                      description: The group's name.
+                      description: The name of the group. Must start with the prefix and a hyphen.
                       maxLength: 64
                       type: string
                     tombstoned:
-                      description: Set when it is retired. Its number is never given out again.
+                      description: Marks the group as retired. Its id is never reused.
                       properties:
                         date:
-                          description: The day on which it was retired.
+                          description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                           maxLength: 20
                           pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                           type: string
                         reason:
-                          description: Why it was retired, in one line.
+                          description: One line of free text that says why the row was retired.
                           maxLength: 256
                           type: string
                         successor:
-                          description: The number or the name of the row that took its place. Without it, its name cannot return.
+                          description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                           x-kubernetes-int-or-string: true
                       required:
                       - date
@@ -315,27 +318,28 @@ spec:
                 maxItems: 1024
                 type: array
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted. A purge tolerates none.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Does not apply to purges, which every node must verify. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
-                description: The nodes that must have the accounts. Every Linux node, if omitted.
+                description: A label selector for the nodes that must have the accounts. Defaults to all Linux nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -343,7 +347,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -369,7 +373,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -377,27 +381,27 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               prefix:
-                description: Every name begins with this and a hyphen, and the daemons' directories are below directories of this name.
+                description: The prefix of the registry's names, such as acme. Every account name must start with the prefix and a hyphen. The daemons' directories are under directories named after it, such as /var/lib/acme.
                 maxLength: 28
                 type: string
                 x-kubernetes-validations:
                 - message: must be lower-case letters, digits and hyphens, such as acme
                   rule: self.matches(r'^[a-z]([a-z0-9-]*[a-z0-9])?$')
               purge:
-                description: The rows of which every Linux node must prove that nothing is left. The result is in status.purge.
+                description: The names of rows to verify as purged, up to 16. Every Linux node, selected or not, checks that the row has no account, process, unit or file left, and status.purge shows the result. Nothing is deleted for you.
                 items:
                   maxLength: 64
                   type: string
                 maxItems: 16
                 type: array
               quarantineDays:
-                description: How long a retired citizen's number must rest before it is reclaimed. 30, if omitted.
+                description: The number of days that a retired citizen's id must stay unused before it can be reclaimed. Defaults to 30.
                 format: int64
                 maximum: 3650
                 minimum: 0
                 type: integer
               sessionExclusions:
-                description: Names that must never be registered, with or without the prefix.
+                description: Names that no row can have, with or without the prefix.
                 items:
                   maxLength: 64
                   type: string
@@ -408,37 +412,38 @@ spec:
             type: object
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -458,49 +463,49 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               next:
-                description: The numbers that the next rows must take. One is absent when its range is full.
+                description: The ids to use for the next daemon, group and citizen. An entry is absent if its range is full.
                 properties:
                   citizen:
-                    description: For the next citizen.
+                    description: The id to use for the next citizen.
                     format: int64
                     minimum: 0
                     type: integer
                   daemon:
-                    description: For the next daemon.
+                    description: The id to use for the next daemon.
                     format: int64
                     minimum: 0
                     type: integer
                   group:
-                    description: For the next group.
+                    description: The id to use for the next shared group.
                     format: int64
                     minimum: 0
                     type: integer
                 type: object
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -513,23 +518,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -548,27 +554,28 @@ spec:
                 maxItems: 20
                 type: array
               purge:
-                description: What every Linux node says of each row in spec.purge.
+                description: The result of the purge check for each row in spec.purge, across all Linux nodes.
                 items:
+                  description: The result of the purge check for one row.
                   properties:
                     message:
-                      description: What is left and where, or which node has not answered.
+                      description: A human-readable message that says what is left and where, or which node has not reported.
                       maxLength: 512
                       type: string
                     name:
-                      description: The row's name.
+                      description: The name of the row.
                       maxLength: 64
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     token:
-                      description: While it is Verified, what to record as reclaimed.verifier.
+                      description: The value to copy into the row's reclaimed.verifier. Present only while the verdict is Verified.
                       maxLength: 64
                       type: string
                     verdict:
-                      description: Verified only while every Linux node proves it.
+                      description: Verified, Failed or Unknown. Verified only while every Linux node reports that nothing of the row is left.
                       enum:
                       - Failed
                       - Unknown
@@ -583,11 +590,12 @@ spec:
                 maxItems: 16
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -602,7 +610,7 @@ spec:
                 maxItems: 256
                 type: array
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
             type: object
@@ -688,27 +696,28 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A DaemonIdentity declares that a host daemon runs as one account on the selected nodes.
+        description: A DaemonIdentity declares that a host daemon must be running on the selected nodes, as a given account. Its status shows on which nodes that is verified.
         properties:
           spec:
-            description: Who the daemon is, and on which nodes it must run.
+            description: The daemon's unit, the account that it must run as, and the nodes that it must run on.
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               conformance:
-                description: What the unit must conform to. None, the default, leaves it unchecked. Registered is the registry's rules for units and directories. Hardened adds systemd's sandbox, and may be asked of an adopted daemon too.
+                description: The rules that the daemon's systemd unit must follow. None checks nothing. Registered checks the registry's rules for units and directories, and requires registry. Hardened adds systemd's sandboxing directives, and can also be used without a registry. Defaults to None.
                 enum:
                 - None
                 - Registered
                 - Hardened
                 type: string
               deviations:
-                description: The directives that the unit need not conform to, each with its reason.
+                description: 'Exemptions from the conformance level: the directives that the unit does not have to meet, each with a reason. Requires a conformance other than None.'
                 items:
+                  description: An exemption from one directive of the conformance level.
                   properties:
                     directive:
-                      description: The directive that the unit need not conform to.
+                      description: The systemd directive that the unit is exempt from.
                       enum:
                       - ProtectSystem
                       - ProtectHome
@@ -733,7 +742,7 @@ spec:
                       - UMask
                       type: string
                     reason:
-                      description: Why the daemon cannot have it.
+                      description: One line of free text that says why the daemon needs the exemption.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
@@ -749,8 +758,9 @@ spec:
                 - directive
                 x-kubernetes-list-type: map
               disruption:
-                description: What its users notice when it is disturbed. Anything but Brief makes every transition ask first.
+                description: What users notice when the daemon is stopped, restarted or reloaded. With any value other than Brief, transitions that disturb the running daemon always need approval. Does not affect verdicts.
                 items:
+                  description: What users notice when a daemon is stopped, restarted or reloaded.
                   enum:
                   - Brief
                   - SessionLoss
@@ -761,7 +771,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               gate:
-                description: What the daemon's verdict does to its Nodes. None, the default, does nothing. Audit sets the condition DaemonsVerified. Startup also taints a Node until the daemon is first verified in each boot, and Continuous whenever it is not verified.
+                description: How the daemon's verdict affects its Nodes. None has no effect. Audit sets the Node condition DaemonsVerified. Startup also taints the Node, to keep new pods off it, until the daemon is first verified in each boot. Continuous sets the condition and taints the Node whenever the daemon is not verified. Defaults to None.
                 enum:
                 - None
                 - Audit
@@ -769,49 +779,50 @@ spec:
                 - Continuous
                 type: string
               gid:
-                description: The primary group id that the daemon must run as. Any, if omitted.
+                description: The numeric id of the primary group that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 format: int64
                 maximum: 4294967294
                 minimum: 0
                 type: integer
               group:
-                description: The primary group that the daemon must run as, by its name on the host. Any, if omitted.
+                description: The name of the primary group on the host that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - message: must be a user or group name (a number goes in uid or gid)
                   rule: self.matches(r'^[0-9]*[A-Za-z_][A-Za-z0-9_.@$-]*$')
               inferStops:
-                description: 'With repair: whether a clean stop that no one is on record for may have been meant. If false, it is a fault. True, if omitted.'
+                description: Whether a clean stop made outside nodevouch, such as systemctl stop, might be intentional. If true, the TransitionPolicy's unattributedStops decides whether the daemon is repaired. If false, the stop is treated as a crash. Applies only if repair is true. Defaults to true.
                 type: boolean
               init:
-                description: 'Auto (the default) asks the host''s init system about the unit. None is for a process that no init system manages: give pidFile in place of unit.'
+                description: 'How to find the daemon''s process. Auto asks the host''s init system about the unit. None is for a process that no init system manages: omit unit, and set pidFile or declare a StartupReceipt with a path. Defaults to Auto.'
                 enum:
                 - Auto
                 - None
                 type: string
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
-                description: The nodes on which the daemon must run. Every Linux node, if omitted.
+                description: A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set, to the registry's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -819,7 +830,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -845,7 +856,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -853,31 +864,31 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               pidFile:
-                description: With init None, the file on the host whose first line is the daemon's process id. If omitted, the process is the one named by the file of the daemon's StartupReceipt.
+                description: The absolute path of a file on the host whose first line is the daemon's process id. Allowed only if init is None. If omitted, the process id is read from the receipt file of the daemon's StartupReceipt.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
                 - message: must be the absolute path of a file, with no control characters
                   rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
               recovery:
-                description: NonReversible makes every transition ask first. What the action itself implies, if omitted.
+                description: Whether an action on the daemon is safe to repeat (Idempotent), can be undone (Revertible) or cannot be undone (NonReversible). With NonReversible, transitions that act on the daemon's unit always need approval. If omitted, it follows from the action.
                 enum:
                 - Idempotent
                 - Revertible
                 - NonReversible
                 type: string
               registry:
-                description: The IdentityRegistry whose row of this object's name gives the account. The unit then has that name too, unless one is given, and the nodes are those of the registry unless nodeSelector narrows them.
+                description: The name of an IdentityRegistry that supplies the daemon's account, from the row that has the same name as this DaemonIdentity. If set, user, uid, group and gid must be omitted, unit defaults to this object's name, and the daemon is expected only on the registry's nodes.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               repair:
-                description: Whether the operator proposes a restart when the daemon is down, says that it has failed, or falls silent. False, if omitted.
+                description: If true, the operator proposes a restart when the daemon is down, or when its signed health says failed or stops arriving. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
                 type: boolean
               replaces:
-                description: The distribution's own units for the same job, which must be masked and stopped.
+                description: Units that this daemon replaces, such as the distribution's own unit for the same job, up to 8. Each must be masked and stopped.
                 items:
                   maxLength: 247
                   type: string
@@ -887,8 +898,9 @@ spec:
                 maxItems: 8
                 type: array
               sensitivity:
-                description: What is at stake when the daemon is disturbed. It decides which transitions need approval, and changes no verdict. External, if omitted.
+                description: What is at stake if the daemon is stopped, restarted or changed. Routine adds no restriction. Security, UserData and External make more transitions need approval, and Core makes the operator reject them all. Does not affect verdicts. Defaults to External.
                 items:
+                  description: What is at stake if a daemon is stopped, restarted or changed.
                   enum:
                   - Routine
                   - Security
@@ -900,20 +912,20 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               uid:
-                description: The user id that the daemon must run as.
+                description: The numeric user id that the daemon must run as. Set user, uid or both, unless registry is set.
                 format: int64
                 maximum: 4294967294
                 minimum: 0
                 type: integer
               unit:
-                description: The daemon's systemd unit or OpenRC service. An alias is fine, and ".service" may be left out.
+                description: The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be omitted. Required unless registry is set or init is None.
                 maxLength: 247
                 type: string
                 x-kubernetes-validations:
                 - message: must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern
                   rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
               user:
-                description: The account that the daemon must run as, by its name on the host. Give this, uid or both.
+                description: The name of the user on the host that the daemon must run as. Set user, uid or both, unless registry is set.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -950,37 +962,38 @@ spec:
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -1000,11 +1013,12 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deviations:
-                description: The deviations that the nodes apply, from the spec and from the unit's comments.
+                description: The conformance exemptions in effect on the nodes, from the spec and from comments in the unit file.
                 items:
+                  description: A deviation or a finding, and the number of nodes that report it.
                   properties:
                     directive:
-                      description: The directive's name.
+                      description: The name of the systemd directive.
                       enum:
                       - ProtectSystem
                       - ProtectHome
@@ -1029,12 +1043,12 @@ spec:
                       - UMask
                       type: string
                     nodes:
-                      description: How many nodes say so.
+                      description: The number of nodes that report this entry.
                       format: int64
                       minimum: 0
                       type: integer
                     reason:
-                      description: Of a deviation, why the daemon cannot have it.
+                      description: For a deviation, why the daemon needs the exemption. Absent for a finding.
                       maxLength: 256
                       type: string
                   required:
@@ -1044,11 +1058,12 @@ spec:
                 maxItems: 21
                 type: array
               findings:
-                description: The directives that do not conform on some node, and have no deviation.
+                description: The directives that do not meet the conformance level on at least one node and have no exemption.
                 items:
+                  description: A deviation or a finding, and the number of nodes that report it.
                   properties:
                     directive:
-                      description: The directive's name.
+                      description: The name of the systemd directive.
                       enum:
                       - ProtectSystem
                       - ProtectHome
@@ -1073,12 +1088,12 @@ spec:
                       - UMask
                       type: string
                     nodes:
-                      description: How many nodes say so.
+                      description: The number of nodes that report this entry.
                       format: int64
                       minimum: 0
                       type: integer
                     reason:
-                      description: Of a deviation, why the daemon cannot have it.
+                      description: For a deviation, why the daemon needs the exemption. Absent for a finding.
                       maxLength: 256
                       type: string
                   required:
@@ -1088,30 +1103,30 @@ spec:
                 maxItems: 21
                 type: array
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1124,23 +1139,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -1159,11 +1175,12 @@ spec:
                 maxItems: 20
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -1178,7 +1195,7 @@ spec:
                 maxItems: 256
                 type: array
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
             type: object
@@ -1262,33 +1279,33 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A StartupReceipt declares that a daemon must prove that it started in this boot, from one executable.
+        description: 'A StartupReceipt declares that a daemon''s main process must have started in the current boot, from an executable that is still the one on disk. It can also require a receipt: a file that the daemon or a hook writes at startup.'
         properties:
           spec:
-            description: What the daemon must prove about its start.
+            description: The executable that the daemon must be running, and other requirements on how it started.
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The whole command line that the process must have, from its own name on. Any, if omitted.
+                description: The complete command line that the main process must have, starting with the program name. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
                 maxItems: 128
                 type: array
               budget:
-                description: How soon the daemon must have become active.
+                description: Time limits within which the daemon must have become active. If omitted, there is no limit.
                 properties:
                   bootToActive:
-                    description: From the kernel's start. It applies only to the daemon's first start in a boot.
+                    description: The maximum time from kernel boot until the daemon is active, such as 2m. Applies only to the daemon's first start in each boot. If omitted, there is no limit.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
                   startToActive:
-                    description: From the moment that the unit began to start, or without systemd that its process was born.
+                    description: The maximum time from the start of the unit until the daemon is active, such as 30s. Without systemd, it is measured from the start of the process. If omitted, there is no limit.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1296,31 +1313,31 @@ spec:
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               daemon:
-                description: The name of the daemon's DaemonIdentity.
+                description: The name of the DaemonIdentity that this receipt applies to.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               daemonId:
-                description: The daemon's name in that file. The same as daemon, if omitted; a qinglong instanceId may then be anything.
+                description: The daemon name that the receipt file must contain. Requires path. Defaults to the value of daemon, except that a receipt in the qinglong format can then have any instanceId.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               executable:
-                description: What the daemon's main process must be running. If omitted, any executable that is still on disk.
+                description: The executable that the daemon's main process must be running. If omitted, any executable is accepted as long as it is still on disk.
                 properties:
                   path:
-                    description: The executable's path on the host. Symbolic links are followed. For a script, name its interpreter.
+                    description: The absolute path of the executable on the host. Symbolic links are followed. For a script, give the path of its interpreter. Set path, sha256 or both.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
                     - message: must be the absolute path of a file, with no control characters
                       rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
                   sha256:
-                    description: The digests that the running file may have. List one for each architecture, and two during a rollout.
+                    description: The SHA-256 digests that the running executable can have, up to 16. List one for each architecture, and both the old and the new build during an upgrade. If omitted, the digest is not checked.
                     items:
                       maxLength: 256
                       type: string
@@ -1335,27 +1352,28 @@ spec:
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
-                description: Narrows the DaemonIdentity's nodes. All of them, if omitted.
+                description: Limits this receipt to those of the DaemonIdentity's nodes that match this label selector. Defaults to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -1363,7 +1381,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -1389,7 +1407,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -1397,24 +1415,24 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               path:
-                description: The startup receipt on the host, written by the daemon or by a hook. If omitted, the evidence is what the init system and /proc show. A file that is missing never falls back to that.
+                description: The absolute path of the receipt file on the host, which the daemon or a hook writes at startup. If set, the file must exist. If omitted, the evidence comes only from the init system and /proc.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
                 - message: must be the absolute path of a file, with no control characters
                   rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
               requireEnabled:
-                description: Whether the unit must also be set to start at boot. False, if omitted.
+                description: If true, the unit must also be enabled to start at boot. Defaults to false.
                 type: boolean
               unitSha256:
-                description: The SHA-256 of the unit's file followed by its drop-ins, or of an OpenRC script followed by its conf.d file.
+                description: 'The SHA-256 that the unit''s files must have: the unit file followed by its drop-ins or, for OpenRC, the service script followed by its conf.d file. If omitted, their contents are not checked.'
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be a SHA-256 of 64 hex digits, as sha256sum prints it
                   rule: self.matches(r'^(sha256[:-])?[0-9a-fA-F]{64}$')
               version:
-                description: The version that the receipt's file must state. Any, if omitted.
+                description: The version that the receipt file must state. Requires path. If omitted, the version is not checked.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -1432,37 +1450,38 @@ spec:
               rule: has(self.path) || !has(self.daemonId)
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -1482,37 +1501,37 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               grade:
-                description: 'Where the evidence comes from, on the node where it is weakest. InitObserved: the init system and /proc. HookAuthored: a hook in the unit. DaemonAuthored: the daemon itself, once it was serving.'
+                description: 'The weakest source of evidence on any node. From weakest to strongest: InitObserved (the init system and /proc), HookAuthored (a receipt written by a hook in the unit) and DaemonAuthored (a receipt written by the daemon once it was serving).'
                 enum:
                 - InitObserved
                 - HookAuthored
                 - DaemonAuthored
                 type: string
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1525,23 +1544,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -1560,11 +1580,12 @@ spec:
                 maxItems: 20
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -1579,14 +1600,14 @@ spec:
                 maxItems: 256
                 type: array
               slowestStart:
-                description: Of the processes that are running now, the one that took longest to become active.
+                description: The node whose currently running process took longest to become active.
                 properties:
                   node:
-                    description: The Node's name.
+                    description: The name of the Node.
                     maxLength: 253
                     type: string
                   startToActiveMs:
-                    description: What budget.startToActive is compared with, in milliseconds.
+                    description: How long the daemon took to become active, in milliseconds. This is the value that budget.startToActive limits.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1595,24 +1616,25 @@ spec:
                 - startToActiveMs
                 type: object
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
               versions:
-                description: What the nodes are running, the 16 most frequent first.
+                description: The versions that the nodes are running, most common first, up to 16.
                 items:
+                  description: A version of the daemon, and the number of nodes that run it.
                   properties:
                     nodes:
-                      description: How many nodes run it.
+                      description: The number of nodes that run this version.
                       format: int64
                       minimum: 0
                       type: integer
                     sha256:
-                      description: Of the running executable, where digests are declared or it has been replaced.
+                      description: The SHA-256 of the running executable. Shown if spec.executable.sha256 is set, or if the executable has been replaced on disk.
                       maxLength: 64
                       type: string
                     version:
-                      description: As the receipt's file states it.
+                      description: The version that the receipt file states.
                       maxLength: 128
                       type: string
                   required:
@@ -1697,40 +1719,40 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TrustBinding declares that a daemon is healthy only while it says so itself, signed by one key.
+        description: A TrustBinding requires a host daemon to report its own health in signed statements. The daemon is verified on a node only while its latest statement is fresh, is signed by the declared key, and says that it is active.
         properties:
           spec:
-            description: Which key speaks for the daemon's health, and what it must say.
+            description: The key that signs the daemon's health statements, and the values that those statements must contain.
             properties:
               allowEmpty:
-                description: Whether Ready is True when no node is selected, as for a pool that scales to zero. False, if omitted.
+                description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               daemon:
-                description: The name of the daemon's DaemonIdentity.
+                description: The name of the DaemonIdentity that this binding applies to.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               daemonId:
-                description: The daemon id in its statements. The same as daemon, if omitted.
+                description: The daemon id that statements must contain. Defaults to the value of daemon.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               healthContract:
-                description: 'The health contract in its statements: your name for what the daemon checks before it says active.'
+                description: The health contract that statements must contain. This is a name that you choose for the checks that the daemon makes before it reports itself active, such as acme.maild.health.v1.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               keyFrom:
-                description: In place of publicKey, a key that each node makes for itself.
+                description: Reads the public key from a file on each node, so that every node can have its own key. Set exactly one of publicKey and keyFrom.
                 properties:
                   hostPath:
-                    description: The file on the host that holds the public key. Only root may be able to change it, or any directory above it.
+                    description: The absolute path of the file on the host that holds the public key. The file, and every directory above it, must be writable only by root.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -1740,45 +1762,46 @@ spec:
                 - hostPath
                 type: object
               maxSilence:
-                description: How old the latest statement may be before the daemon is Failed, from 1s to 24h. 60s, if omitted.
+                description: How old the latest statement can be before the verdict becomes Failed. From 1s to 24h. Defaults to 60s.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
               maxUnverified:
-                description: 'How many of the nodes may be failed or unknown while Ready is still True: a count, or a percentage that is rounded down. 0, if omitted.'
+                description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nextPublicKey:
-                description: A second key that is accepted while a rotation is under way. status.keys counts the nodes on each.
+                description: A second public key that is also accepted, for use during a key rotation. Requires publicKey. status.keys shows how many nodes use each key.
                 maxLength: 8192
                 type: string
               nodeName:
-                description: Narrows the DaemonIdentity's nodes to one. There, this binding replaces any for the same daemon id, contract and runtime that has no nodeName.
+                description: Limits the binding to one of the DaemonIdentity's nodes. On that node, it replaces any binding without a nodeName that has the same daemon id, health contract and source runtime. Cannot be combined with nodeSelector.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               nodeSelector:
-                description: Narrows the DaemonIdentity's nodes. All of them, if omitted.
+                description: Limits the binding to those of the DaemonIdentity's nodes that match this label selector. Cannot be combined with nodeName. If neither is set, the binding applies to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -1786,7 +1809,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -1812,7 +1835,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -1820,36 +1843,37 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               publicKey:
-                description: The Ed25519 public key, as PEM, an OpenSSH line, base64 or hex. Give this or keyFrom.
+                description: The Ed25519 public key that signs the statements, as PEM, an OpenSSH line, base64 or hex. Set exactly one of publicKey and keyFrom.
                 maxLength: 8192
                 type: string
               releases:
-                description: The releases that may speak. List two during a rollout. If omitted, a statement must name none.
+                description: The releases of the daemon whose statements are accepted, up to 8. List both the old and the new release during an upgrade. If omitted, only statements that name no release are accepted.
                 items:
+                  description: A release of the daemon whose statements are accepted.
                   properties:
                     commit:
-                      description: 'Its source commit: 40 hex digits.'
+                      description: The source commit that a statement must contain, as 40 hex digits.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
                       - message: must be 40 hex digits
                         rule: self.matches(r'^[0-9a-fA-F]{40}$')
                     deployment:
-                      description: Its deployment id. If omitted, the statement must name none.
+                      description: The deployment id that a statement must contain. If omitted, the statement must not name a deployment.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
                       - message: must be one line that is not blank
                         rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
                     id:
-                      description: The release id in the statement.
+                      description: The release id that a statement must contain.
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
                       - message: must be one line that is not blank
                         rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
                     witness:
-                      description: 'Its release witness: sha256- and 64 lower-case hex digits.'
+                      description: 'The release witness that a statement must contain: a digest of the release, written as sha256- and 64 lower-case hex digits.'
                       maxLength: 256
                       type: string
                       x-kubernetes-validations:
@@ -1863,7 +1887,7 @@ spec:
                 maxItems: 8
                 type: array
               sourceRuntime:
-                description: The source runtime in its statements. {node} stands for the Node's name, and a binding that selects several nodes must use it, so that no statement can be carried from one to another.
+                description: The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}. {node} is replaced with the Node's name. A binding that selects more than one node must use {node}, so that a statement from one node cannot be replayed on another.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -1901,37 +1925,38 @@ spec:
               rule: '!has(self.nextPublicKey) || self.nextPublicKey.matches(r''^[\s\x{feff}]*((-----BEGIN PUBLIC KEY-----\s*)?MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=?(\s*-----END PUBLIC KEY-----)?|ssh-ed25519\s+AAAAC3NzaC1lZDI1NTE5[A-Za-z0-9+/]{48}(\s.*)?|AAAAC3NzaC1lZDI1NTE5[A-Za-z0-9+/]{48}|[A-Za-z0-9+/]{43}=?|[0-9a-fA-F]{64})\s*$'') || self.nextPublicKey.matches(''PRIVATE|K2VwBCIE|b3BlbnNzaC1rZXk'')'
           status:
             default: {}
-            description: What the selected nodes prove right now.
+            description: The current verdicts of the selected nodes.
             properties:
               conditions:
-                description: Ready; Reconciling while Ready is not True; or Stalled when the spec must change.
+                description: Standard conditions. Ready is True when enough of the selected nodes are verified. While it is not, either Stalled is True, if the spec must be corrected, or Reconciling is True.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -1951,15 +1976,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               keys:
-                description: The nodes that have a current statement, by the key that signed it.
+                description: The number of nodes that have a current statement, by the key that signed it.
                 properties:
                   current:
-                    description: Nodes on publicKey, or on their own key from keyFrom.
+                    description: The number of nodes whose statement is signed by publicKey, or by the node's own key from keyFrom.
                     format: int64
                     minimum: 0
                     type: integer
                   next:
-                    description: Nodes on nextPublicKey. A rotation can be finished when that is all of them.
+                    description: The number of nodes whose statement is signed by nextPublicKey. When this covers all nodes, you can finish the rotation.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1968,30 +1993,30 @@ spec:
                 - next
                 type: object
               nodes:
-                description: The selected nodes by verdict.
+                description: The number of selected nodes with each verdict.
                 properties:
                   failed:
-                    description: Nodes with fresh evidence that it does not.
+                    description: The number of nodes with fresh evidence that they do not match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
                   joining:
-                    description: Nodes under five minutes old that have not reported yet. They count neither for nor against Ready.
+                    description: The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither for nor against the Ready condition.
                     format: int64
                     minimum: 0
                     type: integer
                   selected:
-                    description: 'Nodes that the declaration selects and that are not terminating: the sum of the other four.'
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
                     format: int64
                     minimum: 0
                     type: integer
                   unknown:
-                    description: Nodes that could not be looked at, or whose evidence is old.
+                    description: The number of nodes that could not be checked, or whose evidence is out of date.
                     format: int64
                     minimum: 0
                     type: integer
                   verified:
-                    description: Nodes with fresh evidence that the declaration holds.
+                    description: The number of nodes with fresh evidence that they match the declaration.
                     format: int64
                     minimum: 0
                     type: integer
@@ -2004,23 +2029,24 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               problems:
-                description: The first 20 nodes that are not verified, the failures first.
+                description: Details for up to 20 nodes that are not verified. Failures come first.
                 items:
+                  description: A node that is not verified, and why.
                   properties:
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     node:
-                      description: The Node's name, which is also its NodeReport's.
+                      description: The name of the Node, which is also the name of its NodeReport.
                       maxLength: 253
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     verdict:
@@ -2039,11 +2065,12 @@ spec:
                 maxItems: 20
                 type: array
               reasons:
-                description: The failed and unknown nodes by reason, the failures and the most frequent first.
+                description: The number of Failed and Unknown nodes for each reason. Failures come first, then the most common reasons.
                 items:
+                  description: A reason, and the number of nodes that have it.
                   properties:
                     nodes:
-                      description: How many nodes have this reason.
+                      description: The number of nodes that have this reason.
                       format: int64
                       minimum: 0
                       type: integer
@@ -2058,7 +2085,7 @@ spec:
                 maxItems: 256
                 type: array
               validUntil:
-                description: 'The operator keeps this time ahead. Once it has passed, no operator stands behind this status: read it as Unknown.'
+                description: 'The time until which this status can be trusted. A running operator keeps moving it forward. If it is in the past, the status is out of date: treat it as Unknown.'
                 format: date-time
                 type: string
             type: object
@@ -2111,14 +2138,14 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A NodeReport holds what one node must prove, and its reporter's evidence. That evidence counts only while the node's Lease is renewed, so gate on a declaration's status and not on this.
+        description: A NodeReport holds what one node must check, and the evidence that its reporter found. The evidence is valid only while the reporter keeps renewing its Lease, so base automation on a declaration's status and not on this object.
         properties:
           spec:
-            description: What the node must prove. The operator compiles it from the declarations that select the node.
+            description: What the node's reporter must check. The operator writes it from the declarations that select the node.
             properties:
               acceptedStops:
                 default: []
-                description: The identities for which a clean stop that no one is on record for counts as an override.
+                description: The names of the DaemonIdentities for which a clean stop made outside nodevouch is treated as an override.
                 items:
                   maxLength: 253
                   type: string
@@ -2128,20 +2155,22 @@ spec:
                 default: []
                 description: The DaemonIdentities that select this node.
                 items:
+                  description: What a node must check for one DaemonIdentity.
                   properties:
                     conformance:
-                      description: What its unit must conform to. Absent for None.
+                      description: The conformance level that the unit must meet. Absent for None.
                       enum:
                       - None
                       - Registered
                       - Hardened
                       type: string
                     deviations:
-                      description: The directives that it need not conform to.
+                      description: The directives that the unit is exempt from.
                       items:
+                        description: An exemption from one directive of the conformance level.
                         properties:
                           directive:
-                            description: The directive that the unit need not conform to.
+                            description: The systemd directive that the unit is exempt from.
                             enum:
                             - ProtectSystem
                             - ProtectHome
@@ -2166,7 +2195,7 @@ spec:
                             - UMask
                             type: string
                           reason:
-                            description: Why the daemon cannot have it.
+                            description: One line of free text that says why the daemon needs the exemption.
                             maxLength: 256
                             type: string
                         required:
@@ -2176,53 +2205,53 @@ spec:
                       maxItems: 21
                       type: array
                     gid:
-                      description: The group id that it must run as.
+                      description: The primary group id that the daemon must run as.
                       format: int64
                       minimum: 0
                       type: integer
                     group:
-                      description: The group that it must run as.
+                      description: The name of the primary group that the daemon must run as.
                       maxLength: 64
                       type: string
                     name:
-                      description: The DaemonIdentity's name.
+                      description: The name of the DaemonIdentity.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     pidFile:
-                      description: In place of a unit, the file that names the process.
+                      description: The PID file that identifies the daemon's process, if the daemon has no unit.
                       maxLength: 1024
                       type: string
                     receipt:
-                      description: In place of either, the startup receipt that names the process.
+                      description: The receipt file that identifies the daemon's process, if the daemon has neither a unit nor a PID file.
                       maxLength: 1024
                       type: string
                     receiptDaemonId:
-                      description: The name that that receipt must have in it, if it is not this one's.
+                      description: The daemon name that the receipt file must contain, if it differs from name.
                       maxLength: 256
                       type: string
                     registration:
-                      description: What its registry says of it.
+                      description: What the daemon's IdentityRegistry requires of it. Absent if the daemon has no registry.
                       properties:
                         broker:
-                          description: The unit that it must start after.
+                          description: The unit that the daemon must be ordered after.
                           maxLength: 247
                           type: string
                         prefix:
-                          description: The prefix of the registry's names.
+                          description: The registry's name prefix.
                           maxLength: 28
                           type: string
                         secrets:
-                          description: Its configuration directory must be closed to others.
+                          description: True if the daemon's configuration directory must be closed to other users.
                           type: boolean
                         session:
-                          description: Its unit is a user unit, and no process is looked at.
+                          description: True if the daemon runs as a systemd user unit. Only the unit file is checked, and no process.
                           type: boolean
                         sharedGroups:
-                          description: The numbers of the shared groups that it is in.
+                          description: The ids of the registry's shared groups that the daemon belongs to.
                           items:
                             format: int64
                             minimum: 0
@@ -2233,14 +2262,14 @@ spec:
                       - prefix
                       type: object
                     replaces:
-                      description: The units that must be masked.
+                      description: The units that must be masked and stopped.
                       items:
                         maxLength: 247
                         type: string
                       maxItems: 8
                       type: array
                     uid:
-                      description: The user id that it must run as.
+                      description: The user id that the daemon must run as.
                       format: int64
                       minimum: 0
                       type: integer
@@ -2249,7 +2278,7 @@ spec:
                       maxLength: 247
                       type: string
                     user:
-                      description: The user that it must run as.
+                      description: The name of the user that the daemon must run as.
                       maxLength: 64
                       type: string
                   required:
@@ -2262,39 +2291,41 @@ spec:
                 default: []
                 description: The IdentityRegistries that select this node.
                 items:
+                  description: What a node must check for one IdentityRegistry.
                   properties:
                     citizens:
-                      description: Its rows of citizens.
+                      description: The registry's citizen accounts, which are for small scripted services.
                       items:
+                        description: 'The account of one citizen: a small scripted service whose id can be reused after it is retired.'
                         properties:
                           description:
-                            description: What it is, in one line with no colon.
+                            description: A one-line description of the citizen. Must not contain a colon.
                             maxLength: 256
                             type: string
                           id:
-                            description: Its user id, which is also its group id.
+                            description: The citizen's user id, which is also its group id.
                             format: int64
                             minimum: 0
                             type: integer
                           name:
-                            description: The name of its user and of its group.
+                            description: The name of the citizen's user and group. Must start with the prefix and a hyphen.
                             maxLength: 64
                             type: string
                           reclaimed:
-                            description: Set to free its number, once the quarantine is over and its purge is verified.
+                            description: Frees the citizen's id for reuse. Can be set only after the quarantine has ended and the row's purge is verified.
                             properties:
                               date:
-                                description: The day on which its number was freed.
+                                description: The date on which the id was freed, as YYYY-MM-DD in UTC.
                                 maxLength: 20
                                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                                 type: string
                               quarantineDays:
-                                description: The quarantine that held on that day. It is needed only once spec.quarantineDays is raised past it.
+                                description: The value that spec.quarantineDays had when the id was freed. Needed only if you later raise spec.quarantineDays beyond the time that this row spent in quarantine.
                                 format: int64
                                 minimum: 0
                                 type: integer
                               verifier:
-                                description: The token that status.purge showed for it.
+                                description: The token that status.purge showed for this row when its purge was verified.
                                 maxLength: 64
                                 type: string
                             required:
@@ -2302,15 +2333,15 @@ spec:
                             - verifier
                             type: object
                           retired:
-                            description: The day on which it was retired, and its quarantine began.
+                            description: The date on which the citizen was retired, as YYYY-MM-DD in UTC. Its quarantine starts on this date.
                             maxLength: 20
                             pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                             type: string
                           secrets:
-                            description: Its configuration holds secrets, so only root and the citizen may enter that directory.
+                            description: Set to true if the citizen's configuration contains secrets. Its configuration directory must then be accessible only to root and the citizen. Defaults to false.
                             type: boolean
                           serviceName:
-                            description: What other services call it. The name without the prefix, if omitted.
+                            description: The name by which other services know the citizen. Defaults to name without the prefix.
                             maxLength: 64
                             type: string
                         required:
@@ -2321,46 +2352,47 @@ spec:
                       maxItems: 1024
                       type: array
                     daemons:
-                      description: Its rows of daemons.
+                      description: The registry's daemon accounts.
                       items:
+                        description: The account of one daemon.
                         properties:
                           description:
-                            description: What it is, in one line with no colon.
+                            description: A one-line description of the daemon. Must not contain a colon.
                             maxLength: 256
                             type: string
                           id:
-                            description: Its user id, which is also its group id.
+                            description: The daemon's user id, which is also its group id.
                             format: int64
                             minimum: 0
                             type: integer
                           name:
-                            description: The name of its user and of its group.
+                            description: The name of the daemon's user and group. Must start with the prefix and a hyphen.
                             maxLength: 64
                             type: string
                           secrets:
-                            description: Its configuration holds secrets, so only root and the daemon may enter that directory.
+                            description: Set to true if the daemon's configuration contains secrets. Its configuration directory must then be accessible only to root and the daemon. Defaults to false.
                             type: boolean
                           serviceName:
-                            description: What other services call it. The name without the prefix, if omitted.
+                            description: The name by which other services know the daemon. Defaults to name without the prefix.
                             maxLength: 64
                             type: string
                           session:
-                            description: It runs in people's desktop sessions, so the row only reserves its number.
+                            description: Set to true if the daemon runs in users' desktop sessions. The row then only reserves its id, and has no directories. Defaults to false.
                             type: boolean
                           tombstoned:
-                            description: Set when it is retired. Its number is never given out again.
+                            description: Marks the daemon as retired. Its id is never reused.
                             properties:
                               date:
-                                description: The day on which it was retired.
+                                description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                                 maxLength: 20
                                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                                 type: string
                               reason:
-                                description: Why it was retired, in one line.
+                                description: One line of free text that says why the row was retired.
                                 maxLength: 256
                                 type: string
                               successor:
-                                description: The number or the name of the row that took its place. Without it, its name cannot return.
+                                description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                                 x-kubernetes-int-or-string: true
                             required:
                             - date
@@ -2374,43 +2406,44 @@ spec:
                       maxItems: 1024
                       type: array
                     groups:
-                      description: Its rows of shared groups.
+                      description: The registry's shared groups.
                       items:
+                        description: A group that several daemons share.
                         properties:
                           description:
-                            description: What it is for, in one line with no colon.
+                            description: A one-line description of the group. Must not contain a colon.
                             maxLength: 256
                             type: string
                           id:
-                            description: Its group id.
+                            description: The numeric id of the group.
                             format: int64
                             minimum: 0
                             type: integer
                           members:
-                            description: The live daemons and citizens that are in it.
+                            description: The names of the daemons and citizens that belong to the group. They must not be retired.
                             items:
                               maxLength: 64
                               type: string
                             maxItems: 256
                             type: array
                           name:
-                            description: The group's name.
+                            description: The name of the group. Must start with the prefix and a hyphen.
                             maxLength: 64
                             type: string
                           tombstoned:
-                            description: Set when it is retired. Its number is never given out again.
+                            description: Marks the group as retired. Its id is never reused.
                             properties:
                               date:
-                                description: The day on which it was retired.
+                                description: The date on which the row was retired, as YYYY-MM-DD in UTC.
                                 maxLength: 20
                                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00Z)?$
                                 type: string
                               reason:
-                                description: Why it was retired, in one line.
+                                description: One line of free text that says why the row was retired.
                                 maxLength: 256
                                 type: string
                               successor:
-                                description: The number or the name of the row that took its place. Without it, its name cannot return.
+                                description: The id or the name of the row that replaces this one. The retired row's name can be used again only if this is set.
                                 x-kubernetes-int-or-string: true
                             required:
                             - date
@@ -2424,19 +2457,19 @@ spec:
                       maxItems: 1024
                       type: array
                     name:
-                      description: The IdentityRegistry's name.
+                      description: The name of the IdentityRegistry.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     prefix:
-                      description: The prefix of its names.
+                      description: The registry's name prefix.
                       maxLength: 28
                       type: string
                     purge:
-                      description: The rows that are being purged, whose accounts need not exist.
+                      description: The names of the rows that are being purged. Their accounts do not have to exist.
                       items:
                         maxLength: 64
                         type: string
@@ -2451,20 +2484,21 @@ spec:
                 type: array
               purges:
                 default: []
-                description: The rows of any registry of which nothing may be left on this node.
+                description: The registry rows, from any IdentityRegistry, that must have no trace left on this node.
                 items:
+                  description: A registry account that a node must have no trace of.
                   properties:
                     account:
-                      description: The account of which nothing may be left.
+                      description: The name of the account that must be completely removed.
                       maxLength: 64
                       type: string
                     id:
-                      description: That account's user and group id.
+                      description: The account's user id, which is also its group id.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The IdentityRegistry's name, a slash, and the row's.
+                      description: The name of the IdentityRegistry and the name of the row, joined by a slash.
                       maxLength: 320
                       type: string
                     objectUid:
@@ -2472,7 +2506,7 @@ spec:
                       maxLength: 64
                       type: string
                     prefix:
-                      description: The prefix of its names.
+                      description: The registry's name prefix.
                       maxLength: 28
                       type: string
                   required:
@@ -2485,7 +2519,7 @@ spec:
                 maxItems: 256
                 type: array
               renewIntervalSeconds:
-                description: How often the reporter must renew its Lease.
+                description: How often the reporter must renew its Lease, in seconds.
                 format: int64
                 minimum: 1
                 type: integer
@@ -2493,6 +2527,7 @@ spec:
                 default: []
                 description: The StartupReceipts that select this node.
                 items:
+                  description: What a node must check for one StartupReceipt.
                   properties:
                     argv:
                       description: The command line that the process must have.
@@ -2502,34 +2537,34 @@ spec:
                       maxItems: 128
                       type: array
                     budget:
-                      description: How soon it must have become active.
+                      description: The time limits within which the daemon must have become active.
                       properties:
                         bootToActive:
-                          description: From the kernel's start. It applies only to the daemon's first start in a boot.
+                          description: The maximum time from kernel boot until the daemon is active, such as 2m. Applies only to the daemon's first start in each boot. If omitted, there is no limit.
                           maxLength: 32
                           type: string
                         startToActive:
-                          description: From the moment that the unit began to start, or without systemd that its process was born.
+                          description: The maximum time from the start of the unit until the daemon is active, such as 30s. Without systemd, it is measured from the start of the process. If omitted, there is no limit.
                           maxLength: 32
                           type: string
                       type: object
                     daemon:
-                      description: The name of the entry in identities that it speaks of.
+                      description: The name of the entry in identities that this check applies to.
                       maxLength: 253
                       type: string
                     daemonId:
-                      description: The name that the file must have in it.
+                      description: The daemon name that the receipt file must contain.
                       maxLength: 256
                       type: string
                     executable:
-                      description: What the main process must be running.
+                      description: The executable that the main process must be running.
                       properties:
                         path:
-                          description: The executable's path on the host. Symbolic links are followed. For a script, name its interpreter.
+                          description: The absolute path of the executable on the host. Symbolic links are followed. For a script, give the path of its interpreter. Set path, sha256 or both.
                           maxLength: 1024
                           type: string
                         sha256:
-                          description: The digests that the running file may have. List one for each architecture, and two during a rollout.
+                          description: The SHA-256 digests that the running executable can have, up to 16. List one for each architecture, and both the old and the new build during an upgrade. If omitted, the digest is not checked.
                           items:
                             maxLength: 256
                             type: string
@@ -2537,26 +2572,26 @@ spec:
                           type: array
                       type: object
                     name:
-                      description: The StartupReceipt's name.
+                      description: The name of the StartupReceipt.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     path:
-                      description: The receipt's file, if there must be one.
+                      description: The path of the receipt file. Absent if no file is required.
                       maxLength: 1024
                       type: string
                     requireEnabled:
-                      description: The unit must be set to start at boot.
+                      description: True if the unit must be enabled to start at boot.
                       type: boolean
                     unitSha256:
-                      description: The digest that the unit's files must have.
+                      description: The SHA-256 that the unit's files must have.
                       maxLength: 256
                       type: string
                     version:
-                      description: The version that the file must state.
+                      description: The version that the receipt file must state.
                       maxLength: 256
                       type: string
                   required:
@@ -2570,67 +2605,69 @@ spec:
                 default: []
                 description: The TrustBindings that select this node.
                 items:
+                  description: What a node must check for one TrustBinding.
                   properties:
                     daemon:
-                      description: The name of the entry in identities that it speaks of.
+                      description: The name of the entry in identities that this check applies to.
                       maxLength: 253
                       type: string
                     daemonId:
-                      description: The daemon id that a statement must have.
+                      description: The daemon id that a health statement must contain.
                       maxLength: 256
                       type: string
                     healthContract:
-                      description: The health contract that it must have.
+                      description: The health contract that a statement must contain.
                       maxLength: 256
                       type: string
                     keyFrom:
-                      description: In place of those, where the node has its own key.
+                      description: Where to read the node's own public key. Used instead of publicKeys.
                       properties:
                         hostPath:
-                          description: The file on the host that holds the public key. Only root may be able to change it, or any directory above it.
+                          description: The absolute path of the file on the host that holds the public key. The file, and every directory above it, must be writable only by root.
                           maxLength: 1024
                           type: string
                       required:
                       - hostPath
                       type: object
                     maxSilenceMillis:
-                      description: How old it may be.
+                      description: How old the latest statement can be, in milliseconds.
                       format: int64
                       minimum: 0
                       type: integer
                     name:
-                      description: The TrustBinding's name.
+                      description: The name of the TrustBinding.
                       maxLength: 253
                       type: string
                     objectUid:
-                      description: Its metadata.uid, so that a declaration made again needs evidence again.
+                      description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
                     publicKeys:
-                      description: 'The keys that may sign it, in base64: the current one, then the next.'
+                      description: 'The public keys that can sign a statement, in base64: the current key, then the next one.'
                       items:
                         maxLength: 64
                         type: string
                       maxItems: 2
                       type: array
                     releases:
-                      description: The releases that it may name.
+                      description: The releases whose statements are accepted.
                       items:
+                        description: A release of the daemon whose statements are accepted.
                         properties:
                           commit:
-                            description: 'Its source commit: 40 hex digits.'
+                            description: The source commit that a statement must contain, as 40 hex digits.
                             maxLength: 256
                             type: string
                           deployment:
-                            description: Its deployment id. If omitted, the statement must name none.
+                            description: The deployment id that a statement must contain. If omitted, the statement must not name a deployment.
                             maxLength: 256
                             type: string
                           id:
-                            description: The release id in the statement.
+                            description: The release id that a statement must contain.
                             maxLength: 256
                             type: string
                           witness:
-                            description: 'Its release witness: sha256- and 64 lower-case hex digits.'
+                            description: 'The release witness that a statement must contain: a digest of the release, written as sha256- and 64 lower-case hex digits.'
                             maxLength: 256
                             type: string
                         required:
@@ -2641,7 +2678,7 @@ spec:
                       maxItems: 8
                       type: array
                     sourceRuntime:
-                      description: The source runtime that it must have, once {node} is filled in.
+                      description: The source runtime that a statement must contain, after {node} is replaced with the Node's name.
                       maxLength: 256
                       type: string
                   required:
@@ -2659,26 +2696,28 @@ spec:
             - renewIntervalSeconds
             type: object
           status:
-            description: The reporter's evidence. It is written only when it changes.
+            description: The evidence from the node's reporter. It is written only when it changes.
             properties:
               bootId:
-                description: The boot in which the evidence was gathered. Absent when the reporter cannot read the host.
+                description: The kernel's id of the boot in which the evidence was gathered. Absent if the reporter cannot read the host.
                 maxLength: 64
                 type: string
               checks:
                 default: []
-                description: One verdict for each declaration and purge in the spec.
+                description: 'The result of each check: one for each declaration and each purge in the spec.'
                 items:
+                  description: The result of checking one declaration on one node.
                   properties:
                     conformance:
-                      description: Of a DaemonIdentity, where its unit differs from the level that is declared.
+                      description: For a DaemonIdentity, how its unit differs from the declared conformance level.
                       properties:
                         deviations:
-                          description: The deviations that are declared, in the spec or in the unit's comments.
+                          description: The exemptions that are declared in the DaemonIdentity's spec or in comments in the unit file.
                           items:
+                            description: An exemption from one directive of the conformance level.
                             properties:
                               directive:
-                                description: The directive that the unit need not conform to.
+                                description: The systemd directive that the unit is exempt from.
                                 enum:
                                 - ProtectSystem
                                 - ProtectHome
@@ -2703,7 +2742,7 @@ spec:
                                 - UMask
                                 type: string
                               reason:
-                                description: Why the daemon cannot have it.
+                                description: One line of free text that says why the daemon needs the exemption.
                                 maxLength: 256
                                 type: string
                             required:
@@ -2713,8 +2752,9 @@ spec:
                           maxItems: 21
                           type: array
                         findings:
-                          description: The directives that do not conform, and have no deviation.
+                          description: The directives that do not meet the conformance level and have no exemption.
                           items:
+                            description: A systemd directive that a conformance level checks.
                             enum:
                             - ProtectSystem
                             - ProtectHome
@@ -2742,39 +2782,39 @@ spec:
                           type: array
                       type: object
                     digest:
-                      description: A digest of what the reporter understood the declaration to ask. With any other, the check does not count.
+                      description: A digest of the spec entry as the reporter understood it. The operator ignores the check if this differs from the digest that it expects.
                       maxLength: 64
                       type: string
                     evidence:
-                      description: The process that the verdict is about, if there is one.
+                      description: The process that the verdict is about. Absent if there is none.
                       properties:
                         bootToActiveMs:
-                          description: On its first start in this boot, how long after the kernel's start that was.
+                          description: The time from kernel boot until the daemon became active, in milliseconds. Present only for its first start in this boot.
                           format: int64
                           minimum: 0
                           type: integer
                         executable:
-                          description: What it is running.
+                          description: The path of the executable that the process is running.
                           maxLength: 1024
                           type: string
                         executableSha256:
-                          description: The SHA-256 of that, once it has been worked out.
+                          description: The SHA-256 of the running executable. Absent until it has been computed.
                           maxLength: 64
                           type: string
                         gid:
-                          description: Its effective group id.
+                          description: The effective group id of the process.
                           format: int64
                           minimum: 0
                           type: integer
                         grade:
-                          description: Who says that it has started.
+                          description: 'The source of the evidence that the daemon has started: InitObserved, HookAuthored or DaemonAuthored.'
                           enum:
                           - InitObserved
                           - HookAuthored
                           - DaemonAuthored
                           type: string
                         onDiskSha256:
-                          description: Where it has been replaced, the SHA-256 of what a restart would run.
+                          description: If the executable has been replaced on disk, the SHA-256 of the file that a restart would run.
                           maxLength: 64
                           type: string
                         processId:
@@ -2783,27 +2823,27 @@ spec:
                           minimum: 0
                           type: integer
                         processStartTicks:
-                          description: When it started, in clock ticks since boot. With the boot id and the process id, this names one process.
+                          description: When the process started, in clock ticks since boot. Together with the boot id and the process id, this identifies one process.
                           format: int64
                           minimum: 0
                           type: integer
                         staleProcesses:
-                          description: How many of the unit's other processes run an executable that has been replaced. Absent for none.
+                          description: The number of the unit's other processes that are running an executable that has been replaced. Absent if there are none.
                           format: int64
                           minimum: 0
                           type: integer
                         startToActiveMs:
-                          description: How long it took to become active, in milliseconds.
+                          description: How long the daemon took to become active, in milliseconds.
                           format: int64
                           minimum: 0
                           type: integer
                         uid:
-                          description: Its effective user id.
+                          description: The effective user id of the process.
                           format: int64
                           minimum: 0
                           type: integer
                         version:
-                          description: The version that its receipt's file states.
+                          description: The version that the daemon's receipt file states.
                           maxLength: 128
                           type: string
                       required:
@@ -2811,30 +2851,30 @@ spec:
                       - processStartTicks
                       type: object
                     health:
-                      description: Of a TrustBinding, the key and the release that the verdict rests on.
+                      description: For a TrustBinding, the key and the release that the verdict is based on.
                       properties:
                         lapsed:
-                          description: The daemon's present run has fallen silent, after a statement that was admitted under the present keys and releases.
+                          description: True if the daemon's current run sent a statement that was accepted under the current keys and releases, and has since gone silent.
                           type: boolean
                         nodeKey:
-                          description: The key, in base64, that was read from keyFrom.
+                          description: The public key, in base64, that was read from the file in keyFrom.
                           maxLength: 64
                           type: string
                         release:
-                          description: The release id that the statement names.
+                          description: The release id that the current statement names.
                           maxLength: 256
                           type: string
                         releaseDigest:
-                          description: A digest of that whole entry of releases.
+                          description: A digest of the matching entry in the TrustBinding's releases.
                           maxLength: 64
                           type: string
                         signedBy:
-                          description: The key, in base64, that signed the current statement. Absent when there is no such statement.
+                          description: The public key, in base64, that signed the current statement. Absent if there is no current statement.
                           maxLength: 64
                           type: string
                       type: object
                     kind:
-                      description: The declaration's kind.
+                      description: The kind of the declaration.
                       enum:
                       - IdentityRegistry
                       - DaemonIdentity
@@ -2842,15 +2882,15 @@ spec:
                       - TrustBinding
                       type: string
                     message:
-                      description: What was expected, what was found, and what to do.
+                      description: A human-readable message that says what was expected, what was found, and what to do next.
                       maxLength: 512
                       type: string
                     name:
-                      description: The declaration's name. For a purge, also a slash and the row's name.
+                      description: The name of the declaration. For a purge, this is followed by a slash and the name of the row.
                       maxLength: 320
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the verdict, in CamelCase.
                       maxLength: 64
                       type: string
                     since:
@@ -2858,69 +2898,70 @@ spec:
                       format: date-time
                       type: string
                     unit:
-                      description: Of a DaemonIdentity, its unit, and what a transition would disturb.
+                      description: For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
                       properties:
                         aliases:
-                          description: Its other names.
+                          description: The unit's other names.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         blockedBy:
-                          description: The unit whose undo has failed on this node, which takes no transition until that is resolved.
+                          description: The unit on this node whose last change could not be undone. While this is set, the node refuses every transition except Resolve.
                           maxLength: 256
                           type: string
                         conflicts:
-                          description: Those that stop when it starts.
+                          description: The running units that stop when this unit starts.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         dependents:
-                          description: Those that stop or restart with it.
+                          description: The running units that stop or restart when this unit does.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         ending:
-                          description: Crashed or Stopped, if it has gone down in this boot and no one is on record for that.
+                          description: Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it failed or was killed, and Stopped that it stopped cleanly.
                           enum:
                           - Crashed
                           - Stopped
                           type: string
                         generations:
-                          description: Those of its managed drop-in, if it has ever had one.
+                          description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
                           properties:
                             current:
-                              description: The one that is in force.
+                              description: The number of the generation that is in effect. 0 means that the unit has no managed drop-in.
                               format: int64
                               minimum: 0
                               type: integer
                             edited:
-                              description: The drop-in on disk is not that of the current one.
+                              description: True if the drop-in on disk differs from the current generation, for example after a manual edit.
                               type: boolean
                             kept:
-                              description: The others than 0 that can be switched to, the oldest first.
+                              description: The generations that the node keeps and can switch to, oldest first. Generation 0 is always available and is not listed.
                               items:
+                                description: One version of a unit's managed drop-in.
                                 properties:
                                   number:
-                                    description: It rises with each ApplyChange.
+                                    description: The generation's number on this node. Each ApplyChange creates the next higher number.
                                     format: int64
                                     minimum: 0
                                     type: integer
                                   parent:
-                                    description: The one that it was made from, or that one's nearest ancestor which is kept.
+                                    description: The generation that this one was derived from or, if that is no longer kept, the nearest ancestor that is.
                                     format: int64
                                     minimum: 0
                                     type: integer
                                   proven:
-                                    description: It has passed a soak, and so is known to be good.
+                                    description: True if the daemon has stayed verified for a whole soak period with this generation, which makes it known good.
                                     type: boolean
                                   settings:
-                                    description: Everything that its drop-in sets.
+                                    description: All directives that this generation's drop-in sets.
                                     maxProperties: 64
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -2937,57 +2978,57 @@ spec:
                           - kept
                           type: object
                         invocationId:
-                          description: systemd's id for its present or last activation.
+                          description: The systemd invocation id of the unit's current or most recent run.
                           maxLength: 32
                           type: string
                         name:
-                          description: The unit's own name. An OpenRC service has .service added.
+                          description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
                           type: string
                         override:
-                          description: The override that it is under.
+                          description: The override that applies to the unit. Absent if there is none.
                           properties:
                             holder:
-                              description: Whose it is. Absent if it is only inferred from a stop that no one is on record for.
+                              description: The user who set the override. Absent if the override was inferred from a stop made outside nodevouch.
                               maxLength: 256
                               type: string
                             proposal:
-                              description: The TransitionProposal that set it.
+                              description: The name of the TransitionProposal that set the override.
                               maxLength: 253
                               type: string
                             terms:
-                              description: What is desired, and until when.
+                              description: The desired state, and when the override ends.
                               properties:
                                 desired:
-                                  description: LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be removed.
+                                  description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
                                   enum:
                                   - LeaveAlone
                                   - Stopped
                                   - Absent
                                   type: string
                                 until:
-                                  description: 'When it ends: at a time, by the node''s clock; at the NextBoot, which is the default; or, if Explicit, only when it is lifted.'
+                                  description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                                   maxLength: 40
                                   type: string
                               required:
                               - desired
                               type: object
                             through:
-                              description: The unit that it is really on, if this one only went down with that.
+                              description: The unit that the override was set on, if this unit is down only because it stopped along with that one.
                               maxLength: 256
                               type: string
                           required:
                           - terms
                           type: object
                         reloads:
-                          description: Those that reload with it.
+                          description: The running units that reload when this unit does.
                           items:
                             maxLength: 256
                             type: string
                           maxItems: 64
                           type: array
                         state:
-                          description: Running, Stopped, Failed, Respawning or Changing.
+                          description: 'The unit''s state: Running, Stopped, Failed, Respawning (the init system is about to restart it) or Changing (between states, such as starting or stopping).'
                           enum:
                           - Running
                           - Stopped
@@ -2996,10 +3037,10 @@ spec:
                           - Changing
                           type: string
                         truncated:
-                          description: It reaches more units than are listed.
+                          description: True if an action on this unit would affect more units than the lists can hold.
                           type: boolean
                         unchangeable:
-                          description: NeedsSystemd or ReadOnly, if it cannot have one.
+                          description: 'Why the unit cannot have a managed drop-in: NeedsSystemd (it is not a systemd service) or ReadOnly (/etc/systemd/system is read-only). Absent if it can have one.'
                           enum:
                           - NeedsSystemd
                           - ReadOnly
@@ -3026,31 +3067,32 @@ spec:
                 maxItems: 1280
                 type: array
               discovery:
-                description: What runs on the node. It is there only while the annotation nodevouch.dev/discover asks for it.
+                description: The services that are running on the node, for nodevouch discover. Present only while the annotation nodevouch.dev/discover is set.
                 properties:
                   daemons:
-                    description: The services that have a process.
+                    description: The services that have a running process.
                     items:
+                      description: A running service, with the values that a declaration for it would need.
                       properties:
                         executable:
-                          description: What it runs, if a receipt for that would be verified.
+                          description: The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
                           maxLength: 1024
                           type: string
                         problem:
-                          description: Why one of those is missing.
+                          description: Why the account or the executable is absent.
                           maxLength: 512
                           type: string
                         uid:
-                          description: Otherwise its number. Neither is given if no identity would be verified.
+                          description: The user id that the service runs as, if the user has no name. Both user and uid are absent if a DaemonIdentity for the service would not be verified.
                           format: int64
                           minimum: 0
                           type: integer
                         unit:
-                          description: The unit's own name.
+                          description: The unit's canonical name.
                           maxLength: 256
                           type: string
                         user:
-                          description: The account that it runs as, if that has a name.
+                          description: The name of the user that the service runs as, if that user has a name.
                           maxLength: 64
                           type: string
                       required:
@@ -3059,11 +3101,11 @@ spec:
                     maxItems: 256
                     type: array
                   fault:
-                    description: Why the node's services could not be listed.
+                    description: Why the node's services could not be listed. Absent on success.
                     maxLength: 512
                     type: string
                   request:
-                    description: The value of the annotation that this answers.
+                    description: The value of the nodevouch.dev/discover annotation that this answers.
                     maxLength: 64
                     type: string
                 required:
@@ -3071,28 +3113,28 @@ spec:
                 - request
                 type: object
               instance:
-                description: The random id of the reporter process that wrote this. It must also hold the node's Lease.
+                description: The random id of the reporter process that wrote this status. The evidence counts only if the same process holds the node's Lease.
                 maxLength: 64
                 type: string
               notices:
                 default: []
-                description: Troubles of this reporter that change no verdict, such as a damaged state file.
+                description: Problems of the reporter itself that do not affect any verdict, such as a damaged state file.
                 items:
                   maxLength: 512
                   type: string
                 maxItems: 8
                 type: array
               projectionKey:
-                description: The public key, in base64, that signs this node's outward projection. Absent if that is not served.
+                description: The public key, in base64, that signs this node's projection, which is the health summary that the reporter serves to other systems. Absent if the projection is not served.
                 maxLength: 64
                 type: string
               reporterVersion:
                 default: ''
-                description: The reporter's release.
+                description: The version of the reporter.
                 maxLength: 64
                 type: string
               sequence:
-                description: Rises with each write of this instance.
+                description: A counter that increases each time this reporter process writes the status.
                 format: int64
                 minimum: 0
                 type: integer
@@ -3165,13 +3207,13 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TransitionProposal asks for an action on a daemon. It is decided, approved, rolled out and proven.
+        description: A TransitionProposal requests an action on a host daemon, such as a restart. The operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the result on each node.
         properties:
           spec:
-            description: What to do, and where. Only paused and cancelled may be edited.
+            description: The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
             properties:
               action:
-                description: What to do to it.
+                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo.
                 enum:
                 - Start
                 - Restart
@@ -3186,84 +3228,85 @@ spec:
                 - Resolve
                 type: string
               author:
-                description: Who created this. The operator's webhook writes it, over whatever is given.
+                description: The user who created the proposal. Set by the operator's admission webhook, which overwrites any value that you supply.
                 properties:
                   agent:
-                    description: The agent that acted for the user, if one did.
+                    description: The name of the agent that acted for the user, from the user extra nodevouch.dev/agent. Absent if the user acted directly.
                     maxLength: 1024
                     type: string
                   groups:
-                    description: Its groups at that moment.
+                    description: The groups that the user belonged to when the object was created.
                     items:
                       maxLength: 1024
                       type: string
                     maxItems: 1024
                     type: array
                   instance:
-                    description: The UID of its pod, or else the id of its credential, if it had either.
+                    description: The UID of the caller's pod or, if it has none, the id of its credential. Absent if the request carried neither.
                     maxLength: 1024
                     type: string
                   name:
-                    description: The user, as the API server authenticated it.
+                    description: The user name, as authenticated by the API server.
                     maxLength: 1024
                     type: string
                 required:
                 - name
                 type: object
               cancelled:
-                description: The same as paused, for good.
+                description: Set to true to end the proposal. Nodes in progress finish, and no other node starts. This cannot be undone. Defaults to false.
                 type: boolean
               change:
-                description: 'For ApplyChange: directives with their values, which are added to those of the current generation.'
+                description: 'The systemd directives to set, as a map from name to value, such as MemoryMax: 512M. They are merged into the settings from earlier changes. Required for the action ApplyChange, and not allowed with any other.'
                 maxProperties: 64
                 minProperties: 1
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               daemon:
-                description: The name of the DaemonIdentity.
+                description: The name of the DaemonIdentity to act on. Required for every action except Provision, which takes registry instead.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               dryRun:
-                description: Decide and explain, and do nothing. The proposal ends as Cancelled, or as Rejected.
+                description: If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or as Rejected if it would not be allowed. Defaults to false.
                 type: boolean
               generation:
-                description: 'For SwitchGeneration: its number. 0 is the unit with no managed drop-in.'
+                description: The number of the generation (a saved version of the unit's managed drop-in) to switch to. 0 removes the drop-in. Required for the action SwitchGeneration, and not allowed with any other.
                 format: int64
                 minimum: 0
                 type: integer
               nodeName:
-                description: In place of nodeSelector, one of the daemon's nodes.
+                description: Limits the proposal to one node, which must be one of the daemon's nodes. Cannot be combined with nodeSelector or nodeNames.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               nodeNames:
-                description: In place of nodeSelector, several of the daemon's nodes.
+                description: Limits the proposal to the listed nodes, which must all be nodes of the daemon. Cannot be combined with nodeSelector or nodeName.
                 items:
                   maxLength: 253
                   type: string
                 maxItems: 10000
                 type: array
               nodeSelector:
-                description: Narrows the daemon's nodes by their labels. All of them, if omitted.
+                description: Limits the proposal to those of the daemon's nodes that match this label selector. Set at most one of nodeSelector, nodeName and nodeNames. If none is set, the proposal covers all of the daemon's nodes.
                 properties:
                   matchExpressions:
-                    description: Requirements that a node's labels must all meet.
+                    description: A list of label requirements. A node must meet all of them.
                     items:
+                      description: A requirement on the value of one label.
                       properties:
                         key:
-                          description: The label to look at.
+                          description: The label key that the requirement applies to.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
                           - message: must be a label key, such as pool or example.com/pool
                             rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                         operator:
-                          description: How the label relates to the values.
+                          description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
                           enum:
                           - In
                           - NotIn
@@ -3271,7 +3314,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
                           items:
                             maxLength: 63
                             type: string
@@ -3297,7 +3340,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: Labels that a node must all have.
+                    description: A map of labels. A node must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -3305,11 +3348,11 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               notAfter:
-                description: The latest time for the first node to start. A proposal runs without approval only if this is at most 24 hours after its creation.
+                description: The deadline for the first node to start, after which the proposal expires. A proposal can run without approval only if this is at most 24 hours after its creation. If omitted, the proposal never expires and always needs approval.
                 format: date-time
                 type: string
               onlyIfReason:
-                description: Only the nodes on which the daemon, one of its receipts or one of its bindings shows one of these reasons.
+                description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
                   pattern: ^(Running|Completed|Listening|Active|Started|UnitNotFound|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
@@ -3317,17 +3360,17 @@ spec:
                 maxItems: 16
                 type: array
               override:
-                description: 'For SetOverride: what is desired of the daemon, and until when.'
+                description: 'The override to set: the desired state of the daemon, and how long it lasts. Required for the action SetOverride, and not allowed with any other.'
                 properties:
                   desired:
-                    description: LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be removed.
+                    description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
                     enum:
                     - LeaveAlone
                     - Stopped
                     - Absent
                     type: string
                   until:
-                    description: 'When it ends: at a time, by the node''s clock; at the NextBoot, which is the default; or, if Explicit, only when it is lifted.'
+                    description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -3337,54 +3380,54 @@ spec:
                 - desired
                 type: object
               paused:
-                description: Start no further node. Those that have been acted on are still proven.
+                description: Set to true to pause the rollout. Nodes in progress finish, and no other node starts until this is false again. Defaults to false.
                 type: boolean
               reason:
-                description: Why, for the approvers and the record.
+                description: One line of free text that tells approvers and later readers why the action is needed.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be one line that is not blank
                   rule: self.matches(r'^ *[^ \x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$')
               registry:
-                description: 'For Provision, in place of daemon: the name of the IdentityRegistry.'
+                description: The name of the IdentityRegistry whose accounts to create. Required for the action Provision, and not allowed with any other.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               rollout:
-                description: How fast it goes from node to node.
+                description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
                 properties:
                   drain:
-                    description: None, the default, leaves pods alone. Cordon keeps new ones off the node. Evict also evicts those that are there.
+                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new pods off it. Evict also evicts the pods that are running there. Defaults to None.
                     enum:
                     - None
                     - Cordon
                     - Evict
                     type: string
                   maxUnavailable:
-                    description: 'How many of its nodes may be in transition at once: a count, or a percentage that is rounded down. At least one, and 1 if omitted.'
+                    description: 'The maximum number of this proposal''s nodes that can be in transition at once: a count, or a percentage that is rounded down. At least one node is always allowed. Defaults to 1.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                       rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
                   perTopology:
-                    description: A node label, such as topology.kubernetes.io/zone. maxUnavailable then holds for each of its values.
+                    description: The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
                     maxLength: 317
                     type: string
                     x-kubernetes-validations:
                     - message: must be a label key, such as pool or example.com/pool
                       rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
                   soak:
-                    description: How long the daemon must stay verified before the node counts as done. 30s, if omitted.
+                    description: How long the daemon must stay verified after the action before the node counts as done. From 0s to 24h. Defaults to 30s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be at most 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   timeout:
-                    description: How long the daemon may take to be verified, and how long an eviction may take. 5m, if omitted.
+                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node. From 1s to 24h. Defaults to 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -3420,14 +3463,15 @@ spec:
               rule: has(self.generation) == (self.action == 'SwitchGeneration')
           status:
             default: {}
-            description: What has been decided, and how far the rollout has come.
+            description: The operator's decision on the proposal, and the progress of its rollout.
             properties:
               approvals:
-                description: 'The approvals and denials that name this proposal: those that count, and the newest of the others.'
+                description: The TransitionApprovals that name this proposal, up to 32. Those that count come first, followed by the newest of those that are ignored.
                 items:
+                  description: A TransitionApproval that names the proposal, and whether it counts.
                   properties:
                     author:
-                      description: Who created it.
+                      description: The user who created the TransitionApproval.
                       maxLength: 256
                       type: string
                     decision:
@@ -3437,11 +3481,11 @@ spec:
                       - Deny
                       type: string
                     ignored:
-                      description: Why it does not count. Absent if it does.
+                      description: Why the approval or denial does not count. Absent if it counts.
                       maxLength: 512
                       type: string
                     name:
-                      description: The TransitionApproval's name.
+                      description: The name of the TransitionApproval.
                       maxLength: 253
                       type: string
                   required:
@@ -3452,13 +3496,14 @@ spec:
                 maxItems: 32
                 type: array
               approvalsNeeded:
-                description: How many people must approve.
+                description: The number of different users who must approve. Absent unless the decision is AskFirst.
                 format: int64
                 minimum: 0
                 type: integer
               circumstances:
-                description: What speaks for the action on every node.
+                description: 'Conditions that hold on every node and can exempt a start or restart from a rule: UnitFailed (the unit has failed) and UnattributedStop (it went down, and no transition or override accounts for that).'
                 items:
+                  description: A state of the unit that can exempt a start or restart from a rule.
                   enum:
                   - UnitFailed
                   - UnattributedStop
@@ -3466,34 +3511,35 @@ spec:
                 maxItems: 8
                 type: array
               conditions:
-                description: Ready, which is True only on Succeeded; Reconciling until the end; Stalled on any other end.
+                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded.
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition last changed from one status to another.
                       format: date-time
                       type: string
                     message:
-                      description: Why, in a sentence.
+                      description: A human-readable explanation of the status.
                       maxLength: 512
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The metadata.generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason for the status, in CamelCase.
                       maxLength: 64
                       type: string
                     status:
-                      description: True, False or Unknown.
+                      description: 'The status of the condition: True, False or Unknown.'
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
                       enum:
                       - Ready
                       - Reconciling
@@ -3513,31 +3559,32 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               decision:
-                description: What follows from those.
+                description: Whether the proposal is allowed, needs approval or is rejected, and which rules led to that.
                 properties:
                   class:
-                    description: With AskFirst, who may approve. An Administrator needs the verb administer as well as approve.
+                    description: Who can approve, if the outcome is AskFirst. An Approver needs the RBAC verb approve on the declaration. An Administrator needs both approve and administer.
                     enum:
                     - Approver
                     - Administrator
                     type: string
                   outcome:
-                    description: Allow, AskFirst or Reject.
+                    description: Allow (the proposal runs without approval), AskFirst (it needs approval) or Reject (it cannot run).
                     enum:
                     - Allow
                     - AskFirst
                     - Reject
                     type: string
                   rules:
-                    description: Every rule that fired, the rejections first.
+                    description: Every rule that objected to the proposal. Rules that reject it come first.
                     items:
+                      description: A decision rule that objected to a proposal.
                       properties:
                         message:
-                          description: What it has against the action.
+                          description: A human-readable explanation of the rule's objection.
                           maxLength: 512
                           type: string
                         rule:
-                          description: The rule's name.
+                          description: The name of the rule.
                           enum:
                           - NoCapability
                           - Core
@@ -3572,7 +3619,7 @@ spec:
                     maxItems: 32
                     type: array
                   tier:
-                    description: The action's tier.
+                    description: The tier of the action, which is compared with the TransitionPolicy's maxTier.
                     enum:
                     - Observe
                     - Runtime
@@ -3583,22 +3630,23 @@ spec:
                 - tier
                 type: object
               digest:
-                description: What an approval must name. It covers this object, its spec, the nodes, the facts and the policy.
+                description: Identifies the current decision. A TransitionApproval must carry this value to count. It covers the proposal's UID and spec, its nodes, its facts and the policy.
                 maxLength: 71
                 type: string
               earlierDigests:
-                description: The digests that it has had before. A denial of one of them still counts.
+                description: The proposal's previous digests, newest first. A denial that names one of them still counts, but an approval does not.
                 items:
                   maxLength: 71
                   type: string
                 maxItems: 32
                 type: array
               facts:
-                description: The union of the nodes' facts. A node that has others at its turn asks again.
+                description: What the action would disturb, combined over all nodes. If a node's facts go beyond these when the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
                 properties:
                   disruption:
-                    description: What their users would notice.
+                    description: The disruption that users of the affected units would notice.
                     items:
+                      description: What users notice when a daemon is stopped, restarted or reloaded.
                       enum:
                       - Brief
                       - SessionLoss
@@ -3608,8 +3656,9 @@ spec:
                     maxItems: 8
                     type: array
                   hazards:
-                    description: What else counts against it.
+                    description: Other findings that can make the decision stricter, such as StopsLifeline (the action would stop or change the kubelet or the container runtime).
                     items:
+                      description: A finding about an action that can cause it to be rejected or to need approval.
                       enum:
                       - NoUnit
                       - TooManyUnits
@@ -3628,15 +3677,16 @@ spec:
                     type: array
                   recovery:
                     default: Idempotent
-                    description: Idempotent, Revertible or NonReversible.
+                    description: 'How the action can be recovered from: Idempotent (safe to repeat), Revertible (can be undone) or NonReversible (cannot be undone).'
                     enum:
                     - Idempotent
                     - Revertible
                     - NonReversible
                     type: string
                   sensitivity:
-                    description: What is at stake in them.
+                    description: The combined sensitivity of the affected units.
                     items:
+                      description: What is at stake if a daemon is stopped, restarted or changed.
                       enum:
                       - Routine
                       - Security
@@ -3647,7 +3697,7 @@ spec:
                     maxItems: 8
                     type: array
                   settings:
-                    description: Each setting that would be made or taken away, or the table that would be installed.
+                    description: The unit settings that the action would set or remove. For Provision, the digest of the account table that it would install.
                     items:
                       maxLength: 1100
                       type: string
@@ -3662,18 +3712,18 @@ spec:
                     type: array
                 type: object
               finishedAt:
-                description: When the proposal ended.
+                description: When the proposal reached a final phase.
                 format: date-time
                 type: string
               halt:
-                description: Why no further node will start. The proposal ends once those that are running have.
+                description: Why the rollout has halted. While this is set, no other node starts, and the proposal ends when the running nodes finish.
                 properties:
                   message:
-                    description: What happened, and what to do.
+                    description: A human-readable message that says what happened and what to do next.
                     maxLength: 512
                     type: string
                   reason:
-                    description: Why, in one word.
+                    description: A machine-readable reason in CamelCase.
                     maxLength: 64
                     type: string
                 required:
@@ -3681,26 +3731,27 @@ spec:
                 - reason
                 type: object
               message:
-                description: Why, in a sentence.
+                description: A human-readable explanation of the phase.
                 maxLength: 512
                 type: string
               nodes:
-                description: The nodes, fixed by the first decision.
+                description: The proposal's nodes, grouped by progress. The set of nodes is fixed when the proposal is first decided.
                 properties:
                   failed:
-                    description: Those on which it was refused, or is not proven.
+                    description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
+                      description: A node on which the transition failed, and why.
                       properties:
                         message:
-                          description: What happened, and what to do.
+                          description: A human-readable message that says what happened and what to do next.
                           maxLength: 512
                           type: string
                         node:
-                          description: The Node's name.
+                          description: The name of the Node.
                           maxLength: 253
                           type: string
                         reason:
-                          description: Why, in one word.
+                          description: A machine-readable reason in CamelCase.
                           maxLength: 64
                           type: string
                       required:
@@ -3711,18 +3762,19 @@ spec:
                     maxItems: 10000
                     type: array
                   pending:
-                    description: Those that have not been touched.
+                    description: Nodes on which nothing has been done yet.
                     items:
                       maxLength: 253
                       type: string
                     maxItems: 10000
                     type: array
                   running:
-                    description: Those whose turn it is.
+                    description: Nodes whose transition is in progress.
                     items:
+                      description: A transition that is in progress on one node.
                       properties:
                         node:
-                          description: The Node's name, which is also its NodeTransition's.
+                          description: The name of the Node, which is also the name of its NodeTransition.
                           maxLength: 253
                           type: string
                         nodeUid:
@@ -3730,12 +3782,12 @@ spec:
                           maxLength: 64
                           type: string
                         serial:
-                          description: The serial of this turn in that NodeTransition.
+                          description: The spec.serial that this transition has in the node's NodeTransition.
                           format: int64
                           minimum: 0
                           type: integer
                         since:
-                          description: When it got its slot.
+                          description: When the node got its slot, which is its place within the TransitionPolicy's maxUnavailable.
                           format: date-time
                           type: string
                       required:
@@ -3747,14 +3799,14 @@ spec:
                     maxItems: 10000
                     type: array
                   skipped:
-                    description: Those that were gone by their turn, or no longer showed the reason.
+                    description: 'Nodes that needed no action when the rollout reached them: they were gone, no longer reported any of onlyIfReason, or were already in the requested state.'
                     items:
                       maxLength: 253
                       type: string
                     maxItems: 10000
                     type: array
                   succeeded:
-                    description: Those on which it is proven.
+                    description: Nodes on which the action was carried out and its result verified.
                     items:
                       maxLength: 253
                       type: string
@@ -3763,12 +3815,12 @@ spec:
                 type: object
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of, or -1 until the operator has seen the object.
+                description: The metadata.generation that this status describes, or -1 until the operator has seen the object.
                 format: int64
                 type: integer
               phase:
                 default: Pending
-                description: Pending, AwaitingApproval or Running; then Succeeded, Failed, Rejected, Cancelled or Expired.
+                description: The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed, Rejected, Cancelled and Expired are final.
                 enum:
                 - Pending
                 - AwaitingApproval
@@ -3780,19 +3832,19 @@ spec:
                 - Expired
                 type: string
               policyVersion:
-                description: A digest of the rules' version and of the policy's deciding fields, as they were then.
+                description: A digest of the version of the decision rules and of the TransitionPolicy fields that affect decisions. If it changes, the proposal gets a new digest.
                 maxLength: 64
                 type: string
               progress:
-                description: The nodes that are done, out of all, such as 3/10.
+                description: The number of nodes that have succeeded or been skipped, out of the total, such as 3/10.
                 maxLength: 16
                 type: string
               reason:
-                description: Why, in one word.
+                description: A machine-readable reason for the phase, in CamelCase.
                 maxLength: 64
                 type: string
               startedAt:
-                description: When an executor first acted under the present digest.
+                description: When an executor first acted under the current digest.
                 format: date-time
                 type: string
             type: object
@@ -3844,58 +3896,58 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TransitionApproval approves or denies one decision on a proposal. The proposal's status says whether it counts.
+        description: 'A TransitionApproval approves or denies a TransitionProposal. It has no status of its own: the proposal''s status.approvals shows whether it counts.'
         properties:
           spec:
-            description: Whose answer this is, and to exactly what. It cannot be edited.
+            description: The proposal that is approved or denied, and by whom. The spec cannot be edited after creation.
             properties:
               author:
-                description: Who created this. The operator's webhook writes it, over whatever is given.
+                description: The user who created the approval. Set by the operator's admission webhook, which overwrites any value that you supply.
                 properties:
                   agent:
-                    description: The agent that acted for the user, if one did.
+                    description: The name of the agent that acted for the user, from the user extra nodevouch.dev/agent. Absent if the user acted directly.
                     maxLength: 1024
                     type: string
                   groups:
-                    description: Its groups at that moment.
+                    description: The groups that the user belonged to when the object was created.
                     items:
                       maxLength: 1024
                       type: string
                     maxItems: 1024
                     type: array
                   instance:
-                    description: The UID of its pod, or else the id of its credential, if it had either.
+                    description: The UID of the caller's pod or, if it has none, the id of its credential. Absent if the request carried neither.
                     maxLength: 1024
                     type: string
                   name:
-                    description: The user, as the API server authenticated it.
+                    description: The user name, as authenticated by the API server.
                     maxLength: 1024
                     type: string
                 required:
                 - name
                 type: object
               decision:
-                description: Approve, or Deny, which is final.
+                description: Approve or Deny. A denial ends the proposal and cannot be undone.
                 enum:
                 - Approve
                 - Deny
                 type: string
               digest:
-                description: Its status.digest, which stands for its spec, its nodes, their facts and the policy.
+                description: 'The proposal''s status.digest, which identifies what you reviewed: the proposal''s spec, its nodes, what the action would disturb, and the policy. An approval stops counting if the proposal''s digest changes.'
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
                 - message: must be sha256- and 64 lower-case hex digits
                   rule: self.matches(r'^sha256-[0-9a-f]{64}$')
               proposal:
-                description: The name of the TransitionProposal.
+                description: The name of the TransitionProposal to approve or deny.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               reason:
-                description: Why, for the record.
+                description: One line of free text that says why the proposal is approved or denied.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -3952,65 +4004,67 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The TransitionPolicy governs every proposal. There is one, called default, and its defaults hold without it.
+        description: A TransitionPolicy governs all TransitionProposals in the cluster. There can be only one, and it must be named default. If it does not exist, the default of each field applies.
         properties:
           spec:
-            description: What may run unasked, who must approve the rest, and how much may happen at once.
+            description: Which actions can run without approval, how many approvals the others need, and when and on how many nodes at once transitions can run.
             properties:
               approvalLifetime:
-                description: How soon after an approval the first node must start. 24h, which is also the most, if omitted.
+                description: How long an approval stays valid. The first node must start within this time of the approval's creation. From 1s to 24h. Defaults to 24h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be from 1s to 24h, with its unit
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')
               approvals:
-                description: How many people must approve. 1, if omitted.
+                description: The number of different users who must approve a proposal that needs approval. From 1 to 8. Defaults to 1.
                 format: int64
                 maximum: 8
                 minimum: 1
                 type: integer
               approvalsForServiceAccounts:
-                description: The least for a service account's proposal. A GitOps controller hides who wrote the commit, who could otherwise approve it alone. 2, if omitted.
+                description: The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who wrote the commit, so with only one approval that person could approve their own change. Does not apply to the operator's repairs. From 1 to 8. Defaults to 2.
                 format: int64
                 maximum: 8
                 minimum: 1
                 type: integer
               deploymentBrake:
-                description: Hold whatever would bring a new binary or new settings into service. Other restarts go on.
+                description: If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other restarts continue. Defaults to false.
                 type: boolean
               maxTier:
-                description: 'The highest tier that may run without approval: Observe (none, the default), Runtime or Tested.'
+                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration. Defaults to Observe.
                 enum:
                 - Observe
                 - Runtime
                 - Tested
                 type: string
               maxUnavailable:
-                description: 'How many of the fleet''s nodes may be in transition at once, over all proposals: a count, or a percentage that is rounded down. At least one, and 10% if omitted.'
+                description: 'The maximum number of nodes that can be in transition at once, across all proposals: a count, or a percentage of the cluster''s nodes that is rounded down. At least one node is always allowed. Defaults to 10%.'
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               paused:
-                description: Start no further node of any proposal.
+                description: Set to true to pause all proposals. Nodes in progress finish, and no other node starts. Defaults to false.
                 type: boolean
               serviceAccountsMayApprove:
-                description: Whether a service account's approval counts. An agent's never does.
+                description: If true, approvals from service accounts count. Approvals from agents never count. Defaults to false.
                 type: boolean
               unattributedStops:
-                description: 'What becomes of a daemon with repair that is stopped with no one on record: Restore, the default, repairs it after 10 seconds, and Accept infers an override.'
+                description: What to do when a daemon with repair enabled is stopped outside nodevouch, for example by systemctl stop. Restore proposes a restart after 10 seconds. Accept treats the stop as intended, and infers an override. Defaults to Restore.
                 enum:
                 - Restore
                 - Accept
                 type: string
               windows:
-                description: When a node may start. At any time, if omitted.
+                description: Maintenance windows. A node can start a transition only while one of them is open. If omitted, nodes can start at any time.
                 items:
+                  description: A recurring period in which nodes can start transitions.
                   properties:
                     days:
-                      description: The days on which it opens. Every day, if omitted.
+                      description: The days of the week on which the window opens. Defaults to every day.
                       items:
+                        description: A day of the week.
                         enum:
                         - Mon
                         - Tue
@@ -4023,21 +4077,21 @@ spec:
                       maxItems: 7
                       type: array
                     end:
-                      description: When it closes. That is on the next day unless it is after start.
+                      description: The time of day at which the window closes, as HH:MM in quotes. If this is not later than start, the window closes on the next day.
                       maxLength: 5
                       type: string
                       x-kubernetes-validations:
                       - message: must be a time from 00:00 to 23:59, in quotes
                         rule: self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9]$')
                     start:
-                      description: When it opens, such as "02:00".
+                      description: The time of day at which the window opens, as HH:MM in quotes, such as "02:00".
                       maxLength: 5
                       type: string
                       x-kubernetes-validations:
                       - message: must be a time from 00:00 to 23:59, in quotes
                         rule: self.matches(r'^([01][0-9]|2[0-3]):[0-5][0-9]$')
                     timeZone:
-                      description: An IANA time zone, such as Europe/Berlin. UTC, if omitted.
+                      description: The IANA time zone of days, start and end, such as Europe/Berlin. Defaults to UTC.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:
@@ -4102,20 +4156,20 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A NodeTransition holds one node's intent and its outcome. Only the operator writes its spec, and only that node's executor its status.
+        description: 'A NodeTransition holds the action that one node is asked to carry out, and the result. Users do not write it: only the operator can write its spec, and only that node''s executor can write its status.'
         properties:
           spec:
-            description: The latest turn that the operator has given this node.
+            description: The most recent transition that the operator has assigned to this node.
             properties:
               id:
-                description: 'Names this turn: the proposal''s metadata.uid, and the serial.'
+                description: The unique id of this transition, made of the proposal's metadata.uid and the serial.
                 maxLength: 96
                 type: string
               intent:
-                description: What to do. Absent if the turn was withdrawn before it had one.
+                description: The action to carry out, with everything that the executor needs to check it. Absent if the transition was withdrawn before an intent was written.
                 properties:
                   action:
-                    description: What to do to it.
+                    description: The action to carry out.
                     enum:
                     - Start
                     - Restart
@@ -4130,24 +4184,24 @@ spec:
                     - Resolve
                     type: string
                   administrator:
-                    description: The proposer has the verb administer, and so may lift anyone's override.
+                    description: True if the proposer has the RBAC verb administer, and so can lift another user's override.
                     type: boolean
                   affected:
-                    description: The other units that the decision covers on this node.
+                    description: The other units on this node that the decision allows the action to affect.
                     items:
                       maxLength: 256
                       type: string
                     maxItems: 128
                     type: array
                   approvers:
-                    description: Who approved it.
+                    description: The users whose approvals counted.
                     items:
                       maxLength: 256
                       type: string
                     maxItems: 32
                     type: array
                   assumes:
-                    description: Stopped or Failed, if the decision rests on the unit's being so.
+                    description: The state, Stopped or Failed, that the decision assumed the unit to be in. Absent if the decision does not depend on the unit being down.
                     enum:
                     - Running
                     - Stopped
@@ -4156,20 +4210,20 @@ spec:
                     - Changing
                     type: string
                   change:
-                    description: The generation to put in force.
+                    description: The generation of the managed drop-in to put into effect, for ApplyChange, SwitchGeneration and Rollback.
                     properties:
                       from:
-                        description: The generation that must be in force, and that an undo puts back.
+                        description: The generation that must be in effect before the change. An undo restores it.
                         format: int64
                         minimum: 0
                         type: integer
                       settings:
-                        description: Everything that its drop-in sets.
+                        description: All directives that the drop-in sets after the change.
                         maxProperties: 64
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       to:
-                        description: The one to put in force.
+                        description: The generation to put into effect.
                         format: int64
                         minimum: 0
                         type: integer
@@ -4179,36 +4233,36 @@ spec:
                     - to
                     type: object
                   daemon:
-                    description: The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
                     maxLength: 253
                     type: string
                   expiresAt:
-                    description: The executor does not begin after this.
+                    description: The time after which the executor does not start the action.
                     format: date-time
                     type: string
                   manifest:
-                    description: A digest of that name and of its spec. A node carries each out once.
+                    description: A digest of the proposal's name and spec. A node refuses a digest that it has already carried out, so that re-creating a proposal does not repeat it.
                     maxLength: 64
                     type: string
                   onlyIfReason:
-                    description: The daemon must still show one of these.
+                    description: If set, the executor acts only if the daemon still reports one of these reasons.
                     items:
                       maxLength: 64
                       type: string
                     maxItems: 16
                     type: array
                   override:
-                    description: The override to set.
+                    description: The override to set, for Stop and SetOverride.
                     properties:
                       desired:
-                        description: LeaveAlone does nothing to the daemon. Stopped stops it. Absent stops it too, and allows for its unit to be removed.
+                        description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
                         enum:
                         - LeaveAlone
                         - Stopped
                         - Absent
                         type: string
                       until:
-                        description: 'When it ends: at a time, by the node''s clock; at the NextBoot, which is the default; or, if Explicit, only when it is lifted.'
+                        description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
@@ -4218,23 +4272,23 @@ spec:
                     - desired
                     type: object
                   proposal:
-                    description: The TransitionProposal's name.
+                    description: The name of the TransitionProposal.
                     maxLength: 253
                     type: string
                   proposer:
-                    description: Who proposed it.
+                    description: The author of the proposal, for display. Includes the agent, if one acted for the user.
                     maxLength: 256
                     type: string
                   provisioning:
-                    description: The table to install.
+                    description: The account table to install, for Provision.
                     properties:
                       quarantineDays:
-                        description: The registry's quarantine, for the comments in its fragment.
+                        description: The registry's quarantineDays, which appears in comments in the generated sysusers.d file.
                         format: int64
                         minimum: 0
                         type: integer
                       table:
-                        description: The digest of the table that was decided on. The executor gets the table itself from the reporter.
+                        description: The digest of the account table that the decision covers. The executor gets the table itself from the reporter.
                         maxLength: 64
                         type: string
                     required:
@@ -4242,12 +4296,12 @@ spec:
                     - table
                     type: object
                   soakMillis:
-                    description: How long it must then stay so.
+                    description: How long the daemon must then stay verified, in milliseconds.
                     format: int64
                     minimum: 0
                     type: integer
                   timeoutMillis:
-                    description: How long it may take to be verified.
+                    description: How long to wait for the daemon to become verified after the action, in milliseconds.
                     format: int64
                     minimum: 0
                     type: integer
@@ -4257,7 +4311,7 @@ spec:
                     type: string
                   user:
                     default: ''
-                    description: The proposer's user, who holds the override that this sets.
+                    description: The proposer's user name. This user becomes the holder of any override that the action sets.
                     maxLength: 1024
                     type: string
                 required:
@@ -4272,26 +4326,26 @@ spec:
                 - unit
                 type: object
               serial:
-                description: Rises with each turn, so that a late write cannot bring an earlier one back.
+                description: A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier transition.
                 format: int64
                 minimum: 0
                 type: integer
               stage:
-                description: Prepare asks only whether the executor would act, before the node is drained. Act asks it to. Withdrawn takes either back.
+                description: What the operator wants from the executor. Prepare asks it to confirm that it would act, before the node is drained. Act asks it to carry out the action. Withdrawn takes back either request.
                 enum:
                 - Prepare
                 - Act
                 - Withdrawn
                 type: string
               withdrawal:
-                description: Why it was withdrawn.
+                description: Why the operator withdrew the transition. Set only in the stage Withdrawn.
                 properties:
                   message:
-                    description: What happened, and what to do.
+                    description: A human-readable message that says what happened and what to do next.
                     maxLength: 512
                     type: string
                   reason:
-                    description: Why, in one word.
+                    description: A machine-readable reason in CamelCase.
                     maxLength: 64
                     type: string
                 required:
@@ -4304,13 +4358,13 @@ spec:
             - stage
             type: object
           status:
-            description: What the executor has done, from its journal.
+            description: What the node's executor has done, as recorded in its journal.
             properties:
               current:
-                description: The latest turn that it has taken up.
+                description: The most recent transition that the executor has picked up.
                 properties:
                   action:
-                    description: What was asked for.
+                    description: The action that was requested.
                     enum:
                     - Start
                     - Restart
@@ -4325,56 +4379,56 @@ spec:
                     - Resolve
                     type: string
                   approvers:
-                    description: Who approved it.
+                    description: The users whose approvals counted.
                     items:
                       maxLength: 256
                       type: string
                     maxItems: 32
                     type: array
                   daemon:
-                    description: The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
                     maxLength: 253
                     type: string
                   id:
-                    description: The id of the turn.
+                    description: The spec.id of the transition.
                     maxLength: 96
                     type: string
                   message:
-                    description: What happened, and what to do.
+                    description: A human-readable message that says what happened and what to do next.
                     maxLength: 512
                     type: string
                   proposal:
-                    description: The TransitionProposal's name.
+                    description: The name of the TransitionProposal.
                     maxLength: 253
                     type: string
                   proposer:
-                    description: Who proposed it.
+                    description: The author of the proposal.
                     maxLength: 256
                     type: string
                   reason:
-                    description: Why, in one word.
+                    description: A machine-readable reason in CamelCase.
                     maxLength: 64
                     type: string
                   run:
-                    description: The run of the daemon that came of it.
+                    description: The run of the daemon that resulted from the action.
                     properties:
                       invocationId:
-                        description: systemd's id for it.
+                        description: The systemd invocation id of the run.
                         maxLength: 32
                         type: string
                       processId:
-                        description: Its main process, if it has one.
+                        description: The id of the main process. Absent if the run has none.
                         format: int64
                         minimum: 0
                         type: integer
                       processStartTicks:
-                        description: When that started, in clock ticks since boot.
+                        description: When the main process started, in clock ticks since boot.
                         format: int64
                         minimum: 0
                         type: integer
                     type: object
                   step:
-                    description: Waiting, Prepared, Acting or Proving; then Succeeded, Failed, or Refused, which means that nothing was done.
+                    description: How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
                     enum:
                     - Waiting
                     - Prepared
@@ -4385,7 +4439,7 @@ spec:
                     - Refused
                     type: string
                   time:
-                    description: When it reached this step, by the node's clock.
+                    description: When the transition reached this step, by the node's clock.
                     format: date-time
                     type: string
                 required:
@@ -4400,11 +4454,12 @@ spec:
                 - time
                 type: object
               history:
-                description: The last 16 on which it acted, the oldest first.
+                description: The last 16 transitions in which the executor acted, oldest first.
                 items:
+                  description: The executor's record of one transition.
                   properties:
                     action:
-                      description: What was asked for.
+                      description: The action that was requested.
                       enum:
                       - Start
                       - Restart
@@ -4419,56 +4474,56 @@ spec:
                       - Resolve
                       type: string
                     approvers:
-                      description: Who approved it.
+                      description: The users whose approvals counted.
                       items:
                         maxLength: 256
                         type: string
                       maxItems: 32
                       type: array
                     daemon:
-                      description: The DaemonIdentity's name, or for Provision the IdentityRegistry's.
+                      description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
                       maxLength: 253
                       type: string
                     id:
-                      description: The id of the turn.
+                      description: The spec.id of the transition.
                       maxLength: 96
                       type: string
                     message:
-                      description: What happened, and what to do.
+                      description: A human-readable message that says what happened and what to do next.
                       maxLength: 512
                       type: string
                     proposal:
-                      description: The TransitionProposal's name.
+                      description: The name of the TransitionProposal.
                       maxLength: 253
                       type: string
                     proposer:
-                      description: Who proposed it.
+                      description: The author of the proposal.
                       maxLength: 256
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A machine-readable reason in CamelCase.
                       maxLength: 64
                       type: string
                     run:
-                      description: The run of the daemon that came of it.
+                      description: The run of the daemon that resulted from the action.
                       properties:
                         invocationId:
-                          description: systemd's id for it.
+                          description: The systemd invocation id of the run.
                           maxLength: 32
                           type: string
                         processId:
-                          description: Its main process, if it has one.
+                          description: The id of the main process. Absent if the run has none.
                           format: int64
                           minimum: 0
                           type: integer
                         processStartTicks:
-                          description: When that started, in clock ticks since boot.
+                          description: When the main process started, in clock ticks since boot.
                           format: int64
                           minimum: 0
                           type: integer
                       type: object
                     step:
-                      description: Waiting, Prepared, Acting or Proving; then Succeeded, Failed, or Refused, which means that nothing was done.
+                      description: How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
                       enum:
                       - Waiting
                       - Prepared
@@ -4479,7 +4534,7 @@ spec:
                       - Refused
                       type: string
                     time:
-                      description: When it reached this step, by the node's clock.
+                      description: When the transition reached this step, by the node's clock.
                       format: date-time
                       type: string
                   required:
