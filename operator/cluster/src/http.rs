@@ -1,4 +1,4 @@
-//! An HTTP server that anyone on the node may reach, and so must bound what they can make it hold.
+//! An HTTP server that anyone on the node may reach, so it bounds the memory that clients can make it use.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -13,7 +13,8 @@ use tokio::{
 };
 
 const MAX_CONNECTIONS: usize = 64;
-const LIFETIME: Duration = Duration::from_secs(5);
+const CONNECTION_LIFETIME: Duration = Duration::from_secs(5);
+/// The size of a connection's buffer, which bounds a request's head.
 const MAX_REQUEST: usize = 8192;
 
 /// Serves one request on each connection, for ever.
@@ -21,28 +22,38 @@ pub async fn serve_http(listener: TcpListener, router: Router) {
     serve_over(listener, router, async |stream| Some(stream)).await;
 }
 
-/// The same over what `open` makes of each connection, such as TLS.
+/// Like [`serve_http`], but over the stream that `open` makes of each connection, such as a TLS stream.
 pub async fn serve_over<S, F>(listener: TcpListener, router: Router, open: impl Fn(TcpStream) -> F)
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     F: Future<Output = Option<S>> + Send + 'static,
 {
-    let mut held = VecDeque::<JoinHandle<_>>::new();
+    let mut connections = VecDeque::<JoinHandle<_>>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        held.retain(|connection| !connection.is_finished());
+        connections.retain(|connection| !connection.is_finished());
         // The oldest makes way, so that idle connections cannot lock the kubelet's probes out.
-        held.drain(..held.len().saturating_sub(MAX_CONNECTIONS - 1)).for_each(|oldest| oldest.abort());
+        let excess = connections.len().saturating_sub(MAX_CONNECTIONS - 1);
+        for oldest in connections.drain(..excess) {
+            oldest.abort();
+        }
         let _ = stream.set_nodelay(true);
-        let (service, stream) = (TowerToHyperService::new(router.clone()), open(stream));
+        let service = TowerToHyperService::new(router.clone());
+        let stream = open(stream);
         let connection = async move {
-            let (mut http, stream) = (http1::Builder::new(), TokioIo::new(stream.await?));
+            let mut http = http1::Builder::new();
+            let stream = TokioIo::new(stream.await?);
             http.keep_alive(false).max_buf_size(MAX_REQUEST).serve_connection(stream, service).await.ok()
         };
-        held.push_back(tokio::spawn(time::timeout(LIFETIME, connection)));
+        connections.push_back(tokio::spawn(time::timeout(CONNECTION_LIFETIME, connection)));
         tokio::task::yield_now().await;
     }
+}
+
+/// Wraps metrics in OpenMetrics text format as the response to a scrape.
+pub fn metrics_response(text: String) -> impl axum::response::IntoResponse {
+    ([(axum::http::header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }

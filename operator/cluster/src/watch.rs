@@ -1,4 +1,4 @@
-//! A watch that says when its view is whole.
+//! A watch that says when it is synced.
 //!
 //! kube's watcher resumes silently after an error, which leaves no way to know when it has caught up. This one lists
 //! again instead, and turns what has vanished from the list into deletions.
@@ -20,13 +20,15 @@ use tokio::{
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A watch that lasted this long was healthy, and its successor starts without the backoff that it had built up.
-const HEALTHY: Duration = Duration::from_secs(10);
+const HEALTHY_AFTER: Duration = Duration::from_secs(10);
 
+/// What a [`Watch`] delivers.
 pub enum Change<K> {
-    /// The view is not whole until the next `Synced`.
+    /// The watch has ended or is listing. Objects may be stale or missing until the next `Synced`.
     Lost,
+    /// The list is complete.
     Synced,
-    /// `listed` means that the change may have happened at any time before.
+    /// An object exists in this state. `listed` means that it came in a list, so the change may be of any age.
     Applied {
         name: String,
         object: K,
@@ -37,20 +39,20 @@ pub enum Change<K> {
     },
 }
 
-/// Dropping it ends the watch.
+/// A running watch. Dropping this handle ends it.
 pub struct Watch {
     restart: Arc<Notify>,
     _task: JoinSet<()>,
 }
 
 impl Watch {
-    /// Sends each change to `inbox`, after `slim` has cut it down to what must be kept.
+    /// Starts a watch that sends each change to `inbox`. `to_message` first cuts the change down to what must be kept.
     pub fn start<K, M>(
         api: Api<K>,
         config: watcher::Config,
         longest_backoff: Duration,
         inbox: mpsc::Sender<M>,
-        slim: impl Fn(Change<K>) -> M + Send + Sync + 'static,
+        to_message: impl Fn(Change<K>) -> M + Send + Sync + 'static,
     ) -> Self
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
@@ -62,10 +64,11 @@ impl Watch {
         task.spawn(async move {
             // A closed inbox means that the process is ending.
             let send = |change| {
-                let sent = inbox.send(slim(change));
+                let sent = inbox.send(to_message(change));
                 async { drop(sent.await) }
             };
-            let (mut known, mut backoff) = (BTreeSet::new(), FIRST_BACKOFF);
+            let mut known = BTreeSet::new();
+            let mut backoff = FIRST_BACKOFF;
             loop {
                 let began = Instant::now();
                 let error = tokio::select! {
@@ -74,19 +77,21 @@ impl Watch {
                 };
                 tracing::warn!(resource = api.resource_url(), error, "watch lost; listing again");
                 send(Change::Lost).await;
-                backoff = if began.elapsed() > HEALTHY { FIRST_BACKOFF } else { (backoff * 2).min(longest_backoff) };
+                backoff =
+                    if began.elapsed() > HEALTHY_AFTER { FIRST_BACKOFF } else { (backoff * 2).min(longest_backoff) };
                 sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             }
         });
         Self { restart, _task: task }
     }
 
-    /// For when there is reason to think that the connection is dead.
+    /// Has the watch connect and list again. Call it if there is reason to think that the connection is dead.
     pub fn restart(&self) {
         self.restart.notify_waiters();
     }
 }
 
+/// Lists and then watches, until that fails. Returns why it has. `known` has the names of the objects that exist.
 async fn follow<K, F>(
     api: &Api<K>,
     config: &watcher::Config,
@@ -98,7 +103,8 @@ where
     F: Future<Output = ()>,
 {
     let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
-    let mut unlisted = None;
+    // During a list, the known objects that it has not shown yet. Those that are left at its end have been deleted.
+    let mut unlisted: Option<BTreeSet<String>> = None;
     loop {
         let limit = if unlisted.is_some() { PAGE_TIMEOUT } else { Duration::MAX };
         let event = match timeout(limit, events.next()).await {
@@ -113,7 +119,9 @@ where
             }
             Event::InitApply(object) | Event::Apply(object) => {
                 let name = object.name_any();
-                unlisted.as_mut().map(|unlisted| unlisted.remove(&name));
+                if let Some(unlisted) = &mut unlisted {
+                    unlisted.remove(&name);
+                }
                 known.insert(name.clone());
                 send(Change::Applied { name, object, listed: unlisted.is_some() }).await;
             }
