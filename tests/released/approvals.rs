@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::{object, read};
 
-/// What the release gave the proposal under the stored policy, and what the stored approval names.
+/// The digest that the release gave the proposal under the stored policy. The stored approval names it.
 const DIGEST: &str = "sha256-4bc031ea9e42756a223380d69c3c5c01118f5fcb7dfda61c0f7a237f43994168";
 const EARLIER_DIGEST: &str = "sha256-58933da2f2e654d00f372e64caeedc88a9a71437ccb8187279d61f078077c98b";
 
@@ -36,7 +36,7 @@ fn next_status(file: &str) -> ProposalStatus {
     };
     let TransitionApproval { metadata, spec } = object("transitionapprovals", "restart-maild-9xnw4");
     let approval = Approval { name: metadata.name.unwrap(), created: metadata.creation_timestamp.unwrap().0, spec };
-    let now = Now { wall: approval.created, moment: Moment::default(), in_contact: Moment::default() };
+    let now = Now { wall: approval.created, moment: Moment::default(), healthy_since: Moment::default() };
     let mut rollouts = Rollouts {
         policy: Policy::new(object::<TransitionPolicy>("transitionpolicies", "default").spec),
         proposals: [(proposal.name.clone(), proposal)].into(),
@@ -45,14 +45,14 @@ fn next_status(file: &str) -> ProposalStatus {
     };
     // The proposal's nodes and facts are fixed in its status, so the operator needs to know of none.
     let nodes = Index::new(NonZeroU32::MIN);
-    // It asks about the proposer, then about the approver, and then writes.
+    // The operator reviews the proposer's access, then the approver's, and then writes.
     for _ in 0..3 {
         let effects = rollouts.step(&nodes, now);
-        let has_questions = effects.iter().any(|effect| matches!(effect, Effect::Ask(_)));
+        let needs_review = effects.iter().any(|effect| matches!(effect, Effect::ReviewAccess(_)));
         for effect in effects {
             match effect {
-                Effect::Ask(question) => rollouts.answers.record(question, true, now.moment),
-                Effect::Status { status, .. } if !has_questions => return *status,
+                Effect::ReviewAccess(review) => rollouts.access.record(review, true, now.moment),
+                Effect::Status { status, .. } if !needs_review => return *status,
                 _ => {}
             }
         }

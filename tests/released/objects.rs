@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{BOOT_ID, object, objects, read, round_trip};
 
-/// Round-trips all `count` stored objects of a resource through their type, and gives the one that is called `name`.
+/// Round-trips all `count` stored objects of a resource through their type, and returns the one that is called `name`.
 #[track_caller]
 fn round_trip_all<T: DeserializeOwned + Serialize>(resource: &str, count: usize, name: &str) -> T {
     let all = objects(resource);
@@ -94,12 +94,12 @@ fn the_transition_policy_is_read_whole() {
 fn the_gates_annotation_and_both_taints_are_read_from_the_nodes() {
     let (cordoned, _) = node_facts(object("nodes", "n1"));
     assert_eq!((cordoned.cordoned, cordoned.gate.tainted), (true, false));
-    let record = json!({"version": 1, "bootId": BOOT_ID, "proven": ["maild"], "imposed": false});
-    assert_eq!(json!(cordoned.gate.record), record);
+    let annotation = json!({"version": 1, "bootId": BOOT_ID, "proven": ["maild"], "imposed": false});
+    assert_eq!(json!(cordoned.gate.annotation), annotation);
 
     let (gated, _) = node_facts(object("nodes", "n2"));
     assert_eq!((gated.cordoned, gated.gate.tainted), (false, true));
-    assert!(gated.gate.record.unwrap().imposed);
+    assert!(gated.gate.annotation.unwrap().imposed);
     assert_eq!(json!(gated.gate.condition.unwrap().reason), "UnitNotFound");
 }
 
@@ -110,5 +110,5 @@ fn the_slot_of_the_running_node_is_still_held() {
     assert_eq!((slots.version, slots.serial, slots.held.len()), (Slots::VERSION, 73, 1));
     let proposal: TransitionProposal = object("transitionproposals", "restart-maild");
     assert_eq!(Some(&slots.held["n1"].proposal), proposal.metadata.uid.as_ref());
-    assert_eq!(proposal.status.unwrap().nodes.running, [slots.held["n1"].turn.clone()]);
+    assert_eq!(proposal.status.unwrap().nodes.running, [slots.held["n1"].scheduled.clone()]);
 }

@@ -1,4 +1,4 @@
-//! The digests that NodeReports depend on. If one changes, an upgrade turns every node Unknown until its report is redone.
+//! The digests that NodeReports depend on. If one changes, an upgrade turns every node Unknown until it reports again.
 
 use std::{num::NonZeroU32, time::Duration};
 
@@ -30,11 +30,12 @@ fn declarations() -> Vec<(DeclarationKey, Value)> {
 
 /// An operator that has read the stored declarations, Nodes and NodeReports, and has just seen each Lease renewed.
 fn operator() -> Index {
-    let (mut fleet, now) = (Index::new(NonZeroU32::new(50).unwrap()), Moment(Duration::from_secs(1)));
-    fleet.set_accepts_stops(object::<Value>("transitionpolicies", "default")["spec"]["unattributedStops"] == "Accept");
+    let mut index = Index::new(NonZeroU32::new(50).unwrap());
+    let now = Moment(Duration::from_secs(1));
+    index.set_accepts_stops(object::<Value>("transitionpolicies", "default")["spec"]["unattributedStops"] == "Accept");
     for (key, stored) in declarations() {
         let declaration = Declaration::read(key.kind, stored["metadata"]["uid"].as_str().unwrap(), &stored["spec"]);
-        fleet.set_declaration(key, Some(declaration));
+        index.set_declaration(key, Some(declaration));
     }
     for node in NODES {
         let (facts, _) = node_facts(object("nodes", node));
@@ -48,14 +49,14 @@ fn operator() -> Index {
             renew_interval_seconds: Some(spec.renew_interval_seconds),
             status: Some(status),
         };
-        fleet.set_node(node, Some((facts, Duration::MAX)), now);
-        fleet.set_report(node, Some(report));
+        index.set_node(node, Some((facts, Duration::MAX)), now);
+        index.set_report(node, Some(report));
         // A renewal counts only on a Lease that the operator has seen before.
-        fleet.set_lease(node, Some((owned.clone(), LeaseState::Vacant)), Some(now));
-        fleet.set_lease(node, Some((owned, LeaseState::Held(renewal))), Some(now));
+        index.set_lease(node, Some((owned.clone(), LeaseState::Vacant)), Some(now));
+        index.set_lease(node, Some((owned, LeaseState::Held(renewal))), Some(now));
     }
-    fleet.advance(now);
-    fleet
+    index.advance(now);
+    index
 }
 
 #[test]
@@ -80,11 +81,12 @@ fn the_stored_declarations_compile_to_the_stored_specs_so_no_report_is_rewritten
 /// registry's purge token, which is a digest too.
 #[test]
 fn the_stored_checks_still_count_and_add_up_to_the_stored_statuses() {
-    let (operator, declarations) = (operator(), declarations());
+    let operator = operator();
+    let declarations = declarations();
     assert_eq!(declarations.len(), 19);
     for (key, stored) in declarations {
-        let (stored, found) =
-            (DeclarationStatus::deserialize(&stored["status"]).unwrap(), operator.summary(&key).unwrap());
+        let stored = DeclarationStatus::deserialize(&stored["status"]).unwrap();
+        let found = operator.summary(&key).unwrap();
         assert_eq!(found.ready.reason, stored.ready().unwrap().reason, "{key}");
         assert_eq!((Some(&found.nodes), &found.reasons), (stored.nodes.as_ref(), &stored.reasons), "{key}");
         assert_eq!(found.details, stored.details, "{key}");

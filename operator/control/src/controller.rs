@@ -29,6 +29,7 @@ use crate::{
 /// A new replica is warm this long after one renewal interval, by when it has seen every live node renew.
 const WARM_UP_SLACK: Duration = Duration::from_millis(500);
 
+/// The operator's settings.
 pub struct Config {
     /// The most Lease renewals that the whole fleet may make.
     pub renewals_per_second: NonZeroU32,
@@ -95,6 +96,7 @@ impl Controller {
         }
     }
 
+    /// Takes in one event.
     pub fn handle(&mut self, event: Event, clocks: Clocks) {
         let now = clocks.now;
         self.may_write = false;
@@ -125,14 +127,14 @@ impl Controller {
                 self.rollouts.mark_dirty();
             }
             Event::Lease { node, lease, listed } => {
-                let seen_at = self.watch_health.lease_delivered(now).filter(|_| !listed);
+                let seen_at = self.watch_health.node_lease_delivered(now).filter(|_| !listed);
                 self.index.set_lease(&node, lease, seen_at);
             }
             Event::ReporterPod(name, pod) => self.index.set_reporter_pod(name, pod, now),
             Event::Rollout(object) => self.rollouts.set(object),
             Event::LeaderLease { version, vacant } => {
                 if let Some(version) = version {
-                    self.watch_health.watched(version, now);
+                    self.watch_health.leader_lease_delivered(version, now);
                 }
                 if vacant {
                     self.notices.push_back(Notice::LeaderLeaseVacant);
@@ -141,9 +143,9 @@ impl Controller {
             }
             Event::Probed { version, began, renewed } => {
                 if renewed {
-                    self.watch_health.renewed(version, began);
+                    self.watch_health.probe_wrote(version, began);
                 } else {
-                    self.watch_health.probed(version, began);
+                    self.watch_health.probe_read(version, began);
                 }
                 self.check_watch_health(now);
             }
@@ -169,6 +171,7 @@ impl Controller {
         None
     }
 
+    /// The next notice to act on.
     pub fn poll_notice(&mut self) -> Option<Notice> {
         self.notices.pop_front()
     }
@@ -181,7 +184,7 @@ impl Controller {
     /// How this replica should stand in the election.
     pub fn eligibility(&self) -> Eligibility {
         match (self.unsynced.is_empty(), self.warm) {
-            (false, _) => Eligibility::Unfit,
+            (false, _) => Eligibility::Unsynced,
             (true, false) => Eligibility::Cold,
             (true, true) => Eligibility::Warm,
         }
@@ -217,7 +220,7 @@ impl Controller {
             self.notices.push_back(Notice::OutageEnded(outage.to.since(outage.from)));
         }
         if self.watch_health.watch_is_dead() {
-            self.watch_health.lose();
+            self.watch_health.mark_lost();
             self.notices.push_back(Notice::RelistEverything);
         }
     }
@@ -226,7 +229,7 @@ impl Controller {
         let now = clocks.now;
         self.last_tick = now;
         self.next_tick = now + POLL;
-        // With unhealthy watches we know nothing new, and write nothing. Each `validUntil` then runs out, as it should.
+        // With unhealthy watches we know nothing new, and write nothing. Each `validUntil` then runs out, as it must.
         if !self.watch_health.is_healthy(now) {
             return;
         }
@@ -260,7 +263,7 @@ impl Controller {
         for daemon in self.gate.reconcile(&mut self.queue, clocks.now) {
             let message = "its gate has reached the cap, so some Nodes that it would taint stay in service";
             let line =
-                audit::of_daemon(AuditEvent::GateCapped, (&daemon, None), message, &self.index, clocks.timestamp());
+                audit::of_daemon(AuditEvent::GateCapped, &daemon, None, message, &self.index, clocks.timestamp());
             self.audit(line);
         }
         self.wake_at(self.gate.deadline());
@@ -274,6 +277,7 @@ impl Controller {
         }
     }
 
+    /// Adds a notice for each changed node key, and for each process change that no transition explains.
     fn announce(&mut self, changes: Changes, clocks: Clocks) {
         for change in changes.processes {
             if !self.rollouts.rollouts.explains(&change.node, &change.unit) {

@@ -21,9 +21,11 @@ pub enum Event {
         resource: Resource,
         synced: bool,
     },
+    /// A declaration, with what writing its status needs.
     Declaration(DeclarationKey, Option<Box<(Declaration, StoredDeclaration)>>),
     /// A Node, with its age.
     Node(String, Option<(NodeFacts, Duration)>),
+    /// A NodeReport, by its node's name.
     Report(String, Option<ReportFacts>),
     /// A node's Lease. `listed` means that it came in a list, so the change may be of any age.
     Lease {
@@ -31,6 +33,7 @@ pub enum Event {
         lease: Option<(OwnedObject, LeaseState)>,
         listed: bool,
     },
+    /// A reporter's pod, by the pod's name.
     ReporterPod(String, Option<ReporterPod>),
     Rollout(RolloutObject),
     /// The watch on Leases has delivered the leader's Lease.
@@ -38,7 +41,8 @@ pub enum Event {
         version: Option<String>,
         vacant: bool,
     },
-    /// A round of the election that `began` then has read this version of the leader's Lease, or has `renewed` it.
+    /// A round of the election has read this version of the leader's Lease, or has written it if `renewed` is set.
+    /// `began` is when that round began.
     Probed {
         version: String,
         began: Moment,
@@ -74,6 +78,7 @@ pub enum Resource {
 }
 
 impl Resource {
+    /// Every resource, with one `Declarations` for each kind.
     pub fn all() -> impl Iterator<Item = Self> {
         use Resource::*;
         let others = [Nodes, Reports, ReporterPods, Proposals, Approvals, Policy, NodeTransitions, Slots, Leases];

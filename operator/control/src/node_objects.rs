@@ -1,4 +1,8 @@
 //! Queues the writes that create, update and delete each node's NodeReport and Lease.
+//!
+//! A node that is already waiting keeps its place in the queue. So a further edit goes on from the node that the last
+//! one had reached, and frequent edits starve no node. Another kind of write for a node, or a new spec for it, is a
+//! first attempt again, with no backoff.
 
 use std::time::Duration;
 
@@ -13,9 +17,10 @@ use crate::{
 /// `kubectl apply` sends a directory one object at a time, and each edit would cost a write for every node. So the
 /// writes wait until edits have paused for this long.
 const QUIET_PERIOD: Duration = Duration::from_millis(100);
-/// They wait no longer than this in all.
+/// The writes wait no longer than this in all.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
+/// Queues the writes of the nodes' objects, and pauses them during a burst of edits.
 #[derive(Debug, Default)]
 pub(crate) struct NodeObjectReconciler {
     burst: Option<EditBurst>,
@@ -30,7 +35,8 @@ struct EditBurst {
 
 impl NodeObjectReconciler {
     pub(crate) fn declaration_edited(&mut self, now: Moment) {
-        self.burst.get_or_insert(EditBurst { first: now, last: now }).last = now;
+        let burst = self.burst.get_or_insert(EditBurst { first: now, last: now });
+        burst.last = now;
     }
 
     /// Until when the writes wait for further edits, as of the last [`Self::reconcile`].
@@ -38,7 +44,7 @@ impl NodeObjectReconciler {
         self.burst.as_ref().map(|burst| (burst.last + QUIET_PERIOD).min(burst.first + LONGEST_WAIT))
     }
 
-    /// `nodes` are those that the index has evaluated since the last call.
+    /// Queues or cancels the write of each of `nodes`, which the index has evaluated since the last call.
     pub(crate) fn reconcile<'a>(
         &mut self,
         nodes: impl Iterator<Item = &'a str>,

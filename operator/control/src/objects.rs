@@ -27,7 +27,7 @@ pub struct NodeFacts {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeGateState {
     pub tainted: bool,
-    pub record: Option<GateAnnotation>,
+    pub annotation: Option<GateAnnotation>,
     /// The `DaemonsVerified` condition.
     pub condition: Option<Outcome>,
 }
@@ -62,9 +62,12 @@ pub struct ReportFacts {
 }
 
 /// What a node's Lease says about its reporter.
+///
+/// The Lease is in the operator's namespace. Its holder is the reporter's instance, and its annotation
+/// `nodevouch.dev/sequence` has the sequence number.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum LeaseState {
-    /// No reporter has held it yet.
+    /// No reporter has held the Lease yet.
     #[default]
     Vacant,
     /// The reporter shut down cleanly.

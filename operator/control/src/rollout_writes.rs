@@ -10,7 +10,7 @@ use nodevouch_model::{Clocks, Moment};
 use crate::{
     index::Index,
     queue::{Basis, WriteKind, WriteQueue},
-    rollout::{Effect, Now, Repairs, RolloutObject, Rollouts, audit::AuditLine},
+    rollout::{Effect, Eviction, Now, Repairs, RolloutObject, Rollouts, audit::AuditLine},
     write::{RolloutKey, WriteKey, WriteResult},
 };
 
@@ -19,6 +19,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 /// The time between two steps while nothing changes. Repairs always step at this interval.
 const LONGEST_INTERVAL: Duration = Duration::from_millis(500);
 
+/// Owns the rollouts and the repairs, and decides when they step.
 #[derive(Debug, Default)]
 pub(crate) struct RolloutReconciler {
     pub(crate) rollouts: Rollouts,
@@ -64,15 +65,15 @@ impl RolloutReconciler {
         }
         self.last_step = clocks.now;
         self.dirty = false;
-        let in_contact = *self.healthy_since.get_or_insert(clocks.now);
-        let now = Now { wall: clocks.timestamp(), moment: clocks.now, in_contact };
-        let (repairs, lines) = if clocks.now >= self.last_repair_step + LONGEST_INTERVAL {
+        let healthy_since = *self.healthy_since.get_or_insert(clocks.now);
+        let now = Now { wall: clocks.timestamp(), moment: clocks.now, healthy_since };
+        let (repair_effects, lines) = if clocks.now >= self.last_repair_step + LONGEST_INTERVAL {
             self.last_repair_step = clocks.now;
             self.repairs.step(&self.rollouts, index, now)
         } else {
-            Default::default()
+            (Vec::new(), Vec::new())
         };
-        for effect in repairs.into_iter().chain(self.rollouts.step(index, now)) {
+        for effect in repair_effects.into_iter().chain(self.rollouts.step(index, now)) {
             let (key, basis) = key_and_basis(&effect);
             // Of two effects on one object the second would conflict, so it waits for a later step.
             if let Entry::Vacant(entry) = self.effects.entry(key.clone()) {
@@ -95,39 +96,41 @@ impl RolloutReconciler {
         self.effects.clear();
     }
 
+    /// Stores what the call has found out, for the next step.
     pub(crate) fn finish_write(&mut self, key: RolloutKey, result: WriteResult, queue: &mut WriteQueue, now: Moment) {
         self.mark_dirty();
         match (key, result) {
             (RolloutKey::AccessReview(review), WriteResult::Reviewed { allowed }) => {
                 // No watch shows an answer, and the same review may be needed again at once.
                 queue.remove(&WriteKey::Rollout(RolloutKey::AccessReview(review.clone())));
-                self.rollouts.answers.record(*review, allowed, now);
+                self.rollouts.access.record(*review, allowed, now);
             }
             (RolloutKey::Drain(node), WriteResult::Evicted { transition, blocker }) => {
-                self.rollouts.evictions.insert(node, (transition, blocker));
+                self.rollouts.evictions.insert(node, Eviction { transition, blocker });
             }
             (RolloutKey::KubeletLease(node), WriteResult::KubeletRenewed(time)) => {
-                self.rollouts.heartbeats.insert(node, time);
+                self.rollouts.kubelet_renewals.insert(node, time);
             }
             _ => {}
         }
     }
 }
 
+/// Returns the effect's key in the write queue, and the basis by which the queue knows a retry.
 fn key_and_basis(effect: &Effect) -> (RolloutKey, Basis) {
     use RolloutKey::*;
-    let at = |version: Option<&String>| version.cloned().map_or(Basis::Unversioned, Basis::ResourceVersion);
+    let versioned = |version: Option<&String>| version.cloned().map_or(Basis::Unversioned, Basis::ResourceVersion);
     match effect {
-        Effect::Ask(review) => (AccessReview(review.clone().into()), Basis::Unversioned),
+        Effect::ReviewAccess(review) => (AccessReview(review.clone().into()), Basis::Unversioned),
         Effect::Propose { proposal, .. } => (Proposal(proposal.clone()), Basis::Unversioned),
         Effect::Status { proposal, version, .. }
         | Effect::SetFinalizer { proposal, version, .. }
-        | Effect::DeleteProposal { proposal, version } => (Proposal(proposal.clone()), at(Some(version))),
-        Effect::Slots { version, .. } => (Slots, at(version.as_ref())),
-        Effect::Transition { node, version, .. } => (NodeTransition(node.clone()), at(version.as_ref())),
-        Effect::DeleteTransition { node, version } => (NodeTransition(node.clone()), at(Some(version))),
+        | Effect::DeleteProposal { proposal, version } => (Proposal(proposal.clone()), versioned(Some(version))),
+        Effect::Slots { version, .. } => (Slots, versioned(version.as_ref())),
+        Effect::Transition { node, version, .. } => (NodeTransition(node.clone()), versioned(version.as_ref())),
+        Effect::DeleteTransition { node, version } => (NodeTransition(node.clone()), versioned(Some(version))),
         Effect::Cordon { node, cordoned } => (Drain(node.clone()), Basis::Cordon(*cordoned)),
         Effect::Evict { node, .. } => (Drain(node.clone()), Basis::Unversioned),
-        Effect::Heartbeat { node } => (KubeletLease(node.clone()), Basis::Unversioned),
+        Effect::ReadKubeletLease { node } => (KubeletLease(node.clone()), Basis::Unversioned),
     }
 }

@@ -40,6 +40,7 @@ pub enum RolloutKey {
     KubeletLease(String),
 }
 
+/// What a write asks of the API server.
 #[derive(Debug)]
 pub enum Request {
     /// Replace a declaration's status, provided that its version and its spec are still those of `stored`.
@@ -77,6 +78,7 @@ pub struct RetryCount {
     pub accepted: u32,
 }
 
+/// How a write has ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WriteResult {
     Accepted,

@@ -17,7 +17,7 @@ impl Clock {
         Moment(self.0.elapsed())
     }
 
-    /// With the wall clock.
+    /// Reads both the monotonic clock and the wall clock.
     pub(crate) fn read(self) -> Clocks {
         Clocks { now: self.now(), wall: Timestamp::now().as_millisecond().try_into().unwrap_or_default() }
     }

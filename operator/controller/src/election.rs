@@ -1,5 +1,5 @@
-//! Runs [`nodevouch_control::election`] against the leader's Lease. Each round trip is also the probe by which the engine
-//! knows that its watches are alive.
+//! Runs [`nodevouch_control::election`] against the leader's Lease. Each round is also the probe by which
+//! [`nodevouch_control::watch_health`] knows that the watches are alive.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use kube::{Api, Client, ResourceExt, api::PostParams};
 use nodevouch_cluster::{Error, within};
 use nodevouch_control::{
     Event,
-    election::{AUTHORITY, Candidate, Eligibility, LEASE_DURATION, POLL},
+    election::{Candidate, Eligibility, LEASE_DURATION, POLL, RENEW_DEADLINE},
 };
 use nodevouch_model::Moment;
 use tokio::{
@@ -25,36 +25,47 @@ use crate::{
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The main loop's handle on the task that takes part in the election.
 pub(crate) struct Election {
-    authority: watch::Receiver<Option<Moment>>,
-    fitness: watch::Sender<Eligibility>,
-    nudge: Arc<Notify>,
+    leads_until: watch::Receiver<Option<Moment>>,
+    eligibility: watch::Sender<Eligibility>,
+    poll_now: Arc<Notify>,
     resign: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
-struct Campaign {
+/// The state of that task.
+struct Elector {
     api: Api<Lease>,
     candidate: Candidate,
     clock: Clock,
     inbox: mpsc::Sender<Message>,
     /// Until when this process may write.
-    authority: watch::Sender<Option<Moment>>,
+    leads_until: watch::Sender<Option<Moment>>,
     /// The Lease as we last wrote it, which saves reading it before the next renewal.
-    held: Option<Lease>,
+    own_lease: Option<Lease>,
 }
 
 impl Election {
     pub(crate) fn start(client: Client, identity: String, clock: Clock, inbox: mpsc::Sender<Message>) -> Self {
-        let ((grant, authority), (fitness, fit)) = (watch::channel(None), watch::channel(Eligibility::Unfit));
-        let (nudge, (resign, mut resigned)) = (Arc::new(Notify::new()), oneshot::channel());
-        let nudged = nudge.clone();
-        let (api, candidate) = (Api::default_namespaced(client), Candidate::new(identity));
-        let mut campaign = Campaign { api, candidate, clock, inbox, authority: grant, held: None };
+        let (leads_until_sender, leads_until) = watch::channel(None);
+        let (eligibility, eligibility_receiver) = watch::channel(Eligibility::Unsynced);
+        let (resign, mut resigned) = oneshot::channel();
+        let poll_now = Arc::new(Notify::new());
+        let poll_requested = poll_now.clone();
+        let mut elector = Elector {
+            api: Api::default_namespaced(client),
+            candidate: Candidate::new(identity),
+            clock,
+            inbox,
+            leads_until: leads_until_sender,
+            own_lease: None,
+        };
         let task = tokio::spawn(async move {
             loop {
-                let (began, fitness) = (clock.now(), *fit.borrow());
-                let next = campaign.round(began, fitness).await.unwrap_or_else(|error| {
+                let began = clock.now();
+                let eligibility = *eligibility_receiver.borrow();
+                let next = elector.round(began, eligibility).await.unwrap_or_else(|error| {
                     if !error.is_race() {
                         tracing::warn!(%error, "cannot take part in the election");
                     }
@@ -62,76 +73,85 @@ impl Election {
                 });
                 tokio::select! {
                     biased;
-                    _ = &mut resigned => return campaign.release().await,
-                    () = nudged.notified() => {}
+                    _ = &mut resigned => return elector.release().await,
+                    () = poll_requested.notified() => {}
                     () = clock.sleep_until(next) => {}
                 }
             }
         });
-        Self { authority, fitness, nudge, resign, task }
+        Self { leads_until, eligibility, poll_now, resign, task }
     }
 
     /// Until when this process may write.
     pub(crate) fn leads_until(&self) -> Option<Moment> {
-        *self.authority.borrow()
+        *self.leads_until.borrow()
     }
 
+    /// Tells the task whether this replica is fit to lead. One that has just become synced polls at once.
     pub(crate) fn set_eligibility(&self, eligibility: Eligibility) {
-        let before = *self.fitness.borrow();
+        let before = *self.eligibility.borrow();
         if before != eligibility {
-            self.fitness.send_replace(eligibility);
-            if before == Eligibility::Unfit {
-                self.nudge();
+            self.eligibility.send_replace(eligibility);
+            if before == Eligibility::Unsynced {
+                self.poll_now();
             }
         }
     }
 
     /// Starts the next round now.
-    pub(crate) fn nudge(&self) {
-        self.nudge.notify_one();
+    pub(crate) fn poll_now(&self) {
+        self.poll_now.notify_one();
     }
 
+    /// Ends the task, and releases the Lease if this replica holds it.
     pub(crate) async fn resign(self) {
         drop(self.resign);
         let _ = self.task.await;
     }
 }
 
-impl Campaign {
-    /// Gives the time of the next round.
-    async fn round(&mut self, began: Moment, fitness: Eligibility) -> Result<Moment, Error> {
-        let eligible = fitness != Eligibility::Unfit;
-        let found = match self.held.take().filter(|_| eligible) {
-            Some(held) => Some(held),
+impl Elector {
+    /// Reads the Lease, and claims or renews it if this replica may. Returns the time of the next round.
+    async fn round(&mut self, began: Moment, eligibility: Eligibility) -> Result<Moment, Error> {
+        let eligible = eligibility != Eligibility::Unsynced;
+        let found = match self.own_lease.take().filter(|_| eligible) {
+            Some(lease) => Some(lease),
             None => within(CALL_TIMEOUT, self.api.get_opt(LEADER_LEASE)).await?,
         };
         let mut lease = found.unwrap_or_default();
         let now = self.clock.now();
-        let claim_from =
-            self.candidate.may_claim_from(holder(&lease), &lease.resource_version().unwrap_or_default(), fitness, now);
+        let claim_from = self.candidate.may_claim_from(
+            holder(&lease),
+            &lease.resource_version().unwrap_or_default(),
+            eligibility,
+            now,
+        );
         let mut next = began + POLL;
         if eligible && claim_from <= now {
             lease = self.claim(lease).await?;
-            if self.authority.send_replace(Some(began + AUTHORITY)).is_none() {
+            if self.leads_until.send_replace(Some(began + RENEW_DEADLINE)).is_none() {
                 tracing::info!("leading");
             }
-            self.held = Some(lease.clone());
+            self.own_lease = Some(lease.clone());
         } else {
-            if self.authority.send_replace(None).is_some() {
+            if self.leads_until.send_replace(None).is_some() {
                 tracing::warn!(leader = holder(&lease), "standing by");
             }
-            next = if eligible { next.min(claim_from) } else { next };
+            if eligible {
+                next = next.min(claim_from);
+            }
         }
         if let Some(version) = lease.metadata.resource_version {
             // A full inbox must not delay the next renewal, and another probe is a second away.
-            let _ = self.inbox.try_send(Event::Probed { version, began, renewed: self.held.is_some() }.into());
+            let _ = self.inbox.try_send(Event::Probed { version, began, renewed: self.own_lease.is_some() }.into());
         }
         Ok(next)
     }
 
-    /// The resource version that was read makes this a compare-and-swap.
+    /// Writes this replica as the holder. The resource version that was read makes this a compare-and-swap.
     async fn claim(&self, mut lease: Lease) -> Result<Lease, Error> {
-        let (identity, now) = (self.candidate.identity(), MicroTime(jiff::Timestamp::now()));
+        let identity = self.candidate.identity();
+        let now = MicroTime(jiff::Timestamp::now());
         let taking_over = holder(&lease) != Some(identity);
         let spec = lease.spec.get_or_insert_default();
         if taking_over {
@@ -139,7 +159,8 @@ impl Campaign {
             spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (Some(now), LEASE_DURATION.as_secs().try_into().ok());
+        spec.renew_time = Some(now);
+        spec.lease_duration_seconds = LEASE_DURATION.as_secs().try_into().ok();
         lease.metadata.name = Some(LEADER_LEASE.into());
         lease.labels_mut().extend([MANAGED_BY, (COMPONENT, "operator")].map(|(key, value)| (key.into(), value.into())));
         self.write(&lease).await
@@ -153,8 +174,9 @@ impl Campaign {
         }
     }
 
+    /// Clears the holder, so that a standby takes over at once.
     async fn release(mut self) {
-        let Some(mut lease) = self.held.take() else { return };
+        let Some(mut lease) = self.own_lease.take() else { return };
         lease.spec.get_or_insert_default().holder_identity = None;
         if let Err(error) = self.write(&lease).await {
             tracing::warn!(%error, "cannot release the leadership; it will run out instead");

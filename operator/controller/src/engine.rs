@@ -1,4 +1,5 @@
-//! The operator's main loop. It passes events to the [`Controller`] and starts the writes that come out. It decides nothing.
+//! The operator's main loop. It passes events to the [`Controller`], starts the writes that come out, and decides
+//! nothing.
 
 use kube::Client;
 use nodevouch_cluster::Probes;
@@ -13,6 +14,7 @@ use crate::{
 /// The most messages between two ticks.
 const BATCH: usize = 1024;
 
+/// The controller, and everything that does I/O for it.
 pub(crate) struct Engine<'a> {
     pub(crate) controller: Controller,
     pub(crate) client: Client,
@@ -25,6 +27,7 @@ pub(crate) struct Engine<'a> {
 }
 
 impl Engine<'_> {
+    /// Runs for ever.
     pub(crate) async fn run(mut self, mut inbox: mpsc::Receiver<Message>) {
         let mut messages = Vec::new();
         let mut writes = JoinSet::new();
@@ -75,7 +78,7 @@ impl Engine<'_> {
             Notice::RelistDeclarations => {
                 self.watches.restart(|resource| matches!(resource, Resource::Declarations(_)))
             }
-            Notice::LeaderLeaseVacant => self.election.nudge(),
+            Notice::LeaderLeaseVacant => self.election.poll_now(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Events, and audit lines. Each Event goes out by itself, so that it never delays a status.
+//! Records Kubernetes Events, and prints audit lines. Each Event has a task of its own, so it never delays a status.
 
 use std::io::Write;
 
@@ -19,17 +19,17 @@ const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 pub(crate) struct Events {
     client: Client,
     reporter: Reporter,
-    /// It counts the repeats of an Event, so that a flapping daemon does not make one object for each.
-    repeats: Recorder,
+    /// This recorder counts the repeats of an Event, so that a flapping daemon does not make one object for each.
+    shared_recorder: Recorder,
 }
 
 impl Events {
     pub(crate) fn new(client: Client, pod_name: String) -> Self {
         let reporter = Reporter { controller: "nodevouch.dev/operator".into(), instance: Some(pod_name) };
-        Self { repeats: Recorder::new(client.clone(), reporter.clone()), client, reporter }
+        Self { shared_recorder: Recorder::new(client.clone(), reporter.clone()), client, reporter }
     }
 
-    /// If `status` changes Ready.
+    /// Logs a status that has been written, and records an Event, if it changes the status or the reason of Ready.
     pub(crate) fn status_written(&self, key: &DeclarationKey, stored: &StoredDeclaration, status: &DeclarationStatus) {
         let headline = |ready: &Condition| (ready.status, ready.reason);
         let before = stored.status.as_ref().and_then(DeclarationStatus::ready).map(headline);
@@ -41,19 +41,26 @@ impl Events {
             let node =
                 status.problems.iter().find(|problem| problem.reason == ready.reason).map(|problem| &*problem.node);
             record(
-                self.repeats.clone(),
+                self.shared_recorder.clone(),
                 reference(key.kind, &key.name, &stored.uid),
                 event(type_, ready.reason.to_string(), ready.message.clone(), node),
             );
         }
     }
 
-    pub(crate) fn key_changed(&self, KeyChange { binding, node, from, to }: &KeyChange, uid: &str) {
+    /// Returns a recorder that has seen no Event yet, and so takes none for a repeat.
+    fn new_recorder(&self) -> Recorder {
+        Recorder::new(self.client.clone(), self.reporter.clone())
+    }
+
+    /// Records that a node's key has changed, on the TrustBinding with this `uid`.
+    pub(crate) fn key_changed(&self, change: &KeyChange, uid: &str) {
+        let KeyChange { binding, node, from, to } = change;
         let key = DeclarationKey::new(Kind::TrustBinding, binding);
         let note = printable(&format!("the key of {node} has changed from {from} to {to}"), 512);
         tracing::warn!(declaration = %key, node, "{note}");
         // A repeat would keep the note of the first, and with it the wrong keys.
-        let recorder = Recorder::new(self.client.clone(), self.reporter.clone());
+        let recorder = self.new_recorder();
         record(
             recorder,
             reference(key.kind, &key.name, uid),
@@ -61,36 +68,37 @@ impl Events {
         );
     }
 
-    pub(crate) fn gated(&self, NodePatch { node, to, .. }: &NodePatch, uid: Option<String>) {
-        let (type_, reason, what) = match to.tainted {
-            true => (EventType::Warning, "NodeHeld", "has the taint"),
-            false => (EventType::Normal, "NodeReleased", "no longer has the taint"),
-        };
+    /// Records that the gate's taint has been added or removed, on the Node with this `uid`.
+    pub(crate) fn taint_changed(&self, patch: &NodePatch, uid: Option<String>) {
+        let NodePatch { node, to, .. } = patch;
+        let type_ = if to.tainted { EventType::Warning } else { EventType::Normal };
+        let reason = if to.tainted { "NodeHeld" } else { "NodeReleased" };
+        let what = if to.tainted { "has the taint" } else { "no longer has the taint" };
         let why = to.condition.as_ref().map_or("no gate selects it", |condition| condition.message());
         let note = format!("{node} {what} {GATE_TAINT}: {why}");
         tracing::info!(node, reason, "{note}");
         let regarding = ObjectReference { api_version: Some("v1".into()), uid, ..reference("Node", node, "") };
         record(
-            self.repeats.clone(),
+            self.shared_recorder.clone(),
             regarding,
             Event { action: "Gate".into(), ..event(type_, reason.into(), note, None) },
         );
     }
 
-    /// `uid` is that of the line's proposal, or else of its daemon. Logs go to standard error, and only these to standard
-    /// output.
+    /// Prints an audit line, and records its Event. `uid` is that of the line's proposal, or else of its daemon.
+    ///
+    /// Only audit lines go to standard output. Logs go to standard error.
     pub(crate) fn audit(&self, line: &AuditLine, uid: &str) {
         let text = serde_json::to_string(line).unwrap_or_default();
         if let Err(error) = writeln!(std::io::stdout(), "{text}") {
             tracing::error!(%error, line = text, "cannot write an audit line");
         }
         let (recorder, regarding) = match (&line.proposal, &line.daemon) {
-            (Some(name), _) => {
-                (Recorder::new(self.client.clone(), self.reporter.clone()), reference("TransitionProposal", name, uid))
-            }
-            (None, name) => {
-                (self.repeats.clone(), reference(Kind::DaemonIdentity, name.as_deref().unwrap_or_default(), uid))
-            }
+            (Some(name), _) => (self.new_recorder(), reference("TransitionProposal", name, uid)),
+            (None, name) => (
+                self.shared_recorder.clone(),
+                reference(Kind::DaemonIdentity, name.as_deref().unwrap_or_default(), uid),
+            ),
         };
         let type_ = if line.warns { EventType::Warning } else { EventType::Normal };
         let event = event(type_, line.event.to_string(), printable(&line.message, 1000), line.node.as_deref());
@@ -98,17 +106,25 @@ impl Events {
     }
 }
 
-/// Naming the node keeps an Event from being taken for a repeat of one about another.
+/// Makes an Event. Naming the node keeps it from being taken for a repeat of one about another node.
 fn event(type_: EventType, reason: String, note: String, node: Option<&str>) -> Event {
-    let (api_version, kind) = (Some("v1".into()), Some("Node".into()));
-    let secondary =
-        node.map(|node| ObjectReference { api_version, kind, name: Some(node.into()), ..Default::default() });
+    let secondary = node.map(|node| ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some("Node".into()),
+        name: Some(node.into()),
+        ..Default::default()
+    });
     Event { type_, reason, note: Some(note), action: "Verify".into(), secondary }
 }
 
 fn reference(kind: impl ToString, name: &str, uid: &str) -> ObjectReference {
-    let [api_version, kind, name, uid] = [API_VERSION, &kind.to_string(), name, uid].map(|text| Some(text.to_owned()));
-    ObjectReference { api_version, kind, name, uid, ..Default::default() }
+    ObjectReference {
+        api_version: Some(API_VERSION.into()),
+        kind: Some(kind.to_string()),
+        name: Some(name.into()),
+        uid: Some(uid.into()),
+        ..Default::default()
+    }
 }
 
 fn record(recorder: Recorder, regarding: ObjectReference, event: Event) {

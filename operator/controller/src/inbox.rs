@@ -3,6 +3,7 @@
 use nodevouch_control::Event;
 use tokio::sync::oneshot;
 
+/// One message to the main loop.
 pub(crate) enum Message {
     Event(Box<Event>),
     /// Someone asks for the metrics.

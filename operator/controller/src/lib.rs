@@ -30,18 +30,21 @@ pub use webhook::WebhookOptions;
 
 use self::{clock::Clock, election::Election, engine::Engine, events::Events, watches::Watches, webhook::Webhook};
 
+/// The operator's settings.
 pub struct Options {
-    /// Where the Leases and the reporters' pods are. The client's own namespace, if absent.
+    /// The namespace of the Leases and the reporters' pods. `None` means the client's own.
     pub namespace: Option<String>,
     /// Names this replica in the leader's Lease and in Events.
     pub pod_name: String,
+    /// The most Lease renewals that the whole fleet may make.
     pub renewals_per_second: NonZeroU32,
     pub gate: GateLimits,
+    /// Where to serve the probes and the metrics.
     pub probe_address: Option<SocketAddr>,
     pub webhook: Option<WebhookOptions>,
 }
 
-/// Runs until SIGTERM, and then hands the leadership on.
+/// Runs the operator until SIGTERM, and then hands the leadership on.
 pub async fn run(options: Options) -> Result<(), Error> {
     let termination = nodevouch_cluster::termination()?;
     let clock = Clock::start();

@@ -1,8 +1,13 @@
-//! The operator's metrics. They are made anew for each scrape, so none outlives its object, and no label names a node.
+//! The operator's metrics. They are made anew for each scrape, so none outlives its object. No label names a node.
 
 use axum::{Router, http::StatusCode, routing::get};
-use nodevouch_api::{ConditionStatus, Phase, TransitionReason, Verdict};
-use nodevouch_control::View;
+use nodevouch_api::{ConditionStatus, Phase, Refused, TransitionReason, Verdict};
+use nodevouch_control::{
+    View,
+    gate::Gates,
+    index::Index,
+    rollout::{Repairs, Rollouts},
+};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{family::Family, gauge::Gauge},
@@ -15,6 +20,7 @@ use crate::inbox::Message;
 
 type Label<'a> = (&'static str, &'a dyn ToString);
 
+/// Serves `/metrics`, by asking the main loop to [`render`] them.
 pub(crate) fn router(inbox: mpsc::Sender<Message>) -> Router {
     let scrape = async move || {
         let (reply, text) = oneshot::channel();
@@ -24,65 +30,95 @@ pub(crate) fn router(inbox: mpsc::Sender<Message>) -> Router {
     Router::new().route("/metrics", get(scrape))
 }
 
-/// Only a leader that is in contact with the cluster has `state` to stand behind.
-pub(crate) fn render(state: Option<View>) -> String {
+/// Returns the metrics as text. Only a leader with healthy watches has a `view`. Any other replica gives only `leader`.
+pub(crate) fn render(view: Option<View>) -> String {
     let mut registry = Registry::with_prefix("nodevouch");
-    let mut gauge = |name: &str, help: &str| {
-        let family = Family::<Vec<(&str, String)>, Gauge>::default();
-        registry.register(name, help, family.clone());
-        move |labels: &[Label], value: usize| {
-            let labels = labels.iter().map(|(name, value)| (*name, value.to_string())).collect();
-            family.get_or_create(&labels).inc_by(value as i64);
-        }
-    };
-    gauge("leader", "Whether this replica leads, and hears the cluster")(
-        &[("version", &env!("CARGO_PKG_VERSION"))],
-        state.is_some().into(),
-    );
-    if let Some(View { index, gates, rollouts, repairs }) = state {
-        let ready =
-            gauge("declaration_ready", "1 for the status that a declaration's Ready has, and 0 for the other two");
-        let nodes = gauge("declaration_nodes", "A declaration's nodes, by verdict");
-        let reasons = gauge("declaration_reason_nodes", "A declaration's failed and unknown nodes, by reason");
-        for (key, summary) in index.summaries() {
-            let (kind, name, counts): (Label, Label, _) = (("kind", &key.kind), ("name", &key.name), summary.nodes);
-            let verdict = if summary.rests_on_excuse() { Verdict::Unknown } else { summary.ready.verdict() };
-            for status in [ConditionStatus::True, ConditionStatus::False, ConditionStatus::Unknown] {
-                ready(&[kind, name, ("status", &status)], (status == verdict.into()).into());
-            }
-            for (verdict, count) in [
-                ("Verified", counts.verified),
-                ("Failed", counts.failed),
-                ("Unknown", counts.unknown),
-                ("Joining", counts.joining),
-            ] {
-                nodes(&[kind, name, ("verdict", &verdict)], count as usize);
-            }
-            summary
-                .reasons
-                .iter()
-                .for_each(|count| reasons(&[kind, name, ("reason", &count.reason)], count.nodes as usize));
-        }
-        let (tainted, (registered, imposed)) =
-            (gauge("gate_tainted_nodes", "Nodes that have the gate's taint, by how they came by it"), gates.tainted());
-        tainted(&[("since", &"Registration")], registered);
-        tainted(&[("since", &"Service")], imposed);
-        let spared = gauge("gate_spared_nodes", "Nodes that a daemon's gate would taint, but for the cap");
-        gates.over_cap().iter().for_each(|(daemon, count)| spared(&[("daemon", daemon)], *count));
-        let proposals = gauge("proposals", "TransitionProposals, by phase");
-        Phase::VARIANTS.iter().for_each(|phase| proposals(&[("phase", phase)], 0));
-        rollouts.proposals.values().for_each(|proposal| proposals(&[("phase", &proposal.status.phase)], 1));
-        let blocked = |cause: &nodevouch_api::Cause| cause.reason.traits().node == nodevouch_api::Refused::Blocked;
-        let stuck =
-            rollouts.transitions.values().filter(|it| it.current.as_ref().is_some_and(|record| blocked(&record.cause)));
-        gauge("blocked_nodes", "Nodes whose last transition found an undo failed")(
-            &[("reason", &TransitionReason::UndoFailed)],
-            stuck.count(),
-        );
-        let suspended = gauge("repair_suspended", "1 for a daemon that is down on too many nodes to be repaired");
-        repairs.suspended().for_each(|daemon| suspended(&[("daemon", daemon)], 1));
+    let leader = Gauges::register(&mut registry, "leader", "Whether this replica leads, and hears the cluster");
+    leader.add(&[("version", &env!("CARGO_PKG_VERSION"))], view.is_some().into());
+    if let Some(View { index, gates, rollouts, repairs }) = view {
+        add_declarations(&mut registry, index);
+        add_gate(&mut registry, gates);
+        add_rollouts(&mut registry, rollouts, repairs);
     }
     let mut text = String::new();
     let _ = encode(&mut text, &registry);
     text
+}
+
+/// The gauges of one metric, one for each set of labels.
+struct Gauges(Family<Vec<(&'static str, String)>, Gauge>);
+
+impl Gauges {
+    fn register(registry: &mut Registry, name: &str, help: &str) -> Self {
+        let gauges = Self(Family::default());
+        registry.register(name, help, gauges.0.clone());
+        gauges
+    }
+
+    fn add(&self, labels: &[Label], value: usize) {
+        let labels = labels.iter().map(|(name, value)| (*name, value.to_string())).collect();
+        self.0.get_or_create(&labels).inc_by(value as i64);
+    }
+}
+
+fn add_declarations(registry: &mut Registry, index: &Index) {
+    let ready = Gauges::register(
+        registry,
+        "declaration_ready",
+        "1 for the status that a declaration's Ready has, and 0 for the other two",
+    );
+    let nodes = Gauges::register(registry, "declaration_nodes", "A declaration's nodes, by verdict");
+    let reasons =
+        Gauges::register(registry, "declaration_reason_nodes", "A declaration's failed and unknown nodes, by reason");
+    for (key, summary) in index.summaries() {
+        let kind: Label = ("kind", &key.kind);
+        let name: Label = ("name", &key.name);
+        let verdict = if summary.rests_on_excuse() { Verdict::Unknown } else { summary.ready.verdict() };
+        for status in [ConditionStatus::True, ConditionStatus::False, ConditionStatus::Unknown] {
+            ready.add(&[kind, name, ("status", &status)], (status == verdict.into()).into());
+        }
+        for (verdict, count) in [
+            ("Verified", summary.nodes.verified),
+            ("Failed", summary.nodes.failed),
+            ("Unknown", summary.nodes.unknown),
+            ("Joining", summary.nodes.joining),
+        ] {
+            nodes.add(&[kind, name, ("verdict", &verdict)], count as usize);
+        }
+        for count in &summary.reasons {
+            reasons.add(&[kind, name, ("reason", &count.reason)], count.nodes as usize);
+        }
+    }
+}
+
+fn add_gate(registry: &mut Registry, gates: &Gates) {
+    let tainted =
+        Gauges::register(registry, "gate_tainted_nodes", "Nodes that have the gate's taint, by how they came by it");
+    let (registered, imposed) = gates.tainted();
+    tainted.add(&[("since", &"Registration")], registered);
+    tainted.add(&[("since", &"Service")], imposed);
+    let over_cap =
+        Gauges::register(registry, "gate_spared_nodes", "Nodes that a daemon's gate would taint, but for the cap");
+    for (daemon, count) in gates.over_cap() {
+        over_cap.add(&[("daemon", daemon)], *count);
+    }
+}
+
+fn add_rollouts(registry: &mut Registry, rollouts: &Rollouts, repairs: &Repairs) {
+    let proposals = Gauges::register(registry, "proposals", "TransitionProposals, by phase");
+    for phase in Phase::VARIANTS {
+        proposals.add(&[("phase", phase)], 0);
+    }
+    for proposal in rollouts.proposals.values() {
+        proposals.add(&[("phase", &proposal.status.phase)], 1);
+    }
+    let blocked = Gauges::register(registry, "blocked_nodes", "Nodes whose last transition found an undo failed");
+    let records = rollouts.transitions.values().filter_map(|transition| transition.current.as_ref());
+    let count = records.filter(|record| record.cause.reason.traits().node == Refused::Blocked).count();
+    blocked.add(&[("reason", &TransitionReason::UndoFailed)], count);
+    let suspended =
+        Gauges::register(registry, "repair_suspended", "1 for a daemon that is down on too many nodes to be repaired");
+    for daemon in repairs.suspended() {
+        suspended.add(&[("daemon", daemon)], 1);
+    }
 }

@@ -1,10 +1,11 @@
-//! The names and labels of what the operator writes.
+//! The names and labels of the objects that the operator writes.
 
+/// The name of the Lease that the leader holds.
 pub const LEADER_LEASE: &str = "operator.nodevouch.dev";
 /// The ConfigMap that holds the rollouts' slots, and its key.
 pub(crate) const SLOTS: &str = "nodevouch-slots";
 pub(crate) const SLOTS_KEY: &str = "slots.json";
-/// Keeps a proposal until its transitions have ended.
+/// The finalizer that keeps a proposal until its transitions have ended.
 pub(crate) const FINALIZER: &str = "nodevouch.dev/wind-down";
 /// The label on every object that the operator makes.
 pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "nodevouch");

@@ -5,12 +5,20 @@ use std::collections::{BTreeMap, VecDeque};
 use nodevouch_api::NodeReportStatus;
 use nodevouch_control::objects::Heartbeat;
 
-use super::Dice;
+use super::Faults;
 
+/// The longest that a write is on its way.
 pub const LONGEST_DELAY: u64 = 3000;
+
+/// The indexes of the operator's watches.
+const NODE_WATCH: usize = 0;
+const REPORT_WATCH: usize = 1;
+const LEASE_WATCH: usize = 2;
+const WATCHES: usize = 3;
 
 #[derive(Clone)]
 pub enum Object {
+    /// A Node, by its boot id.
     Boot(String),
     Report(NodeReportStatus),
     Lease(Heartbeat),
@@ -22,13 +30,25 @@ pub enum Object {
 pub struct Cluster {
     down_until: u64,
     /// The end of the last fault of a watch.
-    watched_since: u64,
-    /// By their time of arrival.
-    on_their_way: Vec<(u64, usize, Object)>,
-    /// By watch and node.
+    watch_fault_until: u64,
+    in_flight: Vec<DelayedWrite>,
+    /// The stored objects, by watch and node.
     stored: BTreeMap<(usize, usize), Object>,
-    /// What each of the operator's watches has yet to deliver, and when it next delivers anything.
-    watches: [(VecDeque<(usize, Object)>, u64); 3],
+    watches: [Watch; WATCHES],
+}
+
+struct DelayedWrite {
+    arrives: u64,
+    node: usize,
+    object: Object,
+}
+
+/// One of the operator's watches.
+#[derive(Default)]
+struct Watch {
+    /// The objects that the watch has yet to deliver, each with its node.
+    events: VecDeque<(usize, Object)>,
+    stalled_until: u64,
 }
 
 impl Cluster {
@@ -36,64 +56,73 @@ impl Cluster {
         now >= self.down_until
     }
 
+    /// The end of the last fault of the API server or of a watch.
     pub fn disturbed_until(&self) -> u64 {
-        self.down_until.max(self.watched_since)
+        self.down_until.max(self.watch_fault_until)
     }
 
-    pub fn breaks_watches(&mut self, dice: &mut Dice, now: u64) -> bool {
-        dice.every(100).then(|| self.watched_since = self.watched_since.max(now)).is_some()
+    /// Returns true now and then, to end all of the operator's watches.
+    pub fn breaks_watches(&mut self, faults: &mut Faults, now: u64) -> bool {
+        let breaks = faults.every(100);
+        if breaks {
+            self.watch_fault_until = self.watch_fault_until.max(now);
+        }
+        breaks
     }
 
-    /// Gives when it arrives, unless it is lost.
-    pub fn send(&mut self, node: usize, object: Object, dice: &mut Dice, now: u64) -> Option<u64> {
-        let arrives = match dice.random.u8(..100) {
+    /// Sends a write over the network. Returns when it arrives, or `None` if it is lost.
+    pub fn send(&mut self, node: usize, object: Object, faults: &mut Faults, now: u64) -> Option<u64> {
+        let arrives = match faults.random.u8(..100) {
             _ if !self.is_up(now) => return None,
-            0 if dice.faulty => return None,
-            1..=4 if dice.faulty => now + dice.random.u64(..LONGEST_DELAY),
+            0 if faults.enabled => return None,
+            1..=4 if faults.enabled => now + faults.random.u64(..LONGEST_DELAY),
             _ => now,
         };
-        self.on_their_way.push((arrives, node, object));
+        self.in_flight.push(DelayedWrite { arrives, node, object });
         Some(arrives)
     }
 
     pub fn store(&mut self, node: usize, object: Object) {
         let watch = match object {
-            Object::Boot(_) => 0,
-            Object::Report(_) => 1,
-            Object::Lease(_) | Object::Leader(_) => 2,
+            Object::Boot(_) => NODE_WATCH,
+            Object::Report(_) => REPORT_WATCH,
+            Object::Lease(_) | Object::Leader(_) => LEASE_WATCH,
         };
-        self.watches[watch].0.push_back((node, object.clone()));
+        self.watches[watch].events.push_back((node, object.clone()));
         self.stored.insert((watch, node), object);
     }
 
-    pub fn step(&mut self, dice: &mut Dice, now: u64) {
-        if dice.every(400) {
-            self.down_until = now + dice.random.u64(..40_000);
+    pub fn step(&mut self, faults: &mut Faults, now: u64) {
+        if faults.every(400) {
+            self.down_until = now + faults.random.u64(..40_000);
         }
-        if dice.every(100) {
-            let until = now + dice.random.u64(..30_000);
-            (self.watches[dice.random.usize(..3)].1, self.watched_since) = (until, self.watched_since.max(until));
+        if faults.every(100) {
+            let until = now + faults.random.u64(..30_000);
+            self.watches[faults.random.usize(..WATCHES)].stalled_until = until;
+            self.watch_fault_until = self.watch_fault_until.max(until);
         }
-        for (_, node, object) in Vec::from_iter(self.on_their_way.extract_if(.., |(arrives, ..)| *arrives <= now)) {
-            self.store(node, object);
+        let arrived: Vec<_> = self.in_flight.extract_if(.., |write| write.arrives <= now).collect();
+        for write in arrived {
+            self.store(write.node, write.object);
         }
     }
 
     pub fn report(&self, node: usize) -> Option<&NodeReportStatus> {
-        if let Object::Report(status) = self.stored.get(&(1, node))? { Some(status) } else { None }
+        if let Object::Report(status) = self.stored.get(&(REPORT_WATCH, node))? { Some(status) } else { None }
     }
 
-    /// The watches begin again from here.
+    /// Returns every stored object. The watches begin again from here.
     pub fn list(&mut self) -> Vec<(usize, Object)> {
         self.watches = Default::default();
         self.stored.iter().map(|((_, node), object)| (*node, object.clone())).collect()
     }
 
+    /// Returns what the watches that are not stalled deliver now.
     pub fn watch(&mut self, now: u64) -> Vec<(usize, Object)> {
         self.watches
             .iter_mut()
-            .filter(|(_, stalled)| *stalled <= now)
-            .flat_map(|(events, _)| events.drain(..))
+            .filter(|watch| watch.stalled_until <= now)
+            .flat_map(|watch| watch.events.drain(..))
             .collect()
     }
 }

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, sync::LazyLock, time::Duration};
 use nodevouch_api::{CountOrPercent, DeclarationKey, DeclarationStatus, Kind, NodeReportSpec};
 use nodevouch_control::{
     Config, Controller, Event, Notice, Resource,
-    election::{AUTHORITY, LEASE_DURATION},
+    election::{LEASE_DURATION, RENEW_DEADLINE},
     gate::GateLimits,
     objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts, StoredDeclaration},
     write::{Request, WriteResult},
@@ -17,7 +17,7 @@ use nodevouch_model::{
 use serde_json::{Value, json};
 
 use super::{
-    Dice, NODES, Sabotage,
+    Faults, NODES, Sabotage,
     cluster::{Cluster, Object},
 };
 
@@ -34,11 +34,11 @@ pub struct Operator {
     clocks: Clocks,
     synced: bool,
     started_at: u64,
-    /// Frozen or dead until then.
+    /// The operator is frozen or dead until then.
     wakes_at: u64,
-    /// Nobody has led since then. Until then it may be another replica, which writes no status.
+    /// When the leader's Lease stops being renewed. Until then another replica may lead, which writes no status.
     pub leaderless_at: u64,
-    /// It only reads the leader's Lease until then.
+    /// Until then this replica only reads the leader's Lease.
     pub leads_at: u64,
     leader_version: u64,
     probes_at: u64,
@@ -67,16 +67,16 @@ impl Operator {
         operator
     }
 
-    /// Gives the status, if it has written one.
+    /// Runs one step. Returns the status, if the operator has written one.
     pub fn step(
         &mut self,
         cluster: &mut Cluster,
-        dice: &mut Dice,
+        faults: &mut Faults,
         sabotage: Option<Sabotage>,
         now: u64,
     ) -> Option<Value> {
-        if dice.every(100) {
-            self.suffer(dice, now);
+        if faults.every(100) {
+            self.inject_faults(faults, now);
         }
         if now < self.leaderless_at && now.is_multiple_of(1000) && cluster.is_up(now) {
             self.renew(cluster, now);
@@ -85,9 +85,9 @@ impl Operator {
             return None;
         }
         self.clocks = Clocks { now: Moment(Duration::from_millis(now - self.started_at)), wall: now };
-        let must_relist =
-            std::iter::from_fn(|| self.controller.poll_notice()).any(|it| matches!(it, Notice::RelistEverything));
-        if !cluster.is_up(now) || cluster.breaks_watches(dice, now) || must_relist {
+        let must_relist = std::iter::from_fn(|| self.controller.poll_notice())
+            .any(|notice| matches!(notice, Notice::RelistEverything));
+        if !cluster.is_up(now) || cluster.breaks_watches(faults, now) || must_relist {
             self.set_synced(false);
             return None;
         }
@@ -116,24 +116,25 @@ impl Operator {
         }
         self.send(Event::Tick);
         let status = self.write()?;
-        (sabotage != Some(Sabotage::ReadyIsNotRevoked) || status["conditions"][0]["status"] == "True").then_some(status)
+        let is_lost = sabotage == Some(Sabotage::ReadyIsNotRevoked) && status["conditions"][0]["status"] != "True";
+        if is_lost { None } else { Some(status) }
     }
 
-    /// It freezes or restarts, and perhaps loses its watches or its leadership meanwhile.
-    fn suffer(&mut self, dice: &mut Dice, now: u64) {
-        if dice.random.u8(..3) == 0 {
+    /// Freezes or restarts the operator, which perhaps loses its watches or its leadership meanwhile.
+    fn inject_faults(&mut self, faults: &mut Faults, now: u64) {
+        if faults.random.u8(..3) == 0 {
             *self = Self { stored: self.stored.take(), ..Self::new(now) };
         }
-        self.wakes_at = now + dice.random.u64(..50_000);
+        self.wakes_at = now + faults.random.u64(..50_000);
         self.leaderless_at = now;
         self.leads_at = self.wakes_at;
-        // Its place in the watch history may be gone by then.
-        if dice.random.u8(..3) == 0 {
+        // The operator's place in the watch history may be gone by then.
+        if faults.random.u8(..3) == 0 {
             self.set_synced(false);
         }
-        if dice.random.u8(..3) > 0 {
+        if faults.random.u8(..3) > 0 {
             let away = self.wakes_at - now;
-            self.leaderless_at += dice.random.u64(..=away / 2) + if dice.random.u8(..4) == 0 { away } else { 0 };
+            self.leaderless_at += faults.random.u64(..=away / 2) + if faults.random.u8(..4) == 0 { away } else { 0 };
             self.leads_at = self.wakes_at.max(self.leaderless_at) + LEASE_DURATION.as_millis() as u64;
         }
     }
@@ -143,8 +144,8 @@ impl Operator {
         if leads {
             self.renew(cluster, now);
         }
-        let renewed = leads || sabotage == Some(Sabotage::AnyVersionIsYoung);
-        self.send(Event::Leadership { until: leads.then(|| self.clocks.now + AUTHORITY) });
+        let renewed = leads || sabotage == Some(Sabotage::AnyVersionIsRecent);
+        self.send(Event::Leadership { until: leads.then(|| self.clocks.now + RENEW_DEADLINE) });
         self.send(Event::Probed { version: self.leader_version.to_string(), began: self.clocks.now, renewed });
     }
 
@@ -170,6 +171,7 @@ impl Operator {
         Resource::all().for_each(|resource| self.send(Event::Watch { resource, synced }));
     }
 
+    /// Delivers the declaration with its stored status.
     fn show_declaration(&mut self) {
         let version = self.clocks.wall.to_string();
         let stored = StoredDeclaration {
@@ -201,7 +203,9 @@ impl Operator {
                     Some(ReportFacts { object: owned, spec, renew_interval_seconds: Some(2), status: Some(status) }),
                 )
             }
-            Object::Lease(beat) => Event::Lease { node, lease: Some((owned, LeaseState::Held(beat))), listed },
+            Object::Lease(heartbeat) => {
+                Event::Lease { node, lease: Some((owned, LeaseState::Held(heartbeat))), listed }
+            }
             Object::Leader(version) => Event::LeaderLease { version: Some(version.to_string()), vacant: false },
         });
     }

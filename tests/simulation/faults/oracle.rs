@@ -1,22 +1,25 @@
-//! It knows which daemons are up, and reads statuses as any client would. It uses nothing of the rules.
+//! The oracle knows which daemons are up, and reads statuses as any client would. It shares no code with the operator.
 
 use serde_json::Value;
 
 use super::{NODES, cluster::LONGEST_DELAY};
 
-/// From the manual: three renewals of 2 s and their slack, and the 3.5 s for which the operator's watch may lag unnoticed.
-/// A renewal may also have been on its way.
+/// The longest that a daemon may be down under a Ready status: three renewals of 2 s and their slack, the 3.5 s for
+/// which the operator's watch may lag unnoticed, and the time that a renewal may have been on its way.
 const BOUND: u64 = 6250 + 3500 + LONGEST_DELAY;
 
 #[derive(Default)]
 pub struct Oracle {
     last_up: [u64; NODES],
-    /// While the stored status says Ready.
+    /// The stored status's `validUntil`. `None` unless that status says Ready.
     valid_until: Option<u64>,
-    pub greens: u32,
+    /// How often Ready was written as True.
+    pub ready_writes: u32,
 }
 
 impl Oracle {
+    /// Fails if the status is Ready while a daemon has been down for too long.
+    ///
     /// `disturbed_until` is the end of the last fault of the operator, its watches or the API server.
     pub fn check(
         &mut self,
@@ -29,10 +32,11 @@ impl Oracle {
         let down_for = now - self.last_up.iter().min().unwrap();
         if let Some(status) = &written {
             let conditions = status["conditions"].as_array().unwrap();
-            let ready = conditions.iter().any(|it| it["type"] == "Ready" && it["status"] == "True");
+            let ready =
+                conditions.iter().any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
             let until: jiff::Timestamp = status["validUntil"].as_str().unwrap().parse().unwrap();
             self.valid_until = ready.then(|| until.as_millisecond() as u64);
-            self.greens += u32::from(ready);
+            self.ready_writes += u32::from(ready);
         }
         // With no operator to take it back, a status stands for a minute.
         let bound = if written.is_some() || now > disturbed_until + BOUND { BOUND } else { BOUND + 60_000 };
@@ -47,6 +51,6 @@ impl Oracle {
     }
 
     pub fn expect_ready(&self, now: u64) -> Result<(), String> {
-        self.is_ready(now).then_some(()).ok_or_else(|| format!("at {now} ms it has not recovered"))
+        if self.is_ready(now) { Ok(()) } else { Err(format!("at {now} ms it has not recovered")) }
     }
 }

@@ -1,4 +1,4 @@
-//! Whose approvals and denials count.
+//! Decides whose approvals and denials count.
 
 use jiff::Timestamp;
 use nodevouch_api::{ApprovalDecision, ApproverClass, Author, MAX_LISTED, ObservedApproval, TransitionApprovalSpec};
@@ -6,6 +6,7 @@ use nodevouch_model::action::Capability;
 
 use super::policy::Policy;
 
+/// A TransitionApproval.
 #[derive(Clone, Debug)]
 pub struct Approval {
     pub name: String,
@@ -13,11 +14,11 @@ pub struct Approval {
     pub spec: TransitionApprovalSpec,
 }
 
-/// One decision that waits for its answers.
+/// A proposal's decision, for which approvals are counted.
 pub struct PendingDecision<'a> {
     pub digest: &'a str,
-    /// Those that the same proposal has had before.
-    pub earlier: &'a [String],
+    /// The digests that the same proposal has had before.
+    pub earlier_digests: &'a [String],
     pub proposer: &'a Author,
     pub class: ApproverClass,
     pub policy: &'a Policy,
@@ -25,13 +26,16 @@ pub struct PendingDecision<'a> {
     pub start: Timestamp,
 }
 
-/// Identity providers differ in how they spell one address.
+/// Ignores case, because identity providers differ in how they spell one address.
 fn same_person(one: &Author, other: &Author) -> bool {
     one.name.to_lowercase() == other.name.to_lowercase()
 }
 
 impl PendingDecision<'_> {
-    /// `may` says whether an approval's author has a capability. Nothing, until it can say so of all that matter.
+    /// Returns the approvals for the proposal's status, each with why it is ignored if it does not count.
+    ///
+    /// `may` says whether an approval's author has a capability. The result is `None` until `may` has an answer for
+    /// every approval that matters.
     pub fn count<'a>(
         &self,
         approvals: impl IntoIterator<Item = &'a Approval>,
@@ -39,47 +43,75 @@ impl PendingDecision<'_> {
     ) -> Option<Vec<ObservedApproval>> {
         let mut approvals: Vec<_> = approvals.into_iter().collect();
         approvals.sort_by_key(|approval| (approval.created, &approval.name));
-        let (mut seen, mut counted, mut known) = (Vec::new(), Vec::<&Author>::new(), true);
-        for approval @ Approval { name, spec, .. } in approvals {
-            let approves = spec.decision == ApprovalDecision::Approve;
-            let mut ignored = self.flaw(approval, &counted).map(str::to_owned);
-            if let Some(author) = spec.author.as_ref().filter(|_| ignored.is_none()) {
-                let also = (approves && self.class == ApproverClass::Administrator).then_some(Capability::Administer);
-                for capability in [Capability::Approve].into_iter().chain(also) {
-                    let answer = may(approval, author, capability);
-                    known &= answer.is_some();
-                    let lacks = || format!("its author lacks the verb {capability} on this declaration");
-                    ignored = ignored.or((answer != Some(true)).then(lacks));
+        let mut observed = Vec::new();
+        let mut approvers = Vec::<&Author>::new();
+        let mut all_answered = true;
+        for approval in approvals {
+            let Approval { name, spec, .. } = approval;
+            let mut ignored = self.why_ignored(approval, &approvers).map(str::to_owned);
+            if ignored.is_none()
+                && let Some(author) = &spec.author
+            {
+                for &capability in self.capabilities_for(spec.decision) {
+                    let allowed = may(approval, author, capability);
+                    all_answered &= allowed.is_some();
+                    if allowed != Some(true) && ignored.is_none() {
+                        ignored = Some(format!("its author lacks the verb {capability} on this declaration"));
+                    }
                 }
-                counted.extend((approves && ignored.is_none()).then_some(author));
+                if spec.decision == ApprovalDecision::Approve && ignored.is_none() {
+                    approvers.push(author);
+                }
             }
             let author = spec.author.as_ref().map(Author::label).unwrap_or_default();
-            seen.push(ObservedApproval { name: name.clone(), author, decision: spec.decision, ignored });
+            observed.push(ObservedApproval { name: name.clone(), author, decision: spec.decision, ignored });
         }
-        // No heap of worthless ones may hide one that counts, and no heap of approvals a denial.
-        seen.reverse();
-        seen.sort_by_key(|seen| (seen.ignored.is_some(), seen.decision == ApprovalDecision::Approve));
-        seen.truncate(MAX_LISTED);
-        known.then_some(seen)
+        // Sort those that count first, and denials first among them, so that truncating the list cannot hide one behind
+        // ignored approvals, nor a denial behind approvals. Otherwise the newest come first.
+        observed.reverse();
+        observed.sort_by_key(|approval| (approval.ignored.is_some(), approval.decision == ApprovalDecision::Approve));
+        observed.truncate(MAX_LISTED);
+        all_answered.then_some(observed)
     }
 
-    fn flaw(&self, Approval { created, spec, .. }: &Approval, counted: &[&Author]) -> Option<&'static str> {
+    /// The capabilities that a user needs in order to approve, or to deny.
+    fn capabilities_for(&self, decision: ApprovalDecision) -> &'static [Capability] {
+        match (decision, self.class) {
+            (ApprovalDecision::Approve, ApproverClass::Administrator) => &[Capability::Approve, Capability::Administer],
+            (ApprovalDecision::Approve, ApproverClass::Approver) | (ApprovalDecision::Deny, _) => {
+                &[Capability::Approve]
+            }
+        }
+    }
+
+    /// Returns why an approval does not count, whatever its author's capabilities. `approvers` are counted already.
+    fn why_ignored(&self, approval: &Approval, approvers: &[&Author]) -> Option<&'static str> {
+        let spec = &approval.spec;
         let Some(author) = &spec.author else { return Some("it has no author, so the webhook did not see it") };
-        let expired = self.start.duration_since(*created).as_secs_f64() > self.policy.approval_lifetime().as_secs_f64();
-        Some(match spec.decision {
-            ApprovalDecision::Deny if self.earlier.iter().any(|earlier| *earlier == *spec.digest) => return None,
-            _ if *spec.digest != *self.digest => {
-                "it is for another digest: an earlier decision, or an earlier proposal"
-            }
-            ApprovalDecision::Deny => return None,
-            _ if same_person(author, self.proposer) => "no one approves their own proposal",
-            _ if author.is_agent() => "an agent never approves",
-            _ if author.is_service_account() && !self.policy.spec.service_accounts_may_approve => {
-                "the policy does not let a service account approve"
-            }
-            _ if expired => "it expired before the first node started",
-            _ if counted.iter().any(|other| same_person(author, other)) => "its author has already approved",
-            _ => return None,
-        })
+        let denies = spec.decision == ApprovalDecision::Deny;
+        // Unlike an approval, a denial still counts after the proposal has been decided again.
+        if denies && self.earlier_digests.iter().any(|earlier| *earlier == *spec.digest) {
+            return None;
+        }
+        if *spec.digest != *self.digest {
+            return Some("it is for another digest: an earlier decision, or an earlier proposal");
+        }
+        if denies {
+            return None;
+        }
+        let age = self.start.duration_since(approval.created);
+        if same_person(author, self.proposer) {
+            Some("no one approves their own proposal")
+        } else if author.is_agent() {
+            Some("an agent never approves")
+        } else if author.is_service_account() && !self.policy.spec.service_accounts_may_approve {
+            Some("the policy does not let a service account approve")
+        } else if age.as_secs_f64() > self.policy.approval_lifetime().as_secs_f64() {
+            Some("it expired before the first node started")
+        } else if approvers.iter().any(|approver| same_person(author, approver)) {
+            Some("its author has already approved")
+        } else {
+            None
+        }
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use nodevouch_api::{Action, ApproverClass, Decision, DecisionOutcome, DecisionRule, FiredRule, Tier};
-use nodevouch_model::action::ActionTraits;
 use strum::VariantArray;
 
 use super::{
@@ -14,24 +13,24 @@ use super::{
 static RULES: LazyLock<Vec<(DecisionRule, RuleTraits)>> =
     LazyLock::new(|| DecisionRule::VARIANTS.iter().map(|rule| (*rule, RuleTraits::of(*rule))).collect());
 
-/// The decision lists the rejections first.
-pub fn decide(action: Action, case: &DecisionFacts, max_tier: Tier, caller: Authorization) -> Decision {
-    let (outcome, class) = verdict(action, case, max_tier, caller);
-    let input = RuleInput { action: ActionTraits::of(action), case, max_tier, caller };
+/// Decides on an action with these facts. The decision lists the rules that have fired, the rejections first.
+pub fn decide(action: Action, facts: &DecisionFacts, max_tier: Tier, caller: Authorization) -> Decision {
+    let (outcome, class) = outcome_and_class(action, facts, max_tier, caller);
+    let input = RuleInput::new(action, facts, max_tier, caller);
     let mut fired: Vec<_> = fired(&input).collect();
     fired.sort_by_key(|(_, consequence)| *consequence != Consequence::Reject);
     let rules = fired.into_iter().map(|(rule, _)| FiredRule { rule, message: explain(rule, input.action) }).collect();
     Decision { outcome, tier: input.action.tier, class, rules }
 }
 
-/// The outcome, and who must approve.
-pub(super) fn verdict(
+/// Returns the outcome, and the class of approver that it needs.
+pub(super) fn outcome_and_class(
     action: Action,
-    case: &DecisionFacts,
+    facts: &DecisionFacts,
     max_tier: Tier,
     caller: Authorization,
 ) -> (DecisionOutcome, Option<ApproverClass>) {
-    let input = RuleInput { action: ActionTraits::of(action), case, max_tier, caller };
+    let input = RuleInput::new(action, facts, max_tier, caller);
     let mut class = None;
     for (_, consequence) in fired(&input) {
         match consequence {
@@ -42,6 +41,7 @@ pub(super) fn verdict(
     (if class.is_some() { DecisionOutcome::AskFirst } else { DecisionOutcome::Allow }, class)
 }
 
+/// The rules that are asked of this action, and object to it.
 fn fired(input: &RuleInput) -> impl Iterator<Item = (DecisionRule, Consequence)> {
     let fires = |(rule, traits): &&(DecisionRule, RuleTraits)| {
         let is_asked = traits.asked_of == AskedOf::EveryAction || input.action.sensitivity_rules.contains(rule);

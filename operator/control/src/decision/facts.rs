@@ -11,59 +11,70 @@ use nodevouch_model::{
     change, known_units,
 };
 
-/// All that a decision takes from some nodes.
+/// Everything that a decision takes from one or more nodes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DecisionFacts {
+    /// What is at stake on any of the nodes.
     pub facts: Facts,
+    /// What holds on all of the nodes, and may exempt the action from a rule.
     pub circumstances: BTreeSet<Circumstance>,
 }
 
-/// `declared` gives the identities on this node that name a unit.
+/// Returns the facts of an action on one node. `identities_of` gives the identities that declare a unit there.
 pub fn of_node<'a>(
     spec: &Spec,
     unit: &UnitEvidence,
-    declared: impl Fn(&str) -> Vec<&'a DaemonIdentitySpec>,
+    identities_of: impl Fn(&str) -> Vec<&'a DaemonIdentitySpec>,
 ) -> DecisionFacts {
     let host_op = HostOp::from(spec);
-    let (mut facts, others, own) = (of_request(spec), host_op.affected(unit), declared(&unit.name));
+    let mut facts = of_request(spec);
+    let affected = host_op.affected(unit);
+    let own_identities = identities_of(&unit.name);
     let revives = unit.state.is_down() && host_op.revives();
-    add(&mut facts, unit.names(), &own, if revives { Touch::Revived } else { Touch::of(host_op) });
-    others.iter().for_each(|other| add(&mut facts, [other], &declared(other), Touch::Disturbed));
-    facts.hazards.extend(host_op.stopped_node_critical(unit).map(|_| Hazard::StopsLifeline));
-    facts.hazards.extend((unit.truncated && host_op.asks_init()).then_some(Hazard::TooManyUnits));
-    if host_op.writes_drop_in() {
-        let generations = unit.generations.clone().unwrap_or_default();
-        match change::step(spec, &generations) {
-            Ok(step) => step.iter().for_each(|step| change::weigh(&mut facts, step, &generations, &own)),
-            Err(hazard) => drop(facts.hazards.insert(hazard)),
-        }
-        facts.hazards.extend(unit.unchangeable.map(|why| match why {
-            DropInUnsupported::NeedsSystemd => Hazard::NeedsSystemd,
-            DropInUnsupported::ReadOnly => Hazard::ReadOnly,
-        }));
+    add_unit(&mut facts, unit.names(), &own_identities, if revives { Impact::Revived } else { Impact::of(host_op) });
+    for other in &affected {
+        add_unit(&mut facts, [other], &identities_of(other), Impact::Disturbed);
     }
-    // They speak for the unit itself, and not for those that run.
-    let circumstances = [
-        (Circumstance::UnitFailed, unit.state == UnitState::Failed),
-        (Circumstance::UnattributedStop, unit.ending.is_some()),
-    ];
-    let held = circumstances.into_iter().filter(|(_, holds)| *holds && revives && others.is_empty());
-    DecisionFacts { facts, circumstances: held.map(|(circumstance, _)| circumstance).collect() }
+    if host_op.stopped_node_critical(unit).is_some() {
+        facts.hazards.insert(Hazard::StopsLifeline);
+    }
+    if unit.truncated && host_op.asks_init() {
+        facts.hazards.insert(Hazard::TooManyUnits);
+    }
+    if host_op.writes_drop_in() {
+        add_change(&mut facts, spec, unit, &own_identities);
+    }
+    // A circumstance speaks only for the unit that is down. It exempts nothing if running units are affected too.
+    let mut circumstances = BTreeSet::new();
+    if revives && affected.is_empty() {
+        if unit.state == UnitState::Failed {
+            circumstances.insert(Circumstance::UnitFailed);
+        }
+        if unit.ending.is_some() {
+            circumstances.insert(Circumstance::UnattributedStop);
+        }
+    }
+    DecisionFacts { facts, circumstances }
 }
 
-/// What holds on a node that has shown nothing yet.
-pub fn of_declaration(spec: &Spec, unit: Option<&String>, declared: &DaemonIdentitySpec) -> DecisionFacts {
-    let (mut facts, host_op) = (of_request(spec), HostOp::from(spec));
-    add(&mut facts, unit, &[declared], Touch::of(host_op));
-    // The name may be an alias.
+/// Returns the facts to assume for a node that has no evidence, from the daemon's identity alone.
+pub fn of_declaration(spec: &Spec, unit: Option<&String>, identity: &DaemonIdentitySpec) -> DecisionFacts {
+    let host_op = HostOp::from(spec);
+    let mut facts = of_request(spec);
+    add_unit(&mut facts, unit, &[identity], Impact::of(host_op));
+    // The declared name may be an alias, so it is not listed as a unit.
     facts.units.clear();
-    let bare = UnitEvidence { name: unit.cloned().unwrap_or_default(), ..Default::default() };
-    facts.hazards.extend(host_op.stopped_node_critical(&bare).map(|_| Hazard::StopsLifeline));
-    facts.hazards.extend(unit.is_none().then_some(Hazard::NoUnit));
+    let only_name = UnitEvidence { name: unit.cloned().unwrap_or_default(), ..Default::default() };
+    if host_op.stopped_node_critical(&only_name).is_some() {
+        facts.hazards.insert(Hazard::StopsLifeline);
+    }
+    if unit.is_none() {
+        facts.hazards.insert(Hazard::NoUnit);
+    }
     DecisionFacts { facts, circumstances: BTreeSet::new() }
 }
 
-/// `table` is the digest of the registry's.
+/// Returns the facts of provisioning a registry. `table` is the digest of the registry's table.
 pub fn of_registry(spec: &Spec, table: &str) -> DecisionFacts {
     DecisionFacts {
         facts: Facts { settings: [format!("table {table}")].into(), ..of_request(spec) },
@@ -71,59 +82,83 @@ pub fn of_registry(spec: &Spec, table: &str) -> DecisionFacts {
     }
 }
 
+/// Returns the facts that follow from the proposal alone, on any node.
 fn of_request(spec: &Spec) -> Facts {
-    let recovery = ActionTraits::of(spec.action).recovery;
-    Facts {
-        recovery,
-        disruption: (spec.rollout.drain() == Drain::Evict)
-            .then_some(Disruption::DataInterruption)
-            .into_iter()
-            .collect(),
+    let mut facts = Facts {
+        recovery: ActionTraits::of(spec.action).recovery,
         hazards: spec.change.iter().flat_map(change::flaws).map(|(hazard, _)| hazard).collect(),
         ..Default::default()
+    };
+    if spec.rollout.drain() == Drain::Evict {
+        facts.disruption.insert(Disruption::DataInterruption);
     }
+    facts
 }
 
+/// What an action does to one unit.
 #[derive(Clone, Copy, PartialEq)]
-enum Touch {
+enum Impact {
     Disturbed,
-    /// It is dead, and has no users left to disrupt.
+    /// The unit is down and is only brought back, so it has no users left to disrupt.
     Revived,
-    /// Init is not asked for anything.
-    Noted,
+    /// The action is only recorded. The init system is not asked for anything.
+    Recorded,
 }
 
-impl Touch {
+impl Impact {
     fn of(host_op: HostOp) -> Self {
-        if host_op.asks_init() { Self::Disturbed } else { Self::Noted }
+        if host_op.asks_init() { Self::Disturbed } else { Self::Recorded }
     }
 }
 
-/// The first of `names` is the unit's own.
-fn add<'a>(
+/// Adds what is at stake with one unit, by the table of known units and by the identities that declare it. The first of
+/// `names` is the unit's own, and the others are its aliases.
+fn add_unit<'a>(
     facts: &mut Facts,
     names: impl IntoIterator<Item = &'a String>,
-    declared: &[&DaemonIdentitySpec],
-    touch: Touch,
+    identities: &[&DaemonIdentitySpec],
+    impact: Impact,
 ) {
-    let (mut names, disturbed) = (names.into_iter().peekable(), touch == Touch::Disturbed);
+    let mut names = names.into_iter().peekable();
     facts.units.extend(names.peek().map(|own| (*own).clone()));
     for (sensitivity, disruption) in names.flat_map(|name| known_units::traits(name)) {
         facts.sensitivity.extend(sensitivity);
-        facts.disruption.extend(disruption.filter(|_| disturbed));
+        if impact == Impact::Disturbed {
+            facts.disruption.extend(disruption);
+        }
     }
-    if declared.is_empty() || declared.iter().any(|spec| spec.sensitivity.is_empty()) {
+    // A unit whose sensitivity is not declared counts as External.
+    if identities.is_empty() || identities.iter().any(|identity| identity.sensitivity.is_empty()) {
         facts.sensitivity.insert(Sensitivity::External);
     }
-    for spec in declared {
-        facts.sensitivity.extend(&spec.sensitivity);
-        facts.disruption.extend(spec.disruption.iter().filter(|_| disturbed));
-        facts.recovery = facts.recovery.max(spec.recovery.filter(|_| touch != Touch::Noted).unwrap_or_default());
+    for identity in identities {
+        facts.sensitivity.extend(&identity.sensitivity);
+        if impact == Impact::Disturbed {
+            facts.disruption.extend(&identity.disruption);
+        }
+        let recovery = identity.recovery.filter(|_| impact != Impact::Recorded);
+        facts.recovery = facts.recovery.max(recovery.unwrap_or_default());
     }
 }
 
+/// Adds the facts of changing the unit's drop-in.
+fn add_change(facts: &mut Facts, spec: &Spec, unit: &UnitEvidence, identities: &[&DaemonIdentitySpec]) {
+    let generations = unit.generations.clone().unwrap_or_default();
+    match change::step(spec, &generations) {
+        Ok(Some(step)) => change::weigh(facts, &step, &generations, identities),
+        Ok(None) => {}
+        Err(hazard) => {
+            facts.hazards.insert(hazard);
+        }
+    }
+    facts.hazards.extend(unit.unchangeable.map(|why| match why {
+        DropInUnsupported::NeedsSystemd => Hazard::NeedsSystemd,
+        DropInUnsupported::ReadOnly => Hazard::ReadOnly,
+    }));
+}
+
 impl DecisionFacts {
-    /// The worst of both.
+    /// Returns the worst of both: every fact that either has, and only the circumstances that both have.
     pub fn union(mut self, other: Self) -> Self {
         let Facts { units, settings, sensitivity, disruption, recovery, hazards } = other.facts;
         let facts = &mut self.facts;
@@ -131,12 +166,12 @@ impl DecisionFacts {
         facts.disruption.extend(disruption);
         facts.hazards.extend(hazards);
         facts.recovery = facts.recovery.max(recovery);
-        for (all, more, most) in
+        for (all, more, limit) in
             [(&mut facts.units, units, Facts::MAX_UNITS), (&mut facts.settings, settings, Facts::MAX_SETTINGS)]
         {
             all.extend(more);
-            if all.len() > most {
-                *all = std::mem::take(all).into_iter().take(most).collect();
+            if all.len() > limit {
+                *all = std::mem::take(all).into_iter().take(limit).collect();
                 facts.hazards.insert(Hazard::TooManyUnits);
             }
         }
@@ -144,7 +179,7 @@ impl DecisionFacts {
         self
     }
 
-    /// Whether a decision on this one holds for `other` too.
+    /// Whether a decision on these facts holds for `other` too.
     pub fn covers(&self, other: &Self) -> bool {
         self.clone().union(other.clone()) == *self
     }

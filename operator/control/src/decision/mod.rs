@@ -1,7 +1,9 @@
-//! Whether an action may happen: its [`facts`] on each node, the [`decide`] that follows, and whose [`approval`]s count.
+//! Whether an action may happen: its [`facts`] on each node, the decision that [`decide`] makes from them, and whose
+//! [`approval`]s count.
 
 pub mod approval;
 mod decide;
+mod digest;
 pub mod facts;
 mod policy;
 mod rules;
@@ -11,22 +13,11 @@ mod tests;
 use std::time::Duration;
 
 pub use decide::decide;
-use nodevouch_api::TransitionProposalSpec;
-use nodevouch_evidence::Digest;
+pub(crate) use digest::digest;
+pub use digest::manifest_digest;
 pub use policy::Policy;
 pub use rules::Authorization;
-use serde::Serialize;
 
-/// Under the day within which a proposal may run unasked, with room for a clock that is ahead.
+/// How far ahead the CLI and repair set a proposal's `notAfter`. To run without approval that must be within a day, and
+/// the hour less leaves room for a clock that is ahead.
 pub const START_WITHIN: Duration = Duration::from_secs(23 * 3600);
-
-pub(crate) fn digest(domain: &str, value: &impl Serialize) -> Digest {
-    // These types hold only strings and integers, which always serialize.
-    Digest::in_domain(domain, &serde_json::to_vec(value).unwrap_or_default())
-}
-
-/// What stays the same when a manifest is applied again, by anyone, to any cluster.
-pub fn manifest_digest(name: &str, spec: &TransitionProposalSpec) -> String {
-    let written = TransitionProposalSpec { paused: false, cancelled: false, author: None, ..spec.clone() };
-    digest("nodevouch.manifest.v1", &(name, written)).to_hex().chars().take(32).collect()
-}

@@ -1,6 +1,10 @@
 //! The table of decision rules. A rule can only object.
 
-use nodevouch_api::{ApproverClass, Circumstance, DecisionRule, Disruption, Hazard, Recovery, Sensitivity, Tier};
+use std::collections::BTreeSet;
+
+use nodevouch_api::{
+    Action, ApproverClass, Circumstance, DecisionRule, Disruption, Facts, Hazard, Recovery, Sensitivity, Tier,
+};
 use nodevouch_model::action::{ActionTraits, Capability};
 
 use super::facts::DecisionFacts;
@@ -19,9 +23,10 @@ pub struct Authorization {
 /// Everything that a rule may look at.
 pub(super) struct RuleInput<'a> {
     pub(super) action: ActionTraits,
-    pub(super) case: &'a DecisionFacts,
-    pub(super) max_tier: Tier,
-    pub(super) caller: Authorization,
+    facts: &'a Facts,
+    circumstances: &'a BTreeSet<Circumstance>,
+    max_tier: Tier,
+    caller: Authorization,
 }
 
 /// What follows if a rule fires.
@@ -33,13 +38,15 @@ pub(super) enum Consequence {
     Ask(ApproverClass),
 }
 
+/// Which actions a rule applies to.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum AskedOf {
     EveryAction,
-    /// The actions that list it in [`ActionTraits::sensitivity_rules`].
+    /// The actions that list the rule in [`ActionTraits::sensitivity_rules`].
     ListedActions,
 }
 
+/// One row of the table.
 pub(super) struct RuleTraits {
     pub(super) consequence: Consequence,
     pub(super) asked_of: AskedOf,
@@ -56,49 +63,56 @@ impl RuleTraits {
         const ASK_ADMINISTRATOR: Consequence = Consequence::Ask(ApproverClass::Administrator);
         let row = |consequence, asked_of, fires: fn(&RuleInput) -> bool| Self { consequence, asked_of, fires };
         match rule {
-            Rule::NoCapability => row(REJECT, EveryAction, |it| !it.caller_is_capable()),
-            Rule::Core => row(REJECT, EveryAction, |it| it.is(Sensitivity::Core)),
-            Rule::NoUnit => row(REJECT, EveryAction, |it| it.has(Hazard::NoUnit)),
-            Rule::TooManyUnits => row(REJECT, EveryAction, |it| it.has(Hazard::TooManyUnits)),
-            Rule::StopsLifeline => row(REJECT, EveryAction, |it| it.has(Hazard::StopsLifeline)),
-            Rule::NeedsSystemd => row(REJECT, EveryAction, |it| it.has(Hazard::NeedsSystemd)),
-            Rule::ReadOnly => row(REJECT, EveryAction, |it| it.has(Hazard::ReadOnly)),
-            Rule::GenerationUnknown => row(REJECT, EveryAction, |it| it.has(Hazard::GenerationUnknown)),
-            Rule::DirectiveUnknown => row(REJECT, EveryAction, |it| it.has(Hazard::DirectiveUnknown)),
-            Rule::DirectiveLocked => row(REJECT, EveryAction, |it| it.has(Hazard::DirectiveLocked)),
+            Rule::NoCapability => row(REJECT, EveryAction, |input| !input.caller_is_capable()),
+            Rule::Core => row(REJECT, EveryAction, |input| input.is(Sensitivity::Core)),
+            Rule::NoUnit => row(REJECT, EveryAction, |input| input.has(Hazard::NoUnit)),
+            Rule::TooManyUnits => row(REJECT, EveryAction, |input| input.has(Hazard::TooManyUnits)),
+            Rule::StopsLifeline => row(REJECT, EveryAction, |input| input.has(Hazard::StopsLifeline)),
+            Rule::NeedsSystemd => row(REJECT, EveryAction, |input| input.has(Hazard::NeedsSystemd)),
+            Rule::ReadOnly => row(REJECT, EveryAction, |input| input.has(Hazard::ReadOnly)),
+            Rule::GenerationUnknown => row(REJECT, EveryAction, |input| input.has(Hazard::GenerationUnknown)),
+            Rule::DirectiveUnknown => row(REJECT, EveryAction, |input| input.has(Hazard::DirectiveUnknown)),
+            Rule::DirectiveLocked => row(REJECT, EveryAction, |input| input.has(Hazard::DirectiveLocked)),
 
-            Rule::Security => row(ASK, ListedActions, |it| {
-                it.is(Sensitivity::Security) && !it.revives(Circumstance::UnattributedStop)
+            Rule::Security => row(ASK, ListedActions, |input| {
+                input.is(Sensitivity::Security) && !input.revives(Circumstance::UnattributedStop)
             }),
-            Rule::External => {
-                row(ASK, ListedActions, |it| it.is(Sensitivity::External) && !it.revives(Circumstance::UnitFailed))
-            }
-            Rule::UserData => row(ASK, ListedActions, |it| it.is(Sensitivity::UserData)),
-            Rule::Automation => row(ASK, ListedActions, |it| it.caller.automation),
-            Rule::SecurityOverride => {
-                row(ASK_ADMINISTRATOR, ListedActions, |it| it.is(Sensitivity::Security) && !it.caller.administer)
-            }
+            Rule::External => row(ASK, ListedActions, |input| {
+                input.is(Sensitivity::External) && !input.revives(Circumstance::UnitFailed)
+            }),
+            Rule::UserData => row(ASK, ListedActions, |input| input.is(Sensitivity::UserData)),
+            Rule::Automation => row(ASK, ListedActions, |input| input.caller.automation),
+            Rule::SecurityOverride => row(ASK_ADMINISTRATOR, ListedActions, |input| {
+                input.is(Sensitivity::Security) && !input.caller.administer
+            }),
             Rule::NotRoutine => {
-                row(ASK, ListedActions, |it| !it.is_only_routine() || it.has(Hazard::ChangesNotRoutine))
+                row(ASK, ListedActions, |input| !input.is_only_routine() || input.has(Hazard::ChangesNotRoutine))
             }
-            Rule::GenerationUnproven => row(ASK, ListedActions, |it| it.has(Hazard::GenerationUnproven)),
-            Rule::SensitiveSetting => row(ASK, ListedActions, |it| it.has(Hazard::SensitiveSetting)),
+            Rule::GenerationUnproven => row(ASK, ListedActions, |input| input.has(Hazard::GenerationUnproven)),
+            Rule::SensitiveSetting => row(ASK, ListedActions, |input| input.has(Hazard::SensitiveSetting)),
 
-            Rule::NonReversible => {
-                row(ASK, EveryAction, |it| it.action.recovery.max(it.case.facts.recovery) == Recovery::NonReversible)
+            Rule::NonReversible => row(ASK, EveryAction, |input| {
+                input.action.recovery.max(input.facts.recovery) == Recovery::NonReversible
+            }),
+            Rule::SessionLoss => row(ASK, EveryAction, |input| input.causes(Disruption::SessionLoss)),
+            Rule::DataInterruption => row(ASK, EveryAction, |input| input.causes(Disruption::DataInterruption)),
+            Rule::ConnectivityLoss => row(ASK, EveryAction, |input| input.causes(Disruption::ConnectivityLoss)),
+            Rule::BelowConformance => row(ASK_ADMINISTRATOR, EveryAction, |input| input.has(Hazard::BelowConformance)),
+
+            Rule::AboveMaxTier => row(ASK, EveryAction, |input| input.action.tier > input.max_tier),
+            Rule::Replayable => {
+                row(ASK, EveryAction, |input| input.action.tier <= input.max_tier && !input.caller.expires)
             }
-            Rule::SessionLoss => row(ASK, EveryAction, |it| it.causes(Disruption::SessionLoss)),
-            Rule::DataInterruption => row(ASK, EveryAction, |it| it.causes(Disruption::DataInterruption)),
-            Rule::ConnectivityLoss => row(ASK, EveryAction, |it| it.causes(Disruption::ConnectivityLoss)),
-            Rule::BelowConformance => row(ASK_ADMINISTRATOR, EveryAction, |it| it.has(Hazard::BelowConformance)),
-
-            Rule::AboveMaxTier => row(ASK, EveryAction, |it| it.action.tier > it.max_tier),
-            Rule::Replayable => row(ASK, EveryAction, |it| it.action.tier <= it.max_tier && !it.caller.expires),
         }
     }
 }
 
-impl RuleInput<'_> {
+impl<'a> RuleInput<'a> {
+    pub(super) fn new(action: Action, facts: &'a DecisionFacts, max_tier: Tier, caller: Authorization) -> Self {
+        let DecisionFacts { facts, circumstances } = facts;
+        Self { action: ActionTraits::of(action), facts, circumstances, max_tier, caller }
+    }
+
     fn caller_is_capable(&self) -> bool {
         match self.action.capability {
             Capability::Operate => self.caller.operate,
@@ -108,24 +122,24 @@ impl RuleInput<'_> {
     }
 
     fn is(&self, sensitivity: Sensitivity) -> bool {
-        self.case.facts.sensitivity.contains(&sensitivity)
+        self.facts.sensitivity.contains(&sensitivity)
     }
 
     fn is_only_routine(&self) -> bool {
-        self.case.facts.sensitivity.iter().all(|sensitivity| *sensitivity == Sensitivity::Routine)
+        self.facts.sensitivity.iter().all(|sensitivity| *sensitivity == Sensitivity::Routine)
     }
 
     fn causes(&self, disruption: Disruption) -> bool {
-        self.case.facts.disruption.contains(&disruption)
+        self.facts.disruption.contains(&disruption)
     }
 
     fn has(&self, hazard: Hazard) -> bool {
-        self.case.facts.hazards.contains(&hazard)
+        self.facts.hazards.contains(&hazard)
     }
 
     /// Whether the action only brings back a daemon that is down in this circumstance.
     fn revives(&self, circumstance: Circumstance) -> bool {
-        self.case.circumstances.contains(&circumstance) && self.action.host_op(None).revives()
+        self.circumstances.contains(&circumstance) && self.action.host_op(None).revives()
     }
 }
 

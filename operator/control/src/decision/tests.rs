@@ -1,3 +1,5 @@
+//! The decision rules, the facts that they read, the counting of approvals, and the policy.
+
 use nodevouch_api::{Action::*, *};
 use nodevouch_model::{
     action::{ActionTraits, Capability},
@@ -14,17 +16,19 @@ use super::{
 
 const ADMIN: Authorization = Authorization { operate: true, administer: true, automation: false, expires: true };
 
-/// The members of `all` whose bits are set, from the low end of `bits`, which are then shifted out.
+/// Takes one bit for each member of `all` from the low end of `bits`, and returns the members whose bits are set.
 fn subset<T: Copy + Ord>(all: &[T], bits: &mut u32) -> std::collections::BTreeSet<T> {
-    let chosen = all.iter().enumerate().filter(|(index, _)| *bits >> index & 1 == 1).map(|(_, one)| *one).collect();
+    let chosen =
+        all.iter().enumerate().filter(|(index, _)| *bits >> index & 1 == 1).map(|(_, member)| *member).collect();
     *bits >>= all.len();
     chosen
 }
 
-/// Each set bit is a worse fact. The hazards that always reject are left to the next test, as is Brief to no rule.
+/// How many bits [`facts_from_bits`] reads. Each set bit is a worse fact. The hazards that always reject have a test of
+/// their own, and the disruption `Brief` is left out because no rule reads it.
 const FACT_BITS: u32 = 15;
 
-fn case(mut bits: u32) -> DecisionFacts {
+fn facts_from_bits(mut bits: u32) -> DecisionFacts {
     use Hazard::*;
     let facts = Facts {
         sensitivity: subset(Sensitivity::VARIANTS, &mut bits),
@@ -36,7 +40,8 @@ fn case(mut bits: u32) -> DecisionFacts {
     DecisionFacts { facts, circumstances: subset(Circumstance::VARIANTS, &mut !bits) }
 }
 
-fn settings() -> impl Iterator<Item = (Tier, Authorization)> {
+/// Every `maxTier` with every kind of caller.
+fn policies_and_callers() -> impl Iterator<Item = (Tier, Authorization)> {
     (0..48).map(|n: usize| {
         let [operate, administer, automation, expires] = [1, 2, 4, 8].map(|bit| n & bit != 0);
         (Tier::VARIANTS[n / 16], Authorization { operate, administer, automation, expires })
@@ -44,29 +49,29 @@ fn settings() -> impl Iterator<Item = (Tier, Authorization)> {
 }
 
 #[test]
-fn the_laws_hold_for_every_action_fact_policy_and_caller() {
-    let cases: Vec<_> = (0..1 << FACT_BITS).map(case).collect();
-    for (max_tier, caller) in settings() {
-        let all = |action| cases.iter().map(|case| decide::verdict(action, case, max_tier, caller)).collect::<Vec<_>>();
+fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
+    let inputs: Vec<_> = (0..1 << FACT_BITS).map(facts_from_bits).collect();
+    for (max_tier, caller) in policies_and_callers() {
+        let all = |action| {
+            inputs.iter().map(|input| decide::outcome_and_class(action, input, max_tier, caller)).collect::<Vec<_>>()
+        };
         let decided: Vec<_> = Action::VARIANTS.iter().map(|action| all(*action)).collect();
-        for (action, verdicts) in Action::VARIANTS.iter().zip(&decided) {
+        for (action, results) in Action::VARIANTS.iter().zip(&decided) {
             let capable = if ActionTraits::of(*action).capability == Capability::Operate {
                 caller.operate
             } else {
                 caller.administer
             };
-            for (bits, (verdict, case)) in verdicts.iter().zip(&cases).enumerate() {
-                // So no tier, expiry or kind of caller converts a Reject.
-                let rejected = !capable || case.facts.sensitivity.contains(&Sensitivity::Core);
-                assert_eq!(verdict.0 == DecisionOutcome::Reject, rejected, "{action} {case:?} {caller:?}");
+            for (bits, (result, input)) in results.iter().zip(&inputs).enumerate() {
+                // No tier, expiry or kind of caller turns a Reject into anything else.
+                let rejected = !capable || input.facts.sensitivity.contains(&Sensitivity::Core);
+                assert_eq!(result.0 == DecisionOutcome::Reject, rejected, "{action} {input:?} {caller:?}");
                 assert!(
-                    verdict.0 != DecisionOutcome::Allow
+                    result.0 != DecisionOutcome::Allow
                         || (caller.expires && ActionTraits::of(*action).tier <= max_tier)
                 );
-                assert!(
-                    (0..FACT_BITS).all(|bit| verdicts[bits | 1 << bit] >= *verdict),
-                    "{action} {case:?} {caller:?}"
-                );
+                // A worse fact never gives a milder result.
+                assert!((0..FACT_BITS).all(|bit| results[bits | 1 << bit] >= *result), "{action} {input:?} {caller:?}");
             }
         }
         assert!(
@@ -77,21 +82,21 @@ fn the_laws_hold_for_every_action_fact_policy_and_caller() {
 }
 
 #[test]
-fn nothing_converts_the_rejection_of_a_hazard() {
+fn nothing_lifts_the_rejection_of_a_hazard() {
     for (hazard, action) in Hazard::VARIANTS[..=Hazard::DirectiveLocked as usize]
         .iter()
         .flat_map(|hazard| Action::VARIANTS.iter().map(move |action| (hazard, action)))
     {
-        for ((max_tier, caller), mut case) in
-            settings().flat_map(|setting| [0, 0x7fff].map(|bits| (setting, case(bits))))
+        for ((max_tier, caller), mut input) in
+            policies_and_callers().flat_map(|setting| [0, 0x7fff].map(|bits| (setting, facts_from_bits(bits))))
         {
-            case.facts.hazards.insert(*hazard);
-            assert_eq!(decide(*action, &case, max_tier, caller).outcome, DecisionOutcome::Reject, "{hazard} {action}");
+            input.facts.hazards.insert(*hazard);
+            assert_eq!(decide(*action, &input, max_tier, caller).outcome, DecisionOutcome::Reject, "{hazard} {action}");
         }
     }
 }
 
-/// The outcome, the class and the rules, for a unit among these identities.
+/// Decides on an action for a unit among these identities. Returns the outcome, the class and the rules as words.
 fn decided(action: Action, unit: Value, declared: Value, caller: Authorization) -> String {
     let mut unit: UnitEvidence = serde_json::from_value(merged(json!({"state": "Running"}), unit)).unwrap();
     unit.name = UnitName::qualify(&unit.name);
@@ -109,12 +114,12 @@ fn decided(action: Action, unit: Value, declared: Value, caller: Authorization) 
         .class
         .map(|class| class.to_string())
         .into_iter()
-        .chain(decision.rules.iter().map(|it| it.rule.to_string()));
+        .chain(decision.rules.iter().map(|fired| fired.rule.to_string()));
     words.fold(decision.outcome.to_string(), |all, word| format!("{all} {word}"))
 }
 
 #[test]
-fn facts_come_from_the_table_the_declarations_and_the_closure() {
+fn facts_come_from_the_table_the_declarations_and_the_affected_units() {
     let routine = |unit| json!({"unit": unit, "sensitivity": ["Routine"]});
     let lossy = json!({"unit": "a", "sensitivity": ["External"], "disruption": ["SessionLoss"]});
     for (action, unit, declared, expected) in [
@@ -186,11 +191,9 @@ fn facts_come_from_the_table_the_declarations_and_the_closure() {
 #[test]
 fn overrides_and_changes_have_the_facts_of_what_they_do() {
     let of = |unit, sensitivity| json!({"unit": unit, "sensitivity": [sensitivity], "disruption": ["Brief"]});
-    let (a, kubelet, ssh) = (
-        json!([of("a", "Routine")]),
-        json!([of("a", "Routine"), of("kubelet", "Routine")]),
-        json!([of("ssh", "Security")]),
-    );
+    let a = json!([of("a", "Routine")]);
+    let kubelet = json!([of("a", "Routine"), of("kubelet", "Routine")]);
+    let ssh = json!([of("ssh", "Security")]);
     let lossy = json!([{"unit": "a", "sensitivity": ["Routine"], "disruption": ["SessionLoss"]}]);
     let operator = Authorization { administer: false, ..ADMIN };
     for (action, unit, declared, caller, expected) in [
@@ -226,31 +229,44 @@ fn no_one_approves_themselves_or_twice_and_no_agent_approves_at_all() {
     let authors = names.into_iter().flat_map(|name| {
         [None, Some("helper".to_owned())].map(|agent| Author { name: name.into(), agent, ..Default::default() })
     });
-    let (authors, digest): (Vec<_>, _) = (authors.collect(), format!("sha256-{}", "0".repeat(64)));
+    let authors: Vec<_> = authors.collect();
+    let digest = format!("sha256-{}", "0".repeat(64));
     let approval = |(name, author): (&str, &Author)| {
         let spec = json!({"proposal": "p", "digest": digest, "decision": "Approve", "author": author});
         Approval { name: name.into(), created: wall(0), spec: TransitionApprovalSpec::parse(&spec).unwrap() }
     };
+    // Every proposer with every pair of approvers, under every combination of four yes-or-no settings.
     let triples = (0..authors.len().pow(3)).map(|n| (&authors[n / 100], [&authors[n / 10 % 10], &authors[n % 10]]));
     for (proposer, [one, other]) in triples {
         for (bots, class, administers, age) in
             (0..16).map(|n| (n & 1 == 1, ApproverClass::VARIANTS[n >> 1 & 1], n & 4 != 0, 86_400 + n as i64 / 8))
         {
             let policy = policy(json!({"serviceAccountsMayApprove": bots}));
-            let ballot =
-                PendingDecision { digest: &digest, earlier: &[], proposer, class, policy: &policy, start: wall(age) };
+            let pending = PendingDecision {
+                digest: &digest,
+                earlier_digests: &[],
+                proposer,
+                class,
+                policy: &policy,
+                start: wall(age),
+            };
             let given = [("a", one), ("b", other)].map(approval);
-            let seen = ballot.count(&given, |_, _, verb| Some(verb == Capability::Approve || administers)).unwrap();
+            let observed =
+                pending.count(&given, |_, _, verb| Some(verb == Capability::Approve || administers)).unwrap();
             let may = |author: &&Author| {
                 !author.name.eq_ignore_ascii_case(&proposer.name)
                     && !author.is_agent()
                     && (bots || !author.is_service_account())
             };
             let people: std::collections::BTreeSet<_> =
-                [one, other].into_iter().filter(may).map(|it| it.name.to_lowercase()).collect();
+                [one, other].into_iter().filter(may).map(|author| author.name.to_lowercase()).collect();
             let expected =
                 if age == 86_400 && (administers || class == ApproverClass::Approver) { people.len() } else { 0 };
-            assert_eq!(seen.iter().filter(|seen| seen.ignored.is_none()).count(), expected, "{proposer:?} {seen:?}");
+            assert_eq!(
+                observed.iter().filter(|observed| observed.ignored.is_none()).count(),
+                expected,
+                "{proposer:?} {observed:?}"
+            );
         }
     }
 }
@@ -269,7 +285,7 @@ fn only_the_deciding_fields_are_in_a_policys_version() {
     ] {
         assert!(!same(spec));
     }
-    assert_eq!([0, 19, 20, 5000].map(|fleet| Policy::default().budget(fleet)), [1, 1, 2, 500]);
+    assert_eq!([0, 19, 20, 5000].map(|nodes| Policy::default().budget(nodes)), [1, 1, 2, 500]);
 }
 
 #[test]
@@ -285,6 +301,6 @@ fn a_window_keeps_local_hours_and_may_pass_midnight() {
         ("2026-07-04T21:00:00Z", true),
         ("2026-07-05T00:00:00Z", false),
     ] {
-        assert_eq!(policy.is_open(time.parse().unwrap()), open, "{time}");
+        assert_eq!(policy.has_open_window(time.parse().unwrap()), open, "{time}");
     }
 }

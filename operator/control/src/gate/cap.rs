@@ -17,6 +17,7 @@ use crate::{
 /// A taint that has been asked for counts against the cap for this long, in case the watch is behind.
 const RESERVATION: Duration = Duration::from_secs(15);
 
+/// The gate's grace period and its cap.
 #[derive(Clone, Copy, Debug)]
 pub struct GateLimits {
     /// How long a daemon may be Unknown on a Node that is in service.
@@ -25,6 +26,7 @@ pub struct GateLimits {
     pub cap: CountOrPercent,
 }
 
+/// The gate's state for every Node that it has to do with.
 #[derive(Debug, Default)]
 pub struct Gates {
     nodes: BTreeMap<String, GatedNode>,

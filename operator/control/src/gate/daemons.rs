@@ -13,9 +13,9 @@ use crate::index::Index;
 pub(super) struct GatedDaemon {
     identity: DeclarationKey,
     mode: Gate,
-    /// Its receipts and bindings.
+    /// The daemon's receipts and bindings.
     others: Vec<DeclarationKey>,
-    /// Those of its declarations that no node can be asked to prove.
+    /// The daemon's declarations that no node can be asked to prove.
     unprovable: BTreeMap<DeclarationKey, Unprovable>,
 }
 

@@ -59,7 +59,7 @@ impl GatedNode {
         }
     }
 
-    /// The daemons that may taint it: all but those with `gate: Audit`.
+    /// The daemons that may taint the Node: all but those with `gate: Audit`.
     pub(super) fn enforced(&self) -> impl Iterator<Item = &Gated> {
         self.daemons.iter().map(|daemon| &daemon.gated).filter(|gated| gated.mode != Gate::Audit)
     }
@@ -68,18 +68,22 @@ impl GatedNode {
         self.daemons.iter().all(|daemon| daemon.gated.state == State::Passed)
     }
 
-    /// Whether it has a taint that was added while it was in service.
+    /// Whether the Node has a taint that was added while it was in service.
     pub(super) fn is_imposed(&self) -> bool {
-        self.stored.tainted && self.stored.record.as_ref().is_some_and(|record| record.imposed)
+        self.stored.tainted && self.stored.annotation.as_ref().is_some_and(|annotation| annotation.imposed)
     }
 
     fn has_rebooted(&self) -> bool {
-        self.stored.record.as_ref().is_some_and(|record| record.boot_id.is_some() && record.boot_id != self.boot_id)
+        self.stored
+            .annotation
+            .as_ref()
+            .is_some_and(|annotation| annotation.boot_id.is_some() && annotation.boot_id != self.boot_id)
     }
 
     /// Whether a daemon with `gate: Startup` has already been verified in this boot.
     fn was_proven(&self, gated: &Gated) -> bool {
-        let recorded = self.stored.record.as_ref().is_some_and(|record| record.proven.contains(&gated.daemon));
+        let recorded =
+            self.stored.annotation.as_ref().is_some_and(|annotation| annotation.proven.contains(&gated.daemon));
         gated.mode == Gate::Startup && recorded && !self.has_rebooted()
     }
 
@@ -109,15 +113,15 @@ impl GatedNode {
 
     /// What should be on the Node, with the taint or without.
     pub(super) fn wanted(&self, tainted: bool) -> NodeGateState {
-        NodeGateState { tainted, record: self.annotation(tainted), condition: self.condition() }
+        NodeGateState { tainted, annotation: self.annotation(tainted), condition: self.condition() }
     }
 
-    /// The same for a Node that only the cap keeps from being tainted.
+    /// What should be on a Node that only the cap keeps from being tainted.
     pub(super) fn wanted_over_cap(&self) -> NodeGateState {
         let mut wanted = self.wanted(false);
         // Keeping the last boot's annotation keeps the reboot visible, so the Node is tainted once there is room.
         if self.has_rebooted() {
-            wanted.record.clone_from(&self.stored.record);
+            wanted.annotation.clone_from(&self.stored.annotation);
         }
         wanted
     }

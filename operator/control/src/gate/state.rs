@@ -12,11 +12,13 @@ pub struct Gated {
     pub state: State,
 }
 
+/// The state of a gated daemon on a Node, as far as the gate tells states apart.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Failed(Reason),
     Unknown(Reason),
-    /// One of the daemon's declarations is invalid, which says nothing about the node. That keeps a taint, but adds none.
+    /// One of the daemon's declarations is invalid, which says nothing about the node. That keeps a taint, but adds
+    /// none.
     Unprovable(Reason),
     /// The operator has not seen the node renew yet, because the operator itself has just started or was cut off.
     Unheard,

@@ -1,3 +1,5 @@
+//! The gate's decisions for a set of Nodes, given the states of their daemons.
+
 use std::time::Duration;
 
 use nodevouch_api::{CountOrPercent, Gate, Outcome, Reason, Verdict};
@@ -11,20 +13,28 @@ const SILENT: State = State::Unknown(Reason::ReporterSilent);
 
 struct World {
     gates: Gates,
-    nodes: Vec<(NodeFacts, Vec<Gated>)>,
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone)]
+struct Node {
+    facts: NodeFacts,
+    gated: Vec<Gated>,
 }
 
 impl World {
+    /// Nodes that each have the daemon `d`, which has passed.
     fn new(nodes: usize, mode: Gate) -> Self {
-        let node = (
-            NodeFacts { boot_id: Some("1".into()), ..Default::default() },
-            vec![Gated { daemon: "d".into(), mode, state: State::Passed }],
-        );
+        let node = Node {
+            facts: NodeFacts { boot_id: Some("1".into()), ..Default::default() },
+            gated: vec![Gated { daemon: "d".into(), mode, state: State::Passed }],
+        };
         Self { gates: Gates::default(), nodes: vec![node; nodes] }
     }
 
-    fn orders(&mut self, now: f64) -> Vec<NodePatch> {
-        for (index, (facts, gated)) in self.nodes.iter().enumerate() {
+    /// Starts the first four patches that are needed, as the queue would.
+    fn patches(&mut self, now: f64) -> Vec<NodePatch> {
+        for (index, Node { facts, gated }) in self.nodes.iter().enumerate() {
             self.gates.observe(&index.to_string(), Some(facts), gated.clone(), at(now));
         }
         let limits = GateLimits { grace: Duration::from_secs(300), cap: CountOrPercent::Percent(20) };
@@ -35,25 +45,25 @@ impl World {
 
     /// How many Nodes are tainted once `d` has this state on all, and every write is through.
     fn tainted(&mut self, state: State, now: f64) -> usize {
-        self.nodes
-            .iter_mut()
-            .flat_map(|(_, gated)| gated)
-            .filter(|one| one.daemon == "d")
-            .for_each(|one| one.state = state);
+        for gated in self.nodes.iter_mut().flat_map(|node| &mut node.gated).filter(|gated| gated.daemon == "d") {
+            gated.state = state;
+        }
         for _ in 0..100 {
-            let orders = self.orders(now);
-            if orders.is_empty() {
-                return self.nodes.iter().filter(|(facts, _)| facts.gate.tainted).count();
+            let patches = self.patches(now);
+            if patches.is_empty() {
+                return self.nodes.iter().filter(|node| node.facts.gate.tainted).count();
             }
-            orders.into_iter().for_each(|order| self.nodes[order.node.parse::<usize>().unwrap()].0.gate = order.to);
+            for patch in patches {
+                self.nodes[patch.node.parse::<usize>().unwrap()].facts.gate = patch.to;
+            }
         }
         panic!("it never settles")
     }
 }
 
 #[test]
-fn each_mode_holds_a_node_for_what_it_says() {
-    let course = [
+fn each_mode_taints_a_node_when_it_should() {
+    let states = [
         (SILENT, 0.0),
         (State::Passed, 1.0),
         (DOWN, 2.0),
@@ -69,21 +79,21 @@ fn each_mode_holds_a_node_for_what_it_says() {
         (Gate::Continuous, false, [0, 0, 1, 0, 0, 0, 1]),
     ] {
         let mut world = World::new(1, mode);
-        world.nodes[0].0.gate.tainted = registers_tainted;
-        assert_eq!(course.map(|(state, now)| world.tainted(state, now)), expected, "{mode:?}");
-        assert_eq!(world.nodes[0].0.gate.condition.as_ref().unwrap().verdict(), Verdict::Unknown);
+        world.nodes[0].facts.gate.tainted = registers_tainted;
+        assert_eq!(states.map(|(state, now)| world.tainted(state, now)), expected, "{mode:?}");
+        assert_eq!(world.nodes[0].facts.gate.condition.as_ref().unwrap().verdict(), Verdict::Unknown);
     }
 }
 
 #[test]
-fn a_new_operator_holds_only_what_has_rebooted_and_writes_nothing_else() {
+fn a_new_operator_taints_only_what_has_rebooted_and_writes_nothing_else() {
     let mut world = World::new(1, Gate::Startup);
     world.tainted(State::Passed, 0.0);
-    let before = world.nodes[0].0.gate.clone();
+    let before = world.nodes[0].facts.gate.clone();
     world.gates = Gates::default();
-    assert_eq!((world.tainted(State::Unheard, 9999.0), &world.nodes[0].0.gate), (0, &before));
+    assert_eq!((world.tainted(State::Unheard, 9999.0), &world.nodes[0].facts.gate), (0, &before));
     assert_eq!(world.tainted(DOWN, 9999.0), 0);
-    world.nodes[0].0.boot_id = Some("2".into());
+    world.nodes[0].facts.boot_id = Some("2".into());
     assert_eq!(
         [State::Unheard, SILENT, DOWN, State::Passed, DOWN].map(|state| world.tainted(state, 9999.0)),
         [1, 1, 1, 0, 0]
@@ -91,7 +101,7 @@ fn a_new_operator_holds_only_what_has_rebooted_and_writes_nothing_else() {
 }
 
 #[test]
-fn time_in_which_the_operator_was_cut_off_is_no_part_of_the_grace() {
+fn the_operators_outage_is_no_part_of_the_grace_period() {
     let mut world = World::new(1, Gate::Continuous);
     world.tainted(SILENT, 0.0);
     world.gates.restart_grace(at(600.0));
@@ -101,7 +111,7 @@ fn time_in_which_the_operator_was_cut_off_is_no_part_of_the_grace() {
 #[test]
 fn the_cap_holds_for_the_fleet_and_for_each_pool_and_leaves_new_nodes_out() {
     let mut world = World::new(100, Gate::Continuous);
-    world.nodes[50..].iter_mut().for_each(|(facts, _)| facts.gate.tainted = true);
+    world.nodes[50..].iter_mut().for_each(|node| node.facts.gate.tainted = true);
     assert_eq!((world.tainted(DOWN, 0.0), world.gates.tainted(), world.gates.over_cap()["d"]), (60, (50, 10), 40));
     world.gates = Gates::default();
     assert_eq!([world.tainted(DOWN, 100.0), world.tainted(State::Passed, 101.0)], [60, 0]);
@@ -109,34 +119,36 @@ fn the_cap_holds_for_the_fleet_and_for_each_pool_and_leaves_new_nodes_out() {
     let mut world = World::new(100, Gate::Continuous);
     world.nodes[..10]
         .iter_mut()
-        .for_each(|(_, gated)| gated.push(Gated { daemon: "gpu".into(), mode: Gate::Startup, state: DOWN }));
+        .for_each(|node| node.gated.push(Gated { daemon: "gpu".into(), mode: Gate::Startup, state: DOWN }));
     assert_eq!(world.tainted(State::Passed, 0.0), 2);
 
     // Writes that the watch has not shown yet count too.
     let mut world = World::new(5, Gate::Continuous);
-    world.nodes[4].1[0].state = DOWN;
-    assert!(world.orders(0.0)[0].to.tainted);
-    world.nodes[0].1[0].state = DOWN;
-    assert!(world.orders(1.0).iter().all(|order| order.to.tainted == (order.node == "4")));
+    world.nodes[4].gated[0].state = DOWN;
+    assert!(world.patches(0.0)[0].to.tainted);
+    world.nodes[0].gated[0].state = DOWN;
+    assert!(world.patches(1.0).iter().all(|patch| patch.to.tainted == (patch.node == "4")));
 }
 
 #[test]
 fn a_node_that_is_bypassed_or_no_longer_gated_is_released() {
     let mut world = World::new(1, Gate::Continuous);
     assert_eq!(world.tainted(DOWN, 0.0), 1);
-    world.nodes[0].0.bypassed = true;
+    world.nodes[0].facts.bypassed = true;
     assert_eq!(
-        (world.tainted(DOWN, 0.0), world.nodes[0].0.gate.condition.as_ref().unwrap().verdict()),
+        (world.tainted(DOWN, 0.0), world.nodes[0].facts.gate.condition.as_ref().unwrap().verdict()),
         (0, Verdict::Failed)
     );
-    (world.nodes[0].0.bypassed, world.nodes[0].0.gate.tainted, world.nodes[0].1) = (false, true, Vec::new());
-    assert_eq!((world.tainted(DOWN, 0.0), &world.nodes[0].0.gate), (0, &NodeGateState::default()));
+    world.nodes[0].facts.bypassed = false;
+    world.nodes[0].facts.gate.tainted = true;
+    world.nodes[0].gated.clear();
+    assert_eq!((world.tainted(DOWN, 0.0), &world.nodes[0].facts.gate), (0, &NodeGateState::default()));
 }
 
 #[test]
 fn neither_a_due_restart_nor_a_broken_declaration_puts_the_taint_on_or_takes_it_off() {
     let awaits = State::from(&NodeVerdict::from(Outcome::from(Reason::ExecutableReplaced)));
-    let verdict = |world: &World| world.nodes[0].0.gate.condition.as_ref().unwrap().verdict();
+    let verdict = |world: &World| world.nodes[0].facts.gate.condition.as_ref().unwrap().verdict();
     for (state, verdicts) in
         [(awaits, [Verdict::Verified, Verdict::Failed]), (State::Unprovable(Reason::InvalidSpec), [Verdict::Failed; 2])]
     {

@@ -1,21 +1,21 @@
-//! What has changed between one node's reports, for Events and audit lines.
+//! Finds what has changed between one node's reports, for Events and audit lines.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use nodevouch_api::{DaemonRun, Kind, NodeReportStatus, Reason, Verdict};
+use nodevouch_api::{CheckResult, DaemonRun, Kind, NodeReportStatus, Reason, Verdict};
 
-/// A daemon has another process, or none.
+/// A daemon has a new main process, or has stopped.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProcessChange {
     pub daemon: String,
     pub node: String,
     pub unit: String,
     pub run: DaemonRun,
-    /// It has stopped, and the reporter takes that for an override.
-    pub inferred: bool,
+    /// The daemon has stopped, and the reporter infers an override from that.
+    pub override_inferred: bool,
 }
 
-/// A node's own key for a binding is not the one that it was.
+/// The key that a binding's `keyFrom` names on a node has changed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyChange {
     pub binding: String,
@@ -24,65 +24,83 @@ pub struct KeyChange {
     pub to: String,
 }
 
+/// What one node's earlier reports have shown.
 #[derive(Debug, Default)]
 pub(super) struct ChangeTracker {
     /// The last key that each binding with a `keyFrom` was seen to have here. A file that is missing for a while, or a
     /// reporter that restarts, must not hide a change.
     node_keys: BTreeMap<String, String>,
-    /// The last process of each daemon, or none if it was seen dead.
+    /// The id and start ticks of each daemon's last process, or `None` if the daemon was last seen dead.
     processes: BTreeMap<Arc<str>, Option<(u32, u64)>>,
-    /// The boot that those are from.
+    /// The boot that `processes` are from.
     boot_id: Option<String>,
 }
 
 impl ChangeTracker {
-    /// The Node is another one.
+    /// Forgets the node's keys. A new Node of the same name may well have other ones.
     pub(super) fn forget_keys(&mut self) {
         self.node_keys.clear();
     }
 
-    /// Those since the last call. `declared` says whether there still is a binding of a name.
+    /// Returns the keys that have changed since the last call. `is_declared` says whether a binding still exists.
     pub(super) fn key_changes(
         &mut self,
         node: &str,
         status: Option<&NodeReportStatus>,
-        declared: impl Fn(&str) -> bool,
+        is_declared: impl Fn(&str) -> bool,
     ) -> Vec<KeyChange> {
-        let checks = status.into_iter().flat_map(|status| &status.checks);
-        let keys = checks.filter_map(|check| Some((check.name.to_string(), check.health.as_ref()?.node_key.clone()?)));
-        let changes = keys.filter_map(|(binding, to)| {
-            let from = self.node_keys.insert(binding.clone(), to.clone()).filter(|from| *from != to)?;
-            Some(KeyChange { binding, node: node.into(), from, to })
-        });
-        let changes = changes.collect();
-        self.node_keys.retain(|binding, _| declared(binding));
+        let mut changes = Vec::new();
+        for check in status.into_iter().flat_map(|status| &status.checks) {
+            let Some(key) = check.health.as_ref().and_then(|health| health.node_key.as_ref()) else { continue };
+            let before = self.node_keys.insert(check.name.to_string(), key.clone());
+            if let Some(from) = before.filter(|before| before != key) {
+                changes.push(KeyChange { binding: check.name.to_string(), node: node.into(), from, to: key.clone() });
+            }
+        }
+        self.node_keys.retain(|binding, _| is_declared(binding));
         changes
     }
 
-    /// Those since the last call. A reboot is none, and nor is what a socket or a timer starts.
+    /// Returns the daemons whose process has changed since the last call. A reboot does not count as a change.
     pub(super) fn process_changes(&mut self, node: &str, status: Option<&NodeReportStatus>) -> Vec<ProcessChange> {
         let Some(status) = status else { return Vec::new() };
-        let (boot, known) = (&mut self.boot_id, &mut self.processes);
-        if status.boot_id.is_some() && *boot != status.boot_id {
-            (*boot, *known) = (status.boot_id.clone(), BTreeMap::new());
+        if status.boot_id.is_some() && self.boot_id != status.boot_id {
+            self.boot_id = status.boot_id.clone();
+            self.processes.clear();
         }
         let identities = || status.checks.iter().filter(|check| check.kind == Kind::DaemonIdentity);
-        // A reporter that has just started has no checks yet.
-        known.retain(|name, _| status.checks.is_empty() || identities().any(|check| check.name == *name));
-        let changes = identities().filter_map(|check| {
-            let run = check.run();
-            if run.process().is_none() && check.verdict == Verdict::Verified {
-                known.remove(&check.name);
-            }
-            let down = check.verdict == Verdict::Failed || check.reason == Reason::Overridden;
-            let dead = down && check.unit.as_ref().is_none_or(|unit| unit.state.is_down());
-            (run.process().is_some() || dead).then_some(())?;
-            known.insert(check.name.clone(), run.process()).filter(|before| *before != run.process())?;
-            let unit = check.unit.as_ref().map_or(&*check.name, |unit| &unit.name).to_owned();
-            let inferred =
-                check.unit.as_ref().is_some_and(|unit| unit.override_.is_some() && !unit.has_explicit_override());
-            Some(ProcessChange { daemon: check.name.to_string(), node: node.into(), unit, run, inferred })
-        });
-        changes.collect()
+        // A reporter that has just started has no checks yet, and that must not make us forget its daemons.
+        if !status.checks.is_empty() {
+            self.processes.retain(|name, _| identities().any(|check| check.name == *name));
+        }
+        identities().filter_map(|check| self.process_change(node, check)).collect()
+    }
+
+    /// Records the process in an identity's check, and returns the change if that is one.
+    fn process_change(&mut self, node: &str, check: &CheckResult) -> Option<ProcessChange> {
+        let run = check.run();
+        let process = run.process();
+        // The daemon is idle until a socket or a timer starts it, and that start is no change.
+        if process.is_none() && check.verdict == Verdict::Verified {
+            self.processes.remove(&check.name);
+        }
+        let unit = check.unit.as_ref();
+        let failed_or_overridden = check.verdict == Verdict::Failed || check.reason == Reason::Overridden;
+        let is_dead = failed_or_overridden && unit.is_none_or(|unit| unit.state.is_down());
+        if process.is_none() && !is_dead {
+            return None;
+        }
+        // The first sight of a daemon is no change either.
+        let before = self.processes.insert(check.name.clone(), process)?;
+        if before == process {
+            return None;
+        }
+        Some(ProcessChange {
+            daemon: check.name.to_string(),
+            node: node.into(),
+            unit: unit.map_or(&*check.name, |unit| &unit.name).to_owned(),
+            run,
+            override_inferred: unit.is_some_and(|unit| unit.override_.is_some() && !unit.has_explicit_override()),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The parts of a status that only one kind has, from what each node adds to them.
+//! Builds the parts of a status that only one kind of declaration has, such as a receipt's versions.
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
@@ -12,112 +12,132 @@ use nodevouch_model::{
 };
 use strum::VariantArray;
 
-use super::summary::{Summary, unheard};
+use super::summary::{Summary, awaiting_renewal};
 
+/// What one node adds to a declaration's [`Details`].
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum NodeDetail {
-    Signed(Signer),
-    /// Shared with the report, which is kept too.
-    Started(Arc<ProcessEvidence>),
-    Conformed(Box<ConformanceEvidence>),
+    /// For a binding: the key that has signed the daemon's health.
+    Signer(Signer),
+    /// For a receipt: how the daemon started. The evidence is shared with the report, which the index keeps too.
+    Start(Arc<ProcessEvidence>),
+    /// For an identity: its unit's deviations and findings.
+    Conformance(Box<ConformanceEvidence>),
 }
 
+/// Returns what a node's check adds to its declaration's details, if anything.
 pub(crate) fn of_check(target: &Target, check: &CheckResult) -> Option<NodeDetail> {
     if let Some(binding) = target.binding() {
-        return signer(binding, check).map(NodeDetail::Signed);
+        return signer(binding, check).map(NodeDetail::Signer);
     }
     if let Some(conformance) = &check.conformance {
-        return Some(NodeDetail::Conformed(conformance.clone()));
+        return Some(NodeDetail::Conformance(conformance.clone()));
     }
-    check.evidence.clone().filter(|evidence| evidence.grade.is_some()).map(NodeDetail::Started)
+    check.evidence.clone().filter(|evidence| evidence.grade.is_some()).map(NodeDetail::Start)
 }
 
-/// If this is a purge: its registry's name, and what the status of that says of it. Every node must prove it, so one
-/// that is joining or excused holds it up, as it does no declaration.
+/// Returns a purge's registry name, and the purge's entry in that registry's status. `None` if `target` is no purge.
+///
+/// Every node must prove a purge. So unlike a declaration, a purge is held up by a node that is joining or excused.
 pub(crate) fn purge_status<'a>(target: &'a Target, summary: &Summary) -> Option<(&'a str, PurgeStatus)> {
-    let CheckSpec::Purge(proof) = target.spec() else { return None };
+    let CheckSpec::Purge(spec) = target.spec() else { return None };
     let outcome = match summary.ready.verdict() {
         Verdict::Verified if summary.nodes.joining > 0 => {
             Outcome::new(Reason::NodesJoining, "a new node has not reported yet")
         }
-        Verdict::Verified if summary.excused => unheard(),
+        Verdict::Verified if summary.excused => awaiting_renewal(),
         _ => summary.ready.clone(),
     };
+    let is_purged = outcome.verdict() == Verdict::Verified;
     let status = PurgeStatus {
-        name: proof.account.clone(),
+        name: spec.account.clone(),
         verdict: outcome.verdict(),
-        reason: if outcome.verdict() == Verdict::Verified { Reason::Purged } else { outcome.reason },
+        reason: if is_purged { Reason::Purged } else { outcome.reason },
         message: outcome.message().into(),
-        token: (outcome.verdict() == Verdict::Verified).then(|| purge::token(proof)),
+        token: is_purged.then(|| purge::token(spec)),
     };
-    Some((proof.name.split_once('/')?.0, status))
+    let (registry, _account) = spec.name.split_once('/')?;
+    Some((registry, status))
 }
 
-/// The notes come with their nodes.
+/// Adds up a declaration's details from those of its nodes, each of which comes with its node's name.
 pub(crate) fn of_declaration<'a>(
     target: &Target,
-    notes: impl Iterator<Item = (&'a str, &'a NodeDetail)> + Clone,
+    nodes: impl Iterator<Item = (&'a str, &'a NodeDetail)> + Clone,
 ) -> Details {
     match target.spec() {
         CheckSpec::Registry(_, next) => Details { next: Some(*next), ..Default::default() },
         CheckSpec::Purge(_) => Details::default(),
-        CheckSpec::Identity(_) => of_conformance(
-            notes.filter_map(|(_, note)| if let NodeDetail::Conformed(found) = note { Some(&**found) } else { None }),
-        ),
-        CheckSpec::Receipt(proof) => {
-            let starts =
-                notes.filter_map(
-                    |(node, note)| if let NodeDetail::Started(start) = note { Some((node, &**start)) } else { None },
-                );
-            let details = of_starts(starts);
-            Details { grade: if proof.path.is_some() { details.grade } else { Some(Grade::InitObserved) }, ..details }
+        CheckSpec::Identity(_) => of_conformance(nodes.filter_map(|(_, detail)| match detail {
+            NodeDetail::Conformance(evidence) => Some(&**evidence),
+            NodeDetail::Signer(_) | NodeDetail::Start(_) => None,
+        })),
+        CheckSpec::Receipt(spec) => {
+            let mut details = of_starts(nodes.filter_map(|(node, detail)| match detail {
+                NodeDetail::Start(start) => Some((node, &**start)),
+                NodeDetail::Signer(_) | NodeDetail::Conformance(_) => None,
+            }));
+            if spec.path.is_none() {
+                details.grade = Some(Grade::InitObserved);
+            }
+            details
         }
         CheckSpec::Binding(_) => {
-            let signed = |signer| notes.clone().filter(|(_, note)| **note == NodeDetail::Signed(signer)).count() as u32;
-            let keys = KeyCounts { current: signed(Signer::Current), next: signed(Signer::Next) };
+            let signed_by =
+                |signer| nodes.clone().filter(|(_, detail)| **detail == NodeDetail::Signer(signer)).count() as u32;
+            let keys = KeyCounts { current: signed_by(Signer::Current), next: signed_by(Signer::Next) };
             Details { keys: Some(keys), ..Default::default() }
         }
     }
 }
 
+/// Returns a receipt's details: the lowest grade, the most common builds, and the slowest start.
 fn of_starts<'a>(starts: impl Iterator<Item = (&'a str, &'a ProcessEvidence)> + Clone) -> Details {
     let mut builds = BTreeMap::<_, u32>::new();
-    let all = starts.clone().map(|(_, start)| (start.version.as_deref(), start.executable_sha256.as_deref()));
-    all.filter(|build| *build != (None, None)).for_each(|build| *builds.entry(build).or_default() += 1);
+    for (_, start) in starts.clone() {
+        if start.version.is_some() || start.executable_sha256.is_some() {
+            *builds.entry((start.version.as_deref(), start.executable_sha256.as_deref())).or_default() += 1;
+        }
+    }
     let mut builds: Vec<_> = builds.into_iter().collect();
     builds.sort_by_key(|(_, nodes)| Reverse(*nodes));
-    let count = |((version, sha256), nodes): ((Option<&str>, Option<&str>), u32)| VersionCount {
+    let versions = builds.into_iter().take(MAX_VERSIONS).map(|((version, sha256), nodes)| VersionCount {
         version: version.map(Into::into),
         sha256: sha256.map(Into::into),
         nodes,
-    };
+    });
     let slowest = starts.clone().filter_map(|(node, start)| Some((start.start_to_active_ms?, node))).max();
     Details {
         grade: starts.filter_map(|(_, start)| start.grade).min(),
-        versions: builds.into_iter().take(MAX_VERSIONS).map(count).collect(),
+        versions: versions.collect(),
         slowest_start: slowest.map(|(start_to_active_ms, node)| SlowestStart { node: node.into(), start_to_active_ms }),
         ..Default::default()
     }
 }
 
-fn of_conformance<'a>(found: impl Iterator<Item = &'a ConformanceEvidence>) -> Details {
-    let (mut deviations, mut findings) = (BTreeMap::<_, u32>::new(), BTreeMap::<_, u32>::new());
-    for evidence in found {
-        evidence
-            .deviations
-            .iter()
-            .for_each(|one| *deviations.entry((one.directive, Some(&*one.reason))).or_default() += 1);
-        evidence.findings.iter().for_each(|directive| *findings.entry((*directive, None)).or_default() += 1);
+/// How many nodes have each directive, with the reason if it is a deviation.
+type DirectiveCounts<'a> = BTreeMap<(Directive, Option<&'a str>), u32>;
+
+/// Returns an identity's details: how many nodes have each deviation, and each finding.
+fn of_conformance<'a>(nodes: impl Iterator<Item = &'a ConformanceEvidence>) -> Details {
+    let mut deviations = DirectiveCounts::new();
+    let mut findings = DirectiveCounts::new();
+    for evidence in nodes {
+        for deviation in &evidence.deviations {
+            *deviations.entry((deviation.directive, Some(&*deviation.reason))).or_default() += 1;
+        }
+        for directive in &evidence.findings {
+            *findings.entry((*directive, None)).or_default() += 1;
+        }
     }
-    let [deviations, findings] = [deviations, findings].map(|counts| {
-        let count = |((directive, reason), nodes): ((_, Option<&str>), _)| DirectiveCount {
-            directive,
-            reason: reason.map(str::to_owned),
-            nodes,
-        };
-        counts.into_iter().take(Directive::VARIANTS.len()).map(count).collect()
-    });
-    Details { deviations, findings, ..Default::default() }
+    Details { deviations: bounded_list(deviations), findings: bounded_list(findings), ..Default::default() }
+}
+
+fn bounded_list(counts: DirectiveCounts) -> Vec<DirectiveCount> {
+    let counts = counts.into_iter().take(Directive::VARIANTS.len());
+    counts
+        .map(|((directive, reason), nodes)| DirectiveCount { directive, reason: reason.map(str::to_owned), nodes })
+        .collect()
 }
 
 #[cfg(test)]
@@ -147,7 +167,8 @@ mod tests {
                 purge.max_unverified,
                 purge.allow_empty,
             );
-            purge_status(purge, &summary).unwrap().1.token
+            let (_, status) = purge_status(purge, &summary).unwrap();
+            status.token
         };
         // printf 'nodevouch.purge-token.v1\0uid-acme\0acme-rest\000601' | sha256sum
         assert_eq!(token(NodeVerdict::Verified).unwrap(), "purge-4f71bf63a7487a96");

@@ -1,15 +1,19 @@
-//! Keeps one copy of what most nodes' reports have in common.
+//! Saves memory by keeping one copy of the values that most nodes' reports have in common.
 
 use std::sync::Arc;
 
 use nodevouch_api::{CheckResult, HealthEvidence, Kind};
 
-/// The last report's checks, as far as another node's are likely to be the same.
+/// Makes each report share its values with the report before it.
 #[derive(Debug, Default)]
-pub(super) struct Interner(Vec<Parts>);
+pub(super) struct Interner {
+    /// The checks of the last report that had any, in that report's order.
+    last_checks: Vec<SharedParts>,
+}
 
+/// The parts of a check that are likely to be the same on another node.
 #[derive(Debug)]
-struct Parts {
+struct SharedParts {
     kind: Kind,
     name: Arc<str>,
     digest: Arc<str>,
@@ -17,29 +21,32 @@ struct Parts {
 }
 
 impl Interner {
-    /// Changes no value. A reporter sorts its checks, and those of one that does not are only shared less.
+    /// Replaces each part of `checks` that equals the last report's with that report's copy. No value changes.
+    ///
+    /// The search relies on reporters sorting their checks. If one does not, less is shared, and nothing is wrong.
     pub(super) fn share(&mut self, checks: &mut [CheckResult]) {
         for check in checks.iter_mut() {
-            let found = self.0.binary_search_by(|last| (last.kind, &last.name).cmp(&(check.kind, &check.name)));
-            if let Some(last) = found.ok().and_then(|index| self.0.get(index)) {
-                reuse(&mut check.name, &last.name);
-                reuse(&mut check.digest, &last.digest);
-                reuse(&mut check.health, &last.health);
+            let found =
+                self.last_checks.binary_search_by(|last| (last.kind, &last.name).cmp(&(check.kind, &check.name)));
+            if let Some(last) = found.ok().and_then(|index| self.last_checks.get(index)) {
+                share_if_equal(&mut check.name, &last.name);
+                share_if_equal(&mut check.digest, &last.digest);
+                share_if_equal(&mut check.health, &last.health);
             }
         }
-        let parts = |CheckResult { kind, name, digest, health, .. }: &CheckResult| Parts {
-            kind: *kind,
-            name: name.clone(),
-            digest: digest.clone(),
-            health: health.clone(),
+        let parts = |check: &CheckResult| SharedParts {
+            kind: check.kind,
+            name: check.name.clone(),
+            digest: check.digest.clone(),
+            health: check.health.clone(),
         };
         if !checks.is_empty() {
-            self.0 = checks.iter().map(parts).collect();
+            self.last_checks = checks.iter().map(parts).collect();
         }
     }
 }
 
-fn reuse<T: Clone + PartialEq>(own: &mut T, other: &T) {
+fn share_if_equal<T: Clone + PartialEq>(own: &mut T, other: &T) {
     if own == other {
         own.clone_from(other);
     }
@@ -58,9 +65,10 @@ mod tests {
                 "verdict": "Verified", "reason": "HealthActive", "since": "2026-01-01T00:00:00Z"});
             serde_json::from_value(check).unwrap()
         };
-        let (mut common, given) = (Interner::default(), [check("1", "a"), check("1", "b"), check("2", "b")]);
+        let mut interner = Interner::default();
+        let given = [check("1", "a"), check("1", "b"), check("2", "b")];
         let mut kept = given.clone();
-        kept.chunks_mut(1).for_each(|report| common.share(report));
+        kept.chunks_mut(1).for_each(|report| interner.share(report));
         assert_eq!(kept, given);
         assert!(Arc::ptr_eq(&kept[0].name, &kept[2].name) && Arc::ptr_eq(&kept[0].digest, &kept[1].digest));
         assert!(Arc::ptr_eq(kept[1].health.as_ref().unwrap(), kept[2].health.as_ref().unwrap()));

@@ -27,7 +27,7 @@ use crate::{
 /// How long a new node may take to report before it counts as Unknown.
 pub const JOINING: Duration = Duration::from_secs(300);
 
-/// A write that brings a node's objects in line. Those of a Node that is gone, or was made again, are deleted.
+/// A write that a node's NodeReport or Lease needs. The objects of a Node that is gone, or was made again, are deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NodeObjectOp {
     CreateLease { node_uid: String },
@@ -43,11 +43,12 @@ pub enum PendingOp {
     CreateLease,
     DeleteLease,
     CreateReport,
-    /// With the digest of the spec to write.
+    /// Holds the digest of the spec to write.
     UpdateReport(Digest),
     DeleteReport,
 }
 
+/// One node's objects, and the result of its last evaluation.
 #[derive(Debug, Default)]
 pub(super) struct NodeState {
     node: Option<NodeFacts>,
@@ -55,25 +56,26 @@ pub(super) struct NodeState {
     lease: Option<OwnedObject>,
     liveness: Liveness,
     reporter_unready: bool,
-    /// When the Node or its reporter pod last turned unready, and which. A pass needs a renewal after that.
-    doubted: Option<(Moment, Reason)>,
+    /// When the Node or its reporter's pod was last noted as unready, and which of them. A pass needs a later renewal.
+    last_unready: Option<(Moment, Reason)>,
     joining: Joining,
-    /// Its report was believed when it last voted.
-    believed: bool,
-    /// It is believed, and has yet to answer its present declarations.
+    /// The report was fresh, and from the Node's boot, at the last evaluation.
+    is_fresh: bool,
+    /// The report counts, but has no result yet for the present version of some declaration.
     pub(super) awaiting_report: bool,
-    /// As of when it last voted.
+    /// The write that the node's objects needed at the last evaluation.
     pub(super) pending_op: Option<PendingOp>,
-    known: ChangeTracker,
+    tracker: ChangeTracker,
 }
 
-/// How a node counts for a declaration, and what it adds to its status.
+/// A node's verdict for one declaration, and what the node adds to that declaration's status.
 pub(super) type NodeResult = (NodeVerdict, Option<NodeDetail>);
 
-#[derive(Debug, Default)]
+/// Whether a node is so new that its lack of evidence does not count against Ready. A Node joins at most once.
+#[derive(Clone, Copy, Debug, Default)]
 enum Joining {
-    /// The node is young, and its report has not been looked at yet.
-    Perhaps {
+    /// The Node has just been seen, and has not been evaluated yet.
+    Undecided {
         until: Moment,
     },
     Yes {
@@ -83,19 +85,38 @@ enum Joining {
     No,
 }
 
+impl Joining {
+    /// Returns the state after an evaluation. A node that already has a report at its first evaluation is not new.
+    fn next(self, has_report: bool, lacks_evidence: bool, now: Moment) -> Self {
+        match self {
+            Self::Undecided { until } if !has_report && now < until => Self::Yes { until },
+            Self::Yes { until } if lacks_evidence && now < until => Self::Yes { until },
+            Self::Undecided { .. } | Self::Yes { .. } | Self::No => Self::No,
+        }
+    }
+
+    /// When the node stops joining at the latest. `None` unless it is joining.
+    fn deadline(self) -> Option<Moment> {
+        match self {
+            Self::Yes { until } => Some(until),
+            Self::Undecided { .. } | Self::No => None,
+        }
+    }
+}
+
 impl NodeState {
-    /// Says whether anything changed. `age` is the Node's at `now`.
+    /// Sets the Node, which comes with its age at `now`. Returns whether it has changed.
     pub(super) fn set_node(&mut self, node: Option<(NodeFacts, Duration)>, now: Moment) -> bool {
         let (node, age) = node.unzip();
         if node == self.node {
             return false;
         }
         if node.as_ref().map(|node| &node.uid) != self.node.as_ref().map(|node| &node.uid) {
-            self.known.forget_keys();
-            self.joining = Joining::Perhaps { until: now + JOINING.saturating_sub(age.unwrap_or(JOINING)) };
+            self.tracker.forget_keys();
+            self.joining = Joining::Undecided { until: now + JOINING.saturating_sub(age.unwrap_or(JOINING)) };
         }
         if node.as_ref().is_some_and(|node| node.unready) {
-            self.doubted = Some((now, Reason::NodeNotReady));
+            self.last_unready = Some((now, Reason::NodeNotReady));
         }
         self.node = node;
         true
@@ -105,69 +126,76 @@ impl NodeState {
         self.report = report;
     }
 
-    /// Its report's evidence, whether or not that is believed, and what was known before it.
+    /// Returns the report's status, fresh or not, and the tracker that remembers the earlier reports.
     pub(super) fn report_and_tracker(&mut self) -> (Option<&NodeReportStatus>, &mut ChangeTracker) {
-        (self.report.as_ref().and_then(|report| report.status.as_ref()), &mut self.known)
+        (self.report.as_ref().and_then(|report| report.status.as_ref()), &mut self.tracker)
     }
 
     pub(super) fn facts(&self) -> Option<&NodeFacts> {
         self.node.as_ref()
     }
 
-    /// Nothing, unless its report is believed.
+    /// The report's check results. `None` unless the report is fresh.
     pub(super) fn fresh_checks(&self) -> Option<&[CheckResult]> {
-        self.report.as_ref()?.status.as_ref().filter(|_| self.believed).map(|status| &*status.checks)
+        if !self.is_fresh {
+            return None;
+        }
+        Some(&self.report.as_ref()?.status.as_ref()?.checks)
     }
 
     pub(super) fn set_lease(&mut self, lease: Option<(OwnedObject, LeaseState)>, seen_at: Option<Moment>) {
-        let (lease, hold) = lease.unzip();
-        // A Lease that appears with a holder may have come from a backup.
-        let seen_at = seen_at.filter(|_| lease == self.lease);
-        if lease != self.lease {
+        let (object, state) = lease.unzip();
+        let state = state.unwrap_or_default();
+        if object == self.lease {
+            self.liveness.observe(state, seen_at);
+        } else {
+            // A Lease that appears with a holder may have come from a backup, so its first state is no renewal.
             self.liveness = Liveness::default();
+            self.liveness.observe(state, None);
         }
-        self.liveness.observe(hold.unwrap_or_default(), seen_at);
-        self.lease = lease;
+        self.lease = object;
     }
 
-    /// Says whether anything changed.
+    /// Sets whether the reporter's pod is unready. Returns whether that has changed.
     pub(super) fn set_reporter_unready(&mut self, unready: bool, now: Moment) -> bool {
-        if unready && !self.reporter_unready {
-            self.doubted = Some((now, Reason::ReporterNotReady));
+        let changed = unready != self.reporter_unready;
+        if changed && unready {
+            self.last_unready = Some((now, Reason::ReporterNotReady));
         }
-        std::mem::replace(&mut self.reporter_unready, unready) != unready
+        self.reporter_unready = unready;
+        changed
     }
 
-    pub(super) fn extend_for_outage(&mut self, gap: Outage) {
-        self.liveness.extend_for_outage(gap);
+    pub(super) fn extend_for_outage(&mut self, outage: Outage) {
+        self.liveness.extend_for_outage(outage);
     }
 
-    /// Nothing, unless it is a Node that counts.
+    /// The Node's labels. `None` if it is gone or terminating.
     pub(super) fn labels(&self) -> Option<&Labels> {
         self.node.as_ref().filter(|node| !node.terminating).map(|node| &node.labels)
     }
 
+    /// Whether nothing of the node is left to remember.
     pub(super) fn is_empty(&self) -> bool {
         self.node.is_none() && self.report.is_none() && self.lease.is_none() && !self.reporter_unready
     }
 
+    /// When the node must be evaluated again, if none of its objects changes before.
     pub(super) fn deadline(&self) -> Option<Moment> {
-        let joined = match self.joining {
-            Joining::Yes { until } => Some(until),
-            _ => None,
-        };
-        joined.into_iter().chain(self.liveness.deadline).min()
+        [self.joining.deadline(), self.liveness.deadline].into_iter().flatten().min()
     }
 
+    /// How often the node's reporter has been told to renew its Lease.
     pub(super) fn interval(&self) -> Duration {
         plan::renew_interval(self.report.as_ref().and_then(|report| report.renew_interval_seconds))
     }
 
+    /// Whether the object belongs to the present Node, and not to an earlier one of the same name.
     fn owns(&self, object: &OwnedObject) -> bool {
         self.node.as_ref().is_some_and(|node| object.node_uid.as_ref() == Some(&node.uid))
     }
 
-    /// Which write its NodeReport or Lease needs next.
+    /// Which write the node's NodeReport or Lease needs next.
     pub(super) fn needed_op(&self, name: &str, plan: &Plan, interval: RenewInterval) -> Option<PendingOp> {
         if self.lease.as_ref().is_some_and(|lease| !self.owns(lease)) {
             return Some(PendingOp::DeleteLease);
@@ -187,7 +215,7 @@ impl NodeState {
         }
     }
 
-    /// That write in full.
+    /// The write that [`Self::needed_op`] names, with its content.
     pub(super) fn object_op(&self, name: &str, plan: &Plan, interval: RenewInterval) -> Option<NodeObjectOp> {
         let node = self.node.as_ref();
         Some(match self.needed_op(name, plan, interval)? {
@@ -209,7 +237,7 @@ impl NodeState {
         plan::report_spec(&plan.selecting(name, &node.labels), seconds)
     }
 
-    /// This node's vote on each declaration that selects it.
+    /// Returns the node's result for each declaration that selects it.
     pub(super) fn evaluate<'a>(
         &mut self,
         name: &str,
@@ -218,46 +246,55 @@ impl NodeState {
     ) -> Vec<(&'a DeclarationKey, NodeResult)> {
         let owned = self.report.as_ref().is_some_and(|report| self.owns(&report.object));
         let status = self.report.as_ref().filter(|_| owned).and_then(|report| report.status.as_ref());
-        let belief = self.liveness.assess(status, self.interval(), now);
-        let doubt = self.doubt(status);
-        // Once a failure has counted, silence must not turn it back into joining, and Ready with it to True.
+        let freshness = self.liveness.assess(status, self.interval(), now);
+        let instead_of_pass = self.instead_of_pass(status);
+
+        // A failure that counts ends the joining. Otherwise later silence would hide it again, and turn Ready True.
         let failed = status.is_some_and(|status| status.checks.iter().any(|check| check.verdict == Verdict::Failed));
-        let unproven = belief.is_err() || (doubt.is_some() && !failed);
-        self.joining = match self.joining {
-            Joining::Perhaps { until } if status.is_none() && now < until => Joining::Yes { until },
-            Joining::Yes { until } if unproven && now < until => Joining::Yes { until },
-            _ => Joining::No,
-        };
-        (self.believed, self.awaiting_report) = (false, false);
+        let lacks_evidence = freshness.is_err() || (instead_of_pass.is_some() && !failed);
+        self.joining = self.joining.next(status.is_some(), lacks_evidence, now);
+        let is_joining = matches!(self.joining, Joining::Yes { .. });
+
+        self.is_fresh = false;
+        self.awaiting_report = false;
         let Some(node) = self.node.as_ref().filter(|node| !node.terminating) else { return Vec::new() };
-        let report = belief.and_then(|belief| Ok((belief, in_this_boot(status, node)?)));
-        self.believed = matches!(report, Ok((Freshness::Fresh, _)));
+        let report = freshness.and_then(|freshness| Ok((freshness, in_this_boot(status, node)?)));
+        self.is_fresh = matches!(report, Ok((Freshness::Fresh, _)));
+
         let selected = plan.selecting(name, &node.labels);
+        // A NodeReport holds a bounded number of checks. Only past that bound is the spec built, to see what it omits.
         let spec = LazyCell::new(|| plan::report_spec(&selected, 0));
-        let left_out = |key| (selected.len() > MAX_CHECKS_PER_KIND).then(|| plan::left_out(&spec, key)).flatten();
-        let vote = |key: &'a DeclarationKey, target: &Target| {
-            let (belief, status) = report.as_ref().map_err(Clone::clone)?;
-            let check = status.checks.iter().find(|c| c.kind == key.kind && *c.name == key.name && target.accepts(c));
-            let check = check.ok_or_else(|| left_out(key).unwrap_or_else(|| AWAITING_EVIDENCE.clone()))?;
-            let (outcome, note) = (check.outcome(), details::of_check(target, check));
-            match (outcome.verdict(), &doubt, belief) {
-                (Verdict::Verified, Some(doubt), _) => Err(doubt.clone()),
-                (Verdict::Verified, None, Freshness::Excused) => Ok((NodeVerdict::Excused, note)),
-                _ => Ok((outcome.into(), note)),
+        let missing_check = |key: &DeclarationKey| {
+            let left_out = if selected.len() > MAX_CHECKS_PER_KIND { plan::left_out(&spec, key) } else { None };
+            left_out.unwrap_or_else(|| AWAITING_EVIDENCE.clone())
+        };
+        // An `Err` says why the node has no result that counts.
+        let result_of = |key: &DeclarationKey, target: &Target| -> Result<NodeResult, Outcome> {
+            let (freshness, status) = report.as_ref().map_err(Clone::clone)?;
+            let check = find_check(&status.checks, key, target).ok_or_else(|| missing_check(key))?;
+            let outcome = check.outcome();
+            let detail = details::of_check(target, check);
+            match (outcome.verdict(), &instead_of_pass, freshness) {
+                (Verdict::Verified, Some(instead), _) => Err(instead.clone()),
+                (Verdict::Verified, None, Freshness::Excused) => Ok((NodeVerdict::Excused, detail)),
+                _ => Ok((outcome.into(), detail)),
             }
         };
-        let joining = matches!(self.joining, Joining::Yes { .. });
-        let unbelieved = |outcome: Outcome| (if joining { NodeVerdict::Joining } else { outcome.into() }, None);
-        let votes: Vec<_> =
-            selected.iter().map(|(key, target)| (*key, vote(key, target).unwrap_or_else(unbelieved))).collect();
-        let awaited = |vote: &NodeVerdict| matches!(vote, NodeVerdict::Unverified(outcome) if outcome.reason == Reason::AwaitingEvidence);
-        self.awaiting_report = votes.iter().any(|(_, (vote, _))| awaited(vote));
-        votes
+        let without_result = |outcome: Outcome| (if is_joining { NodeVerdict::Joining } else { outcome.into() }, None);
+        let results: Vec<_> = selected
+            .iter()
+            .map(|(key, target)| (*key, result_of(key, target).unwrap_or_else(without_result)))
+            .collect();
+        self.awaiting_report = results.iter().any(|(_, (verdict, _))| awaits_evidence(verdict));
+        results
     }
 
-    /// Why a live reporter's passes do not count. Its failures still do: when containerd stops, the Node turns unready,
-    /// and that must not hide the report that says why.
-    fn doubt(&self, status: Option<&NodeReportStatus>) -> Option<Outcome> {
+    /// Returns the Unknown outcome that replaces each pass in the report, or `None` if its passes count.
+    ///
+    /// Passes do not count while the Node or the reporter's pod is not Ready, and until the next renewal after that.
+    /// Failures still do: when containerd stops, the Node turns unready, and that must not hide the report that says
+    /// why.
+    fn instead_of_pass(&self, status: Option<&NodeReportStatus>) -> Option<Outcome> {
         let reason = if self.node.as_ref()?.unready {
             Reason::NodeNotReady
         } else if self.reporter_unready {
@@ -265,7 +302,11 @@ impl NodeState {
         } else if status.is_some_and(|status| status.boot_id.is_none()) {
             return Some(Outcome::new(Reason::BootMismatch, "the report names no boot; see the reporter's log"));
         } else {
-            self.doubted.filter(|(since, _)| !self.liveness.renewed_after(*since))?.1
+            let (since, reason) = self.last_unready?;
+            if self.liveness.renewed_after(since) {
+                return None;
+            }
+            reason
         };
         let message = match reason {
             Reason::NodeNotReady => "the Node is not Ready; see kubectl describe node",
@@ -275,10 +316,26 @@ impl NodeState {
     }
 }
 
+/// Finds the result for the present version of a declaration among a report's checks.
+pub(crate) fn find_check<'a>(
+    checks: &'a [CheckResult],
+    key: &DeclarationKey,
+    target: &Target,
+) -> Option<&'a CheckResult> {
+    checks.iter().find(|check| check.kind == key.kind && *check.name == key.name && target.accepts(check))
+}
+
+fn awaits_evidence(verdict: &NodeVerdict) -> bool {
+    matches!(verdict, NodeVerdict::Unverified(outcome) if outcome.reason == Reason::AwaitingEvidence)
+}
+
+/// Returns the report's status, unless the report and the Node name different boots.
 fn in_this_boot<'a>(status: Option<&'a NodeReportStatus>, node: &NodeFacts) -> Result<&'a NodeReportStatus, Outcome> {
-    let other_boot =
-        |status: &NodeReportStatus| status.boot_id.as_ref().zip(node.boot_id.as_ref()).is_some_and(|(a, b)| a != b);
-    status.filter(|status| !other_boot(status)).ok_or_else(|| {
+    let is_other_boot = |status: &NodeReportStatus| match (&status.boot_id, &node.boot_id) {
+        (Some(of_report), Some(of_node)) => of_report != of_node,
+        _ => false,
+    };
+    status.filter(|status| !is_other_boot(status)).ok_or_else(|| {
         Outcome::new(
             Reason::BootMismatch,
             "the report and the Node are from different boots; waiting for both to catch up",
@@ -286,7 +343,7 @@ fn in_this_boot<'a>(status: Option<&'a NodeReportStatus>, node: &NodeFacts) -> R
     })
 }
 
-/// After an edit every node has this for a while, so they share it.
+/// The outcome of a check that the report does not have yet. After an edit every node has it, so they share one copy.
 static AWAITING_EVIDENCE: LazyLock<Outcome> = LazyLock::new(|| {
     let message = "the reporter has not verified this version of the declaration; if that lasts, look for failed writes \
                    in the operator's log, or upgrade the reporter";

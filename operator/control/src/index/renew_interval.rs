@@ -1,28 +1,34 @@
-//! How often reporters renew: every two seconds, or as seldom as keeps the fleet within its budget.
+//! How often reporters renew their Leases.
+//!
+//! The interval is 2 s for as long as that keeps the fleet within the chart's `operator.renewalBudget`. With the
+//! default of 50 renewals a second it grows past 100 nodes, and is 100 to 140 s at 5,000. That delays only the news of
+//! a silent reporter. A daemon's failure is still reported at once.
 
 use std::num::NonZeroU32;
 
 use nodevouch_model::plan::SHORTEST_RENEW_INTERVAL_SECONDS;
 
-/// The shortest interval, in seconds, that the budget allows.
+/// The renewal intervals that suit a fleet of some size.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct RenewInterval(u32);
+pub(super) struct RenewInterval {
+    /// The shortest interval that the budget allows, in seconds.
+    shortest: u32,
+}
 
 impl RenewInterval {
     pub(super) fn new(nodes: usize, renewals_per_second: NonZeroU32) -> Self {
-        Self(
-            u32::try_from(nodes)
-                .unwrap_or(u32::MAX)
-                .div_ceil(renewals_per_second.get())
-                .max(SHORTEST_RENEW_INTERVAL_SECONDS),
-        )
+        let nodes = u32::try_from(nodes).unwrap_or(u32::MAX);
+        Self { shortest: nodes.div_ceil(renewals_per_second.get()).max(SHORTEST_RENEW_INTERVAL_SECONDS) }
     }
 
-    /// The interval for a node that has `current`. A change costs a write for every node, so one that still fits is
-    /// kept, and a new one leaves room to grow.
+    /// Returns the interval for a node that has `current` now.
+    ///
+    /// A change costs a write for every node. So an interval that is at most 40% above the shortest is kept, and a new
+    /// one is 20% above it, which leaves the fleet room to grow.
     pub(super) fn seconds(self, current: Option<u32>) -> u32 {
-        let fits = self.0..=self.0.saturating_add(self.0 * 2 / 5);
-        current.filter(|current| fits.contains(current)).unwrap_or(self.0.saturating_add(self.0 / 5))
+        let acceptable = self.shortest..=self.shortest.saturating_add(self.shortest * 2 / 5);
+        let preferred = self.shortest.saturating_add(self.shortest / 5);
+        current.filter(|current| acceptable.contains(current)).unwrap_or(preferred)
     }
 }
 

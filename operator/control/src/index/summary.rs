@@ -6,8 +6,8 @@ use nodevouch_api::{
     CountOrPercent, Details, MAX_PROBLEMS, NodeCounts, Outcome, Problem, Reason, ReasonCount, Verdict,
 };
 
-/// What stands in for a pass that would rest on an excused node.
-pub(crate) fn unheard() -> Outcome {
+/// The Unknown outcome that replaces a pass which would rely on a [`NodeVerdict::Excused`].
+pub(crate) fn awaiting_renewal() -> Outcome {
     Outcome::new(Reason::AwaitingRenewal, "a node has not been heard from lately")
 }
 
@@ -15,9 +15,11 @@ pub(crate) fn unheard() -> Outcome {
 #[derive(Clone, Debug, PartialEq)]
 pub enum NodeVerdict {
     Verified,
-    /// Verified, and its Lease has run out only because the operator was cut off.
+    /// Verified by a report whose time has run out, but only because of the operator's own outage.
     Excused,
+    /// The node is new, and has no evidence yet. It does not count against Ready.
     Joining,
+    /// Failed or Unknown.
     Unverified(Box<Outcome>),
 }
 
@@ -27,7 +29,7 @@ impl From<Outcome> for NodeVerdict {
     }
 }
 
-/// All that a status says, but for its times.
+/// Everything that a declaration's status says, except for its times.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     pub ready: Outcome,
@@ -35,11 +37,12 @@ pub struct Summary {
     pub details: Details,
     pub reasons: Vec<ReasonCount>,
     pub(crate) problems: Vec<Problem>,
+    /// Some node is [`NodeVerdict::Excused`].
     pub(crate) excused: bool,
 }
 
 impl Summary {
-    /// For a declaration that no node can be asked to prove.
+    /// The summary of a declaration that no node can be asked to prove.
     pub fn unprovable(ready: Outcome) -> Self {
         Self {
             ready,
@@ -51,32 +54,39 @@ impl Summary {
         }
     }
 
-    /// Counts the votes, which come in the order of their nodes' names.
+    /// Counts the nodes' verdicts, which must come in the order of the nodes' names. `tolerance` is the declaration's
+    /// `maxUnverified`.
     pub fn count<'a>(
-        votes: impl Iterator<Item = (&'a str, &'a NodeVerdict)>,
+        verdicts: impl Iterator<Item = (&'a str, &'a NodeVerdict)>,
         tolerance: CountOrPercent,
         allow_empty: bool,
     ) -> Self {
-        let (mut nodes, mut excused, mut unverified) = (NodeCounts::default(), false, Vec::new());
+        let mut nodes = NodeCounts::default();
+        let mut excused = false;
+        let mut unverified = Vec::new();
         let mut by_reason = BTreeMap::<Reason, u32>::new();
-        for (node, vote) in votes {
+        for (node, verdict) in verdicts {
             nodes.selected += 1;
-            excused |= *vote == NodeVerdict::Excused;
-            match vote {
+            excused |= *verdict == NodeVerdict::Excused;
+            match verdict {
                 NodeVerdict::Verified | NodeVerdict::Excused => nodes.verified += 1,
                 NodeVerdict::Joining => nodes.joining += 1,
                 NodeVerdict::Unverified(outcome) => {
-                    *if outcome.verdict() == Verdict::Failed { &mut nodes.failed } else { &mut nodes.unknown } += 1;
+                    match outcome.verdict() {
+                        Verdict::Failed => nodes.failed += 1,
+                        Verdict::Unknown | Verdict::Verified => nodes.unknown += 1,
+                    }
                     *by_reason.entry(outcome.reason).or_default() += 1;
                     unverified.push((node, &**outcome));
                 }
             }
         }
+        // Failed sorts before Unknown. The sorts are stable, so the nodes stay in the order of their names.
         let mut reasons: Vec<_> = by_reason.into_iter().map(|(reason, nodes)| ReasonCount { reason, nodes }).collect();
         reasons.sort_by_key(|count| (count.reason.verdict(), Reverse(count.nodes)));
         unverified.sort_by_key(|(_, outcome)| outcome.verdict());
-        let chief =
-            reasons.first().and_then(|first| unverified.iter().find(|(_, o)| o.reason == first.reason)).copied();
+        let first_node_with = |reason: Reason| unverified.iter().find(|(_, outcome)| outcome.reason == reason).copied();
+        let main_problem = reasons.first().and_then(|count| first_node_with(count.reason));
         let problem = |(node, outcome): (&str, &Outcome)| Problem {
             node: node.to_owned(),
             verdict: outcome.verdict(),
@@ -85,7 +95,7 @@ impl Summary {
         };
         let problems = unverified.into_iter().take(MAX_PROBLEMS).map(problem).collect();
         Self {
-            ready: ready(nodes, chief, tolerance, allow_empty),
+            ready: ready(nodes, main_problem, tolerance, allow_empty),
             nodes,
             details: Details::default(),
             reasons,
@@ -94,16 +104,24 @@ impl Summary {
         }
     }
 
-    /// An excuse keeps a node from being blamed. It is not evidence, so no Ready is written or prolonged on it.
+    /// Whether the summary is Ready, but counts a [`NodeVerdict::Excused`] as verified.
+    ///
+    /// An excuse keeps a node from being blamed. It is not evidence, so no `Ready: True` is written or prolonged on it.
     pub fn rests_on_excuse(&self) -> bool {
         self.excused && self.ready.verdict() == Verdict::Verified
     }
 }
 
-fn ready(nodes: NodeCounts, chief: Option<(&str, &Outcome)>, tolerance: CountOrPercent, allow_empty: bool) -> Outcome {
+/// The outcome for the Ready condition. `main_problem` is the node that its message names, if any node is unverified.
+fn ready(
+    nodes: NodeCounts,
+    main_problem: Option<(&str, &Outcome)>,
+    tolerance: CountOrPercent,
+    allow_empty: bool,
+) -> Outcome {
     let counted = nodes.selected - nodes.joining;
-    let tally = format!("{} of {counted} nodes verified", nodes.verified);
-    match chief {
+    let progress = format!("{} of {counted} nodes verified", nodes.verified);
+    match main_problem {
         None if nodes.selected == 0 && allow_empty => Outcome::new(Reason::EmptyAllowed, "no node is selected"),
         None if nodes.selected == 0 => Outcome::new(
             Reason::NoNodesSelected,
@@ -112,10 +130,10 @@ fn ready(nodes: NodeCounts, chief: Option<(&str, &Outcome)>, tolerance: CountOrP
         None if counted == 0 => {
             Outcome::new(Reason::NodesJoining, "every selected node is new, and none has reported yet")
         }
-        None => Outcome::new(Reason::Verified, tally),
+        None => Outcome::new(Reason::Verified, progress),
         Some(_) if nodes.verified > 0 && nodes.failed + nodes.unknown <= tolerance.of(counted) => {
-            Outcome::new(Reason::WithinTolerance, format!("{tally}, which spec.maxUnverified allows"))
+            Outcome::new(Reason::WithinTolerance, format!("{progress}, which spec.maxUnverified allows"))
         }
-        Some((node, outcome)) => Outcome::new(outcome.reason, format!("{tally}; on {node}: {}", outcome.message())),
+        Some((node, outcome)) => Outcome::new(outcome.reason, format!("{progress}; on {node}: {}", outcome.message())),
     }
 }

@@ -12,6 +12,7 @@ use crate::index::ProcessChange;
 
 const SCHEMA: &str = "nodevouch.audit.v1";
 
+/// What an audit line is about. The name is also the reason of the line's Event.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize)]
 pub enum AuditEvent {
     Decided,
@@ -25,14 +26,14 @@ pub enum AuditEvent {
     Finished,
     ProcessChanged,
     OverrideInferred,
-    // Of repair.
+    /// A daemon that asks for repair is down, in a way that no one can have meant.
     Fault,
     RepairSuspended,
     RepairAbandoned,
     GateCapped,
 }
 
-/// Every line has every field, in this order. One that does not apply is null.
+/// One line of the audit trail. Every line has every field, in this order. A field that does not apply is null.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditLine {
@@ -52,28 +53,30 @@ pub struct AuditLine {
     pub phase: Option<Phase>,
     pub reason: Option<TransitionReason>,
     pub message: String,
+    /// The line's Event has the type Warning.
     #[serde(skip)]
     pub warns: bool,
 }
 
+/// Returns the line for a process change that no transition explains.
 pub fn unattributed(change: &ProcessChange, nodes: &impl Nodes, now: Timestamp) -> AuditLine {
-    let ProcessChange { daemon, node, unit, run, inferred } = change;
+    let ProcessChange { daemon, node, unit, run, override_inferred } = change;
     let what = run.process_id.map_or_else(|| "has stopped".into(), |pid| format!("has the new process {pid}"));
-    let (event, more) = match inferred {
-        true => (AuditEvent::OverrideInferred, "; the policy accepts that as an override, so confirm or lift it"),
-        false => (AuditEvent::ProcessChanged, ""),
+    let mut message = format!("{unit} {what}, and no transition explains it");
+    let event = if *override_inferred {
+        message.push_str("; the policy accepts that as an override, so confirm or lift it");
+        AuditEvent::OverrideInferred
+    } else {
+        AuditEvent::ProcessChanged
     };
-    let message = format!("{unit} {what}, and no transition explains it{more}");
-    AuditLine {
-        invocation_id: run.invocation_id.clone(),
-        ..of_daemon(event, (daemon, Some(node)), &message, nodes, now)
-    }
+    AuditLine { invocation_id: run.invocation_id.clone(), ..of_daemon(event, daemon, Some(node), &message, nodes, now) }
 }
 
-/// One that belongs to no proposal.
+/// Returns a line about a daemon that belongs to no proposal.
 pub fn of_daemon(
     event: AuditEvent,
-    (daemon, node): (&str, Option<&str>),
+    daemon: &str,
+    node: Option<&str>,
     message: &str,
     nodes: &impl Nodes,
     now: Timestamp,
@@ -99,15 +102,16 @@ pub fn of_daemon(
     }
 }
 
-/// What has happened between a proposal's stored status and the next.
-pub(super) fn between(
+/// Returns the lines for what has happened between a proposal's stored status and `new`.
+pub(super) fn of_status_change(
     proposal: &Proposal,
     new: &ProposalStatus,
-    world: &Rollouts,
+    rollouts: &Rollouts,
     nodes: &impl Nodes,
     now: Timestamp,
 ) -> Vec<AuditLine> {
-    let (old, spec, mut lines) = (&proposal.status, proposal.spec.as_ref().ok(), Vec::new());
+    let old = &proposal.status;
+    let spec = proposal.spec.as_ref().ok();
     let line = |event, warns, message: String| AuditLine {
         schema: SCHEMA,
         time: whole_seconds(now),
@@ -127,54 +131,62 @@ pub(super) fn between(
         message,
         warns,
     };
-    if let Some(decision) =
-        new.decision.as_ref().filter(|_| (&new.decision, &new.digest) != (&old.decision, &old.digest))
+    let node_line = |node: &String, event, message: &str| AuditLine {
+        node: Some(node.clone()),
+        provider_id: nodes.node(node).and_then(|facts| facts.provider_id.clone()),
+        ..line(event, event == AuditEvent::NodeFailed, format!("on {node}: {message}"))
+    };
+    // An outcome names the run that resulted, and the approvers that the node's intent had.
+    let outcome_line = |node: &String, event, message: &str| {
+        let mut line = node_line(node, event, message);
+        if let Some(own) = rollouts.transitions.get(node).filter(|stored| stored.spec.id.starts_with(&proposal.uid)) {
+            line.invocation_id = own.record().and_then(|record| record.run.as_ref()?.invocation_id.clone());
+            if let Some(intent) = &own.spec.intent {
+                line.approvers = intent.approvers.clone();
+            }
+        }
+        line
+    };
+
+    let mut lines = Vec::new();
+    if let Some(decision) = &new.decision
+        && (new.decision != old.decision || new.digest != old.digest)
     {
         let rules: Vec<_> = decision.rules.iter().map(|fired| fired.rule.to_string()).collect();
         let message = format!("{} on {} nodes; rules: [{}]", decision.outcome, new.nodes.len(), rules.join(", "));
         lines.push(line(AuditEvent::Decided, decision.outcome == DecisionOutcome::Reject, message));
     }
-    for seen in new.approvals.iter().filter(|seen| !old.approvals.contains(seen)) {
-        let whose = format!("TransitionApproval {} by {}", seen.name, seen.author);
-        lines.push(match (&seen.ignored, seen.decision) {
+    for approval in new.approvals.iter().filter(|approval| !old.approvals.contains(approval)) {
+        let whose = format!("TransitionApproval {} by {}", approval.name, approval.author);
+        lines.push(match (&approval.ignored, approval.decision) {
             (Some(why), _) => line(AuditEvent::ApprovalIgnored, true, format!("{whose} does not count: {why}")),
             (None, ApprovalDecision::Approve) => line(AuditEvent::Approved, false, whose),
             (None, ApprovalDecision::Deny) => line(AuditEvent::Denied, true, whose),
         });
     }
-    let on = |node: &String, event, message: &str| {
-        let own = world.transitions.get(node).filter(|transition| transition.spec.id.starts_with(&proposal.uid));
-        let own = own.filter(|_| matches!(event, AuditEvent::NodeSucceeded | AuditEvent::NodeFailed));
-        let line = line(event, event == AuditEvent::NodeFailed, format!("on {node}: {message}"));
-        AuditLine {
-            node: Some(node.clone()),
-            provider_id: nodes.node(node).and_then(|facts| facts.provider_id.clone()),
-            invocation_id: own.and_then(|own| own.record()?.run.as_ref()?.invocation_id.clone()),
-            approvers: own
-                .and_then(|own| own.spec.intent.as_ref())
-                .map_or(line.approvers.clone(), |it| it.approvers.clone()),
-            ..line
-        }
-    };
-    let (was, is) = (&old.nodes, &new.nodes);
-    lines.extend(
-        is.succeeded.difference(&was.succeeded).map(|node| on(node, AuditEvent::NodeSucceeded, "it is proven")),
-    );
-    lines.extend(
-        is.skipped.difference(&was.skipped).map(|node| on(node, AuditEvent::NodeSkipped, "there is nothing to do")),
-    );
-    lines.extend(is.failed.iter().skip(was.failed.len()).map(|failure| AuditLine {
-        reason: Some(failure.cause.reason),
-        ..on(&failure.node, AuditEvent::NodeFailed, &failure.cause.message)
-    }));
-    let started = is.running.iter().filter(|turn| !was.running.contains(turn));
-    lines.extend(started.map(|turn| on(&turn.node, AuditEvent::NodeStarted, "its turn has begun")));
+    for node in new.nodes.succeeded.difference(&old.nodes.succeeded) {
+        lines.push(outcome_line(node, AuditEvent::NodeSucceeded, "it is proven"));
+    }
+    for node in new.nodes.skipped.difference(&old.nodes.skipped) {
+        lines.push(node_line(node, AuditEvent::NodeSkipped, "there is nothing to do"));
+    }
+    for failure in new.nodes.failed.iter().skip(old.nodes.failed.len()) {
+        let line = outcome_line(&failure.node, AuditEvent::NodeFailed, &failure.cause.message);
+        lines.push(AuditLine { reason: Some(failure.cause.reason), ..line });
+    }
+    for scheduled in new.nodes.running.iter().filter(|scheduled| !old.nodes.running.contains(scheduled)) {
+        lines.push(node_line(&scheduled.node, AuditEvent::NodeStarted, "its turn has begun"));
+    }
     if new.phase.is_final() {
-        let warns = matches!(new.phase, Phase::Failed | Phase::Rejected | Phase::Expired);
-        lines.push(AuditLine {
-            reason: new.reason,
-            ..line(AuditEvent::Finished, warns, format!("{}: {}", new.phase, new.message))
-        });
+        let line = line(AuditEvent::Finished, is_bad_end(new.phase), format!("{}: {}", new.phase, new.message));
+        lines.push(AuditLine { reason: new.reason, ..line });
     }
     lines
+}
+
+fn is_bad_end(phase: Phase) -> bool {
+    match phase {
+        Phase::Failed | Phase::Rejected | Phase::Expired => true,
+        Phase::Pending | Phase::AwaitingApproval | Phase::Running | Phase::Succeeded | Phase::Cancelled => false,
+    }
 }

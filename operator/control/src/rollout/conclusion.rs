@@ -8,36 +8,49 @@ use nodevouch_model::whole_seconds;
 
 use super::{Effect, Proposal};
 
-/// `standing` is where the proposal is if it has not ended, and absent if that is as before.
-pub(super) fn conclude(status: &mut ProposalStatus, standing: Option<(Phase, Cause)>, generation: i64, now: Timestamp) {
-    let before = || (status.phase, status.reason.unwrap_or(Deciding).because(&status.message));
-    let (phase, Cause { reason, message }) = end(status).or(standing).unwrap_or_else(before);
+/// Sets the phase, the reason and the conditions of `status`.
+///
+/// `progress` is the phase and the cause to show if the proposal has not ended. `None` leaves them as they were.
+pub(super) fn conclude(status: &mut ProposalStatus, progress: Option<(Phase, Cause)>, generation: i64, now: Timestamp) {
+    let unchanged = || (status.phase, status.reason.unwrap_or(Deciding).because(&status.message));
+    let (phase, Cause { reason, message }) = final_phase(status).or(progress).unwrap_or_else(unchanged);
     status.finished_at = phase.is_final().then(|| whole_seconds(now));
-    status.halt.take_if(|_| phase.is_final());
+    if phase.is_final() {
+        status.halt = None;
+    }
     status.progress = status.digest.as_ref().map(|_| format!("{}/{}", status.nodes.done(), status.nodes.len()));
-    let (ready, abnormal) = match phase {
-        Phase::Succeeded => (ConditionStatus::True, None),
-        _ if phase.is_final() => (ConditionStatus::False, Some(ConditionType::Stalled)),
-        _ => (ConditionStatus::Unknown, Some(ConditionType::Reconciling)),
-    };
-    let wanted =
-        [(ConditionType::Ready, ready)].into_iter().chain(abnormal.map(|type_| (type_, ConditionStatus::True)));
-    let condition = |(type_, value)| {
-        let same = status.conditions.iter().find(|old| (old.type_, old.status) == (type_, value));
+    let condition = |type_, value| {
+        let same = status.conditions.iter().find(|old| old.type_ == type_ && old.status == value);
         let last_transition_time = same.map_or_else(|| whole_seconds(now), |old| old.last_transition_time.clone());
         let message = message.clone();
         Condition { type_, status: value, reason, message, last_transition_time, observed_generation: generation }
     };
-    status.conditions = wanted.map(condition).collect();
-    (status.phase, status.reason, status.message, status.observed_generation) =
-        (phase, Some(reason), message, generation);
+    let ready = |value| condition(ConditionType::Ready, value);
+    status.conditions = match phase {
+        Phase::Pending | Phase::AwaitingApproval | Phase::Running => {
+            vec![ready(ConditionStatus::Unknown), condition(ConditionType::Reconciling, ConditionStatus::True)]
+        }
+        Phase::Succeeded => vec![ready(ConditionStatus::True)],
+        Phase::Failed | Phase::Rejected | Phase::Cancelled | Phase::Expired => {
+            vec![ready(ConditionStatus::False), condition(ConditionType::Stalled, ConditionStatus::True)]
+        }
+    };
+    status.phase = phase;
+    status.reason = Some(reason);
+    status.message = message;
+    status.observed_generation = generation;
 }
 
-fn end(status: &ProposalStatus) -> Option<(Phase, Cause)> {
-    let nodes = Some(&status.nodes).filter(|nodes| nodes.running.is_empty())?;
+/// Returns how the proposal has ended. `None` while a node is running, or while nodes are left and nothing halts it.
+fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
+    let nodes = &status.nodes;
+    if !nodes.running.is_empty() {
+        return None;
+    }
     let regressed = status.halt.as_ref().is_some_and(|halt| halt.reason == Regressed);
     if !nodes.is_empty() && nodes.done() == nodes.len() && !regressed {
-        let (proven, skipped) = (nodes.succeeded.len(), nodes.skipped.len());
+        let proven = nodes.succeeded.len();
+        let skipped = nodes.skipped.len();
         let reason = if proven == 0 { NothingToDo } else { Proven };
         return Some((Phase::Succeeded, reason.because(format!("nodes proven: {proven}; skipped: {skipped}"))));
     }
@@ -54,10 +67,17 @@ fn end(status: &ProposalStatus) -> Option<(Phase, Cause)> {
     Some((phase, halt))
 }
 
-/// An edit after the end changes nothing, and tools still wait for it to be seen.
-pub(super) fn observed(proposal: &Proposal) -> Effect {
+/// Returns the write that marks an edit of a finished proposal as observed. Such an edit changes nothing, but tools
+/// still wait for `observedGeneration` to catch up.
+pub(super) fn observe_generation(proposal: &Proposal) -> Effect {
     let mut status = ProposalStatus { observed_generation: proposal.generation, ..proposal.status.clone() };
-    status.conditions.iter_mut().for_each(|condition| condition.observed_generation = proposal.generation);
-    let (proposal, version) = (proposal.name.clone(), proposal.version.clone());
-    Effect::Status { proposal, version, status: status.into(), audit: Vec::new() }
+    for condition in &mut status.conditions {
+        condition.observed_generation = proposal.generation;
+    }
+    Effect::Status {
+        proposal: proposal.name.clone(),
+        version: proposal.version.clone(),
+        status: status.into(),
+        audit: Vec::new(),
+    }
 }

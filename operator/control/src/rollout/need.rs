@@ -1,18 +1,21 @@
 //! What a proposal would have to do on one node, by that node's evidence.
 
-use nodevouch_api::{Check, GenerationChange, Provisioning, Scope, TransitionProposalSpec as Spec, UnitState, Verdict};
+use nodevouch_api::{
+    Check, GenerationChange, Provisioning, Reason, Scope, TransitionProposalSpec as Spec, UnitState, Verdict,
+};
 use nodevouch_model::{
     action::{ActionTraits, Deploys, HostOp, JournalOp},
     change,
 };
 
 use super::{Coverage, DaemonView, Nodes, Seen};
-use crate::decision::{facts, facts::DecisionFacts};
+use crate::decision::facts::{self, DecisionFacts};
 
+/// What a proposal has to do on one node.
 pub(super) enum Need {
-    /// The node is gone, or is not the declaration's.
+    /// The node is gone, or the declaration does not select it.
     NotSelected,
-    /// It cannot be told.
+    /// The node's evidence does not tell yet.
     NoEvidence,
     Nothing,
     Work(Box<Work>),
@@ -21,10 +24,10 @@ pub(super) enum Need {
 /// The facts to decide on, and the part of an intent that differs from node to node.
 #[derive(Default)]
 pub(super) struct Work {
-    pub(super) case: DecisionFacts,
-    /// It would bring a new binary or new settings into service.
+    pub(super) facts: DecisionFacts,
+    /// The action would bring a new binary or new settings into service.
     pub(super) deploys: bool,
-    /// The executor will refuse it for someone's override.
+    /// The executor will refuse the action because of someone's override.
     pub(super) overridden: bool,
     pub(super) unit: String,
     pub(super) affected: Vec<String>,
@@ -33,8 +36,9 @@ pub(super) struct Work {
     pub(super) provisioning: Option<Provisioning>,
 }
 
-/// What holds on a node that has shown nothing yet. Nothing, unless the proposal's subject is declared and can be proven.
-pub(super) fn declared(spec: &Spec, nodes: &impl Nodes) -> Option<DecisionFacts> {
+/// The facts to assume for a node that has no evidence. `None` unless the proposal's daemon or registry is declared and
+/// can be proven.
+pub(super) fn declared_facts(spec: &Spec, nodes: &impl Nodes) -> Option<DecisionFacts> {
     let name = spec.subject().name;
     if HostOp::from(spec) == HostOp::Provision {
         return nodes.registry(&name).map(|registry| facts::of_registry(spec, registry.table));
@@ -42,32 +46,34 @@ pub(super) fn declared(spec: &Spec, nodes: &impl Nodes) -> Option<DecisionFacts>
     nodes.daemon(&name).map(|daemon| facts::of_declaration(spec, daemon.unit.as_ref(), daemon.spec))
 }
 
+/// Returns what the proposal has to do on `node`.
 pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str) -> Need {
     let name = spec.subject().name;
     if HostOp::from(spec) != HostOp::Provision {
-        return match nodes.see(node, &name) {
+        return match nodes.view_daemon(node, &name) {
             Seen::NotSelected => Need::NotSelected,
             Seen::NoEvidence => Need::NoEvidence,
-            Seen::Visible(sight) => of_daemon(spec, &sight),
+            Seen::Visible(view) => of_daemon(spec, &view),
         };
     }
-    match (nodes.see_registry(node, &name), nodes.registry(&name)) {
+    match (nodes.view_registry(node, &name), nodes.registry(&name)) {
         (Seen::NotSelected, _) => Need::NotSelected,
-        // A registry can be verified with directories missing, so only the executor can tell that there is nothing to do.
+        // A registry can be verified with directories missing, so only the executor can tell whether anything is to do.
         (Seen::Visible(_), Some(registry)) => {
             let provisioning =
                 Some(Provisioning { table: registry.table.into(), quarantine_days: registry.spec.quarantine_days() });
-            let case = facts::of_registry(spec, registry.table);
-            Need::Work(Work { case, deploys: true, provisioning, ..Default::default() }.into())
+            let facts = facts::of_registry(spec, registry.table);
+            Need::Work(Work { facts, deploys: true, provisioning, ..Default::default() }.into())
         }
         _ => Need::NoEvidence,
     }
 }
 
-fn of_daemon(spec: &Spec, sight: &DaemonView) -> Need {
-    let (host_op, unit) = (HostOp::from(spec), sight.unit);
+fn of_daemon(spec: &Spec, view: &DaemonView) -> Need {
+    let host_op = HostOp::from(spec);
+    let unit = view.unit;
     let step = host_op.writes_drop_in().then(|| change::step(spec, &unit.generations.clone().unwrap_or_default()));
-    let needless = match host_op {
+    let is_done_already = match host_op {
         HostOp::JournalOnly(JournalOp::LiftOverride) => unit.own_override().is_none(),
         HostOp::JournalOnly(JournalOp::Unblock) => unit.blocked_by.as_ref() != Some(&unit.name),
         HostOp::Change(_) => step == Some(Ok(None)) && unit.unchangeable.is_none(),
@@ -78,19 +84,22 @@ fn of_daemon(spec: &Spec, sight: &DaemonView) -> Need {
         | HostOp::Provision
         | HostOp::JournalOnly(JournalOp::SetOverride) => false,
     };
-    match is_wanted(spec, sight) {
-        None if !needless => return Need::NoEvidence,
-        Some(true) if !needless => {}
-        _ => return Need::Nothing,
+    if is_done_already {
+        return Need::Nothing;
+    }
+    match meets_only_if_reason(spec, view) {
+        Some(true) => {}
+        Some(false) => return Need::Nothing,
+        None => return Need::NoEvidence,
     }
     let deploys = match ActionTraits::of(spec.action).deploys {
         Deploys::Never => false,
-        Deploys::IfStale => sight.reasons.iter().any(|reason| reason.awaits_restart()),
+        Deploys::IfStale => view.reasons.iter().any(|reason| reason.awaits_restart()),
         Deploys::Always => true,
     };
     let revives = unit.state.is_down() && host_op.revives();
     Need::Work(Box::new(Work {
-        case: facts::of_node(spec, unit, |unit| sight.identities_of(unit)),
+        facts: facts::of_node(spec, unit, |unit| view.identities_of(unit)),
         deploys,
         overridden: unit.has_explicit_override() && (host_op.runs() || !spec.only_if_reason.is_empty()),
         unit: unit.name.clone(),
@@ -101,18 +110,22 @@ fn of_daemon(spec: &Spec, sight: &DaemonView) -> Need {
     }))
 }
 
-/// Nothing, while a check that is Unknown, or is not being made, might yet show one of the reasons.
-fn is_wanted(spec: &Spec, sight: &DaemonView) -> Option<bool> {
-    if spec.only_if_reason.is_empty() || sight.reasons.iter().any(|reason| spec.only_if_reason.contains(reason)) {
+/// Whether the node meets the proposal's `onlyIfReason`. `None` while a check that is Unknown, or that the node does
+/// not make, might still show one of the reasons.
+fn meets_only_if_reason(spec: &Spec, view: &DaemonView) -> Option<bool> {
+    if spec.only_if_reason.is_empty() || view.reasons.iter().any(|reason| spec.only_if_reason.contains(reason)) {
         return Some(true);
     }
-    // An override hides the reason of a daemon that runs. To skip that node could end in a success that is none.
-    let hidden = sight.unit.override_.as_ref().map(|_| !sight.unit.state.is_down());
-    // With a fault of the receipt's file, its process has not been looked at.
-    let unread =
-        sight.reasons.iter().any(|it| Check::giving(*it).any(|check| check.traits().scope == Scope::ReceiptFile));
-    let watched = Coverage { receipt: sight.watched.receipt && !unread, ..sight.watched };
-    let known = sight.reasons.iter().all(|reason| reason.verdict() != Verdict::Unknown)
-        && spec.only_if_reason.iter().all(|reason| watched.would_show(*reason));
-    hidden.or(known.then_some(false))
+    // An override hides the reason of a daemon that runs. To skip that node could end in a false success.
+    if view.unit.override_.is_some() {
+        return Some(!view.unit.state.is_down());
+    }
+    // If the receipt's file is at fault, the receipt's checks of the process have not been made.
+    let is_about_file =
+        |reason: &Reason| Check::giving(*reason).any(|check| check.traits().scope == Scope::ReceiptFile);
+    let receipt = view.coverage.receipt && !view.reasons.iter().any(is_about_file);
+    let coverage = Coverage { receipt, ..view.coverage };
+    let is_conclusive = view.reasons.iter().all(|reason| reason.verdict() != Verdict::Unknown)
+        && spec.only_if_reason.iter().all(|reason| coverage.would_show(*reason));
+    is_conclusive.then_some(false)
 }

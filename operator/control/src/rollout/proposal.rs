@@ -1,6 +1,6 @@
-//! One step of one proposal: take in the outcomes, review it, move its turns along, and ask for more nodes.
+//! One step of one proposal: take in its nodes' outcomes, review it, move its transitions along, and start more nodes.
 
-use std::time::Duration;
+use std::{mem, time::Duration};
 
 use nodevouch_api::{
     Cause, Drain, Intent, MAX_LISTED, NodeFailure, Phase, ProposalStatus, ScheduledTransition, Stage, Step,
@@ -10,185 +10,221 @@ use nodevouch_model::{action::Capability, whole_seconds};
 
 use super::{
     Effect, Nodes, Now, Proposal, Rollouts, Transition,
-    access::AccessChecks,
+    allocator::SlotAllocator,
     audit, conclusion,
+    drain::{self, DrainStep},
     need::{self, Need, Work},
-    review::{NodeReadiness, Stop, awaiting},
-    slots::SlotAllocator,
+    review::{NodeReadiness, Reviewer, Stop, awaiting_evidence},
     topology::TopologyBudget,
-    transition::{self, ACCEPTANCE, TransitionState},
+    transition::{self, TransitionState},
 };
 use crate::decision::manifest_digest;
 
-/// Before a node that has turned its intent down gets the next, so that its report can say why.
-const REST: Duration = Duration::from_secs(2);
+/// A node that has refused an intent gets the next one no sooner than this, so that its report can say why.
+const RETRY_DELAY: Duration = Duration::from_secs(2);
 
+/// Works out the effects and the new status of one proposal that has not ended.
 pub(super) struct ProposalReconciler<'a, N> {
-    pub(super) world: &'a Rollouts,
-    pub(super) proposal: &'a Proposal,
-    pub(super) nodes: &'a N,
-    pub(super) now: Now,
-    /// As it is to be written.
-    pub(super) status: ProposalStatus,
-    pub(super) inquiry: AccessChecks<'a>,
+    rollouts: &'a Rollouts,
+    /// The proposal as it is stored.
+    proposal: &'a Proposal,
+    nodes: &'a N,
+    now: Now,
+    /// The proposal's status as it is to be written.
+    status: ProposalStatus,
+    reviewer: Reviewer<'a, N>,
 }
 
 impl<'a, N: Nodes> ProposalReconciler<'a, N> {
-    pub(super) fn new(world: &'a Rollouts, proposal: &'a Proposal, nodes: &'a N, now: Now) -> Self {
-        let inquiry = AccessChecks::new(&world.answers, now.moment);
-        Self { world, proposal, nodes, now, status: proposal.status.clone(), inquiry }
+    pub(super) fn new(rollouts: &'a Rollouts, proposal: &'a Proposal, nodes: &'a N, now: Now) -> Self {
+        let reviewer = Reviewer::new(rollouts, proposal, nodes, now);
+        Self { rollouts, proposal, nodes, now, status: proposal.status.clone(), reviewer }
     }
 
-    pub(super) fn advance(mut self, ledger: &mut SlotAllocator, effects: &mut Vec<Effect>) {
-        let open = self.collect_results(ledger, effects);
-        let slots = ledger.of(&self.proposal.uid);
-        let mut reviewed = match self.status.halt.clone() {
+    /// Makes the step, and adds its calls to `effects`.
+    pub(super) fn advance(mut self, allocator: &mut SlotAllocator, effects: &mut Vec<Effect>) {
+        let withdrawable = self.collect_results(allocator, effects);
+        let reserved = allocator.reserved_for(&self.proposal.uid);
+        let mut review = match self.status.halt.clone() {
             Some(halt) => Err(Stop::Halt(halt)),
-            None => self.review(),
+            None => self.reviewer.review(&mut self.status),
         };
-        for turn in &open {
-            effects.extend(match &reviewed {
-                Err(Stop::Asking) => None,
-                Ok(spec) if slots.contains(turn) => self.advance_node(spec, turn),
-                _ => self.withdraw(turn, Held.because("the proposal does not go on with this node")),
-            });
+        for scheduled in &withdrawable {
+            let effect = match &review {
+                Ok(spec) if reserved.contains(scheduled) => self.advance_node(spec, scheduled),
+                Err(Stop::AwaitingAccess) => None,
+                Ok(_) | Err(Stop::Wait(..) | Stop::Halt(_)) => self.withdraw(scheduled, transition::not_continued()),
+            };
+            effects.extend(effect);
         }
-        let mut waiting = None;
-        match reviewed {
-            // The audit trail has the approval before any node is taken.
-            Ok(spec)
-                if self.proposal.status.phase == Phase::Running
-                    && self.proposal.status.digest == self.status.digest =>
-            {
-                waiting = self.schedule_nodes(spec, &slots, ledger, effects);
-                if self.proposal.status.digest != self.status.digest {
-                    reviewed = self.review();
+        let mut waiting_for = None;
+        match review {
+            // The decision and its approvals must be stored, and so be in the audit trail, before any node is taken.
+            Ok(spec) if self.proposal.status.phase == Phase::Running && !self.has_new_digest() => {
+                waiting_for = self.schedule_nodes(spec, &reserved, allocator, effects);
+                // A node has turned out worse than what was decided on.
+                if self.has_new_digest() {
+                    review = self.reviewer.review(&mut self.status);
                 }
             }
-            Err(Stop::Asking) => {
-                slots.iter().filter(|turn| self.is_unstarted(turn)).for_each(|turn| ledger.tend(turn, false))
+            Err(Stop::AwaitingAccess) => {
+                for scheduled in reserved.iter().filter(|scheduled| self.is_only_reserved(scheduled)) {
+                    allocator.keep(scheduled, false);
+                }
             }
-            _ => {}
+            Ok(_) | Err(Stop::Wait(..) | Stop::Halt(_)) => {}
         }
-        effects.extend(self.inquiry.open().cloned().map(Effect::Ask));
-        let standing = match reviewed {
-            Ok(_) => Some((Phase::Running, waiting.unwrap_or_else(|| self.rolling_out()))),
+        effects.extend(self.reviewer.access.due().cloned().map(Effect::ReviewAccess));
+        let progress = match review {
+            Ok(_) => Some((Phase::Running, waiting_for.unwrap_or_else(|| self.rolling_out()))),
             Err(Stop::Wait(phase, cause)) => Some((phase, cause)),
-            Err(Stop::Halt(cause)) => Some((self.status.phase, self.status.halt.insert(cause).clone())),
-            // A new digest must never stand beside the approvals of the last.
-            Err(Stop::Asking) if self.status.digest != self.proposal.status.digest => return,
-            Err(Stop::Asking) => None,
+            Err(Stop::Halt(cause)) => {
+                self.status.halt = Some(cause.clone());
+                Some((self.status.phase, cause))
+            }
+            // The approvals have not been counted again, and a new digest must never be stored beside the old ones.
+            Err(Stop::AwaitingAccess) if self.has_new_digest() => return,
+            Err(Stop::AwaitingAccess) => None,
         };
-        let Self { mut status, proposal, world, nodes, now, .. } = self;
-        conclusion::conclude(&mut status, standing, proposal.generation, now.wall);
-        if status != proposal.status {
-            let audit = audit::between(proposal, &status, world, nodes, now.wall);
-            let (proposal, version) = (proposal.name.clone(), proposal.version.clone());
-            effects.push(Effect::Status { proposal, version, status: status.into(), audit });
+        conclusion::conclude(&mut self.status, progress, self.proposal.generation, self.now.wall);
+        effects.extend(self.into_status_write());
+    }
+
+    /// Returns the write of the new status. `None` if that is the same as the stored one.
+    fn into_status_write(self) -> Option<Effect> {
+        if self.status == self.proposal.status {
+            return None;
         }
-    }
-
-    fn transition(&self, node: &str) -> Option<&'a Transition> {
-        self.world.transitions.get(node)
-    }
-
-    /// Files the turns that have ended, and gives those that can still be taken back.
-    fn collect_results(&mut self, ledger: &mut SlotAllocator, effects: &mut Vec<Effect>) -> Vec<ScheduledTransition> {
-        let drains = self.proposal.spec.as_ref().is_ok_and(|spec| spec.rollout.drain() != Drain::None);
-        let mut open = Vec::new();
-        for turn in std::mem::take(&mut self.status.nodes.running) {
-            // Until the stored status has its end, so that no other proposal comes before the record of a failure.
-            ledger.tend(&turn, drains);
-            let (transition, lists) = (self.transition(&turn.node), &mut self.status.nodes);
-            let standing = transition::standing(&turn, self.world, self.nodes, self.now);
-            if !matches!(standing, TransitionState::Open | TransitionState::Untouched) {
-                self.status.started_at.get_or_insert(whole_seconds(self.now.wall));
-            }
-            match standing {
-                TransitionState::AwaitingKubelet => {
-                    effects.push(Effect::Heartbeat { node: turn.node.clone() });
-                    lists.running.push(turn);
-                }
-                TransitionState::Succeeded => drop(lists.succeeded.insert(turn.node)),
-                TransitionState::Untouched => drop(lists.pending.insert(turn.node)),
-                TransitionState::Failed(mut cause) => {
-                    if lists.failed.is_empty() {
-                        self.status.halt = Some(cause.reason.because(format!("on {}: {}", turn.node, cause.message)));
-                    } else if lists.failed.len() >= MAX_LISTED {
-                        cause.message.clear();
-                    }
-                    lists.failed.push(NodeFailure { node: turn.node, cause });
-                }
-                TransitionState::UnderWay => {
-                    effects.extend(
-                        transition.and_then(|it| transition::wind_down(&turn.node, it, Held.because(""), self.now)),
-                    );
-                    lists.running.push(turn);
-                }
-                TransitionState::Open => {
-                    open.push(turn.clone());
-                    lists.running.push(turn);
-                }
-            }
-        }
-        open
-    }
-
-    fn withdraw(&self, turn: &ScheduledTransition, cause: Cause) -> Option<Effect> {
-        match self.transition(&turn.node) {
-            Some(own) if own.spec.serial == turn.serial => transition::wind_down(&turn.node, own, cause, self.now),
-            before => transition::withdrawal(&self.proposal.uid, turn, before, cause),
-        }
-    }
-
-    /// The next write for a turn on which the executor has not begun.
-    fn advance_node(&mut self, spec: &Spec, turn: &ScheduledTransition) -> Option<Effect> {
-        let NodeReadiness::Fit(work) = self.fitness(spec, &turn.node) else {
-            return self.withdraw(turn, Held.because("the node is no longer as it was decided on"));
-        };
-        let (before, drain) = (self.transition(&turn.node), spec.rollout.drain());
-        let own = before.filter(|before| before.spec.serial == turn.serial);
-        let stage = match own.map(|own| (own, own.spec.stage, own.record())) {
-            None if drain == Drain::None => Stage::Act,
-            None => Stage::Prepare,
-            Some((_, Stage::Prepare, Some(record))) if record.step == Step::Prepared => {
-                if let Some(effect) = self.drain(spec, turn) {
-                    return effect;
-                }
-                Stage::Act
-            }
-            Some((own, _, record)) => {
-                self.now.is_overdue(own.spec.intent.as_ref()?.expires_at.0, Duration::ZERO).then_some(())?;
-                let silent = || ExecutorSilent.because("no executor took it up; set executor.enabled, and see its pod");
-                let waiting = record.filter(|record| record.step == Step::Waiting);
-                return self.withdraw(turn, waiting.map_or_else(silent, |record| record.cause.clone()));
-            }
-        };
-        self.inquiry.is_fresh().then_some(())?;
-        let intent = self.intent(spec, *work)?;
-        transition::write(&self.proposal.uid, turn, before, (stage, Some(intent), None))
-    }
-
-    /// Nothing, once the node is drained.
-    fn drain(&self, spec: &Spec, turn: &ScheduledTransition) -> Option<Option<Effect>> {
-        let (node, id) = (turn.node.clone(), transition::id(&self.proposal.uid, turn));
-        let evicted = self.world.evictions.get(&node).filter(|(of, _)| *of == id).map(|(_, left)| left.as_deref());
-        let (effect, obstacle) = match (self.nodes.node(&node).is_some_and(|facts| facts.cordoned), evicted) {
-            (false, _) => {
-                (Effect::Cordon { node, cordoned: true }, "the Node cannot be tainted; see the operator's log")
-            }
-            (true, _) if spec.rollout.drain() != Drain::Evict => return None,
-            (true, Some(None)) => return None,
-            (true, left) => (Effect::Evict { node, turn: id }, left.flatten().unwrap_or("its pods cannot be listed")),
-        };
-        Some(match self.now.is_overdue(turn.since.0, spec.rollout.timeout()) {
-            true => self.withdraw(turn, DrainBlocked.because(obstacle)),
-            false => Some(effect),
+        let audit = audit::of_status_change(self.proposal, &self.status, self.rollouts, self.nodes, self.now.wall);
+        Some(Effect::Status {
+            proposal: self.proposal.name.clone(),
+            version: self.proposal.version.clone(),
+            status: self.status.into(),
+            audit,
         })
     }
 
+    /// Whether this step has made a new decision, which is not stored yet.
+    fn has_new_digest(&self) -> bool {
+        self.status.digest != self.proposal.status.digest
+    }
+
+    /// The node's NodeTransition, whichever proposal it is for.
+    fn stored_transition(&self, node: &str) -> Option<&'a Transition> {
+        self.rollouts.transitions.get(node)
+    }
+
+    /// Moves each running node whose transition has ended to the list for its outcome. Returns the transitions that can
+    /// still be withdrawn.
+    fn collect_results(
+        &mut self,
+        allocator: &mut SlotAllocator,
+        effects: &mut Vec<Effect>,
+    ) -> Vec<ScheduledTransition> {
+        let drains = self.proposal.spec.as_ref().is_ok_and(|spec| spec.rollout.drain() != Drain::None);
+        let mut withdrawable = Vec::new();
+        for scheduled in mem::take(&mut self.status.nodes.running) {
+            // The slot is kept until the stored status has the outcome, so that no other proposal gets it before a
+            // failure is on record.
+            allocator.keep(&scheduled, drains);
+            let state = transition::state(&scheduled, self.rollouts, self.nodes, self.now);
+            if state.starts_the_rollout() {
+                self.status.started_at.get_or_insert(whole_seconds(self.now.wall));
+            }
+            match state {
+                TransitionState::Withdrawable => {
+                    withdrawable.push(scheduled.clone());
+                    self.status.nodes.running.push(scheduled);
+                }
+                TransitionState::InProgress => {
+                    // This writes only if the executor's outcome is overdue, and then gives a cause of its own.
+                    if let Some(stored) = self.stored_transition(&scheduled.node) {
+                        effects.extend(transition::withdraw(&scheduled.node, stored, Held.because(""), self.now));
+                    }
+                    self.status.nodes.running.push(scheduled);
+                }
+                TransitionState::AwaitingKubelet => {
+                    effects.push(Effect::ReadKubeletLease { node: scheduled.node.clone() });
+                    self.status.nodes.running.push(scheduled);
+                }
+                TransitionState::Succeeded => {
+                    self.status.nodes.succeeded.insert(scheduled.node);
+                }
+                TransitionState::Untouched => {
+                    self.status.nodes.pending.insert(scheduled.node);
+                }
+                TransitionState::Failed(cause) => self.record_failure(scheduled.node, cause),
+            }
+        }
+        withdrawable
+    }
+
+    /// The first failure halts the proposal. Failures past [`MAX_LISTED`] lose their message, to bound the status.
+    fn record_failure(&mut self, node: String, mut cause: Cause) {
+        let failed = &mut self.status.nodes.failed;
+        if failed.is_empty() {
+            self.status.halt = Some(cause.reason.because(format!("on {node}: {}", cause.message)));
+        } else if failed.len() >= MAX_LISTED {
+            cause.message.clear();
+        }
+        failed.push(NodeFailure { node, cause });
+    }
+
+    /// Returns the write that withdraws a transition, whether or not its intent has been written.
+    fn withdraw(&self, scheduled: &ScheduledTransition, cause: Cause) -> Option<Effect> {
+        match self.stored_transition(&scheduled.node) {
+            Some(own) if own.spec.serial == scheduled.serial => {
+                transition::withdraw(&scheduled.node, own, cause, self.now)
+            }
+            other => transition::write_withdrawal(&self.proposal.uid, scheduled, other, cause),
+        }
+    }
+
+    /// Returns the next call for a transition on which the executor has not begun to act.
+    ///
+    /// Without a drain, the intent is written with the stage `Act`. With one it is written with `Prepare`, and moves to
+    /// `Act` once the executor has answered `Prepared` and the node is drained.
+    fn advance_node(&mut self, spec: &Spec, scheduled: &ScheduledTransition) -> Option<Effect> {
+        let NodeReadiness::Ready(work) = self.readiness(spec, &scheduled.node) else {
+            return self.withdraw(scheduled, Held.because("the node is no longer as it was decided on"));
+        };
+        let stored = self.stored_transition(&scheduled.node);
+        let stage = match stored.filter(|stored| stored.spec.serial == scheduled.serial) {
+            None if spec.rollout.drain() == Drain::None => Stage::Act,
+            None => Stage::Prepare,
+            Some(own) if is_prepared(own) => {
+                let id = transition::id(&self.proposal.uid, scheduled);
+                match drain::next_step(spec, id, scheduled, self.rollouts, self.nodes, self.now) {
+                    DrainStep::Done => Stage::Act,
+                    DrainStep::Next(effect) => return Some(effect),
+                    DrainStep::TimedOut(cause) => return self.withdraw(scheduled, cause),
+                }
+            }
+            Some(own) => return self.withdraw_if_expired(scheduled, own),
+        };
+        if !self.reviewer.access.require_fresh() {
+            return None;
+        }
+        let intent = self.intent(spec, *work)?;
+        transition::write_intent(&self.proposal.uid, scheduled, stored, stage, intent)
+    }
+
+    /// Withdraws an intent that the executor has not taken up in time. `None` while it still may.
+    fn withdraw_if_expired(&self, scheduled: &ScheduledTransition, own: &Transition) -> Option<Effect> {
+        let intent = own.spec.intent.as_ref()?;
+        if !self.now.is_overdue(intent.expires_at.0, Duration::ZERO) {
+            return None;
+        }
+        let cause = match own.record() {
+            Some(record) if record.step == Step::Waiting => record.cause.clone(),
+            _ => ExecutorSilent.because("no executor took it up; set executor.enabled, and see its pod"),
+        };
+        self.withdraw(scheduled, cause)
+    }
+
+    /// Returns the intent for one node. `None` if it is not known yet whether the proposer is an administrator.
     fn intent(&mut self, spec: &Spec, work: Work) -> Option<Intent> {
-        let (timeout, author) = (spec.rollout.timeout(), spec.author.as_ref()?);
+        let author = spec.author.as_ref()?;
         Some(Intent {
             proposal: self.proposal.name.clone(),
             manifest: manifest_digest(&self.proposal.name, spec),
@@ -201,89 +237,130 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             change: work.change,
             provisioning: work.provisioning,
             only_if_reason: spec.only_if_reason.clone(),
-            timeout_millis: timeout.as_millis() as u64,
+            timeout_millis: spec.rollout.timeout().as_millis() as u64,
             soak_millis: spec.rollout.soak().as_millis() as u64,
-            expires_at: whole_seconds(self.now.wall + timeout.min(ACCEPTANCE) + Duration::from_secs(1)),
+            // The extra second makes up for the rounding.
+            expires_at: whole_seconds(self.now.wall + transition::time_to_accept(spec) + Duration::from_secs(1)),
             proposer: author.label(),
             approvers: self.status.approvers(),
             user: author.name.clone(),
-            administrator: self.may(spec, "", author, Capability::Administer)?,
+            administrator: self.reviewer.proposer_may(spec, author, Capability::Administer)?,
         })
     }
 
-    /// It has its slot, and no more.
-    fn is_unstarted(&self, turn: &ScheduledTransition) -> bool {
-        self.proposal.status.nodes.pending.contains(&turn.node)
-            && self.nodes.node(&turn.node).is_some_and(|facts| facts.uid == turn.node_uid)
-            && self.transition(&turn.node).is_none_or(|transition| transition.spec.serial < turn.serial)
+    fn readiness(&self, spec: &Spec, node: &str) -> NodeReadiness {
+        self.reviewer.readiness(spec, &self.status, node)
     }
 
-    /// Starts the nodes that have a slot, and claims slots for more. Says what it waits for, if no node is running.
+    /// Whether the node has a reserved slot, but its transition has not started.
+    fn is_only_reserved(&self, scheduled: &ScheduledTransition) -> bool {
+        self.proposal.status.nodes.pending.contains(&scheduled.node)
+            && self.nodes.node(&scheduled.node).is_some_and(|facts| facts.uid == scheduled.node_uid)
+            && self.stored_transition(&scheduled.node).is_none_or(|stored| stored.spec.serial < scheduled.serial)
+    }
+
+    /// Starts the nodes that have a slot, and reserves slots for more. If no node is running or about to, returns what
+    /// the proposal is waiting for.
     fn schedule_nodes(
         &mut self,
         spec: &Spec,
-        slots: &[ScheduledTransition],
-        ledger: &mut SlotAllocator,
+        reserved: &[ScheduledTransition],
+        allocator: &mut SlotAllocator,
         effects: &mut Vec<Effect>,
     ) -> Option<Cause> {
+        // The finalizer comes first, so that a deleted proposal stays until its transitions have ended.
         if !self.proposal.has_finalizer {
-            let (proposal, version) = (self.proposal.name.clone(), self.proposal.version.clone());
-            effects.push(Effect::SetFinalizer { proposal, version, has_finalizer: true });
+            effects.push(Effect::SetFinalizer {
+                proposal: self.proposal.name.clone(),
+                version: self.proposal.version.clone(),
+                has_finalizer: true,
+            });
             return None;
         }
-        let mut room = TopologyBudget::new(spec, &self.status, self.nodes);
-        for turn in slots {
-            if self.is_unstarted(turn)
-                && matches!(self.fitness(spec, &turn.node), NodeReadiness::Fit(_))
-                && room.take(&turn.node)
-            {
-                ledger.tend(turn, false);
-                if self.inquiry.is_fresh() {
-                    self.status.nodes.pending.remove(&turn.node);
-                    self.status.nodes.running.push(turn.clone());
-                }
+        let mut topology = TopologyBudget::new(spec, &self.status, self.nodes);
+        self.start_reserved_nodes(spec, reserved, &mut topology, allocator);
+        let waiting_for = self.reserve_slots(spec, reserved, &mut topology, allocator);
+        waiting_for.filter(|_| topology.is_unused())
+    }
+
+    /// Lists as running each node that has a slot and is still ready. Its intent follows once that status is stored.
+    fn start_reserved_nodes(
+        &mut self,
+        spec: &Spec,
+        reserved: &[ScheduledTransition],
+        topology: &mut TopologyBudget<N>,
+        allocator: &mut SlotAllocator,
+    ) {
+        for scheduled in reserved {
+            let may_start = self.is_only_reserved(scheduled)
+                && matches!(self.readiness(spec, &scheduled.node), NodeReadiness::Ready(_))
+                && topology.has_room(&scheduled.node);
+            if !may_start {
+                continue;
+            }
+            topology.take(&scheduled.node);
+            allocator.keep(scheduled, false);
+            if self.reviewer.access.require_fresh() {
+                self.status.nodes.pending.remove(&scheduled.node);
+                self.status.nodes.running.push(scheduled.clone());
             }
         }
-        let (mut waiting, mut skipped) = (None, Vec::new());
-        // Those that are down already have the least to lose, and show soonest whether it helps.
-        let (pending, troubled) = (&self.status.nodes.pending, self.troubled(spec));
+    }
+
+    /// Reserves a slot for each pending node that is ready, within both budgets, and skips the nodes that need nothing.
+    /// Returns what holds up the others.
+    fn reserve_slots(
+        &mut self,
+        spec: &Spec,
+        reserved: &[ScheduledTransition],
+        topology: &mut TopologyBudget<N>,
+        allocator: &mut SlotAllocator,
+    ) -> Option<Cause> {
+        let pending = &self.status.nodes.pending;
+        // Nodes whose daemon is down already go first. They have the least to lose, and show soonest whether it helps.
+        let unhealthy = self.reviewer.unhealthy_nodes(spec);
+        let first = unhealthy.keys().filter_map(|node| pending.get(*node));
+        let rest = pending.iter().filter(|node| !unhealthy.contains_key(node.as_str()));
         // An overridden node halts the rollout, so it comes after every other.
         let is_overridden =
             |node: &String| matches!(need::of(spec, self.nodes, node), Need::Work(work) if work.overridden);
         let others_are_left = !self.status.nodes.running.is_empty() || !pending.iter().all(is_overridden);
-        let first = troubled.keys().filter_map(|node| pending.get(*node));
-        let in_order = first.chain(pending.iter().filter(|node| !troubled.contains_key(node.as_str())));
-        for node in in_order.filter(|node| slots.iter().all(|turn| turn.node != **node)) {
-            if !ledger.has_room() || !ledger.is_free(node) {
-                waiting.get_or_insert_with(|| {
+
+        let mut waiting_for = None;
+        let mut skipped = Vec::new();
+        for node in first.chain(rest) {
+            if reserved.iter().any(|scheduled| scheduled.node == *node) {
+                continue;
+            }
+            if !allocator.can_reserve(node) {
+                waiting_for.get_or_insert_with(|| {
                     AwaitingSlot.because("other proposals have the policy's budget, or its nodes")
                 });
                 continue;
             }
-            if !room.has(node) || skipped.len() == MAX_LISTED {
+            // Each skipped node costs an audit line and an Event, so one step skips only so many.
+            if !topology.has_room(node) || skipped.len() == MAX_LISTED {
                 continue;
             }
-            let last = self.transition(node);
-            match (self.fitness(spec, node), self.nodes.node(node)) {
-                (NodeReadiness::Needless, _) => skipped.push(node.clone()),
-                (NodeReadiness::NoEvidence, _) | (_, None) => drop(waiting.get_or_insert_with(|| awaiting(node))),
-                (NodeReadiness::Braked, _) => {
-                    waiting = Some(Braked.because("the policy's deploymentBrake holds what would deploy"))
+            let last = self.stored_transition(node);
+            match (self.readiness(spec, node), self.nodes.node(node)) {
+                (NodeReadiness::NothingToDo, _) => skipped.push(node.clone()),
+                (NodeReadiness::NoEvidence, _) | (_, None) => {
+                    waiting_for.get_or_insert_with(|| awaiting_evidence(node));
                 }
-                (NodeReadiness::Exceeds, _) => {
-                    self.ask_again(spec);
+                (NodeReadiness::Braked, _) => {
+                    waiting_for = Some(Braked.because("the policy's deploymentBrake holds what would deploy"));
+                }
+                (NodeReadiness::NeedsNewDecision, _) => {
+                    self.reviewer.update_facts(spec, &mut self.status);
                     return None;
                 }
-                (NodeReadiness::Fit(work), _) if work.overridden && others_are_left => {}
-                (NodeReadiness::Fit(_), _) if last.is_some_and(|last| self.is_resting(spec, last)) => {}
-                (NodeReadiness::Fit(_), Some(facts)) => {
-                    room.take(node);
-                    ledger.claim(
-                        &self.proposal.uid,
-                        (node, &facts.uid),
-                        last.map_or(0, |last| last.spec.serial),
-                        self.now,
-                    );
+                (NodeReadiness::Ready(work), _) if work.overridden && others_are_left => {}
+                (NodeReadiness::Ready(_), _) if last.is_some_and(|last| self.is_too_soon_after(spec, last)) => {}
+                (NodeReadiness::Ready(_), Some(facts)) => {
+                    topology.take(node);
+                    let last_serial = last.map_or(0, |last| last.spec.serial);
+                    allocator.reserve(&self.proposal.uid, node, &facts.uid, last_serial, self.now);
                 }
             }
         }
@@ -291,21 +368,28 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             self.status.nodes.pending.remove(&node);
             self.status.nodes.skipped.insert(node);
         }
-        waiting.filter(|_| room.is_unused())
+        waiting_for
     }
 
-    fn is_resting(&self, spec: &Spec, last: &Transition) -> bool {
-        let issued =
-            last.spec.intent.as_ref().map(|intent| intent.expires_at.0 - spec.rollout.timeout().min(ACCEPTANCE));
-        last.spec.id.starts_with(&self.proposal.uid) && issued.is_some_and(|issued| self.now.wall < issued + REST)
+    /// Whether `last` is this proposal's own transition, and its intent is younger than [`RETRY_DELAY`].
+    fn is_too_soon_after(&self, spec: &Spec, last: &Transition) -> bool {
+        let issued = last.spec.intent.as_ref().map(|intent| intent.expires_at.0 - transition::time_to_accept(spec));
+        last.spec.id.starts_with(&self.proposal.uid)
+            && issued.is_some_and(|issued| self.now.wall < issued + RETRY_DELAY)
     }
 
+    /// The cause that a proposal shows while nothing holds it up.
     fn rolling_out(&self) -> Cause {
-        let running: Vec<_> = self.status.nodes.running.iter().take(8).map(|turn| &*turn.node).collect();
+        let running: Vec<_> = self.status.nodes.running.iter().take(8).map(|scheduled| &*scheduled.node).collect();
         RollingOut.because(if running.is_empty() {
             "taking the next node".into()
         } else {
             format!("on {}", running.join(", "))
         })
     }
+}
+
+/// Whether the executor has accepted an intent at the stage `Prepare`, and waits for the drain.
+fn is_prepared(transition: &Transition) -> bool {
+    transition.spec.stage == Stage::Prepare && transition.record().is_some_and(|record| record.step == Step::Prepared)
 }

@@ -1,4 +1,5 @@
-//! The operator's own proposals, for daemons that are down or unwell. They are decided and approved like any other.
+//! Makes the operator's own proposals, which restart a daemon that is down or unhealthy. They are decided and approved
+//! like any other.
 //!
 //! The attempts so far are the proposals that still exist, so a failover forgets only how long a symptom has lasted.
 
@@ -20,48 +21,61 @@ use super::{
 };
 use crate::decision::START_WITHIN;
 
-/// Long enough to see whether other nodes fail too.
-const FAULT_SETTLE: Duration = Duration::from_secs(3);
-/// For someone to set an override, or for the daemon to come round.
-const SETTLE: Duration = Duration::from_secs(10);
-/// After the first attempt. It is four times as long after each further one.
+/// How long a fault must last before it is repaired. That is long enough to see whether other nodes fail too.
+const FAULT_DELAY: Duration = Duration::from_secs(3);
+/// How long any other symptom must last. That lets someone set an override, or the daemon recover.
+const SYMPTOM_DELAY: Duration = Duration::from_secs(10);
+/// The wait after the first attempt. It is four times as long after each further one.
 const BACKOFF: Duration = Duration::from_secs(10);
-const MOST_FAILURES: usize = 3;
-const MOST_ATTEMPTS: usize = 5;
-/// How long a finished attempt counts, and exists, once the trouble that it was for is over.
-const MEMORY: Duration = Duration::from_secs(3600);
-/// With more than one node and more than this share of them down, the cause is not on the nodes.
-const MASS_PERCENT: usize = 20;
+/// Repair gives up after this many failed attempts in a row.
+const MAX_FAILURES: usize = 3;
+/// Repair also gives up once there are this many attempts, whatever their outcomes.
+const MAX_ATTEMPTS: usize = 5;
+/// How long after its end an attempt is kept, and so counts. It is kept for longer if the daemon has not recovered.
+const RETENTION: Duration = Duration::from_secs(3600);
+/// If a daemon is unhealthy on more than one node, and on more than this percentage of its nodes, the cause is not on
+/// the nodes. Its repair is then suspended.
+const MAX_UNHEALTHY_PERCENT: usize = 20;
 
-/// A daemon, and a node.
-type Place = (String, String);
+/// One daemon on one node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Placement {
+    daemon: String,
+    node: String,
+}
 
+/// What repair remembers from one step to the next.
 #[derive(Debug, Default)]
 pub struct Repairs {
-    episodes: BTreeMap<Place, Episode>,
+    incidents: BTreeMap<Placement, Incident>,
+    /// The daemons that are unhealthy on too many nodes.
     suspended: BTreeSet<String>,
-    /// When each place that has attempts was last seen well. Until it has been, its trouble is the one that they were for.
-    mended: BTreeMap<Place, Timestamp>,
+    /// When each placement that has attempts was last seen to need no repair. An attempt that ended later than that was
+    /// for the trouble that the daemon still has.
+    recovered_at: BTreeMap<Placement, Timestamp>,
 }
 
-/// From a daemon's first trouble on a node until it is seen well.
+/// Lasts from when a daemon turns unhealthy on a node until it is seen to need no repair.
 #[derive(Debug, Default)]
-struct Episode {
-    /// The symptom that it has had without a break, and since when.
+struct Incident {
+    /// The symptom that the daemon has had without a break, and since when.
     steady: Option<(Symptom, Moment)>,
-    told: Vec<AuditEvent>,
+    /// The audit lines that have been written for this incident.
+    audited: Vec<AuditEvent>,
 }
 
+/// A trouble that a restart may cure.
 #[derive(Clone, Debug, PartialEq)]
 struct Symptom {
     reason: Reason,
     run: DaemonRun,
-    /// No one can have meant it.
-    fault: bool,
+    /// No one can have meant the daemon to be down: it has crashed, or a stop of it is never taken as intentional.
+    is_fault: bool,
 }
 
-struct Round<'a, N> {
-    world: &'a Rollouts,
+/// The inputs and outputs of one step.
+struct RepairStep<'a, N> {
+    rollouts: &'a Rollouts,
     nodes: &'a N,
     now: Now,
     effects: Vec<Effect>,
@@ -69,176 +83,223 @@ struct Round<'a, N> {
 }
 
 impl Repairs {
+    /// The daemons that are not repaired, because they are unhealthy on too many nodes.
     pub fn suspended(&self) -> impl Iterator<Item = &String> {
         self.suspended.iter()
     }
 
-    pub fn step(&mut self, world: &Rollouts, nodes: &impl Nodes, now: Now) -> (Vec<Effect>, Vec<AuditLine>) {
-        let mut round = Round { world, nodes, now, effects: Vec::new(), lines: Vec::new() };
-        let (mut before, attempts) = (std::mem::take(self), attempts(world));
+    /// Returns the repair proposals to create or delete now, and the audit lines to write.
+    pub fn step(&mut self, rollouts: &Rollouts, nodes: &impl Nodes, now: Now) -> (Vec<Effect>, Vec<AuditLine>) {
+        let mut step = RepairStep { rollouts, nodes, now, effects: Vec::new(), lines: Vec::new() };
+        // The state is built anew, so that whatever this step does not carry over is forgotten.
+        let mut before = std::mem::take(self);
+        let attempts = attempts(rollouts);
+        // The placements whose waiting attempts are to stay.
         let mut wanted = BTreeSet::new();
-        for (name, daemon) in nodes.repaired().into_iter().filter_map(|name| Some((name, nodes.daemon(name)?))) {
-            let troubled = nodes.troubled(name);
-            if troubled.len() > (daemon.nodes * MASS_PERCENT / 100).max(1) {
+        for name in nodes.daemons_with_repair() {
+            let Some(daemon) = nodes.daemon(name) else { continue };
+            let unhealthy = nodes.unhealthy(name);
+            let is_suspended = unhealthy.len() > (daemon.nodes * MAX_UNHEALTHY_PERCENT / 100).max(1);
+            if is_suspended {
                 if !before.suspended.contains(name) {
-                    let message = format!(
-                        "{} of its {} nodes are down or unwell, so none is repaired",
-                        troubled.len(),
-                        daemon.nodes
-                    );
-                    round.tell(AuditEvent::RepairSuspended, (name, None), &message);
+                    step.audit_suspension(name, unhealthy.len(), daemon.nodes);
                 }
                 self.suspended.insert(name.into());
             }
-            let known = before.episodes.keys().filter(|(of, _)| of == name).map(|(_, node)| node.clone());
-            for node in troubled.keys().map(ToString::to_string).chain(known).collect::<BTreeSet<_>>() {
-                let place = (name.to_owned(), node);
-                let mut episode = before.episodes.remove(&place).unwrap_or_default();
-                let tried = (attempts.get(&place).map_or(&[][..], Vec::as_slice), before.mended.get(&place).copied());
-                match if self.suspended.contains(name) { None } else { Some(nodes.see(&place.1, name)) } {
-                    Some(Seen::NotSelected) => continue,
-                    Some(Seen::Visible(sight)) if is_over(&sight) => continue,
-                    Some(Seen::Visible(sight)) => {
-                        wanted.extend(round.tend(&place, &mut episode, (&daemon, &sight), tried).then(|| place.clone()))
-                    }
-                    unseen => {
-                        episode.steady = None;
-                        wanted.extend(unseen.map(|_| place.clone()));
-                    }
+            let with_incident = before.incidents.keys().filter(|known| known.daemon == name).map(|known| &*known.node);
+            let affected: BTreeSet<_> = unhealthy.keys().copied().chain(with_incident).map(str::to_owned).collect();
+            for node in affected {
+                let placement = Placement { daemon: name.to_owned(), node };
+                let mut incident = before.incidents.remove(&placement).unwrap_or_default();
+                if is_suspended {
+                    incident.steady = None;
+                    self.incidents.insert(placement, incident);
+                    continue;
                 }
-                self.episodes.insert(place, episode);
+                let is_wanted = match nodes.view_daemon(&placement.node, name) {
+                    Seen::NotSelected => continue,
+                    Seen::Visible(view) if needs_no_repair(&view) => continue,
+                    Seen::Visible(view) => {
+                        let tried = attempts.get(&placement).map_or(&[][..], Vec::as_slice);
+                        let recovered_at = before.recovered_at.get(&placement).copied();
+                        step.repair(&placement, &mut incident, &daemon, &view, tried, recovered_at)
+                    }
+                    Seen::NoEvidence => {
+                        incident.steady = None;
+                        true
+                    }
+                };
+                if is_wanted {
+                    wanted.insert(placement.clone());
+                }
+                self.incidents.insert(placement, incident);
             }
         }
-        for (place, tried) in &attempts {
-            let (well, unheard) = match nodes.see(&place.1, &place.0) {
-                Seen::NotSelected => (true, false),
-                Seen::NoEvidence => (false, !self.suspended.contains(&place.0)),
-                Seen::Visible(sight) => (is_over(&sight), false),
-            };
-            let mended = well.then_some(now.wall).or(before.mended.get(place).copied());
-            self.mended.extend(mended.map(|time| (place.clone(), time)));
-            tried.iter().for_each(|attempt| round.tidy(attempt, wanted.contains(place) || unheard, mended));
+        for (placement, tried) in &attempts {
+            let mut recovered_at = before.recovered_at.get(placement).copied();
+            let mut is_wanted = wanted.contains(placement);
+            match nodes.view_daemon(&placement.node, &placement.daemon) {
+                Seen::NotSelected => recovered_at = Some(now.wall),
+                Seen::Visible(view) if needs_no_repair(&view) => recovered_at = Some(now.wall),
+                Seen::Visible(_) => {}
+                // A lack of evidence is no recovery, so a waiting attempt stays.
+                Seen::NoEvidence => is_wanted |= !self.suspended.contains(&placement.daemon),
+            }
+            if let Some(time) = recovered_at {
+                self.recovered_at.insert(placement.clone(), time);
+            }
+            for attempt in tried {
+                step.delete_if_obsolete(attempt, is_wanted, recovered_at);
+            }
         }
-        (round.effects, round.lines)
+        (step.effects, step.lines)
     }
 }
 
-/// The oldest first.
-fn attempts(world: &Rollouts) -> BTreeMap<Place, Vec<&Proposal>> {
+/// Returns the repair proposals of each placement, oldest first.
+fn attempts(rollouts: &Rollouts) -> BTreeMap<Placement, Vec<&Proposal>> {
     let mut attempts = BTreeMap::<_, Vec<_>>::new();
-    for proposal in world.proposals.values().filter(|proposal| world.is_automatic(proposal)) {
-        if let Ok(spec @ TransitionProposalSpec { node_name: Some(node), .. }) = &proposal.spec {
-            attempts.entry((spec.subject().name, node.to_string())).or_default().push(proposal);
+    for proposal in rollouts.proposals.values().filter(|proposal| rollouts.is_repair(proposal)) {
+        if let Ok(spec) = &proposal.spec
+            && let Some(node) = &spec.node_name
+        {
+            let placement = Placement { daemon: spec.subject().name, node: node.to_string() };
+            attempts.entry(placement).or_default().push(proposal);
         }
     }
-    attempts.values_mut().for_each(|tried| tried.sort_by_key(|attempt| attempt.created));
+    for tried in attempts.values_mut() {
+        tried.sort_by_key(|attempt| attempt.created);
+    }
     attempts
 }
 
-fn is_over(sight: &DaemonView) -> bool {
+/// Whether the daemon is overridden, or is known to be neither down nor unhealthy.
+fn needs_no_repair(view: &DaemonView) -> bool {
     let is_well = |reason: &Reason| !reason.is_down_or_unhealthy() && reason.verdict() != Verdict::Unknown;
-    sight.unit.override_.is_some() || sight.reasons.iter().all(is_well)
+    view.unit.override_.is_some() || view.reasons.iter().all(is_well)
 }
 
-/// Nothing that a restart cannot cure, and nothing that init is seeing to.
-fn symptom(daemon: &Daemon, sight: &DaemonView) -> Option<Symptom> {
-    let (unit, identity) = (sight.unit, *sight.reasons.first()?);
-    let shows = |reason| sight.reasons.contains(&reason).then_some(reason);
+/// Returns the daemon's symptom. `None` if a restart cannot cure its trouble, or the init system is dealing with that.
+fn symptom(daemon: &Daemon, view: &DaemonView) -> Option<Symptom> {
+    let unit = view.unit;
+    let of_identity = *view.reasons.first()?;
+    let shows = |reason| view.reasons.contains(&reason);
     let reason = match unit.state {
-        UnitState::Respawning | UnitState::Changing => None,
-        UnitState::Stopped | UnitState::Failed => identity.is_down_or_unhealthy().then_some(identity),
-        UnitState::Running if identity == Reason::ProcessExited => Some(identity),
-        UnitState::Running if identity == Reason::CrashLooping || identity.verdict() == Verdict::Unknown => None,
-        UnitState::Running => shows(Reason::HealthFailed).or(shows(Reason::HealthSilent).filter(|_| sight.lapsed)),
-    }?;
-    let guarded = !daemon.spec.infers_stops() || unit.names().any(|name| known_units::is(name, Sensitivity::Security));
-    let fault = unit.ending.is_some_and(|ending| ending == UnattributedExit::Crashed || guarded);
-    Some(Symptom { reason, run: sight.run.clone(), fault })
+        UnitState::Respawning | UnitState::Changing => return None,
+        UnitState::Stopped | UnitState::Failed if of_identity.is_down_or_unhealthy() => of_identity,
+        UnitState::Stopped | UnitState::Failed => return None,
+        UnitState::Running if of_identity == Reason::ProcessExited => of_identity,
+        UnitState::Running if of_identity == Reason::CrashLooping => return None,
+        UnitState::Running if of_identity.verdict() == Verdict::Unknown => return None,
+        UnitState::Running if shows(Reason::HealthFailed) => Reason::HealthFailed,
+        UnitState::Running if shows(Reason::HealthSilent) && view.lapsed => Reason::HealthSilent,
+        UnitState::Running => return None,
+    };
+    let stop_is_fault =
+        !daemon.spec.infers_stops() || unit.names().any(|name| known_units::is(name, Sensitivity::Security));
+    let is_fault = unit.ending.is_some_and(|ending| ending == UnattributedExit::Crashed || stop_is_fault);
+    Some(Symptom { reason, run: view.run.clone(), is_fault })
 }
 
-impl<N: Nodes> Round<'_, N> {
-    fn tell(&mut self, event: AuditEvent, about: (&str, Option<&str>), message: &str) {
-        self.lines.push(audit::of_daemon(event, about, message, self.nodes, self.now.wall));
+impl<N: Nodes> RepairStep<'_, N> {
+    fn audit(&mut self, event: AuditEvent, daemon: &str, node: Option<&str>, message: &str) {
+        self.lines.push(audit::of_daemon(event, daemon, node, message, self.nodes, self.now.wall));
     }
 
-    fn tell_once(&mut self, event: AuditEvent, (daemon, node): &Place, episode: &mut Episode, message: &str) {
-        if !episode.told.contains(&event) {
-            episode.told.push(event);
-            self.tell(event, (daemon, Some(node)), message);
+    fn audit_suspension(&mut self, daemon: &str, unhealthy: usize, nodes: usize) {
+        let message = format!("{unhealthy} of its {nodes} nodes are down or unwell, so none is repaired");
+        self.audit(AuditEvent::RepairSuspended, daemon, None, &message);
+    }
+
+    /// Writes an audit line, unless the incident has had one of that kind.
+    fn audit_once(&mut self, event: AuditEvent, placement: &Placement, incident: &mut Incident, message: &str) {
+        if !incident.audited.contains(&event) {
+            incident.audited.push(event);
+            self.audit(event, &placement.daemon, Some(&placement.node), message);
         }
     }
 
-    /// Says whether a restart is still wanted.
-    fn tend(
+    /// Proposes a restart if the symptom has lasted and the backoff allows it. Returns whether a restart is wanted.
+    fn repair(
         &mut self,
-        place: &Place,
-        episode: &mut Episode,
-        (daemon, sight): (&Daemon, &DaemonView),
-        (tried, mended): (&[&Proposal], Option<Timestamp>),
+        placement: &Placement,
+        incident: &mut Incident,
+        daemon: &Daemon,
+        view: &DaemonView,
+        tried: &[&Proposal],
+        recovered_at: Option<Timestamp>,
     ) -> bool {
-        let (unit, now) = (&sight.unit.name, self.now);
-        let found = symptom(daemon, sight).filter(|_| sight.unit.blocked_by.is_none());
-        let Some(found) = found.clone().filter(|_| !self.world.explains(&place.1, unit)) else {
-            episode.steady = None;
-            return found.is_some();
+        let unit = &view.unit.name;
+        let Some(symptom) = symptom(daemon, view).filter(|_| view.unit.blocked_by.is_none()) else {
+            incident.steady = None;
+            return false;
         };
-        episode.steady.take_if(|(steady, _)| *steady != found);
-        let since = episode.steady.get_or_insert((found.clone(), now.moment)).1;
-        if found.fault {
-            self.tell_once(
-                AuditEvent::Fault,
-                place,
-                episode,
-                &format!("{unit} is {}, and no one is on record for it", found.reason),
-            );
-        }
-        if now.moment < since + if found.fault { FAULT_SETTLE } else { SETTLE }
-            || tried.iter().any(|it| !it.status.phase.is_final())
-        {
+        // The time that the daemon is down for a transition does not count.
+        if self.rollouts.explains(&placement.node, unit) {
+            incident.steady = None;
             return true;
         }
-        match next_attempt(tried, mended) {
-            Ok(due) if due <= now.wall => self.effects.extend(self.propose(place, found.reason)),
+        let since = match &incident.steady {
+            Some((steady, since)) if *steady == symptom => *since,
+            _ => self.now.moment,
+        };
+        incident.steady = Some((symptom.clone(), since));
+        if symptom.is_fault {
+            let message = format!("{unit} is {}, and no one is on record for it", symptom.reason);
+            self.audit_once(AuditEvent::Fault, placement, incident, &message);
+        }
+        let delay = if symptom.is_fault { FAULT_DELAY } else { SYMPTOM_DELAY };
+        if self.now.moment < since + delay || tried.iter().any(|attempt| !attempt.status.phase.is_final()) {
+            return true;
+        }
+        match next_attempt(tried, recovered_at) {
+            Ok(due) if due <= self.now.wall => self.effects.extend(self.propose(placement, symptom.reason)),
             Ok(_) => {}
-            Err(why) => self.tell_once(
-                AuditEvent::RepairAbandoned,
-                place,
-                episode,
-                &format!("{unit} is not restarted again: {why}"),
-            ),
+            Err(why) => {
+                let message = format!("{unit} is not restarted again: {why}");
+                self.audit_once(AuditEvent::RepairAbandoned, placement, incident, &message);
+            }
         }
         true
     }
 
-    /// Under the first name that is free, so that an operator with a stale view collides with its own proposal.
-    fn propose(&self, (daemon, node): &Place, reason: Reason) -> Option<Effect> {
-        let [daemon_part, node_part] = [daemon, node].map(|name| format!("{name:.110}").replace('.', "-"));
-        let mut names = (1..).map(|number| format!("repair-{daemon_part}-{node_part}-{number}"));
+    /// Returns the call that creates a repair proposal. It takes the first name that is free, so that a replica with a
+    /// stale view collides with the proposal that exists, and does not make a second.
+    fn propose(&self, placement: &Placement, reason: Reason) -> Option<Effect> {
+        let Placement { daemon, node } = placement;
+        let part = |name: &str| format!("{name:.110}").replace('.', "-");
+        let prefix = format!("repair-{}-{}", part(daemon), part(node));
+        let mut names = (1..).map(|number| format!("{prefix}-{number}"));
         let spec = json!({
-            "daemon": daemon, "action": Action::Restart, "nodeName": node, "onlyIfReason": [reason],
-            "reason": format!("Repair: the daemon is {reason}"), "notAfter": whole_seconds(self.now.wall + START_WITHIN),
+            "daemon": daemon,
+            "action": Action::Restart,
+            "nodeName": node,
+            "onlyIfReason": [reason],
+            "reason": format!("Repair: the daemon is {reason}"),
+            "notAfter": whole_seconds(self.now.wall + START_WITHIN),
             "rollout": {"soak": "10s", "timeout": "2m"},
         });
-        let proposal = names.find(|name| !self.world.proposals.contains_key(name))?;
+        let proposal = names.find(|name| !self.rollouts.proposals.contains_key(name))?;
         Some(Effect::Propose { proposal, spec: TransitionProposalSpec::parse(&spec).ok()?.into() })
     }
 
-    /// Takes back an attempt that has not begun and is no longer wanted, and lets an old one expire.
-    fn tidy(&mut self, attempt: &Proposal, wanted: bool, mended: Option<Timestamp>) {
+    /// Deletes an attempt that has not begun and is no longer wanted, or one that is past its [`RETENTION`].
+    fn delete_if_obsolete(&mut self, attempt: &Proposal, is_wanted: bool, recovered_at: Option<Timestamp>) {
         let status = &attempt.status;
-        let gone = match &status.finished_at {
-            Some(end) => end.0 + MEMORY < self.now.wall && mended >= Some(end.0),
-            None => !wanted && status.started_at.is_none() && status.nodes.running.is_empty(),
+        let is_obsolete = match &status.finished_at {
+            Some(end) => end.0 + RETENTION < self.now.wall && recovered_at.is_some_and(|time| time >= end.0),
+            None => !is_wanted && status.started_at.is_none() && status.nodes.running.is_empty(),
         };
-        if gone && !attempt.deleting {
+        if is_obsolete && !attempt.deleting {
             self.effects
                 .push(Effect::DeleteProposal { proposal: attempt.name.clone(), version: attempt.version.clone() });
         }
     }
 }
 
-/// When it is due, or why there is to be none. All of `tried` have ended.
-fn next_attempt(tried: &[&Proposal], mended: Option<Timestamp>) -> Result<Timestamp, String> {
+/// Returns when the next attempt is due, or else why there is to be none. All of `tried` must have ended.
+fn next_attempt(tried: &[&Proposal], recovered_at: Option<Timestamp>) -> Result<Timestamp, String> {
+    // An attempt that found nothing to do does not count.
     let counted: Vec<_> = tried
         .iter()
         .filter(|attempt| attempt.status.nodes.skipped.is_empty() && !attempt.status.nodes.is_empty())
@@ -246,13 +307,14 @@ fn next_attempt(tried: &[&Proposal], mended: Option<Timestamp>) -> Result<Timest
     let Some((last, end)) = counted.last().and_then(|last| Some((last, last.status.finished_at.as_ref()?.0))) else {
         return Ok(Timestamp::MIN);
     };
+    let has_recovered_since = recovered_at.is_some_and(|time| time >= end);
     let failures = counted.iter().rev().take_while(|attempt| attempt.status.phase != Phase::Succeeded).count();
     match last.status.phase {
-        Phase::Cancelled | Phase::Rejected if mended < Some(end) => {
+        Phase::Cancelled | Phase::Rejected if !has_recovered_since => {
             Err(format!("{} has ended as {}", last.name, last.status.phase))
         }
-        _ if failures >= MOST_FAILURES => Err(format!("{failures} attempts in a row have failed")),
-        _ if counted.len() >= MOST_ATTEMPTS => {
+        _ if failures >= MAX_FAILURES => Err(format!("{failures} attempts in a row have failed")),
+        _ if counted.len() >= MAX_ATTEMPTS => {
             Err(format!("it has been repaired {} times within an hour", counted.len()))
         }
         _ => Ok(end + BACKOFF * 4u32.pow(counted.len() as u32 - 1)),

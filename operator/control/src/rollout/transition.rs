@@ -1,11 +1,11 @@
-//! One node's turn, as its NodeTransition shows it.
+//! Reads how one node's transition stands from its NodeTransition, and makes the writes to that object.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    Cause, Intent, NodeTransitionSpec, Reason, Refused, ScheduledTransition, Stage, Step, TransitionReason::*,
-    TransitionRecord,
+    Cause, Intent, NodeTransitionSpec, Reason, Refused, ScheduledTransition, Stage, Step, TransitionProposalSpec,
+    TransitionReason::*, TransitionRecord,
 };
 use nodevouch_model::{
     action::{HostOp, JournalOp},
@@ -14,80 +14,128 @@ use nodevouch_model::{
 
 use super::{DaemonView, Effect, Nodes, Now, Rollouts, Seen, Transition};
 
-/// How long an executor has to take an intent up, unless the proposal's timeout is shorter.
-pub(super) const ACCEPTANCE: Duration = Duration::from_secs(120);
-/// For an outcome to arrive, and the reporter's word with it.
-const GRACE: Duration = Duration::from_secs(30);
+/// The longest that an executor has to take an intent up.
+const ACCEPT_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long after the executor's own timeouts its outcome may take to arrive, and with it the report that confirms it.
+const OUTCOME_GRACE: Duration = Duration::from_secs(30);
 
+/// How a transition that a proposal lists as running stands.
 pub(super) enum TransitionState {
-    /// It can still be taken back.
-    Open,
-    UnderWay,
-    /// It is proven but for a sign of life from the kubelet.
+    /// The executor has not begun to act, so the operator can still withdraw the transition.
+    Withdrawable,
+    /// The executor is acting or proving, or the node's report has yet to confirm its success.
+    InProgress,
+    /// The transition is proven, except that the kubelet has not renewed its Lease since.
     AwaitingKubelet,
     Succeeded,
-    /// Nothing was done, and the node may have another turn.
+    /// The transition ended with nothing done, and the node may be scheduled again.
     Untouched,
     Failed(Cause),
 }
 
-pub(super) fn id(proposal: &str, turn: &ScheduledTransition) -> String {
-    format!("{proposal}-{}", turn.serial)
+impl TransitionState {
+    /// Whether a node in this state counts as the start of the rollout. From then on the proposal's `notAfter` and the
+    /// age of its approvals no longer stop it.
+    pub(super) fn starts_the_rollout(&self) -> bool {
+        match self {
+            Self::Withdrawable | Self::Untouched => false,
+            Self::InProgress | Self::AwaitingKubelet | Self::Succeeded | Self::Failed(_) => true,
+        }
+    }
 }
 
-pub(super) fn standing(turn: &ScheduledTransition, world: &Rollouts, nodes: &impl Nodes, now: Now) -> TransitionState {
-    if nodes.node(&turn.node).is_none_or(|facts| facts.uid != turn.node_uid) {
+/// The id of a transition of the proposal with this UID.
+pub(super) fn id(proposal: &str, scheduled: &ScheduledTransition) -> String {
+    format!("{proposal}-{}", scheduled.serial)
+}
+
+/// How long an executor has to take up an intent of this proposal.
+pub(super) fn time_to_accept(spec: &TransitionProposalSpec) -> Duration {
+    spec.rollout.timeout().min(ACCEPT_TIMEOUT)
+}
+
+/// Returns how a transition stands, by its node's NodeTransition and report.
+pub(super) fn state(
+    scheduled: &ScheduledTransition,
+    rollouts: &Rollouts,
+    nodes: &impl Nodes,
+    now: Now,
+) -> TransitionState {
+    let node = &scheduled.node;
+    if nodes.node(node).is_none_or(|facts| facts.uid != scheduled.node_uid) {
         return TransitionState::Failed(NodeVanished.because("the Node was deleted in the middle of its turn"));
     }
-    let Some(transition) = world.transitions.get(&turn.node).filter(|transition| transition.spec.serial >= turn.serial)
-    else {
-        return TransitionState::Open;
+    let Some(stored) = rollouts.transitions.get(node).filter(|stored| stored.spec.serial >= scheduled.serial) else {
+        // The intent has not been written yet.
+        return TransitionState::Withdrawable;
     };
-    let untouched = |cause: &Cause| match cause.reason.traits().node {
-        Refused::TryAgain => TransitionState::Untouched,
-        Refused::Failed | Refused::Blocked => TransitionState::Failed(cause.clone()),
-    };
-    match (&transition.spec, transition.record()) {
-        (spec, _) if spec.serial > turn.serial => TransitionState::Failed(
-            NotProven.because("its outcome was replaced before it was read; see nodevouch history"),
-        ),
-        (NodeTransitionSpec { withdrawal: Some(cause), .. }, _) => untouched(cause),
-        (_, Some(TransitionRecord { step: Step::Refused, cause, .. })) => untouched(cause),
-        (_, Some(TransitionRecord { step: Step::Failed, cause, .. })) => TransitionState::Failed(cause.clone()),
-        (
-            NodeTransitionSpec { intent: Some(intent), .. },
-            Some(record @ TransitionRecord { step: Step::Succeeded, .. }),
-        ) => {
-            let (waits, silent) = match is_confirmed(&turn.node, intent, record, nodes, now) {
-                false => (TransitionState::UnderWay, "the node's report does not; see the declaration's status"),
-                true if kubelet_has_spoken(intent, record, world.heartbeats.get(&turn.node)) => {
-                    return TransitionState::Succeeded;
-                }
-                true => (TransitionState::AwaitingKubelet, "the kubelet has not renewed its Lease since; see its log"),
-            };
-            let unconfirmed =
-                || TransitionState::Failed(Unconfirmed.because(format!("the executor saw it proven, and {silent}")));
-            if is_overdue(intent, now) { unconfirmed() } else { waits }
-        }
-        (_, Some(TransitionRecord { step: Step::Succeeded, .. })) => {
-            TransitionState::Failed(Unconfirmed.because("its intent cannot be read"))
-        }
-        (_, Some(record)) if record.step.is_in_progress() => TransitionState::UnderWay,
-        _ => TransitionState::Open,
+    if stored.spec.serial > scheduled.serial {
+        let message = "its outcome was replaced before it was read; see nodevouch history";
+        return TransitionState::Failed(NotProven.because(message));
+    }
+    if let Some(cause) = &stored.spec.withdrawal {
+        return after_refusal(cause);
+    }
+    let Some(record) = stored.record() else { return TransitionState::Withdrawable };
+    match record.step {
+        Step::Waiting | Step::Prepared => TransitionState::Withdrawable,
+        Step::Acting | Step::Proving => TransitionState::InProgress,
+        Step::Refused => after_refusal(&record.cause),
+        Step::Failed => TransitionState::Failed(record.cause.clone()),
+        Step::Succeeded => match &stored.spec.intent {
+            Some(intent) => after_success(node, intent, record, rollouts, nodes, now),
+            None => TransitionState::Failed(Unconfirmed.because("its intent cannot be read")),
+        },
     }
 }
 
-/// Who acts does not vouch: the reporter must tell the operator the same.
+/// The state of a transition that the executor has refused, or the operator has withdrawn.
+fn after_refusal(cause: &Cause) -> TransitionState {
+    match cause.reason.traits().node {
+        Refused::TryAgain => TransitionState::Untouched,
+        Refused::Failed | Refused::Blocked => TransitionState::Failed(cause.clone()),
+    }
+}
+
+/// The state of a transition that the executor calls proven. The executor's word alone is never enough.
+fn after_success(
+    node: &str,
+    intent: &Intent,
+    record: &TransitionRecord,
+    rollouts: &Rollouts,
+    nodes: &impl Nodes,
+    now: Now,
+) -> TransitionState {
+    let until_overdue = |waiting: TransitionState, missing: &str| {
+        if is_overdue(intent, now) {
+            TransitionState::Failed(Unconfirmed.because(format!("the executor saw it proven, and {missing}")))
+        } else {
+            waiting
+        }
+    };
+    if !is_confirmed(node, intent, record, nodes, now) {
+        until_overdue(TransitionState::InProgress, "the node's report does not; see the declaration's status")
+    } else if awaits_kubelet(intent, record, rollouts.kubelet_renewals.get(node)) {
+        until_overdue(TransitionState::AwaitingKubelet, "the kubelet has not renewed its Lease since; see its log")
+    } else {
+        TransitionState::Succeeded
+    }
+}
+
+/// Whether the node's report shows the same result as the executor's record.
 fn is_confirmed(node: &str, intent: &Intent, record: &TransitionRecord, nodes: &impl Nodes, now: Now) -> bool {
     let host_op = HostOp::from(intent);
-    let holds = |test: &dyn Fn(&DaemonView) -> bool| matches!(nodes.see(node, &intent.daemon), Seen::Visible(view) if test(&view));
+    let shows = |test: &dyn Fn(&DaemonView) -> bool| match nodes.view_daemon(node, &intent.daemon) {
+        Seen::Visible(view) => test(&view),
+        Seen::NotSelected | Seen::NoEvidence => false,
+    };
     match host_op {
-        HostOp::Provision => matches!(nodes.see_registry(node, &intent.daemon), Seen::Visible(true)),
-        HostOp::JournalOnly(JournalOp::Unblock) => holds(&|view| view.unit.blocked_by.is_none()),
-        HostOp::JournalOnly(JournalOp::LiftOverride) => holds(&|view| view.unit.own_override().is_none()),
-        HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride) => holds(&|view| shows_override(view, intent, now)),
+        HostOp::Provision => matches!(nodes.view_registry(node, &intent.daemon), Seen::Visible(true)),
+        HostOp::JournalOnly(JournalOp::Unblock) => shows(&|view| view.unit.blocked_by.is_none()),
+        HostOp::JournalOnly(JournalOp::LiftOverride) => shows(&|view| view.unit.own_override().is_none()),
+        HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride) => shows(&|view| shows_override(view, intent, now)),
         HostOp::Start | HostOp::Restart | HostOp::Reload | HostOp::Change(_) => {
-            holds(&|view| shows_run(view, intent, record))
+            shows(&|view| shows_run(view, intent, record))
         }
     }
 }
@@ -103,7 +151,7 @@ fn shows_override(view: &DaemonView, intent: &Intent, now: Now) -> bool {
 fn shows_run(view: &DaemonView, intent: &Intent, record: &TransitionRecord) -> bool {
     // A change need not close every conformance finding.
     let is_tolerated = |reason: &Reason| HostOp::from(intent).writes_drop_in() && reason.is_conformance_finding();
-    let generation = view.unit.generations.as_ref().map(|all| all.current);
+    let generation = view.unit.generations.as_ref().map(|generations| generations.current);
     // A socket-activated service may have exited again since.
     let is_idle = view.run.process().is_none() && view.unit.state.is_down();
     view.unverified.iter().all(is_tolerated)
@@ -111,53 +159,95 @@ fn shows_run(view: &DaemonView, intent: &Intent, record: &TransitionRecord) -> b
         && record.run.as_ref().is_some_and(|run| view.run == *run || is_idle)
 }
 
-/// A Node stays Ready for most of a minute after its kubelet has lost the cluster. Both times are by the node's clock.
-fn kubelet_has_spoken(intent: &Intent, record: &TransitionRecord, renewed: Option<&Timestamp>) -> bool {
+/// Whether the action has reached the kubelet or the container runtime, and the kubelet has not renewed its Lease since
+/// the soak began.
+///
+/// The Node's condition cannot tell, because a Node stays Ready for most of a minute after its kubelet has lost the
+/// cluster. Both times that are compared here are by the node's clock.
+fn awaits_kubelet(intent: &Intent, record: &TransitionRecord, renewed: Option<&Timestamp>) -> bool {
     let soak_began = record.time.0 - Duration::from_millis(intent.soak_millis);
-    !HostOp::from(intent).asks_init()
-        || !intent.affected.iter().chain([&intent.unit]).any(|unit| known_units::is_node_critical(unit))
-        || renewed.is_some_and(|renewed| *renewed >= soak_began)
+    HostOp::from(intent).asks_init()
+        && intent.affected.iter().chain([&intent.unit]).any(|unit| known_units::is_node_critical(unit))
+        && renewed.is_none_or(|renewed| *renewed < soak_began)
 }
 
+/// Whether the intent's outcome should have arrived, and been confirmed, by now.
 fn is_overdue(intent: &Intent, now: Now) -> bool {
-    now.is_overdue(intent.expires_at.0, timeouts::longest(intent) + GRACE)
+    now.is_overdue(intent.expires_at.0, timeouts::longest(intent) + OUTCOME_GRACE)
 }
 
-/// Takes a live intent back for `cause`. One that is under way is left until its outcome is overdue.
-pub(super) fn wind_down(node: &str, transition: &Transition, mut cause: Cause, now: Now) -> Option<Effect> {
-    if transition.record().is_some_and(|record| record.step.is_in_progress()) {
-        transition.spec.intent.as_ref().is_none_or(|intent| is_overdue(intent, now)).then_some(())?;
+/// The cause for withdrawing a transition that its proposal no longer wants.
+pub(super) fn not_continued() -> Cause {
+    Held.because("the proposal does not go on with this node")
+}
+
+/// Returns the write that withdraws a live intent for `cause`.
+///
+/// If the executor has begun to act, there is no write until its outcome is overdue. The cause is then
+/// `ExecutorSilent`.
+pub(super) fn withdraw(node: &str, stored: &Transition, mut cause: Cause, now: Now) -> Option<Effect> {
+    if !stored.is_live() {
+        return None;
+    }
+    if stored.record().is_some_and(|record| record.step.is_in_progress()) {
+        if stored.spec.intent.as_ref().is_some_and(|intent| !is_overdue(intent, now)) {
+            return None;
+        }
         cause = ExecutorSilent.because("the executor began, and has reported no outcome; see its log and the daemon");
     }
-    let spec = NodeTransitionSpec { stage: Stage::Withdrawn, withdrawal: Some(cause), ..transition.spec.clone() };
-    let (node_uid, version) = (transition.node_uid.clone()?, Some(transition.version.clone()));
-    transition.is_live().then(|| Effect::Transition { node: node.into(), node_uid, version, spec: spec.into() })
+    Some(Effect::Transition {
+        node: node.into(),
+        node_uid: stored.node_uid.clone()?,
+        version: Some(stored.version.clone()),
+        spec: NodeTransitionSpec { stage: Stage::Withdrawn, withdrawal: Some(cause), ..stored.spec.clone() }.into(),
+    })
 }
 
-/// Ends a turn that has had no intent yet.
-pub(super) fn withdrawal(
+/// Returns the write that gives a node its intent.
+pub(super) fn write_intent(
     proposal: &str,
-    turn: &ScheduledTransition,
-    before: Option<&Transition>,
+    scheduled: &ScheduledTransition,
+    stored: Option<&Transition>,
+    stage: Stage,
+    intent: Intent,
+) -> Option<Effect> {
+    let spec = NodeTransitionSpec {
+        id: id(proposal, scheduled),
+        serial: scheduled.serial,
+        stage,
+        intent: Some(intent),
+        withdrawal: None,
+    };
+    write(scheduled, stored, spec)
+}
+
+/// Returns the write that ends a transition whose intent has not been written.
+pub(super) fn write_withdrawal(
+    proposal: &str,
+    scheduled: &ScheduledTransition,
+    stored: Option<&Transition>,
     cause: Cause,
 ) -> Option<Effect> {
-    write(proposal, turn, before, (Stage::Withdrawn, None, Some(cause)))
+    let spec = NodeTransitionSpec {
+        id: id(proposal, scheduled),
+        serial: scheduled.serial,
+        stage: Stage::Withdrawn,
+        intent: None,
+        withdrawal: Some(cause),
+    };
+    write(scheduled, stored, spec)
 }
 
-/// Nothing, while the NodeTransition is an earlier Node's or an earlier turn is live.
-pub(super) fn write(
-    proposal: &str,
-    turn: &ScheduledTransition,
-    before: Option<&Transition>,
-    (stage, intent, withdrawal): (Stage, Option<Intent>, Option<Cause>),
-) -> Option<Effect> {
-    let ours = |before: &Transition| {
-        before.node_uid.as_ref() == Some(&turn.node_uid) && (before.spec.serial == turn.serial || !before.is_live())
+/// Returns the write of `spec`. `None` while the stored object is an earlier Node's, or holds another live transition.
+fn write(scheduled: &ScheduledTransition, stored: Option<&Transition>, spec: NodeTransitionSpec) -> Option<Effect> {
+    let may_replace = |stored: &Transition| {
+        stored.node_uid.as_ref() == Some(&scheduled.node_uid)
+            && (stored.spec.serial == scheduled.serial || !stored.is_live())
     };
-    before.is_none_or(ours).then(|| Effect::Transition {
-        node: turn.node.clone(),
-        node_uid: turn.node_uid.clone(),
-        version: before.map(|before| before.version.clone()),
-        spec: NodeTransitionSpec { id: id(proposal, turn), serial: turn.serial, stage, intent, withdrawal }.into(),
+    stored.is_none_or(may_replace).then(|| Effect::Transition {
+        node: scheduled.node.clone(),
+        node_uid: scheduled.node_uid.clone(),
+        version: stored.map(|stored| stored.version.clone()),
+        spec: spec.into(),
     })
 }

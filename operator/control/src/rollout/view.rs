@@ -1,4 +1,4 @@
-//! What a rollout needs to know of the fleet.
+//! What a rollout needs to know of the nodes and the declarations.
 
 use std::collections::BTreeMap;
 
@@ -6,48 +6,54 @@ use nodevouch_api::{Check, DaemonIdentitySpec, DaemonRun, IdentityRegistrySpec, 
 
 use crate::objects::NodeFacts;
 
+/// The nodes and the declarations, as a rollout reads them. The index implements it, and so do the tests' hosts.
 pub trait Nodes {
-    /// Every Node that is not terminating.
+    /// Every Linux Node that is not terminating.
     fn all(&self) -> impl Iterator<Item = (&str, &NodeFacts)>;
 
+    /// A Node, even one that is terminating.
     fn node(&self, name: &str) -> Option<&NodeFacts>;
 
-    /// Nothing, unless it is declared and can be proven.
+    /// A DaemonIdentity. `None` unless it is declared and can be proven.
     fn daemon(&self, name: &str) -> Option<Daemon<'_>>;
 
-    /// The names of those that ask for repair.
-    fn repaired(&self) -> Vec<&str>;
+    /// The names of the daemons whose identities ask for repair.
+    fn daemons_with_repair(&self) -> Vec<&str>;
 
-    /// Nothing, unless it is declared and can be proven.
+    /// An IdentityRegistry. `None` unless it is declared and can be proven.
     fn registry(&self, name: &str) -> Option<Registry<'_>>;
 
-    /// The nodes on which it is down or unwell.
-    fn troubled(&self, daemon: &str) -> BTreeMap<&str, Reason>;
+    /// The nodes on which the daemon is down or unhealthy, each with the reason.
+    fn unhealthy(&self, daemon: &str) -> BTreeMap<&str, Reason>;
 
-    fn see(&self, node: &str, daemon: &str) -> Seen<DaemonView<'_>>;
+    /// What the node's report shows of a daemon.
+    fn view_daemon(&self, node: &str, daemon: &str) -> Seen<DaemonView<'_>>;
 
-    /// Whether it counts as verified there.
-    fn see_registry(&self, node: &str, registry: &str) -> Seen<bool>;
+    /// Whether a registry is verified on the node.
+    fn view_registry(&self, node: &str, registry: &str) -> Seen<bool>;
 }
 
+/// A DaemonIdentity that can be proven.
 pub struct Daemon<'a> {
     pub spec: &'a DaemonIdentitySpec,
-    /// Absent for a process that no init system manages, and for a user unit.
+    /// The daemon's unit. `None` for a process that no init system manages, and for a user unit.
     pub unit: Option<String>,
-    /// How many it selects.
+    /// How many nodes the identity selects.
     pub nodes: usize,
 }
 
+/// An IdentityRegistry that can be proven.
 pub struct Registry<'a> {
     pub spec: &'a IdentityRegistrySpec,
-    /// The digest of what the nodes have of it.
+    /// The digest of the registry's table, as the nodes are given it.
     pub table: &'a str,
 }
 
+/// What one node shows of one declaration.
 pub enum Seen<T> {
     /// The node is gone, or the declaration does not select it.
     NotSelected,
-    /// It has no evidence that can be believed.
+    /// The node has no fresh evidence of the declaration.
     NoEvidence,
     Visible(T),
 }
@@ -56,19 +62,22 @@ pub enum Seen<T> {
 pub struct DaemonView<'a> {
     pub unit: &'a UnitEvidence,
     pub run: DaemonRun,
-    /// Of its identity, its receipts and its bindings.
+    /// The reported reasons of the daemon's identity, which comes first, and of its receipts and bindings.
     pub reasons: Vec<Reason>,
-    /// Of those that do not count as verified, which also takes a Node that is Ready.
+    /// The reasons of those declarations that the operator does not count as verified. A pass is not enough for that:
+    /// the Node must also be Ready.
     pub unverified: Vec<Reason>,
-    pub watched: Coverage,
-    /// One of its bindings has fallen silent after it was heard.
+    pub coverage: Coverage,
+    /// One of the daemon's bindings has fallen silent after it was heard.
     pub lapsed: bool,
-    /// Every identity that selects the node, with a name that its unit has there.
+    /// Every identity that selects the node, with the name that its unit has there.
     pub declared: Vec<(String, &'a DaemonIdentitySpec)>,
 }
 
-/// What the node looks at, besides who the daemon is. A receipt or a binding that was meant for it and cannot be proven
-/// leaves a gap, whatever others there are.
+/// Which checks a node makes of a daemon, besides those of its identity.
+///
+/// If a receipt or a binding was meant for the node and cannot be proven, its kind does not count as covered, whatever
+/// others of that kind there are.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Coverage {
     pub receipt: bool,
@@ -79,14 +88,16 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Whether the node would give `reason` if it held. If not, its absence says nothing, and `onlyIfReason` must wait.
+    /// Whether the node would report `reason` if it applied. If not, its absence says nothing, and `onlyIfReason` must
+    /// wait.
     pub(super) fn would_show(self, reason: Reason) -> bool {
         // A reason that no check of a daemon gives does not depend on what is declared for the daemon.
         let mut checks = Check::giving(reason).filter(|check| check.traits().scope != Scope::Registry).peekable();
         checks.peek().is_none() || checks.any(|check| self.includes(check, reason))
     }
 
-    /// A field that is not declared is never wrong, so it is enough that the check's declaration exists.
+    /// Whether the node makes `check`. A field that is not declared is never wrong, so it is enough that the check's
+    /// declaration exists.
     fn includes(self, check: Check, reason: Reason) -> bool {
         match check.traits().scope {
             // The unit's files can be newer than the process whether or not their digest is declared.
@@ -101,6 +112,7 @@ impl Coverage {
 }
 
 impl<'a> DaemonView<'a> {
+    /// The identities that declare `unit` on this node.
     pub(super) fn identities_of(&self, unit: &str) -> Vec<&'a DaemonIdentitySpec> {
         self.declared.iter().filter(|(name, _)| name == unit).map(|(_, spec)| *spec).collect()
     }

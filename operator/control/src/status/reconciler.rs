@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use nodevouch_api::{ConditionStatus, DeclarationKey, DeclarationStatus};
+use nodevouch_api::{DeclarationKey, DeclarationStatus};
 use nodevouch_model::{Clocks, Moment};
 
-use super::update::pause_before;
+use super::update::{is_ready, pause_before};
 use crate::{
     index::Index,
     objects::StoredDeclaration,
@@ -13,6 +13,7 @@ use crate::{
     write::{Request, WriteKey, WriteResult},
 };
 
+/// Keeps each declaration's stored status, and when it was last written.
 #[derive(Debug, Default)]
 pub(crate) struct StatusReconciler {
     entries: BTreeMap<DeclarationKey, Entry>,
@@ -26,9 +27,9 @@ struct Entry {
 
 #[derive(Debug)]
 struct LastWrite {
-    /// The resource version that it was decided from.
+    /// The resource version that the write was decided from.
     version: String,
-    /// Absent while it is in flight.
+    /// When the write ended. `None` while it is in flight.
     ended: Option<Moment>,
     /// How many writes from that version have ended in [`WriteResult::Unprocessable`].
     unprocessable: u32,
@@ -37,14 +38,16 @@ struct LastWrite {
 impl StatusReconciler {
     pub(crate) fn set(&mut self, key: DeclarationKey, stored: Option<StoredDeclaration>) {
         let last_write = self.entries.remove(&key).and_then(|entry| entry.last_write);
-        self.entries.extend(stored.map(|stored| (key, Entry { stored, last_write })));
+        if let Some(stored) = stored {
+            self.entries.insert(key, Entry { stored, last_write });
+        }
     }
 
     pub(crate) fn uid(&self, key: &DeclarationKey) -> Option<&str> {
         self.entries.get(key).map(|entry| &*entry.stored.uid)
     }
 
-    /// Queues the statuses that are due. Returns when the next of the others is.
+    /// Queues the statuses that are due. Returns the time at which the first deferred one is due.
     pub(crate) fn reconcile(&self, index: &Index, queue: &mut WriteQueue, clocks: Clocks) -> Option<Moment> {
         let mut deferred = Vec::new();
         for (key, entry) in &self.entries {
@@ -100,7 +103,7 @@ impl Entry {
         index.summary(key)?.update(self.stored.status.as_ref(), self.stored.generation, clocks.timestamp())
     }
 
-    /// When `next` may be written. Absent while another write is in flight.
+    /// When `next` may be written. `None` while another write is in flight.
     fn due(&self, next: &DeclarationStatus) -> Option<Moment> {
         let Some(last) = &self.last_write else { return Some(Moment::default()) };
         let ended = last.ended?;
@@ -110,8 +113,4 @@ impl Entry {
         }
         Some(ended + pause_before(self.stored.status.as_ref(), next))
     }
-}
-
-fn is_ready(status: &DeclarationStatus) -> bool {
-    status.ready().is_some_and(|ready| ready.status == ConditionStatus::True)
 }

@@ -3,26 +3,29 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use nodevouch_api::{Condition, ConditionStatus, ConditionType, DeclarationStatus, NodeCounts, Verdict};
+use nodevouch_api::{
+    Condition, ConditionStatus, ConditionType, DeclarationStatus, NodeCounts, Outcome, Problem, Verdict,
+};
 use nodevouch_model::whole_seconds;
 
-use crate::index::{Summary, unheard};
+use crate::index::{Summary, awaiting_renewal};
 
+/// How far ahead each write sets a status's `validUntil`.
 pub const VALID_FOR: SignedDuration = SignedDuration::from_secs(60);
-const REFRESH_WITH: SignedDuration = SignedDuration::from_secs(30);
+/// An unchanged status is written again when its `validUntil` is this near. So while nothing changes, the only writes
+/// to the cluster are the Leases, and each declaration's status every 30 s.
+const REFRESH_MARGIN: SignedDuration = SignedDuration::from_secs(30);
+
+/// The pause between two writes if Ready stays the same, but more nodes have failed.
+const PAUSE_BEFORE_FAILURE: Duration = Duration::from_millis(100);
+/// The pause between two writes for any other change that leaves Ready the same.
+const PAUSE_BEFORE_DETAIL: Duration = Duration::from_secs(1);
 
 impl Summary {
-    /// Whether it has a problem on a node that `stored` says is better off.
-    fn has_news_for(&self, stored: &DeclarationStatus) -> bool {
-        let unverified = |nodes: NodeCounts| nodes.failed + nodes.unknown;
-        unverified(self.nodes) > stored.nodes.map_or(0, unverified)
-            || self
-                .problems
-                .iter()
-                .any(|new| stored.problems.iter().all(|old| old.node != new.node || old.verdict > new.verdict))
-    }
-
-    /// The status to write in place of `stored`, if that must change.
+    /// Returns the status to write in place of `stored`, or `None` if no write is needed.
+    ///
+    /// While the summary [rests on an excuse](Self::rests_on_excuse), Ready does not turn True and `validUntil` does
+    /// not move. A status that is of the present generation still takes in each new problem.
     pub fn update(
         &self,
         stored: Option<&DeclarationStatus>,
@@ -31,33 +34,13 @@ impl Summary {
     ) -> Option<DeclarationStatus> {
         let mut ready = self.ready.clone();
         if self.rests_on_excuse() {
-            let mut stored = stored.filter(|stored| stored.observed_generation == generation)?.clone();
-            if !self.has_news_for(&stored) {
-                // A purge's token is taken back all the same.
-                let before = std::mem::replace(&mut stored.details.purge, self.details.purge.clone());
-                return (before != stored.details.purge).then_some(stored);
+            let stored = stored.filter(|stored| stored.observed_generation == generation)?;
+            if !self.has_new_problem(stored) {
+                return self.update_only_purges(stored);
             }
-            if stored.ready().is_none_or(|ready| ready.status != ConditionStatus::True) {
-                ready = unheard();
+            if !is_ready(stored) {
+                ready = awaiting_renewal();
             }
-        }
-        let condition = |type_, status| {
-            let unchanged = stored.and_then(|stored| stored.condition(type_)).filter(|old| old.status == status);
-            Condition {
-                type_,
-                status,
-                reason: ready.reason,
-                message: ready.message().to_owned(),
-                last_transition_time: unchanged
-                    .map_or_else(|| whole_seconds(now), |old| old.last_transition_time.clone()),
-                observed_generation: generation,
-            }
-        };
-        let mut conditions = vec![condition(ConditionType::Ready, ready.verdict().into())];
-        if ready.reason.needs_spec_change() {
-            conditions.push(condition(ConditionType::Stalled, ConditionStatus::True));
-        } else if ready.verdict() != Verdict::Verified {
-            conditions.push(condition(ConditionType::Reconciling, ConditionStatus::True));
         }
         let mut status = DeclarationStatus {
             observed_generation: generation,
@@ -65,11 +48,12 @@ impl Summary {
             reasons: self.reasons.clone(),
             problems: self.problems.clone(),
             valid_until: stored.and_then(|stored| stored.valid_until.clone()),
-            conditions,
+            conditions: conditions(&ready, stored, generation, now),
             details: self.details.clone(),
         };
-        let left = status.valid_until.as_ref().map(|until| until.0.duration_since(now));
-        if stored == Some(&status) && left.is_some_and(|left| left > REFRESH_WITH && left <= VALID_FOR) {
+        // More than `VALID_FOR` is left if the clock has stepped back. That needs a write too.
+        let time_left = status.valid_until.as_ref().map(|until| until.0.duration_since(now));
+        if stored == Some(&status) && time_left.is_some_and(|left| left > REFRESH_MARGIN && left <= VALID_FOR) {
             return None;
         }
         if !self.rests_on_excuse() {
@@ -77,18 +61,67 @@ impl Summary {
         }
         Some(status)
     }
+
+    /// Whether more nodes are unverified than `stored` says, or some node has a worse verdict.
+    fn has_new_problem(&self, stored: &DeclarationStatus) -> bool {
+        let unverified = |nodes: NodeCounts| nodes.failed + nodes.unknown;
+        // A lower verdict is a worse one.
+        let is_stored =
+            |new: &Problem| stored.problems.iter().any(|old| old.node == new.node && old.verdict <= new.verdict);
+        unverified(self.nodes) > stored.nodes.map_or(0, unverified) || !self.problems.iter().all(is_stored)
+    }
+
+    /// Returns `stored` with this summary's purges, or `None` if they are the same. A purge's token must be taken back
+    /// even while the rest of the status is left alone.
+    fn update_only_purges(&self, stored: &DeclarationStatus) -> Option<DeclarationStatus> {
+        if stored.details.purge == self.details.purge {
+            return None;
+        }
+        let mut status = stored.clone();
+        status.details.purge = self.details.purge.clone();
+        Some(status)
+    }
 }
 
-/// How long after the last write this one must wait, so that a changing fleet costs a bounded number of writes.
-pub fn pause_before(stored: Option<&DeclarationStatus>, next: &DeclarationStatus) -> Duration {
-    let headline = |status: &DeclarationStatus| (status.observed_generation, status.ready().map(|ready| ready.status));
-    let failed = |status: &DeclarationStatus| status.nodes.map_or(0, |nodes| nodes.failed);
-    match stored {
-        Some(stored) if headline(stored) == headline(next) && failed(next) > failed(stored) => {
-            Duration::from_millis(100)
+/// Returns the Ready condition, and beside it Stalled or Reconciling if the declaration is not verified.
+fn conditions(ready: &Outcome, stored: Option<&DeclarationStatus>, generation: i64, now: Timestamp) -> Vec<Condition> {
+    let condition = |type_, status| {
+        let unchanged = stored.and_then(|stored| stored.condition(type_)).filter(|old| old.status == status);
+        Condition {
+            type_,
+            status,
+            reason: ready.reason,
+            message: ready.message().to_owned(),
+            last_transition_time: unchanged.map_or_else(|| whole_seconds(now), |old| old.last_transition_time.clone()),
+            observed_generation: generation,
         }
-        Some(stored) if headline(stored) == headline(next) => Duration::from_secs(1),
-        _ => Duration::ZERO,
+    };
+    let mut conditions = vec![condition(ConditionType::Ready, ready.verdict().into())];
+    if ready.reason.needs_spec_change() {
+        conditions.push(condition(ConditionType::Stalled, ConditionStatus::True));
+    } else if ready.verdict() != Verdict::Verified {
+        conditions.push(condition(ConditionType::Reconciling, ConditionStatus::True));
+    }
+    conditions
+}
+
+/// Whether the status has `Ready: True`.
+pub(super) fn is_ready(status: &DeclarationStatus) -> bool {
+    status.ready().is_some_and(|ready| ready.status == ConditionStatus::True)
+}
+
+/// How long `next` must wait after the last write, so that a changing fleet costs a bounded number of writes. A change
+/// of Ready or of the generation never waits.
+pub fn pause_before(stored: Option<&DeclarationStatus>, next: &DeclarationStatus) -> Duration {
+    let Some(stored) = stored else { return Duration::ZERO };
+    let ready = |status: &DeclarationStatus| status.ready().map(|ready| ready.status);
+    let failed = |status: &DeclarationStatus| status.nodes.map_or(0, |nodes| nodes.failed);
+    if stored.observed_generation != next.observed_generation || ready(stored) != ready(next) {
+        Duration::ZERO
+    } else if failed(next) > failed(stored) {
+        PAUSE_BEFORE_FAILURE
+    } else {
+        PAUSE_BEFORE_DETAIL
     }
 }
 
@@ -98,28 +131,29 @@ mod tests {
     use nodevouch_api::{
         CountOrPercent,
         CountOrPercent::{Count, Percent},
-        MAX_PROBLEMS, Outcome, Reason,
+        MAX_PROBLEMS, Reason,
     };
     use nodevouch_model::testing::wall;
 
     use super::*;
     use crate::index::NodeVerdict;
 
-    /// One letter a node: verified, excused, joining, failed or unknown.
+    /// `nodes` has one letter for each node: verified, excused, joining, failed or unknown.
     fn summary(nodes: &str, tolerance: CountOrPercent, allow_empty: bool) -> Summary {
-        let vote = |letter| match letter {
+        let verdict = |letter| match letter {
             'v' => NodeVerdict::Verified,
             'e' => NodeVerdict::Excused,
             'j' => NodeVerdict::Joining,
             'f' => Outcome::new(Reason::UnitFailed, "it failed").into(),
             _ => Outcome::from(Reason::ReporterSilent).into(),
         };
-        let votes: Vec<_> = nodes.chars().enumerate().map(|(n, letter)| (format!("n{n}"), vote(letter))).collect();
-        Summary::count(votes.iter().map(|(node, vote)| (&**node, vote)), tolerance, allow_empty)
+        let verdicts: Vec<_> =
+            nodes.chars().enumerate().map(|(n, letter)| (format!("n{n}"), verdict(letter))).collect();
+        Summary::count(verdicts.iter().map(|(node, verdict)| (&**node, verdict)), tolerance, allow_empty)
     }
 
     #[test]
-    fn ready_follows_the_votes_and_the_tolerance() {
+    fn ready_follows_the_verdicts_and_the_tolerance() {
         for (nodes, tolerance, allow_empty, reason) in [
             ("vv", Count(0), false, Reason::Verified),
             ("vj", Count(0), false, Reason::Verified),
@@ -164,7 +198,7 @@ mod tests {
     }
 
     #[test]
-    fn a_tolerated_failure_is_told_beside_an_excuse_and_neither_gives_nor_prolongs_ready() {
+    fn a_tolerated_failure_is_written_beside_an_excused_node_and_neither_gives_nor_prolongs_ready() {
         let news = summary("evf", Count(1), false);
         for (before, ready) in [
             ("vvv", Reason::WithinTolerance),
@@ -186,7 +220,8 @@ mod tests {
             [(Reason::InvalidSpec, ConditionType::Stalled), (Reason::DaemonNotFound, ConditionType::Reconciling)]
         {
             let status = Summary::unprovable(reason.into()).update(None, 1, wall(0)).unwrap();
-            let conditions: Vec<_> = status.conditions.iter().map(|c| (c.type_, c.status)).collect();
+            let conditions: Vec<_> =
+                status.conditions.iter().map(|condition| (condition.type_, condition.status)).collect();
             assert_eq!(conditions, [(ConditionType::Ready, ConditionStatus::False), (type_, ConditionStatus::True)]);
         }
     }

@@ -1,4 +1,4 @@
-//! One node, `n1`, and one declaration, on simulated time.
+//! The index with one node, `n1`, and one declaration, `d`, on simulated time.
 
 mod bindings;
 mod gate;
@@ -22,11 +22,13 @@ use crate::{
     watch_health::Outage,
 };
 
+/// The age of a Node that is past joining.
 const OLD: Duration = Duration::from_secs(3600);
 
 struct World {
-    fleet: Index,
+    index: Index,
     gate: GateReconciler,
+    /// The spec that the node's reports are about.
     spec: NodeReportSpec,
 }
 
@@ -44,17 +46,17 @@ impl World {
         let limits = GateLimits { grace: Duration::from_secs(30), cap: nodevouch_api::CountOrPercent::Count(1) };
         let mut world = Self {
             gate: GateReconciler::new(limits),
-            fleet: Index::new(NonZeroU32::new(50).unwrap()),
+            index: Index::new(NonZeroU32::new(50).unwrap()),
             spec: NodeReportSpec::default(),
         };
         world.declare("root");
-        world.fleet.set_node("n1", Some((node("node"), age)), at(0.0));
-        world.fleet.set_lease("n1", Some((owned("lease"), LeaseState::Vacant)), None);
-        world.spec = plan_spec(&world.fleet);
+        world.index.set_node("n1", Some((node("node"), age)), at(0.0));
+        world.index.set_lease("n1", Some((owned("lease"), LeaseState::Vacant)), None);
+        world.spec = plan_spec(&world.index);
         world
     }
 
-    /// Verified, and last renewed at second 10.
+    /// A node that is verified, and last renewed its Lease at second 10.
     fn steady() -> Self {
         let mut world = Self::new(OLD);
         world.report("a", 1, Running);
@@ -65,12 +67,13 @@ impl World {
 
     fn declare(&mut self, user: &str) {
         let (key, declaration) = declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "user": user}));
-        self.fleet.set_declaration(key, Some(declaration));
+        self.index.set_declaration(key, Some(declaration));
     }
 
+    /// Declares an object of this kind with the name `d`.
     fn set(&mut self, kind: Kind, spec: Value) {
         let (key, declaration) = declare(kind, "d", spec);
-        self.fleet.set_declaration(key, Some(declaration));
+        self.index.set_declaration(key, Some(declaration));
     }
 
     fn report(&mut self, instance: &str, sequence: u64, reason: Reason) {
@@ -85,16 +88,18 @@ impl World {
 
     fn report_checks(&mut self, instance: &str, sequence: u64, checks: Value) {
         let status = json!({"instance": instance, "sequence": sequence, "bootId": "boot", "checks": checks});
-        let (spec, status) = (Some(spec_digest(&self.spec)), Some(NodeReportStatus::deserialize(status).unwrap()));
-        self.fleet.set_report(
+        let spec = Some(spec_digest(&self.spec));
+        let status = Some(NodeReportStatus::deserialize(status).unwrap());
+        self.index.set_report(
             "n1",
             Some(ReportFacts { object: owned("report"), spec, renew_interval_seconds: Some(2), status }),
         );
     }
 
+    /// Shows a Lease that was renewed at `now`: by the watch if `live` is set, and otherwise in a list.
     fn lease(&mut self, instance: &str, sequence: u64, now: f64, live: bool) {
-        let beat = Heartbeat { instance: instance.into(), sequence, stamp: (now * 1000.0) as i64 };
-        self.fleet.set_lease("n1", Some((owned("lease"), LeaseState::Held(beat))), live.then(|| at(now)));
+        let heartbeat = Heartbeat { instance: instance.into(), sequence, stamp: (now * 1000.0) as i64 };
+        self.index.set_lease("n1", Some((owned("lease"), LeaseState::Held(heartbeat))), live.then(|| at(now)));
     }
 
     fn renew(&mut self, instance: &str, sequence: u64, now: f64) {
@@ -102,40 +107,42 @@ impl World {
     }
 
     fn change_node(&mut self, now: f64, node: NodeFacts) {
-        self.fleet.set_node("n1", Some((node, OLD)), at(now));
+        self.index.set_node("n1", Some((node, OLD)), at(now));
     }
 
     fn summary(&mut self, now: f64) -> &Summary {
-        self.fleet.advance(at(now));
-        self.fleet.summary(&DeclarationKey::new(Kind::DaemonIdentity, "d")).unwrap()
+        self.index.advance(at(now));
+        self.index.summary(&DeclarationKey::new(Kind::DaemonIdentity, "d")).unwrap()
     }
 
+    /// The reason of the declaration's Ready condition at `now`.
     fn ready(&mut self, now: f64) -> Reason {
         self.summary(now).ready.reason
     }
 }
 
-fn plan_spec(fleet: &Index) -> NodeReportSpec {
-    nodevouch_model::plan::report_spec(&Plan::compile(fleet.declarations()).whatever_its_labels("n1"), 2)
+/// The spec that the present declarations ask of `n1`.
+fn plan_spec(index: &Index) -> NodeReportSpec {
+    nodevouch_model::plan::report_spec(&Plan::compile(index.declarations()).whatever_its_labels("n1"), 2)
 }
 
 #[test]
 fn three_missed_renewals_turn_a_node_unknown_at_a_known_deadline() {
     let mut world = World::steady();
-    assert_eq!(world.fleet.deadline(), Some(at(16.25)));
+    assert_eq!(world.index.deadline(), Some(at(16.25)));
     assert_eq!([world.ready(16.24), world.ready(16.25)], [Verified, ReporterSilent]);
     world.renew("a", 1, 60.0);
     assert_eq!(world.ready(60.0), Verified);
 }
 
 #[test]
-fn after_a_cold_start_no_lease_is_believed_until_it_is_seen_renewed() {
+fn after_a_cold_start_no_lease_counts_until_it_is_seen_renewed() {
     let mut world = World::new(Duration::ZERO);
     world.report("a", 1, Running);
     world.lease("a", 1, 0.0, false);
     assert_eq!([world.ready(0.0), world.ready(7.0)], [AwaitingRenewal, ReporterSilent]);
     world.renew("a", 1, 0.0);
-    assert_eq!(world.ready(8.0), ReporterSilent, "a change to anything but the beat is no renewal");
+    assert_eq!(world.ready(8.0), ReporterSilent, "a change to anything but the heartbeat is no renewal");
     world.renew("a", 1, 9.0);
     assert_eq!(world.ready(9.0), Verified);
 }
@@ -151,7 +158,7 @@ fn a_renewal_that_overtakes_its_report_does_not_revive_the_old_one() {
 }
 
 #[test]
-fn a_report_that_stays_an_interval_behind_its_lease_is_not_believed() {
+fn a_report_that_stays_an_interval_behind_its_lease_does_not_count() {
     let mut world = World::steady();
     world.renew("a", 2, 11.0);
     assert_eq!([world.ready(11.0), world.ready(13.0)], [Verified, ReportBehind]);
@@ -164,12 +171,12 @@ fn a_report_and_a_lease_count_only_from_one_instance() {
     assert_eq!(world.ready(10.1), ReporterRestarted);
     world.renew("b", 1, 10.2);
     assert_eq!(world.ready(10.2), Verified);
-    world.fleet.set_lease("n1", Some((owned("lease"), LeaseState::Released)), Some(at(10.3)));
+    world.index.set_lease("n1", Some((owned("lease"), LeaseState::Released)), Some(at(10.3)));
     assert_eq!(world.ready(10.3), ReporterStopped);
 }
 
 #[test]
-fn a_sequence_that_goes_back_is_not_believed() {
+fn a_report_does_not_count_once_a_sequence_goes_back() {
     let mut world = World::steady();
     world.report("a", 2, UnitFailed);
     assert_eq!(world.ready(10.1), UnitFailed);
@@ -191,7 +198,7 @@ fn evidence_from_another_boot_or_another_version_does_not_count() {
     let mut world = World::steady();
     world.declare("bin");
     assert_eq!(world.ready(10.1), AwaitingEvidence);
-    assert_eq!(world.fleet.object_op("n1"), Some(NodeObjectOp::UpdateReport { spec: plan_spec(&world.fleet) }));
+    assert_eq!(world.index.object_op("n1"), Some(NodeObjectOp::UpdateReport { spec: plan_spec(&world.index) }));
 }
 
 #[test]
@@ -199,22 +206,22 @@ fn a_node_made_again_starts_from_nothing() {
     let mut world = World::steady();
     world.change_node(10.1, node("again"));
     assert_eq!(world.ready(10.1), NoReport);
-    assert_eq!(world.fleet.object_op("n1"), Some(NodeObjectOp::DeleteLease { uid: "lease".into() }));
-    world.fleet.set_lease("n1", None, None);
-    assert_eq!(world.fleet.object_op("n1"), Some(NodeObjectOp::DeleteReport { uid: "report".into() }));
-    world.fleet.set_report("n1", None);
-    assert_eq!(world.fleet.object_op("n1"), Some(NodeObjectOp::CreateLease { node_uid: "again".into() }));
+    assert_eq!(world.index.object_op("n1"), Some(NodeObjectOp::DeleteLease { uid: "lease".into() }));
+    world.index.set_lease("n1", None, None);
+    assert_eq!(world.index.object_op("n1"), Some(NodeObjectOp::DeleteReport { uid: "report".into() }));
+    world.index.set_report("n1", None);
+    assert_eq!(world.index.object_op("n1"), Some(NodeObjectOp::CreateLease { node_uid: "again".into() }));
 }
 
 #[test]
 fn a_deleted_node_leaves_nothing_in_memory() {
     let mut world = World::steady();
-    world.fleet.set_node("n1", None, at(11.0));
-    world.fleet.set_lease("n1", None, None);
-    world.fleet.set_report("n1", None);
-    world.fleet.set_reporter_unready("n2", false, at(11.0));
+    world.index.set_node("n1", None, at(11.0));
+    world.index.set_lease("n1", None, None);
+    world.index.set_report("n1", None);
+    world.index.set_reporter_unready("n2", false, at(11.0));
     assert_eq!(world.ready(11.0), NoNodesSelected);
-    assert!(world.fleet.is_empty());
+    assert!(world.index.is_empty());
 }
 
 #[test]
@@ -237,8 +244,8 @@ fn an_unready_node_loses_its_passes_and_keeps_its_failures() {
 #[test]
 fn a_reporter_pod_that_turns_unready_and_vanishes_does_not_revive_its_report() {
     let mut world = World::steady();
-    world.fleet.set_reporter_unready("n1", true, at(10.1));
-    world.fleet.set_reporter_unready("n1", false, at(10.2));
+    world.index.set_reporter_unready("n1", true, at(10.1));
+    world.index.set_reporter_unready("n1", false, at(10.2));
     assert_eq!(world.ready(10.2), ReporterNotReady);
     world.renew("a", 1, 12.0);
     assert_eq!(world.ready(12.0), Verified);
@@ -255,7 +262,7 @@ fn a_new_node_is_joining_until_it_reports_or_five_minutes_pass() {
     assert_eq!(world.ready(1.0), NodesJoining);
     world.renew("a", 1, 1.0);
     assert_eq!([world.ready(1.0), world.ready(8.0)], [Verified, ReporterSilent]);
-    world.fleet.set_report("n1", None);
+    world.index.set_report("n1", None);
     assert_eq!(world.ready(9.0), NoReport, "a node joins once");
 }
 

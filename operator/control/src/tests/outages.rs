@@ -1,14 +1,14 @@
-//! What a node is forgiven while the operator is cut off.
+//! How much time a node gets back after an outage of the operator's watches.
 
 use super::*;
 
 #[test]
 fn a_node_is_not_blamed_for_the_operators_outage_nor_vouched_for_until_it_renews() {
     let mut world = World::steady();
-    world.fleet.extend_for_outage(Outage { from: at(11.0), to: at(71.0) });
+    world.index.extend_for_outage(Outage { from: at(11.0), to: at(71.0) });
     let summary = world.summary(71.0);
     assert_eq!((summary.ready.reason, summary.update(None, 1, wall(0))), (Verified, None));
-    world.fleet.extend_for_outage(Outage { from: at(72.0), to: at(76.0) });
+    world.index.extend_for_outage(Outage { from: at(72.0), to: at(76.0) });
     assert_eq!([world.ready(76.2), world.ready(76.25)], [Verified, ReporterSilent], "one excuse for one renewal");
 }
 
@@ -17,17 +17,17 @@ fn an_outage_makes_no_work_for_a_node_that_it_has_not_touched() {
     for (now, reason) in [(11.0, Verified), (17.0, ReporterSilent)] {
         let mut world = World::steady();
         assert_eq!(world.ready(now), reason);
-        world.fleet.extend_for_outage(Outage { from: at(now), to: at(now + 4.0) });
-        assert_eq!(world.fleet.dirty, BTreeSet::new(), "{reason}");
+        world.index.extend_for_outage(Outage { from: at(now), to: at(now + 4.0) });
+        assert_eq!(world.index.dirty, BTreeSet::new(), "{reason}");
     }
 }
 
 #[test]
-fn a_short_lapse_does_not_use_up_the_excuse_for_a_long_outage() {
+fn a_short_outage_does_not_use_up_the_excuse_for_a_long_outage() {
     let mut world = World::steady();
-    world.fleet.extend_for_outage(Outage { from: at(10.0), to: at(14.0) });
+    world.index.extend_for_outage(Outage { from: at(10.0), to: at(14.0) });
     assert_eq!(world.ready(14.0), Verified);
-    world.fleet.extend_for_outage(Outage { from: at(15.0), to: at(75.0) });
+    world.index.extend_for_outage(Outage { from: at(15.0), to: at(75.0) });
     assert!(world.summary(75.0).rests_on_excuse());
     assert_eq!(world.ready(76.25), ReporterSilent);
 }
@@ -39,7 +39,7 @@ fn an_outage_excuses_a_report_that_is_behind_and_never_vouches_for_it() {
         world.renew("a", 2, 10.0);
         assert_eq!(world.ready(10.0), Verified);
         world.ready(until);
-        world.fleet.extend_for_outage(Outage { from: at(10.0), to: at(14.0) });
+        world.index.extend_for_outage(Outage { from: at(10.0), to: at(14.0) });
         world
     };
     assert!(behind(11.0).summary(14.0).rests_on_excuse());
@@ -52,7 +52,7 @@ fn a_report_that_fell_behind_during_an_outage_is_only_excused() {
     for live in [false, true] {
         let mut world = World::steady();
         world.lease("a", 2, 11.0, live);
-        world.fleet.extend_for_outage(Outage { from: at(10.5), to: at(14.0) });
+        world.index.extend_for_outage(Outage { from: at(10.5), to: at(14.0) });
         assert!(world.summary(14.0).rests_on_excuse(), "{live}");
         assert_eq!([world.ready(15.9), world.ready(16.0)], [Verified, ReportBehind]);
     }
@@ -64,16 +64,16 @@ fn a_renewal_whose_report_arrives_during_an_outage_keeps_the_excuse() {
     world.renew("a", 2, 11.0);
     assert_eq!(world.ready(11.0), Verified);
     world.report("a", 2, Running);
-    world.fleet.extend_for_outage(Outage { from: at(11.0), to: at(71.0) });
+    world.index.extend_for_outage(Outage { from: at(11.0), to: at(71.0) });
     assert!(world.summary(71.0).rests_on_excuse());
     assert_eq!([world.ready(77.2), world.ready(77.25)], [Verified, ReporterSilent]);
 }
 
 #[test]
-fn a_renewal_that_is_dated_early_takes_nothing_from_the_last() {
+fn a_renewal_that_counts_from_an_earlier_time_does_not_shorten_the_last() {
     let mut world = World::steady();
-    world.fleet.set_reporter_unready("n1", true, at(11.0));
-    world.fleet.set_reporter_unready("n1", false, at(12.0));
+    world.index.set_reporter_unready("n1", true, at(11.0));
+    world.index.set_reporter_unready("n1", false, at(12.0));
     world.renew("a", 1, 13.0);
     assert_eq!(world.ready(13.0), Verified);
     world.renew("a", 1, 10.0);
@@ -84,6 +84,6 @@ fn a_renewal_that_is_dated_early_takes_nothing_from_the_last() {
 fn a_node_that_was_already_silent_gets_no_excuse() {
     let mut world = World::steady();
     assert_eq!(world.ready(17.0), ReporterSilent);
-    world.fleet.extend_for_outage(Outage { from: at(15.0), to: at(60.0) });
+    world.index.extend_for_outage(Outage { from: at(15.0), to: at(60.0) });
     assert_eq!(world.ready(60.0), ReporterSilent);
 }

@@ -31,6 +31,7 @@ fn object() -> OwnedObject {
     OwnedObject { uid: String::new(), node_uid: Some(String::new()) }
 }
 
+/// Node names, from `000-{suffix}` on.
 fn numbered(count: usize, suffix: &str) -> Vec<String> {
     (0..count).map(|number| format!("{number:03}-{suffix}")).collect()
 }
@@ -58,7 +59,7 @@ impl World {
         self.controller.handle(event, clocks(self.now));
     }
 
-    /// Each letter of a name says what there is of that node: its Node, its Lease, and a report with an old spec.
+    /// Adds nodes. Letters in a name say which objects exist: `n` the Node, `l` its Lease, `r` an outdated report.
     fn add(&mut self, nodes: &[impl AsRef<str>]) {
         for name in nodes.iter().map(AsRef::as_ref) {
             let report = ReportFacts { object: object(), spec: None, renew_interval_seconds: None, status: None };
@@ -90,9 +91,8 @@ impl World {
     /// The writes of nodes' objects that start at that time. Statuses are stored at once.
     fn start(&mut self, now: f64) -> Vec<Write> {
         let mut writes = self.start_all(now);
-        for Write { key, request, .. } in
-            writes.extract_if(.., |write| matches!(write.key, WriteKey::Status(_))).collect::<Vec<_>>()
-        {
+        let statuses: Vec<_> = writes.extract_if(.., |write| matches!(write.key, WriteKey::Status(_))).collect();
+        for Write { key, request, .. } in statuses {
             let Request::Status { status, .. } = request else { unreachable!() };
             self.declaration.status = Some(*status);
             self.send(Event::Written { key, result: Accepted });
@@ -107,7 +107,7 @@ impl World {
         writes.iter().map(node_of).collect()
     }
 
-    /// The same, again and again until no more start.
+    /// Refuses writes at that time until no more start. Returns their nodes.
     fn refuse_all(&mut self, now: f64) -> Vec<String> {
         std::iter::repeat_with(|| self.attempt(now, Failed)).take_while(|nodes| !nodes.is_empty()).flatten().collect()
     }
@@ -126,7 +126,7 @@ impl World {
         writes.iter().map(node_of).collect()
     }
 
-    /// Shows the node's report with its last spec. Its live reporter has judged that for `reason`, or has not yet.
+    /// Shows the node's report with its last spec. The report has a check with `reason`, or none yet.
     fn report(&mut self, node: &str, reason: Option<Reason>) {
         let spec = &self.specs[node];
         let check = |reason: Reason| {
@@ -139,8 +139,8 @@ impl World {
         let report =
             ReportFacts { object: object(), spec: Some(spec_digest(spec)), renew_interval_seconds: Some(2), status };
         self.send(Event::Report(node.into(), Some(report)));
-        let beat = Heartbeat { instance: "a".into(), sequence: 1, stamp: (self.now * 1000.0) as i64 };
-        self.set_lease(node, Some(LeaseState::Held(beat)));
+        let heartbeat = Heartbeat { instance: "a".into(), sequence: 1, stamp: (self.now * 1000.0) as i64 };
+        self.set_lease(node, Some(LeaseState::Held(heartbeat)));
     }
 
     /// One node, on which `d` is verified and stored as Ready at second 2.
@@ -232,7 +232,9 @@ fn a_fleet_that_refuses_is_retried_at_a_bounded_rate_and_recovers_at_full_speed(
 #[test]
 fn retries_do_not_delay_a_first_attempt_and_one_failure_goes_before_many() {
     let mut world = World::new(&numbered(500, "nlr"));
-    (0..200).for_each(|second| drop(world.refuse_all(second.into())));
+    for second in 0..200 {
+        world.refuse_all(second.into());
+    }
     world.add(&["x-nlr"]);
     assert_eq!([200.0, 202.0].map(|now| world.refuse_all(now).remove(0)), ["x-nlr", "x-nlr"]);
 }
@@ -240,7 +242,9 @@ fn retries_do_not_delay_a_first_attempt_and_one_failure_goes_before_many() {
 #[test]
 fn another_write_for_a_node_starts_afresh_and_a_node_that_is_gone_is_forgotten() {
     let mut world = World::new(&["a-l", "b-l"]);
-    (0..40).for_each(|second| drop(world.attempt(second.into(), Accepted)));
+    for second in 0..40 {
+        world.attempt(second.into(), Accepted);
+    }
     ["a-l", "b-l"].into_iter().for_each(|node| world.set_lease(node, None));
     world.send(Event::Node("a-l".into(), Some((NodeFacts::default(), Duration::ZERO))));
     let [write] = &world.start(40.0)[..] else { panic!("one write") };

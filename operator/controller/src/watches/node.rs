@@ -12,18 +12,20 @@ use nodevouch_control::objects::{NodeFacts, NodeGateState};
 use serde::Deserialize;
 use serde_json::json;
 
-/// The cluster autoscaler destroys the machine first, and its Node never gets a deletion timestamp.
+/// A Node with this taint counts as terminating. The cluster autoscaler destroys the machine first, so its Node never
+/// gets a deletion timestamp.
 const AUTOSCALER_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 
-/// With its age.
+/// Returns what the controller reads of a Node, and the Node's age.
 pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
     let bypassed = node.annotations().get(BYPASS_ANNOTATION).is_some_and(|value| value == "true");
-    // One that cannot be read is replaced, and is not taken for a reboot.
-    let record = node.annotations().get(GATE_ANNOTATION).map(|text| serde_json::from_str(text).unwrap_or_default());
-    let (status, spec) = (node.status.unwrap_or_default(), node.spec.unwrap_or_default());
+    // An annotation that cannot be read counts as empty. The gate then replaces it, and does not take it for a reboot.
+    let annotation = node.annotations().get(GATE_ANNOTATION).map(|text| serde_json::from_str(text).unwrap_or_default());
+    let status = node.status.unwrap_or_default();
+    let spec = node.spec.unwrap_or_default();
     let tainted = |key| spec.taints.iter().flatten().any(|taint| taint.key == key);
     let condition = |type_| status.conditions.iter().flatten().find(|condition| condition.type_ == type_);
-    let ours = condition(GATE_CONDITION).map(|found| {
+    let gate_condition = condition(GATE_CONDITION).map(|found| {
         let reason = Reason::deserialize(json!(found.reason)).ok();
         let agrees = |reason: &Reason| ConditionStatus::from(reason.verdict()).to_string() == found.status;
         Outcome::new(
@@ -31,7 +33,7 @@ pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
             found.message.as_deref().unwrap_or_default(),
         )
     });
-    let created = node.metadata.creation_timestamp.map(|created| Timestamp::now().duration_since(created.0));
+    let age = node.metadata.creation_timestamp.map(|created| Timestamp::now().duration_since(created.0));
     let facts = NodeFacts {
         uid: node.metadata.uid.unwrap_or_default(),
         labels: node.metadata.labels.unwrap_or_default(),
@@ -39,9 +41,9 @@ pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
         boot_id: status.node_info.map(|info| info.boot_id).filter(|id| !id.is_empty()),
         terminating: node.metadata.deletion_timestamp.is_some() || tainted(AUTOSCALER_TAINT),
         cordoned: tainted(TRANSITION_TAINT),
-        gate: NodeGateState { tainted: tainted(GATE_TAINT), record, condition: ours },
+        gate: NodeGateState { tainted: tainted(GATE_TAINT), annotation, condition: gate_condition },
         provider_id: spec.provider_id,
         bypassed,
     };
-    (facts, created.map_or(Duration::MAX, |age| age.try_into().unwrap_or_default()))
+    (facts, age.map_or(Duration::MAX, |age| age.try_into().unwrap_or_default()))
 }

@@ -7,35 +7,33 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Resource, ResourceExt, api::DynamicObject};
-use nodevouch_api::{Kind, NodeReport, RawReport, SEQUENCE_ANNOTATION};
+use nodevouch_api::{Kind, NodeReport, NodeReportStatus, RawReport, SEQUENCE_ANNOTATION};
 use nodevouch_control::objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts, ReporterPod, StoredDeclaration};
 use nodevouch_model::plan::{Declaration, spec_digest};
 use serde::Deserialize;
 
 pub(super) fn declaration(kind: Kind, object: DynamicObject) -> (Declaration, StoredDeclaration) {
-    let (uid, generation) = (object.uid().unwrap_or_default(), object.metadata.generation.unwrap_or_default());
+    let uid = object.uid().unwrap_or_default();
+    let generation = object.metadata.generation.unwrap_or_default();
     let status = Deserialize::deserialize(&object.data["status"]).ok();
-    let (version, spec) = (object.resource_version().unwrap_or_default(), object.data["spec"].clone());
+    let version = object.resource_version().unwrap_or_default();
+    let spec = object.data["spec"].clone();
     (Declaration::read(kind, &uid, &spec), StoredDeclaration { uid, version, generation, spec, status })
 }
 
+/// Returns an object's UID, and that of the Node which owns it.
 pub(super) fn owned(metadata: &ObjectMeta) -> OwnedObject {
     let node = metadata.owner_references.iter().flatten().find(|owner| owner.kind == "Node");
     OwnedObject { uid: metadata.uid.clone().unwrap_or_default(), node_uid: node.map(|owner| owner.uid.clone()) }
 }
 
+/// A NodeReport that cannot be read counts as one with no spec and no status.
 pub(super) fn report(node: &str, report: RawReport) -> ReportFacts {
     let object = owned(report.meta());
     match report.try_into() {
         Ok(NodeReport { spec, mut status, .. }) => {
             if let Some(status) = &mut status {
-                status.discovery = None;
-                status.checks.shrink_to_fit();
-            }
-            for check in status.iter_mut().flat_map(|status| &mut status.checks) {
-                // No status or transition needs any other.
-                check.evidence.take_if(|evidence| evidence.grade.is_none() && check.kind != Kind::DaemonIdentity);
-                check.evidence.iter_mut().for_each(|evidence| Arc::make_mut(evidence).executable = None);
+                drop_unused(status);
             }
             ReportFacts {
                 object,
@@ -47,6 +45,21 @@ pub(super) fn report(node: &str, report: RawReport) -> ReportFacts {
         Err(error) => {
             tracing::warn!(node, %error, "cannot read a NodeReport");
             ReportFacts { object, spec: None, renew_interval_seconds: None, status: None }
+        }
+    }
+}
+
+/// Drops the parts of a report that no status or transition needs, because the operator keeps every node's in memory.
+fn drop_unused(status: &mut NodeReportStatus) {
+    status.discovery = None;
+    status.checks.shrink_to_fit();
+    for check in &mut status.checks {
+        let Some(evidence) = &mut check.evidence else { continue };
+        // Transitions need an identity's process, and a receipt's status needs the evidence that has a grade.
+        if check.kind == Kind::DaemonIdentity || evidence.grade.is_some() {
+            Arc::make_mut(evidence).executable = None;
+        } else {
+            check.evidence = None;
         }
     }
 }
@@ -63,12 +76,14 @@ pub(super) fn lease_state(lease: &Lease) -> LeaseState {
     }
 }
 
+/// `None` for a pod that has not been scheduled. A pod that is terminating is not ready.
 pub(super) fn reporter_pod(pod: Pod) -> Option<ReporterPod> {
     let conditions = pod.status.and_then(|status| status.conditions).unwrap_or_default();
     let ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
     Some(ReporterPod { node: pod.spec?.node_name?, ready: ready && pod.metadata.deletion_timestamp.is_none() })
 }
 
+/// The Lease's holder. An empty name counts as none.
 pub(crate) fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }

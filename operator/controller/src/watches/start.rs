@@ -24,10 +24,11 @@ use crate::{
 };
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
-/// Bounds how long a connection that died silently can go unnoticed.
+/// How long one watch request lasts. That bounds how long a connection that died silently can go unnoticed.
 const WATCH_SECONDS: u32 = 45;
 const REPORTER_PODS: &str = "app.kubernetes.io/name=nodevouch,app.kubernetes.io/component=reporter";
 
+/// All of the operator's watches. Dropping this ends them.
 pub(crate) struct Watches(Vec<(Resource, Watch)>);
 
 impl Watches {
@@ -41,6 +42,7 @@ impl Watches {
     }
 }
 
+/// Starts the watch on one resource.
 struct Starter<'a> {
     resource: Resource,
     client: &'a Client,
@@ -127,6 +129,7 @@ fn untyped<K: kube::Resource<DynamicType = ()>>(client: Client) -> Api<DynamicOb
     Api::all_with(client, &ApiResource::erase::<K>(&()))
 }
 
+/// One watch delivers both the leader's Lease and the nodes'. `watch_health` relies on that.
 fn lease_event(name: String, lease: Option<Lease>, listed: bool) -> Event {
     if name == LEADER_LEASE {
         let vacant = lease.as_ref().and_then(objects::holder).is_none();

@@ -1,4 +1,5 @@
-//! The objects of transitions, each cut down to what the rules read. They are untyped, so that one fails alone.
+//! Reduces the objects that rollouts read to what the controller needs. They come untyped, so that an object which
+//! cannot be read fails alone.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{ResourceExt, api::DynamicObject};
@@ -18,7 +19,8 @@ fn created(object: &DynamicObject) -> jiff::Timestamp {
     object.creation_timestamp().map(|time| time.0).unwrap_or_default()
 }
 
-/// A status that cannot be read is a later release's. To begin that proposal again could repeat it, so it is left alone.
+/// `None` if the status cannot be read, which means that a later release wrote it. To begin such a proposal again could
+/// repeat its action, so it is left alone.
 pub(super) fn proposal(object: DynamicObject) -> Option<Box<Proposal>> {
     let status = Deserialize::deserialize(&object.data["status"]);
     let status = status
@@ -45,6 +47,7 @@ pub(super) fn approval(object: DynamicObject) -> Option<Approval> {
     Some(Approval { name: object.name_any(), created: created(&object), spec })
 }
 
+/// A cluster with no TransitionPolicy has the default one.
 pub(super) fn policy(object: Option<DynamicObject>) -> Result<Policy, InvalidSpec> {
     object
         .map_or(Ok(Policy::default()), |object| TransitionPolicySpec::parse(&object.data["spec"]).and_then(Policy::new))
@@ -60,16 +63,16 @@ pub(super) fn transition(object: DynamicObject) -> Box<Transition> {
         intent: None,
         withdrawal: Deserialize::deserialize(&spec["withdrawal"]).ok(),
     });
-    let (version, current) = (object.resource_version().unwrap_or_default(), &object.data["status"]["current"]);
     Box::new(Transition {
-        version,
+        version: object.resource_version().unwrap_or_default(),
         node_uid: owned(&object.metadata).node_uid,
         spec,
-        current: Deserialize::deserialize(current).ok(),
+        current: Deserialize::deserialize(&object.data["status"]["current"]).ok(),
     })
 }
 
-/// Damaged slots count as none. The NodeTransitions still show which nodes are taken.
+/// Returns the slots, and the ConfigMap's resource version. Damaged slots count as none, because the NodeTransitions
+/// still show which nodes are taken. A later release's format version is kept, so that its slots are not overwritten.
 pub(super) fn slots(object: ConfigMap) -> (Slots, String) {
     let text = object.data.as_ref().and_then(|data| data.get(SLOTS_KEY)).map_or("", String::as_str);
     let stored: serde_json::Value = serde_json::from_str(text).unwrap_or_default();

@@ -1,5 +1,8 @@
 //! The webhook's certificate. Each replica signs its own, keeps the key in memory, and adds the certificate to the
 //! configurations' `caBundle`. So no Secret exists, no replica waits for another, and the chart holds nothing random.
+//!
+//! A certificate is served once it has been in both configurations for 2 s. The replica replaces it after half of
+//! `--certificate-lifetime`, which is 30 days by default, and puts it back if something removes it from a bundle.
 
 use std::{sync::Arc, time::Duration};
 
@@ -27,13 +30,16 @@ use tokio_rustls::{
 
 use crate::{names::FIELD_MANAGER, writes::WRITE_TIMEOUT};
 
+/// The name of both webhook configurations, the validating one and the mutating one.
 const CONFIGURATION: &str = "nodevouch";
-/// The oldest make way. A replica whose certificate is among the first to go moves it to the end.
-const BUNDLE: usize = 48;
-const MARGIN: usize = 8;
-/// For every API server to see a new certificate before it is served.
-const SPREAD: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_secs(1);
+/// A bundle keeps only this many certificates, the newest ones.
+const MAX_BUNDLE: usize = 48;
+/// A replica moves its certificate to the end of the bundle if it is among this many that would be dropped first.
+const BUNDLE_MARGIN: usize = 8;
+/// How long every API server gets to see a new certificate, before that is served.
+const PROPAGATION_DELAY: Duration = Duration::from_secs(2);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// How far a certificate is backdated, in case an API server's clock is behind.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -43,15 +49,16 @@ struct Certificate {
     pem: pem::Pem,
     acceptor: TlsAcceptor,
     made: Instant,
+    /// When the certificate was first seen in every bundle.
     published: Option<Instant>,
 }
 
-/// The validating one or the mutating one.
+/// A webhook configuration: the validating one or the mutating one.
 struct Configuration {
     api: Api<DynamicObject>,
     _watch: Watch,
     listed: bool,
-    /// With its version. Absent while it does not exist.
+    /// The configuration's webhooks, and its resource version. `None` while it does not exist.
     hooks: Option<(Vec<Hook>, Option<String>)>,
 }
 
@@ -72,43 +79,56 @@ pub(super) async fn maintain(client: Client, lifetime: Duration, serving: watch:
     let mut configurations = [0, 1].map(|index| {
         let own = Config::default().fields(&format!("metadata.name={CONFIGURATION}")).timeout(45);
         let api = Api::<DynamicObject>::all_with(client.clone(), &kinds[index]);
-        let _watch = Watch::start(api.clone(), own, RETRY * 2, inbox.clone(), move |change| (index, change));
+        let _watch = Watch::start(api.clone(), own, RETRY_DELAY * 2, inbox.clone(), move |change| (index, change));
         Configuration { api, _watch, listed: false, hooks: None }
     });
-    // The one that is served, and then its successor while that spreads.
-    let (mut certificates, mut failing) = (Vec::new(), false);
+    // The certificate that is served, followed by its successor while that is being published.
+    let mut certificates = Vec::new();
+    let mut was_failing = false;
     loop {
         let mut next = Instant::now() + lifetime;
         if configurations.iter().all(|configuration| configuration.listed) {
-            let turned = turn(&configurations, &mut certificates, lifetime, &serving).await;
-            if let (Err(error), false) = (&turned, std::mem::replace(&mut failing, turned.is_err())) {
+            let result = reconcile(&configurations, &mut certificates, lifetime, &serving).await;
+            if let Err(error) = &result
+                && !was_failing
+            {
                 tracing::warn!(%error, "cannot publish the webhook's certificate; trying again");
             }
-            next = turned.unwrap_or(Instant::now() + RETRY);
+            was_failing = result.is_err();
+            next = result.unwrap_or(Instant::now() + RETRY_DELAY);
         }
         tokio::select! {
-            Some((index, change)) = changes.recv() => match (change, &mut configurations[index]) {
-                (Change::Applied { object, .. }, configuration) => {
-                    let hooks = Vec::deserialize(&object.data["webhooks"]).unwrap_or_default();
-                    configuration.hooks = Some((hooks, object.metadata.resource_version));
-                }
-                (Change::Deleted { .. }, configuration) => configuration.hooks = None,
-                (Change::Synced, configuration) => configuration.listed = true,
-                (Change::Lost, _) => {}
-            },
+            Some((index, change)) = changes.recv() => configurations[index].apply(change),
             () = sleep_until(next) => {}
         }
     }
 }
 
-/// Gives the time of the next turn, if no configuration changes before.
-async fn turn(
+impl Configuration {
+    fn apply(&mut self, change: Change<DynamicObject>) {
+        match change {
+            Change::Applied { object, .. } => {
+                let hooks = Vec::deserialize(&object.data["webhooks"]).unwrap_or_default();
+                self.hooks = Some((hooks, object.metadata.resource_version));
+            }
+            Change::Deleted { .. } => self.hooks = None,
+            Change::Synced => self.listed = true,
+            Change::Lost => {}
+        }
+    }
+}
+
+/// Makes a certificate if one is due, patches one configuration that lacks ours, or else serves the newest once it has
+/// propagated. Returns when to run again, if no configuration changes before.
+async fn reconcile(
     configurations: &[Configuration],
     certificates: &mut Vec<Certificate>,
     lifetime: Duration,
     serving: &watch::Sender<Option<TlsAcceptor>>,
 ) -> Result<Instant, Failure> {
-    let (now, found) = (Instant::now(), || configurations.iter().filter_map(|it| Some((&it.api, it.hooks.as_ref()?))));
+    let now = Instant::now();
+    let found =
+        || configurations.iter().filter_map(|configuration| Some((&configuration.api, configuration.hooks.as_ref()?)));
     let host = found().find_map(|(_, (hooks, _))| host(&hooks.first()?.client_config));
     let host = host.ok_or_else(|| format!("there is no webhook configuration {CONFIGURATION}; install the chart"))?;
     if certificates.last().is_none_or(|newest| newest.host != host || now >= newest.made + lifetime / 2) {
@@ -126,14 +146,15 @@ async fn turn(
             let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
             return match within(WRITE_TIMEOUT, api.patch(CONFIGURATION, &params, &Patch::Strategic(patch))).await {
                 Err(error) if !error.is_race() => Err(error.into()),
-                _ => Ok(now + RETRY),
+                _ => Ok(now + RETRY_DELAY),
             };
         }
     }
     let newest = certificates.last_mut().ok_or("no certificate was made")?;
-    let (spread, renewal) = (*newest.published.get_or_insert(now) + SPREAD, newest.made + lifetime / 2);
-    if now < spread {
-        return Ok(spread);
+    let propagated = *newest.published.get_or_insert(now) + PROPAGATION_DELAY;
+    let renewal = newest.made + lifetime / 2;
+    if now < propagated {
+        return Ok(propagated);
     }
     serving.send_replace(Some(newest.acceptor.clone()));
     certificates.drain(..certificates.len() - 1);
@@ -147,21 +168,23 @@ fn host(client: &WebhookClientConfig) -> Option<String> {
     client.service.as_ref().map(|service| format!("{}.{}.svc", service.name, service.namespace)).or_else(of_url)
 }
 
-/// The bundle to write, if the stored one does not hold ours safely.
+/// Returns the bundle to write. `None` if the stored one has all of `ours`, and none of them within the margin.
 fn bundle(client: &WebhookClientConfig, ours: &[Certificate]) -> Option<String> {
     let mut all = client.ca_bundle.as_ref().and_then(|bundle| pem::parse_many(&bundle.0).ok()).unwrap_or_default();
-    let safe = &all[all.len().saturating_sub(BUNDLE - MARGIN)..];
+    let safe = &all[all.len().saturating_sub(MAX_BUNDLE - BUNDLE_MARGIN)..];
     if ours.iter().all(|certificate| safe.contains(&certificate.pem)) {
         return None;
     }
     all.retain(|other| ours.iter().all(|certificate| certificate.pem != *other));
     all.extend(ours.iter().map(|certificate| certificate.pem.clone()));
-    Some(pem::encode_many(&all[all.len().saturating_sub(BUNDLE)..]))
+    Some(pem::encode_many(&all[all.len().saturating_sub(MAX_BUNDLE)..]))
 }
 
 impl Certificate {
     fn new(host: String, lifetime: Duration) -> Result<Self, Failure> {
-        let (key, mut params, now) = (KeyPair::generate()?, CertificateParams::new([host.clone()])?, Timestamp::now());
+        let key = KeyPair::generate()?;
+        let mut params = CertificateParams::new([host.clone()])?;
+        let now = Timestamp::now();
         params.distinguished_name.push(DnType::CommonName, format!("nodevouch {}", nodevouch_cluster::instance_id()));
         params.not_before = std::time::SystemTime::from(now - CLOCK_SKEW).into();
         params.not_after = std::time::SystemTime::from(now.checked_add(lifetime)?).into();
@@ -182,16 +205,17 @@ mod tests {
     #[test]
     fn replicas_that_come_and_go_never_push_out_one_that_stays() {
         let new = || [Certificate::new("localhost".into(), Duration::from_secs(60)).unwrap()];
-        let (stays, mut client) = (new(), WebhookClientConfig::default());
+        let stays = new();
+        let mut client = WebhookClientConfig::default();
         let mut publish = |ours: &[Certificate]| {
             client.ca_bundle =
                 bundle(&client, ours).map(|bundle| k8s_openapi::ByteString(bundle.into())).or(client.ca_bundle.take());
             pem::parse_many(&client.ca_bundle.as_ref().unwrap().0).unwrap()
         };
-        for _ in 0..BUNDLE * 2 {
+        for _ in 0..MAX_BUNDLE * 2 {
             publish(&stays);
             let all = publish(&new());
-            assert!(all.len() <= BUNDLE && all.contains(&stays[0].pem));
+            assert!(all.len() <= MAX_BUNDLE && all.contains(&stays[0].pem));
         }
     }
 }

@@ -1,71 +1,15 @@
 //! The admission webhook. Every replica serves it, and it reads nothing but the request.
+//!
+//! The webhook fails closed. So the chart sends it only what it must see, and an outage of the operator blocks nothing
+//! else:
+//!
+//! - `registry` gets a new IdentityRegistry, a change to one's spec, and a deletion without the annotation for that.
+//! - `stamp` gets each new proposal and approval.
 
 mod certificate;
 mod registry;
+mod server;
 mod stamp;
 
-use std::{net::SocketAddr, time::Duration};
-
-use axum::{
-    Router,
-    body::Bytes,
-    extract::DefaultBodyLimit,
-    http::{StatusCode, header},
-    response::IntoResponse,
-    routing::post,
-};
-use kube::{
-    Client,
-    api::DynamicObject,
-    core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
-};
-use nodevouch_cluster::{Error, serve_over};
-use tokio::{net::TcpListener, sync::watch, task::JoinSet};
-use tokio_rustls::TlsAcceptor;
-
-/// Two objects of etcd's largest size.
-const MAX_REVIEW: usize = 4 << 20;
-
-type Request = AdmissionRequest<DynamicObject>;
-
-pub struct WebhookOptions {
-    pub address: SocketAddr,
-    pub certificate_lifetime: Duration,
-}
-
-/// Dropping it ends the webhook.
-pub(crate) struct Webhook {
-    certificate: watch::Receiver<Option<TlsAcceptor>>,
-    _tasks: JoinSet<()>,
-}
-
-impl Webhook {
-    pub(crate) async fn start(client: Client, options: WebhookOptions) -> Result<Self, Error> {
-        let listener = TcpListener::bind(options.address)
-            .await
-            .map_err(|error| Error::Listen("the webhook", options.address, error))?;
-        let ((serving, certificate), mut tasks) = (watch::channel(None), JoinSet::new());
-        tasks.spawn(certificate::maintain(client, options.certificate_lifetime, serving));
-        let router = Router::new()
-            .route("/registry", post(async |body: Bytes| answer(&body, registry::review)))
-            .route("/stamp", post(async |body: Bytes| answer(&body, stamp::review)));
-        let current = certificate.clone();
-        tasks.spawn(serve_over(listener, router.layer(DefaultBodyLimit::max(MAX_REVIEW)), move |stream| {
-            let acceptor = current.borrow().clone();
-            async move { acceptor?.accept(stream).await.ok() }
-        }));
-        Ok(Self { certificate, _tasks: tasks })
-    }
-
-    /// The API server trusts its certificate.
-    pub(crate) fn is_serving(&self) -> bool {
-        self.certificate.borrow().is_some()
-    }
-}
-
-fn answer(body: &[u8], review: fn(&Request) -> AdmissionResponse) -> impl IntoResponse + use<> {
-    let request =
-        serde_json::from_slice::<AdmissionReview<DynamicObject>>(body).ok().and_then(|review| review.try_into().ok());
-    let answer = request.and_then(|request| serde_json::to_vec(&review(&request).into_review()).ok());
-    answer.map(|answer| ([(header::CONTENT_TYPE, "application/json")], answer)).ok_or(StatusCode::BAD_REQUEST)
-}
+pub(crate) use server::Webhook;
+pub use server::WebhookOptions;

@@ -1,7 +1,11 @@
 //! Holds each write of an IdentityRegistry to the registry's rules.
 
 use jiff::Timestamp;
-use kube::{ResourceExt, api::DynamicObject, core::admission::AdmissionResponse};
+use kube::{
+    ResourceExt,
+    api::DynamicObject,
+    core::admission::{AdmissionRequest, AdmissionResponse},
+};
 use nodevouch_api::{ALLOW_DELETE_ANNOTATION, DeclarationStatus, IdentityRegistrySpec, InvalidSpec};
 use nodevouch_model::{
     diagnostic::Diagnostic,
@@ -10,11 +14,11 @@ use nodevouch_model::{
 };
 use serde::Deserialize;
 
-use super::Request;
-
+/// The most errors in a response, and also the most warnings.
 const MAX_LISTED: usize = 10;
 
-pub(super) fn review(request: &Request) -> AdmissionResponse {
+/// Denies the request if it has errors. Its warnings go to the client either way.
+pub(super) fn review(request: &AdmissionRequest<DynamicObject>) -> AdmissionResponse {
     let mut response = AdmissionResponse::from(request);
     let (warnings, errors): (Vec<_>, Vec<_>) = match diagnostics(request) {
         Ok(diagnostics) => diagnostics.into_iter().partition(Diagnostic::is_warning),
@@ -26,7 +30,8 @@ pub(super) fn review(request: &Request) -> AdmissionResponse {
     if errors.is_empty() { response } else { response.deny(shown(&errors).join("\n")) }
 }
 
-fn diagnostics(request: &Request) -> Result<Vec<Diagnostic>, InvalidSpec> {
+/// Checks a deletion, an edit or a creation. Fails if a spec cannot be read.
+fn diagnostics(request: &AdmissionRequest<DynamicObject>) -> Result<Vec<Diagnostic>, InvalidSpec> {
     let spec = |object: &DynamicObject| IdentityRegistrySpec::parse(&object.data["spec"]);
     Ok(match (&request.old_object, request.object.as_ref().map(spec).transpose()?) {
         (Some(old), None) => {

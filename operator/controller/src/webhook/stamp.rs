@@ -1,16 +1,20 @@
-//! Writes the authenticated caller into a new proposal or approval. The chart's admission policy checks the same fields.
+//! Writes the authenticated caller into a new proposal or approval, as its author. The chart's admission policy checks
+//! the same fields.
 
-use kube::core::admission::AdmissionResponse;
+use kube::{
+    api::DynamicObject,
+    core::admission::{AdmissionRequest, AdmissionResponse},
+};
 use nodevouch_api::{AGENT_EXTRA, Author};
 use serde_json::json;
-
-use super::Request;
 
 const POD_UID: &str = "authentication.kubernetes.io/pod-uid";
 const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 
-pub(super) fn review(request: &Request) -> AdmissionResponse {
-    let (user, response) = (&request.user_info, AdmissionResponse::from(request));
+/// Admits the request, with a patch that sets `spec.author`.
+pub(super) fn review(request: &AdmissionRequest<DynamicObject>) -> AdmissionResponse {
+    let user = &request.user_info;
+    let response = AdmissionResponse::from(request);
     let extra = |key: &str| user.extra.as_ref()?.get(key).map(|values| values.first().cloned().unwrap_or_default());
     let author = Author {
         name: user.username.clone().unwrap_or_default(),
@@ -18,7 +22,7 @@ pub(super) fn review(request: &Request) -> AdmissionResponse {
         instance: extra(POD_UID).or_else(|| extra(CREDENTIAL_ID)),
         agent: extra(AGENT_EXTRA),
     };
-    // The schema has the better words for an object with no spec.
+    // An object with no spec is left to the schema, which refuses it with a better message.
     if !request.object.as_ref().is_some_and(|object| object.data["spec"].is_object()) {
         return response;
     }

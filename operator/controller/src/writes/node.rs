@@ -12,11 +12,13 @@ use serde_json::{Value, json};
 use super::params::{WRITE_TIMEOUT, patching};
 use crate::watches::node_facts;
 
-/// The list is replaced whole, so the write names its version, and never loses someone else's taint.
-async fn set_taint(nodes: &Api<Node>, node: &Node, (key, on): (&str, bool), annotations: Value) -> Result<(), Error> {
+/// Adds or removes the taint `key`, and merges in `annotations`. A patch replaces the whole list of taints, so it names
+/// the Node's resource version, and never loses someone else's taint.
+async fn set_taint(nodes: &Api<Node>, node: &Node, key: &str, on: bool, annotations: Value) -> Result<(), Error> {
     let mut taints = node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default();
-    taints.retain(|taint| on || taint.key != key);
-    if on && taints.iter().all(|taint| taint.key != key) {
+    if !on {
+        taints.retain(|taint| taint.key != key);
+    } else if taints.iter().all(|taint| taint.key != key) {
         taints.push(Taint { key: key.into(), effect: "NoSchedule".into(), ..Default::default() });
     }
     let metadata = json!({"resourceVersion": node.metadata.resource_version, "annotations": annotations});
@@ -24,38 +26,48 @@ async fn set_taint(nodes: &Api<Node>, node: &Node, (key, on): (&str, bool), anno
     within(WRITE_TIMEOUT, nodes.patch_metadata(&node.name_any(), &patching(), &patch)).await.map(drop)
 }
 
-/// A taint of our own, so that lifting it never undoes someone else's cordon.
+/// Cordons or uncordons a Node. That uses a taint of our own, so that lifting it never undoes someone else's cordon.
 pub(crate) async fn cordon(client: Client, name: &str, cordoned: bool) -> Result<(), Error> {
     let nodes = Api::<Node>::all(client);
-    set_taint(&nodes, &within(WRITE_TIMEOUT, nodes.get(name)).await?, (TRANSITION_TAINT, cordoned), json!({})).await
+    let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
+    set_taint(&nodes, &node, TRANSITION_TAINT, cordoned, json!({})).await
 }
 
-/// Says whether the Node was still as the order found it.
-pub(crate) async fn apply_gate_patch(
-    client: Client,
-    NodePatch { node: name, boot_id, from, to }: &NodePatch,
-) -> Result<bool, Error> {
+/// Writes the gate's taint and annotation, and then its condition. Returns false, with nothing written, if the Node's
+/// boot or taint turns out to differ from what the patch was decided on.
+pub(crate) async fn apply_gate_patch(client: Client, patch: &NodePatch) -> Result<bool, Error> {
+    let NodePatch { node: name, boot_id, from, to } = patch;
     let nodes = Api::<Node>::all(client);
-    if (from.tainted, &from.record) != (to.tainted, &to.record) {
+    if from.tainted != to.tainted || from.annotation != to.annotation {
         let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
-        let (now, _) = node_facts(node.clone());
-        if (&now.boot_id, now.gate.tainted) != (boot_id, from.tainted) {
+        let (found, _) = node_facts(node.clone());
+        if found.boot_id != *boot_id || found.gate.tainted != from.tainted {
             return Ok(false);
         }
-        let record = to.record.as_ref().map(|record| json!(record).to_string());
-        set_taint(&nodes, &node, (GATE_TAINT, to.tainted), json!({GATE_ANNOTATION: record})).await?;
+        let annotation = to.annotation.as_ref().map(|annotation| json!(annotation).to_string());
+        set_taint(&nodes, &node, GATE_TAINT, to.tainted, json!({GATE_ANNOTATION: annotation})).await?;
     }
     if from.condition != to.condition {
-        let mut condition = json!({"type": GATE_CONDITION, "$patch": "delete"});
-        if let Some(outcome) = &to.condition {
-            let (status, now) = (ConditionStatus::from(outcome.verdict()), whole_seconds(Timestamp::now()));
-            condition = json!({"type": GATE_CONDITION, "status": status, "reason": outcome.reason, "message": outcome.message(), "lastHeartbeatTime": now});
-            if from.condition.as_ref().map(Outcome::verdict) != Some(outcome.verdict()) {
-                condition["lastTransitionTime"] = json!(now);
-            }
-        }
+        let condition = condition_patch(from.condition.as_ref(), to.condition.as_ref());
         let patch = Patch::Strategic(json!({"status": {"conditions": [condition]}}));
         within(WRITE_TIMEOUT, nodes.patch_status(name, &patching(), &patch)).await?;
     }
     Ok(true)
+}
+
+/// Returns the entry of a strategic merge patch that sets the gate's condition, or deletes it.
+fn condition_patch(from: Option<&Outcome>, to: Option<&Outcome>) -> Value {
+    let Some(outcome) = to else { return json!({"type": GATE_CONDITION, "$patch": "delete"}) };
+    let now = whole_seconds(Timestamp::now());
+    let mut condition = json!({
+        "type": GATE_CONDITION,
+        "status": ConditionStatus::from(outcome.verdict()),
+        "reason": outcome.reason,
+        "message": outcome.message(),
+        "lastHeartbeatTime": now,
+    });
+    if from.map(Outcome::verdict) != Some(outcome.verdict()) {
+        condition["lastTransitionTime"] = json!(now);
+    }
+    condition
 }

@@ -15,7 +15,8 @@ use super::params::{WRITE_TIMEOUT, owned_by_node, patching, posting};
 pub(super) async fn perform(client: Client, node: &str, op: NodeObjectOp) -> Result<(), Error> {
     let reports = Api::<NodeReport>::all(client.clone());
     let leases = Api::<Lease>::default_namespaced(client);
-    let only = |uid| DeleteParams::default().preconditions(Preconditions { uid: Some(uid), resource_version: None });
+    let only_uid =
+        |uid| DeleteParams::default().preconditions(Preconditions { uid: Some(uid), resource_version: None });
     let call = async {
         match op {
             NodeObjectOp::CreateLease { node_uid } => {
@@ -29,8 +30,8 @@ pub(super) async fn perform(client: Client, node: &str, op: NodeObjectOp) -> Res
             NodeObjectOp::UpdateReport { spec } => {
                 reports.patch_metadata(node, &patching(), &Patch::Merge(json!({"spec": spec}))).await.map(drop)
             }
-            NodeObjectOp::DeleteLease { uid } => leases.delete(node, &only(uid)).await.map(drop),
-            NodeObjectOp::DeleteReport { uid } => reports.delete(node, &only(uid)).await.map(drop),
+            NodeObjectOp::DeleteLease { uid } => leases.delete(node, &only_uid(uid)).await.map(drop),
+            NodeObjectOp::DeleteReport { uid } => reports.delete(node, &only_uid(uid)).await.map(drop),
         }
     };
     within(WRITE_TIMEOUT, call).await

@@ -11,8 +11,11 @@ use nodevouch_control::{
 use super::{node, node_objects, rollout, status};
 use crate::events::Events;
 
+/// Makes the write, and returns the [`Event::Written`] that reports its end.
+///
 /// A lost race is not logged: the watch will show who won, and the controller decides again.
-pub(crate) async fn perform(client: Client, events: Events, Write { key, request, retries }: Write) -> Event {
+pub(crate) async fn perform(client: Client, events: Events, write: Write) -> Event {
+    let Write { key, request, retries } = write;
     let result = match request {
         Request::Status { key, stored, status } => {
             let written = status::replace(client, &key, &stored, &status).await;
@@ -27,7 +30,7 @@ pub(crate) async fn perform(client: Client, events: Events, Write { key, request
         Request::Gate { patch, node_uid } => {
             let written = node::apply_gate_patch(client, &patch).await;
             match &written {
-                Ok(true) if patch.from.tainted != patch.to.tainted => events.gated(&patch, node_uid),
+                Ok(true) if patch.from.tainted != patch.to.tainted => events.taint_changed(&patch, node_uid),
                 Err(error) if !error.is_race() => tracing::warn!(node = patch.node, %error, "cannot gate a Node"),
                 Ok(_) | Err(_) => {}
             }

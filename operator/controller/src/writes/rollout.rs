@@ -1,4 +1,4 @@
-//! Each effect as calls to the API server.
+//! Carries out a rollout's [`Effect`] as calls to the API server.
 
 use std::collections::BTreeMap;
 
@@ -34,14 +34,15 @@ fn untyped<K: Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject>
 }
 
 pub(super) async fn perform(client: Client, events: &Events, effect: Effect) -> Result<WriteResult, Error> {
-    let (proposals, transitions) = (untyped::<TransitionProposal>(&client), Api::<NodeTransition>::all(client.clone()));
+    let proposals = untyped::<TransitionProposal>(&client);
+    let transitions = Api::<NodeTransition>::all(client.clone());
     match effect {
-        Effect::Ask(question) => {
-            return ask(client, &question).await.map(|allowed| WriteResult::Reviewed { allowed });
+        Effect::ReviewAccess(review) => {
+            return review_access(client, &review).await.map(|allowed| WriteResult::Reviewed { allowed });
         }
         Effect::Propose { proposal, spec } => {
-            let metadata = ObjectMeta { name: Some(proposal), labels: managed(), ..Default::default() };
-            swap(&Api::all(client), &TransitionProposal { metadata, spec: *spec, status: None }).await?;
+            let metadata = ObjectMeta { name: Some(proposal), labels: managed_labels(), ..Default::default() };
+            create_or_replace(&Api::all(client), &TransitionProposal { metadata, spec: *spec, status: None }).await?;
         }
         Effect::DeleteProposal { proposal, version } => delete(&proposals, &proposal, version).await?,
         Effect::Status { proposal, version, status, audit } => {
@@ -59,28 +60,29 @@ pub(super) async fn perform(client: Client, events: &Events, effect: Effect) -> 
             let metadata = ObjectMeta {
                 name: Some(SLOTS.into()),
                 resource_version: version,
-                labels: managed(),
+                labels: managed_labels(),
                 ..Default::default()
             };
             let data = Some([(SLOTS_KEY.into(), json!(slots).to_string())].into());
-            swap(&Api::default_namespaced(client), &ConfigMap { metadata, data, ..Default::default() }).await?;
+            create_or_replace(&Api::default_namespaced(client), &ConfigMap { metadata, data, ..Default::default() })
+                .await?;
         }
         Effect::Transition { node, node_uid, version, spec } => {
             let metadata = ObjectMeta { resource_version: version, ..owned_by_node(&node, node_uid, "executor") };
-            swap(&transitions, &NodeTransition { metadata, spec: *spec, status: None }).await?;
+            create_or_replace(&transitions, &NodeTransition { metadata, spec: *spec, status: None }).await?;
         }
         Effect::DeleteTransition { node, version } => {
             delete(&untyped::<NodeTransition>(&client), &node, version).await?
         }
-        Effect::Heartbeat { node } => {
+        Effect::ReadKubeletLease { node } => {
             let lease = within(WRITE_TIMEOUT, Api::<Lease>::namespaced(client, "kube-node-lease").get(&node)).await?;
             if let Some(time) = lease.spec.and_then(|spec| spec.renew_time) {
                 return Ok(WriteResult::KubeletRenewed(time.0));
             }
         }
         Effect::Cordon { node, cordoned } => node::cordon(client, &node, cordoned).await?,
-        Effect::Evict { node, turn } => {
-            return drain::evict(client, &node).await.map(|blocker| WriteResult::Evicted { transition: turn, blocker });
+        Effect::Evict { node, transition } => {
+            return drain::evict(client, &node).await.map(|blocker| WriteResult::Evicted { transition, blocker });
         }
     }
     Ok(WriteResult::Accepted)
@@ -95,24 +97,29 @@ pub(crate) async fn set_finalizer(
 ) -> Result<(), Error> {
     let proposals = untyped::<TransitionProposal>(&client);
     let found = within(WRITE_TIMEOUT, proposals.get_metadata(proposal)).await?.metadata;
-    let (version, mut finalizers) = (version.or(found.resource_version), found.finalizers.unwrap_or_default());
+    let version = version.or(found.resource_version);
+    let mut finalizers = found.finalizers.unwrap_or_default();
     finalizers.retain(|finalizer| finalizer != FINALIZER);
-    finalizers.extend(has_finalizer.then(|| FINALIZER.into()));
+    if has_finalizer {
+        finalizers.push(FINALIZER.into());
+    }
     let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}}));
     within(WRITE_TIMEOUT, proposals.patch_metadata(proposal, &patching(), &patch)).await.map(drop)
 }
 
-fn managed() -> Option<BTreeMap<String, String>> {
+fn managed_labels() -> Option<BTreeMap<String, String>> {
     Some([(MANAGED_BY.0.into(), MANAGED_BY.1.into())].into())
 }
 
+/// Deletes an object, provided that it still has this resource version.
 async fn delete(api: &Api<DynamicObject>, name: &str, version: String) -> Result<(), Error> {
-    let only = DeleteParams::default().preconditions(Preconditions { resource_version: Some(version), uid: None });
-    within(WRITE_TIMEOUT, api.delete(name, &only)).await.map(drop)
+    let only_version =
+        DeleteParams::default().preconditions(Preconditions { resource_version: Some(version), uid: None });
+    within(WRITE_TIMEOUT, api.delete(name, &only_version)).await.map(drop)
 }
 
-/// Replaces the version that the object names, or creates it if it names none.
-async fn swap<K>(api: &Api<K>, object: &K) -> Result<(), Error>
+/// Replaces the resource version that the object names, or creates the object if it names none.
+async fn create_or_replace<K>(api: &Api<K>, object: &K) -> Result<(), Error>
 where
     K: Resource + Clone + DeserializeOwned + Serialize + std::fmt::Debug,
 {
@@ -124,12 +131,22 @@ where
     }
 }
 
-async fn ask(client: Client, AccessReview { who, capability, on, .. }: &AccessReview) -> Result<bool, Error> {
-    let [group, resource, name, verb] =
-        [GROUP.into(), on.kind.resource().plural, on.name.clone(), capability.to_string()].map(Some);
-    let resource_attributes = Some(ResourceAttributes { group, resource, name, verb, ..Default::default() });
-    let (user, groups) = (Some(who.name.clone()), Some(who.groups.clone()));
-    let spec = SubjectAccessReviewSpec { user, groups, resource_attributes, ..Default::default() };
+/// Asks the API server whether a user has a capability, which is an RBAC verb, on a declaration.
+async fn review_access(client: Client, review: &AccessReview) -> Result<bool, Error> {
+    let AccessReview { user, capability, declaration, .. } = review;
+    let attributes = ResourceAttributes {
+        group: Some(GROUP.into()),
+        resource: Some(declaration.kind.resource().plural),
+        name: Some(declaration.name.clone()),
+        verb: Some(capability.to_string()),
+        ..Default::default()
+    };
+    let spec = SubjectAccessReviewSpec {
+        user: Some(user.name.clone()),
+        groups: Some(user.groups.clone()),
+        resource_attributes: Some(attributes),
+        ..Default::default()
+    };
     let review = SubjectAccessReview { spec, ..Default::default() };
     let answered = within(WRITE_TIMEOUT, Api::all(client).create(&PostParams::default(), &review)).await?;
     Ok(answered.status.is_some_and(|status| status.allowed))

@@ -8,10 +8,12 @@ use serde_json::json;
 
 use super::params::{WRITE_TIMEOUT, patching};
 
+/// Replaces a declaration's status.
+///
 /// The write names the resource version that it was decided from, so a deposed leader cannot overwrite its successor.
 ///
-/// It also repeats the spec. For some seconds after a CRD is upgraded, an open watch still drops the new fields, and a
-/// verdict on what is left must not pass for one on the whole.
+/// The write also tests that the spec is the one that was judged. For some seconds after a CRD is upgraded, an open
+/// watch still drops the new fields, and a verdict on the rest of a spec must not pass for one on all of it.
 pub(super) async fn replace(
     client: Client,
     key: &DeclarationKey,

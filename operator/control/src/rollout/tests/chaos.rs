@@ -1,16 +1,17 @@
-//! Two real controllers that both think they lead, each with views that lag apart, and writes that land late or never.
-//! Nodes go out of sight. With an odd seed proposals need approval, which only bob's counts for.
+//! Two real controllers that both think they lead. Their watches lag, their writes land late or never, and nodes fall
+//! silent. With an odd seed the proposals need an approval, and only bob's counts.
 
 use super::{replica::Replica, *};
 use crate::write::WriteKey;
 
 const BUDGET: usize = 3;
 
-/// Says whether any node was acted on while there were faults.
+/// Runs one simulation. Returns whether any node was acted on while there were faults.
 fn run(seed: u64, proposals: usize) -> bool {
-    let asks = seed % 2 == 1;
-    let policy = json!({"maxTier": (!asks).then_some("Runtime"), "maxUnavailable": BUDGET});
-    let (mut random, mut world) = (fastrand::Rng::with_seed(seed), World::new(6, policy));
+    let needs_approval = seed % 2 == 1;
+    let policy = json!({"maxTier": (!needs_approval).then_some("Runtime"), "maxUnavailable": BUDGET});
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut world = World::new(6, policy);
     world.revoked.push(("mallory", Capability::Approve));
     let mut approved = Vec::new();
     let names: Vec<_> = (0..proposals).map(|number| format!("p{number}")).collect();
@@ -23,23 +24,30 @@ fn run(seed: u64, proposals: usize) -> bool {
     let mut in_flight = Vec::<(Option<(usize, WriteKey)>, Effect)>::new();
     for _ in 0..3000 {
         world.seconds += 0.01;
-        let (which, node, name) =
-            (random.usize(..2), format!("n{}", random.u32(1..=6)), &names[random.usize(..proposals)]);
+        let which = random.usize(..2);
+        let node = format!("n{}", random.u32(1..=6));
+        let name = &names[random.usize(..proposals)];
         operators.iter_mut().for_each(|replica| replica.set_time(world.seconds));
-        let (replica, store) = (&mut operators[which], &world.store);
+        let replica = &mut operators[which];
+        let store = &world.store;
         match random.u32(..400) {
             0 => {
                 *replica = Replica::new(world.seconds);
-                in_flight.iter_mut().for_each(|(caller, _)| drop(caller.take_if(|(of, _)| *of == which)));
+                // The replica has restarted, so nobody waits for the results of its writes.
+                for (caller, _) in &mut in_flight {
+                    caller.take_if(|(replica, _)| *replica == which);
+                }
             }
             1 => world.edit(name, |spec| spec.cancelled = true),
             2 => world.host(&node).outcome = Some(Step::Failed),
             3..6 => world.host(&node).outcome = Some(Step::Succeeded),
             6..12 => world.edit(name, |spec| spec.paused = random.u32(..4) == 0),
-            12..14 => world.host(&node).blind = random.u32(..4) == 0,
+            12..14 => world.host(&node).is_silent = random.u32(..4) == 0,
             14..20 if store.proposals[name].status.digest.is_some() => {
                 let who = ["alice", "mallory", "bob"][random.usize(..3)];
-                approved.extend((who == "bob").then_some(name));
+                if who == "bob" {
+                    approved.push(name);
+                }
                 world.answer_to(name, who, ApprovalDecision::Approve);
             }
             14..30 => replica.see_approvals(store),
@@ -62,24 +70,28 @@ fn run(seed: u64, proposals: usize) -> bool {
                         }
                         _ => world.apply(effect),
                     };
-                    caller.into_iter().for_each(|(which, key)| operators[which].finish(key, result.clone()));
+                    if let Some((which, key)) = caller {
+                        operators[which].finish(key, result);
+                    }
                 }
             }
         }
-        let under_way = world.under_way();
-        assert!(under_way.len() <= BUDGET, "seed {seed}: {under_way:?}");
-        for node in under_way {
-            let (spec, held) = (&world.store.transitions[node].spec, &world.store.slots.as_ref().unwrap().0.held);
-            assert_eq!(held.get(node).map(|slot| slot.turn.serial), Some(spec.serial), "seed {seed}");
+        let in_progress = world.in_progress();
+        assert!(in_progress.len() <= BUDGET, "seed {seed}: {in_progress:?}");
+        for node in in_progress {
+            let spec = &world.store.transitions[node].spec;
+            let (slots, _) = world.store.slots.as_ref().unwrap();
+            assert_eq!(slots.held.get(node).map(|slot| slot.scheduled.serial), Some(spec.serial), "seed {seed}");
         }
-        let mut acts = world.hosts.0.values().flat_map(|host| &host.acts);
-        assert!(!asks || acts.all(|acted| approved.contains(&acted)), "seed {seed}");
+        let mut acts = world.hosts.by_name.values().flat_map(|host| &host.acts);
+        assert!(!needs_approval || acts.all(|acted| approved.contains(&acted)), "seed {seed}");
         for Proposal { spec, status, .. } in world.store.proposals.values() {
             assert!(status.nodes.running.len() <= spec.as_ref().unwrap().rollout.max_concurrent(6), "seed {seed}");
         }
     }
-    let early = world.hosts.0.values().any(|host| !host.acts.is_empty());
-    world.hosts.0.values_mut().for_each(|host| host.blind = false);
+    // The faults end here. Every proposal must now finish.
+    let acted_during_faults = world.hosts.by_name.values().any(|host| !host.acts.is_empty());
+    world.hosts.by_name.values_mut().for_each(|host| host.is_silent = false);
     names.iter().for_each(|name| world.edit(name, |spec| spec.paused = false));
     (0..20).for_each(|_| world.tick(0.1));
     for name in &names {
@@ -89,22 +101,23 @@ fn run(seed: u64, proposals: usize) -> bool {
     }
     while !world.store.proposals.values().all(|proposal| proposal.status.phase.is_final()) {
         world.tick(0.1);
-        assert!(world.under_way().len() <= BUDGET && world.seconds < 1000.0, "seed {seed}");
+        assert!(world.in_progress().len() <= BUDGET && world.seconds < 1000.0, "seed {seed}");
     }
     (0..20).for_each(|_| world.tick(0.1));
     world.assert_nothing_is_left();
     for (Proposal { name, status, .. }, (node, host)) in
-        world.store.proposals.values().flat_map(|it| world.hosts.0.iter().map(move |host| (it, host)))
+        world.store.proposals.values().flat_map(|proposal| world.hosts.by_name.iter().map(move |host| (proposal, host)))
     {
-        let (nodes, acts) = (&status.nodes, host.acts.iter().filter(|acted| *acted == name).count());
+        let nodes = &status.nodes;
+        let acts = host.acts.iter().filter(|acted| *acted == name).count();
         let touched = nodes.succeeded.contains(node) || nodes.failed.iter().any(|failure| failure.node == *node);
-        // An operator that lags can take a turn back and give the node away, and then no one knows what was done.
+        // A replica that lags can withdraw a transition and give the node away. Then no one knows what was done.
         let unread = nodes.failed.iter().any(|failure| failure.node == *node && failure.cause.reason == NotProven);
         assert!(acts == usize::from(touched) || (unread && acts == 0), "seed {seed}: {name} on {node}: {status:#?}");
         assert_eq!(status.phase == Phase::Succeeded, nodes.succeeded.len() == 6, "seed {seed}");
         assert!(nodes.failed.len() <= 2, "seed {seed}");
     }
-    early
+    acted_during_faults
 }
 
 #[test]

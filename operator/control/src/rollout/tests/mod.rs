@@ -1,10 +1,13 @@
-//! A simulated cluster: a store that checks versions, an executor for each node, and operators with views of their own.
+//! A simulated cluster for the rollouts' tests: a store that checks versions, and an executor for each node.
 
 mod chaos;
-mod courses;
+mod proposals;
 mod repairs;
 mod replica;
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use nodevouch_api::{TransitionReason::*, *};
 use nodevouch_model::{
     action::Capability,
@@ -14,28 +17,38 @@ use nodevouch_model::{
 use serde_json::{Value, json};
 
 use super::{audit::AuditLine, *};
-use crate::{objects::NodeFacts, write::WriteResult};
+use crate::{
+    decision::{Policy, approval::Approval},
+    objects::NodeFacts,
+    write::WriteResult,
+};
 
 const OPERATOR: &str = "system:serviceaccount:ns:nodevouch-operator";
 
+/// A node with the daemon `d`.
 #[derive(Clone)]
 struct Host {
     facts: NodeFacts,
     unit: UnitEvidence,
     reason: Reason,
-    /// Its binding's, and whether that has ever been heard.
+    /// The reason of the daemon's binding, and whether the daemon has ever sent a statement.
     health: Option<(Reason, bool)>,
-    blind: bool,
-    watched: Coverage,
-    heartbeat: Option<Timestamp>,
-    /// What its executor ends with, or nothing if it has none.
+    /// The node has no fresh report.
+    is_silent: bool,
+    coverage: Coverage,
+    kubelet_renewed: Option<Timestamp>,
+    /// The step with which the node's executor ends a transition. `None` if the node has no executor.
     outcome: Option<Step>,
-    /// The proposals that it has acted for.
+    /// The proposals that the executor has acted for.
     acts: Vec<String>,
 }
 
 #[derive(Clone)]
-struct Hosts(BTreeMap<String, Host>, DaemonIdentitySpec);
+struct Hosts {
+    by_name: BTreeMap<String, Host>,
+    /// The identity of `d`.
+    identity: DaemonIdentitySpec,
+}
 
 impl Host {
     fn reasons(&self) -> Vec<Reason> {
@@ -49,50 +62,54 @@ impl Host {
 
 impl Nodes for Hosts {
     fn all(&self) -> impl Iterator<Item = (&str, &NodeFacts)> {
-        self.0.iter().map(|(name, host)| (&**name, &host.facts))
+        self.by_name.iter().map(|(name, host)| (&**name, &host.facts))
     }
 
     fn node(&self, name: &str) -> Option<&NodeFacts> {
-        self.0.get(name).map(|host| &host.facts)
+        self.by_name.get(name).map(|host| &host.facts)
     }
 
     fn daemon(&self, name: &str) -> Option<Daemon<'_>> {
-        (name == "d").then(|| Daemon { spec: &self.1, unit: Some("d.service".into()), nodes: self.0.len() })
+        (name == "d").then(|| Daemon {
+            spec: &self.identity,
+            unit: Some("d.service".into()),
+            nodes: self.by_name.len(),
+        })
     }
 
-    fn repaired(&self) -> Vec<&str> {
-        self.1.repairs().then_some("d").into_iter().collect()
+    fn daemons_with_repair(&self) -> Vec<&str> {
+        if self.identity.repairs() { vec!["d"] } else { Vec::new() }
     }
 
     fn registry(&self, _: &str) -> Option<Registry<'_>> {
         None
     }
 
-    fn troubled(&self, _: &str) -> BTreeMap<&str, Reason> {
-        let seen = self.0.iter().filter(|(_, host)| !host.blind);
+    fn unhealthy(&self, _: &str) -> BTreeMap<&str, Reason> {
+        let seen = self.by_name.iter().filter(|(_, host)| !host.is_silent);
         seen.filter_map(|(name, host)| {
-            Some((&**name, host.reasons().into_iter().find(|it| it.is_down_or_unhealthy())?))
+            Some((&**name, host.reasons().into_iter().find(|reason| reason.is_down_or_unhealthy())?))
         })
         .collect()
     }
 
-    fn see(&self, node: &str, _: &str) -> Seen<DaemonView<'_>> {
-        match self.0.get(node) {
+    fn view_daemon(&self, node: &str, _: &str) -> Seen<DaemonView<'_>> {
+        match self.by_name.get(node) {
             None => Seen::NotSelected,
-            Some(host) if host.blind => Seen::NoEvidence,
+            Some(host) if host.is_silent => Seen::NoEvidence,
             Some(host) => Seen::Visible(DaemonView {
                 unit: &host.unit,
                 run: host.run(),
                 reasons: host.reasons(),
-                unverified: host.reasons().into_iter().filter(|it| it.verdict() != Verdict::Verified).collect(),
-                watched: host.watched,
+                unverified: host.reasons().into_iter().filter(|reason| reason.verdict() != Verdict::Verified).collect(),
+                coverage: host.coverage,
                 lapsed: host.health.is_some_and(|(_, heard)| heard),
-                declared: vec![("d.service".into(), &self.1)],
+                declared: vec![("d.service".into(), &self.identity)],
             }),
         }
     }
 
-    fn see_registry(&self, _: &str, _: &str) -> Seen<bool> {
+    fn view_registry(&self, _: &str, _: &str) -> Seen<bool> {
         Seen::NotSelected
     }
 }
@@ -101,6 +118,7 @@ struct World {
     store: Rollouts,
     repairs: Repairs,
     hosts: Hosts,
+    /// The capabilities that users lack. They have all others.
     revoked: Vec<(&'static str, Capability)>,
     blocking_pod: Option<String>,
     audit: Vec<AuditLine>,
@@ -119,17 +137,26 @@ impl World {
             unit: UnitEvidence { name: "d.service".into(), state: UnitState::Running, ..Default::default() },
             reason: Reason::Running,
             health: None,
-            blind: false,
-            watched: Coverage { receipt: true, health: true, ..Default::default() },
-            heartbeat: None,
+            is_silent: false,
+            coverage: Coverage { receipt: true, health: true, ..Default::default() },
+            kubelet_renewed: None,
             outcome: Some(Step::Succeeded),
             acts: Vec::new(),
         };
-        let spec = serde_json::from_value(json!({"sensitivity": ["Routine"]})).unwrap();
-        let hosts = Hosts((1..=nodes).map(|number| (format!("n{number}"), host(number))).collect(), spec);
-        let (repairs, revoked, blocking_pod, audit) = Default::default();
-        let store = Rollouts { operator: OPERATOR.into(), ..Default::default() };
-        let mut world = Self { store, repairs, hosts, revoked, blocking_pod, audit, versions: 0, seconds: 100.0 };
+        let hosts = Hosts {
+            by_name: (1..=nodes).map(|number| (format!("n{number}"), host(number))).collect(),
+            identity: serde_json::from_value(json!({"sensitivity": ["Routine"]})).unwrap(),
+        };
+        let mut world = Self {
+            store: Rollouts { operator: OPERATOR.into(), ..Default::default() },
+            repairs: Repairs::default(),
+            hosts,
+            revoked: Vec::new(),
+            blocking_pod: None,
+            audit: Vec::new(),
+            versions: 0,
+            seconds: 100.0,
+        };
         world.set_policy(policy);
         world
     }
@@ -138,45 +165,47 @@ impl World {
         self.store.policy = TransitionPolicySpec::parse(&spec).and_then(Policy::new);
     }
 
+    /// Returns a new resource version.
     fn version(&mut self) -> String {
         self.versions += 1;
         self.versions.to_string()
     }
 
     fn now(&self) -> Now {
-        Now { wall: wall(0) + at(self.seconds).0, moment: at(self.seconds), in_contact: at(0.0) }
+        Now { wall: wall(0) + at(self.seconds).0, moment: at(self.seconds), healthy_since: at(0.0) }
     }
 
     fn host(&mut self, name: &str) -> &mut Host {
-        self.hosts.0.get_mut(name).unwrap()
+        self.hosts.by_name.get_mut(name).unwrap()
     }
 
+    /// Proposes, as alice, to restart `d`. `changes` are merged into that spec.
     fn propose(&mut self, name: &str, changes: Value) {
         let spec = json!({"daemon": "d", "action": "Restart", "author": {"name": "alice"}, "notAfter": wall(80_000).to_string()});
-        let (version, created, spec) =
-            (self.version(), self.now().wall, TransitionProposalSpec::parse(&merged(spec, changes)));
-        let (name, uid, status) = (name.to_owned(), format!("{name}.{version}"), ProposalStatus::default());
+        let version = self.version();
         let proposal = Proposal {
-            name: name.clone(),
-            uid,
+            name: name.to_owned(),
+            uid: format!("{name}.{version}"),
             version,
             generation: 1,
-            created,
+            created: self.now().wall,
             deleting: false,
             has_finalizer: false,
-            spec,
-            status,
+            spec: TransitionProposalSpec::parse(&merged(spec, changes)),
+            status: ProposalStatus::default(),
         };
-        self.store.proposals.insert(name, proposal);
+        self.store.proposals.insert(name.to_owned(), proposal);
     }
 
     fn edit(&mut self, name: &str, change: impl FnOnce(&mut TransitionProposalSpec)) {
         let version = self.version();
         let proposal = self.store.proposals.get_mut(name).unwrap();
         change(proposal.spec.as_mut().unwrap());
-        (proposal.version, proposal.generation) = (version, proposal.generation + 1);
+        proposal.version = version;
+        proposal.generation += 1;
     }
 
+    /// Approves or denies the proposal `p`.
     fn answer(&mut self, who: &str, decision: ApprovalDecision) {
         self.answer_to("p", who, decision);
     }
@@ -184,52 +213,59 @@ impl World {
     fn answer_to(&mut self, proposal: &str, who: &str, decision: ApprovalDecision) {
         let digest = self.store.proposals[proposal].status.digest.as_ref().unwrap();
         let spec = json!({"proposal": proposal, "digest": digest, "decision": decision, "author": {"name": who}});
-        let (name, created) = (self.version(), self.now().wall);
+        let name = self.version();
+        let created = self.now().wall;
         self.store
             .approvals
             .insert(name.clone(), Approval { name, created, spec: TransitionApprovalSpec::parse(&spec).unwrap() });
     }
 
+    /// The status of the proposal `p`.
     fn status(&self) -> &ProposalStatus {
         &self.store.proposals["p"].status
     }
 
-    /// As the API server would. What is learnt goes into the store.
+    /// Applies an effect as the API server would. What the call finds out goes into the store too.
     fn apply(&mut self, effect: Effect) -> WriteResult {
-        let (next, now) = (self.version(), self.now().moment);
+        let next = self.version();
+        let now = self.now().moment;
         let store = &mut self.store;
         match effect {
-            Effect::Ask(question) => {
-                let allowed = !self.revoked.contains(&(&question.who.name, question.capability));
-                store.answers.record(question, allowed, now);
+            Effect::ReviewAccess(review) => {
+                let allowed = !self.revoked.contains(&(&review.user.name, review.capability));
+                store.access.record(review, allowed, now);
                 return WriteResult::Reviewed { allowed };
             }
             Effect::Propose { proposal, spec } if !store.proposals.contains_key(&proposal) => {
                 self.propose(&proposal, merged(json!(spec), json!({"author": {"name": OPERATOR}})));
             }
             Effect::DeleteProposal { proposal, version } => {
-                store.proposals.retain(|name, it| (name, &it.version) != (&proposal, &version))
+                store.proposals.retain(|name, stored| *name != proposal || stored.version != version)
             }
-            Effect::Evict { node, turn } => drop(store.evictions.insert(node, (turn, self.blocking_pod.clone()))),
-            Effect::Heartbeat { node } => {
-                store.heartbeats.extend(self.hosts.0[&node].heartbeat.map(|time| (node, time)))
+            Effect::Evict { node, transition } => {
+                store.evictions.insert(node, Eviction { transition, blocker: self.blocking_pod.clone() });
+            }
+            Effect::ReadKubeletLease { node } => {
+                store.kubelet_renewals.extend(self.hosts.by_name[&node].kubelet_renewed.map(|time| (node, time)))
             }
             Effect::Status { proposal, version, status, audit } => {
                 if let Some(stored) = store.proposals.get_mut(&proposal).filter(|stored| stored.version == version) {
-                    (stored.status, stored.version) = (*status, next);
+                    stored.status = *status;
+                    stored.version = next;
                     self.audit.extend(audit);
                 }
             }
             Effect::SetFinalizer { proposal, version, has_finalizer } => {
                 if let Some(stored) = store.proposals.get_mut(&proposal).filter(|stored| stored.version == version) {
-                    (stored.has_finalizer, stored.version) = (has_finalizer, next);
+                    stored.has_finalizer = has_finalizer;
+                    stored.version = next;
                 }
             }
             Effect::Slots { version, slots } if store.slots.as_ref().map(|(_, stored)| stored) == version.as_ref() => {
                 store.slots = Some((slots, next));
             }
             Effect::Transition { node, node_uid, version, spec }
-                if store.transitions.get(&node).map(|it| &it.version) == version.as_ref() =>
+                if store.transitions.get(&node).map(|stored| &stored.version) == version.as_ref() =>
             {
                 let current = store.transitions.remove(&node).and_then(|before| before.current);
                 store
@@ -237,10 +273,12 @@ impl World {
                     .insert(node, Transition { version: next, node_uid: Some(node_uid), spec: *spec, current });
             }
             Effect::DeleteTransition { node, version } => {
-                store.transitions.retain(|name, it| (name, &it.version) != (&node, &version))
+                store.transitions.retain(|name, stored| *name != node || stored.version != version)
             }
             Effect::Cordon { node, cordoned } => {
-                self.hosts.0.get_mut(&node).into_iter().for_each(|host| host.facts.cordoned = cordoned)
+                if let Some(host) = self.hosts.by_name.get_mut(&node) {
+                    host.facts.cordoned = cordoned;
+                }
             }
             Effect::Slots { .. } | Effect::Transition { .. } | Effect::Propose { .. } => {}
         }
@@ -249,13 +287,12 @@ impl World {
 
     /// One step of a node's executor.
     fn execute(&mut self, node: &str) {
-        let (version, time) = (self.version(), whole_seconds(self.now().wall));
-        let (Some(host), Some(transition)) = (self.hosts.0.get_mut(node), self.store.transitions.get_mut(node)) else {
-            return;
-        };
-        let (Some(outcome), Some(Intent { proposal, daemon, action, proposer, approvers, .. })) =
-            (host.outcome, transition.spec.intent.clone())
-        else {
+        let version = self.version();
+        let time = whole_seconds(self.now().wall);
+        let Some(host) = self.hosts.by_name.get_mut(node) else { return };
+        let Some(transition) = self.store.transitions.get_mut(node) else { return };
+        let Some(outcome) = host.outcome else { return };
+        let Some(Intent { proposal, daemon, action, proposer, approvers, .. }) = transition.spec.intent.clone() else {
             return;
         };
         let step = match (transition.spec.stage, transition.record().map(|record| record.step)) {
@@ -266,7 +303,9 @@ impl World {
                 host.acts.push(proposal.clone());
                 host.reason = Reason::Running;
                 if outcome == Step::Succeeded {
-                    (host.unit.state, host.unit.ending, host.health) = (UnitState::Running, None, None);
+                    host.unit.state = UnitState::Running;
+                    host.unit.ending = None;
+                    host.health = None;
                 } else if host.unit.state.is_down() {
                     host.reason = Reason::UnitFailed;
                 }
@@ -275,24 +314,31 @@ impl World {
             (_, Some(Step::Proving)) => outcome,
             _ => return,
         };
-        let (id, cause, run) = (transition.spec.id.clone(), ActionFailed.because("it broke"), Some(host.run()));
+        let id = transition.spec.id.clone();
+        let cause = ActionFailed.because("it broke");
+        let run = Some(host.run());
         transition.current =
             Some(TransitionRecord { id, proposal, daemon, action, proposer, approvers, step, cause, time, run });
         transition.version = version;
     }
 
+    /// Moves the clock on, and then steps the operator and every executor once.
     fn tick(&mut self, seconds: f64) {
         self.seconds += seconds;
         let now = self.now();
-        let (effects, alarms) = self.repairs.step(&self.store, &self.hosts, now);
-        self.audit.extend(alarms);
-        effects.into_iter().chain(self.store.step(&self.hosts, now)).for_each(|effect| drop(self.apply(effect)));
-        self.hosts.0.clone().keys().for_each(|node| self.execute(node));
+        let (effects, lines) = self.repairs.step(&self.store, &self.hosts, now);
+        self.audit.extend(lines);
+        for effect in effects.into_iter().chain(self.store.step(&self.hosts, now)) {
+            self.apply(effect);
+        }
+        self.hosts.by_name.clone().keys().for_each(|node| self.execute(node));
     }
 
-    fn under_way(&self) -> Vec<&str> {
+    /// The nodes whose executors are acting or proving.
+    fn in_progress(&self) -> Vec<&str> {
         let acting = |transition: &Transition| {
-            transition.spec.stage == Stage::Act && transition.record().is_some_and(|it| it.step.is_in_progress())
+            transition.spec.stage == Stage::Act
+                && transition.record().is_some_and(|record| record.step.is_in_progress())
         };
         self.store.transitions.iter().filter(|(_, transition)| acting(transition)).map(|(node, _)| &**node).collect()
     }
@@ -307,11 +353,12 @@ impl World {
         panic!("{:#?}", self.store);
     }
 
-    /// Runs for a while, and gives the phase, the reason, and how often each node has been acted on.
+    /// Runs for 15 s. Returns the phase and the reason of `p`, and one digit for how often each node has been acted on.
     #[track_caller]
     fn settled(&mut self) -> String {
         (0..150).for_each(|_| self.tick(0.1));
-        let (status, acts) = (self.status(), self.hosts.0.values().map(|host| host.acts.len().to_string()));
+        let status = self.status();
+        let acts = self.hosts.by_name.values().map(|host| host.acts.len().to_string());
         if status.phase.is_final() {
             self.assert_nothing_is_left();
             assert_eq!(status.conditions[0].status == ConditionStatus::True, status.phase == Phase::Succeeded);
@@ -324,7 +371,8 @@ impl World {
         let store = &self.store;
         assert!(store.slots.as_ref().is_none_or(|(slots, _)| slots.held.is_empty()), "{store:#?}");
         assert!(
-            store.proposals.values().all(|it| !it.has_finalizer) && store.transitions.values().all(|it| !it.is_live())
+            store.proposals.values().all(|proposal| !proposal.has_finalizer)
+                && store.transitions.values().all(|transition| !transition.is_live())
         );
         assert!(self.hosts.all().all(|(_, facts)| !facts.cordoned));
     }

@@ -18,12 +18,14 @@ use crate::{
     write::{Request, WriteKey, WriteResult},
 };
 
-/// It always takes itself for the leader.
+/// A replica of the operator that always takes itself for the leader.
 pub(super) struct Replica {
     controller: Controller,
     now: f64,
-    /// What every node is asked to check: the identity's digest, and the whole spec's.
-    digests: (String, nodevouch_evidence::Digest),
+    /// The digest of the identity that every node is asked to check.
+    identity_digest: String,
+    /// The digest of every node's whole spec.
+    spec_digest: nodevouch_evidence::Digest,
     /// Which nodes' reporters were alive when the hosts were last delivered.
     alive: Vec<(String, OwnedObject)>,
     has_listed: bool,
@@ -37,8 +39,14 @@ impl Replica {
         let (key, declaration) =
             declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "user": "root", "sensitivity": ["Routine"]}));
         let spec = report_spec(&Plan::compile(&[(key.clone(), declaration.clone())].into()).whatever_its_labels(""), 2);
-        let digests = (identity_digest(&spec.identities[0]), spec_digest(&spec));
-        let mut replica = Self { controller, now, digests, alive: Vec::new(), has_listed: false };
+        let mut replica = Self {
+            controller,
+            now,
+            identity_digest: identity_digest(&spec.identities[0]),
+            spec_digest: spec_digest(&spec),
+            alive: Vec::new(),
+            has_listed: false,
+        };
         let stored = StoredDeclaration {
             uid: String::new(),
             version: String::new(),
@@ -63,6 +71,7 @@ impl Replica {
         self.has_listed
     }
 
+    /// Delivers everything but the approvals, and marks every watch as synced.
     pub(super) fn list(&mut self, store: &Rollouts, hosts: &Hosts) {
         self.see_proposals(store);
         self.see_transitions(store);
@@ -72,7 +81,7 @@ impl Replica {
         self.has_listed = true;
     }
 
-    /// No object is deleted in this simulation.
+    /// Delivers every object of one kind. No object is deleted in this simulation.
     fn see<T: Clone>(&mut self, all: &BTreeMap<String, T>, object: fn(String, Option<Box<T>>) -> RolloutObject) {
         all.iter().for_each(|(name, one)| self.send(Event::Rollout(object(name.clone(), Some(one.clone().into())))));
     }
@@ -94,26 +103,26 @@ impl Replica {
         self.send(Event::Rollout(RolloutObject::Policy(store.policy.clone().into())));
     }
 
-    /// Delivers each host as a Node, a NodeReport and a Lease. The reporter of a blind one has shut down.
+    /// Delivers each host as a Node, a NodeReport and a Lease. The reporter of a silent host has shut down.
     pub(super) fn see_hosts(&mut self, hosts: &Hosts) {
         self.alive.clear();
-        for (name, host) in &hosts.0 {
+        for (name, host) in &hosts.by_name {
             let object = OwnedObject { uid: name.clone(), node_uid: Some(host.facts.uid.clone()) };
             let unit = nodevouch_api::UnitEvidence { invocation_id: host.run().invocation_id, ..host.unit.clone() };
-            let check = json!({"kind": "DaemonIdentity", "name": "d", "digest": self.digests.0, "unit": unit,
+            let check = json!({"kind": "DaemonIdentity", "name": "d", "digest": self.identity_digest, "unit": unit,
                 "verdict": host.reason.verdict(), "reason": host.reason, "since": wall(0).to_string()});
             let status =
                 serde_json::from_value(json!({"instance": "a", "sequence": 1, "bootId": "boot", "checks": [check]}))
                     .ok();
             let report = ReportFacts {
                 object: object.clone(),
-                spec: Some(self.digests.1),
+                spec: Some(self.spec_digest),
                 renew_interval_seconds: Some(2),
                 status,
             };
             self.send(Event::Node(name.clone(), Some((host.facts.clone(), Duration::MAX))));
             self.send(Event::Report(name.clone(), Some(report)));
-            if host.blind {
+            if host.is_silent {
                 self.send(Event::Lease {
                     node: name.clone(),
                     lease: Some((object, LeaseState::Released)),
@@ -125,14 +134,14 @@ impl Replica {
         }
     }
 
-    /// Renews the Leases and ticks. Gives the rollouts' effects, each of which must be [`Self::finish`]ed.
+    /// Renews the Leases and ticks. Returns the rollouts' effects, each of which must be [`Self::finish`]ed.
     pub(super) fn step(&mut self) -> Vec<(WriteKey, Effect)> {
         let version = self.now.to_string();
         self.send(Event::Probed { version: version.clone(), began: at(self.now), renewed: true });
         self.send(Event::LeaderLease { version: Some(version), vacant: false });
         for (node, object) in self.alive.clone() {
-            let beat = Heartbeat { instance: "a".into(), sequence: 1, stamp: (self.now * 1000.0) as i64 };
-            self.send(Event::Lease { node, lease: Some((object, LeaseState::Held(beat))), listed: false });
+            let heartbeat = Heartbeat { instance: "a".into(), sequence: 1, stamp: (self.now * 1000.0) as i64 };
+            self.send(Event::Lease { node, lease: Some((object, LeaseState::Held(heartbeat))), listed: false });
         }
         self.send(Event::Tick);
         let writes = Vec::from_iter(std::iter::from_fn(|| self.controller.poll_write(clocks(self.now))));

@@ -28,13 +28,14 @@ use crate::{
     watch_health::Outage,
 };
 
+/// The cluster's objects, and the verdicts that follow from them.
 #[derive(Debug)]
 pub struct Index {
     renewals_per_second: NonZeroU32,
     interval: RenewInterval,
     declarations: Declarations,
     accepts_stops: bool,
-    /// Absent when the declarations have changed since it was compiled.
+    /// The compiled declarations. `None` if they have changed since.
     plan: Option<Plan>,
     nodes: BTreeMap<Arc<str>, NodeState>,
     /// By the pod's name.
@@ -102,11 +103,12 @@ impl Index {
         }
     }
 
-    /// The Node comes with its age.
+    /// Sets a Node, which comes with its age at `now`.
     pub fn set_node(&mut self, name: &str, node: Option<(NodeFacts, Duration)>, now: Moment) {
         self.a_node_changed |= self.update(name, |state| state.set_node(node, now));
     }
 
+    /// Sets a node's NodeReport.
     pub fn set_report(&mut self, name: &str, mut report: Option<ReportFacts>) {
         if let Some(status) = report.as_mut().and_then(|report| report.status.as_mut()) {
             self.interner.share(&mut status.checks);
@@ -117,7 +119,7 @@ impl Index {
         });
     }
 
-    /// `seen_at` is absent when the change may be of any age, as in a list.
+    /// Sets a node's Lease. `seen_at` is `None` if the change may be of any age, as in a list. It is then no renewal.
     pub fn set_lease(&mut self, name: &str, lease: Option<(OwnedObject, LeaseState)>, seen_at: Option<Moment>) {
         self.update(name, |state| {
             state.set_lease(lease, seen_at);
@@ -125,12 +127,15 @@ impl Index {
         });
     }
 
-    /// A node's reporter is unready if it has pods and none of them is ready. With no pod, it may run some other way.
+    /// Sets a reporter's pod. A node's reporter is unready if it has pods and none of them is ready. With no pod it is
+    /// not, because it may run some other way.
     pub fn set_reporter_pod(&mut self, name: String, pod: Option<ReporterPod>, now: Moment) {
         let before = self.reporter_pods.remove(&name);
         let Some(node) = pod.as_ref().or(before.as_ref()).map(|pod| pod.node.clone()) else { return };
         let this_pod_is_ready = pod.as_ref().is_some_and(|pod| pod.ready);
-        self.reporter_pods.extend(pod.map(|pod| (name, pod)));
+        if let Some(pod) = pod {
+            self.reporter_pods.insert(name, pod);
+        }
         let mut pods = self.reporter_pods.values().filter(|pod| pod.node == node).peekable();
         let unready = !this_pod_is_ready && pods.peek().is_some() && pods.all(|pod| !pod.ready);
         self.set_reporter_unready(&node, unready, now);
@@ -148,7 +153,7 @@ impl Index {
         self.nodes.values_mut().for_each(|state| state.extend_for_outage(outage));
     }
 
-    /// Applies `change`, which returns whether it changed anything, and passes that on.
+    /// Applies `change` to a node's state, and marks the node dirty if it returns true. Returns what `change` returned.
     fn update(&mut self, name: &str, change: impl FnOnce(&mut NodeState) -> bool) -> bool {
         let entry = self.nodes.entry(name.into());
         let name = entry.key().clone();
@@ -180,14 +185,15 @@ impl Index {
         self.plan = Some(plan);
     }
 
-    /// Takes the plan out of the index, compiled anew if it must be. Marks every node dirty if its spec may differ now.
+    /// Takes the plan out of the index, compiled anew if it must be. Marks every node dirty if the specs may differ.
     fn refresh_plan(&mut self) -> Plan {
         let compiled = self.plan.is_none();
         let mut plan = self.plan.take().unwrap_or_else(|| Plan::compile(&self.declarations));
         if compiled && self.accepts_stops {
             plan.accept_stops(&self.declarations);
         }
-        if !mem::take(&mut self.a_node_changed) && !compiled {
+        let a_node_changed = mem::take(&mut self.a_node_changed);
+        if !a_node_changed && !compiled {
             return plan;
         }
         let labels = self.nodes.iter().filter_map(|(name, state)| Some((&**name, state.labels()?)));
@@ -209,6 +215,7 @@ impl Index {
         plan
     }
 
+    /// Brings one node's verdicts, pending write and deadline up to date. Forgets the node if it has no objects left.
     fn evaluate(&mut self, name: &Arc<str>, plan: &Plan, now: Moment) {
         let Some(state) = self.nodes.get_mut(name) else { return };
         if let Some(at) = state.deadline() {
@@ -247,7 +254,7 @@ impl Index {
         }
     }
 
-    /// What has been found since the last call.
+    /// Returns what has been found since the last call.
     pub fn take_changes(&mut self) -> Changes {
         mem::take(&mut self.changes)
     }
@@ -264,12 +271,12 @@ impl Index {
         &self.declarations
     }
 
-    /// Absent if the declarations have changed since the last advance.
+    /// The compiled declarations. `None` if they have changed since the last advance.
     pub fn plan(&self) -> Option<&Plan> {
         self.plan.as_ref()
     }
 
-    /// Absent if the declarations have changed since the last advance.
+    /// A declaration's summary. `None` if the declarations have changed since the last advance.
     pub fn summary(&self, key: &DeclarationKey) -> Option<&Summary> {
         self.plan.as_ref().and(self.aggregates.get(key)?.summary.as_ref())
     }
@@ -278,7 +285,7 @@ impl Index {
         self.declarations.keys().filter_map(|key| Some((key, self.summary(key)?)))
     }
 
-    /// Absent if the declaration does not select the node.
+    /// A node's verdict for a declaration. `None` if the declaration does not select the node.
     pub fn verdict(&self, key: &DeclarationKey, node: &str) -> Option<&NodeVerdict> {
         self.aggregates.get(key)?.results.get(node).map(|(verdict, _)| verdict)
     }
@@ -302,7 +309,7 @@ impl Index {
         self.nodes.get(name)?.facts()
     }
 
-    /// The check results in the node's report. Absent unless that report is fresh.
+    /// The check results in the node's report. `None` unless that report is fresh.
     pub fn fresh_checks(&self, node: &str) -> Option<&[CheckResult]> {
         self.nodes.get(node)?.fresh_checks()
     }
@@ -322,7 +329,7 @@ impl Index {
         self.nodes.get(node)?.pending_op
     }
 
-    /// That write in full.
+    /// The write that [`Self::pending_op`] names, with its content.
     pub fn object_op(&self, node: &str) -> Option<NodeObjectOp> {
         let state = self.nodes.get(node).filter(|state| state.pending_op.is_some())?;
         state.object_op(node, self.plan.as_ref()?, self.interval)

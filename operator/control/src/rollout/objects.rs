@@ -1,0 +1,148 @@
+//! The objects that rollouts read, as the operator last saw them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use nodevouch_api::{InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionProposalSpec, TransitionRecord};
+
+use super::{access::AccessCache, slots::Slots};
+use crate::decision::{Policy, approval::Approval};
+
+/// A TransitionProposal.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub name: String,
+    pub uid: String,
+    /// The resource version.
+    pub version: String,
+    pub generation: i64,
+    pub created: Timestamp,
+    pub deleting: bool,
+    /// The proposal has the operator's finalizer.
+    pub has_finalizer: bool,
+    pub spec: Result<TransitionProposalSpec, InvalidSpec>,
+    pub status: ProposalStatus,
+}
+
+/// A NodeTransition.
+#[derive(Clone, Debug)]
+pub struct Transition {
+    /// The resource version.
+    pub version: String,
+    /// The UID of the Node that owns the object.
+    pub node_uid: Option<String>,
+    pub spec: NodeTransitionSpec,
+    /// The executor's latest record, which may be of an earlier transition than the spec.
+    pub current: Option<TransitionRecord>,
+}
+
+impl Transition {
+    /// The executor's record of the transition that is in the spec. `None` if it has written none yet.
+    pub fn record(&self) -> Option<&TransitionRecord> {
+        self.current.as_ref().filter(|record| record.id == self.spec.id)
+    }
+
+    /// Whether the executor is acting on the transition, or still may.
+    pub(super) fn is_live(&self) -> bool {
+        self.spec.stage != Stage::Withdrawn && self.record().is_none_or(|record| !record.step.is_final())
+    }
+}
+
+/// The result of the last attempt to evict a node's pods.
+#[derive(Clone, Debug)]
+pub struct Eviction {
+    /// The id of the transition that the attempt was for.
+    pub transition: String,
+    /// Describes a pod that was still in the way. `None` if the node was drained.
+    pub blocker: Option<String>,
+}
+
+/// Everything that [`Self::step`] reads, besides the nodes.
+#[derive(Debug)]
+pub struct Rollouts {
+    /// The operator's own user name.
+    pub operator: String,
+    pub proposals: BTreeMap<String, Proposal>,
+    pub approvals: BTreeMap<String, Approval>,
+    pub policy: Result<Policy, InvalidSpec>,
+    /// The NodeTransitions, by node.
+    pub transitions: BTreeMap<String, Transition>,
+    /// The slots, and their ConfigMap's resource version.
+    pub slots: Option<(Slots, String)>,
+    pub access: AccessCache,
+    /// The last eviction on each node.
+    pub evictions: BTreeMap<String, Eviction>,
+    /// When each kubelet whose Lease was read had last renewed it, by node.
+    pub kubelet_renewals: BTreeMap<String, Timestamp>,
+}
+
+impl Default for Rollouts {
+    fn default() -> Self {
+        Self {
+            operator: String::new(),
+            proposals: BTreeMap::new(),
+            approvals: BTreeMap::new(),
+            policy: Ok(Policy::default()),
+            transitions: BTreeMap::new(),
+            slots: None,
+            access: AccessCache::default(),
+            evictions: BTreeMap::new(),
+            kubelet_renewals: BTreeMap::new(),
+        }
+    }
+}
+
+/// A change to one of the objects that rollouts read. `None` means that the object is gone.
+#[derive(Debug)]
+pub enum RolloutObject {
+    Proposal(String, Option<Box<Proposal>>),
+    Approval(String, Option<Box<Approval>>),
+    Policy(Box<Result<Policy, InvalidSpec>>),
+    Transition(String, Option<Box<Transition>>),
+    /// The slots, and their ConfigMap's resource version.
+    Slots(Option<(Slots, String)>),
+}
+
+impl Rollouts {
+    /// Takes in a change to one object.
+    pub fn set(&mut self, object: RolloutObject) {
+        fn set<T>(all: &mut BTreeMap<String, T>, name: String, object: Option<Box<T>>) {
+            match object {
+                Some(object) => all.insert(name, *object),
+                None => all.remove(&name),
+            };
+        }
+        match object {
+            RolloutObject::Proposal(name, proposal) => set(&mut self.proposals, name, proposal),
+            RolloutObject::Approval(name, approval) => set(&mut self.approvals, name, approval),
+            RolloutObject::Policy(policy) => self.policy = *policy,
+            RolloutObject::Transition(node, transition) => {
+                if transition.is_none() {
+                    self.evictions.remove(&node);
+                    self.kubelet_renewals.remove(&node);
+                }
+                set(&mut self.transitions, node, transition);
+            }
+            RolloutObject::Slots(slots) => self.slots = slots,
+        }
+    }
+
+    /// Whether the operator made the proposal itself, as a repair.
+    pub(super) fn is_repair(&self, proposal: &Proposal) -> bool {
+        let author = proposal.spec.as_ref().ok().and_then(|spec| spec.author.as_ref());
+        author.is_some_and(|author| author.name == self.operator)
+    }
+
+    /// Whether a transition explains a change to `unit` on `node`: the executor has been told to act on that unit, or
+    /// on one that affects it, and the transition is still live or still has its slot.
+    pub fn explains(&self, node: &str, unit: &str) -> bool {
+        let Some(transition) = self.transitions.get(node) else { return false };
+        let has_slot = self.slots.as_ref().is_some_and(|(slots, _)| slots.held.contains_key(node));
+        let is_ongoing = transition.is_live() || has_slot;
+        if transition.spec.stage != Stage::Act || !is_ongoing {
+            return false;
+        }
+        let intent = transition.spec.intent.as_ref();
+        intent.is_some_and(|intent| intent.unit == unit || intent.affected.iter().any(|other| other == unit))
+    }
+}
