@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::{Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Item, ItemUse, UseTree, Visibility, visit::Visit};
 
@@ -82,6 +82,9 @@ fn flatten(tree: &UseTree, prefix: Path) -> Vec<(String, Path)> {
 fn paths_in(tokens: TokenStream, paths: &mut Vec<Path>) {
     let mut path = Path::new();
     let mut colons = 0;
+    // Whether the last token, and the one before the path, was a `.` or `fn`. A name after those is no import.
+    let mut after_dot = false;
+    let mut is_member = false;
     for token in tokens.into_iter().chain([TokenTree::Punct(proc_macro2::Punct::new(';', Spacing::Alone))]) {
         match &token {
             TokenTree::Punct(punct) if punct.as_char() == ':' && (colons == 1 || punct.spacing() == Spacing::Joint) => {
@@ -90,9 +93,16 @@ fn paths_in(tokens: TokenStream, paths: &mut Vec<Path>) {
             }
             TokenTree::Ident(ident) if colons == 2 => path.push(ident.to_string()),
             _ => {
-                // One lowercase word is a variable or a field, even if a module has the same name.
-                let is_item = path.len() > 1 || path.first().is_some_and(|name| name.starts_with(char::is_uppercase));
+                // One lowercase word that is not called is a variable or a field, even if an import has the same name.
+                let is_called =
+                    !is_member && matches!(&token, TokenTree::Group(it) if it.delimiter() == Delimiter::Parenthesis);
+                let is_item = is_called
+                    || path.len() > 1
+                    || path.first().is_some_and(|name| name.starts_with(char::is_uppercase));
                 paths.extend(Some(std::mem::take(&mut path)).filter(|_| is_item));
+                is_member = after_dot;
+                after_dot = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '.')
+                    || matches!(&token, TokenTree::Ident(word) if word == "fn");
                 match token {
                     TokenTree::Ident(ident) => path.push(ident.to_string()),
                     TokenTree::Group(group) => paths_in(group.stream(), paths),

@@ -84,6 +84,10 @@ fn a_cycle_is_found_however_it_is_written() {
         find(&[("lib.rs", "mod a; pub use a::A; pub struct Root(A);"), ("a.rs", "pub struct A(crate::Root);")]),
         ["crate -> crate::a -> crate"]
     );
+    assert_eq!(
+        find(&[("lib.rs", "mod a; pub use a::f; pub fn g() { f() }"), ("a.rs", "pub fn f() { crate::g() }")]),
+        ["crate -> crate::a -> crate"]
+    );
     let directories = [
         root,
         ("a/mod.rs", "pub mod x; pub mod y;"),

@@ -105,7 +105,7 @@ fn build_spec(
 ) -> Result<NodeReportSpec, Vec<manifests::Error>> {
     let plan = Plan::compile(&manifests.declarations);
     let labels: Labels = labels.iter().cloned().collect();
-    let targets = if labels.is_empty() { plan.whatever_its_labels(node) } else { plan.selecting(node, &labels) };
+    let targets = if labels.is_empty() { plan.selecting_ignoring_labels(node) } else { plan.selecting(node, &labels) };
     let spec = plan::report_spec(&targets, 0);
     let invalid = plan.entries().filter_map(|(key, target)| Some((key, target.err()?)));
     let left_out = targets.iter().filter_map(|(key, _)| Some((*key, plan::left_out(&spec, key)?)));

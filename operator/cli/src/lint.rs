@@ -75,7 +75,7 @@ fn check_registries(manifests: &Manifests, base: &Manifests, findings: &mut Find
         };
         findings.add(manifests, key, diagnostics);
         let earlier = manifests.registries().filter(|(other, _)| *other < key);
-        findings.add(manifests, key, earlier.filter_map(|(other, spec)| registry::overlap(new, (&other.name, spec))));
+        findings.add(manifests, key, earlier.filter_map(|(other, spec)| registry::overlap(new, &other.name, spec)));
     }
     for (key, _) in base.registries().filter(|(key, _)| !manifests.declarations.contains_key(key)) {
         findings.add(base, key, registry::deletion(&key.name, base.annotation(key, ALLOW_DELETE_ANNOTATION)));
@@ -197,7 +197,7 @@ fn check_undeclared_units(
         for row in registry.rows().iter().filter(|row| row.stream != Stream::Group && undeclared(row.name)) {
             let spec = serde_json::from_value(json!({"conformance": Conformance::Registered})).ok();
             let identity = spec.and_then(|spec| {
-                plan::identity_check_spec((row.name, ""), spec, Some(registry), &Declarations::new()).ok()
+                plan::identity_check_spec(row.name, "", spec, Some(registry), &Declarations::new()).ok()
             });
             if let Some(identity) = identity
                 && row.is_live()
@@ -222,7 +222,7 @@ fn check_unit(directories: &[PathBuf], identity: &IdentityCheckSpec) -> Result<O
     let list =
         |(): &mut (), path: &str| list_directory(path).map_err(|error| Error::general(&format!("{path}: {error}")));
     let id = identity.unit.as_ref().map(|unit| unit.qualified()).unwrap_or_default();
-    let found = search::find(&mut (), &roots.iter().map(String::as_str).collect::<Vec<_>>(), (&id, &[]), exists, list)?;
+    let found = search::find(&mut (), &roots.iter().map(String::as_str).collect::<Vec<_>>(), &id, &[], exists, list)?;
     let texts = found.files.iter().map(|path| manifests::read_text(Path::new(path))).collect::<Result<Vec<_>, _>>()?;
     let text = UnitText::parse(found.files.iter().zip(&texts).map(|(path, text)| (&**path, &**text)));
     Ok((!texts.is_empty()).then(|| conformance::judge(identity, &id, &text, &[]).diagnostics))

@@ -44,7 +44,7 @@ impl Probes {
     }
 
     /// Records that the main loop has made progress. Call it on every iteration.
-    pub fn turned(&self) {
+    pub fn record_progress(&self) {
         self.0.send_modify(|state| state.last_progress = Instant::now());
     }
 

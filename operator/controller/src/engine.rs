@@ -50,7 +50,7 @@ impl Engine<'_> {
             for reply in scrapes {
                 let _ = reply.send(metrics::render(self.controller.view()));
             }
-            self.probes.turned();
+            self.probes.record_progress();
             if self.controller.is_warm() && self.webhook.is_none_or(Webhook::is_serving) {
                 self.probes.ready();
             }

@@ -163,7 +163,7 @@ fn check_units_allowed(host_op: HostOp, snapshot: &UnitSnapshot, allowlist: &All
     let unit = &snapshot.unit;
     let others = host_op.affected(unit);
     let refuse = |name: &str, why: &str| Err(UnitNotAllowed.because(format!("{name} {why}")));
-    if let Some(core) = unit.names().chain(&others).find(|name| known_units::is(name, Sensitivity::Core)) {
+    if let Some(core) = unit.names().chain(&others).find(|name| known_units::has_sensitivity(name, Sensitivity::Core)) {
         return refuse(core, "is a Core unit");
     }
     if let Some(node_critical) = host_op.stopped_node_critical(unit) {

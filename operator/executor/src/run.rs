@@ -39,7 +39,7 @@ pub(crate) async fn run(options: Options, client: Client, probes: Probes) -> Inf
         probes,
     };
     loop {
-        driver.probes.turned();
+        driver.probes.record_progress();
         let event = match executor.poll_write() {
             Some(command) => driver.perform(command).await,
             None => Some(driver.wait(&executor).await),
@@ -104,7 +104,7 @@ impl Driver {
 
 async fn keep_alive(probes: &Probes) -> Infallible {
     loop {
-        probes.turned();
+        probes.record_progress();
         sleep(KEEP_ALIVE).await;
     }
 }

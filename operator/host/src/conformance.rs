@@ -56,7 +56,7 @@ fn resolved<'a>(
 /// Reads the unit file and the drop-ins that systemd would load now from the directories `roots`.
 fn unit_files(files: &mut Files, roots: &[&str], id: &str, aliases: &[String]) -> Result<ConformanceFacts, Outcome> {
     let found =
-        search::find(files, roots, (id, aliases), |files, path| files.exists(path), |files, path| files.list(path))?;
+        search::find(files, roots, id, aliases, |files, path| files.exists(path), |files, path| files.list(path))?;
     let mut facts = ConformanceFacts::default();
     for path in &found.files {
         // The date is taken after the text, so that it cannot be the date of an earlier text.

@@ -60,7 +60,7 @@ pub fn traits(unit: &str) -> impl Iterator<Item = (Option<Sensitivity>, Option<D
 }
 
 /// Whether the table gives the unit this sensitivity.
-pub fn is(unit: &str, sensitivity: Sensitivity) -> bool {
+pub fn has_sensitivity(unit: &str, sensitivity: Sensitivity) -> bool {
     traits(unit).any(|(known, _)| known == Some(sensitivity))
 }
 

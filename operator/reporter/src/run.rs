@@ -70,7 +70,7 @@ async fn report(options: Options, endpoints: Endpoints, observer: Option<UnixLis
     }
     loop {
         let deadline = reporter.run_once().await;
-        probes.turned();
+        probes.record_progress();
         // A reporter that cannot read the host must not turn ready, so that a broken release halts its own rollout.
         let can_read_host = reporter.source.boot_id().is_ok() && !reporter.results.is_blind();
         if can_read_host && reporter.has_renewed() && reporter.source.health.is_listening() {
@@ -97,5 +97,5 @@ async fn send_snapshot(reporter: &mut Reporter<Verifier>, snapshot_request: Snap
     reporter.verify().await;
     let unit_snapshot = if reporter.has_report() { reporter.source.snapshot(&key, &reporter.results) } else { None };
     let boot_id = reporter.source.boot_id().unwrap_or_default().to_owned();
-    let _ = reply.try_send(Snapshot { request: request.request, taken, boot_id, unit_snapshot: unit_snapshot });
+    let _ = reply.try_send(Snapshot { request: request.request, taken, boot_id, unit_snapshot });
 }

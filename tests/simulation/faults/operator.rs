@@ -22,8 +22,9 @@ use super::{
 };
 
 pub static KEY: LazyLock<DeclarationKey> = LazyLock::new(|| DeclarationKey::new(Kind::DaemonIdentity, "d"));
-pub static SPEC: LazyLock<NodeReportSpec> =
-    LazyLock::new(|| report_spec(&Plan::compile(&[(KEY.clone(), declaration())].into()).whatever_its_labels(""), 2));
+pub static SPEC: LazyLock<NodeReportSpec> = LazyLock::new(|| {
+    report_spec(&Plan::compile(&[(KEY.clone(), declaration())].into()).selecting_ignoring_labels(""), 2)
+});
 
 fn declaration() -> Declaration {
     Declaration::read(KEY.kind, "uid", &json!({"unit": "d", "user": "root"}))

@@ -109,7 +109,7 @@ pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Time
         declarations.insert(key, declaration);
     }
     let mut plan = Plan::compile(&declarations);
-    plan.survey(nodes.iter().map(|(name, node)| (&**name, &node.facts.labels)));
+    plan.update_nodes(nodes.iter().map(|(name, node)| (&**name, &node.facts.labels)));
     for (key, target) in plan.entries() {
         if let Some(declared) = all.get_mut(key) {
             declared.unverifiable = target.is_err();

@@ -117,7 +117,7 @@ fn build_spec(args: &Args, path: &Path) -> Result<NodeReportSpec> {
         Ok((DeclarationKey::new(kind, NAME), Declaration::offline(spec)))
     };
     let declarations = [(Kind::DaemonIdentity, identity), (Kind::StartupReceipt, receipt)].into_iter().map(declare);
-    Ok(report_spec(&Plan::compile(&declarations.collect::<Result<_>>()?).whatever_its_labels(""), 0))
+    Ok(report_spec(&Plan::compile(&declarations.collect::<Result<_>>()?).selecting_ignoring_labels(""), 0))
 }
 
 /// Prints each step with its verdict, and returns the exit code.

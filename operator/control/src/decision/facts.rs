@@ -144,8 +144,8 @@ fn add_unit<'a>(
 /// Adds the facts of changing the unit's drop-in.
 fn add_change(facts: &mut Facts, spec: &Spec, unit: &UnitEvidence, identities: &[&DaemonIdentitySpec]) {
     let generations = unit.generations.clone().unwrap_or_default();
-    match change::step(spec, &generations) {
-        Ok(Some(step)) => change::weigh(facts, &step, &generations, identities),
+    match change::requested_change(spec, &generations) {
+        Ok(Some(step)) => change::add_facts(facts, &step, &generations, identities),
         Ok(None) => {}
         Err(hazard) => {
             facts.hazards.insert(hazard);

@@ -197,7 +197,7 @@ impl Index {
             return plan;
         }
         let labels = self.nodes.iter().filter_map(|(name, state)| Some((&**name, state.labels()?)));
-        let replanned = plan.survey(labels) || compiled;
+        let replanned = plan.update_nodes(labels) || compiled;
         if replanned {
             let mut before = mem::take(&mut self.aggregates);
             for (key, _) in plan.entries() {

@@ -9,8 +9,9 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// How many nodes may have one kind of bulk write in flight, or have yet to report on the spec that it gave them.
 ///
 /// Each report is a large write. With more at once they queue up in the API server, and a failure's report queues
-/// behind them. `cargo lab bench fleet` measures that as a failure's latency during an edit.
-pub(crate) const BULK_LIMIT: usize = 8;
+/// behind them. `cargo lab bench fleet` measures that as a failure's latency during an edit: at 500 nodes, 4
+/// keeps its p99 under a second, and 8 does not. So the limit is fixed, and does not adapt.
+pub(crate) const BULK_LIMIT: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Lane {

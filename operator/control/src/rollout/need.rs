@@ -72,7 +72,8 @@ pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str) -> Need {
 fn of_daemon(spec: &Spec, view: &DaemonView) -> Need {
     let host_op = HostOp::from(spec);
     let unit = view.unit;
-    let step = host_op.writes_drop_in().then(|| change::step(spec, &unit.generations.clone().unwrap_or_default()));
+    let step =
+        host_op.writes_drop_in().then(|| change::requested_change(spec, &unit.generations.clone().unwrap_or_default()));
     let is_done_already = match host_op {
         HostOp::JournalOnly(JournalOp::LiftOverride) => unit.own_override().is_none(),
         HostOp::JournalOnly(JournalOp::Unblock) => unit.blocked_by.as_ref() != Some(&unit.name),

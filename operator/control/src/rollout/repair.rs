@@ -195,8 +195,8 @@ fn symptom(daemon: &Daemon, view: &DaemonView) -> Option<Symptom> {
         UnitState::Running if shows(Reason::HealthSilent) && view.lapsed => Reason::HealthSilent,
         UnitState::Running => return None,
     };
-    let stop_is_fault =
-        !daemon.spec.infers_stops() || unit.names().any(|name| known_units::is(name, Sensitivity::Security));
+    let stop_is_fault = !daemon.spec.infers_stops()
+        || unit.names().any(|name| known_units::has_sensitivity(name, Sensitivity::Security));
     let is_fault = unit.ending.is_some_and(|ending| ending == UnattributedExit::Crashed || stop_is_fault);
     Some(Symptom { reason, run: view.run.clone(), is_fault })
 }

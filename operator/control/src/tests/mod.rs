@@ -123,7 +123,7 @@ impl World {
 
 /// The spec that the present declarations ask of `n1`.
 fn plan_spec(index: &Index) -> NodeReportSpec {
-    nodevouch_model::plan::report_spec(&Plan::compile(index.declarations()).whatever_its_labels("n1"), 2)
+    nodevouch_model::plan::report_spec(&Plan::compile(index.declarations()).selecting_ignoring_labels("n1"), 2)
 }
 
 #[test]

@@ -32,7 +32,10 @@ pub(super) fn known_good(generations: &Generations, number: u32) -> u32 {
 
 /// Returns the change that a proposal asks of one node. `None` if the node is already in that state, or if the action
 /// does not change the drop-in. Fails if the proposal names a generation that the node does not keep.
-pub fn step(spec: &TransitionProposalSpec, generations: &Generations) -> Result<Option<GenerationChange>, Hazard> {
+pub fn requested_change(
+    spec: &TransitionProposalSpec,
+    generations: &Generations,
+) -> Result<Option<GenerationChange>, Hazard> {
     let HostOp::Change(target) = HostOp::from(spec) else { return Ok(None) };
     let from = generations.current;
     let current = find(generations, from).unwrap_or_default();

@@ -10,7 +10,7 @@ use super::{
 
 /// Adds to `facts` the settings that `change` would really alter on one node, and their hazards. `identities` are the
 /// DaemonIdentities that declare the unit.
-pub fn weigh(
+pub fn add_facts(
     facts: &mut Facts,
     change: &GenerationChange,
     generations: &Generations,

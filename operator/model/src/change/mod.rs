@@ -10,5 +10,5 @@ mod hazards;
 mod tests;
 
 pub use drop_in::{DIRECTORY, difference, flaws, path, render, settings_for_findings, validate};
-pub use generations::{find, next_number, put_into_effect, settings, step};
-pub use hazards::weigh;
+pub use generations::{find, next_number, put_into_effect, requested_change, settings};
+pub use hazards::add_facts;

@@ -19,7 +19,7 @@ fn proposal(action: Action, fields: Value) -> TransitionProposalSpec {
 
 /// Applies a change as a transition would. A change that is not proven is undone.
 fn apply(all: &mut Generations, change: Value, proven: bool) {
-    let change = step(&proposal(Action::ApplyChange, json!({"change": change})), all).unwrap().unwrap();
+    let change = requested_change(&proposal(Action::ApplyChange, json!({"change": change})), all).unwrap().unwrap();
     put_into_effect(all, &change);
     all.kept.last_mut().unwrap().proven = proven;
     all.current = if proven { change.to } else { change.from };
@@ -126,7 +126,7 @@ fn the_settings_for_findings_conform_whatever_the_unit_had_before() {
 #[test]
 fn a_rollback_goes_to_the_last_good_ancestor_and_generations_stay_bounded() {
     let to = |all: &Generations, action, fields| {
-        step(&proposal(action, fields), all).map(|found| found.map(|change| change.to))
+        requested_change(&proposal(action, fields), all).map(|found| found.map(|change| change.to))
     };
     let mut all = Generations::default();
     assert_eq!(to(&all, Action::Rollback, json!({})), Ok(None));
@@ -159,7 +159,12 @@ fn hazards_follow_from_the_real_difference() {
     let facts_of = |action, fields: &Value, declared: Value| {
         let mut facts = Facts::default();
         let declared = serde_json::from_value(declared).unwrap();
-        weigh(&mut facts, &step(&proposal(action, fields.clone()), &all).unwrap().unwrap(), &all, &[&declared]);
+        add_facts(
+            &mut facts,
+            &requested_change(&proposal(action, fields.clone()), &all).unwrap().unwrap(),
+            &all,
+            &[&declared],
+        );
         facts.hazards.remove(&GenerationUnproven);
         format!("{:?} {:?}", facts.settings, facts.hazards)
     };
@@ -199,7 +204,7 @@ fn taking_one_capability_away_leaves_the_others() {
 fn an_edited_drop_in_always_needs_a_change_and_that_change_is_sensitive() {
     let all = Generations { edited: true, ..Default::default() };
     let mut facts = Facts::default();
-    let change = step(&proposal(Action::Rollback, json!({})), &all).unwrap().unwrap();
-    weigh(&mut facts, &change, &all, &[&serde_json::from_value(json!({"conformance": "Hardened"})).unwrap()]);
+    let change = requested_change(&proposal(Action::Rollback, json!({})), &all).unwrap().unwrap();
+    add_facts(&mut facts, &change, &all, &[&serde_json::from_value(json!({"conformance": "Hardened"})).unwrap()]);
     assert_eq!(facts.hazards, [BelowConformance, ChangesNotRoutine, SensitiveSetting].into());
 }

@@ -62,7 +62,7 @@ impl Plan {
             Spec::Identity(spec) => {
                 let registry = spec.registry.as_ref().map(|name| self.find_registry(name, all)).transpose()?;
                 selectors.extend(registry.and_then(|registry| registry.node_selector.clone()));
-                let identity = identity_check_spec((name, uid), spec, registry, all)?;
+                let identity = identity_check_spec(name, uid, spec, registry, all)?;
                 (identity_digest(&identity), CheckSpec::Identity(identity))
             }
             Spec::Receipt(spec) => {
@@ -122,7 +122,7 @@ impl Plan {
 
     /// Tells the plan which nodes exist, so that it can exclude the bindings under which one statement would count on
     /// several of them. Returns whether that has changed the plan.
-    pub fn survey<'a>(&mut self, nodes: impl Iterator<Item = (&'a str, &'a Labels)> + Clone) -> bool {
+    pub fn update_nodes<'a>(&mut self, nodes: impl Iterator<Item = (&'a str, &'a Labels)> + Clone) -> bool {
         let compiled = self.targets.iter().filter_map(|(key, target)| Some((key, target.as_ref().ok()?)));
         let not_per_node = per_node::violations(compiled, nodes);
         let changed = not_per_node != self.not_per_node;
@@ -148,7 +148,7 @@ impl Plan {
         included.filter_map(|(key, target)| Some((key, target.as_ref().ok()?)))
     }
 
-    /// Returns the target of a declaration that compiled, even if [`Self::survey`] has excluded it.
+    /// Returns the target of a declaration that compiled, even if [`Self::update_nodes`] has excluded it.
     pub fn target_of(&self, key: &DeclarationKey) -> Option<&Target> {
         self.targets.get(key)?.as_ref().ok()
     }
@@ -159,7 +159,7 @@ impl Plan {
     }
 
     /// Like [`Self::selecting`], for a node whose labels are not known: every selector counts as met.
-    pub fn whatever_its_labels(&self, node: &str) -> Vec<(&DeclarationKey, &Target)> {
+    pub fn selecting_ignoring_labels(&self, node: &str) -> Vec<(&DeclarationKey, &Target)> {
         without_replaced_bindings(node, self.targets().filter(|(_, target)| target.allows_node_name(node)).collect())
     }
 

@@ -16,7 +16,8 @@ fn invalid(message: impl AsRef<str>) -> Outcome {
 
 /// Returns what a node must check for an identity. `registry` is the registry that the spec names, if any.
 pub fn identity_check_spec(
-    (name, object_uid): (&str, &str),
+    name: &str,
+    object_uid: &str,
     spec: DaemonIdentitySpec,
     registry: Option<&IdentityRegistrySpec>,
     all: &Declarations,

@@ -60,7 +60,7 @@ fn an_invalid_identity_makes_its_receipt_fail_with_daemon_not_found() {
 fn past_the_limit_a_declaration_is_left_out_by_name() {
     let identity = |n| declare(Kind::DaemonIdentity, &format!("d{n:03}"), json!({"unit": "a", "uid": 0}));
     let plan = Plan::compile(&(0..=MAX_CHECKS_PER_KIND).map(identity).collect());
-    let spec = report_spec(&plan.whatever_its_labels("n1"), 2);
+    let spec = report_spec(&plan.selecting_ignoring_labels("n1"), 2);
     let left: Vec<_> = plan.targets.keys().filter(|key| left_out(&spec, key).is_some()).map(|key| &key.name).collect();
     assert_eq!(left, ["d256"]);
 }
@@ -91,7 +91,7 @@ fn one_runtime_for_several_nodes_is_asked_of_none() {
     let mut plan = bindings(&[("b", json!({"sourceRuntime": "fixed"}))]);
     let labels = Labels::new();
     let mut with_nodes = |nodes: &[&str]| {
-        let changed = plan.survey(nodes.iter().map(|node| (*node, &labels)));
+        let changed = plan.update_nodes(nodes.iter().map(|node| (*node, &labels)));
         (changed, bindings_on(&plan, "n1").len(), plan.entries().last().unwrap().1.err().map(|outcome| outcome.reason))
     };
     assert_eq!(with_nodes(&["n1"]), (false, 1, None));
@@ -104,7 +104,7 @@ fn one_runtime_and_key_in_the_bindings_of_two_nodes_is_asked_of_neither() {
     for (second_key, expected) in [(1, 0), (2, 1)] {
         let on = |node, number| json!({"sourceRuntime": "fixed", "nodeName": node, "publicKey": key(number).public().to_pem()});
         let mut plan = bindings(&[("a", on("n1", 1)), ("b", on("n2", second_key))]);
-        plan.survey([].into_iter());
+        plan.update_nodes([].into_iter());
         assert_eq!([bindings_on(&plan, "n1").len(), bindings_on(&plan, "n2").len()], [expected; 2]);
     }
 }

@@ -281,7 +281,7 @@ fn purges(spec: &Spec, _: &[Row], out: &mut Vec<Diagnostic>) {
 
 /// Objects if `spec` shares its prefix or an id with the registry `other`, which is called `name`. This is only a
 /// warning if the two have different node selectors, because they may then never be on the same node.
-pub fn overlap(spec: &Spec, (name, other): (&str, &Spec)) -> Option<Diagnostic> {
+pub fn overlap(spec: &Spec, name: &str, other: &Spec) -> Option<Diagnostic> {
     let theirs = reserved_ids(&other.rows());
     let shared = spec.rows().into_iter().find(|row| row.reserves_id() && theirs.contains(&row.id));
     let (field, what) = if spec.prefix == other.prefix {

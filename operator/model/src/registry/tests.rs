@@ -283,7 +283,7 @@ fn each_path_has_its_owner_and_its_widest_mode() {
 fn two_registries_that_may_share_a_node_share_no_prefix_and_no_number() {
     let pool = |name: &str| json!({"matchLabels": {"pool": name}});
     let overlap_codes = |own: Value, other: Value| {
-        codes(overlap(&with(own), ("other", &IdentityRegistrySpec::parse(&other).unwrap())).as_slice())
+        codes(overlap(&with(own), "other", &IdentityRegistrySpec::parse(&other).unwrap()).as_slice())
     };
     assert_eq!(overlap_codes(json!({}), json!({"prefix": "other", "daemons": [row("other-aa", 520)]})), "");
     assert_eq!(

@@ -45,7 +45,8 @@ pub struct Found {
 pub fn find<C, E>(
     context: &mut C,
     roots: &[&str],
-    (unit, aliases): (&str, &[String]),
+    unit: &str,
+    aliases: &[String],
     exists: impl Fn(&mut C, &str) -> Result<bool, E>,
     list: impl Fn(&mut C, &str) -> Result<Option<Vec<String>>, E>,
 ) -> Result<Found, E> {

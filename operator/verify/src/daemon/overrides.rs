@@ -74,7 +74,7 @@ pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: 
         return Some(apply_recorded(unit, active, Some(through), clocks));
     }
     unit.ending = unattributed_exit(unit, reason, last_up, context);
-    let is_security_unit = unit.names().any(|name| known_units::is(name, Sensitivity::Security));
+    let is_security_unit = unit.names().any(|name| known_units::has_sensitivity(name, Sensitivity::Security));
     if context.accepts_stop && unit.ending == Some(UnattributedExit::Stopped) && !is_security_unit {
         return Some(apply_inferred(unit));
     }

@@ -38,7 +38,8 @@ impl Replica {
             Controller::new(Config { renewals_per_second: NonZeroU32::MAX, gate, operator: OPERATOR.into() });
         let (key, declaration) =
             declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "user": "root", "sensitivity": ["Routine"]}));
-        let spec = report_spec(&Plan::compile(&[(key.clone(), declaration.clone())].into()).whatever_its_labels(""), 2);
+        let spec =
+            report_spec(&Plan::compile(&[(key.clone(), declaration.clone())].into()).selecting_ignoring_labels(""), 2);
         let mut replica = Self {
             controller,
             now,

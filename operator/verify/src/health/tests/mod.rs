@@ -58,7 +58,8 @@ impl World {
         let bindings =
             bindings.iter().map(|(name, changes)| declare(Kind::TrustBinding, name, binding(changes.clone())));
         let identity = declare(Kind::DaemonIdentity, "d", json!({"unit": "d", "uid": 0}));
-        let spec = report_spec(&Plan::compile(&bindings.chain([identity]).collect()).whatever_its_labels("n1"), 2);
+        let spec =
+            report_spec(&Plan::compile(&bindings.chain([identity]).collect()).selecting_ignoring_labels("n1"), 2);
         self.admissions.set_bindings(&spec.trust_bindings, self.clocks());
     }
 
