@@ -1,7 +1,7 @@
 //! The table of checks: what a reporter verifies, when each check applies, and which reasons it can give.
 //!
 //! The reporter runs the checks that apply, in the order of [`Check`], and reports the first that does not pass. The
-//! function that judges each is in the other half of the table, `judgement` in `nodevouch-verify`. The halves are apart
+//! function that judges each is in the other half of the table, `check_fn` in `nodevouch-verify`. The halves are apart
 //! because the operator reads this one too, for `onlyIfReason`. `nodevouch receipt verify` prints its steps from it.
 
 use strum::VariantArray;
@@ -57,7 +57,7 @@ pub enum Scope {
     Identity,
     /// A DaemonIdentity with `conformance`.
     Conformance,
-    /// A DaemonIdentity with `replaces`, or of a session row.
+    /// A DaemonIdentity with `replaces`, or one whose registry row has `session: true`.
     OtherUnits,
     /// A StartupReceipt.
     Receipt,
@@ -367,7 +367,7 @@ impl Check {
             },
             Self::Purge => CheckTraits {
                 name: "purge",
-                proves: "nothing is left of a row",
+                proves: "no account, process, unit or file of a purged row remains",
                 scope: Scope::Registry,
                 applies: never_for_a_daemon,
                 reasons: &[Purged, PurgeLeftover, PurgeScanning, AccountUnresolved],
@@ -419,7 +419,7 @@ const _: () = {
         let is_from_a_check = matches!(reason.source(), Source::Check);
         assert!(
             listed[*reason as usize] == is_from_a_check,
-            "a reason must be in a check's row if its source is Check"
+            "list each reason whose source is Check, and no other, in the row of the check that gives it"
         );
         reasons = other_reasons;
     }

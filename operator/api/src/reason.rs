@@ -19,8 +19,8 @@ pub enum Verdict {
 
 crate::ranked!(Verdict { Failed = 0, Unknown = 1, Verified = 2 });
 
-/// What a reason says about a daemon. The category decides the verdict, and how the gate, a rollout and a repair treat
-/// the reason.
+/// What a reason says about a daemon. The category decides the verdict, and how the gate and a rollout treat the
+/// reason.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Category {
     Passed,

@@ -26,7 +26,7 @@ use crate::{
     write::{Request, Write, WriteKey, WriteResult},
 };
 
-/// A new replica is warm this long after one renewal interval, by when it has seen every live node renew.
+/// A new replica is warm after one renewal interval plus this margin. By then it has seen every live node renew.
 const WARM_UP_SLACK: Duration = Duration::from_millis(500);
 
 /// The operator's settings.
@@ -38,7 +38,8 @@ pub struct Config {
     pub operator: String,
 }
 
-/// Every replica runs a controller, so that a standby is warm when it takes over. Only the leader's gives writes.
+/// Every replica runs a controller, so that a standby is warm when it takes over. Only the leader's controller
+/// returns writes.
 ///
 /// Drive it in a loop:
 ///
@@ -268,7 +269,7 @@ impl Controller {
         }
         self.wake_at(self.gate.deadline());
         self.wake_at(self.node_objects.paused_until());
-        // Bad news goes ahead of new work for the nodes. The end of the revocation brings the next tick.
+        // Rollouts wait while a write that removes `Ready: True` is pending. Its completion triggers a tick.
         if !self.queue.is_revoking() {
             for line in self.rollouts.reconcile(&self.index, &mut self.queue, clocks) {
                 self.audit(line);

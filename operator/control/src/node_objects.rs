@@ -1,8 +1,8 @@
 //! Queues the writes that create, update and delete each node's NodeReport and Lease.
 //!
-//! A node that is already waiting keeps its place in the queue. So a further edit goes on from the node that the last
-//! one had reached, and frequent edits starve no node. Another kind of write for a node, or a new spec for it, is a
-//! first attempt again, with no backoff.
+//! A node that is already waiting keeps its place in the queue. So a second edit does not start again from the first
+//! node, and frequent edits starve no node. Another kind of write for a node, or a new spec for it, is a first attempt
+//! again, with no backoff.
 
 use std::time::Duration;
 

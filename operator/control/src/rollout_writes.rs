@@ -90,8 +90,8 @@ impl RolloutReconciler {
         self.effects.remove(key)
     }
 
-    /// An effect rests on the time of its step, such as on how fresh an access review was. So one that could not start
-    /// right away is dropped, and a later step decides it again.
+    /// An effect is valid only at the step that produced it: an access review, for one, goes stale. So one that could
+    /// not start right away is dropped, and a later step decides it again.
     pub(crate) fn drop_effects(&mut self) {
         self.effects.clear();
     }

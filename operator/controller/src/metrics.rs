@@ -73,7 +73,7 @@ fn add_declarations(registry: &mut Registry, index: &Index) {
     for (key, summary) in index.summaries() {
         let kind: Label = ("kind", &key.kind);
         let name: Label = ("name", &key.name);
-        let verdict = if summary.rests_on_excuse() { Verdict::Unknown } else { summary.ready.verdict() };
+        let verdict = if summary.is_ready_only_by_extension() { Verdict::Unknown } else { summary.ready.verdict() };
         for status in [ConditionStatus::True, ConditionStatus::False, ConditionStatus::Unknown] {
             ready.add(&[kind, name, ("status", &status)], (status == verdict.into()).into());
         }

@@ -39,7 +39,8 @@ pub enum InitStep {
     TryStart { unit: String },
     /// Stop a unit, and go on if that fails or takes longer than `limit`.
     TryStop { unit: String, limit: Duration },
-    /// Install a registry's sysusers.d and tmpfiles.d fragments, and apply them.
+    /// Install a registry's sysusers.d and tmpfiles.d fragments, and apply them. `site` is what the reporter sees of
+    /// the registry on this host, and `decided` is the account table that the proposal was approved for.
     Provision { site: Box<Site>, decided: Provisioning },
 }
 

@@ -16,7 +16,7 @@ use nodevouch_model::{
 };
 use nodevouch_verify::daemon::{
     Finding, History, RECHECK, ReceiptInput, judge_session, overrides,
-    overrides::{Context, LastUp, Mask},
+    overrides::{Context, LastUp, OverrideOutcome},
     unit,
 };
 
@@ -33,7 +33,7 @@ pub(crate) struct Daemon {
     /// The unit at the last verification, without the verdicts.
     pub(crate) snapshot: Option<UnitSnapshot>,
     /// What the daemon's override, if it has one, puts in place of its outcomes.
-    mask: Option<Mask>,
+    override_outcome: Option<OverrideOutcome>,
     /// When the daemon was last read.
     pub(crate) checked_at: Moment,
     /// When the daemon must be read again.
@@ -65,7 +65,7 @@ impl Daemon {
                 history: History::default(),
                 last_up: LastUp::default(),
                 snapshot: None,
-                mask: None,
+                override_outcome: None,
                 checked_at: Moment::default(),
                 due,
             },
@@ -74,14 +74,14 @@ impl Daemon {
 
     /// Returns one of the daemon's findings as it is reported: with the override's outcome if there is one, and with
     /// `lapsed` set for a binding that has fallen silent during the current run.
-    pub(crate) fn masked(&self, mut finding: Finding) -> Finding {
+    pub(crate) fn under_override(&self, mut finding: Finding) -> Finding {
         // A run that was never heard has not lapsed. It may have the wrong key or release, which no restart fixes.
         let run_started = self.snapshot.as_ref().and_then(|snapshot| snapshot.started);
         if finding.last_heard.is_some() && finding.last_heard >= run_started {
             Arc::make_mut(finding.health.get_or_insert_default()).lapsed = true;
         }
-        if let Some(mask) = &self.mask {
-            finding.outcome = mask.outcome.clone();
+        if let Some(override_outcome) = &self.override_outcome {
+            finding.outcome = override_outcome.outcome.clone();
         }
         finding
     }
@@ -107,7 +107,7 @@ impl Daemon {
         // The receipts come before conformance, because they are about the process whatever its sandbox.
         let mut findings = self.verify_receipts(host, &facts, &finding).await;
         self.snapshot = None;
-        self.mask = None;
+        self.override_outcome = None;
         if let Ok(facts) = &facts {
             finding = self.add_conformance(host, facts, finding).await;
             let snapshot = self.read_unit(host, journal, facts, base_reason, before_read).await;
@@ -117,12 +117,15 @@ impl Daemon {
                 ..snapshot
             });
         }
-        if let Some(override_ends) = self.mask.as_ref().and_then(|mask| mask.ends) {
+        if let Some(override_ends) = self.override_outcome.as_ref().and_then(|outcome| outcome.ends) {
             self.due = self.due.min(override_ends);
         }
         finding.unit = self.snapshot.as_ref().map(|snapshot| reported_unit(&snapshot.unit, base_reason).into());
         findings.push(DeclarationFinding { key, digest, finding });
-        findings.into_iter().map(|entry| DeclarationFinding { finding: self.masked(entry.finding), ..entry }).collect()
+        findings
+            .into_iter()
+            .map(|entry| DeclarationFinding { finding: self.under_override(entry.finding), ..entry })
+            .collect()
     }
 
     /// Judges the identity of a session row, which has only its unit's files to check.
@@ -169,11 +172,11 @@ impl Daemon {
         }
     }
 
-    /// Returns the snapshot of the daemon's unit, and sets [`Self::mask`] from its override. `before_read` is from just
-    /// before `facts` were read.
+    /// Returns the snapshot of the daemon's unit, and sets [`Self::override_outcome`] from its override. `before_read`
+    /// is from just before `facts` were read.
     ///
-    /// `None` if the daemon has no unit, or if part of the snapshot cannot be read. The mask is set even if the unit's
-    /// dependents or its drop-in cannot be read.
+    /// `None` if the daemon has no unit, or if part of the snapshot cannot be read. The override applies even if the
+    /// unit's dependents or its drop-in cannot be read.
     async fn read_unit(
         &mut self,
         host: &mut Host,
@@ -200,7 +203,7 @@ impl Daemon {
             clocks: before_read,
             accepts_stop: self.accepts_stop,
         };
-        self.mask = overrides::apply(unit, base_reason, self.last_up, context);
+        self.override_outcome = overrides::apply(unit, base_reason, self.last_up, context);
 
         if snapshot.init == InitSystem::Systemd && unit.name.ends_with(".service") {
             unit.unchangeable = journal.drop_ins_read_only.then_some(DropInUnsupported::ReadOnly);

@@ -201,7 +201,7 @@ impl Verifier {
             }
             let Some(mut entry) = binding.latest.clone() else { continue };
             if let Some(daemon) = self.daemons.get(&binding.daemon) {
-                entry.finding = daemon.masked(entry.finding);
+                entry.finding = daemon.under_override(entry.finding);
             }
             findings.push(entry);
         }

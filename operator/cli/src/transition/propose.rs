@@ -24,9 +24,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Start, Restart, Reload, Stop, SetOverride, LiftOverride, ApplyChange, SwitchGeneration, Rollback, Resolve or
-    /// Provision
-    #[arg(value_parser = action)]
+    #[arg(value_parser = action, help = format!("One of {}", action_names()))]
     action: Action,
     /// The DaemonIdentity, or for Provision the IdentityRegistry
     daemon: String,
@@ -92,9 +90,12 @@ pub struct RetryArgs {
 }
 
 /// Parses an action's name, in upper or lower case, and with or without hyphens.
+fn action_names() -> String {
+    <Action as strum::VariantArray>::VARIANTS.iter().map(Action::to_string).collect::<Vec<_>>().join(", ")
+}
+
 fn action(word: &str) -> Result<Action, String> {
-    let all = || <Action as strum::VariantArray>::VARIANTS.iter().map(Action::to_string).collect::<Vec<_>>().join(", ");
-    word.replace('-', "").parse().map_err(|_| format!("must be one of {}", all()))
+    word.replace('-', "").parse().map_err(|_| format!("must be one of {}", action_names()))
 }
 
 fn desired(word: &str) -> Result<DesiredState, &'static str> {

@@ -1,4 +1,4 @@
-//! The decision. Every rule is asked, every objection is kept, and the gravest one is the outcome.
+//! The decision. Every rule that applies is evaluated, every objection is kept, and the gravest one is the outcome.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::{
     facts::DecisionFacts,
-    rules::{AskedOf, Authorization, Consequence, RuleInput, RuleTraits, explain},
+    rules::{AppliesTo, Authorization, Consequence, RuleInput, RuleTraits, explain},
 };
 
 static RULES: LazyLock<Vec<(DecisionRule, RuleTraits)>> =
@@ -41,11 +41,11 @@ pub(super) fn outcome_and_class(
     (if class.is_some() { DecisionOutcome::AskFirst } else { DecisionOutcome::Allow }, class)
 }
 
-/// The rules that are asked of this action, and object to it.
+/// The rules that apply to this action, and object to it.
 fn fired(input: &RuleInput) -> impl Iterator<Item = (DecisionRule, Consequence)> {
     let fires = |(rule, traits): &&(DecisionRule, RuleTraits)| {
-        let is_asked = traits.asked_of == AskedOf::EveryAction || input.action.sensitivity_rules.contains(rule);
-        is_asked && (traits.fires)(input)
+        let applies = traits.applies_to == AppliesTo::EveryAction || input.action.sensitivity_rules.contains(rule);
+        applies && (traits.fires)(input)
     };
     RULES.iter().filter(fires).map(|(rule, traits)| (*rule, traits.consequence))
 }

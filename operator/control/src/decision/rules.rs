@@ -6,6 +6,7 @@ use nodevouch_api::{
     Action, ApproverClass, Circumstance, DecisionRule, Disruption, Facts, Hazard, Recovery, Sensitivity, Tier,
 };
 use nodevouch_model::action::{ActionTraits, Capability};
+use strum::VariantArray;
 
 use super::facts::DecisionFacts;
 
@@ -40,7 +41,7 @@ pub(super) enum Consequence {
 
 /// Which actions a rule applies to.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum AskedOf {
+pub(super) enum AppliesTo {
     EveryAction,
     /// The actions that list the rule in [`ActionTraits::sensitivity_rules`].
     ListedActions,
@@ -49,19 +50,21 @@ pub(super) enum AskedOf {
 /// One row of the table.
 pub(super) struct RuleTraits {
     pub(super) consequence: Consequence,
-    pub(super) asked_of: AskedOf,
+    pub(super) applies_to: AppliesTo,
     pub(super) fires: fn(&RuleInput) -> bool,
 }
 
 impl RuleTraits {
     #[deny(clippy::wildcard_enum_match_arm)]
-    pub(super) fn of(rule: DecisionRule) -> Self {
-        use AskedOf::*;
+    pub(super) const fn of(rule: DecisionRule) -> Self {
+        use AppliesTo::*;
         use DecisionRule as Rule;
         const REJECT: Consequence = Consequence::Reject;
         const ASK: Consequence = Consequence::Ask(ApproverClass::Approver);
         const ASK_ADMINISTRATOR: Consequence = Consequence::Ask(ApproverClass::Administrator);
-        let row = |consequence, asked_of, fires: fn(&RuleInput) -> bool| Self { consequence, asked_of, fires };
+        const fn row(consequence: Consequence, applies_to: AppliesTo, fires: fn(&RuleInput) -> bool) -> RuleTraits {
+            RuleTraits { consequence, applies_to, fires }
+        }
         match rule {
             Rule::NoCapability => row(REJECT, EveryAction, |input| !input.caller_is_capable()),
             Rule::Core => row(REJECT, EveryAction, |input| input.is(Sensitivity::Core)),
@@ -106,6 +109,29 @@ impl RuleTraits {
         }
     }
 }
+
+// A rule for listed actions that no action lists would never fire, so that does not compile.
+const _: () = {
+    let mut listed = [false; DecisionRule::VARIANTS.len()];
+    let mut actions = Action::VARIANTS;
+    while let [action, other_actions @ ..] = actions {
+        let mut rules = ActionTraits::of(*action).sensitivity_rules;
+        while let [rule, other_rules @ ..] = rules {
+            listed[*rule as usize] = true;
+            rules = other_rules;
+        }
+        actions = other_actions;
+    }
+    let mut rules = DecisionRule::VARIANTS;
+    while let [rule, other_rules @ ..] = rules {
+        let needs_listing = matches!(RuleTraits::of(*rule).applies_to, AppliesTo::ListedActions);
+        assert!(
+            listed[*rule as usize] == needs_listing,
+            "list each rule for ListedActions, and no other, in the sensitivity_rules of some action"
+        );
+        rules = other_rules;
+    }
+};
 
 impl<'a> RuleInput<'a> {
     pub(super) fn new(action: Action, facts: &'a DecisionFacts, max_tier: Tier, caller: Authorization) -> Self {

@@ -24,16 +24,19 @@ fn subset<T: Copy + Ord>(all: &[T], bits: &mut u32) -> std::collections::BTreeSe
     chosen
 }
 
+/// Every other hazard must reject, so a new one fails a test until it has a rule or is listed here.
+const APPROVABLE_HAZARDS: [Hazard; 4] =
+    [Hazard::BelowConformance, Hazard::ChangesNotRoutine, Hazard::GenerationUnproven, Hazard::SensitiveSetting];
+
 /// How many bits [`facts_from_bits`] reads. Each set bit is a worse fact. The hazards that always reject have a test of
 /// their own, and the disruption `Brief` is left out because no rule reads it.
 const FACT_BITS: u32 = 15;
 
 fn facts_from_bits(mut bits: u32) -> DecisionFacts {
-    use Hazard::*;
     let facts = Facts {
         sensitivity: subset(Sensitivity::VARIANTS, &mut bits),
         disruption: subset(&Disruption::VARIANTS[1..], &mut bits),
-        hazards: subset(&[BelowConformance, ChangesNotRoutine, GenerationUnproven, SensitiveSetting], &mut bits),
+        hazards: subset(&APPROVABLE_HAZARDS, &mut bits),
         recovery: subset(&[Recovery::NonReversible], &mut bits).pop_first().unwrap_or_default(),
         ..Default::default()
     };
@@ -83,8 +86,9 @@ fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
 
 #[test]
 fn nothing_lifts_the_rejection_of_a_hazard() {
-    for (hazard, action) in Hazard::VARIANTS[..=Hazard::DirectiveLocked as usize]
+    for (hazard, action) in Hazard::VARIANTS
         .iter()
+        .filter(|hazard| !APPROVABLE_HAZARDS.contains(hazard))
         .flat_map(|hazard| Action::VARIANTS.iter().map(move |action| (hazard, action)))
     {
         for ((max_tier, caller), mut input) in

@@ -52,7 +52,7 @@ struct Usage {
 /// How full each pool is. Counting reads every Node, so it is left until a Node asks for a new taint.
 type Census<'a> = Option<BTreeMap<Pool<'a>, Usage>>;
 
-struct Decision<'a> {
+struct CappedState<'a> {
     wanted: NodeGateState,
     /// The daemons that would taint the Node but for the cap.
     over_cap: Vec<&'a str>,
@@ -115,14 +115,14 @@ impl Gates {
         Some(patch)
     }
 
-    /// Adds a new taint to `census`, so that the next decision sees it.
+    /// Decides the Node's state under the cap. Counts any new taint in `census`, so that the next decision sees it.
     fn decide<'a>(
         &'a self,
         node: &'a GatedNode,
         census: &mut Census<'a>,
         limits: GateLimits,
         now: Moment,
-    ) -> Decision<'a> {
+    ) -> CappedState<'a> {
         let blocking = node.blocking_daemons(limits.grace, now);
         let has_taint = node.stored.tainted || now < node.reserved_until;
         if !blocking.is_empty() && !has_taint {
@@ -130,19 +130,19 @@ impl Gates {
             let has_room =
                 |pool| census.get(&pool).is_some_and(|usage| usage.tainted < limits.cap.of(usage.nodes).max(1));
             if !has_room(Pool::AllGated) || !blocking.iter().any(|daemon| has_room(Pool::Daemon(daemon))) {
-                return Decision { wanted: node.wanted_over_cap(), over_cap: blocking };
+                return CappedState { wanted: node.wanted_over_cap(), over_cap: blocking };
             }
             for pool in pools(node) {
                 census.entry(pool).or_default().tainted += 1;
             }
         }
-        Decision { wanted: node.wanted(!blocking.is_empty()), over_cap: Vec::new() }
+        CappedState { wanted: node.wanted(!blocking.is_empty()), over_cap: Vec::new() }
     }
 
     fn count(&self, now: Moment) -> BTreeMap<Pool<'_>, Usage> {
         let mut census = BTreeMap::<_, Usage>::new();
-        // New Nodes that still have their first taint are left out. They would raise the cap until it covered all the
-        // old ones.
+        // New Nodes that still have the taint they registered with are left out. They would raise the cap until
+        // every Node in service could be tainted.
         for node in self.nodes.values().filter(|node| node.is_imposed() || !node.stored.tainted) {
             let is_tainted = node.is_imposed() || now < node.reserved_until;
             for pool in pools(node) {

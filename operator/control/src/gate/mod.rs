@@ -5,7 +5,7 @@
 //! 1. `daemons` finds the gated daemons, and gives each its worst [`State`] on the node, from the index's verdicts for
 //!    its identity, its receipts and its bindings.
 //! 2. `node` decides from those states whether the Node should have the taint, and what its condition should say.
-//! 3. `cap` holds that against the limit on how many Nodes the gate may take out of service.
+//! 3. `cap` checks that against the limit on how many Nodes the gate may take out of service.
 //! 4. `reconciler` queues a patch for each Node that differs.
 //!
 //! A Node that has the taint keeps it for as long as a gated daemon is unproven. Tainting a Node that is in service

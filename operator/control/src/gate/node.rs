@@ -15,13 +15,13 @@ pub(super) struct GatedNode {
     pub(super) stored: NodeGateState,
     pub(super) boot_id: Option<String>,
     bypassed: bool,
-    daemons: Vec<Daemon>,
-    /// A taint has been asked for, and counts against the cap until then even if the watch has not shown it.
+    daemons: Vec<TimedDaemon>,
+    /// Until this time a requested taint counts against the cap, even if the watch has not shown it.
     pub(super) reserved_until: Moment,
 }
 
 #[derive(Debug)]
-struct Daemon {
+struct TimedDaemon {
     gated: Gated,
     /// When its grace period began. Absent unless it is Unknown and the node is to blame for that.
     unknown_since: Option<Moment>,
@@ -33,7 +33,7 @@ impl GatedNode {
         let track = |gated: Gated| {
             let earlier = before.daemons.iter().find(|earlier| earlier.gated.daemon == gated.daemon);
             let since = earlier.and_then(|earlier| earlier.unknown_since).unwrap_or(now);
-            Daemon { unknown_since: matches!(gated.state, State::Unknown(_)).then_some(since), gated }
+            TimedDaemon { unknown_since: matches!(gated.state, State::Unknown(_)).then_some(since), gated }
         };
         Self {
             stored: facts.gate.clone(),
@@ -97,14 +97,16 @@ impl GatedNode {
             State::Passed => false,
             State::Failed(_) => true,
             State::Unprovable(_) => self.stored.tainted,
-            State::Unknown(_) | State::Unheard | State::AwaitsRestart(_) => self.stored.tainted || self.has_rebooted(),
+            State::Unknown(_) | State::AwaitingRenewal | State::AwaitsRestart(_) => {
+                self.stored.tainted || self.has_rebooted()
+            }
         };
         blocks && self.may_block(gated)
     }
 
     /// The daemons that ask for the taint.
     pub(super) fn blocking_daemons(&self, grace: Duration, now: Moment) -> Vec<&str> {
-        let blocks = |daemon: &&Daemon| {
+        let blocks = |daemon: &&TimedDaemon| {
             let grace_is_over = daemon.unknown_since.is_some_and(|since| since + grace <= now);
             self.blocks_at_once(&daemon.gated) || (grace_is_over && self.may_block(&daemon.gated))
         };
@@ -138,7 +140,7 @@ impl GatedNode {
     }
 
     fn condition(&self) -> Option<Outcome> {
-        let states = self.daemons.iter().map(|Daemon { gated, .. }| match gated.state {
+        let states = self.daemons.iter().map(|TimedDaemon { gated, .. }| match gated.state {
             State::AwaitsRestart(reason) if self.blocks_at_once(gated) => (State::Failed(reason), &gated.daemon),
             state => (state, &gated.daemon),
         });
@@ -146,14 +148,14 @@ impl GatedNode {
             State::Failed(reason) | State::Unknown(reason) | State::Unprovable(reason) => {
                 Some(format!("{daemon} is {reason}"))
             }
-            State::Unheard | State::AwaitsRestart(_) | State::Passed => None,
+            State::AwaitingRenewal | State::AwaitsRestart(_) | State::Passed => None,
         });
         match states.map(|(state, _)| state).min_by_key(|state| state.worst_first())? {
             State::Failed(reason) | State::Unknown(reason) | State::Unprovable(reason) => {
                 Some(Outcome::new(reason, format!("{}; see nodevouch why", unproven.collect::<Vec<_>>().join(", "))))
             }
             // The condition stays as it is, or an operator's cold start would cost two writes of every Node.
-            State::Unheard => self.stored.condition.clone().filter(|_| !self.has_rebooted()),
+            State::AwaitingRenewal => self.stored.condition.clone().filter(|_| !self.has_rebooted()),
             State::AwaitsRestart(_) | State::Passed => {
                 Some(Outcome::new(Reason::Verified, "every gated daemon is verified, or only awaits a restart"))
             }

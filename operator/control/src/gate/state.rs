@@ -21,7 +21,7 @@ pub enum State {
     /// none.
     Unprovable(Reason),
     /// The operator has not seen the node renew yet, because the operator itself has just started or was cut off.
-    Unheard,
+    AwaitingRenewal,
     /// The daemon runs old code or settings. That is no cause to take a Node out of service. It is no proof either,
     /// because a check that comes later may have a worse finding.
     AwaitsRestart(Reason),
@@ -35,7 +35,7 @@ impl State {
             Self::Failed(reason) => (0, Some(reason)),
             Self::Unknown(reason) => (1, Some(reason)),
             Self::Unprovable(reason) => (2, Some(reason)),
-            Self::Unheard => (3, None),
+            Self::AwaitingRenewal => (3, None),
             Self::AwaitsRestart(reason) => (4, Some(reason)),
             Self::Passed => (5, None),
         }
@@ -46,14 +46,14 @@ impl From<&NodeVerdict> for State {
     fn from(verdict: &NodeVerdict) -> Self {
         let reason = match verdict {
             NodeVerdict::Verified => return Self::Passed,
-            NodeVerdict::Excused => return Self::Unheard,
+            NodeVerdict::ExtendedByOutage => return Self::AwaitingRenewal,
             NodeVerdict::Joining => Reason::NodesJoining,
             NodeVerdict::Unverified(outcome) => outcome.reason,
         };
         match reason.verdict() {
             Verdict::Failed if reason.awaits_restart() => Self::AwaitsRestart(reason),
             Verdict::Failed => Self::Failed(reason),
-            Verdict::Unknown if reason == Reason::AwaitingRenewal => Self::Unheard,
+            Verdict::Unknown if reason == Reason::AwaitingRenewal => Self::AwaitingRenewal,
             Verdict::Unknown | Verdict::Verified => Self::Unknown(reason),
         }
     }

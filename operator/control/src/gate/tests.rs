@@ -91,11 +91,11 @@ fn a_new_operator_taints_only_what_has_rebooted_and_writes_nothing_else() {
     world.tainted(State::Passed, 0.0);
     let before = world.nodes[0].facts.gate.clone();
     world.gates = Gates::default();
-    assert_eq!((world.tainted(State::Unheard, 9999.0), &world.nodes[0].facts.gate), (0, &before));
+    assert_eq!((world.tainted(State::AwaitingRenewal, 9999.0), &world.nodes[0].facts.gate), (0, &before));
     assert_eq!(world.tainted(DOWN, 9999.0), 0);
     world.nodes[0].facts.boot_id = Some("2".into());
     assert_eq!(
-        [State::Unheard, SILENT, DOWN, State::Passed, DOWN].map(|state| world.tainted(state, 9999.0)),
+        [State::AwaitingRenewal, SILENT, DOWN, State::Passed, DOWN].map(|state| world.tainted(state, 9999.0)),
         [1, 1, 1, 0, 0]
     );
 }

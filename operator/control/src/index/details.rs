@@ -38,14 +38,15 @@ pub(crate) fn of_check(target: &Target, check: &CheckResult) -> Option<NodeDetai
 
 /// Returns a purge's registry name, and the purge's entry in that registry's status. `None` if `target` is no purge.
 ///
-/// Every node must prove a purge. So unlike a declaration, a purge is held up by a node that is joining or excused.
+/// Every node must prove a purge. So unlike a declaration, a purge is held up by a node that is joining, or
+/// whose report counts only because an outage extended it.
 pub(crate) fn purge_status<'a>(target: &'a Target, summary: &Summary) -> Option<(&'a str, PurgeStatus)> {
     let CheckSpec::Purge(spec) = target.spec() else { return None };
     let outcome = match summary.ready.verdict() {
         Verdict::Verified if summary.nodes.joining > 0 => {
             Outcome::new(Reason::NodesJoining, "a new node has not reported yet")
         }
-        Verdict::Verified if summary.excused => awaiting_renewal(),
+        Verdict::Verified if summary.extended => awaiting_renewal(),
         _ => summary.ready.clone(),
     };
     let is_purged = outcome.verdict() == Verdict::Verified;
@@ -173,7 +174,8 @@ mod tests {
         // printf 'nodevouch.purge-token.v1\0uid-acme\0acme-rest\000601' | sha256sum
         assert_eq!(token(NodeVerdict::Verified).unwrap(), "purge-4f71bf63a7487a96");
         assert_eq!(
-            [NodeVerdict::Joining, NodeVerdict::Excused, Outcome::from(Reason::ReporterSilent).into()].map(token),
+            [NodeVerdict::Joining, NodeVerdict::ExtendedByOutage, Outcome::from(Reason::ReporterSilent).into()]
+                .map(token),
             [None, None, None]
         );
     }

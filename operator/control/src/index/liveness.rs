@@ -6,8 +6,9 @@
 //! A report is fresh only while all of these hold:
 //!
 //! - This operator has itself seen the Lease renewed within three intervals and 250 ms, on its own monotonic clock.
-//!   Nothing that is written in a Lease, its times included, can make a renewal last longer. A change that came in a
-//!   list may be of any age, and is no renewal. So after a cold start every node is Unknown until it renews.
+//!   Nothing that is written in a Lease, its times included, can make a renewal last longer. A change that is seen in a
+//!   list, not in a watch, may be of any age, so it is no renewal. After a cold start every node is therefore Unknown
+//!   until it renews.
 //! - The report that this renewal vouches for has arrived.
 //! - The report and the Lease are from one instance of the reporter, and neither's sequence number has gone back.
 //! - The report has not been behind the Lease for more than one interval.
@@ -15,7 +16,7 @@
 //! `node_state` also requires that the report belongs to this Node object, and names the Node's boot.
 //!
 //! After an [`Outage`] of the operator's watches each node gets the lost time back, so that one outage of the API
-//! server turns nothing Unknown. A report that counts only by that extension is [`Freshness::Excused`].
+//! server turns nothing Unknown. A report that counts only by that extension is [`Freshness::ExtendedByOutage`].
 
 use std::time::Duration;
 
@@ -35,7 +36,7 @@ pub(super) enum Freshness {
     Fresh,
     /// The report's time has run out, but only because of the operator's own outage. The node is not blamed for that.
     /// The report is no evidence either, so no `Ready: True` is written or prolonged on it.
-    Excused,
+    ExtendedByOutage,
 }
 
 impl Freshness {
@@ -43,7 +44,7 @@ impl Freshness {
     fn and(self, other: Self) -> Self {
         match self {
             Self::Fresh => other,
-            Self::Excused => Self::Excused,
+            Self::ExtendedByOutage => Self::ExtendedByOutage,
         }
     }
 }
@@ -66,7 +67,7 @@ pub(super) struct Liveness {
     behind: Option<Timer>,
     /// When the operator began to wait for a first renewal.
     waiting_since: Option<Moment>,
-    /// The report counted at the last [`Self::assess`], as fresh or as excused.
+    /// The report counted at the last [`Self::assess`], as fresh or as extended.
     counted: bool,
     /// When the result of the last [`Self::assess`] changes, if nothing else happens.
     pub(super) deadline: Option<Moment>,
@@ -239,10 +240,10 @@ impl Liveness {
             self.add_deadline(fresh_until);
             return Some(Freshness::Fresh);
         }
-        let excused_until = timer.extended_start + limit;
-        if now < excused_until {
-            self.add_deadline(excused_until);
-            return Some(Freshness::Excused);
+        let extended_until = timer.extended_start + limit;
+        if now < extended_until {
+            self.add_deadline(extended_until);
+            return Some(Freshness::ExtendedByOutage);
         }
         None
     }

@@ -276,7 +276,7 @@ impl NodeState {
             let detail = details::of_check(target, check);
             match (outcome.verdict(), &instead_of_pass, freshness) {
                 (Verdict::Verified, Some(instead), _) => Err(instead.clone()),
-                (Verdict::Verified, None, Freshness::Excused) => Ok((NodeVerdict::Excused, detail)),
+                (Verdict::Verified, None, Freshness::ExtendedByOutage) => Ok((NodeVerdict::ExtendedByOutage, detail)),
                 _ => Ok((outcome.into(), detail)),
             }
         };

@@ -127,8 +127,8 @@ impl Index {
         });
     }
 
-    /// Sets a reporter's pod. A node's reporter is unready if it has pods and none of them is ready. With no pod it is
-    /// not, because it may run some other way.
+    /// Sets a reporter's pod. A node's reporter is unready if it has pods and none of them is ready. With no pod it
+    /// counts as ready, because it may run outside one.
     pub fn set_reporter_pod(&mut self, name: String, pod: Option<ReporterPod>, now: Moment) {
         let before = self.reporter_pods.remove(&name);
         let Some(node) = pod.as_ref().or(before.as_ref()).map(|pod| pod.node.clone()) else { return };

@@ -6,7 +6,7 @@ use nodevouch_api::{
     CountOrPercent, Details, MAX_PROBLEMS, NodeCounts, Outcome, Problem, Reason, ReasonCount, Verdict,
 };
 
-/// The Unknown outcome that replaces a pass which would rely on a [`NodeVerdict::Excused`].
+/// The Unknown outcome that replaces a pass which would rely on a [`NodeVerdict::ExtendedByOutage`].
 pub(crate) fn awaiting_renewal() -> Outcome {
     Outcome::new(Reason::AwaitingRenewal, "a node has not been heard from lately")
 }
@@ -16,7 +16,7 @@ pub(crate) fn awaiting_renewal() -> Outcome {
 pub enum NodeVerdict {
     Verified,
     /// Verified by a report whose time has run out, but only because of the operator's own outage.
-    Excused,
+    ExtendedByOutage,
     /// The node is new, and has no evidence yet. It does not count against Ready.
     Joining,
     /// Failed or Unknown.
@@ -37,8 +37,8 @@ pub struct Summary {
     pub details: Details,
     pub reasons: Vec<ReasonCount>,
     pub(crate) problems: Vec<Problem>,
-    /// Some node is [`NodeVerdict::Excused`].
-    pub(crate) excused: bool,
+    /// Some node is [`NodeVerdict::ExtendedByOutage`].
+    pub(crate) extended: bool,
 }
 
 impl Summary {
@@ -50,7 +50,7 @@ impl Summary {
             details: Details::default(),
             reasons: vec![],
             problems: vec![],
-            excused: false,
+            extended: false,
         }
     }
 
@@ -62,14 +62,14 @@ impl Summary {
         allow_empty: bool,
     ) -> Self {
         let mut nodes = NodeCounts::default();
-        let mut excused = false;
+        let mut extended = false;
         let mut unverified = Vec::new();
         let mut by_reason = BTreeMap::<Reason, u32>::new();
         for (node, verdict) in verdicts {
             nodes.selected += 1;
-            excused |= *verdict == NodeVerdict::Excused;
+            extended |= *verdict == NodeVerdict::ExtendedByOutage;
             match verdict {
-                NodeVerdict::Verified | NodeVerdict::Excused => nodes.verified += 1,
+                NodeVerdict::Verified | NodeVerdict::ExtendedByOutage => nodes.verified += 1,
                 NodeVerdict::Joining => nodes.joining += 1,
                 NodeVerdict::Unverified(outcome) => {
                     match outcome.verdict() {
@@ -100,15 +100,16 @@ impl Summary {
             details: Details::default(),
             reasons,
             problems,
-            excused,
+            extended,
         }
     }
 
-    /// Whether the summary is Ready, but counts a [`NodeVerdict::Excused`] as verified.
+    /// Whether the summary is Ready, but counts a [`NodeVerdict::ExtendedByOutage`] as verified.
     ///
-    /// An excuse keeps a node from being blamed. It is not evidence, so no `Ready: True` is written or prolonged on it.
-    pub fn rests_on_excuse(&self) -> bool {
-        self.excused && self.ready.verdict() == Verdict::Verified
+    /// An extension keeps a node from being blamed. It is not evidence, so no `Ready: True` is written or prolonged on
+    /// it.
+    pub fn is_ready_only_by_extension(&self) -> bool {
+        self.extended && self.ready.verdict() == Verdict::Verified
     }
 }
 

@@ -6,7 +6,8 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-/// How many nodes may have one kind of bulk write in flight, or have yet to report on the spec that it gave them.
+/// How many bulk writes of one kind may be under way. A write counts until it has taken effect, which for a new spec is
+/// when the node has reported on it.
 ///
 /// Each report is a large write. With more at once they queue up in the API server, and a failure's report queues
 /// behind them. `cargo lab bench fleet` measures that as a failure's latency during an edit: at 500 nodes, 4
@@ -17,7 +18,7 @@ pub(crate) const BULK_LIMIT: usize = 4;
 pub(super) enum Lane {
     /// A write starts as soon as its kind is under its limit.
     Urgent,
-    /// A write starts only while no revocation is under way, and counts against its limit until it has taken effect.
+    /// A write also waits while a revocation is queued or in flight, and during a burst of edits.
     Bulk,
 }
 
@@ -44,8 +45,11 @@ pub(crate) enum WriteKind {
 
 pub(super) struct Traits {
     pub(super) lane: Lane,
-    /// The most first attempts at a time, and also the most retries.
+    /// The concurrency limit. First attempts and retries are counted separately.
     pub(super) limit: usize,
+    /// How long a write goes on counting against the limit after it has ended, unless it takes effect sooner. With the
+    /// limit, that bounds the rate of writes.
+    pub(super) cooldown: Duration,
     first_backoff: Duration,
     longest_backoff: Duration,
     /// How many retries follow at `first_backoff` before that begins to double.
@@ -56,19 +60,23 @@ impl WriteKind {
     pub(super) fn traits(self) -> Traits {
         let second = Duration::from_secs(1);
         match self {
-            // These never slow down: a wrong `Ready: True` stands for as long as its revocation waits, and a rollout
-            // polls an eviction by repeating it.
+            // The backoff of these does not grow: a wrong `Ready: True` stands for as long as its revocation waits, and
+            // a rollout polls an eviction by repeating it. There are few of them, so the limit only bounds a burst.
             Self::Revocation | Self::Status | Self::Slots | Self::Rollout => Traits {
                 lane: Lane::Urgent,
                 limit: 32,
+                cooldown: Duration::ZERO,
                 first_backoff: second,
                 longest_backoff: second,
                 quick_retries: 0,
             },
             // A Node may need a few patches in a row. If it keeps needing them, something refuses or undoes them.
+            // Their rate is bounded, because one edit can change the condition of every Node, and each such change
+            // wakes every controller that watches Nodes.
             Self::Taint | Self::Condition => Traits {
                 lane: Lane::Urgent,
                 limit: 8,
+                cooldown: second / 20,
                 first_backoff: second / 2,
                 longest_backoff: LONGEST_BACKOFF,
                 quick_retries: 3,
@@ -76,6 +84,7 @@ impl WriteKind {
             Self::CreateLease | Self::CreateReport | Self::UpdateReport | Self::DeleteNodeObject => Traits {
                 lane: Lane::Bulk,
                 limit: BULK_LIMIT,
+                cooldown: second * 2,
                 first_backoff: second * 2,
                 longest_backoff: LONGEST_BACKOFF,
                 quick_retries: 0,

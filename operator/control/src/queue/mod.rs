@@ -8,7 +8,7 @@
 //!   the writes that failed, and also those that were accepted and changed nothing.
 //! - Each [`WriteKind`] has its own first-in, first-out list and its own concurrency limit, and so do its retries. No
 //!   kind can starve another, and writes that keep failing do not delay new ones.
-//! - Each kind is in the urgent or the bulk lane. Bulk writes make way for bad news.
+//! - Each kind is in the urgent or the bulk lane. Bulk writes wait while a write that removes `Ready: True` is pending.
 
 mod kind;
 mod write_queue;

@@ -1,9 +1,6 @@
 //! The [`WriteQueue`] itself.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use nodevouch_model::Moment;
 
@@ -12,9 +9,6 @@ use crate::{
     index::PendingOp,
     write::{RetryCount, WriteKey},
 };
-
-/// The longest that a bulk write counts against its limit after it has ended.
-const EFFECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What a write was decided from. A write with the same basis as the last one for its key is a retry.
 #[derive(Clone, Debug, PartialEq)]
@@ -133,10 +127,10 @@ impl WriteQueue {
         let Some(mut entry) = self.take(key) else { return };
         let traits = entry.kind.traits();
         let list = entry.list();
-        // No report follows a refusal, so a refused first attempt makes room at once. A refused retry keeps counting,
-        // and that is what bounds the rate of retries.
-        if traits.lane == Lane::Bulk && (accepted || list.of_retries) {
-            self.active.insert(key.clone(), Active { list, until: Some(now + EFFECT_TIMEOUT) });
+        // A rejected write causes no further load, so a rejected first attempt makes room at once. A rejected retry
+        // keeps counting, and that is what bounds the rate of retries.
+        if !traits.cooldown.is_zero() && (accepted || list.of_retries) {
+            self.active.insert(key.clone(), Active { list, until: Some(now + traits.cooldown) });
         }
         entry.state = State::BackingOff { until: now + traits.backoff(entry.retries.total) };
         entry.retries.total = entry.retries.total.saturating_add(1);

@@ -32,7 +32,7 @@ impl Index {
                 match verdict {
                     NodeVerdict::Verified => {}
                     NodeVerdict::Unverified(outcome) => unverified.push(outcome.reason),
-                    NodeVerdict::Excused | NodeVerdict::Joining => unverified.push(Reason::AwaitingRenewal),
+                    NodeVerdict::ExtendedByOutage | NodeVerdict::Joining => unverified.push(Reason::AwaitingRenewal),
                 }
             }
             if let Some((check_spec, spec)) = target.identity().zip(self.identity_spec(key)) {

@@ -117,7 +117,7 @@ fn meets_only_if_reason(spec: &Spec, view: &DaemonView) -> Option<bool> {
     if spec.only_if_reason.is_empty() || view.reasons.iter().any(|reason| spec.only_if_reason.contains(reason)) {
         return Some(true);
     }
-    // An override hides the reason of a daemon that runs. To skip that node could end in a false success.
+    // An overridden daemon reports `Overridden`, not its real reason. To skip that node could end in a false success.
     if view.unit.override_.is_some() {
         return Some(!view.unit.state.is_down());
     }

@@ -169,7 +169,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         if status.digest.is_none() {
             self.select_nodes(spec, status)?;
         } else if status.policy_version != Some(policy.version()) {
-            self.fix_facts(spec, fixed_facts(status), status);
+            self.freeze_facts(spec, fixed_facts(status), status);
         }
         let lifetime = spec.not_after.as_ref().map(|time| time.0.duration_since(self.proposal.created).as_secs());
         let authorization = Authorization {
@@ -238,13 +238,13 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         }
         let (names, facts): (_, Vec<_>) = pending.into_iter().unzip();
         status.nodes.pending = names;
-        self.fix_facts(spec, facts.into_iter().reduce(DecisionFacts::union).unwrap_or(declared), status);
+        self.freeze_facts(spec, facts.into_iter().reduce(DecisionFacts::union).unwrap_or(declared), status);
         Ok(())
     }
 
     /// Puts the facts to decide on into `status`, with a new digest. That voids the approvals of the last one.
-    fn fix_facts(&self, spec: &Spec, fixed: DecisionFacts, status: &mut ProposalStatus) {
-        let DecisionFacts { facts, circumstances } = fixed;
+    fn freeze_facts(&self, spec: &Spec, frozen: DecisionFacts, status: &mut ProposalStatus) {
+        let DecisionFacts { facts, circumstances } = frozen;
         status.policy_version = self.rollouts.policy.as_ref().ok().map(Policy::version);
         let manifest = decision::manifest_digest(&self.proposal.name, spec);
         // These tuples are hashed as JSON, so a change to their shape voids stored approvals. The last digest goes into
@@ -269,7 +269,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
                 facts = facts.union(work.facts);
             }
         }
-        self.fix_facts(spec, facts, status);
+        self.freeze_facts(spec, facts, status);
     }
 
     /// Puts the proposal's approvals into `status`. Fails if a denial counts, or too few approvals do.
@@ -316,7 +316,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
             self.rollouts.policy.as_ref().is_ok_and(|policy| policy.spec.deployment_brake) && !self.is_repair();
         match need::of(spec, self.nodes, node) {
             // A node is skipped as not selected only while the declaration exists. Otherwise a declaration that is
-            // being made again would seem to have let every node go.
+            // being made again would briefly select no node, and all would be skipped.
             Need::NotSelected if need::declared_facts(spec, self.nodes).is_some() => NodeReadiness::NothingToDo,
             Need::NotSelected | Need::NoEvidence => NodeReadiness::NoEvidence,
             Need::Nothing => NodeReadiness::NothingToDo,

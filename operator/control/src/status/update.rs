@@ -24,8 +24,8 @@ const PAUSE_BEFORE_DETAIL: Duration = Duration::from_secs(1);
 impl Summary {
     /// Returns the status to write in place of `stored`, or `None` if no write is needed.
     ///
-    /// While the summary [rests on an excuse](Self::rests_on_excuse), Ready does not turn True and `validUntil` does
-    /// not move. A status that is of the present generation still takes in each new problem.
+    /// While the summary [is Ready only by an extension](Self::is_ready_only_by_extension), Ready does not turn True
+    /// and `validUntil` does not move. A status that is of the present generation still takes in each new problem.
     pub fn update(
         &self,
         stored: Option<&DeclarationStatus>,
@@ -33,7 +33,7 @@ impl Summary {
         now: Timestamp,
     ) -> Option<DeclarationStatus> {
         let mut ready = self.ready.clone();
-        if self.rests_on_excuse() {
+        if self.is_ready_only_by_extension() {
             let stored = stored.filter(|stored| stored.observed_generation == generation)?;
             if !self.has_new_problem(stored) {
                 return self.update_only_purges(stored);
@@ -56,7 +56,7 @@ impl Summary {
         if stored == Some(&status) && time_left.is_some_and(|left| left > REFRESH_MARGIN && left <= VALID_FOR) {
             return None;
         }
-        if !self.rests_on_excuse() {
+        if !self.is_ready_only_by_extension() {
             status.valid_until = now.checked_add(VALID_FOR).ok().map(whole_seconds);
         }
         Some(status)
@@ -138,11 +138,11 @@ mod tests {
     use super::*;
     use crate::index::NodeVerdict;
 
-    /// `nodes` has one letter for each node: verified, excused, joining, failed or unknown.
+    /// `nodes` has one letter for each node: verified, extended, joining, failed or unknown.
     fn summary(nodes: &str, tolerance: CountOrPercent, allow_empty: bool) -> Summary {
         let verdict = |letter| match letter {
             'v' => NodeVerdict::Verified,
-            'e' => NodeVerdict::Excused,
+            'e' => NodeVerdict::ExtendedByOutage,
             'j' => NodeVerdict::Joining,
             'f' => Outcome::new(Reason::UnitFailed, "it failed").into(),
             _ => Outcome::from(Reason::ReporterSilent).into(),
@@ -192,13 +192,13 @@ mod tests {
     }
 
     #[test]
-    fn an_excuse_never_writes_ready_and_never_holds_back_bad_news() {
+    fn an_extension_never_writes_ready_and_never_holds_back_bad_news() {
         assert_eq!(summary("ve", Count(0), false).update(None, 1, wall(0)), None);
         assert!(summary("fe", Count(0), false).update(None, 1, wall(0)).is_some());
     }
 
     #[test]
-    fn a_tolerated_failure_is_written_beside_an_excused_node_and_neither_gives_nor_prolongs_ready() {
+    fn a_tolerated_failure_is_written_beside_an_extended_node_and_neither_gives_nor_prolongs_ready() {
         let news = summary("evf", Count(1), false);
         for (before, ready) in [
             ("vvv", Reason::WithinTolerance),

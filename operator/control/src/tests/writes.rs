@@ -13,7 +13,7 @@ use crate::{
     Config, Controller, Event, Notice, Resource,
     gate::GateLimits,
     index::NodeObjectOp,
-    objects::{Heartbeat, LeaseState, NodeFacts, OwnedObject, ReportFacts, StoredDeclaration},
+    objects::{Heartbeat, LeaseState, NodeFacts, NodeGateState, OwnedObject, ReportFacts, StoredDeclaration},
     queue::BULK_LIMIT,
     write::{Request, Write, WriteKey, WriteResult, WriteResult::*},
 };
@@ -231,7 +231,8 @@ fn a_fleet_that_refuses_is_retried_at_a_bounded_rate_and_recovers_at_full_speed(
 
 #[test]
 fn retries_do_not_delay_a_first_attempt_and_one_failure_goes_before_many() {
-    let mut world = World::new(&numbered(500, "nlr"));
+    // Few enough that each has been retried by second 200, and too many for the retries to keep up.
+    let mut world = World::new(&numbered(BULK_LIMIT * 50, "nlr"));
     for second in 0..200 {
         world.refuse_all(second.into());
     }
@@ -330,4 +331,54 @@ fn nothing_is_written_without_the_leadership_or_with_a_watch_that_is_not_synced(
     world.send(Event::Tick);
     assert!(world.controller.poll_write(clocks(9.0)).is_none(), "the leadership has run out during the tick");
     assert!(world.controller.poll_write(clocks(3.0)).is_some());
+}
+
+/// A leader with these Nodes, each of which still has the gate's condition although no daemon is gated.
+fn with_leftover_conditions(nodes: &[String]) -> World {
+    let mut world = World::new(&[""; 0]);
+    nodes.iter().for_each(|node| leave_gate_state(&mut world, node, false));
+    world
+}
+
+fn leave_gate_state(world: &mut World, node: &str, tainted: bool) {
+    let gate = NodeGateState { tainted, annotation: None, condition: Some(Reason::Verified.into()) };
+    world.send(Event::Node(node.into(), Some((NodeFacts { gate, ..Default::default() }, Duration::MAX))));
+}
+
+/// The Nodes whose patches start at that time. Each is accepted at once, and changes nothing.
+fn patch_all(world: &mut World, now: f64) -> Vec<String> {
+    let mut patched = Vec::new();
+    loop {
+        let count = patched.len();
+        for Write { key, .. } in world.start(now) {
+            if let WriteKey::Gate(node) = &key {
+                patched.push(node.clone());
+                world.send(Event::Written { key, result: Accepted });
+            }
+        }
+        if patched.len() == count {
+            return patched;
+        }
+    }
+}
+
+#[test]
+fn conditions_of_many_nodes_are_patched_at_a_bounded_rate_however_fast_the_api_server_is() {
+    let mut world = with_leftover_conditions(&numbered(100, "n"));
+    assert_eq!([1.0, 1.04, 1.06].map(|now| patch_all(&mut world, now).len()), [8, 0, 8]);
+}
+
+#[test]
+fn a_taint_does_not_wait_for_the_conditions_of_other_nodes() {
+    let mut world = with_leftover_conditions(&numbered(100, "n"));
+    patch_all(&mut world, 1.0);
+    leave_gate_state(&mut world, "x-n", true);
+    assert_eq!(patch_all(&mut world, 1.06)[0], "x-n");
+}
+
+#[test]
+fn a_node_patch_that_is_undone_is_repeated_a_few_times_and_then_ever_more_slowly() {
+    let mut world = with_leftover_conditions(&numbered(1, "n"));
+    let tried = (2..40).filter(|half_second| !patch_all(&mut world, f64::from(*half_second) / 2.0).is_empty());
+    assert_eq!(Vec::from_iter(tried), [2, 3, 4, 5, 6, 8, 12, 20, 36]);
 }

@@ -1,8 +1,8 @@
 //! What each action of a proposal needs, and what it does to a host.
 //!
-//! The rest of the code reads [`ActionTraits`] and [`HostOp`], and does not name actions. So an action that does what
-//! an existing [`HostOp`] does needs only its row in `table`. A new [`HostOp`] does not compile until the operator and
-//! the executor each say how they decide it, admit it, carry it out and prove it.
+//! Decisions, rollouts and the executor read [`ActionTraits`] and [`HostOp`], not the action. So an action that does
+//! what an existing [`HostOp`] does needs only its row in `table`. A new [`HostOp`] does not compile until the operator
+//! and the executor each say how they decide it, admit it, carry it out and prove it.
 
 mod host_op;
 mod table;

@@ -42,7 +42,7 @@ pub struct ActionTraits {
 impl ActionTraits {
     /// Returns the action's row of the table.
     #[deny(clippy::wildcard_enum_match_arm)]
-    pub fn of(action: Action) -> Self {
+    pub const fn of(action: Action) -> Self {
         use DecisionRule::*;
         const RUNTIME_RULES: &[DecisionRule] = &[Security, External, UserData];
         const OVERRIDE_RULES: &[DecisionRule] = &[External, Automation, SecurityOverride];
@@ -133,8 +133,9 @@ impl ActionTraits {
     }
 
     /// What the action does to a host, given the override that it sets.
-    pub fn host_op(self, terms: Option<Override>) -> HostOp {
-        let stops = self.host_op == HostOp::JournalOnly(JournalOp::SetOverride) && terms.is_some_and(Override::stops);
+    pub fn host_op(self, requested: Option<Override>) -> HostOp {
+        let stops =
+            self.host_op == HostOp::JournalOnly(JournalOp::SetOverride) && requested.is_some_and(Override::stops);
         if stops { HostOp::Stop } else { self.host_op }
     }
 }

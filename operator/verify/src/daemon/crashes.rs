@@ -129,7 +129,7 @@ impl Crashes {
             self.deaths = 0;
             self.longest_run = Duration::ZERO;
         } else if !self.is_looping(now) {
-            // A loop that has ended begins again with the next death, and not with the next start.
+            // Keep the count below the threshold, so that only another death makes this a crash loop again.
             self.deaths = self.deaths.min(DEATHS_IN_A_LOOP - 1);
         }
     }

@@ -13,7 +13,7 @@ use nodevouch_model::{
 use super::{
     account,
     checks::{
-        self, ConformanceInput, FileInput, IdentityInput, Judgement, ProcessInput, Profile, ReceiptInput, first_failure,
+        self, CheckFn, ConformanceInput, FileInput, IdentityInput, ProcessInput, Profile, ReceiptInput, first_failure,
     },
     describe::display_name,
     finding::Finding,
@@ -28,8 +28,8 @@ impl History {
         let presence = Presence::of(spec, facts, &mut self.named_by_pid_file);
         self.observe(facts, &presence);
         let input = IdentityInput { spec, facts, presence: &presence, history: self };
-        let failure = first_failure(Declared { identity: spec, receipt: None }, |judgement| match judgement {
-            Judgement::Identity(judge) => Some(judge(&input)),
+        let failure = first_failure(Declared { identity: spec, receipt: None }, |check| match check {
+            CheckFn::Identity(judge) => Some(judge(&input)),
             _ => None,
         });
         let mut finding = Finding::from(failure.unwrap_or_else(|| checks::passing_reason(&input).into()));
@@ -72,8 +72,8 @@ impl History {
         let profile = has_profile.then(|| self.profile(spec, unit, daemon, facts));
         let running = finding.outcome.reason == Reason::Running;
         let input = ConformanceInput { spec, daemon, facts, profile, running };
-        let failure = first_failure(Declared { identity: spec, receipt: None }, |judgement| match judgement {
-            Judgement::Conformance(judge) => Some(judge(&input)),
+        let failure = first_failure(Declared { identity: spec, receipt: None }, |check| match check {
+            CheckFn::Conformance(judge) => Some(judge(&input)),
             _ => None,
         });
         let evidence = input.profile.map(|profile| profile.judgement.evidence);
@@ -147,8 +147,8 @@ impl<'a> ReceiptInput<'a> {
         let main = checks::main_process(self, history)?;
         let Some(files) = self.receipts else { return Ok(ReceiptSubject { main, startup: None }) };
         let input = FileInput { receipt: self, main, files };
-        let failure = first_failure(self.declared(), |judgement| match judgement {
-            Judgement::ReceiptFile(judge) => Some(judge(&input)),
+        let failure = first_failure(self.declared(), |check| match check {
+            CheckFn::ReceiptFile(judge) => Some(judge(&input)),
             _ => None,
         });
         let Some(failure) = failure else { return Ok(ReceiptSubject { main, startup: Some(input.startup()?) }) };
@@ -183,8 +183,8 @@ impl<'a> ReceiptInput<'a> {
             && *history.receipt_unit_files.get_or_insert(main.id, loaded) != facts.unit_digest;
         let mut input =
             ProcessInput { spec: self.spec, daemon: self.daemon, main, facts, startup, timing, unit_changed, history };
-        let failure = first_failure(self.declared(), |judgement| match judgement {
-            Judgement::Process(judge) => Some(judge(&mut input)),
+        let failure = first_failure(self.declared(), |check| match check {
+            CheckFn::Process(judge) => Some(judge(&mut input)),
             _ => None,
         });
         let outcome = failure.unwrap_or_else(|| Reason::Started.into());

@@ -34,7 +34,7 @@ pub struct LastUp(pub Option<Moment>);
 
 /// The outcome that an override puts in place of a daemon's own.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mask {
+pub struct OverrideOutcome {
     /// Replaces the outcome of the identity, and of its receipts and bindings.
     pub outcome: Outcome,
     /// When the override expires. `None` if it has no end time.
@@ -58,7 +58,7 @@ impl LastUp {
 /// Fills in `unit`'s override, or else how it went down. `reason` is the identity's reason with no override.
 ///
 /// Returns the mask for the daemon's outcomes. `None` if they stand as they are.
-pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: Context) -> Option<Mask> {
+pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: Context) -> Option<OverrideOutcome> {
     let Context { boot_id, clocks, .. } = context;
     let in_force = context.node_overrides;
     unit.blocked_by.clone_from(&in_force.blocked_by);
@@ -83,7 +83,12 @@ pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: 
 
 /// Applies an override from the journal. If the override is on another unit, whose stop took this one down, `through`
 /// names that unit.
-fn apply_recorded(unit: &mut UnitEvidence, active: &ActiveOverride, through: Option<&str>, clocks: Clocks) -> Mask {
+fn apply_recorded(
+    unit: &mut UnitEvidence,
+    active: &ActiveOverride,
+    through: Option<&str>,
+    clocks: Clocks,
+) -> OverrideOutcome {
     let evidence = OverrideEvidence {
         terms: active.terms,
         holder: Some(active.holder.clone()),
@@ -92,11 +97,11 @@ fn apply_recorded(unit: &mut UnitEvidence, active: &ActiveOverride, through: Opt
     };
     unit.override_ = Some(evidence.into());
     let ends = active.terms.ends_at().map(|end| clocks.now + Duration::from_millis(end.saturating_sub(clocks.wall)));
-    Mask { outcome: recorded_outcome(unit, active, through), ends }
+    OverrideOutcome { outcome: recorded_outcome(unit, active, through), ends }
 }
 
 /// Applies an inferred override.
-fn apply_inferred(unit: &mut UnitEvidence) -> Mask {
+fn apply_inferred(unit: &mut UnitEvidence) -> OverrideOutcome {
     let evidence = OverrideEvidence { terms: Override::STOP, holder: None, proposal: None, through: None };
     unit.override_ = Some(evidence.into());
     let message = format!(
@@ -104,7 +109,7 @@ fn apply_inferred(unit: &mut UnitEvidence) -> Mask {
          confirm this inferred override with a Stop, or lift it",
         unit.name
     );
-    Mask { outcome: Outcome::new(Reason::Overridden, message), ends: None }
+    OverrideOutcome { outcome: Outcome::new(Reason::Overridden, message), ends: None }
 }
 
 /// Returns how the unit went down. `None` if it is not down, never ran, or the journal accounts for its stop.

@@ -37,6 +37,7 @@ fn how_it_stopped(input: ReceiptInput, history: &History) -> Option<Finding> {
     let identity = &input.identity_finding.outcome;
     let receipts = input.receipts?;
     let startup = receipt_file::startup(receipts, account::declared_uid(input.identity, input.daemon)).ok()?;
+    // Only these prove that it has stopped. For any other reason the receipt repeats the identity's outcome.
     let has_stopped = matches!(identity.reason, UnitInactive | UnitFailed | ProcessExited | PidFileMissing);
     let name_check =
         receipt_file::check_daemon_name(&receipts.path, startup, &input.spec.daemon, input.spec.daemon_id.as_deref());

@@ -16,4 +16,4 @@ pub(super) use identity::passing_reason;
 pub use input::ReceiptInput;
 pub(super) use input::{ConformanceInput, FileInput, IdentityInput, ProcessInput, Profile};
 pub(super) use main_process::main_process;
-pub(super) use table::{Judgement, first_failure};
+pub(super) use table::{CheckFn, first_failure};

@@ -1,6 +1,7 @@
 //! The reporter's half of the table of checks: the function that judges each one. [`Check::traits`] is the other half.
 
-use nodevouch_api::{Check, Declared, Outcome};
+use nodevouch_api::{Check, Declared, Outcome, Scope};
+use strum::VariantArray;
 
 use super::{
     budget, conformance, identity, init,
@@ -9,7 +10,7 @@ use super::{
 };
 
 /// A check's function, tagged with the input that it needs. The function returns `Ok` if the check passes.
-pub(in crate::daemon) enum Judgement {
+pub(in crate::daemon) enum CheckFn {
     Identity(fn(&IdentityInput) -> Result<(), Outcome>),
     ReceiptFile(fn(&FileInput) -> Result<(), Outcome>),
     Process(fn(&mut ProcessInput) -> Result<(), Outcome>),
@@ -20,8 +21,8 @@ pub(in crate::daemon) enum Judgement {
 
 /// Returns the function that judges a check.
 #[deny(clippy::wildcard_enum_match_arm)]
-fn judgement(check: Check) -> Judgement {
-    use Judgement::*;
+const fn check_fn(check: Check) -> CheckFn {
+    use CheckFn::*;
     match check {
         Check::Presence => Identity(identity::presence),
         Check::Account => Identity(identity::account),
@@ -60,12 +61,33 @@ fn judgement(check: Check) -> Judgement {
     }
 }
 
+// A check runs only where its input is at hand. With the wrong tag it would be skipped for some daemons, or for all, so
+// a tag that does not fit the check's scope does not compile.
+const _: () = {
+    let mut checks = Check::VARIANTS;
+    while let [check, other_checks @ ..] = checks {
+        let scope = check.traits().scope;
+        let fits = match check_fn(*check) {
+            CheckFn::Identity(_) => matches!(scope, Scope::Identity),
+            CheckFn::ReceiptFile(_) => matches!(scope, Scope::ReceiptFile),
+            CheckFn::Process(_) => matches!(scope, Scope::Receipt),
+            CheckFn::Conformance(_) => matches!(scope, Scope::Conformance | Scope::OtherUnits),
+            CheckFn::CalledDirectly => matches!(
+                check,
+                Check::MainProcess | Check::SessionUnit | Check::SignedHealth | Check::RegistryAccounts | Check::Purge
+            ),
+        };
+        assert!(fits, "a check's function must take the input that its scope provides");
+        checks = other_checks;
+    }
+};
+
 /// Runs the checks that apply, in order, and returns the outcome of the first that does not pass.
 ///
-/// `run` calls a judgement if it has the input for it, and returns `None` to skip a judgement that needs another input.
+/// `run` calls a check's function if it has the input for it, and returns `None` to skip one that needs another input.
 pub(in crate::daemon) fn first_failure(
     declared: Declared,
-    mut run: impl FnMut(Judgement) -> Option<Result<(), Outcome>>,
+    mut run: impl FnMut(CheckFn) -> Option<Result<(), Outcome>>,
 ) -> Option<Outcome> {
-    Check::applicable(declared).find_map(|check| run(judgement(check))?.err())
+    Check::applicable(declared).find_map(|check| run(check_fn(check))?.err())
 }
