@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 use nodevouch_api::{GATE_ANNOTATION, GATE_TAINT, ProposalStatus};
 use nodevouch_lab::{
-    Cluster, Nodes, Statuses, fixtures,
+    Cluster, Nodes, Seen, Statuses, fixtures,
     package::IMAGE,
     released::Release,
     shell::{Run, eventually, step, within},
@@ -101,8 +101,7 @@ fn an_upgrade_from_the_release_loses_repeats_and_taints_nothing(lab: &ReleasedLa
     assert_eq!([rolled.count("start")?, tuned.count("start")?, idle.count("start")?], [[1, 1], [1, 1], [0, 0]]);
     blames(statuses, &identity_key("lab-idle"), "Unknown/Overridden", "n1")?;
     for key in [identity_key("lab-idle"), identity_key("lab-tuned"), binding_key("bench-1")] {
-        let readies = readies(statuses, &key, began);
-        assert!(!readies.iter().any(|ready| ready.starts_with("False")), "{key} was {readies:?}");
+        assert_never_false(statuses, &key, began)?;
     }
 
     // The new executors work from the old journals: they can undo the change, and they add to the old history.
@@ -118,6 +117,27 @@ fn an_upgrade_from_the_release_loses_repeats_and_taints_nothing(lab: &ReleasedLa
 
     let seen = watch.finish()?;
     assert_eq!(seen.lines().find(|event| event.contains(GATE_TAINT)), None);
+    Ok(())
+}
+
+/// Asserts that the Ready condition of `key` has not been False since `began`.
+///
+/// The API server ends every watch when a CRD changes, and those cannot be resumed. A change of Ready in that gap still
+/// shows, as a `lastTransitionTime` that has moved between two versions with the same status.
+fn assert_never_false(statuses: &Statuses, key: &str, began: Instant) -> Result<()> {
+    // This waits until the record has the latest version.
+    statuses.since(key, Instant::now())?;
+    let versions: Vec<_> = statuses.all().into_iter().filter(|seen| seen.key == key).collect();
+    let in_force = versions.iter().rposition(|seen| seen.at < began).unwrap();
+    let ready = |seen: &Seen| {
+        let conditions = seen.object["status"]["conditions"].as_array().unwrap();
+        let ready = conditions.iter().find(|condition| condition["type"] == "Ready").unwrap();
+        (ready["status"].clone(), ready["lastTransitionTime"].clone())
+    };
+    let mut readies: Vec<_> = versions[in_force..].iter().map(ready).collect();
+    readies.dedup();
+    assert!(readies.iter().all(|(status, _)| status != "False"), "{key} was {readies:?}");
+    assert!(readies.windows(2).all(|pair| pair[0].0 != pair[1].0), "{key} changed unseen: {readies:?}");
     Ok(())
 }
 
