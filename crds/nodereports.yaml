@@ -806,6 +806,9 @@ spec:
                           description: The unit on this node whose last change could not be undone. While this is set, the node refuses every transition except Resolve.
                           maxLength: 256
                           type: string
+                        cannotReload:
+                          description: True if the unit has no way to reload.
+                          type: boolean
                         conflicts:
                           description: The running units that stop when this unit starts.
                           items:
@@ -872,10 +875,31 @@ spec:
                           - current
                           - kept
                           type: object
+                        halfChanged:
+                          description: True if the executor has journaled a change or an override for this unit, and has not finished carrying it out. The fields generations and override may then differ from the host, so no proposal is decided on them.
+                          type: boolean
+                        hasJob:
+                          description: True if the init system has an unfinished job for this unit, or for a unit that stops or restarts with it.
+                          type: boolean
                         invocationId:
                           description: The systemd invocation id of the unit's current or most recent run.
                           maxLength: 32
                           type: string
+                        journalDamaged:
+                          description: True if the executor's journal on this node is damaged. A Resolve sets it aside.
+                          type: boolean
+                        kills:
+                          description: What else a stop or restart would kill, because it is in the cgroup of this unit or of a dependent, and KillMode does not spare it. DataInterruption stands for container shims, and SessionLoss for login sessions.
+                          items:
+                            description: What users notice when a daemon is stopped, restarted or reloaded.
+                            enum:
+                            - Brief
+                            - SessionLoss
+                            - DataInterruption
+                            - ConnectivityLoss
+                            type: string
+                          maxItems: 8
+                          type: array
                         name:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
@@ -917,6 +941,13 @@ spec:
                           type: object
                         reloads:
                           description: The running units that reload when this unit does.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 64
+                          type: array
+                        starts:
+                          description: The units of other DaemonIdentities that are down, and that start when this unit starts.
                           items:
                             maxLength: 256
                             type: string

@@ -40,6 +40,26 @@ spec:
           spec:
             description: The most recent transition that the operator has assigned to this node.
             properties:
+              checks:
+                description: What the operator will check on the node once the executor has succeeded. Removed once the transition is proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too.
+                properties:
+                  probeSeconds:
+                    default: 0
+                    description: How long after the action those pods are first looked at, in seconds. By then the slowest of their readiness and liveness probes has had the time to fail.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  readyPods:
+                    description: The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 4096
+                    type: array
+                  startPod:
+                    description: True if a new pod must start on the node.
+                    type: boolean
+                type: object
               id:
                 description: The unique id of this transition, made of the proposal's metadata.uid and the serial.
                 maxLength: 96
@@ -203,6 +223,21 @@ spec:
                 - soakMillis
                 - timeoutMillis
                 - unit
+                type: object
+              result:
+                description: 'The result of the operator''s own checks: Proven, or else why it fails a transition in which the executor has succeeded. The executor then corrects its record.'
+                properties:
+                  message:
+                    description: A human-readable message that says what happened and what to do next.
+                    maxLength: 512
+                    type: string
+                  reason:
+                    description: A machine-readable reason in CamelCase.
+                    maxLength: 64
+                    type: string
+                required:
+                - message
+                - reason
                 type: object
               serial:
                 description: A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier transition.

@@ -59,6 +59,10 @@ spec:
                     description: The user name, as authenticated by the API server.
                     maxLength: 1024
                     type: string
+                  sealed:
+                    description: The user's uid and extra, which some authorizers need. They can hold credentials, so they are encrypted with a key that only the operator has. Absent if the request carried neither.
+                    maxLength: 32768
+                    type: string
                 required:
                 - name
                 type: object

@@ -35,7 +35,7 @@ spec:
             description: Which actions can run without approval, how many approvals the others need, and when and on how many nodes at once transitions can run.
             properties:
               approvalLifetime:
-                description: How long an approval stays valid. The first node must start within this time of the approval's creation. From 1s to 24h. Defaults to 24h.
+                description: How long an approval stays valid. The first node must start within this time of the approval's creation, and a rollout that then makes no progress for this long needs new approvals. From 1s to 24h. Defaults to 24h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -57,7 +57,7 @@ spec:
                 description: If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other restarts continue. Defaults to false.
                 type: boolean
               maxTier:
-                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration. Defaults to Observe.
+                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Defaults to Observe.
                 enum:
                 - Observe
                 - Runtime

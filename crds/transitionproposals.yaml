@@ -55,7 +55,7 @@ spec:
             description: The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
             properties:
               action:
-                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo.
+                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside.
                 enum:
                 - Start
                 - Restart
@@ -90,6 +90,10 @@ spec:
                   name:
                     description: The user name, as authenticated by the API server.
                     maxLength: 1024
+                    type: string
+                  sealed:
+                    description: The user's uid and extra, which some authorizers need. They can hold credentials, so they are encrypted with a key that only the operator has. Absent if the request carried neither.
+                    maxLength: 32768
                     type: string
                 required:
                 - name
@@ -136,7 +140,7 @@ spec:
                 description: Limits the proposal to those of the daemon's nodes that match this label selector. Set at most one of nodeSelector, nodeName and nodeNames. If none is set, the proposal covers all of the daemon's nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -182,7 +186,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -242,18 +246,24 @@ spec:
                 description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
                 properties:
                   drain:
-                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new pods off it. Evict also evicts the pods that are running there. Defaults to None.
+                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the node. Evict also evicts the pods that are running there. Defaults to None.
                     enum:
                     - None
                     - Cordon
                     - Evict
                     type: string
                   maxUnavailable:
-                    description: 'The maximum number of this proposal''s nodes that can be in transition at once: a count, or a percentage that is rounded down. At least one node is always allowed. Defaults to 1.'
+                    description: 'The maximum number of this proposal''s nodes that can be unavailable at once: a count, or a percentage that is rounded down. A node is unavailable while it is in transition, and while its daemon is down or unknown. At least one node is always allowed. Defaults to 1.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                       rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  pauseAfter:
+                    description: If set, only this many nodes start at first. Once they have succeeded, the operator sets paused to true, and the rollout waits until someone resumes it.
+                    format: int64
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
                   perTopology:
                     description: The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
                     maxLength: 317
@@ -269,12 +279,69 @@ spec:
                     - message: must be at most 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   timeout:
-                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node. From 1s to 24h. Defaults to 5m.
+                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be from 1s to 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                  waitForPods:
+                    description: A label selector for pods in any namespace. If set, each node is cordoned, and nothing is evicted or done there until these pods have finished. The timeout does not apply to this wait.
+                    properties:
+                      matchExpressions:
+                        description: A list of label requirements. An object must meet all of them.
+                        items:
+                          description: A requirement on the value of one label.
+                          properties:
+                            key:
+                              description: The label key that the requirement applies to.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label key, such as pool or example.com/pool
+                                rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
+                            operator:
+                              description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label value of letters, digits, hyphens, underscores and dots
+                                  rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label value of letters, digits, hyphens, underscores and dots
+                            rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
+                        description: A map of labels. An object must have all of them, with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be a label key, such as pool or example.com/pool
+                          rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
+                    type: object
                 type: object
             required:
             - action
@@ -343,12 +410,13 @@ spec:
                 minimum: 0
                 type: integer
               circumstances:
-                description: 'Conditions that hold on every node and can exempt a start or restart from a rule: UnitFailed (the unit has failed) and UnattributedStop (it went down, and no transition or override accounts for that).'
+                description: 'Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed), UnattributedStop (it went down, and no transition or override accounts for that) and LastKnownGood (the change returns to the settings of the last known good generation).'
                 items:
-                  description: A state of the unit that can exempt a start or restart from a rule.
+                  description: A state of the unit that can exempt an action from a rule.
                   enum:
                   - UnitFailed
                   - UnattributedStop
+                  - LastKnownGood
                   type: string
                 maxItems: 8
                 type: array
@@ -419,7 +487,7 @@ spec:
                   rules:
                     description: Every rule that objected to the proposal. Rules that reject it come first.
                     items:
-                      description: A decision rule that objected to a proposal.
+                      description: A decision rule that objected to a proposal, or warned about it.
                       properties:
                         message:
                           description: A human-readable explanation of the rule's objection.
@@ -438,6 +506,11 @@ spec:
                           - GenerationUnknown
                           - DirectiveUnknown
                           - DirectiveLocked
+                          - NoExecutor
+                          - UnitNotAllowed
+                          - DirectiveNotAllowed
+                          - RegistryNotAllowed
+                          - Unsupported
                           - Security
                           - External
                           - UserData
@@ -453,6 +526,7 @@ spec:
                           - BelowConformance
                           - AboveMaxTier
                           - Replayable
+                          - NoHealthCheck
                           type: string
                       required:
                       - message
@@ -467,6 +541,56 @@ spec:
                     - Runtime
                     - Tested
                     type: string
+                  warnings:
+                    description: What an approver should know, although it does not change the outcome.
+                    items:
+                      description: A decision rule that objected to a proposal, or warned about it.
+                      properties:
+                        message:
+                          description: A human-readable explanation of the rule's objection.
+                          maxLength: 512
+                          type: string
+                        rule:
+                          description: The name of the rule.
+                          enum:
+                          - NoCapability
+                          - Core
+                          - NoUnit
+                          - TooManyUnits
+                          - StopsLifeline
+                          - NeedsSystemd
+                          - ReadOnly
+                          - GenerationUnknown
+                          - DirectiveUnknown
+                          - DirectiveLocked
+                          - NoExecutor
+                          - UnitNotAllowed
+                          - DirectiveNotAllowed
+                          - RegistryNotAllowed
+                          - Unsupported
+                          - Security
+                          - External
+                          - UserData
+                          - Automation
+                          - SecurityOverride
+                          - NotRoutine
+                          - GenerationUnproven
+                          - SensitiveSetting
+                          - NonReversible
+                          - SessionLoss
+                          - DataInterruption
+                          - ConnectivityLoss
+                          - BelowConformance
+                          - AboveMaxTier
+                          - Replayable
+                          - NoHealthCheck
+                          type: string
+                      required:
+                      - message
+                      - rule
+                      type: object
+                    maxItems: 32
+                    type: array
                 required:
                 - outcome
                 - tier
@@ -482,9 +606,34 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
+              emptyDirPods:
+                description: The pods whose emptyDir data the drain would lose. Set only if rollout.drain is Evict.
+                properties:
+                  count:
+                    description: How many there are on the proposal's nodes.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  names:
+                    description: Up to 32 of them, each as NAMESPACE/NAME.
+                    items:
+                      maxLength: 320
+                      type: string
+                    maxItems: 32
+                    type: array
+                required:
+                - count
+                type: object
               facts:
                 description: What the action would disturb, combined over all nodes. If a node's facts go beyond these when the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
                 properties:
+                  daemons:
+                    description: The other DaemonIdentities that declare one of those units. The proposer and the approvers need their RBAC verbs on each of these too.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 1024
+                    type: array
                   disruption:
                     description: The disruption that users of the affected units would notice.
                     items:
@@ -500,7 +649,7 @@ spec:
                   hazards:
                     description: Other findings that can make the decision stricter, such as StopsLifeline (the action would stop or change the kubelet or the container runtime).
                     items:
-                      description: A finding about an action that can cause it to be rejected or to need approval.
+                      description: A finding about an action that can cause it to be rejected, to need approval, or to get a warning.
                       enum:
                       - NoUnit
                       - TooManyUnits
@@ -510,12 +659,18 @@ spec:
                       - GenerationUnknown
                       - DirectiveUnknown
                       - DirectiveLocked
+                      - NoExecutor
+                      - UnitNotAllowed
+                      - DirectiveNotAllowed
+                      - RegistryNotAllowed
+                      - Unsupported
                       - BelowConformance
                       - ChangesNotRoutine
                       - GenerationUnproven
                       - SensitiveSetting
+                      - NoHealthCheck
                       type: string
-                    maxItems: 16
+                    maxItems: 32
                     type: array
                   recovery:
                     default: Idempotent
@@ -572,6 +727,9 @@ spec:
                 - message
                 - reason
                 type: object
+              hasPaused:
+                description: True once the rollout has made the pause that rollout.pauseAfter asks for.
+                type: boolean
               message:
                 description: A human-readable explanation of the phase.
                 maxLength: 512
@@ -582,7 +740,7 @@ spec:
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
-                      description: A node on which the transition failed, and why.
+                      description: A node, with the reason and the message of its transition.
                       properties:
                         message:
                           description: A human-readable message that says what happened and what to do next.
@@ -602,6 +760,30 @@ spec:
                       - reason
                       type: object
                     maxItems: 10000
+                    type: array
+                  notes:
+                    description: What the executors of up to 32 of the succeeded nodes have to add, such as what a Resolve has lost.
+                    items:
+                      description: A node, with the reason and the message of its transition.
+                      properties:
+                        message:
+                          description: A human-readable message that says what happened and what to do next.
+                          maxLength: 512
+                          type: string
+                        node:
+                          description: The name of the Node.
+                          maxLength: 253
+                          type: string
+                        reason:
+                          description: A machine-readable reason in CamelCase.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - node
+                      - reason
+                      type: object
+                    maxItems: 32
                     type: array
                   pending:
                     description: Nodes on which nothing has been done yet.
@@ -681,14 +863,36 @@ spec:
                 description: The number of nodes that have succeeded or been skipped, out of the total, such as 3/10.
                 maxLength: 16
                 type: string
+              progressedAt:
+                description: When a node last succeeded. If the policy's approvalLifetime passes with no node in progress, the proposal needs new approvals.
+                format: date-time
+                type: string
               reason:
                 description: A machine-readable reason for the phase, in CamelCase.
                 maxLength: 64
                 type: string
               startedAt:
-                description: When an executor first acted under the current digest.
+                description: When an executor first acted under the current approvals.
                 format: date-time
                 type: string
+              uids:
+                description: The objects that the decision is for. If one of them is deleted and created again before the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
+                properties:
+                  declaration:
+                    description: The metadata.uid of the DaemonIdentity or the IdentityRegistry.
+                    maxLength: 64
+                    type: string
+                  nodes:
+                    default: []
+                    description: The first eight characters of each Node's metadata.uid.
+                    items:
+                      maxLength: 8
+                      type: string
+                    maxItems: 10000
+                    type: array
+                required:
+                - declaration
+                type: object
             type: object
         required:
         - spec

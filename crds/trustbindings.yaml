@@ -130,7 +130,7 @@ spec:
                 description: Limits the binding to those of the DaemonIdentity's nodes that match this label selector. Cannot be combined with nodeName. If neither is set, the binding applies to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -176,7 +176,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:

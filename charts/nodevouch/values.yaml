@@ -11,6 +11,7 @@ crds:
   # Whether the chart installs the CRDs. Set to false if you apply the files in crds/ some other way.
   install: true
   # Whether the CRDs survive an uninstall. If false, uninstalling deletes them, and every nodevouch object with them.
+  # The Secret nodevouch-author-key stays or goes with them.
   keep: true
 
 log:
@@ -48,7 +49,7 @@ gate:
   # The maximum number of gated Nodes that the gate can take out of service: a count, or a percentage that is rounded
   # down. At least one Node is always allowed.
   cap: 20%
-  # Whether to run a Job after an uninstall that removes nodevouch's taints, Node conditions and finalizers.
+  # Whether to run a Job after an uninstall that removes nodevouch's taints, cordons, Node conditions and finalizers.
   releaseOnUninstall: true
 
 # The operator's admission webhook, which records authors and validates IdentityRegistries.
@@ -104,7 +105,7 @@ reporter:
 
 # The DaemonSet that carries out proposals. It is the only component that changes a host.
 executor:
-  # Whether to run the executor. Without it, proposals are decided but never carried out.
+  # Whether to run the executor. A proposal is rejected if one of its nodes has none.
   enabled: false
   # The units that the executor can act on. Any unit that an action would also disturb must be listed too. A * matches
   # any text, and the suffix .service can be omitted.

@@ -37,6 +37,18 @@ metadata:
     app.kubernetes.io/instance: "nodevouch"
     app.kubernetes.io/version: "0.1.0"
 ---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: nodevouch-author-key
+  namespace: "nodevouch-system"
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -327,7 +339,7 @@ spec:
                 description: A label selector for the nodes that must have the accounts. Defaults to all Linux nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -373,7 +385,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -810,7 +822,7 @@ spec:
                 description: A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set, to the registry's nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -856,7 +868,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -1361,7 +1373,7 @@ spec:
                 description: Limits this receipt to those of the DaemonIdentity's nodes that match this label selector. Defaults to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -1407,7 +1419,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -1789,7 +1801,7 @@ spec:
                 description: Limits the binding to those of the DaemonIdentity's nodes that match this label selector. Cannot be combined with nodeName. If neither is set, the binding applies to all of the DaemonIdentity's nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -1835,7 +1847,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -2911,6 +2923,9 @@ spec:
                           description: The unit on this node whose last change could not be undone. While this is set, the node refuses every transition except Resolve.
                           maxLength: 256
                           type: string
+                        cannotReload:
+                          description: True if the unit has no way to reload.
+                          type: boolean
                         conflicts:
                           description: The running units that stop when this unit starts.
                           items:
@@ -2977,10 +2992,31 @@ spec:
                           - current
                           - kept
                           type: object
+                        halfChanged:
+                          description: True if the executor has journaled a change or an override for this unit, and has not finished carrying it out. The fields generations and override may then differ from the host, so no proposal is decided on them.
+                          type: boolean
+                        hasJob:
+                          description: True if the init system has an unfinished job for this unit, or for a unit that stops or restarts with it.
+                          type: boolean
                         invocationId:
                           description: The systemd invocation id of the unit's current or most recent run.
                           maxLength: 32
                           type: string
+                        journalDamaged:
+                          description: True if the executor's journal on this node is damaged. A Resolve sets it aside.
+                          type: boolean
+                        kills:
+                          description: What else a stop or restart would kill, because it is in the cgroup of this unit or of a dependent, and KillMode does not spare it. DataInterruption stands for container shims, and SessionLoss for login sessions.
+                          items:
+                            description: What users notice when a daemon is stopped, restarted or reloaded.
+                            enum:
+                            - Brief
+                            - SessionLoss
+                            - DataInterruption
+                            - ConnectivityLoss
+                            type: string
+                          maxItems: 8
+                          type: array
                         name:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
@@ -3022,6 +3058,13 @@ spec:
                           type: object
                         reloads:
                           description: The running units that reload when this unit does.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 64
+                          type: array
+                        starts:
+                          description: The units of other DaemonIdentities that are down, and that start when this unit starts.
                           items:
                             maxLength: 256
                             type: string
@@ -3213,7 +3256,7 @@ spec:
             description: The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
             properties:
               action:
-                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo.
+                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside.
                 enum:
                 - Start
                 - Restart
@@ -3248,6 +3291,10 @@ spec:
                   name:
                     description: The user name, as authenticated by the API server.
                     maxLength: 1024
+                    type: string
+                  sealed:
+                    description: The user's uid and extra, which some authorizers need. They can hold credentials, so they are encrypted with a key that only the operator has. Absent if the request carried neither.
+                    maxLength: 32768
                     type: string
                 required:
                 - name
@@ -3294,7 +3341,7 @@ spec:
                 description: Limits the proposal to those of the daemon's nodes that match this label selector. Set at most one of nodeSelector, nodeName and nodeNames. If none is set, the proposal covers all of the daemon's nodes.
                 properties:
                   matchExpressions:
-                    description: A list of label requirements. A node must meet all of them.
+                    description: A list of label requirements. An object must meet all of them.
                     items:
                       description: A requirement on the value of one label.
                       properties:
@@ -3340,7 +3387,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a label value of letters, digits, hyphens, underscores and dots
                         rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
-                    description: A map of labels. A node must have all of them, with these values.
+                    description: A map of labels. An object must have all of them, with these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -3400,18 +3447,24 @@ spec:
                 description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
                 properties:
                   drain:
-                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new pods off it. Evict also evicts the pods that are running there. Defaults to None.
+                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the node. Evict also evicts the pods that are running there. Defaults to None.
                     enum:
                     - None
                     - Cordon
                     - Evict
                     type: string
                   maxUnavailable:
-                    description: 'The maximum number of this proposal''s nodes that can be in transition at once: a count, or a percentage that is rounded down. At least one node is always allowed. Defaults to 1.'
+                    description: 'The maximum number of this proposal''s nodes that can be unavailable at once: a count, or a percentage that is rounded down. A node is unavailable while it is in transition, and while its daemon is down or unknown. At least one node is always allowed. Defaults to 1.'
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count from 0 to 1000000, or a percentage from 0% to 100%
                       rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  pauseAfter:
+                    description: If set, only this many nodes start at first. Once they have succeeded, the operator sets paused to true, and the rollout waits until someone resumes it.
+                    format: int64
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
                   perTopology:
                     description: The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
                     maxLength: 317
@@ -3427,12 +3480,69 @@ spec:
                     - message: must be at most 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   timeout:
-                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node. From 1s to 24h. Defaults to 5m.
+                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be from 1s to 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                  waitForPods:
+                    description: A label selector for pods in any namespace. If set, each node is cordoned, and nothing is evicted or done there until these pods have finished. The timeout does not apply to this wait.
+                    properties:
+                      matchExpressions:
+                        description: A list of label requirements. An object must meet all of them.
+                        items:
+                          description: A requirement on the value of one label.
+                          properties:
+                            key:
+                              description: The label key that the requirement applies to.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label key, such as pool or example.com/pool
+                                rule: self.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
+                            operator:
+                              description: 'How the label must relate to values: In, NotIn, Exists or DoesNotExist.'
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The label values. Must be non-empty for In and NotIn, and empty for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label value of letters, digits, hyphens, underscores and dots
+                                  rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label value of letters, digits, hyphens, underscores and dots
+                            rule: self.matches(r'^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$')
+                        description: A map of labels. An object must have all of them, with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be a label key, such as pool or example.com/pool
+                          rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
+                    type: object
                 type: object
             required:
             - action
@@ -3501,12 +3611,13 @@ spec:
                 minimum: 0
                 type: integer
               circumstances:
-                description: 'Conditions that hold on every node and can exempt a start or restart from a rule: UnitFailed (the unit has failed) and UnattributedStop (it went down, and no transition or override accounts for that).'
+                description: 'Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed), UnattributedStop (it went down, and no transition or override accounts for that) and LastKnownGood (the change returns to the settings of the last known good generation).'
                 items:
-                  description: A state of the unit that can exempt a start or restart from a rule.
+                  description: A state of the unit that can exempt an action from a rule.
                   enum:
                   - UnitFailed
                   - UnattributedStop
+                  - LastKnownGood
                   type: string
                 maxItems: 8
                 type: array
@@ -3577,7 +3688,7 @@ spec:
                   rules:
                     description: Every rule that objected to the proposal. Rules that reject it come first.
                     items:
-                      description: A decision rule that objected to a proposal.
+                      description: A decision rule that objected to a proposal, or warned about it.
                       properties:
                         message:
                           description: A human-readable explanation of the rule's objection.
@@ -3596,6 +3707,11 @@ spec:
                           - GenerationUnknown
                           - DirectiveUnknown
                           - DirectiveLocked
+                          - NoExecutor
+                          - UnitNotAllowed
+                          - DirectiveNotAllowed
+                          - RegistryNotAllowed
+                          - Unsupported
                           - Security
                           - External
                           - UserData
@@ -3611,6 +3727,7 @@ spec:
                           - BelowConformance
                           - AboveMaxTier
                           - Replayable
+                          - NoHealthCheck
                           type: string
                       required:
                       - message
@@ -3625,6 +3742,56 @@ spec:
                     - Runtime
                     - Tested
                     type: string
+                  warnings:
+                    description: What an approver should know, although it does not change the outcome.
+                    items:
+                      description: A decision rule that objected to a proposal, or warned about it.
+                      properties:
+                        message:
+                          description: A human-readable explanation of the rule's objection.
+                          maxLength: 512
+                          type: string
+                        rule:
+                          description: The name of the rule.
+                          enum:
+                          - NoCapability
+                          - Core
+                          - NoUnit
+                          - TooManyUnits
+                          - StopsLifeline
+                          - NeedsSystemd
+                          - ReadOnly
+                          - GenerationUnknown
+                          - DirectiveUnknown
+                          - DirectiveLocked
+                          - NoExecutor
+                          - UnitNotAllowed
+                          - DirectiveNotAllowed
+                          - RegistryNotAllowed
+                          - Unsupported
+                          - Security
+                          - External
+                          - UserData
+                          - Automation
+                          - SecurityOverride
+                          - NotRoutine
+                          - GenerationUnproven
+                          - SensitiveSetting
+                          - NonReversible
+                          - SessionLoss
+                          - DataInterruption
+                          - ConnectivityLoss
+                          - BelowConformance
+                          - AboveMaxTier
+                          - Replayable
+                          - NoHealthCheck
+                          type: string
+                      required:
+                      - message
+                      - rule
+                      type: object
+                    maxItems: 32
+                    type: array
                 required:
                 - outcome
                 - tier
@@ -3640,9 +3807,34 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
+              emptyDirPods:
+                description: The pods whose emptyDir data the drain would lose. Set only if rollout.drain is Evict.
+                properties:
+                  count:
+                    description: How many there are on the proposal's nodes.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  names:
+                    description: Up to 32 of them, each as NAMESPACE/NAME.
+                    items:
+                      maxLength: 320
+                      type: string
+                    maxItems: 32
+                    type: array
+                required:
+                - count
+                type: object
               facts:
                 description: What the action would disturb, combined over all nodes. If a node's facts go beyond these when the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
                 properties:
+                  daemons:
+                    description: The other DaemonIdentities that declare one of those units. The proposer and the approvers need their RBAC verbs on each of these too.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 1024
+                    type: array
                   disruption:
                     description: The disruption that users of the affected units would notice.
                     items:
@@ -3658,7 +3850,7 @@ spec:
                   hazards:
                     description: Other findings that can make the decision stricter, such as StopsLifeline (the action would stop or change the kubelet or the container runtime).
                     items:
-                      description: A finding about an action that can cause it to be rejected or to need approval.
+                      description: A finding about an action that can cause it to be rejected, to need approval, or to get a warning.
                       enum:
                       - NoUnit
                       - TooManyUnits
@@ -3668,12 +3860,18 @@ spec:
                       - GenerationUnknown
                       - DirectiveUnknown
                       - DirectiveLocked
+                      - NoExecutor
+                      - UnitNotAllowed
+                      - DirectiveNotAllowed
+                      - RegistryNotAllowed
+                      - Unsupported
                       - BelowConformance
                       - ChangesNotRoutine
                       - GenerationUnproven
                       - SensitiveSetting
+                      - NoHealthCheck
                       type: string
-                    maxItems: 16
+                    maxItems: 32
                     type: array
                   recovery:
                     default: Idempotent
@@ -3730,6 +3928,9 @@ spec:
                 - message
                 - reason
                 type: object
+              hasPaused:
+                description: True once the rollout has made the pause that rollout.pauseAfter asks for.
+                type: boolean
               message:
                 description: A human-readable explanation of the phase.
                 maxLength: 512
@@ -3740,7 +3941,7 @@ spec:
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
-                      description: A node on which the transition failed, and why.
+                      description: A node, with the reason and the message of its transition.
                       properties:
                         message:
                           description: A human-readable message that says what happened and what to do next.
@@ -3760,6 +3961,30 @@ spec:
                       - reason
                       type: object
                     maxItems: 10000
+                    type: array
+                  notes:
+                    description: What the executors of up to 32 of the succeeded nodes have to add, such as what a Resolve has lost.
+                    items:
+                      description: A node, with the reason and the message of its transition.
+                      properties:
+                        message:
+                          description: A human-readable message that says what happened and what to do next.
+                          maxLength: 512
+                          type: string
+                        node:
+                          description: The name of the Node.
+                          maxLength: 253
+                          type: string
+                        reason:
+                          description: A machine-readable reason in CamelCase.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - node
+                      - reason
+                      type: object
+                    maxItems: 32
                     type: array
                   pending:
                     description: Nodes on which nothing has been done yet.
@@ -3839,14 +4064,36 @@ spec:
                 description: The number of nodes that have succeeded or been skipped, out of the total, such as 3/10.
                 maxLength: 16
                 type: string
+              progressedAt:
+                description: When a node last succeeded. If the policy's approvalLifetime passes with no node in progress, the proposal needs new approvals.
+                format: date-time
+                type: string
               reason:
                 description: A machine-readable reason for the phase, in CamelCase.
                 maxLength: 64
                 type: string
               startedAt:
-                description: When an executor first acted under the current digest.
+                description: When an executor first acted under the current approvals.
                 format: date-time
                 type: string
+              uids:
+                description: The objects that the decision is for. If one of them is deleted and created again before the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
+                properties:
+                  declaration:
+                    description: The metadata.uid of the DaemonIdentity or the IdentityRegistry.
+                    maxLength: 64
+                    type: string
+                  nodes:
+                    default: []
+                    description: The first eight characters of each Node's metadata.uid.
+                    items:
+                      maxLength: 8
+                      type: string
+                    maxItems: 10000
+                    type: array
+                required:
+                - declaration
+                type: object
             type: object
         required:
         - spec
@@ -3922,6 +4169,10 @@ spec:
                   name:
                     description: The user name, as authenticated by the API server.
                     maxLength: 1024
+                    type: string
+                  sealed:
+                    description: The user's uid and extra, which some authorizers need. They can hold credentials, so they are encrypted with a key that only the operator has. Absent if the request carried neither.
+                    maxLength: 32768
                     type: string
                 required:
                 - name
@@ -4010,7 +4261,7 @@ spec:
             description: Which actions can run without approval, how many approvals the others need, and when and on how many nodes at once transitions can run.
             properties:
               approvalLifetime:
-                description: How long an approval stays valid. The first node must start within this time of the approval's creation. From 1s to 24h. Defaults to 24h.
+                description: How long an approval stays valid. The first node must start within this time of the approval's creation, and a rollout that then makes no progress for this long needs new approvals. From 1s to 24h. Defaults to 24h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -4032,7 +4283,7 @@ spec:
                 description: If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other restarts continue. Defaults to false.
                 type: boolean
               maxTier:
-                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration. Defaults to Observe.
+                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Defaults to Observe.
                 enum:
                 - Observe
                 - Runtime
@@ -4161,6 +4412,26 @@ spec:
           spec:
             description: The most recent transition that the operator has assigned to this node.
             properties:
+              checks:
+                description: What the operator will check on the node once the executor has succeeded. Removed once the transition is proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too.
+                properties:
+                  probeSeconds:
+                    default: 0
+                    description: How long after the action those pods are first looked at, in seconds. By then the slowest of their readiness and liveness probes has had the time to fail.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  readyPods:
+                    description: The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 4096
+                    type: array
+                  startPod:
+                    description: True if a new pod must start on the node.
+                    type: boolean
+                type: object
               id:
                 description: The unique id of this transition, made of the proposal's metadata.uid and the serial.
                 maxLength: 96
@@ -4324,6 +4595,21 @@ spec:
                 - soakMillis
                 - timeoutMillis
                 - unit
+                type: object
+              result:
+                description: 'The result of the operator''s own checks: Proven, or else why it fails a transition in which the executor has succeeded. The executor then corrects its record.'
+                properties:
+                  message:
+                    description: A human-readable message that says what happened and what to do next.
+                    maxLength: 512
+                    type: string
+                  reason:
+                    description: A machine-readable reason in CamelCase.
+                    maxLength: 64
+                    type: string
+                required:
+                - message
+                - reason
                 type: object
               serial:
                 description: A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier transition.
@@ -4685,22 +4971,11 @@ metadata:
   namespace: nodevouch-system
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [nodevouch-author-key], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [nodevouch-slots], verbs: [list, watch, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [operator.nodevouch.dev], verbs: [get, update]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/instance: nodevouch
-    app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
-  name: nodevouch-operator-kubelets
-  namespace: kube-node-lease
-rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -4736,19 +5011,6 @@ metadata:
   name: nodevouch-operator
   namespace: nodevouch-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-operator}
-subjects:
-  - {kind: ServiceAccount, name: nodevouch-operator, namespace: "nodevouch-system"}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: nodevouch
-    app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
-  name: nodevouch-operator-kubelets
-  namespace: kube-node-lease
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-operator-kubelets}
 subjects:
   - {kind: ServiceAccount, name: nodevouch-operator, namespace: "nodevouch-system"}
 ---
@@ -4968,6 +5230,7 @@ spec:
             - --renewal-budget=50
             - --gate-grace=5m
             - --gate-cap=20%
+            - "--canary-image=localhost/nodevouch:0.1.0"
           ports:
             - {name: metrics, containerPort: 8080}
           readinessProbe:
@@ -5037,6 +5300,76 @@ webhooks:
     timeoutSeconds: 5
     admissionReviewVersions: [v1]
 ---
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodevouch-canary
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "nodevouch-system"
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE]}
+  matchConditions:
+    - name: operator
+      expression: request.userInfo.username == 'system:serviceaccount:nodevouch-system:nodevouch-operator'
+  variables:
+    - name: deletes
+      expression: request.operation == 'DELETE'
+    - name: pod
+      expression: "variables.deletes ? oldObject : object"
+    - name: spec
+      expression: variables.pod.spec
+  validations:
+    # The component label keeps the pod out of our own Service and watches.
+    - expression: >-
+        variables.pod.metadata.name.startsWith('nodevouch-canary-') &&
+        variables.pod.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == 'canary'
+      message: the operator may create and delete only canary pods
+      reason: Forbidden
+    - expression: >-
+        variables.deletes || (
+          size(variables.spec.containers) == 1 && !has(variables.spec.initContainers) &&
+          variables.spec.containers.all(c,
+            c.image == "localhost/nodevouch:0.1.0" &&
+            !has(c.command) && c.?args.orValue([]) == ['--version'] && !has(c.lifecycle) && !has(c.envFrom) &&
+            c.?env.orValue([]).all(e, !has(e.valueFrom)) &&
+            !has(c.startupProbe) && !has(c.readinessProbe) && !has(c.livenessProbe)))
+      message: a canary pod may only print the version of the chart's own image
+      reason: Forbidden
+    - expression: >-
+        variables.deletes || (
+          variables.spec.?serviceAccountName.orValue('') == 'default' &&
+          !variables.spec.?automountServiceAccountToken.orValue(true) &&
+          !has(variables.spec.volumes) && !has(variables.spec.resourceClaims))
+      message: a canary pod may have no token and no volume
+      reason: Forbidden
+    - expression: >-
+        variables.deletes || (
+          !variables.spec.?hostNetwork.orValue(false) && !variables.spec.?hostPID.orValue(false) &&
+          !variables.spec.?hostIPC.orValue(false) && !has(variables.spec.runtimeClassName) &&
+          !variables.spec.?priorityClassName.orValue('').startsWith('system-') &&
+          variables.spec.?securityContext.?runAsNonRoot.orValue(false) &&
+          variables.spec.?securityContext.?seccompProfile.?type.orValue('') == 'RuntimeDefault' &&
+          !has(variables.spec.securityContext.sysctls) && !has(variables.spec.securityContext.appArmorProfile) &&
+          variables.spec.securityContext.?seLinuxOptions.?type.orValue('') == '' &&
+          variables.pod.metadata.?annotations.orValue({}).all(key,
+            !key.startsWith('container.apparmor.') && key != 'k8s.v1.cni.cncf.io/networks') &&
+          variables.spec.containers.all(c,
+            !has(c.ports) && has(c.securityContext) && !c.securityContext.?privileged.orValue(false) &&
+            !c.securityContext.?allowPrivilegeEscalation.orValue(true) && c.securityContext.?runAsNonRoot.orValue(true) &&
+            c.securityContext.?capabilities.?drop.orValue([]) == ['ALL'] && !has(c.securityContext.capabilities.add) &&
+            !has(c.securityContext.procMount) && !has(c.securityContext.seccompProfile) &&
+            !has(c.securityContext.appArmorProfile) && c.securityContext.?seLinuxOptions.?type.orValue('') == ''))
+      message: a canary pod may have no access to its host, and no privilege
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -5151,6 +5484,18 @@ spec:
         (request.operation == 'UPDATE' && object.spec == oldObject.spec && object.?status == oldObject.?status)
       messageExpression: "'only the ' + variables.writer + ' of nodevouch may write this'"
       reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodevouch-canary
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nodevouch-canary
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

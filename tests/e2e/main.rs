@@ -23,6 +23,7 @@ macro_rules! holds {
 
 mod lab;
 mod local;
+mod long;
 mod nodes;
 mod people;
 mod restore;
@@ -199,9 +200,14 @@ fn main() -> Result<ExitCode> {
     let local = local::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test)));
     let of_the_lab = lab::ALL.map(|(name, test)| trial(name, move |_| run_without_lab(test)));
     let on_nodes = nodes::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test)));
-    let mut on_nodes: Vec<_> = on_nodes.map(|trial| trial.with_ignored_flag(skip)).collect();
     let (name, test) = nodes::upgrade::TEST;
-    on_nodes.push(trial(name, move |name| run(name, test)).with_ignored_flag(skip || !build::is_long()));
+    let on_nodes = on_nodes.chain([trial(name, move |name| run(name, test))]);
+    let ignore_if_skipped = |trial: Trial| {
+        let is_ignored = skip || (long::contains(trial.name()) && !build::is_long());
+        trial.with_ignored_flag(is_ignored)
+    };
+    let on_nodes: Vec<_> = on_nodes.map(ignore_if_skipped).collect();
+    long::check_names(&on_nodes.iter().map(Trial::name).collect::<Vec<_>>())?;
     let skipped = on_nodes.len();
 
     // The tiers share no lab, so each is shuffled by itself. Mixing them would only start more labs.

@@ -54,10 +54,15 @@ impl<'a> People<'a> {
 
     /// An agent that acts for `user`, by impersonation. It works with kubectl, and not with `nodevouch`.
     pub fn agent_of(&self, user: &str) -> Result<Person<'a>> {
+        self.impersonating("agent", json!({"as": user, "as-user-extra": {AGENT_EXTRA: ["helper"]}}))
+    }
+
+    /// Someone whom the administrator impersonates, with these fields of a kubeconfig's user.
+    pub fn impersonating(&self, name: &str, fields: Value) -> Result<Person<'a>> {
         let mut config: Value = serde_json::from_slice(&std::fs::read(&self.admin.kubeconfig)?)?;
-        config["users"][0]["user"]["as"] = json!(user);
-        config["users"][0]["user"]["as-user-extra"] = json!({AGENT_EXTRA: ["helper"]});
-        let kubeconfig = self.admin.cluster.state.path("agent.kubeconfig");
+        let user = &mut config["users"][0]["user"];
+        *user = merged(user.take(), fields);
+        let kubeconfig = self.admin.cluster.state.path(format!("{name}.kubeconfig"));
         std::fs::write(&kubeconfig, config.to_string())?;
         Ok(Person { kubeconfig, ..self.admin })
     }

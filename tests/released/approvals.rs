@@ -37,12 +37,10 @@ fn next_status(file: &str) -> ProposalStatus {
     let TransitionApproval { metadata, spec } = object("transitionapprovals", "restart-maild-9xnw4");
     let approval = Approval { name: metadata.name.unwrap(), created: metadata.creation_timestamp.unwrap().0, spec };
     let now = Now { wall: approval.created, moment: Moment::default(), healthy_since: Moment::default() };
-    let mut rollouts = Rollouts {
-        policy: Policy::new(object::<TransitionPolicy>("transitionpolicies", "default").spec),
-        proposals: [(proposal.name.clone(), proposal)].into(),
-        approvals: [(approval.name.clone(), approval)].into(),
-        ..Default::default()
-    };
+    let mut rollouts = Rollouts::default();
+    rollouts.policy = Policy::new(object::<TransitionPolicy>("transitionpolicies", "default").spec);
+    rollouts.proposals.insert(proposal.name.clone(), proposal);
+    rollouts.approvals.insert(approval.name.clone(), approval);
     // The proposal's nodes and facts are fixed in its status, so the operator needs to know of none.
     let nodes = Index::new(NonZeroU32::MIN);
     // The operator reviews the proposer's access, then the approver's, and then writes.
@@ -67,10 +65,11 @@ fn the_stored_approval_still_counts_for_the_stored_proposal() {
     assert_eq!((status.digest.as_deref(), status.policy_version.as_deref()), (Some(DIGEST), Some("50e852e221b2e940")));
 }
 
-/// The policy has changed since this proposal was decided, so its digest is computed again from all its inputs.
+/// The policy has changed since this proposal was decided, so it is decided again, and is then bound to UIDs too.
 #[test]
-fn a_new_decision_gives_the_digest_that_the_release_gave() {
+fn a_stored_proposal_is_decided_again_under_a_new_policy() {
     let status = next_status("approval/proposal-under-earlier-policy.json");
-    assert_eq!(status.digest.as_deref(), Some(DIGEST));
+    assert_eq!((status.phase, status.policy_version.as_deref()), (Phase::AwaitingApproval, Some("50e852e221b2e940")));
+    assert!(status.uids.is_some());
     assert_eq!(status.earlier_digests, [EARLIER_DIGEST]);
 }

@@ -256,7 +256,8 @@ fn a_change_must_close_its_own_findings_and_an_undo_need_only_restore_the_earlie
         (|snapshot| snapshot.verdicts[1].reason = Reason::HealthSilent, [NotProven, NotProven]),
         (
             |snapshot| snapshot.unit.generations = Some(Generations { edited: true, ..Default::default() }),
-            [NotProven, NotProven],
+            // The journal on disk, with which the reporter compares, may lag behind an undo.
+            [NotProven, Proven],
         ),
     ];
     for (index, (edit, expected)) in cases.into_iter().enumerate() {

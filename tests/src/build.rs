@@ -15,6 +15,10 @@ pub const TEST_SHUFFLE: &str = "NODEVOUCH_TEST_SHUFFLE";
 /// If this variable is set, the tests that normally try a sample of their cases try them all.
 pub const TEST_LONG: &str = "NODEVOUCH_TEST_LONG";
 
+/// These variables name another binary and another chart for the end-to-end tests than those of the working tree.
+pub const TEST_BINARY: &str = "NODEVOUCH_TEST_BINARY";
+pub const TEST_CHART: &str = "NODEVOUCH_TEST_CHART";
+
 pub fn is_long() -> bool {
     env::var_os(TEST_LONG).is_some()
 }
@@ -33,7 +37,11 @@ pub fn cargo(words: &str) -> Command {
 }
 
 pub fn debug_binary() -> PathBuf {
-    target_directory().join("debug/nodevouch")
+    env::var_os(TEST_BINARY).map_or_else(|| target_directory().join("debug/nodevouch"), PathBuf::from)
+}
+
+pub(crate) fn chart() -> PathBuf {
+    env::var_os(TEST_CHART).map_or_else(|| "charts/nodevouch".into(), PathBuf::from)
 }
 
 fn host() -> Result<String> {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::{
+    build,
     control_plane::ControlPlane,
     network::Network,
     repository,
@@ -44,7 +45,12 @@ impl Cluster {
 
     /// Starts kube-apiserver, and waits until it is ready. Fails early if it or etcd exits.
     pub fn start_api_server(&self) -> Result<()> {
-        self.plane.start(&self.state, Tool::ApiServer)?;
+        self.start_api_server_with("")
+    }
+
+    /// Like [`Self::start_api_server`], with more flags.
+    pub fn start_api_server_with(&self, flags: &str) -> Result<()> {
+        self.plane.start_with(&self.state, Tool::ApiServer, flags)?;
         let exited = || {
             [Tool::Etcd, Tool::ApiServer]
                 .into_iter()
@@ -104,7 +110,11 @@ impl Cluster {
 
     /// Installs or upgrades the chart.
     pub fn install(&self, options: &str) -> Result<()> {
-        self.helm(&format!("upgrade --install nodevouch charts/nodevouch --create-namespace {options}")).read()?;
+        self.helm("upgrade --install nodevouch")
+            .arg(build::chart())
+            .words("--create-namespace")
+            .words(options)
+            .read()?;
         self.run("wait --for condition=Established --filename crds").map(drop)
     }
 

@@ -93,6 +93,10 @@ impl ControlPlane {
 
     /// Starts one program of the control plane. Its process and its log are named after it.
     pub(crate) fn start(&self, state: &State, tool: Tool) -> Result<()> {
+        self.start_with(state, tool, "")
+    }
+
+    pub(crate) fn start_with(&self, state: &State, tool: Tool, flags: &str) -> Result<()> {
         let [api, client, peer] = self.ports;
         let etcd = format!("http://127.0.0.1:{client}");
         let peer = format!("http://127.0.0.1:{peer}");
@@ -129,7 +133,7 @@ impl ControlPlane {
             _ => controller.to_owned(),
         };
         let mut command = self.network.as_ref().map_or_else(|| Command::new("env"), Network::enter);
-        state.spawn(tool.name(), command.arg(tool.path()?).words(&arguments)).map(drop)
+        state.spawn(tool.name(), command.arg(tool.path()?).words(&arguments).words(flags)).map(drop)
     }
 }
 

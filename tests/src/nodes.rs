@@ -63,7 +63,8 @@ impl Nodes {
     /// Installs or upgrades the chart with the lab's image and an executor, and waits for its pods.
     pub fn install(&self, options: &str) -> Result<()> {
         let image = format!("--set image.repository={},image.tag={}", IMAGE.0, IMAGE.1);
-        let executor = "--set executor.enabled=true,executor.allowedUnits={containerd,kubelet,ssh,dbus,lab-*,acme-*}";
+        let executor =
+            "--set executor.enabled=true,executor.allowedUnits={containerd,kubelet,ssh,dbus,prometheus-*,lab-*,acme-*}";
         self.cluster.install(&format!("{image} {executor} --wait --timeout 3m {options}"))
     }
 

@@ -21,7 +21,7 @@ const COMMIT: &str = "6e3f73b52877e705a27bf0c1d44efe0b1f431dcd";
 const TAG: &str = "6e3f73b";
 
 pub struct Release {
-    source: PathBuf,
+    pub source: PathBuf,
     /// The debug binary.
     pub binary: PathBuf,
     /// The archive of an image around that binary.

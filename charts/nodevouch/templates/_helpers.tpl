@@ -15,6 +15,7 @@ app.kubernetes.io/name: nodevouch
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{/* The metadata of what outlives an uninstall together with the objects that users have stored. */}}
 {{- define "nodevouch.crdMetadata" -}}
 labels:
   {{- include "nodevouch.labels" . | nindent 2 }}
@@ -22,6 +23,17 @@ labels:
 annotations:
   helm.sh/resource-policy: keep
   argocd.argoproj.io/sync-options: Delete=false,Prune=false
+{{- end }}
+{{- end }}
+
+{{- define "nodevouch.image" -}}
+{{- $image := .Values.image }}
+{{- if $image.digest }}
+{{- printf "%s@%s" $image.repository $image.digest }}
+{{- else }}
+{{- /* A tag of digits arrives as a number, which would be printed with an exponent. */}}
+{{- $tag := ternary (int64 $image.tag) $image.tag (kindIs "float64" $image.tag) }}
+{{- printf "%s:%v" $image.repository ($tag | default .Chart.AppVersion) }}
 {{- end }}
 {{- end }}
 
@@ -62,13 +74,7 @@ tolerations:
 {{- $image := $root.Values.image }}
 {{- $own := get $root.Values (last .) -}}
 name: {{ last . }}
-{{- if $image.digest }}
-image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
-{{- else }}
-{{- /* A tag of digits arrives as a number, which would be printed with an exponent. */}}
-{{- $tag := ternary (int64 $image.tag) $image.tag (kindIs "float64" $image.tag) }}
-image: {{ printf "%s:%v" $image.repository ($tag | default $root.Chart.AppVersion) | quote }}
-{{- end }}
+image: {{ include "nodevouch.image" $root | quote }}
 imagePullPolicy: {{ $image.pullPolicy | default "IfNotPresent" }}
 env:
   - name: POD_NAME

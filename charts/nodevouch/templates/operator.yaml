@@ -44,6 +44,10 @@ spec:
             - --renewal-budget={{ .Values.operator.renewalBudget }}
             - --gate-grace={{ .Values.gate.grace }}
             - --gate-cap={{ .Values.gate.cap }}
+            - {{ printf "--canary-image=%s" (include "nodevouch.image" .) | quote }}
+            {{- range .Values.imagePullSecrets }}
+            - {{ printf "--canary-pull-secret=%s" .name | quote }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
           readinessProbe:

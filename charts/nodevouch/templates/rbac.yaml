@@ -26,13 +26,11 @@ metadata:
 `) $operator) }}
 {{- include "nodevouch.grant" (merge (dict "namespace" .Release.Namespace "rules" `
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [nodevouch-author-key], verbs: [get, update]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [nodevouch-slots], verbs: [list, watch, update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [operator.nodevouch.dev], verbs: [get, update]}
-`) $operator) }}
-{{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-kubelets" "namespace" "kube-node-lease" "rules" `
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
 `) $operator) }}
 {{- /* Kubernetes keeps the Events of cluster-scoped objects in the default namespace. */}}
 {{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-events" "namespace" "default" "rules" `
@@ -53,6 +51,10 @@ metadata:
 {{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-drain" "rules" `
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+`) $operator) }}
+{{- /* RBAC cannot say "only a canary pod". The admission policy does. */}}
+{{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-canary" "namespace" .Release.Namespace "rules" `
+- {apiGroups: [""], resources: [pods], verbs: [create, delete]}
 `) $operator) }}
 {{- include "nodevouch.grant" (dict "root" . "component" "executor" "name" "nodevouch-executor" "rules" `
 - {apiGroups: [nodevouch.dev], resources: [nodetransitions], verbs: [list, watch]}

@@ -11,6 +11,14 @@ spec:
   ports:
     - {name: webhook, port: 443, targetPort: {{ .Values.webhook.port }}}
 ---
+# The operator fills in the key with which it encrypts the uid and extra of proposers and approvers.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: nodevouch-author-key
+  namespace: {{ .Release.Namespace | quote }}
+  {{- include "nodevouch.crdMetadata" . | nindent 2 }}
+---
 # The operator fills in caBundle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AbsolutePath, Commit, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, KeyCounts,
-    NodeSelector, ObjectName, TaggedDigest, text::DURATION,
+    LabelSelector, ObjectName, TaggedDigest, text::DURATION,
 };
 
 pub(crate) const MAX_RELEASES: usize = 8;
@@ -114,7 +114,7 @@ pub struct TrustBindingSpec {
     /// Limits the binding to those of the DaemonIdentity's nodes that match this label selector. Cannot be combined
     /// with nodeName. If neither is set, the binding applies to all of the DaemonIdentity's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_selector: Option<NodeSelector>,
+    pub node_selector: Option<LabelSelector>,
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]

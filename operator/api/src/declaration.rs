@@ -10,7 +10,7 @@ use strum::{Display, EnumString, VariantArray};
 
 use crate::{
     CountOrPercent, DaemonIdentity, DaemonIdentitySpec, IdentityRegistry, IdentityRegistrySpec, InvalidSpec,
-    NodeSelector, StartupReceipt, StartupReceiptSpec, TrustBinding, TrustBindingSpec, deserialize::deserialize_spec,
+    LabelSelector, StartupReceipt, StartupReceiptSpec, TrustBinding, TrustBindingSpec, deserialize::deserialize_spec,
 };
 
 /// A kind of declaration.
@@ -93,13 +93,13 @@ impl Spec {
             Self::Receipt(receipt) => receipt.validate()?,
         }
         if let Some(selector) = spec.node_selector() {
-            selector.validate()?;
+            selector.validate("nodeSelector")?;
         }
         Ok(spec)
     }
 
     /// The declaration's own node selector, if it has one.
-    pub fn node_selector(&self) -> Option<&NodeSelector> {
+    pub fn node_selector(&self) -> Option<&LabelSelector> {
         common!(self, node_selector).as_ref()
     }
 

@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use crate::{
     AbsolutePath, AccountName, Conformance, CountOrPercent, DeclarationStatus, Deviation, DirectiveCount, Disruption,
-    InvalidSpec, NodeSelector, ObjectName, Recovery, Sensitivity, UnitName, conformance::MAX_DEVIATIONS,
+    InvalidSpec, LabelSelector, ObjectName, Recovery, Sensitivity, UnitName, conformance::MAX_DEVIATIONS,
 };
 
 /// The highest valid user or group id. The kernel reserves `u32::MAX` to mean "no account".
@@ -90,7 +90,7 @@ pub struct DaemonIdentitySpec {
     /// A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set,
     /// to the registry's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_selector: Option<NodeSelector>,
+    pub node_selector: Option<LabelSelector>,
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, CountOrPercent, DeclarationStatus, DurationString, Grade, Identifier, InvalidSpec, NodeSelector,
+    AbsolutePath, CountOrPercent, DeclarationStatus, DurationString, Grade, Identifier, InvalidSpec, LabelSelector,
     ObjectName, Sha256, SlowestStart, VersionCount,
 };
 
@@ -80,7 +80,7 @@ pub struct StartupReceiptSpec {
     /// Limits this receipt to those of the DaemonIdentity's nodes that match this label selector. Defaults to all of
     /// the DaemonIdentity's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_selector: Option<NodeSelector>,
+    pub node_selector: Option<LabelSelector>,
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CitizenRow, CountOrPercent, DaemonRow, DeclarationStatus, GroupRow, InvalidSpec, NextIds, NodeSelector, Prefix,
+    CitizenRow, CountOrPercent, DaemonRow, DeclarationStatus, GroupRow, InvalidSpec, LabelSelector, NextIds, Prefix,
     PurgeStatus, Tombstone, UnitName,
     deserialize::deserialize_spec,
     registry_row::{MAX_MEMBERS, MAX_NAME, MAX_TEXT},
@@ -77,7 +77,7 @@ pub struct IdentityRegistrySpec {
     pub purge: Vec<String>,
     /// A label selector for the nodes that must have the accounts. Defaults to all Linux nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_selector: Option<NodeSelector>,
+    pub node_selector: Option<LabelSelector>,
     /// The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a
     /// percentage that is rounded down. Does not apply to purges, which every node must verify. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -60,6 +60,12 @@ pub struct OperatorArgs {
     /// How long the webhook's certificate is valid. It is replaced after half of that
     #[arg(long, value_name = "DURATION", default_value = "720h", value_parser = lifetime)]
     certificate_lifetime: Duration,
+    /// Our own image, for the pod that shows whether a node can start pods after a transition
+    #[arg(long, value_name = "IMAGE")]
+    canary_image: Option<String>,
+    /// A Secret with which to pull that image. May be repeated
+    #[arg(long, value_name = "NAME")]
+    canary_pull_secret: Vec<String>,
     #[command(flatten)]
     common: Common,
 }
@@ -88,6 +94,7 @@ pub fn operator(args: OperatorArgs) -> ExitCode {
             address: SocketAddr::new(args.webhook_ip, port),
             certificate_lifetime: args.certificate_lifetime,
         }),
+        canary: nodevouch_controller::CanaryOptions { image: args.canary_image, pull_secrets: args.canary_pull_secret },
         probe_address,
     };
     run_logged(|| Ok(crate::runtime::current_thread()?.block_on(nodevouch_controller::run(options))?))
@@ -183,7 +190,7 @@ pub fn executor(args: ExecutorArgs) -> ExitCode {
         probe_address: args.common.init(),
         node: args.node_name.to_string(),
         host_root: args.host_root.get(),
-        allowlist: nodevouch_executor::Allowlist {
+        allowlist: nodevouch_model::allowlist::Allowlist {
             units: args.allow_unit,
             directives: args.allow_directive,
             registries: args.allow_registry,

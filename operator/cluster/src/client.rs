@@ -12,10 +12,22 @@ use crate::Error;
 
 /// A client for the cluster of the pod or of `KUBECONFIG`. Its default namespace is `namespace`, if that is given.
 pub async fn connect(namespace: Option<String>) -> Result<Client, Error> {
+    Ok(Client::try_from(infer(namespace).await?)?)
+}
+
+/// Like [`connect`], but the client never repeats a request by itself. A repeat could come after the caller has stopped
+/// wanting it, and the caller would see a timeout in place of the API server's refusal.
+pub async fn connect_without_retries(namespace: Option<String>) -> Result<Client, Error> {
+    let mut config = infer(namespace).await?;
+    config.default_retry = false;
+    Ok(Client::try_from(config)?)
+}
+
+async fn infer(namespace: Option<String>) -> Result<Config, Error> {
     let mut config = Config::infer().await.map_err(|error| Error::Config(Box::new(error)))?;
     config.connect_timeout = Some(Duration::from_secs(5));
     config.default_namespace = namespace.unwrap_or(config.default_namespace);
-    Ok(Client::try_from(config)?)
+    Ok(config)
 }
 
 /// A client for the CLI, by its `--kubeconfig` and `--context`. Where one is `None`, it is chosen as kubectl would.
@@ -40,11 +52,19 @@ pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<
 }
 
 /// Lists a resource a page at a time, and passes each object to `visit`.
-pub async fn each<K>(api: &Api<K>, mut visit: impl FnMut(K)) -> Result<(), Error>
+pub async fn each<K>(api: &Api<K>, visit: impl FnMut(K)) -> Result<(), Error>
 where
     K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
 {
-    let mut params = ListParams::default().limit(250);
+    each_matching(api, ListParams::default(), visit).await
+}
+
+/// Like [`each`], for the objects that the selectors of `params` match.
+pub async fn each_matching<K>(api: &Api<K>, params: ListParams, mut visit: impl FnMut(K)) -> Result<(), Error>
+where
+    K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+{
+    let mut params = params.limit(250);
     loop {
         let page = within(Duration::from_secs(60), api.list(&params)).await?;
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

@@ -41,6 +41,13 @@ impl Error {
         matches!(self.code(), Some(404 | 409))
     }
 
+    /// The messages of the causes that the API server has listed, such as the disruption budget behind a refusal.
+    pub fn causes(&self) -> Vec<&str> {
+        let Self::Api(error) = self else { return Vec::new() };
+        let kube::Error::Api(status) = &**error else { return Vec::new() };
+        status.details.iter().flat_map(|details| &details.causes).map(|cause| &*cause.message).collect()
+    }
+
     /// The HTTP status, if the API server answered.
     pub fn code(&self) -> Option<u16> {
         let Self::Api(error) = self else { return None };

@@ -8,7 +8,7 @@ mod probes;
 mod process;
 mod watch;
 
-pub use client::{connect, connect_as, each, json_patch, within};
+pub use client::{connect, connect_as, connect_without_retries, each, each_matching, json_patch, within};
 pub use error::Error;
 pub use http::{metrics_response, serve_http, serve_over};
 pub use probes::Probes;

@@ -75,13 +75,27 @@ pub enum Resource {
     Policy,
     NodeTransitions,
     Slots,
+    ExecutorPods,
+    Canaries,
 }
 
 impl Resource {
     /// Every resource, with one `Declarations` for each kind.
     pub fn all() -> impl Iterator<Item = Self> {
         use Resource::*;
-        let others = [Nodes, Reports, ReporterPods, Proposals, Approvals, Policy, NodeTransitions, Slots, Leases];
+        let others = [
+            Nodes,
+            Reports,
+            ReporterPods,
+            Proposals,
+            Approvals,
+            Policy,
+            NodeTransitions,
+            Slots,
+            ExecutorPods,
+            Canaries,
+            Leases,
+        ];
         Kind::VARIANTS.iter().copied().map(Declarations).chain(others)
     }
 }

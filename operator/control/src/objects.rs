@@ -15,8 +15,10 @@ pub struct NodeFacts {
     /// The Node has a Ready condition, and it is not True.
     pub unready: bool,
     pub terminating: bool,
-    /// The Node has the taint that a transition sets.
+    /// The Node has the taint or the annotation that a transition sets.
     pub cordoned: bool,
+    /// The Node has that taint, and is also unschedulable.
+    pub fully_cordoned: bool,
     pub provider_id: Option<String>,
     pub gate: NodeGateState,
     /// The Node has the annotation that keeps the gate's taint off it.

@@ -10,7 +10,7 @@ use nodevouch_model::{Clocks, Moment};
 use crate::{
     index::Index,
     queue::{Basis, WriteKind, WriteQueue},
-    rollout::{Effect, Eviction, Now, Repairs, RolloutObject, Rollouts, audit::AuditLine},
+    rollout::{CallResult, Effect, Now, Repairs, RolloutObject, Rollouts, audit::AuditLine},
     write::{RolloutKey, WriteKey, WriteResult},
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct RolloutReconciler {
 impl RolloutReconciler {
     /// `operator` is the user name under which the operator proposes repairs.
     pub(crate) fn new(operator: String) -> Self {
-        Self { rollouts: Rollouts { operator, ..Default::default() }, ..Default::default() }
+        Self { rollouts: Rollouts::new(operator), ..Default::default() }
     }
 
     pub(crate) fn set(&mut self, object: RolloutObject) {
@@ -78,8 +78,7 @@ impl RolloutReconciler {
             // Of two effects on one object the second would conflict, so it waits for a later step.
             if let Entry::Vacant(entry) = self.effects.entry(key.clone()) {
                 entry.insert(effect);
-                let kind = if key == RolloutKey::Slots { WriteKind::Slots } else { WriteKind::Rollout };
-                queue.add(WriteKey::Rollout(key), kind, basis);
+                queue.add(WriteKey::Rollout(key.clone()), kind_of(&key), basis);
             }
         }
         lines
@@ -99,20 +98,56 @@ impl RolloutReconciler {
     /// Stores what the call has found out, for the next step.
     pub(crate) fn finish_write(&mut self, key: RolloutKey, result: WriteResult, queue: &mut WriteQueue, now: Moment) {
         self.mark_dirty();
-        match (key, result) {
-            (RolloutKey::AccessReview(review), WriteResult::Reviewed { allowed }) => {
-                // No watch shows an answer, and the same review may be needed again at once.
-                queue.remove(&WriteKey::Rollout(RolloutKey::AccessReview(review.clone())));
-                self.rollouts.access.record(*review, allowed, now);
-            }
-            (RolloutKey::Drain(node), WriteResult::Evicted { transition, blocker }) => {
-                self.rollouts.evictions.insert(node, Eviction { transition, blocker });
-            }
-            (RolloutKey::KubeletLease(node), WriteResult::KubeletRenewed(time)) => {
-                self.rollouts.kubelet_renewals.insert(node, time);
-            }
-            _ => {}
+        // No watch shows an answer, and the same question may be asked again at once.
+        if matches!(result, WriteResult::Reviewed { .. } | WriteResult::Pods(_)) {
+            queue.remove(&WriteKey::Rollout(key.clone()));
         }
+        record(&mut self.rollouts, key, result, now);
+    }
+}
+
+/// Stores what a call has found out.
+pub(crate) fn record(rollouts: &mut Rollouts, key: RolloutKey, result: WriteResult, now: Moment) {
+    let mut remember = |id: &str, answer| {
+        if let Some(memory) = rollouts.memory_mut(id) {
+            memory.record(answer);
+        }
+    };
+    match (key, result) {
+        (RolloutKey::Pods(id), WriteResult::Pods(list)) => remember(&id, CallResult::Pods(Ok(list))),
+        (RolloutKey::Pods(id), WriteResult::FailedWith(error)) => remember(&id, CallResult::Pods(Err(error))),
+        (RolloutKey::Eviction { transition, pod_uid }, WriteResult::Accepted) => {
+            remember(&transition, CallResult::Eviction { pod_uid, result: Ok(()) });
+        }
+        (RolloutKey::Eviction { transition, pod_uid }, WriteResult::FailedWith(error)) => {
+            remember(&transition, CallResult::Eviction { pod_uid, result: Err(error) });
+        }
+        (RolloutKey::Canary(id), WriteResult::FailedWith(error)) => remember(&id, CallResult::CanaryRefused(error)),
+        (RolloutKey::AccessReview(review), WriteResult::Reviewed { allowed }) => {
+            rollouts.access.record(*review, allowed, now)
+        }
+        (RolloutKey::EmptyDirPods(proposal), WriteResult::EmptyDirPods(found)) => {
+            rollouts.empty_dir_pods.insert(proposal, (Ok(found), now));
+        }
+        (RolloutKey::EmptyDirPods(proposal), WriteResult::FailedWith(error)) => {
+            rollouts.empty_dir_pods.insert(proposal, (Err(error), now));
+        }
+        _ => {}
+    }
+}
+
+/// Returns the key of the effect in the write queue.
+#[cfg(test)]
+pub(crate) fn key_of(effect: &Effect) -> RolloutKey {
+    key_and_basis(effect).0
+}
+
+fn kind_of(key: &RolloutKey) -> WriteKind {
+    use RolloutKey::*;
+    match key {
+        Slots => WriteKind::Slots,
+        Pods(_) | Eviction { .. } | EmptyDirPods(_) => WriteKind::Pods,
+        AccessReview(_) | Proposal(_) | NodeTransition(_) | Cordon(_) | Canary(_) => WriteKind::Rollout,
     }
 }
 
@@ -125,12 +160,19 @@ fn key_and_basis(effect: &Effect) -> (RolloutKey, Basis) {
         Effect::Propose { proposal, .. } => (Proposal(proposal.clone()), Basis::Unversioned),
         Effect::Status { proposal, version, .. }
         | Effect::SetFinalizer { proposal, version, .. }
+        | Effect::Pause { proposal, version }
         | Effect::DeleteProposal { proposal, version } => (Proposal(proposal.clone()), versioned(Some(version))),
         Effect::Slots { version, .. } => (Slots, versioned(version.as_ref())),
         Effect::Transition { node, version, .. } => (NodeTransition(node.clone()), versioned(version.as_ref())),
         Effect::DeleteTransition { node, version } => (NodeTransition(node.clone()), versioned(Some(version))),
-        Effect::Cordon { node, cordoned } => (Drain(node.clone()), Basis::Cordon(*cordoned)),
-        Effect::Evict { node, .. } => (Drain(node.clone()), Basis::Unversioned),
-        Effect::ReadKubeletLease { node } => (KubeletLease(node.clone()), Basis::Unversioned),
+        Effect::Cordon { node, cordoned } => (Cordon(node.clone()), Basis::Cordon(*cordoned)),
+        Effect::ListPods { transition, .. } => (Pods(transition.clone()), Basis::Unversioned),
+        Effect::Evict { transition, pod } => {
+            (Eviction { transition: transition.clone(), pod_uid: pod.uid.clone() }, Basis::Unversioned)
+        }
+        Effect::CreateCanary { transition, .. } | Effect::DeleteCanary { transition } => {
+            (Canary(transition.clone()), Basis::Unversioned)
+        }
+        Effect::FindEmptyDirPods { proposal_uid, .. } => (EmptyDirPods(proposal_uid.clone()), Basis::Unversioned),
     }
 }

@@ -1,12 +1,11 @@
 //! The calls to the API server that the controller asks for, and how they end.
 
-use jiff::Timestamp;
-use nodevouch_api::{DeclarationKey, DeclarationStatus};
+use nodevouch_api::{DeclarationKey, DeclarationStatus, EmptyDirPods};
 
 use crate::{
     index::NodeObjectOp,
     objects::{NodeGateState, StoredDeclaration},
-    rollout::{AccessReview, Effect},
+    rollout::{AccessReview, Effect, PodList},
 };
 
 /// One call to make. The caller must report its end with [`Event::Written`](crate::Event::Written).
@@ -35,9 +34,17 @@ pub enum RolloutKey {
     Proposal(String),
     Slots,
     NodeTransition(String),
-    /// Cordoning a Node, and evicting its pods.
-    Drain(String),
-    KubeletLease(String),
+    Cordon(String),
+    /// Listing a node's pods, for the transition with this id.
+    Pods(String),
+    Eviction {
+        transition: String,
+        pod_uid: String,
+    },
+    /// The canary pod of the transition with this id.
+    Canary(String),
+    /// Finding the pods with an `emptyDir`, for the proposal with this UID.
+    EmptyDirPods(String),
 }
 
 /// What a write asks of the API server.
@@ -84,26 +91,23 @@ pub enum WriteResult {
     Accepted,
     /// The API server refused it or did not answer. It may still take effect.
     Failed,
+    /// As [`Self::Failed`], with a message that a proposal's status may show.
+    FailedWith(String),
     /// The API server answered 422. For a status, that means that the stored spec is not the one that the watch showed.
     Unprocessable,
     /// The answer to a SubjectAccessReview.
     Reviewed {
         allowed: bool,
     },
-    /// Every pod was asked to leave for the transition with this id. `blocker` describes one that is still there.
-    Evicted {
-        transition: String,
-        blocker: Option<String>,
-    },
-    /// When the kubelet last renewed its Lease.
-    KubeletRenewed(Timestamp),
+    Pods(PodList),
+    EmptyDirPods(EmptyDirPods),
 }
 
 impl WriteResult {
     pub(crate) fn is_accepted(&self) -> bool {
         match self {
-            Self::Failed | Self::Unprocessable => false,
-            Self::Accepted | Self::Reviewed { .. } | Self::Evicted { .. } | Self::KubeletRenewed(_) => true,
+            Self::Failed | Self::FailedWith(_) | Self::Unprocessable => false,
+            Self::Accepted | Self::Reviewed { .. } | Self::Pods(_) | Self::EmptyDirPods(_) => true,
         }
     }
 }

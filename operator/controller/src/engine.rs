@@ -1,14 +1,22 @@
 //! The operator's main loop. It passes events to the [`Controller`], starts the writes that come out, and decides
 //! nothing.
 
+use std::sync::Arc;
+
 use kube::Client;
 use nodevouch_cluster::Probes;
 use nodevouch_control::{Controller, Event, Notice, Resource};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
-    clock::Clock, election::Election, events::Events, inbox::Message, metrics, watches::Watches, webhook::Webhook,
-    writes,
+    clock::Clock,
+    election::Election,
+    events::Events,
+    inbox::Message,
+    metrics,
+    watches::Watches,
+    webhook::Webhook,
+    writes::{self, CanaryOptions},
 };
 
 /// The most messages between two ticks.
@@ -23,6 +31,7 @@ pub(crate) struct Engine<'a> {
     pub(crate) election: &'a Election,
     pub(crate) webhook: Option<&'a Webhook>,
     pub(crate) events: Events,
+    pub(crate) canary: Arc<CanaryOptions>,
     pub(crate) probes: Probes,
 }
 
@@ -42,7 +51,7 @@ impl Engine<'_> {
             self.handle(Event::Leadership { until: self.election.leads_until() });
             self.handle(Event::Tick);
             while let Some(write) = self.controller.poll_write(self.clock.read()) {
-                writes.spawn(writes::perform(self.client.clone(), self.events.clone(), write));
+                writes.spawn(writes::perform(self.client.clone(), self.events.clone(), self.canary.clone(), write));
             }
             while let Some(notice) = self.controller.poll_notice() {
                 self.act_on(notice);

@@ -12,7 +12,9 @@ mod events;
 mod inbox;
 mod metrics;
 mod names;
+mod pods;
 mod release;
+mod seal;
 mod watches;
 mod webhook;
 mod writes;
@@ -27,6 +29,7 @@ pub use release::release;
 use tokio::sync::mpsc;
 pub use watches::node_facts;
 pub use webhook::WebhookOptions;
+pub use writes::CanaryOptions;
 
 use self::{clock::Clock, election::Election, engine::Engine, events::Events, watches::Watches, webhook::Webhook};
 
@@ -42,6 +45,7 @@ pub struct Options {
     /// Where to serve the probes and the metrics.
     pub probe_address: Option<SocketAddr>,
     pub webhook: Option<WebhookOptions>,
+    pub canary: CanaryOptions,
 }
 
 /// Runs the operator until SIGTERM, and then hands the leadership on.
@@ -50,7 +54,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
     let clock = Clock::start();
     let (sender, inbox) = mpsc::channel(256);
     let probes = Probes::serve(options.probe_address, metrics::router(sender.clone())).await?;
-    let client = nodevouch_cluster::connect(options.namespace).await?;
+    let client = nodevouch_cluster::connect_without_retries(options.namespace).await?;
     // Unique to this process, because a restarted container has its predecessor's name and none of its knowledge.
     let identity = format!("{}_{}", options.pod_name, nodevouch_cluster::instance_id());
     tracing::info!(identity, namespace = client.default_namespace(), "operator started");
@@ -70,6 +74,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
         events: Events::new(client.clone(), options.pod_name),
         election: &election,
         webhook: webhook.as_ref(),
+        canary: options.canary.into(),
         client,
         clock,
         probes,

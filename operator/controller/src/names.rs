@@ -11,3 +11,7 @@ pub(crate) const FINALIZER: &str = "nodevouch.dev/wind-down";
 pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "nodevouch");
 pub(crate) const COMPONENT: &str = "app.kubernetes.io/component";
 pub(crate) const FIELD_MANAGER: &str = "nodevouch-operator";
+pub(crate) const APP_NAME: (&str, &str) = ("app.kubernetes.io/name", "nodevouch");
+/// The name of a canary pod is this, followed by the id of its transition.
+pub(crate) const CANARY_PREFIX: &str = "nodevouch-canary-";
+pub(crate) const CANARY_COMPONENT: &str = "canary";

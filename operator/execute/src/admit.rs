@@ -9,6 +9,7 @@ use nodevouch_api::{Cause, GenerationChange, Intent, Sensitivity, TransitionReas
 use nodevouch_model::{
     Clocks, Moment,
     action::{GenerationTarget, HostOp, JournalOp},
+    allowlist::Allowlist,
     change,
     journal::{ActiveOverride, InFlight, JournalState, NodeOverrides},
     known_units,
@@ -17,7 +18,7 @@ use nodevouch_model::{
     registry::provision,
 };
 
-use crate::{allowlist::Allowlist, session::Observed};
+use crate::session::Observed;
 
 /// An intent that has passed every check, with the snapshot that it passed on. Only [`admit`] makes one.
 #[derive(Clone, Debug)]
@@ -59,6 +60,11 @@ impl Authorized {
         Ok(last)
     }
 
+    /// Whether the intent is a Resolve on a node whose journal is damaged.
+    pub(crate) fn replaces_journal(&self) -> bool {
+        HostOp::from(&self.intent) == HostOp::JournalOnly(JournalOp::Unblock) && self.snapshot.unit.journal_damaged
+    }
+
     /// Returns the journal entry which records that the transition `id` begins.
     pub fn begin(&self, id: &str, now: Moment) -> InFlight {
         let reasons = self.snapshot.verdicts.iter().map(|result| result.reason);
@@ -75,6 +81,7 @@ impl Authorized {
             acted: None,
             first_run: None,
             undo: None,
+            lost: None,
         }
     }
 }
@@ -113,7 +120,7 @@ pub fn admit(
     // Once the intent is journaled, the reporter shows its effect in place of the state that it was decided on.
     let journaled = journal.in_flight.is_some();
 
-    check_node_block(intent, overrides)?;
+    check_node_block(intent, overrides, unit.journal_damaged || journaled)?;
     if host_op == HostOp::Provision {
         check_provision(intent, snapshot, allowlist)?;
     } else {
@@ -145,15 +152,15 @@ pub fn admit(
 }
 
 /// On a node that a failed undo has blocked, refuses everything but a Resolve of that unit. On any other node, refuses
-/// a Resolve.
-fn check_node_block(intent: &Intent, overrides: &NodeOverrides) -> Result<(), Cause> {
+/// a Resolve, unless it may be for a damaged journal.
+fn check_node_block(intent: &Intent, overrides: &NodeOverrides, may_be_damaged: bool) -> Result<(), Cause> {
     let unblocks = HostOp::from(intent) == HostOp::JournalOnly(JournalOp::Unblock);
     match &overrides.blocked_by {
         Some(unit) if unblocks && *unit == intent.unit => Ok(()),
         Some(unit) => Err(Blocked.because(format!(
             "the undo of a change to {unit} has failed on this node; look at it, then propose Resolve for its daemon"
         ))),
-        None if unblocks => Err(FactsChanged.because("the node is not blocked")),
+        None if unblocks && !may_be_damaged => Err(FactsChanged.because("the node is not blocked")),
         None => Ok(()),
     }
 }
@@ -172,23 +179,17 @@ fn check_units_allowed(host_op: HostOp, snapshot: &UnitSnapshot, allowlist: &All
     if unit.truncated && host_op.asks_init() {
         return refuse(&unit.name, "reaches too many units");
     }
-    if !unit.names().any(|name| allowlist.allows_unit(name)) {
-        return refuse(&unit.name, "is not in executor.allowedUnits");
-    }
-    if let Some(unlisted) = others.iter().find(|other| !allowlist.allows_affected_unit(other)) {
-        return refuse(unlisted, "would be disturbed too, and is not in executor.allowedUnits");
-    }
-    Ok(())
+    allowlist.check_units(host_op, unit).map_err(|why| UnitNotAllowed.because(why))
 }
 
 /// Refuses an operation that this node or this unit cannot carry out.
 fn check_supported(host_op: HostOp, snapshot: &UnitSnapshot, allowlist: &Allowlist) -> Result<(), Cause> {
     let name = &snapshot.unit.name;
+    if host_op.asks_init() {
+        allowlist.check_init(snapshot.init).map_err(|why| Unsupported.because(why))?;
+    }
     let obstacle = match host_op {
         HostOp::JournalOnly(_) => None,
-        _ if !allowlist.allows_init(snapshot.init) => {
-            Some(format!("this node runs {}; set executor.openrc", snapshot.init.traits().name))
-        }
         HostOp::Reload if !snapshot.can_reload => Some(format!("{name} has no way to reload; restart it")),
         HostOp::Reload if snapshot.unit.state != UnitState::Running => Some(format!("{name} is not running; start it")),
         HostOp::Change(_) => snapshot.unit.unchangeable.map(|why| format!("{name} cannot have a drop-in: {why:?}")),
@@ -279,8 +280,7 @@ fn check_change(
     };
     let generations = overrides.generations(&snapshot.unit.name);
     let before = change::settings(&generations, generations.current);
-    let unlisted = change::difference(&before, settings).find(|(name, _)| !allowlist.allows_directive(name));
-    let unlisted = unlisted.map(|(name, _)| format!("{name} is not in executor.allowedDirectives"));
+    let unlisted = allowlist.check_directives(&before, settings).err();
     if let Some(why) = change::flaws(settings).map(|(_, flaw)| flaw).chain(unlisted).next() {
         return Err(DirectiveNotAllowed.because(why));
     }
@@ -309,9 +309,7 @@ fn check_provision(intent: &Intent, snapshot: &UnitSnapshot, allowlist: &Allowli
     let (Some(site), Some(decided), None) = (&snapshot.site, &intent.provisioning, &intent.change) else {
         return Err(Unsupported.because("the intent names no table"));
     };
-    if !allowlist.allows_registry(name) {
-        return Err(RegistryNotAllowed.because(format!("{name} is not in executor.allowedRegistries")));
-    }
+    allowlist.check_registry(name).map_err(|why| RegistryNotAllowed.because(why))?;
     if registry_digest(&site.table) != decided.table {
         return Err(FactsChanged.because(format!("the node has another table of {name}")));
     }

@@ -9,7 +9,7 @@ use crate::{session::Observed, steps::InitStep};
 
 /// I/O that the driver does for the executor.
 ///
-/// Every command but [`Self::SetStatus`] must be answered with its event. At most one command awaits an answer at a
+/// Every command but [`Self::SetStatus`] and [`Self::Release`] must be answered with its event. At most one command awaits an answer at a
 /// time.
 #[derive(Debug)]
 pub enum Command {
@@ -19,15 +19,40 @@ pub enum Command {
     OpenJournal,
     /// Replace the journal's file, durably. Answered by [`Event::JournalWritten`].
     WriteJournal(Vec<u8>),
+    /// Take the disk space that a transition may need. Answered by [`Event::Reserved`].
+    Reserve(Reservation),
+    /// Give back what is left of the space that was reserved for a transition.
+    Release,
+    /// Keep a copy of the damaged journal, which is about to be replaced. Answered by [`Event::JournalSetAside`].
+    SetJournalAside,
     /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. Answered
     /// by [`Event::Observed`].
     Observe { name: String, registry: bool },
     /// Connect to the init system, which changes nothing. Answered by [`Event::Connected`].
     Connect(InitSystem),
     /// Replace the unit's managed drop-in atomically. Answered by [`Event::DropInWritten`].
-    WriteDropIn { unit: String, generation: u32, settings: Settings },
+    WriteDropIn(DropIn),
     /// Run the steps, and give up after `limit`. Answered by [`Event::JobEnded`].
     RunSteps { steps: Vec<InitStep>, limit: Duration },
+}
+
+/// One generation of a unit's managed drop-in.
+#[derive(Debug)]
+pub struct DropIn {
+    pub unit: String,
+    pub generation: u32,
+    pub settings: Settings,
+}
+
+/// The writes that must still work if the disk fills up during a transition.
+#[derive(Debug)]
+pub struct Reservation {
+    /// How often the journal may be written.
+    pub journal_writes: usize,
+    /// How many bytes the journal may grow by.
+    pub journal_growth: usize,
+    /// The drop-in that an undo would put back.
+    pub undo: Option<DropIn>,
 }
 
 /// What the driver tells the executor: a watch event, the passing of time, or the result of a [`Command`].
@@ -39,6 +64,9 @@ pub enum Event {
     Tick,
     JournalOpened(Result<Box<Journal>, Cause>),
     JournalWritten(Result<(), Cause>),
+    Reserved(Result<(), Cause>),
+    /// The content of the damaged journal.
+    JournalSetAside(Result<Vec<u8>, Cause>),
     /// The reporter's snapshot. `None` if none came in time over a live session.
     Observed(Option<Box<Observed>>),
     Connected(Result<(), Cause>),

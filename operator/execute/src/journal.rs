@@ -67,6 +67,11 @@ impl BufferedJournal {
         }
     }
 
+    /// Goes on with an empty journal, in place of a file that could not be read.
+    pub(crate) fn start_afresh(&mut self) {
+        self.read_finished(Ok(Box::default()));
+    }
+
     /// Takes in the result of writing [`Self::unwritten`] to the file.
     pub(crate) fn write_finished(&mut self, result: &Result<(), Cause>) {
         self.last_error = result.as_ref().err().cloned();

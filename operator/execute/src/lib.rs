@@ -2,7 +2,7 @@
 //!
 //! [`Executor`] is the entry point: a state machine that takes [`Event`]s and gives [`Command`]s. For one intent, it:
 //!
-//! 1. checks the intent against the [`Allowlist`] and a fresh snapshot from the reporter ([`admit`]),
+//! 1. checks the intent against its allowlist and a fresh snapshot from the reporter ([`admit`]),
 //! 2. journals that the transition begins, so that no crash can make it act twice,
 //! 3. has the init system carry out the [`InitStep`]s,
 //! 4. watches the reporter's evidence until the [`Postcondition`] holds or fails, and undoes a change that fails,
@@ -11,7 +11,6 @@
 //! [`session`] is the executor's half of the observer link, over which the reporter sends its evidence.
 
 mod admit;
-mod allowlist;
 mod command;
 mod executor;
 mod journal;
@@ -27,8 +26,7 @@ pub mod testing;
 mod tests;
 
 pub use admit::{Authorized, admit};
-pub use allowlist::Allowlist;
-pub use command::{Command, Event, JobResult};
+pub use command::{Command, DropIn, Event, JobResult, Reservation};
 pub use executor::Executor;
 pub use postcondition::{Postcondition, Progress};
 pub use steps::{InitStep, Job};

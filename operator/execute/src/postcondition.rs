@@ -161,7 +161,7 @@ impl Postcondition {
         // What is still awaited, or `None` if the condition holds.
         let awaited = match HostOp::from(intent) {
             HostOp::Provision => awaited_by_provision(snapshot),
-            HostOp::JournalOnly(JournalOp::Unblock) => await_relay(unit.blocked_by.is_none()),
+            HostOp::JournalOnly(JournalOp::Unblock) => await_relay(unit.blocked_by.is_none() && !unit.journal_damaged),
             HostOp::JournalOnly(JournalOp::LiftOverride) => await_relay(unit.own_override().is_none()),
             // An override that expires during its soak has held for as long as was asked.
             HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride)
@@ -294,7 +294,8 @@ fn awaited_by_verified_run(in_flight: &InFlight, snapshot: &UnitSnapshot, acted:
         return Some("it has sent no health since".into());
     }
     let drop_in_differs = snapshot.unit.generations.as_ref().is_none_or(|generations| generations.edited);
-    if in_flight.intent.change.is_some() && drop_in_differs {
+    // The reporter compares the drop-in with the journal on disk, which may lag behind an undo if the disk has failed.
+    if in_flight.intent.change.is_some() && in_flight.undo.is_none() && drop_in_differs {
         return Some("the reporter does not find the drop-in that the journal has".into());
     }
     if HostOp::from(&in_flight.intent) == HostOp::Reload {

@@ -10,6 +10,8 @@ use nodevouch_model::journal::JournalState;
 pub(crate) enum Reply<'a> {
     /// The transition has already ended. Report its final record again, whatever has become of the object.
     Repeat(&'a TransitionRecord),
+    /// The transition has succeeded, and the operator's own checks have then failed it. Journal this record instead.
+    Overrule(Box<TransitionRecord>),
     /// End the transition without acting.
     End(Step, Cause),
     /// Wait for the operator's next stage, or for the watch to show `Acting`.
@@ -30,6 +32,12 @@ pub(crate) fn reply<'a>(
     let is_of_this_transition = |record: &&TransitionRecord| record.id == object.spec.id;
     let stored = object.status.as_ref().and_then(|status| status.current.as_ref()).filter(is_of_this_transition);
     let reported = reported.filter(is_of_this_transition);
+    if let Some(failure) = object.spec.result.as_ref().filter(|result| result.reason != Proven)
+        && let Some(past) = journal.history.iter().find(is_of_this_transition)
+        && past.step == Step::Succeeded
+    {
+        return Reply::Overrule(TransitionRecord { step: Step::Failed, cause: failure.clone(), ..past.clone() }.into());
+    }
     let mut records = journal.history.iter().filter(is_of_this_transition).chain(reported).chain(stored);
     if let Some(end) = records.find(|record| record.step.is_final()) {
         return Reply::Repeat(end);
@@ -44,7 +52,8 @@ pub(crate) fn reply<'a>(
     match (object.spec.stage, journal_fault) {
         (Stage::Withdrawn, _) => Reply::End(Step::Refused, Held.because("the operator has taken it back")),
         (Stage::Prepare | Stage::Act, Some(fault)) => Reply::End(Step::Refused, fault.clone()),
-        (Stage::Prepare, None) if reported == Some(Step::Prepared) => Reply::Wait,
+        // A drain may outlast both the intent's expiry and the process that answered it.
+        (Stage::Prepare, None) if reported.or(stored) == Some(Step::Prepared) => Reply::Wait,
         (Stage::Act, None) if reported == Some(Step::Acting) && stored == reported => Reply::Act,
         (Stage::Act, None) if reported == Some(Step::Acting) => Reply::Wait,
         (Stage::Prepare | Stage::Act, None) => Reply::Admit,

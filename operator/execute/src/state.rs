@@ -15,7 +15,9 @@ pub(crate) enum State {
     WritingJournal(AfterWrite),
     Observing { purpose: Purpose, tries_left: u32 },
     Connecting { id: String, authorized: Box<Authorized> },
-    WritingDropIn(DropIn),
+    Reserving { id: String, authorized: Box<Authorized> },
+    SettingJournalAside { id: String, authorized: Box<Authorized> },
+    WritingDropIn(Writing),
     Running { stage: JobStage, limit: Duration },
 }
 
@@ -64,7 +66,7 @@ pub(crate) enum Purpose {
 
 /// Which drop-in is being written.
 #[derive(Debug)]
-pub(crate) enum DropIn {
+pub(crate) enum Writing {
     /// The new drop-in of a change.
     Change(Box<Authorized>),
     /// The drop-in from before the change.

@@ -4,6 +4,7 @@
 use nodevouch_api::{Action, DaemonRun, Intent, Reason, TransitionReason::*, UnitEvidence, UnitState};
 pub use nodevouch_model::testing::clocks;
 use nodevouch_model::{
+    allowlist::Allowlist,
     journal::{InFlight, JournalEvent, JournalState},
     observer::{DeclarationResult, Frame, FrameCause, SCHEMA, Snapshot, UnitSnapshot},
     testing::{at, wall},
@@ -12,7 +13,6 @@ use serde_json::json;
 
 use crate::{
     admit::admit,
-    allowlist::Allowlist,
     postcondition::{Postcondition, Progress},
     session::{Observed, Session},
 };

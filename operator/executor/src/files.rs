@@ -13,15 +13,22 @@ use nodevouch_host::{HostRoot, Tree};
 pub(crate) fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let temporary = path.with_extension("stage");
     let _ = fs::remove_file(&temporary);
-    let mut file = File::options().write(true).create_new(true).mode(mode).open(&temporary)?;
+    File::options().write(true).create_new(true).mode(mode).open(&temporary)?;
+    replace_through(&temporary, path, content, mode)
+}
+
+/// Replaces the file at `path` by overwriting and renaming the file `temporary`, whose disk space is reused.
+pub(crate) fn replace_through(temporary: &Path, path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let mut file = File::options().write(true).open(temporary)?;
     file.set_permissions(Permissions::from_mode(mode))?;
     file.write_all(content)?;
+    file.set_len(content.len() as u64)?;
     file.sync_all()?;
     fs::rename(temporary, path)?;
     sync_parent(path)
 }
 
-fn sync_parent(path: &Path) -> io::Result<()> {
+pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
@@ -52,7 +59,7 @@ fn write_or_remove(host_root: HostRoot, path: &str, text: &str) -> io::Result<()
 /// Returns the path by which this process reaches the host's `path`.
 ///
 /// Symbolic links are resolved here, because the kernel would resolve an absolute one in the container's own root.
-fn resolve(host_root: HostRoot, path: &str) -> io::Result<PathBuf> {
+pub(crate) fn resolve(host_root: HostRoot, path: &str) -> io::Result<PathBuf> {
     let found = Tree::at(host_root.root()).and_then(|mut tree| tree.files().on_disk(Path::new(path)));
     let resolved = found.map_err(|fault| io::Error::other(fault.message()))?.path;
     Ok(host_root.root().join(resolved.strip_prefix("/").unwrap_or(&resolved)))

@@ -3,6 +3,7 @@
 //!
 //! This crate does the I/O. Every decision is in [`nodevouch_execute::Executor`], which `run` drives.
 
+mod drop_in;
 mod files;
 mod init;
 mod link;
@@ -13,7 +14,6 @@ mod transition_client;
 
 pub use init::openrc;
 pub use nodevouch_cluster::Error;
-pub use nodevouch_execute::Allowlist;
 pub use options::Options;
 
 /// Runs the executor until SIGTERM.

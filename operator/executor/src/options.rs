@@ -2,8 +2,8 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use nodevouch_execute::Allowlist;
 use nodevouch_host::HostRoot;
+use nodevouch_model::allowlist::Allowlist;
 
 /// The executor's settings, from its flags.
 pub struct Options {

@@ -4,14 +4,14 @@
 use std::{convert::Infallible, time::Duration};
 
 use kube::Client;
+use nodevouch_api::{Cause, TransitionReason::Unsupported};
 use nodevouch_cluster::Probes;
-use nodevouch_execute::{Command, Event, Executor, InitStep, JobResult};
+use nodevouch_execute::{Command, Event, Executor, InitStep, JobResult, Reservation};
 use nodevouch_host::{HostRoot, clocks, now};
-use nodevouch_model::change;
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    files, init::InitConnection, link::Link, options::Options, store::Store, transition_client::TransitionClient,
+    drop_in, init::InitConnection, link::Link, options::Options, store::Store, transition_client::TransitionClient,
 };
 
 /// How often the liveness probe is told that the executor is alive, while a job runs.
@@ -74,17 +74,26 @@ impl Driver {
             }
             Command::OpenJournal => Event::JournalOpened(self.store.open().map(Box::new)),
             Command::WriteJournal(bytes) => Event::JournalWritten(self.store.write(&bytes)),
+            Command::Reserve(reservation) => Event::Reserved(self.reserve(&reservation)),
+            Command::Release => {
+                self.store.release();
+                drop_in::discard_undo(self.host_root);
+                return None;
+            }
+            Command::SetJournalAside => Event::JournalSetAside(self.store.set_aside()),
             Command::Observe { name, registry } => {
                 Event::Observed(self.link.observe(name, registry).await.map(Box::new))
             }
             Command::Connect(init) => Event::Connected(self.init.open(init).await),
-            Command::WriteDropIn { unit, generation, settings } => Event::DropInWritten(files::install(
-                self.host_root,
-                &change::path(&unit),
-                &change::render(generation, &settings),
-            )),
+            Command::WriteDropIn(wanted) => Event::DropInWritten(drop_in::write(self.host_root, &wanted)),
             Command::RunSteps { steps, limit } => Event::JobEnded(self.run_steps(&steps, limit).await),
         })
+    }
+
+    fn reserve(&mut self, reservation: &Reservation) -> Result<(), Cause> {
+        self.store.reserve(reservation.journal_writes, reservation.journal_growth)?;
+        let Some(undo) = &reservation.undo else { return Ok(()) };
+        drop_in::prepare_undo(self.host_root, undo).map_err(|why| Unsupported.because(why))
     }
 
     /// Runs the steps within `limit`, and keeps the liveness probe passing meanwhile.

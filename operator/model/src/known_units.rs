@@ -85,7 +85,50 @@ pub fn suggested(unit: &str) -> Vec<Sensitivity> {
     vec![candidates.next().unwrap_or(External)]
 }
 
+/// Whether the node's networking, or that of its pods, depends on the unit.
+pub fn is_networking(unit: &str) -> bool {
+    const POD_NETWORKING: &str = "kube-proxy kube-router flannel* calico* cilium* ovn* frr bird* systemd-resolved";
+    matches_any(POD_NETWORKING, unit) || traits(unit).any(|(_, disruption)| disruption == Some(ConnectivityLoss))
+}
+
+/// Whether the unit starts container shims or login sessions, which may stay in its cgroup.
+pub fn may_have_guests(unit: &str) -> bool {
+    is_node_critical(unit) || matches_any("ssh sshd", unit)
+}
+
+/// Returns the disruption of killing a process, if its command line is that of a container's shim or of an SSH session.
+pub fn disruption_of_killing(command_line: &str) -> Option<Disruption> {
+    // systemd quotes an argument that has a space in it, as the title of an sshd process does.
+    let mut words = command_line.trim_start_matches('"').split_whitespace();
+    let program = words.next()?.rsplit('/').next()?;
+    if program.starts_with("containerd-shim") || program == "conmon" {
+        return Some(DataInterruption);
+    }
+    let is_session = matches!(program, "sshd:" | "sshd-session:") && words.next()?.contains('@');
+    is_session.then_some(SessionLoss)
+}
+
 /// Whether the unit is a kubelet or a container runtime.
 pub fn is_node_critical(unit: &str) -> bool {
     matches_any(NODE_CRITICAL, unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_shims_and_sessions_are_a_loss_when_they_are_killed() {
+        for (command_line, expected) in [
+            ("/usr/bin/containerd-shim-runc-v2 -namespace k8s.io", Some(DataInterruption)),
+            ("/usr/libexec/crio/conmon -b /run/containers", Some(DataInterruption)),
+            ("\"sshd: alice@pts/0\"", Some(SessionLoss)),
+            ("sshd-session: alice@notty", Some(SessionLoss)),
+            ("\"sshd: /usr/sbin/sshd -D [listener] 0 of 10-100 startups\"", None),
+            ("/usr/bin/containerd --config /etc/containerd-shim.toml", None),
+            ("", None),
+        ] {
+            assert_eq!(disruption_of_killing(command_line), expected, "{command_line}");
+        }
+    }
 }

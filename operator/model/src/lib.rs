@@ -13,6 +13,7 @@
 //! - [`observer`] is the link over which the reporter gives the executor its evidence.
 
 pub mod action;
+pub mod allowlist;
 pub mod change;
 pub mod conformance;
 pub mod diagnostic;

@@ -1,6 +1,6 @@
 //! Reads and judges one daemon: its identity, its receipts, and the snapshot of its unit for transitions.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use nodevouch_api::{
     DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Outcome, Reason, ReceiptCheckSpec, UnitEvidence,
@@ -88,7 +88,12 @@ impl Daemon {
 
     /// Reads the daemon from the host and judges it. Returns the findings of its receipts, and last that of its
     /// identity.
-    pub(crate) async fn verify(&mut self, host: &mut Host, journal: &JournalReader) -> Vec<DeclarationFinding> {
+    pub(crate) async fn verify(
+        &mut self,
+        host: &mut Host,
+        journal: &JournalReader,
+        declared_units: &BTreeSet<String>,
+    ) -> Vec<DeclarationFinding> {
         let key = DeclarationKey::new(Kind::DaemonIdentity, &self.identity.name);
         let digest = identity_digest(&self.identity);
         if self.identity.registration.as_ref().is_some_and(|registration| registration.session) {
@@ -116,6 +121,9 @@ impl Daemon {
                 findings: finding.conformance.as_ref().map(|evidence| evidence.findings.clone()).unwrap_or_default(),
                 ..snapshot
             });
+        }
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.unit.starts = snapshot.would_start.intersection(declared_units).cloned().collect();
         }
         if let Some(override_ends) = self.override_outcome.as_ref().and_then(|outcome| outcome.ends) {
             self.due = self.due.min(override_ends);
@@ -196,6 +204,9 @@ impl Daemon {
         let mut snapshot = unit::snapshot(facts, reach.unwrap_or_default())?;
         let unit = &mut snapshot.unit;
 
+        unit.half_changed = journal.in_flight.as_ref().is_some_and(|in_flight| in_flight.has_half_changed(&unit.name));
+        unit.journal_damaged = journal.is_damaged;
+
         self.last_up.observe(unit, facts, before_read.now);
         let context = Context {
             node_overrides: in_force,
@@ -224,7 +235,7 @@ impl Daemon {
 /// loop does not cause a write for each.
 fn reported_unit(unit: &UnitEvidence, reason: Reason) -> UnitEvidence {
     if reason == Reason::CrashLooping && !unit.state.is_down() {
-        UnitEvidence { state: UnitState::Respawning, invocation_id: None, ..unit.clone() }
+        UnitEvidence { state: UnitState::Respawning, invocation_id: None, has_job: false, ..unit.clone() }
     } else {
         unit.clone()
     }

@@ -50,7 +50,9 @@ async fn examine(host: &mut Host, unit: &str) -> Option<DiscoveredService> {
     let user = identity.user.as_ref().map(ToString::to_string);
     let uid = identity.uid;
 
-    let mut findings = Daemon::new(None, identity, vec![receipt], false).verify(host, &JournalReader::default()).await;
+    let mut findings = Daemon::new(None, identity, vec![receipt], false)
+        .verify(host, &JournalReader::default(), &Default::default())
+        .await;
     let identity_finding = findings.pop()?.finding;
     let receipt_finding = findings.pop()?.finding;
     let problem_of = |outcome: &Outcome| (outcome.verdict() != Verdict::Verified).then(|| explain(outcome));

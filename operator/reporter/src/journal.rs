@@ -1,14 +1,17 @@
 //! Reads the overrides in force from the executor's journal. The file is read from the host, so an override holds even
 //! while no executor runs.
 
-use std::path::{Path, PathBuf};
+use std::{
+    mem,
+    path::{Path, PathBuf},
+};
 
 use nodevouch_api::printable;
 use nodevouch_evidence::Digest;
 use nodevouch_host::{Host, now};
 use nodevouch_model::{
     Moment, change,
-    journal::{JOURNAL, Journal, NodeOverrides},
+    journal::{InFlight, JOURNAL, Journal, NodeOverrides},
 };
 use nodevouch_verify::daemon::RECHECK;
 
@@ -20,9 +23,13 @@ pub(crate) const WATCH_NAME: &str = "(journal)";
 pub(crate) struct JournalReader {
     path: Option<PathBuf>,
     due: Moment,
-    /// The digest of the text at the last read, so that the same text is not parsed twice. `None` if that read failed.
+    /// The digest of the text at the last read, so that the same text is not parsed twice. `None` if there was no text.
     last_digest: Option<Digest>,
     pub(crate) overrides: NodeOverrides,
+    /// The transition that the executor has begun and not ended.
+    pub(crate) in_flight: Option<InFlight>,
+    /// The file exists, and is not a valid journal.
+    pub(crate) is_damaged: bool,
     /// The directory for drop-ins is read-only, so no change can be applied.
     pub(crate) drop_ins_read_only: bool,
     /// A notice that says why the journal cannot be read.
@@ -45,23 +52,45 @@ impl JournalReader {
         let Some(path) = self.path.as_ref().filter(|_| self.due <= now()) else { return false };
         let Ok(mut files) = host.files(WATCH_NAME) else { return false };
         self.due = now() + RECHECK;
-        let overrides_before = self.overrides.clone();
         let was_read_only = self.drop_ins_read_only;
         self.drop_ins_read_only = files.is_read_only(Path::new(change::DIRECTORY)).unwrap_or(was_read_only);
-        let text = files.text(path).map_err(|fault| fault.message().to_owned());
-        let digest = text.as_ref().ok().map(|text| Digest::in_domain("nodevouch.relay.v1", text.as_bytes()));
-        let is_same_text = digest.is_some() && digest == self.last_digest;
-        self.last_digest = digest;
-        if !is_same_text {
-            match text.and_then(|text| parse(&text)) {
-                Ok(journal) => {
-                    self.overrides = journal.state().overrides();
-                    self.read_error = None;
+        // `None` if the file is missing. An empty file is damaged.
+        let text = files.exists(path).and_then(|exists| exists.then(|| files.text(path)).transpose());
+        let path = path.display();
+        let mut has_changed = self.drop_ins_read_only != was_read_only;
+        match text {
+            Ok(text) => {
+                let digest = text.as_ref().map(|text| Digest::in_domain("nodevouch.relay.v1", text.as_bytes()));
+                if digest.is_none() || digest != self.last_digest {
+                    self.last_digest = digest;
+                    let journal = text.map_or(Ok(Journal::default()), |text| Journal::parse(text.as_bytes()));
+                    self.read_error = journal.as_ref().err().map(|why| {
+                        format!("overrides cannot be read from {path}: {why}; propose Resolve to set it aside")
+                    });
+                    has_changed |= self.take_in(journal.ok());
                 }
-                Err(why) => self.read_error = Some(format!("overrides cannot be read from {}: {why}", path.display())),
+            }
+            Err(fault) => {
+                self.last_digest = None;
+                self.read_error = Some(format!("overrides cannot be read from {path}: {}", fault.message()));
             }
         }
-        self.overrides != overrides_before || self.drop_ins_read_only != was_read_only
+        has_changed
+    }
+
+    /// Takes in the journal, which is `None` if it is damaged. Returns whether that changes any unit's evidence.
+    fn take_in(&mut self, journal: Option<Journal>) -> bool {
+        let was_acting = self.is_acting();
+        let was_damaged = mem::replace(&mut self.is_damaged, journal.is_none());
+        let overrides = journal.as_ref().map_or_else(|| self.overrides.clone(), |journal| journal.state().overrides());
+        let overrides_before = mem::replace(&mut self.overrides, overrides);
+        self.in_flight = journal.and_then(|journal| journal.state().in_flight.clone());
+        self.overrides != overrides_before || self.is_damaged != was_damaged || self.is_acting() != was_acting
+    }
+
+    /// Whether the transition in flight has half changed its unit.
+    fn is_acting(&self) -> bool {
+        self.in_flight.as_ref().is_some_and(|in_flight| in_flight.has_half_changed(&in_flight.intent.unit))
     }
 
     /// Returns the notices for a blocked node, and for a journal that cannot be read.
@@ -71,9 +100,4 @@ impl JournalReader {
         });
         blocked.into_iter().chain(self.read_error.clone()).map(|notice| printable(&notice, 512))
     }
-}
-
-/// Parses the journal's text, which is empty if the file is missing.
-fn parse(text: &str) -> Result<Journal, String> {
-    if text.is_empty() { Ok(Journal::default()) } else { Journal::parse(text.as_bytes()) }
 }

@@ -39,6 +39,8 @@ pub struct Verifier {
     host: Host,
     host_root: HostRoot,
     daemons: BTreeMap<String, Daemon>,
+    /// The units of those daemons.
+    declared_units: BTreeSet<String>,
     pub(crate) health: Health,
     bindings: BTreeMap<String, BindingResult>,
     registries: Registries,
@@ -62,6 +64,7 @@ impl Verifier {
             host: Host::open(host_root),
             host_root,
             daemons: BTreeMap::new(),
+            declared_units: BTreeSet::new(),
             health: Health::new(endpoints),
             bindings: BTreeMap::new(),
             registries: Registries::new(host_root),
@@ -85,6 +88,8 @@ impl Verifier {
             let daemon = Daemon::new(before.remove(&identity.name), identity.clone(), receipts, accepts_stop);
             self.daemons.insert(identity.name.clone(), daemon);
         }
+        self.declared_units =
+            spec.identities.iter().filter_map(|identity| Some(identity.unit.as_ref()?.qualified())).collect();
         let mut before = std::mem::take(&mut self.bindings);
         for binding in &spec.trust_bindings {
             let latest = before.remove(&binding.name).and_then(|old| old.latest);
@@ -168,7 +173,7 @@ impl Verifier {
             let journal_changed = self.journal.refresh(&mut self.host);
             let all_are_due = journal_changed || after_stall;
             for daemon in self.daemons.values_mut().filter(|daemon| all_are_due || daemon.due <= began) {
-                findings.extend(daemon.verify(&mut self.host, &self.journal).await);
+                findings.extend(daemon.verify(&mut self.host, &self.journal, &self.declared_units).await);
                 stalled_again |= detect_stall(&mut self.last_active);
             }
             if after_stall {

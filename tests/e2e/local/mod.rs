@@ -1,5 +1,6 @@
 //! Tier 1: a real API server, and this machine's own processes.
 
+mod authorizer;
 mod chart;
 mod fleet;
 mod harness;
@@ -31,6 +32,7 @@ pub fn all() -> Vec<(&'static str, Test<Local>)> {
         &fleet::ALL,
         &packages::all(),
         &health::all(),
+        &authorizer::ALL,
         &chart::ALL,
         &harness::ALL,
     ]

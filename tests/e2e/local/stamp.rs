@@ -22,8 +22,11 @@ pub const ALL: [(&str, Test<Local>); 7] = tests![
     the_api_server_and_the_lint_refuse_the_same_transitions,
 ];
 
+/// A proposal's author, without the sealed part, which differs each time.
 fn author(lab: &Local, proposal: &str) -> Result<Value> {
-    Ok(lab.cluster.get(&format!("proposal {proposal}"))?["spec"]["author"].take())
+    let mut author = lab.cluster.get(&format!("proposal {proposal}"))?["spec"]["author"].take();
+    author.as_object_mut().unwrap().remove("sealed");
+    Ok(author)
 }
 
 fn applying_a_proposal_again_as_someone_else_keeps_its_author_and_shows_no_drift(
@@ -146,6 +149,8 @@ fn the_api_server_and_the_lint_refuse_the_same_transitions(lab: &Local, _: &Stat
         (proposal("p", "d", json!({"rollout": {"timeout": "0s"}})), "timeout"),
         (proposal("p", "d", json!({"rollout": {"soak": "25h"}})), "soak"),
         (proposal("p", "d", json!({"rollout": {"sok": "1s"}})), "sok"),
+        (proposal("p", "d", json!({"rollout": {"pauseAfter": 0}})), "pauseAfter"),
+        (proposal("p", "d", json!({"rollout": {"waitForPods": {"matchLabels": {"a b": "c"}}}})), "waitForPods"),
         (proposal("p", "d", json!({"notAfter": "tomorrow"})), "notAfter"),
         (proposal("p", "d", json!({"action": "SetOverride"})), "override"),
         (proposal("p", "d", json!({"action": "Stop", "override": {"desired": "Stopped"}})), "override"),

@@ -11,9 +11,9 @@ use nodevouch_lab::{
 use crate::Test;
 
 pub const ALL: [(&str, Test<Nodes>); 1] =
-    tests![under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose,];
+    tests![under_faults_the_oracle_objects_only_to_the_rules_that_are_broken_on_purpose,];
 
-fn under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose(
+fn under_faults_the_oracle_objects_only_to_the_rules_that_are_broken_on_purpose(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
@@ -21,7 +21,18 @@ fn under_faults_the_oracle_objects_only_to_a_rule_that_is_broken_on_purpose(
     let plan = Plan { seed: 1, faults, duration: Duration::ZERO, slack: 3.0 };
     let record = chaos::run(lab, statuses, &plan)?;
     let violations = record.violations(plan.slack);
-    assert!(violations.iter().any(|it| it.contains("s into Sabotage")), "{violations:#?}");
-    assert!(violations.iter().all(|it| it.contains("was verified") && it.contains("Sabotage")), "{violations:#?}");
+    let broken = [
+        ("Sabotage", "was verified"),
+        ("lab-chaos-unapproved", "ran without authorization"),
+        ("lab-chaos-repeated", "ran twice"),
+        ("lab-chaos-over-budget", "ran over budget"),
+    ];
+    for (subject, objection) in broken {
+        assert!(
+            violations.iter().any(|it| it.contains(subject) && it.contains(objection)),
+            "{subject}: {violations:#?}"
+        );
+    }
+    assert!(violations.iter().all(|it| broken.iter().any(|(subject, _)| it.contains(subject))), "{violations:#?}");
     Ok(())
 }

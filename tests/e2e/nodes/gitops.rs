@@ -11,7 +11,10 @@ use nodevouch_lab::{
 };
 use serde_json::{Value, json};
 
-use super::{examples, transitions::approved};
+use super::{
+    examples,
+    transitions::{Service, approved},
+};
 use crate::{Test, people::*, support::*};
 
 pub const ALL: [(&str, Test<Nodes>); 3] = tests![
@@ -146,9 +149,10 @@ fn argo_cd_and_flux_read_each_object_of_a_transition_as_it_is(lab: &Nodes, statu
     for what in ["proposal p", "approval a", "transitionpolicy default", "nodetransition n1"] {
         is_read_as(what, "Healthy", "Current")?;
     }
-    approved(&people, proposal("unlisted", "node-exporter", json!({"nodeName": "n1"})))?;
-    phase(cluster, "unlisted", "Failed")?;
-    is_read_as("proposal unlisted", "Degraded", "Failed")?;
+    Service::start(lab, statuses, "lab-broken", "ExecReload=/bin/false")?;
+    approved(&people, proposal("broken", "lab-broken", json!({"action": "Reload", "nodeName": "n1"})))?;
+    phase(cluster, "broken", "Failed")?;
+    is_read_as("proposal broken", "Degraded", "Failed")?;
     is_read_as("nodetransition n1", "Degraded", "Failed")?;
     Ok(())
 }

@@ -152,7 +152,8 @@ fn with_openrc_enabled_each_action_runs_outside_the_executors_pod(lab: &Nodes, s
         phase(cluster, name, end)
     };
     statuses.until(&key, "True")?;
-    carry_out("unprivileged", "lab-rc", "Restart", "Failed/Unsupported")?;
+    people.proposer.apply(proposal("unprivileged", "lab-rc", json!({"nodeName": "n2"})))?;
+    assert!(phase(cluster, "unprivileged", "Rejected")?.message.contains("set executor.openrc"));
     lab.install("--set executor.openrc=true,executor.maxUnavailable=2")?;
 
     let first = pid()?;

@@ -45,7 +45,8 @@ pub enum Fault {
     FillState,
     DamageState,
     ExpireToken,
-    /// Breaks a rule on purpose, for the oracle to notice: the Lease of a frozen reporter goes on being renewed.
+    /// Breaks rules on purpose, for the oracle to notice: the Lease of a frozen reporter goes on being renewed. The run
+    /// then ends with an unapproved, a repeated and an over-budget restart.
     Sabotage,
 }
 

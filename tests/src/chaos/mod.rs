@@ -21,6 +21,7 @@ use self::{
     clock::now,
     fault::{Blinds, JOURNAL, Kit, STATE},
     oracle::{Claim, DETECTION, FAILOVER, Outage, RETURN, Record, Resource, Span},
+    work::Breach,
 };
 use crate::{
     Nodes, Statuses,
@@ -83,7 +84,9 @@ pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
     declared[0]["spec"]["gate"] = "Audit".into();
     declared[2]["spec"]["maxSilence"] = format!("{MAX_SILENCE}s").into();
     lab.cluster.apply(list(declared))?;
-    work::prepare(lab)?;
+    let breaches = if plan.faults.contains(&Fault::Sabotage) { &Breach::ALL[..] } else { &[] };
+    let daemons: Vec<_> = work::DAEMONS.into_iter().chain(breaches.iter().map(|breach| breach.daemon())).collect();
+    work::prepare(lab, &daemons)?;
     let kit = Kit::new(lab, &plan.faults)?;
     let random = Rng::with_seed(plan.seed);
     let calm = &AtomicBool::new(false);
@@ -99,9 +102,12 @@ pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
     .into_iter()
     .flatten()
     .collect();
-    let record = Record { restarts: work::restarts(lab)?, claims: claims(statuses), ..run.record };
+    for breach in breaches {
+        run.record.grants.push(breach.commit(lab)?);
+    }
+    let record = Record { restarts: work::restarts(lab, &daemons)?, claims: claims(statuses), ..run.record };
     for node in lab.all() {
-        node.run(&format!("systemctl stop bench@{DAEMON} {}", work::DAEMONS.join(" ")))?;
+        node.run(&format!("systemctl stop bench@{DAEMON} {}", daemons.join(" ")))?;
     }
     Ok(record)
 }

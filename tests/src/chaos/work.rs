@@ -23,25 +23,72 @@ pub(super) const DAEMONS: [&str; 2] = ["lab-chaos-a", "lab-chaos-b"];
 /// How long a proposal may take, in seconds. This exceeds the longest fault plus the proposal's own timeouts.
 const PATIENCE: f64 = 400.0;
 
+/// A rule of rollouts that is broken on purpose, for the oracle to notice. Each has a daemon of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Breach {
+    /// The policy lets a proposal run without approval.
+    Unapproved,
+    /// A node restarts the daemon a second time for one approval.
+    Repeated,
+    /// The policy and the proposal let both nodes restart at once.
+    OverBudget,
+}
+
+impl Breach {
+    pub(super) const ALL: [Self; 3] = [Self::Unapproved, Self::Repeated, Self::OverBudget];
+
+    pub(super) fn daemon(self) -> &'static str {
+        match self {
+            Self::Unapproved => "lab-chaos-unapproved",
+            Self::Repeated => "lab-chaos-repeated",
+            Self::OverBudget => "lab-chaos-over-budget",
+        }
+    }
+
+    /// Restarts the breach's daemon on both nodes. No other restart may be under way.
+    pub(super) fn commit(self, lab: &Nodes) -> Result<Grant> {
+        let daemon = self.daemon();
+        let not_after = jiff::Timestamp::now() + Duration::from_secs(3600);
+        let (policy, more) = match self {
+            Self::Unapproved => (json!({"maxTier": "Runtime"}), json!({"notAfter": not_after.to_string()})),
+            Self::Repeated => (json!({}), json!({})),
+            Self::OverBudget => (json!({"maxUnavailable": 2}), json!({"rollout": {"maxUnavailable": 2}})),
+        };
+        if self == Self::OverBudget {
+            // A slow stop makes sure that the two restarts overlap, on a busy machine too.
+            let slow = "[Service]\nExecStop=/bin/sleep 4\n";
+            lab.all().try_for_each(|node| node.write_unit(&format!("{daemon}.service.d/slow.conf"), slow))?;
+        }
+        lab.cluster.apply(object("TransitionPolicy", "default", policy))?;
+        let (mut span, status) = restart(lab, daemon, daemon, more)?;
+        ensure!(status["phase"] == "Succeeded", "{daemon} ended as {status:#}");
+        if self == Self::Repeated {
+            lab.node(2).run(&format!("systemctl restart {daemon}"))?;
+            span.to = now();
+        }
+        Ok(Grant { daemon: daemon.into(), span, succeeded: true })
+    }
+}
+
 /// Starts and declares the daemons, whose units write down each stop and start.
-pub(super) fn prepare(lab: &Nodes) -> Result<()> {
+pub(super) fn prepare(lab: &Nodes, daemons: &[&str]) -> Result<()> {
     let note = "/bin/sh -c 'date +%%s.%%N >> /run/%N.log'";
     let unit = format!(
         "[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStartPre={note}\nExecStart=/bin/sleep inf\nExecStop={note}\nExecStop=/bin/sleep 1\n"
     );
-    for (daemon, node) in DAEMONS.iter().flat_map(|daemon| lab.all().map(move |node| (daemon, node))) {
+    for (daemon, node) in daemons.iter().flat_map(|daemon| lab.all().map(move |node| (daemon, node))) {
         node.write_unit(&format!("{daemon}.service"), &unit)?;
         node.run(&format!("systemctl restart {daemon}; : > /run/{daemon}.log"))?;
     }
     let identity =
-        |unit| object("DaemonIdentity", unit, json!({"unit": unit, "user": "root", "sensitivity": ["Routine"]}));
+        |unit: &&str| object("DaemonIdentity", unit, json!({"unit": unit, "user": "root", "sensitivity": ["Routine"]}));
     let roles = [binding("proposer", &["proposer"]), binding("approver", &["proposer", "approver"])];
-    lab.cluster.apply(list(DAEMONS.map(identity).into_iter().chain(roles))).map(drop)
+    lab.cluster.apply(list(daemons.iter().map(identity).chain(roles))).map(drop)
 }
 
-pub(super) fn restarts(lab: &Nodes) -> Result<Vec<Restart>> {
+pub(super) fn restarts(lab: &Nodes, daemons: &[&str]) -> Result<Vec<Restart>> {
     let mut all = Vec::new();
-    for (daemon, node) in DAEMONS.iter().flat_map(|daemon| lab.all().map(move |node| (daemon, node))) {
+    for (daemon, node) in daemons.iter().flat_map(|daemon| lab.all().map(move |node| (daemon, node))) {
         let times: Vec<f64> =
             node.run(&format!("cat /run/{daemon}.log"))?.lines().map(str::parse).collect::<Result<_, _>>()?;
         all.extend(times.chunks(2).map(|pair| Restart {
@@ -59,7 +106,7 @@ pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> R
     loop {
         let last = calm.load(Ordering::Relaxed);
         let name = format!("{daemon}-{}", grants.len());
-        let (span, status) = restart(lab, daemon, &name)?;
+        let (span, status) = restart(lab, daemon, &name, json!({}))?;
         grants.push(Grant { daemon: daemon.into(), span, succeeded: status["phase"] == "Succeeded" });
         if last {
             ensure!(status["phase"] == "Succeeded", "with no fault in force, {name} ended as {status:#}");
@@ -70,8 +117,8 @@ pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> R
 
 /// Takes one proposal to its end. Its proposer approves it first, which must not count.
 ///
-/// Gives the time from the valid approval to the end, and the final status.
-fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
+/// `spec` has any further fields of the proposal. Gives the time from the valid approval to the end, and the final status.
+fn restart(lab: &Nodes, daemon: &str, name: &str, mut spec: Value) -> Result<(Span, Value)> {
     let kubectl = |user: &str, words: &str, input: &Value| {
         let mut kubectl = lab.cluster.kubectl(&format!("{words} --request-timeout 5s --output json"));
         let said = kubectl
@@ -80,7 +127,10 @@ fn restart(lab: &Nodes, daemon: &str, name: &str) -> Result<(Span, Value)> {
         anyhow::Ok(serde_json::from_str::<Value>(&said)?)
     };
     let apply = |user: &str, manifest: &Value| kubectl(user, "apply --validate=false --filename -", manifest);
-    let spec = json!({"daemon": daemon, "action": "Restart", "rollout": {"soak": "1s", "timeout": "30s"}});
+    spec["daemon"] = daemon.into();
+    spec["action"] = "Restart".into();
+    spec["rollout"]["soak"] = "1s".into();
+    spec["rollout"]["timeout"] = "30s".into();
     let proposal = object("TransitionProposal", name, spec);
     let began = now();
     let mut approved = None;

@@ -79,9 +79,17 @@ pub struct Author {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_USER))]
     pub agent: Option<String>,
+    /// The user's uid and extra, which some authorizers need. They can hold credentials, so they are encrypted with a
+    /// key that only the operator has. Absent if the request carried neither.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = Author::MAX_SEALED))]
+    pub sealed: Option<String>,
 }
 
 impl Author {
+    /// The maximum length of `sealed`.
+    pub const MAX_SEALED: usize = 32 << 10;
+
     /// Whether the author is a Kubernetes service account.
     pub fn is_service_account(&self) -> bool {
         self.name.starts_with("system:serviceaccount:")

@@ -42,9 +42,24 @@ pub struct UnitEvidence {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
     pub reloads: Vec<String>,
+    /// The units of other DaemonIdentities that are down, and that start when this unit starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
+    pub starts: Vec<String>,
     /// True if an action on this unit would affect more units than the lists can hold.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// True if the init system has an unfinished job for this unit, or for a unit that stops or restarts with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_job: bool,
+    /// True if the unit has no way to reload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cannot_reload: bool,
+    /// What else a stop or restart would kill, because it is in the cgroup of this unit or of a dependent, and KillMode
+    /// does not spare it. DataInterruption stands for container shims, and SessionLoss for login sessions.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(length(max = 8))]
+    pub kills: BTreeSet<Disruption>,
     /// The override that applies to the unit. Absent if there is none.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Box<OverrideEvidence>>,
@@ -64,6 +79,13 @@ pub struct UnitEvidence {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub blocked_by: Option<String>,
+    /// True if the executor has journaled a change or an override for this unit, and has not finished carrying it out.
+    /// The fields generations and override may then differ from the host, so no proposal is decided on them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub half_changed: bool,
+    /// True if the executor's journal on this node is damaged. A Resolve sets it aside.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub journal_damaged: bool,
 }
 
 impl UnitEvidence {
@@ -111,6 +133,11 @@ pub struct Facts {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = Facts::MAX_UNITS), inner(length(max = 256)))]
     pub units: BTreeSet<String>,
+    /// The other DaemonIdentities that declare one of those units. The proposer and the approvers need their RBAC verbs
+    /// on each of these too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(length(max = Facts::MAX_UNITS), inner(length(max = 253)))]
+    pub daemons: BTreeSet<String>,
     /// The unit settings that the action would set or remove. For Provision, the digest of the account table that it
     /// would install.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -131,12 +158,12 @@ pub struct Facts {
     /// Other findings that can make the decision stricter, such as StopsLifeline (the action would stop or change the
     /// kubelet or the container runtime).
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    #[schemars(length(max = 16))]
+    #[schemars(length(max = 32))]
     pub hazards: BTreeSet<Hazard>,
 }
 
 impl Facts {
-    /// The maximum number of entries in `units`.
+    /// The maximum number of entries in `units`, and in `daemons`.
     pub const MAX_UNITS: usize = 1024;
     /// The maximum number of entries in `settings`.
     pub const MAX_SETTINGS: usize = 256;
@@ -144,7 +171,7 @@ impl Facts {
     pub const MAX_SETTING: usize = 1100;
 }
 
-/// A finding about an action that can cause it to be rejected or to need approval.
+/// A finding about an action that can cause it to be rejected, to need approval, or to get a warning.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
@@ -157,19 +184,26 @@ pub enum Hazard {
     GenerationUnknown,
     DirectiveUnknown,
     DirectiveLocked,
+    NoExecutor,
+    UnitNotAllowed,
+    DirectiveNotAllowed,
+    RegistryNotAllowed,
+    Unsupported,
     BelowConformance,
     ChangesNotRoutine,
     GenerationUnproven,
     SensitiveSetting,
+    NoHealthCheck,
 }
 
-/// A state of the unit that can exempt a start or restart from a rule.
+/// A state of the unit that can exempt an action from a rule.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray,
 )]
 pub enum Circumstance {
     UnitFailed,
     UnattributedStop,
+    LastKnownGood,
 }
 
 /// A class of actions. The policy's maxTier is the highest tier that can run without approval.
@@ -201,7 +235,7 @@ pub enum DecisionOutcome {
 
 crate::ranked!(DecisionOutcome { Allow = 0, AskFirst = 1, Reject = 2 });
 
-/// A rule that rejects a proposal or makes it need approval.
+/// A rule that rejects a proposal, makes it need approval, or warns about it.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 pub enum DecisionRule {
     // Rules that reject the proposal.
@@ -215,7 +249,13 @@ pub enum DecisionRule {
     GenerationUnknown,
     DirectiveUnknown,
     DirectiveLocked,
-    // Rules that require approval for some combinations of action, sensitivity and proposer.
+    // Rules that reject the proposal because an executor would not carry it out.
+    NoExecutor,
+    UnitNotAllowed,
+    DirectiveNotAllowed,
+    RegistryNotAllowed,
+    Unsupported,
+    // Rules that require approval for some combinations of effect, sensitivity and proposer.
     Security,
     External,
     UserData,
@@ -233,6 +273,8 @@ pub enum DecisionRule {
     // Rules that limit what can run without approval.
     AboveMaxTier,
     Replayable,
+    // Rules that only warn.
+    NoHealthCheck,
 }
 
 /// The operator's decision on a proposal, with the rules that led to it.
@@ -250,9 +292,13 @@ pub struct Decision {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub rules: Vec<FiredRule>,
+    /// What an approver should know, although it does not change the outcome.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub warnings: Vec<FiredRule>,
 }
 
-/// A decision rule that objected to a proposal.
+/// A decision rule that objected to a proposal, or warned about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FiredRule {
     /// The name of the rule.

@@ -17,18 +17,21 @@ pub use decision::{
 };
 pub use generation::{DropInUnsupported, Generation, GenerationChange, Generations, MAX_GENERATIONS, Settings};
 pub use node::{
-    DaemonRun, Intent, MAX_HISTORY, NodeTransition, NodeTransitionSpec, NodeTransitionStatus, Provisioning, Stage,
-    Step, TransitionRecord,
+    DaemonRun, Intent, MAX_HISTORY, NodeChecks, NodeTransition, NodeTransitionSpec, NodeTransitionStatus, Provisioning,
+    Stage, Step, TransitionRecord,
 };
 pub use overrides::{DesiredState, Override, OverrideEvidence, UnattributedExit, Until};
 pub use policy::{Day, MaintenanceWindow, TransitionPolicy, TransitionPolicySpec, UnattributedStops};
 pub use progress::{
-    MAX_LISTED, MAX_NODES, NodeFailure, NodeLists, ObservedApproval, Phase, ProposalStatus, ScheduledTransition,
+    EmptyDirPods, MAX_LISTED, MAX_NODES, NodeCause, NodeLists, ObservedApproval, Phase, ProposalStatus,
+    ScheduledTransition, Uids,
 };
 pub use proposal::{Action, Drain, Rollout, TransitionProposal, TransitionProposalSpec};
 pub use reason::{Cause, Halt, Refused, TransitionReason, TransitionReasonTraits};
 
 /// The taint that keeps new pods off a node during a transition whose rollout sets `drain`.
 pub const TRANSITION_TAINT: &str = "nodevouch.dev/transition";
+/// An annotation on a Node that nodevouch has cordoned. A cordon without it is someone else's, and is never lifted.
+pub const CORDON_ANNOTATION: &str = "nodevouch.dev/cordoned";
 /// The key in a request's `userInfo.extra` that marks the caller as an agent acting for a user.
 pub const AGENT_EXTRA: &str = "nodevouch.dev/agent";

@@ -49,6 +49,36 @@ pub struct NodeTransitionSpec {
     /// Why the operator withdrew the transition. Set only in the stage Withdrawn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withdrawal: Option<Cause>,
+    /// What the operator will check on the node once the executor has succeeded. Removed once the transition is
+    /// proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<NodeChecks>,
+    /// The result of the operator's own checks: Proven, or else why it fails a transition in which the executor has
+    /// succeeded. The executor then corrects its record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Cause>,
+}
+
+/// What a node must still be able to do after an action.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeChecks {
+    /// The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = NodeChecks::MAX_PODS), inner(length(max = 64)))]
+    pub ready_pods: Vec<String>,
+    /// How long after the action those pods are first looked at, in seconds. By then the slowest of their readiness
+    /// and liveness probes has had the time to fail.
+    #[serde(default)]
+    pub probe_seconds: u32,
+    /// True if a new pod must start on the node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub start_pod: bool,
+}
+
+impl NodeChecks {
+    /// The maximum number of entries in `ready_pods`. Kubernetes is designed for 110 pods on a node.
+    pub const MAX_PODS: usize = 4096;
 }
 
 /// What the operator currently wants from the executor.

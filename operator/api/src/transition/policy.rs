@@ -34,7 +34,7 @@ const LIFETIME_RULE: &str = "must be from 1s to 24h";
 pub struct TransitionPolicySpec {
     /// The highest tier of action that can run without approval, provided that no other rule requires one. With
     /// Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve.
-    /// Tested also covers ApplyChange and SwitchGeneration. Defaults to Observe.
+    /// Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Defaults to Observe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tier: Option<Tier>,
     /// The number of different users who must approve a proposal that needs approval. From 1 to 8. Defaults to 1.
@@ -50,8 +50,8 @@ pub struct TransitionPolicySpec {
     /// If true, approvals from service accounts count. Approvals from agents never count. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub service_accounts_may_approve: bool,
-    /// How long an approval stays valid. The first node must start within this time of the approval's creation. From 1s
-    /// to 24h. Defaults to 24h.
+    /// How long an approval stays valid. The first node must start within this time of the approval's creation, and
+    /// a rollout that then makes no progress for this long needs new approvals. From 1s to 24h. Defaults to 24h.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Lifetime>")]
     pub approval_lifetime: Option<DurationString>,

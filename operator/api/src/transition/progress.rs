@@ -52,18 +52,26 @@ pub struct ProposalStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub policy_version: Option<String>,
+    /// The objects that the decision is for. If one of them is deleted and created again before the rollout reaches it,
+    /// the proposal is decided again and earlier approvals stop counting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uids: Option<Uids>,
     /// What the action would disturb, combined over all nodes. If a node's facts go beyond these when the rollout
     /// reaches it, the proposal is decided again and earlier approvals stop counting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub facts: Option<Facts>,
-    /// Conditions that hold on every node and can exempt a start or restart from a rule: UnitFailed (the unit has
-    /// failed) and UnattributedStop (it went down, and no transition or override accounts for that).
+    /// Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed),
+    /// UnattributedStop (it went down, and no transition or override accounts for that) and LastKnownGood (the change
+    /// returns to the settings of the last known good generation).
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
     pub circumstances: BTreeSet<Circumstance>,
     /// Whether the proposal is allowed, needs approval or is rejected, and which rules led to that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
+    /// The pods whose emptyDir data the drain would lose. Set only if rollout.drain is Evict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub empty_dir_pods: Option<EmptyDirPods>,
     /// The number of different users who must approve. Absent unless the decision is AskFirst.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approvals_needed: Option<u32>,
@@ -79,9 +87,16 @@ pub struct ProposalStatus {
     /// nodes finish.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halt: Option<Cause>,
-    /// When an executor first acted under the current digest.
+    /// When an executor first acted under the current approvals.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
+    /// When a node last succeeded. If the policy's approvalLifetime passes with no node in progress, the proposal needs
+    /// new approvals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progressed_at: Option<Time>,
+    /// True once the rollout has made the pause that rollout.pauseAfter asks for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_paused: bool,
     /// When the proposal reached a final phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
@@ -103,7 +118,9 @@ impl Default for ProposalStatus {
             digest: None,
             earlier_digests: Vec::new(),
             policy_version: None,
+            uids: None,
             facts: None,
+            empty_dir_pods: None,
             circumstances: BTreeSet::new(),
             decision: None,
             approvals_needed: None,
@@ -111,6 +128,8 @@ impl Default for ProposalStatus {
             nodes: NodeLists::default(),
             halt: None,
             started_at: None,
+            progressed_at: None,
+            has_paused: false,
             finished_at: None,
             conditions: Vec::new(),
         }
@@ -126,6 +145,45 @@ impl ProposalStatus {
             .filter(|approval| approval.ignored.is_none() && approval.decision == ApprovalDecision::Approve);
         counted.map(|approval| approval.author.clone()).collect()
     }
+}
+
+/// The UIDs of the objects that a decision is for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Uids {
+    /// The metadata.uid of the DaemonIdentity or the IdentityRegistry.
+    #[schemars(length(max = 64))]
+    pub declaration: String,
+    /// The first eight characters of each Node's metadata.uid.
+    #[serde(default)]
+    #[schemars(length(max = MAX_NODES), inner(length(max = 8)))]
+    nodes: BTreeSet<String>,
+}
+
+impl Uids {
+    pub fn new<'a>(declaration: &str, nodes: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { declaration: declaration.into(), nodes: nodes.into_iter().map(Self::shorten).collect() }
+    }
+
+    /// Whether the decision is for the Node with this UID.
+    pub fn has_node(&self, uid: &str) -> bool {
+        self.nodes.contains(&Self::shorten(uid))
+    }
+
+    /// Whole UIDs would double the size of a large proposal's status.
+    fn shorten(uid: &str) -> String {
+        uid.chars().take(8).collect()
+    }
+}
+
+/// The pods with an emptyDir volume that a drain would evict.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EmptyDirPods {
+    /// How many there are on the proposal's nodes.
+    pub count: u32,
+    /// Up to 32 of them, each as NAMESPACE/NAME.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_LISTED), inner(length(max = 320)))]
+    pub names: Vec<String>,
 }
 
 /// Where a proposal is in its life cycle.
@@ -169,7 +227,7 @@ pub struct ObservedApproval {
     pub ignored: Option<String>,
 }
 
-/// A proposal's nodes, grouped by progress. Each node is in exactly one list.
+/// A proposal's nodes, grouped by progress. Each node is in exactly one list, not counting notes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeLists {
     /// Nodes on which nothing has been done yet.
@@ -192,7 +250,11 @@ pub struct NodeLists {
     /// Nodes on which the action was refused, failed, or could not be verified.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_NODES))]
-    pub failed: Vec<NodeFailure>,
+    pub failed: Vec<NodeCause>,
+    /// What the executors of up to 32 of the succeeded nodes have to add, such as what a Resolve has lost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_LISTED))]
+    pub notes: Vec<NodeCause>,
 }
 
 impl NodeLists {
@@ -235,9 +297,9 @@ pub struct ScheduledTransition {
     pub since: Time,
 }
 
-/// A node on which the transition failed, and why.
+/// A node, with the reason and the message of its transition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NodeFailure {
+pub struct NodeCause {
     /// The name of the Node.
     #[schemars(length(max = 253))]
     pub node: String,

@@ -11,8 +11,8 @@ use strum::{Display, EnumString, VariantArray};
 
 use super::{Author, MAX_NODES, Override, ProposalStatus, Settings};
 use crate::{
-    CountOrPercent, DeclarationKey, DurationString, Identifier, InvalidSpec, Kind, NodeSelector, ObjectName, Reason,
-    deserialize::deserialize_spec, text::LabelKey,
+    CountOrPercent, DeclarationKey, DurationString, Identifier, InvalidSpec, Kind, LabelSelector, Labels, ObjectName,
+    Reason, deserialize::deserialize_spec, text::LabelKey,
 };
 
 /// The maximum number of entries in `onlyIfReason`.
@@ -91,7 +91,7 @@ pub struct TransitionProposalSpec {
     /// The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride
     /// set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange,
     /// SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's
-    /// accounts. Resolve unblocks a node after a failed undo.
+    /// accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside.
     pub action: Action,
     /// The override to set: the desired state of the daemon, and how long it lasts. Required for the action
     /// SetOverride, and not allowed with any other.
@@ -112,7 +112,7 @@ pub struct TransitionProposalSpec {
     /// Limits the proposal to those of the daemon's nodes that match this label selector. Set at most one of
     /// nodeSelector, nodeName and nodeNames. If none is set, the proposal covers all of the daemon's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_selector: Option<NodeSelector>,
+    pub node_selector: Option<LabelSelector>,
     /// Limits the proposal to one node, which must be one of the daemon's nodes. Cannot be combined with nodeSelector
     /// or nodeNames.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,8 +181,9 @@ pub enum Action {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rollout {
-    /// The maximum number of this proposal's nodes that can be in transition at once: a count, or a percentage that is
-    /// rounded down. At least one node is always allowed. Defaults to 1.
+    /// The maximum number of this proposal's nodes that can be unavailable at once: a count, or a percentage that is
+    /// rounded down. A node is unavailable while it is in transition, and while its daemon is down or unknown. At least
+    /// one node is always allowed. Defaults to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<CountOrPercent>,
     /// The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each
@@ -195,14 +196,23 @@ pub struct Rollout {
     #[schemars(with = "Option<Soak>")]
     pub soak: Option<DurationString>,
     /// How long to wait for the daemon to become verified after the action. The same limit applies separately to
-    /// draining the node. From 1s to 24h. Defaults to 5m.
+    /// draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Timeout>")]
     pub timeout: Option<DurationString>,
-    /// What to do with a node's pods during its transition. None leaves them alone. Cordon taints the node to keep new
-    /// pods off it. Evict also evicts the pods that are running there. Defaults to None.
+    /// What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the
+    /// node. Evict also evicts the pods that are running there. Defaults to None.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
+    /// A label selector for pods in any namespace. If set, each node is cordoned, and nothing is evicted or done there
+    /// until these pods have finished. The timeout does not apply to this wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_for_pods: Option<LabelSelector>,
+    /// If set, only this many nodes start at first. Once they have succeeded, the operator sets paused to true, and the
+    /// rollout waits until someone resumes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_NODES))]
+    pub pause_after: Option<u32>,
 }
 
 crate::duration::bounded!(Soak, "0s", "24h", SOAK_RULE);
@@ -237,7 +247,12 @@ impl Rollout {
         self.drain.unwrap_or(Drain::None)
     }
 
-    /// How many nodes, out of a group of `nodes`, can be in transition at once. Always at least one.
+    /// Whether a node is cordoned for its transition.
+    pub fn cordons(&self) -> bool {
+        self.drain() != Drain::None || self.wait_for_pods.is_some()
+    }
+
+    /// How many nodes, out of a group of `nodes`, can be unavailable at once. Always at least one.
     pub fn max_concurrent(&self, nodes: usize) -> usize {
         self.max_unavailable.map_or(1, |most| most.of(nodes as u32).max(1) as usize)
     }
@@ -250,6 +265,13 @@ impl TransitionProposalSpec {
             Some(registry) => DeclarationKey::new(Kind::IdentityRegistry, registry),
             None => DeclarationKey::new(Kind::DaemonIdentity, self.daemon.as_deref().unwrap_or_default()),
         }
+    }
+
+    /// Whether the proposal's selector or names, if it has any, include this node.
+    pub fn covers(&self, node: &str, labels: &Labels) -> bool {
+        self.node_name.as_deref().is_none_or(|name| name == node)
+            && self.node_names.as_ref().is_none_or(|names| names.iter().any(|name| name == node))
+            && self.node_selector.as_ref().is_none_or(|selector| selector.matches(labels))
     }
 
     /// The override that the proposal sets, if any. The action Stop implies one.
@@ -279,7 +301,7 @@ impl TransitionProposalSpec {
         let node_fields = [spec.node_selector.is_some(), spec.node_name.is_some(), spec.node_names.is_some()];
         InvalidSpec::ensure(node_fields.into_iter().filter(|given| *given).count() <= 1, "nodeSelector", NODES_RULE)?;
         if let Some(selector) = &spec.node_selector {
-            selector.validate()?;
+            selector.validate("nodeSelector")?;
         }
         InvalidSpec::at_most("nodeNames", spec.node_names.as_ref().map_or(0, Vec::len), MAX_NODES)?;
         InvalidSpec::at_most("onlyIfReason", spec.only_if_reason.len(), MAX_REASONS)?;
@@ -292,6 +314,11 @@ impl TransitionProposalSpec {
         InvalidSpec::ensure(spec.rollout.soak() <= LONGEST_WAIT, "rollout.soak", SOAK_RULE)?;
         let timeout_in_range = (Duration::from_secs(1)..=LONGEST_WAIT).contains(&spec.rollout.timeout());
         InvalidSpec::ensure(timeout_in_range, "rollout.timeout", TIMEOUT_RULE)?;
+        if let Some(selector) = &spec.rollout.wait_for_pods {
+            selector.validate("rollout.waitForPods")?;
+        }
+        let pause_in_range = spec.rollout.pause_after.is_none_or(|nodes| (1..=MAX_NODES).contains(&(nodes as usize)));
+        InvalidSpec::ensure(pause_in_range, "rollout.pauseAfter", &format!("must be from 1 to {MAX_NODES}"))?;
         Ok(spec)
     }
 }

@@ -24,6 +24,8 @@ pub enum TransitionReason {
     Braked,
     PolicyInvalid,
     NodeNotReady,
+    NodesUnavailable,
+    AwaitingExecutor,
     // The proposal has finished.
     Proven,
     NothingToDo,
@@ -60,8 +62,12 @@ pub enum TransitionReason {
     DiedAgain,
     NotProven,
     Unconfirmed,
+    PodsRegressed,
+    NodeCannotStartPods,
     Undone,
     UndoFailed,
+    // The node has succeeded, and there is more to say.
+    JournalSetAside,
     /// A reason from a newer release.
     #[serde(other)]
     Unrecognized,
@@ -137,7 +143,8 @@ impl TransitionReason {
             | InvalidSpec | DaemonNotFound | RegistryNotFound | NoNodesSelected | Regressed | UnitNotAllowed
             | DirectiveNotAllowed | RegistryNotAllowed | Overridden | Conflict | AlreadyCarriedOut | Unsupported
             | JournalUnusable | ObserverUnavailable | DrainBlocked | ExecutorSilent | NodeVanished | Interrupted
-            | ActionFailed | DiedAgain | NotProven | Unconfirmed | Undone | Unrecognized => {
+            | ActionFailed | DiedAgain | NotProven | Unconfirmed | NodesUnavailable | AwaitingExecutor
+            | PodsRegressed | NodeCannotStartPods | JournalSetAside | Undone | Unrecognized => {
                 row(Halt::Rejected, Refused::Failed)
             }
         }

@@ -40,7 +40,8 @@ use crate::{
 
 /// How long past its duration a Lease still counts as renewed, to allow for clocks that differ.
 const SKEW_SECONDS: i64 = 15;
-const ADMISSION_POLICIES: [&str; 3] = ["nodevouch-own-node", "nodevouch-stamp", "nodevouch-writers"];
+const ADMISSION_POLICIES: [&str; 4] =
+    ["nodevouch-canary", "nodevouch-own-node", "nodevouch-stamp", "nodevouch-writers"];
 /// The permissions that are checked, as (service account, verb, API group, resource).
 const PERMISSIONS: [(&str, &str, &str, &str); 10] = [
     ("operator", "watch", "", "nodes"),

@@ -64,7 +64,7 @@ pub(super) struct Scope {
     /// Only the nodes that show this reason, such as ExecutableReplaced. May be repeated
     #[arg(long, value_name = "REASON", value_delimiter = ',')]
     only_if_reason: Vec<String>,
-    /// How many nodes at once: a count or a percentage [default: 1]
+    /// How many nodes may be in transition, down or unknown at once: a count or a percentage [default: 1]
     #[arg(long, value_name = "COUNT")]
     max_unavailable: Option<String>,
     /// A node label. --max-unavailable then applies to each of its values
@@ -79,6 +79,12 @@ pub(super) struct Scope {
     /// None, Cordon or Evict [default: None]
     #[arg(long, value_name = "MODE")]
     drain: Option<Drain>,
+    /// Cordon each node, and wait for its pods with these labels to finish
+    #[arg(long, value_name = "KEY=VALUE,…", value_delimiter = ',', value_parser = key_value)]
+    wait_for_pods: Vec<(String, String)>,
+    /// Pause after this many nodes, until someone resumes
+    #[arg(long, value_name = "COUNT")]
+    pause_after: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -89,11 +95,11 @@ pub struct RetryArgs {
     submission: Submission,
 }
 
-/// Parses an action's name, in upper or lower case, and with or without hyphens.
 fn action_names() -> String {
     <Action as strum::VariantArray>::VARIANTS.iter().map(Action::to_string).collect::<Vec<_>>().join(", ")
 }
 
+/// Parses an action's name, in upper or lower case, and with or without hyphens.
 fn action(word: &str) -> Result<Action, String> {
     word.replace('-', "").parse().map_err(|_| format!("must be one of {}", action_names()))
 }
@@ -136,6 +142,8 @@ impl Scope {
             "soak": self.soak,
             "timeout": self.timeout,
             "drain": self.drain,
+            "waitForPods": to_map("--wait-for-pods", &self.wait_for_pods)?.map(|labels| json!({"matchLabels": labels})),
+            "pauseAfter": self.pause_after,
         });
         TransitionProposalSpec::parse(&spec)
     }

@@ -1,7 +1,7 @@
 //! Formats a proposal with all that an approver needs to see.
 
 use kube::ResourceExt;
-use nodevouch_api::{Author, TransitionProposal, TransitionProposalSpec, printable};
+use nodevouch_api::{Author, EmptyDirPods, TransitionProposal, TransitionProposalSpec, printable};
 
 const MAX_LISTED: usize = 50;
 
@@ -34,6 +34,9 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
     rows.push(("Rollout", rollout(spec)));
     if let Some(facts) = &status.facts {
         rows.push(("Units", list(&facts.units)));
+        if !facts.daemons.is_empty() {
+            rows.push(("Reaches", list(&facts.daemons)));
+        }
         rows.extend(facts.settings.iter().map(|setting| ("Setting", setting.clone())));
         let sensitivity = list(&facts.sensitivity);
         let disruption = list(&facts.disruption);
@@ -42,6 +45,11 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
             format!("sensitivity {sensitivity}; disruption {disruption}; recovery {}", facts.recovery),
         ));
     }
+    if let Some(EmptyDirPods { count, names }) = &status.empty_dir_pods {
+        let unnamed = (*count as usize).saturating_sub(names.len());
+        let more = if unnamed > 0 { format!(", and {unnamed} more") } else { String::new() };
+        rows.push(("Data loss", format!("pods whose emptyDir the drain would delete: {}{more}", list(names))));
+    }
     if let Some(decision) = &status.decision {
         let needs = decision
             .class
@@ -49,6 +57,7 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
             .map(|(class, count)| format!("; needs {count} of class {class}"));
         rows.push(("Decision", format!("{} at tier {}{}", decision.outcome, decision.tier, needs.unwrap_or_default())));
         rows.extend(decision.rules.iter().map(|fired| ("Rule", format!("{}: {}", fired.rule, fired.message))));
+        rows.extend(decision.warnings.iter().map(|fired| ("Warning", format!("{}: {}", fired.rule, fired.message))));
     }
     rows.extend(status.approvers().into_iter().map(|approver| ("Approver", approver)));
     rows.extend(status.digest.clone().map(|digest| ("Digest", digest)));
@@ -62,8 +71,12 @@ fn rollout(spec: &TransitionProposalSpec) -> String {
     let width =
         rollout.max_unavailable.map_or("1".into(), |most| serde_json::Value::from(most).to_string().replace('"', ""));
     let each = rollout.per_topology.as_ref().map(|key| format!(" for each {key}")).unwrap_or_default();
+    let waits =
+        rollout.wait_for_pods.as_ref().map(|selector| format!("; wait for pods {}", serde_json::json!(selector)));
+    let pauses = rollout.pause_after.map(|count| format!("; pause after {count}"));
+    let more: String = waits.into_iter().chain(pauses).collect();
     format!(
-        "{width} at a time{each}; soak {:?}; timeout {:?}; drain {}",
+        "{width} at a time{each}; soak {:?}; timeout {:?}; drain {}{more}",
         rollout.soak(),
         rollout.timeout(),
         rollout.drain()

@@ -47,6 +47,15 @@ pub(super) enum Format {
     Json,
 }
 
+impl Format {
+    pub(super) fn render(self, proposal: &TransitionProposal) -> Result<String> {
+        Ok(match self {
+            Self::Yaml => serde_yaml::to_string(proposal)?,
+            Self::Json => serde_json::to_string_pretty(proposal)?,
+        })
+    }
+}
+
 impl Submission {
     /// Returns a submission that only prints the manifest.
     pub(super) fn printing(new_name: Option<ObjectName>, format: Format) -> Self {
@@ -54,6 +63,15 @@ impl Submission {
     }
 
     pub(super) async fn submit(&self, spec: TransitionProposalSpec, cluster: &Cluster) -> Result<ExitCode> {
+        let proposal = self.manifest(spec)?;
+        match self.output {
+            Some(format) => Ok(finish(&format.render(&proposal)?, ExitCode::SUCCESS)),
+            None => self.create(&Api::all(cluster.connect().await?), &proposal).await,
+        }
+    }
+
+    /// Gives the spec its name and its deadline.
+    pub(super) fn manifest(&self, spec: TransitionProposalSpec) -> Result<TransitionProposal> {
         let now = Timestamp::now();
         // A printed manifest may be applied at any later time, so it has no deadline by default.
         let default_span = self.output.is_none().then_some(START_WITHIN);
@@ -69,12 +87,7 @@ impl Submission {
             (None, None) => ObjectMeta { generate_name: Some(format!("{dated}-")), ..Default::default() },
         };
         let spec = TransitionProposalSpec { dry_run: self.dry_run, not_after, ..spec };
-        let proposal = TransitionProposal { metadata, spec, status: None };
-        match self.output {
-            Some(Format::Yaml) => Ok(finish(&serde_yaml::to_string(&proposal)?, ExitCode::SUCCESS)),
-            Some(Format::Json) => Ok(finish(&serde_json::to_string_pretty(&proposal)?, ExitCode::SUCCESS)),
-            None => self.create(&Api::all(cluster.connect().await?), &proposal).await,
-        }
+        Ok(TransitionProposal { metadata, spec, status: None })
     }
 
     /// Creates the proposal and shows its decision. A dry run is then deleted, and `--wait` follows it to its end.

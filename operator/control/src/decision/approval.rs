@@ -1,7 +1,9 @@
 //! Decides whose approvals and denials count.
 
 use jiff::Timestamp;
-use nodevouch_api::{ApprovalDecision, ApproverClass, Author, MAX_LISTED, ObservedApproval, TransitionApprovalSpec};
+use nodevouch_api::{
+    ApprovalDecision, ApproverClass, Author, DeclarationKey, MAX_LISTED, ObservedApproval, TransitionApprovalSpec,
+};
 use nodevouch_model::action::Capability;
 
 use super::policy::Policy;
@@ -20,9 +22,11 @@ pub struct PendingDecision<'a> {
     /// The digests that the same proposal has had before.
     pub earlier_digests: &'a [String],
     pub proposer: &'a Author,
+    /// The proposal's own declaration, followed by the others that its action reaches.
+    pub declarations: &'a [DeclarationKey],
     pub class: ApproverClass,
     pub policy: &'a Policy,
-    /// When the first node started, or else now.
+    /// When the first node started under these approvals, or else now.
     pub start: Timestamp,
 }
 
@@ -34,12 +38,12 @@ fn same_person(one: &Author, other: &Author) -> bool {
 impl PendingDecision<'_> {
     /// Returns the approvals for the proposal's status, each with why it is ignored if it does not count.
     ///
-    /// `may` says whether an approval's author has a capability. The result is `None` until `may` has an answer for
+    /// `may` says whether an approval's author has a capability on a declaration. The result is `None` until `may` has an answer for
     /// every approval that matters.
     pub fn count<'a>(
         &self,
         approvals: impl IntoIterator<Item = &'a Approval>,
-        mut may: impl FnMut(&Approval, &Author, Capability) -> Option<bool>,
+        mut may: impl FnMut(&Approval, &Author, Capability, &DeclarationKey) -> Option<bool>,
     ) -> Option<Vec<ObservedApproval>> {
         let mut approvals: Vec<_> = approvals.into_iter().collect();
         approvals.sort_by_key(|approval| (approval.created, &approval.name));
@@ -52,11 +56,11 @@ impl PendingDecision<'_> {
             if ignored.is_none()
                 && let Some(author) = &spec.author
             {
-                for &capability in self.capabilities_for(spec.decision) {
-                    let allowed = may(approval, author, capability);
+                for (capability, declaration) in self.capabilities_for(spec.decision) {
+                    let allowed = may(approval, author, capability, declaration);
                     all_answered &= allowed.is_some();
                     if allowed != Some(true) && ignored.is_none() {
-                        ignored = Some(format!("its author lacks the verb {capability} on this declaration"));
+                        ignored = Some(format!("its author lacks the verb {capability} on {declaration}"));
                     }
                 }
                 if spec.decision == ApprovalDecision::Approve && ignored.is_none() {
@@ -74,13 +78,16 @@ impl PendingDecision<'_> {
         all_answered.then_some(observed)
     }
 
-    /// The capabilities that a user needs in order to approve, or to deny.
-    fn capabilities_for(&self, decision: ApprovalDecision) -> &'static [Capability] {
+    /// The capabilities that a user needs in order to approve, or to deny, each with its declaration. A denial needs
+    /// only the proposal's own.
+    fn capabilities_for(&self, decision: ApprovalDecision) -> Vec<(Capability, &DeclarationKey)> {
+        let on_all = |capability| self.declarations.iter().map(move |declaration| (capability, declaration));
         match (decision, self.class) {
-            (ApprovalDecision::Approve, ApproverClass::Administrator) => &[Capability::Approve, Capability::Administer],
-            (ApprovalDecision::Approve, ApproverClass::Approver) | (ApprovalDecision::Deny, _) => {
-                &[Capability::Approve]
+            (ApprovalDecision::Approve, ApproverClass::Administrator) => {
+                on_all(Capability::Approve).chain(on_all(Capability::Administer)).collect()
             }
+            (ApprovalDecision::Approve, ApproverClass::Approver) => on_all(Capability::Approve).collect(),
+            (ApprovalDecision::Deny, _) => on_all(Capability::Approve).take(1).collect(),
         }
     }
 
@@ -107,7 +114,7 @@ impl PendingDecision<'_> {
         } else if author.is_service_account() && !self.policy.spec.service_accounts_may_approve {
             Some("the policy does not let a service account approve")
         } else if age.as_secs_f64() > self.policy.approval_lifetime().as_secs_f64() {
-            Some("it expired before the first node started")
+            Some("it expired before a node started, or while the rollout made no progress")
         } else if approvers.iter().any(|approver| same_person(author, approver)) {
             Some("its author has already approved")
         } else {

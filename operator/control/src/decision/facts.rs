@@ -7,7 +7,7 @@ use nodevouch_api::{
     TransitionProposalSpec as Spec, UnitEvidence, UnitState,
 };
 use nodevouch_model::{
-    action::{ActionTraits, HostOp},
+    action::{ActionTraits, GenerationTarget, HostOp},
     change, known_units,
 };
 
@@ -20,20 +20,34 @@ pub struct DecisionFacts {
     pub circumstances: BTreeSet<Circumstance>,
 }
 
-/// Returns the facts of an action on one node. `identities_of` gives the identities that declare a unit there.
-pub fn of_node<'a>(
-    spec: &Spec,
-    unit: &UnitEvidence,
-    identities_of: impl Fn(&str) -> Vec<&'a DaemonIdentitySpec>,
-) -> DecisionFacts {
+/// A DaemonIdentity that selects a node.
+#[derive(Clone, Debug)]
+pub struct Declared<'a> {
+    pub name: &'a str,
+    /// The name that its unit has on that node.
+    pub unit: String,
+    pub spec: &'a DaemonIdentitySpec,
+}
+
+/// Returns the facts of an action on one node. `declared` are all the identities that select it.
+pub fn of_node(spec: &Spec, unit: &UnitEvidence, declared: &[Declared]) -> DecisionFacts {
     let host_op = HostOp::from(spec);
     let mut facts = of_request(spec);
     let affected = host_op.affected(unit);
+    let identities_of = |unit: &str| -> Vec<_> {
+        declared.iter().filter(|identity| identity.unit == unit).map(|identity| identity.spec).collect()
+    };
     let own_identities = identities_of(&unit.name);
     let revives = unit.state.is_down() && host_op.revives();
     add_unit(&mut facts, unit.names(), &own_identities, if revives { Impact::Revived } else { Impact::of(host_op) });
     for other in &affected {
         add_unit(&mut facts, [other], &identities_of(other), Impact::Disturbed);
+    }
+    let is_reached = |other: &String| facts.units.contains(other) || (host_op.starts() && unit.starts.contains(other));
+    let reached = declared.iter().filter(|identity| is_reached(&identity.unit)).map(|identity| identity.name);
+    facts.daemons = reached.filter(|name| Some(*name) != spec.daemon.as_deref()).map(str::to_owned).collect();
+    if host_op.stops() {
+        facts.disruption.extend(&unit.kills);
     }
     if host_op.stopped_node_critical(unit).is_some() {
         facts.hazards.insert(Hazard::StopsLifeline);
@@ -41,11 +55,11 @@ pub fn of_node<'a>(
     if unit.truncated && host_op.asks_init() {
         facts.hazards.insert(Hazard::TooManyUnits);
     }
-    if host_op.writes_drop_in() {
-        add_change(&mut facts, spec, unit, &own_identities);
-    }
-    // A circumstance speaks only for the unit that is down. It exempts nothing if running units are affected too.
     let mut circumstances = BTreeSet::new();
+    if host_op.writes_drop_in() {
+        circumstances.extend(add_change(&mut facts, spec, unit, &own_identities));
+    }
+    // These circumstances speak only for the unit that is down. They exempt nothing if running units are affected too.
     if revives && affected.is_empty() {
         if unit.state == UnitState::Failed {
             circumstances.insert(Circumstance::UnitFailed);
@@ -71,7 +85,8 @@ pub fn of_declaration(spec: &Spec, unit: Option<&String>, identity: &DaemonIdent
     if unit.is_none() {
         facts.hazards.insert(Hazard::NoUnit);
     }
-    DecisionFacts { facts, circumstances: BTreeSet::new() }
+    let is_rollback = host_op == HostOp::Change(GenerationTarget::LastProven);
+    DecisionFacts { facts, circumstances: is_rollback.then_some(Circumstance::LastKnownGood).into_iter().collect() }
 }
 
 /// Returns the facts of provisioning a registry. `table` is the digest of the registry's table.
@@ -141,34 +156,45 @@ fn add_unit<'a>(
     }
 }
 
-/// Adds the facts of changing the unit's drop-in.
-fn add_change(facts: &mut Facts, spec: &Spec, unit: &UnitEvidence, identities: &[&DaemonIdentitySpec]) {
-    let generations = unit.generations.clone().unwrap_or_default();
-    match change::requested_change(spec, &generations) {
-        Ok(Some(step)) => change::add_facts(facts, &step, &generations, identities),
-        Ok(None) => {}
-        Err(hazard) => {
-            facts.hazards.insert(hazard);
-        }
-    }
+/// Adds the facts of changing the unit's drop-in. Returns the circumstance of the change, if it has one.
+fn add_change(
+    facts: &mut Facts,
+    spec: &Spec,
+    unit: &UnitEvidence,
+    identities: &[&DaemonIdentitySpec],
+) -> Option<Circumstance> {
     facts.hazards.extend(unit.unchangeable.map(|why| match why {
         DropInUnsupported::NeedsSystemd => Hazard::NeedsSystemd,
         DropInUnsupported::ReadOnly => Hazard::ReadOnly,
     }));
+    let generations = unit.generations.clone().unwrap_or_default();
+    match change::requested_change(spec, &generations) {
+        Ok(Some(step)) => {
+            change::add_facts(facts, &step, &generations, identities);
+            change::restores_last_known_good(&step, &generations).then_some(Circumstance::LastKnownGood)
+        }
+        Ok(None) => None,
+        Err(hazard) => {
+            facts.hazards.insert(hazard);
+            None
+        }
+    }
 }
 
 impl DecisionFacts {
     /// Returns the worst of both: every fact that either has, and only the circumstances that both have.
     pub fn union(mut self, other: Self) -> Self {
-        let Facts { units, settings, sensitivity, disruption, recovery, hazards } = other.facts;
+        let Facts { units, daemons, settings, sensitivity, disruption, recovery, hazards } = other.facts;
         let facts = &mut self.facts;
         facts.sensitivity.extend(sensitivity);
         facts.disruption.extend(disruption);
         facts.hazards.extend(hazards);
         facts.recovery = facts.recovery.max(recovery);
-        for (all, more, limit) in
-            [(&mut facts.units, units, Facts::MAX_UNITS), (&mut facts.settings, settings, Facts::MAX_SETTINGS)]
-        {
+        for (all, more, limit) in [
+            (&mut facts.units, units, Facts::MAX_UNITS),
+            (&mut facts.daemons, daemons, Facts::MAX_UNITS),
+            (&mut facts.settings, settings, Facts::MAX_SETTINGS),
+        ] {
             all.extend(more);
             if all.len() > limit {
                 *all = std::mem::take(all).into_iter().take(limit).collect();

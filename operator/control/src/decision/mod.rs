@@ -6,6 +6,7 @@ mod decide;
 mod digest;
 pub mod facts;
 mod policy;
+pub mod refusal;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ pub use decide::decide;
 pub(crate) use digest::digest;
 pub use digest::manifest_digest;
 pub use policy::Policy;
-pub use rules::Authorization;
+pub use rules::{Authorization, RuleInput};
 
 /// How far ahead the CLI and repair set a proposal's `notAfter`. To run without approval that must be within a day, and
 /// the hour less leaves room for a clock that is ahead.

@@ -11,8 +11,8 @@ use nodevouch_api::{Author, CountOrPercent, Day, InvalidSpec, Tier, TransitionPo
 
 use super::digest::digest;
 
-/// The version of the decision rules. Raise it when they, or the table of known units, become stricter. That voids the
-/// approvals of the proposals that have not ended.
+/// The version of the decision rules. Raising it voids the approvals of the proposals that have not ended. Stricter
+/// rules and new facts apply to those proposals anyway, so raise it only if their approvers must look again.
 const RULES_VERSION: u32 = 1;
 
 /// A TransitionPolicy that is valid. The default is that of a cluster which has none.
@@ -70,7 +70,7 @@ impl Policy {
         self.spec.unattributed_stops == Some(UnattributedStops::Accept)
     }
 
-    /// How old an approval may be when the first node starts.
+    /// How old an approval may be when the first node starts, and how long a rollout may make no progress.
     pub fn approval_lifetime(&self) -> Duration {
         self.spec.approval_lifetime()
     }

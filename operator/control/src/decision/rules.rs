@@ -1,12 +1,11 @@
-//! The table of decision rules. A rule can only object.
-
-use std::collections::BTreeSet;
+//! The table of decision rules. A rule can only object, or warn.
+//!
+//! Rules look at what an action does to a host, and never at its name. So equal effects get equal decisions.
 
 use nodevouch_api::{
-    Action, ApproverClass, Circumstance, DecisionRule, Disruption, Facts, Hazard, Recovery, Sensitivity, Tier,
+    Action, ApproverClass, Circumstance, DecisionRule, Disruption, Hazard, Recovery, Sensitivity, Tier,
 };
-use nodevouch_model::action::{ActionTraits, Capability};
-use strum::VariantArray;
+use nodevouch_model::action::{ActionTraits, Capability, HostOp};
 
 use super::facts::DecisionFacts;
 
@@ -22,12 +21,13 @@ pub struct Authorization {
 }
 
 /// Everything that a rule may look at.
-pub(super) struct RuleInput<'a> {
-    pub(super) action: ActionTraits,
-    facts: &'a Facts,
-    circumstances: &'a BTreeSet<Circumstance>,
-    max_tier: Tier,
-    caller: Authorization,
+#[derive(Clone, Copy)]
+pub struct RuleInput<'a> {
+    pub action: Action,
+    pub host_op: HostOp,
+    pub facts: &'a DecisionFacts,
+    pub max_tier: Tier,
+    pub caller: Authorization,
 }
 
 /// What follows if a rule fires.
@@ -37,110 +37,102 @@ pub(super) enum Consequence {
     Reject,
     /// Someone of this class must approve it.
     Ask(ApproverClass),
-}
-
-/// Which actions a rule applies to.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum AppliesTo {
-    EveryAction,
-    /// The actions that list the rule in [`ActionTraits::sensitivity_rules`].
-    ListedActions,
+    /// The decision says so, and its outcome stays the same.
+    Warn,
 }
 
 /// One row of the table.
 pub(super) struct RuleTraits {
     pub(super) consequence: Consequence,
-    pub(super) applies_to: AppliesTo,
+    pub(super) applies_to: fn(HostOp) -> bool,
     pub(super) fires: fn(&RuleInput) -> bool,
 }
 
 impl RuleTraits {
     #[deny(clippy::wildcard_enum_match_arm)]
-    pub(super) const fn of(rule: DecisionRule) -> Self {
-        use AppliesTo::*;
+    pub(super) fn of(rule: DecisionRule) -> Self {
         use DecisionRule as Rule;
         const REJECT: Consequence = Consequence::Reject;
         const ASK: Consequence = Consequence::Ask(ApproverClass::Approver);
         const ASK_ADMINISTRATOR: Consequence = Consequence::Ask(ApproverClass::Administrator);
-        const fn row(consequence: Consequence, applies_to: AppliesTo, fires: fn(&RuleInput) -> bool) -> RuleTraits {
+        const ALL: fn(HostOp) -> bool = |_| true;
+        const DISTURBING: fn(HostOp) -> bool = HostOp::disturbs_unit;
+        const OVERRIDES: fn(HostOp) -> bool = HostOp::replaces_override;
+        const DISTURBING_OR_OVERRIDES: fn(HostOp) -> bool = |op| op.disturbs_unit() || op.replaces_override();
+        const CHANGES: fn(HostOp) -> bool = HostOp::writes_drop_in;
+        const fn row(
+            consequence: Consequence,
+            applies_to: fn(HostOp) -> bool,
+            fires: fn(&RuleInput) -> bool,
+        ) -> RuleTraits {
             RuleTraits { consequence, applies_to, fires }
         }
         match rule {
-            Rule::NoCapability => row(REJECT, EveryAction, |input| !input.caller_is_capable()),
-            Rule::Core => row(REJECT, EveryAction, |input| input.is(Sensitivity::Core)),
-            Rule::NoUnit => row(REJECT, EveryAction, |input| input.has(Hazard::NoUnit)),
-            Rule::TooManyUnits => row(REJECT, EveryAction, |input| input.has(Hazard::TooManyUnits)),
-            Rule::StopsLifeline => row(REJECT, EveryAction, |input| input.has(Hazard::StopsLifeline)),
-            Rule::NeedsSystemd => row(REJECT, EveryAction, |input| input.has(Hazard::NeedsSystemd)),
-            Rule::ReadOnly => row(REJECT, EveryAction, |input| input.has(Hazard::ReadOnly)),
-            Rule::GenerationUnknown => row(REJECT, EveryAction, |input| input.has(Hazard::GenerationUnknown)),
-            Rule::DirectiveUnknown => row(REJECT, EveryAction, |input| input.has(Hazard::DirectiveUnknown)),
-            Rule::DirectiveLocked => row(REJECT, EveryAction, |input| input.has(Hazard::DirectiveLocked)),
+            Rule::NoCapability => row(REJECT, ALL, |input| !input.caller_is_capable()),
+            Rule::Core => row(REJECT, ALL, |input| input.is(Sensitivity::Core)),
+            Rule::NoUnit => row(REJECT, ALL, |input| input.has(Hazard::NoUnit)),
+            Rule::TooManyUnits => row(REJECT, ALL, |input| input.has(Hazard::TooManyUnits)),
+            Rule::StopsLifeline => row(REJECT, ALL, |input| input.has(Hazard::StopsLifeline)),
+            Rule::NeedsSystemd => row(REJECT, ALL, |input| input.has(Hazard::NeedsSystemd)),
+            Rule::ReadOnly => row(REJECT, ALL, |input| input.has(Hazard::ReadOnly)),
+            Rule::GenerationUnknown => row(REJECT, ALL, |input| input.has(Hazard::GenerationUnknown)),
+            Rule::DirectiveUnknown => row(REJECT, ALL, |input| input.has(Hazard::DirectiveUnknown)),
+            Rule::DirectiveLocked => row(REJECT, ALL, |input| input.has(Hazard::DirectiveLocked)),
 
-            Rule::Security => row(ASK, ListedActions, |input| {
+            Rule::NoExecutor => row(REJECT, ALL, |input| input.has(Hazard::NoExecutor)),
+            Rule::UnitNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::UnitNotAllowed)),
+            Rule::DirectiveNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::DirectiveNotAllowed)),
+            Rule::RegistryNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::RegistryNotAllowed)),
+            Rule::Unsupported => row(REJECT, ALL, |input| input.has(Hazard::Unsupported)),
+
+            Rule::Security => row(ASK, DISTURBING, |input| {
                 input.is(Sensitivity::Security) && !input.revives(Circumstance::UnattributedStop)
             }),
-            Rule::External => row(ASK, ListedActions, |input| {
+            Rule::External => row(ASK, DISTURBING_OR_OVERRIDES, |input| {
                 input.is(Sensitivity::External) && !input.revives(Circumstance::UnitFailed)
             }),
-            Rule::UserData => row(ASK, ListedActions, |input| input.is(Sensitivity::UserData)),
-            Rule::Automation => row(ASK, ListedActions, |input| input.caller.automation),
-            Rule::SecurityOverride => row(ASK_ADMINISTRATOR, ListedActions, |input| {
-                input.is(Sensitivity::Security) && !input.caller.administer
-            }),
+            Rule::UserData => row(ASK, DISTURBING, |input| input.is(Sensitivity::UserData)),
+            Rule::Automation => row(ASK, OVERRIDES, |input| input.caller.automation),
+            Rule::SecurityOverride => {
+                row(ASK_ADMINISTRATOR, OVERRIDES, |input| input.is(Sensitivity::Security) && !input.caller.administer)
+            }
             Rule::NotRoutine => {
-                row(ASK, ListedActions, |input| !input.is_only_routine() || input.has(Hazard::ChangesNotRoutine))
+                row(ASK, CHANGES, |input| !input.is_only_routine() || input.has(Hazard::ChangesNotRoutine))
             }
-            Rule::GenerationUnproven => row(ASK, ListedActions, |input| input.has(Hazard::GenerationUnproven)),
-            Rule::SensitiveSetting => row(ASK, ListedActions, |input| input.has(Hazard::SensitiveSetting)),
+            Rule::GenerationUnproven => row(ASK, CHANGES, |input| input.has(Hazard::GenerationUnproven)),
+            Rule::SensitiveSetting => row(ASK, CHANGES, |input| input.has(Hazard::SensitiveSetting)),
 
-            Rule::NonReversible => row(ASK, EveryAction, |input| {
-                input.action.recovery.max(input.facts.recovery) == Recovery::NonReversible
+            Rule::NonReversible => row(ASK, ALL, |input| {
+                ActionTraits::of(input.action).recovery.max(input.facts.facts.recovery) == Recovery::NonReversible
             }),
-            Rule::SessionLoss => row(ASK, EveryAction, |input| input.causes(Disruption::SessionLoss)),
-            Rule::DataInterruption => row(ASK, EveryAction, |input| input.causes(Disruption::DataInterruption)),
-            Rule::ConnectivityLoss => row(ASK, EveryAction, |input| input.causes(Disruption::ConnectivityLoss)),
-            Rule::BelowConformance => row(ASK_ADMINISTRATOR, EveryAction, |input| input.has(Hazard::BelowConformance)),
+            Rule::SessionLoss => row(ASK, ALL, |input| input.causes(Disruption::SessionLoss)),
+            Rule::DataInterruption => row(ASK, ALL, |input| input.causes(Disruption::DataInterruption)),
+            Rule::ConnectivityLoss => row(ASK, ALL, |input| input.causes(Disruption::ConnectivityLoss)),
+            // Undoing a change must not need more than making it did.
+            Rule::BelowConformance => row(ASK_ADMINISTRATOR, ALL, |input| {
+                input.has(Hazard::BelowConformance) && !input.restores_last_known_good()
+            }),
 
-            Rule::AboveMaxTier => row(ASK, EveryAction, |input| input.action.tier > input.max_tier),
-            Rule::Replayable => {
-                row(ASK, EveryAction, |input| input.action.tier <= input.max_tier && !input.caller.expires)
-            }
+            Rule::AboveMaxTier => row(ASK, ALL, |input| input.tier() > input.max_tier),
+            Rule::Replayable => row(ASK, ALL, |input| input.tier() <= input.max_tier && !input.caller.expires),
+
+            Rule::NoHealthCheck => row(Consequence::Warn, CHANGES, |input| input.has(Hazard::NoHealthCheck)),
         }
     }
 }
 
-// A rule for listed actions that no action lists would never fire, so that does not compile.
-const _: () = {
-    let mut listed = [false; DecisionRule::VARIANTS.len()];
-    let mut actions = Action::VARIANTS;
-    while let [action, other_actions @ ..] = actions {
-        let mut rules = ActionTraits::of(*action).sensitivity_rules;
-        while let [rule, other_rules @ ..] = rules {
-            listed[*rule as usize] = true;
-            rules = other_rules;
-        }
-        actions = other_actions;
+impl RuleInput<'_> {
+    /// The action's tier. Any change that does what a Rollback would has the tier of a Rollback.
+    pub(super) fn tier(&self) -> Tier {
+        ActionTraits::of(if self.restores_last_known_good() { Action::Rollback } else { self.action }).tier
     }
-    let mut rules = DecisionRule::VARIANTS;
-    while let [rule, other_rules @ ..] = rules {
-        let needs_listing = matches!(RuleTraits::of(*rule).applies_to, AppliesTo::ListedActions);
-        assert!(
-            listed[*rule as usize] == needs_listing,
-            "list each rule for ListedActions, and no other, in the sensitivity_rules of some action"
-        );
-        rules = other_rules;
-    }
-};
 
-impl<'a> RuleInput<'a> {
-    pub(super) fn new(action: Action, facts: &'a DecisionFacts, max_tier: Tier, caller: Authorization) -> Self {
-        let DecisionFacts { facts, circumstances } = facts;
-        Self { action: ActionTraits::of(action), facts, circumstances, max_tier, caller }
+    fn restores_last_known_good(&self) -> bool {
+        self.host_op.writes_drop_in() && self.facts.circumstances.contains(&Circumstance::LastKnownGood)
     }
 
     fn caller_is_capable(&self) -> bool {
-        match self.action.capability {
+        match ActionTraits::of(self.action).capability {
             Capability::Operate => self.caller.operate,
             Capability::Administer => self.caller.administer,
             Capability::Approve => false,
@@ -148,32 +140,33 @@ impl<'a> RuleInput<'a> {
     }
 
     fn is(&self, sensitivity: Sensitivity) -> bool {
-        self.facts.sensitivity.contains(&sensitivity)
+        self.facts.facts.sensitivity.contains(&sensitivity)
     }
 
     fn is_only_routine(&self) -> bool {
-        self.facts.sensitivity.iter().all(|sensitivity| *sensitivity == Sensitivity::Routine)
+        self.facts.facts.sensitivity.iter().all(|sensitivity| *sensitivity == Sensitivity::Routine)
     }
 
     fn causes(&self, disruption: Disruption) -> bool {
-        self.facts.disruption.contains(&disruption)
+        self.facts.facts.disruption.contains(&disruption)
     }
 
     fn has(&self, hazard: Hazard) -> bool {
-        self.facts.hazards.contains(&hazard)
+        self.facts.facts.hazards.contains(&hazard)
     }
 
     /// Whether the action only brings back a daemon that is down in this circumstance.
     fn revives(&self, circumstance: Circumstance) -> bool {
-        self.circumstances.contains(&circumstance) && self.action.host_op(None).revives()
+        self.facts.circumstances.contains(&circumstance) && self.host_op.revives()
     }
 }
 
 /// Why the rule has fired, for the proposal's status.
 #[deny(clippy::wildcard_enum_match_arm)]
-pub(super) fn explain(rule: DecisionRule, action: ActionTraits) -> String {
+pub(super) fn explain(rule: DecisionRule, input: &RuleInput) -> String {
     use DecisionRule as Rule;
-    let ActionTraits { capability, tier, .. } = action;
+    let capability = ActionTraits::of(input.action).capability;
+    let tier = input.tier();
     match rule {
         Rule::NoCapability => return format!("the proposer lacks the verb {capability} on this declaration"),
         Rule::AboveMaxTier => return format!("the policy's maxTier is below {tier}"),
@@ -188,13 +181,19 @@ pub(super) fn explain(rule: DecisionRule, action: ActionTraits) -> String {
         Rule::GenerationUnknown => "some node does not have that generation",
         Rule::DirectiveUnknown => "a directive or its value is outside the catalog",
         Rule::DirectiveLocked => "a directive would run code or change the account",
+        Rule::NoExecutor => "some node has no executor",
+        Rule::UnitNotAllowed => "some node's executor may not act on a unit that it would disturb",
+        Rule::DirectiveNotAllowed => "some node's executor may not set or remove one of the directives",
+        Rule::RegistryNotAllowed => "some node's executor may not provision the registry",
+        Rule::Unsupported => "some node cannot carry it out",
+        Rule::NoHealthCheck => "nothing checks that the daemon works, so the change is proven even if it breaks the daemon without ending its process; add a TrustBinding, or set rollout.pauseAfter and check by hand",
         Rule::Security => "it disturbs a Security unit",
         Rule::External => "it disturbs a unit that is External, or whose sensitivity is not declared",
         Rule::UserData => "it disturbs a unit that holds users' data",
         Rule::Automation => "automation may not set or lift an override by itself",
         Rule::SecurityOverride => "an override of a Security unit needs an administrator",
         Rule::NotRoutine => "the daemon, or what has changed since its last good generation, is not purely Routine",
-        Rule::GenerationUnproven => "that generation has never been proven on the node",
+        Rule::GenerationUnproven => "these settings have been tried on some node, and were not proven there",
         Rule::SensitiveSetting => "it takes away or restores a Security or External setting",
         Rule::NonReversible => "it cannot be undone",
         Rule::SessionLoss => "it ends people's sessions",

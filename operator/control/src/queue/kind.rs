@@ -37,6 +37,8 @@ pub(crate) enum WriteKind {
     Slots,
     /// Any other call that a rollout makes.
     Rollout,
+    /// A list of pods or an eviction. There may be many, and slow ones, so they must not hold up the other calls.
+    Pods,
     CreateLease,
     CreateReport,
     UpdateReport,
@@ -61,13 +63,21 @@ impl WriteKind {
         let second = Duration::from_secs(1);
         match self {
             // The backoff of these does not grow: a wrong `Ready: True` stands for as long as its revocation waits, and
-            // a rollout polls an eviction by repeating it. There are few of them, so the limit only bounds a burst.
+            // a rollout holds its slot. There are few of them, so the limit only bounds a burst.
             Self::Revocation | Self::Status | Self::Slots | Self::Rollout => Traits {
                 lane: Lane::Urgent,
                 limit: 32,
                 cooldown: Duration::ZERO,
                 first_backoff: second,
                 longest_backoff: second,
+                quick_retries: 0,
+            },
+            Self::Pods => Traits {
+                lane: Lane::Urgent,
+                limit: 8,
+                cooldown: Duration::ZERO,
+                first_backoff: second * 2,
+                longest_backoff: second * 2,
                 quick_retries: 0,
             },
             // A Node may need a few patches in a row. If it keeps needing them, something refuses or undoes them.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nodevouch_api::ScheduledTransition;
+use nodevouch_api::{Cause, ScheduledTransition, TransitionReason::AwaitingSlot};
 use nodevouch_model::whole_seconds;
 
 use super::{Effect, Nodes, Now, Rollouts, Slot, Slots, Transition, transition};
@@ -15,6 +15,8 @@ pub(super) struct SlotAllocator {
     next: Slots,
     /// The nodes that have a slot, and also those with a live intent, so that losing the ConfigMap frees nothing.
     taken: BTreeSet<String>,
+    /// The nodes with a slot that a failed transition may still be disturbing, each with how. They keep their slot.
+    unfinished: BTreeMap<String, &'static str>,
     /// How many nodes may be taken.
     budget: usize,
     /// The transitions that are kept, by node and serial, each with whether its node stays cordoned.
@@ -31,7 +33,15 @@ impl SlotAllocator {
             Ok(policy) if stored.version == Slots::VERSION => policy.budget(nodes.all().count()),
             _ => 0,
         };
-        Self { next: stored.clone(), stored, taken, budget, kept: BTreeMap::new() }
+        let unfinished = stored.held.iter().filter_map(|(node, slot)| {
+            let own = rollouts
+                .transitions
+                .get(node)
+                .filter(|own| own.spec.serial == slot.scheduled.serial && !own.is_live())?;
+            Some((node.clone(), transition::why_unfinished(node, own, nodes)?))
+        });
+        let unfinished = unfinished.collect();
+        Self { next: stored.clone(), stored, taken, unfinished, budget, kept: BTreeMap::new() }
     }
 
     /// The transitions for which the proposal with this UID has a stored slot.
@@ -42,6 +52,16 @@ impl SlotAllocator {
     /// Whether the budget has room for another node, and this node is not taken.
     pub(super) fn can_reserve(&self, node: &str) -> bool {
         self.taken.len() < self.budget && !self.taken.contains(node)
+    }
+
+    /// The cause that a proposal shows while it can reserve no slot.
+    pub(super) fn awaiting_slot(&self) -> Cause {
+        match self.unfinished.first_key_value() {
+            Some((node, why)) => AwaitingSlot.because(format!(
+                "{node} keeps its slot after a failed transition, because {why}; to go on regardless, delete its NodeTransition"
+            )),
+            None => AwaitingSlot.because("other proposals have the policy's budget, or its nodes"),
+        }
     }
 
     /// Reserves a slot, which the proposal can use once it is stored. `last_serial` is the serial in the node's
@@ -74,6 +94,11 @@ impl SlotAllocator {
         }
     }
 
+    /// Whether the node's executor or its init system may still be at work for a transition.
+    fn is_busy(&self, rollouts: &Rollouts, node: &str) -> bool {
+        self.unfinished.contains_key(node) || rollouts.transitions.get(node).is_some_and(Transition::is_live)
+    }
+
     fn is_kept(&self, node: &str, serial: u64) -> bool {
         self.kept.contains_key(&(node.to_owned(), serial))
     }
@@ -92,7 +117,7 @@ impl SlotAllocator {
     fn uncordon_nodes(&self, rollouts: &Rollouts, nodes: &impl Nodes, effects: &mut Vec<Effect>) {
         let stays_cordoned = |node: &str| self.kept.iter().any(|((name, _), cordoned)| *cordoned && name == node);
         for (node, facts) in nodes.all() {
-            if facts.cordoned && !stays_cordoned(node) && !has_live_transition(rollouts, node) {
+            if facts.cordoned && !stays_cordoned(node) && !self.is_busy(rollouts, node) {
                 effects.push(Effect::Cordon { node: node.into(), cordoned: false });
             }
         }
@@ -108,7 +133,7 @@ impl SlotAllocator {
                 self.next.held.remove(node);
                 continue;
             };
-            if has_live_transition(rollouts, node) {
+            if self.is_busy(rollouts, node) {
                 continue;
             }
             let stored = rollouts.transitions.get(node);
@@ -120,8 +145,4 @@ impl SlotAllocator {
             }
         }
     }
-}
-
-fn has_live_transition(rollouts: &Rollouts, node: &str) -> bool {
-    rollouts.transitions.get(node).is_some_and(Transition::is_live)
 }

@@ -165,7 +165,12 @@ pub(super) fn of_status_change(
         });
     }
     for node in new.nodes.succeeded.difference(&old.nodes.succeeded) {
-        lines.push(outcome_line(node, AuditEvent::NodeSucceeded, "it is proven"));
+        let note = new.nodes.notes.iter().find(|note| note.node == *node);
+        lines.push(outcome_line(
+            node,
+            AuditEvent::NodeSucceeded,
+            note.map_or("it is proven", |note| &note.cause.message),
+        ));
     }
     for node in new.nodes.skipped.difference(&old.nodes.skipped) {
         lines.push(node_line(node, AuditEvent::NodeSkipped, "there is nothing to do"));
@@ -175,7 +180,7 @@ pub(super) fn of_status_change(
         lines.push(AuditLine { reason: Some(failure.cause.reason), ..line });
     }
     for scheduled in new.nodes.running.iter().filter(|scheduled| !old.nodes.running.contains(scheduled)) {
-        lines.push(node_line(&scheduled.node, AuditEvent::NodeStarted, "its turn has begun"));
+        lines.push(node_line(&scheduled.node, AuditEvent::NodeStarted, "its transition has begun"));
     }
     if new.phase.is_final() {
         let line = line(AuditEvent::Finished, is_bad_end(new.phase), format!("{}: {}", new.phase, new.message));

@@ -52,7 +52,9 @@ fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
         let proven = nodes.succeeded.len();
         let skipped = nodes.skipped.len();
         let reason = if proven == 0 { NothingToDo } else { Proven };
-        return Some((Phase::Succeeded, reason.because(format!("nodes proven: {proven}; skipped: {skipped}"))));
+        let notes: String =
+            nodes.notes.iter().map(|note| format!("; on {}: {}", note.node, note.cause.message)).collect();
+        return Some((Phase::Succeeded, reason.because(format!("nodes proven: {proven}; skipped: {skipped}{notes}"))));
     }
     let halt = status.halt.clone()?;
     let phase = match halt.reason.traits().proposal {

@@ -1,8 +1,11 @@
 //! The calls to the API server that rollouts and repairs ask for.
 
-use nodevouch_api::{NodeTransitionSpec, ProposalStatus, TransitionProposalSpec};
+use std::collections::BTreeSet;
 
-use super::{access::AccessReview, audit::AuditLine, slots::Slots};
+use nodevouch_api::{LabelSelector, NodeTransitionSpec, ProposalStatus, TransitionProposalSpec};
+use nodevouch_model::Moment;
+
+use super::{access::AccessReview, audit::AuditLine, pods::PodId, slots::Slots};
 
 /// One call to make. A `version` is the resource version that the object must still have. If it is `None`, the object
 /// must not exist yet.
@@ -32,6 +35,11 @@ pub enum Effect {
         version: String,
         has_finalizer: bool,
     },
+    /// Set a proposal's `spec.paused`.
+    Pause {
+        proposal: String,
+        version: String,
+    },
     /// Create or replace the ConfigMap of slots.
     Slots {
         version: Option<String>,
@@ -48,18 +56,35 @@ pub enum Effect {
         node: String,
         version: String,
     },
-    /// Add the transition taint to a Node, or remove it.
+    /// Cordon a Node, or lift our own cordon.
     Cordon {
         node: String,
         cordoned: bool,
     },
-    /// Evict a node's pods, for the transition with this id.
-    Evict {
+    /// List a node's pods, for the transition with this id. The result repeats `requested`.
+    ListPods {
+        transition: String,
         node: String,
+        requested: Moment,
+    },
+    /// Ask once for the eviction of one pod. So each eviction follows from a step that still wanted it.
+    Evict {
+        transition: String,
+        pod: PodId,
+    },
+    /// Create the pod that shows whether the node can start pods.
+    CreateCanary {
+        transition: String,
+        node: String,
+    },
+    DeleteCanary {
         transition: String,
     },
-    /// Read when the node's kubelet last renewed its own Lease.
-    ReadKubeletLease {
-        node: String,
+    /// Find the pods on these nodes whose `emptyDir` data a drain would lose. `waited_for` selects the pods that the
+    /// drain lets finish.
+    FindEmptyDirPods {
+        proposal_uid: String,
+        nodes: BTreeSet<String>,
+        waited_for: Option<LabelSelector>,
     },
 }

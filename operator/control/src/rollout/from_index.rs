@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use nodevouch_api::{CheckResult, DaemonIdentitySpec, DeclarationKey, Kind, Reason, Spec};
+use nodevouch_api::{CheckResult, DaemonIdentitySpec, DeclarationKey, Kind, Reason, Spec, UnitState, Verdict};
 use nodevouch_model::plan::Plan;
 
-use super::view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen};
+use super::view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen, Unavailable};
 use crate::{
+    decision::facts::Declared,
     index::{Index, NodeVerdict, find_check},
     objects::NodeFacts,
 };
@@ -15,6 +16,27 @@ impl Index {
     fn identity_spec(&self, key: &DeclarationKey) -> Option<&DaemonIdentitySpec> {
         let Ok(Spec::Identity(spec)) = &self.declarations().get(key)?.spec else { return None };
         Some(spec)
+    }
+
+    /// The nodes on which one of the daemon's declarations has failed with a reason that passes `test`.
+    fn failing_with(&self, daemon: &str, test: fn(Reason) -> bool) -> BTreeMap<&str, Reason> {
+        let own = self.plan().into_iter().flat_map(Plan::targets).filter(|(_, target)| target.daemon() == Some(daemon));
+        let failing = own.filter(|(key, _)| self.summary(key).is_none_or(|summary| summary.nodes.failed > 0));
+        let mut nodes = BTreeMap::new();
+        for (node, verdict) in failing.flat_map(|(key, _)| self.verdicts(key)) {
+            if let NodeVerdict::Unverified(outcome) = verdict
+                && test(outcome.reason)
+            {
+                nodes.entry(node).or_insert(outcome.reason);
+            }
+        }
+        nodes
+    }
+
+    /// The state of an identity's unit, by the node's report. `None` unless that is fresh and shows the unit.
+    fn unit_state(&self, node: &str, key: &DeclarationKey) -> Option<UnitState> {
+        let check = find_check(self.fresh_checks(node)?, key, self.plan()?.target_of(key)?)?;
+        Some(check.unit.as_ref()?.state)
     }
 
     /// `None` unless the node's report is fresh, shows the daemon's unit, and has a result for each of the daemon's
@@ -40,7 +62,7 @@ impl Index {
                 let found = find_check(checks, key, target).and_then(|check| check.unit.as_ref());
                 let name =
                     found.map(|unit| unit.name.clone()).or(check_spec.unit.as_ref().map(|unit| unit.qualified()));
-                declared.extend(name.map(|name| (name, spec)));
+                declared.extend(name.map(|unit| Declared { name: &key.name, unit, spec }));
             }
         }
         // An identity sorts before its receipts and bindings.
@@ -81,6 +103,7 @@ impl Nodes for Index {
             spec: self.identity_spec(&key)?,
             unit: check_spec.unit.as_ref().filter(|_| !is_user_unit).map(|unit| unit.qualified()),
             nodes: self.selected(&key),
+            joining: self.summary(&key).map_or(0, |summary| summary.nodes.joining as usize),
         })
     }
 
@@ -96,17 +119,35 @@ impl Nodes for Index {
     }
 
     fn unhealthy(&self, daemon: &str) -> BTreeMap<&str, Reason> {
-        let own = self.plan().into_iter().flat_map(Plan::targets).filter(|(_, target)| target.daemon() == Some(daemon));
-        let failing = own.filter(|(key, _)| self.summary(key).is_none_or(|summary| summary.nodes.failed > 0));
-        let mut unhealthy = BTreeMap::new();
-        for (node, verdict) in failing.flat_map(|(key, _)| self.verdicts(key)) {
-            if let NodeVerdict::Unverified(outcome) = verdict
-                && outcome.reason.is_down_or_unhealthy()
-            {
-                unhealthy.entry(node).or_insert(outcome.reason);
+        self.failing_with(daemon, Reason::is_down_or_unhealthy)
+    }
+
+    fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable> {
+        // A degraded daemon still serves.
+        let down =
+            self.failing_with(daemon, |reason| reason.is_down_or_unhealthy() && reason != Reason::HealthDegraded);
+        let down = down.into_iter().map(|(node, reason)| (node, Unavailable { reason, is_down: true }));
+        let mut unavailable: BTreeMap<_, _> = down.collect();
+        let key = DeclarationKey::new(Kind::DaemonIdentity, daemon);
+        for (node, verdict) in self.verdicts(&key) {
+            let NodeVerdict::Unverified(outcome) = verdict else { continue };
+            if outcome.verdict() != Verdict::Unknown {
+                continue;
+            }
+            // A check can be Unknown for a daemon that is seen to run, as under a LeaveAlone override.
+            let state = self.unit_state(node, &key);
+            let is_out_of_service = outcome.reason == Reason::NodeNotReady;
+            if state != Some(UnitState::Running) || is_out_of_service {
+                let is_down = is_out_of_service || state.is_some_and(UnitState::is_down);
+                unavailable.entry(node).or_insert(Unavailable { reason: outcome.reason, is_down });
             }
         }
-        unhealthy
+        unavailable.retain(|node, _| Index::node(self, node).is_some_and(|facts| !facts.terminating));
+        unavailable
+    }
+
+    fn declaration_uid(&self, key: &DeclarationKey) -> Option<&str> {
+        self.declarations().get(key).map(|declaration| &*declaration.uid)
     }
 
     fn view_registry(&self, node: &str, registry: &str) -> Seen<bool> {

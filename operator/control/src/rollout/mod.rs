@@ -1,5 +1,5 @@
 //! Moves each proposal from node to node. [`Rollouts::step`] reads the objects as last seen, and returns the writes
-//! that follow. It remembers nothing, and each write names the version that it was decided from, so any replica can
+//! that follow. It remembers only what is safe to lose, and each write names the version that it was decided from, so any replica can
 //! take over.
 //!
 //! A node's transition passes three objects, and a stale view of any of them can only fail its write:
@@ -9,7 +9,8 @@
 //! 3. The node's NodeTransition gets the intent. The executor acts only once it has seen its own `Acting` beside that
 //!    intent, and the operator withdraws an intent only from a version without it.
 //!
-//! The slot is given back only when the NodeTransition shows an outcome or a withdrawal.
+//! The slot is given back only when the NodeTransition shows an outcome or a withdrawal, and the node's init system
+//! has finished its job.
 //!
 //! To follow one step, begin at `step`. For each proposal that calls `proposal`, which uses:
 //!
@@ -17,6 +18,7 @@
 //! - `review` to find whether the proposal may go on, with `need` for what it has to do on a node, and `access` for
 //!   what its users may do;
 //! - `allocator` and `topology` to find how many more nodes may start, and `drain` to prepare one;
+//! - `proof` to check what a node can do once its executor has succeeded;
 //! - `conclusion` and [`audit`] to make the proposal's new status and its audit lines.
 //!
 //! `repair` makes proposals of its own. All of these see the nodes only through the [`Nodes`] trait.
@@ -27,13 +29,18 @@ pub mod audit;
 mod conclusion;
 mod drain;
 mod effect;
+mod executors;
 mod from_index;
+mod memory;
 mod need;
 mod now;
 mod objects;
+mod pods;
+mod proof;
 mod proposal;
 mod repair;
 mod review;
+mod running;
 mod slots;
 mod step;
 #[cfg(test)]
@@ -44,8 +51,11 @@ mod view;
 
 pub use access::{AccessCache, AccessReview};
 pub use effect::Effect;
+pub use executors::ExecutorPod;
+pub(crate) use memory::CallResult;
 pub use now::Now;
-pub use objects::{Eviction, Proposal, RolloutObject, Rollouts, Transition};
+pub use objects::{Proposal, RolloutObject, Rollouts, Transition};
+pub use pods::{Canary, PodFacts, PodId, PodList, PodOwner, PodPhase};
 pub use repair::Repairs;
 pub use slots::{Slot, Slots};
-pub use view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen};
+pub use view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen, Unavailable};

@@ -1,15 +1,20 @@
 //! What a proposal would have to do on one node, by that node's evidence.
 
 use nodevouch_api::{
-    Check, GenerationChange, Provisioning, Reason, Scope, TransitionProposalSpec as Spec, UnitState, Verdict,
+    Check, Disruption, GenerationChange, Hazard, Provisioning, Reason, Scope, TransitionProposalSpec as Spec,
+    UnitState, Verdict,
 };
 use nodevouch_model::{
     action::{ActionTraits, Deploys, HostOp, JournalOp},
-    change,
+    allowlist::Allowlist,
+    change, known_units,
 };
 
 use super::{Coverage, DaemonView, Nodes, Seen};
-use crate::decision::facts::{self, DecisionFacts};
+use crate::decision::{
+    facts::{self, DecisionFacts},
+    refusal::Refusal,
+};
 
 /// What a proposal has to do on one node.
 pub(super) enum Need {
@@ -29,6 +34,10 @@ pub(super) struct Work {
     pub(super) deploys: bool,
     /// The executor will refuse the action because of someone's override.
     pub(super) overridden: bool,
+    /// Why the node's executor would refuse the action in any case. Its hazard is in `facts`.
+    pub(super) refusal: Option<Refusal>,
+    /// The action reaches the kubelet, the runtime or the node's networking, so a new pod must start afterwards.
+    pub(super) start_pod: bool,
     pub(super) unit: String,
     pub(super) affected: Vec<String>,
     pub(super) assumes: Option<UnitState>,
@@ -46,14 +55,14 @@ pub(super) fn declared_facts(spec: &Spec, nodes: &impl Nodes) -> Option<Decision
     nodes.daemon(&name).map(|daemon| facts::of_declaration(spec, daemon.unit.as_ref(), daemon.spec))
 }
 
-/// Returns what the proposal has to do on `node`.
-pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str) -> Need {
+/// Returns what the proposal has to do on `node`. `allowlist` is that of the node's executor, if it has one.
+pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str, allowlist: Option<&Allowlist>) -> Need {
     let name = spec.subject().name;
     if HostOp::from(spec) != HostOp::Provision {
         return match nodes.view_daemon(node, &name) {
             Seen::NotSelected => Need::NotSelected,
             Seen::NoEvidence => Need::NoEvidence,
-            Seen::Visible(view) => of_daemon(spec, &view),
+            Seen::Visible(view) => of_daemon(spec, &view, allowlist),
         };
     }
     match (nodes.view_registry(node, &name), nodes.registry(&name)) {
@@ -62,21 +71,28 @@ pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str) -> Need {
         (Seen::Visible(_), Some(registry)) => {
             let provisioning =
                 Some(Provisioning { table: registry.table.into(), quarantine_days: registry.spec.quarantine_days() });
-            let facts = facts::of_registry(spec, registry.table);
-            Need::Work(Work { facts, deploys: true, provisioning, ..Default::default() }.into())
+            let mut facts = facts::of_registry(spec, registry.table);
+            let refusal = allowlist.and_then(|allowlist| Refusal::of_registry(&name, allowlist));
+            facts.facts.hazards.extend(refusal.as_ref().map(|refusal| refusal.hazard));
+            Need::Work(Work { facts, refusal, deploys: true, provisioning, ..Default::default() }.into())
         }
         _ => Need::NoEvidence,
     }
 }
 
-fn of_daemon(spec: &Spec, view: &DaemonView) -> Need {
+fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> Need {
     let host_op = HostOp::from(spec);
     let unit = view.unit;
+    if unit.half_changed {
+        return Need::NoEvidence;
+    }
     let step =
         host_op.writes_drop_in().then(|| change::requested_change(spec, &unit.generations.clone().unwrap_or_default()));
     let is_done_already = match host_op {
         HostOp::JournalOnly(JournalOp::LiftOverride) => unit.own_override().is_none(),
-        HostOp::JournalOnly(JournalOp::Unblock) => unit.blocked_by.as_ref() != Some(&unit.name),
+        HostOp::JournalOnly(JournalOp::Unblock) => {
+            unit.blocked_by.as_ref() != Some(&unit.name) && !unit.journal_damaged
+        }
         HostOp::Change(_) => step == Some(Ok(None)) && unit.unchangeable.is_none(),
         HostOp::Start
         | HostOp::Restart
@@ -99,16 +115,38 @@ fn of_daemon(spec: &Spec, view: &DaemonView) -> Need {
         Deploys::Always => true,
     };
     let revives = unit.state.is_down() && host_op.revives();
+    let change = step.and_then(Result::ok).flatten();
+    let refusal = allowlist.and_then(|allowlist| Refusal::of_unit(host_op, unit, change.as_ref(), allowlist));
+    let mut facts = facts::of_node(spec, unit, &view.declared);
+    facts.facts.hazards.extend(refusal.as_ref().map(|refusal| refusal.hazard));
+    if host_op.writes_drop_in() && !view.coverage.health {
+        facts.facts.hazards.insert(Hazard::NoHealthCheck);
+    }
     Need::Work(Box::new(Work {
-        facts: facts::of_node(spec, unit, |unit| view.identities_of(unit)),
+        facts,
+        refusal,
+        start_pod: host_op.disturbs_unit() && reaches_what_starts_pods(host_op, view),
         deploys,
         overridden: unit.has_explicit_override() && (host_op.runs() || !spec.only_if_reason.is_empty()),
         unit: unit.name.clone(),
         affected: host_op.affected(unit),
         assumes: revives.then_some(unit.state),
-        change: step.and_then(Result::ok).flatten(),
+        change,
         provisioning: None,
     }))
+}
+
+/// Whether the operation reaches the kubelet, the runtime or the node's networking. A unit of any name counts as
+/// networking if it is declared with the disruption `ConnectivityLoss`.
+fn reaches_what_starts_pods(host_op: HostOp, view: &DaemonView) -> bool {
+    let affected = host_op.affected(view.unit);
+    let is_declared_networking = |unit: &String| {
+        let mut identities = view.declared.iter().filter(|identity| identity.unit == *unit);
+        identities.any(|identity| identity.spec.disruption.contains(&Disruption::ConnectivityLoss))
+    };
+    view.unit.names().chain(&affected).any(|unit| {
+        known_units::is_node_critical(unit) || known_units::is_networking(unit) || is_declared_networking(unit)
+    })
 }
 
 /// Whether the node meets the proposal's `onlyIfReason`. `None` while a check that is Unknown, or that the node does

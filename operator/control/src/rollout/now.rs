@@ -20,6 +20,15 @@ pub struct Now {
 impl Now {
     /// Whether more than `allowed` has passed since `since`, and the operator has had the time to catch up.
     pub(super) fn is_overdue(self, since: Timestamp, allowed: Duration) -> bool {
-        since.checked_add(allowed).is_ok_and(|due| due < self.wall) && self.moment >= self.healthy_since + CATCH_UP
+        since.checked_add(allowed).is_ok_and(|due| due < self.wall) && self.has_caught_up()
+    }
+
+    /// Whether `deadline` has passed, and the operator has had the time to catch up.
+    pub(super) fn is_past(self, deadline: Moment) -> bool {
+        deadline < self.moment && self.has_caught_up()
+    }
+
+    fn has_caught_up(self) -> bool {
+        self.moment >= self.healthy_since + CATCH_UP
     }
 }

@@ -3,9 +3,18 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use nodevouch_api::{InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionProposalSpec, TransitionRecord};
+use nodevouch_api::{
+    EmptyDirPods, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionProposalSpec, TransitionRecord,
+};
+use nodevouch_model::Moment;
 
-use super::{access::AccessCache, slots::Slots};
+use super::{
+    access::AccessCache,
+    executors::{ExecutorPod, Executors},
+    memory::TransitionMemory,
+    pods::Canary,
+    slots::Slots,
+};
 use crate::decision::{Policy, approval::Approval};
 
 /// A TransitionProposal.
@@ -34,6 +43,8 @@ pub struct Transition {
     pub spec: NodeTransitionSpec,
     /// The executor's latest record, which may be of an earlier transition than the spec.
     pub current: Option<TransitionRecord>,
+    /// When the last transition in the executor's history ended, by the node's clock.
+    pub last_acted: Option<Timestamp>,
 }
 
 impl Transition {
@@ -46,15 +57,6 @@ impl Transition {
     pub(super) fn is_live(&self) -> bool {
         self.spec.stage != Stage::Withdrawn && self.record().is_none_or(|record| !record.step.is_final())
     }
-}
-
-/// The result of the last attempt to evict a node's pods.
-#[derive(Clone, Debug)]
-pub struct Eviction {
-    /// The id of the transition that the attempt was for.
-    pub transition: String,
-    /// Describes a pod that was still in the way. `None` if the node was drained.
-    pub blocker: Option<String>,
 }
 
 /// Everything that [`Self::step`] reads, besides the nodes.
@@ -70,10 +72,13 @@ pub struct Rollouts {
     /// The slots, and their ConfigMap's resource version.
     pub slots: Option<(Slots, String)>,
     pub access: AccessCache,
-    /// The last eviction on each node.
-    pub evictions: BTreeMap<String, Eviction>,
-    /// When each kubelet whose Lease was read had last renewed it, by node.
-    pub kubelet_renewals: BTreeMap<String, Timestamp>,
+    pub executors: Executors,
+    /// The canary pods, by the id of their transition.
+    pub canaries: BTreeMap<String, Canary>,
+    /// What is remembered of each running transition, by its id.
+    pub(super) memory: BTreeMap<String, TransitionMemory>,
+    /// The last search for pods with an `emptyDir`, and when it ended, by the proposal's UID.
+    pub(crate) empty_dir_pods: BTreeMap<String, (Result<EmptyDirPods, String>, Moment)>,
 }
 
 impl Default for Rollouts {
@@ -86,8 +91,10 @@ impl Default for Rollouts {
             transitions: BTreeMap::new(),
             slots: None,
             access: AccessCache::default(),
-            evictions: BTreeMap::new(),
-            kubelet_renewals: BTreeMap::new(),
+            executors: Executors::default(),
+            canaries: BTreeMap::new(),
+            memory: BTreeMap::new(),
+            empty_dir_pods: BTreeMap::new(),
         }
     }
 }
@@ -101,9 +108,23 @@ pub enum RolloutObject {
     Transition(String, Option<Box<Transition>>),
     /// The slots, and their ConfigMap's resource version.
     Slots(Option<(Slots, String)>),
+    /// An executor's pod, by the pod's name.
+    Executor(String, Option<ExecutorPod>),
+    /// A canary pod, by the id of its transition.
+    Canary(String, Option<Box<Canary>>),
 }
 
 impl Rollouts {
+    /// `operator` is the operator's own user name.
+    pub fn new(operator: String) -> Self {
+        Self { operator, ..Default::default() }
+    }
+
+    /// What is remembered of the transition with this id. `None` once it has ended.
+    pub(crate) fn memory_mut(&mut self, id: &str) -> Option<&mut TransitionMemory> {
+        self.memory.get_mut(id)
+    }
+
     /// Takes in a change to one object.
     pub fn set(&mut self, object: RolloutObject) {
         fn set<T>(all: &mut BTreeMap<String, T>, name: String, object: Option<Box<T>>) {
@@ -116,13 +137,9 @@ impl Rollouts {
             RolloutObject::Proposal(name, proposal) => set(&mut self.proposals, name, proposal),
             RolloutObject::Approval(name, approval) => set(&mut self.approvals, name, approval),
             RolloutObject::Policy(policy) => self.policy = *policy,
-            RolloutObject::Transition(node, transition) => {
-                if transition.is_none() {
-                    self.evictions.remove(&node);
-                    self.kubelet_renewals.remove(&node);
-                }
-                set(&mut self.transitions, node, transition);
-            }
+            RolloutObject::Transition(node, transition) => set(&mut self.transitions, node, transition),
+            RolloutObject::Executor(name, pod) => self.executors.set(name, pod),
+            RolloutObject::Canary(id, canary) => set(&mut self.canaries, id, canary),
             RolloutObject::Slots(slots) => self.slots = slots,
         }
     }

@@ -1,10 +1,18 @@
 //! One step of all rollouts together.
 
-use super::{Effect, Nodes, Now, Rollouts, allocator::SlotAllocator, conclusion, proposal::ProposalReconciler};
+use std::mem;
+
+use nodevouch_api::Step;
+
+use super::{
+    Canary, Effect, Nodes, Now, Rollouts, allocator::SlotAllocator, conclusion, memory::TransitionMemory,
+    proposal::ProposalReconciler, transition,
+};
 
 impl Rollouts {
     /// Returns the calls that the proposals need now.
-    pub fn step(&self, nodes: &impl Nodes, now: Now) -> Vec<Effect> {
+    pub fn step(&mut self, nodes: &impl Nodes, now: Now) -> Vec<Effect> {
+        self.update_memory(nodes, now);
         let mut allocator = SlotAllocator::new(self, nodes);
         let mut effects = Vec::new();
         // Repairs get slots first, and then the proposals that have begun, so that few are half done at any time.
@@ -26,6 +34,38 @@ impl Rollouts {
             }
         }
         allocator.finish(self, nodes, now, &mut effects);
+        for id in self.canaries.keys().filter(|id| !self.memory.contains_key(*id)) {
+            effects.push(Effect::DeleteCanary { transition: id.clone() });
+        }
         effects
+    }
+
+    /// Notes when things were first seen for each running transition, and forgets what has ended.
+    fn update_memory(&mut self, nodes: &impl Nodes, now: Now) {
+        let mut before = mem::take(&mut self.memory);
+        let unfinished = || self.proposals.values().filter(|proposal| !proposal.status.phase.is_final());
+        self.empty_dir_pods.retain(|uid, _| unfinished().any(|proposal| proposal.uid == *uid));
+        for proposal in unfinished() {
+            let waited_for = proposal.spec.as_ref().ok().and_then(|spec| spec.rollout.wait_for_pods.as_ref());
+            for scheduled in &proposal.status.nodes.running {
+                let id = transition::id(&proposal.uid, scheduled);
+                let mut memory = before.remove(&id).unwrap_or_else(|| TransitionMemory::new(now.moment));
+                let is_cordoned = nodes.node(&scheduled.node).is_some_and(|facts| facts.fully_cordoned);
+                memory.cordoned_since = is_cordoned.then(|| memory.cordoned_since.unwrap_or(now.moment));
+                let step = self.transitions.get(&scheduled.node).and_then(|stored| stored.current.as_ref());
+                let step = step.filter(|record| record.id == id).map(|record| record.step);
+                let mut pods = memory.last_pods().into_iter().flat_map(|list| &list.pods);
+                if pods.any(|pod| pod.is_waited_for(waited_for)) {
+                    memory.drain_began = now.moment;
+                }
+                if step == Some(Step::Succeeded) {
+                    memory.succeeded_at.get_or_insert(now.moment);
+                }
+                if let Some(Canary::Failed { message, .. }) = self.canaries.get(&id) {
+                    memory.canary_failure = Some(message.clone());
+                }
+                self.memory.insert(id, memory);
+            }
+        }
     }
 }

@@ -1,10 +1,13 @@
-//! Holds a proposal to its own `rollout.maxUnavailable`, in each topology domain.
+//! Holds a proposal to its own `rollout.maxUnavailable` in each topology domain, and to its `rollout.pauseAfter`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use nodevouch_api::{ProposalStatus, TransitionProposalSpec as Spec};
+use nodevouch_api::{
+    Cause, ProposalStatus, Reason, TransitionProposalSpec as Spec, TransitionReason::NodesUnavailable,
+};
+use nodevouch_model::action::HostOp;
 
-use super::Nodes;
+use super::{Nodes, Unavailable};
 
 /// How many more nodes one proposal may have in transition. A domain is the nodes that have the same value of the
 /// label `rollout.perTopology`. Without that field, all nodes are in one domain.
@@ -12,21 +15,57 @@ pub(super) struct TopologyBudget<'a, N> {
     spec: &'a Spec,
     nodes: &'a N,
     domains: BTreeMap<&'a str, Usage>,
+    /// The nodes that are in transition for this proposal, or about to be.
+    taken: BTreeSet<String>,
+    /// The nodes that count against the budget because their daemon is down or unknown.
+    unavailable: BTreeMap<&'a str, Unavailable>,
+    /// A daemon that the proposal disturbs has only one working copy left.
+    has_last_copy: bool,
+    /// How many nodes may be taken before the pause that `pauseAfter` asks for.
+    before_pause: usize,
 }
 
-/// The proposal's nodes in one domain.
+/// One domain.
 #[derive(Default)]
 struct Usage {
+    /// How many of the proposal's nodes are in the domain.
     nodes: usize,
     taken: usize,
+    /// How many nodes are taken, or unavailable, or both.
+    taken_or_unavailable: usize,
+}
+
+/// Whether a node may be in transition.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BudgetVerdict {
+    Free,
+    /// The proposal's other transitions have used up the budget.
+    Busy,
+    /// The node would have room, if the daemon were available on all other nodes.
+    OthersUnavailable,
 }
 
 impl<'a, N: Nodes> TopologyBudget<'a, N> {
     /// The nodes that `status` lists as running are taken from the start.
     pub(super) fn new(spec: &'a Spec, status: &ProposalStatus, nodes: &'a N) -> Self {
-        let mut budget = Self { spec, nodes, domains: BTreeMap::new() };
+        let pause_after = spec.rollout.pause_after.filter(|_| !status.has_paused);
+        let before_pause =
+            pause_after.map_or(usize::MAX, |count| (count as usize).saturating_sub(status.nodes.succeeded.len()));
+        let (unavailable, has_last_copy) = counted_as_unavailable(spec, status, nodes);
+        let mut budget = Self {
+            spec,
+            nodes,
+            domains: BTreeMap::new(),
+            taken: BTreeSet::new(),
+            unavailable,
+            has_last_copy,
+            before_pause,
+        };
         for node in status.nodes.all() {
             budget.usage_mut(node).nodes += 1;
+        }
+        for node in Vec::from_iter(budget.unavailable.keys().copied()) {
+            budget.usage_mut(node).taken_or_unavailable += 1;
         }
         for scheduled in &status.nodes.running {
             budget.take(&scheduled.node);
@@ -44,19 +83,103 @@ impl<'a, N: Nodes> TopologyBudget<'a, N> {
         self.domains.entry(self.domain(node)).or_default()
     }
 
-    /// Whether another node may start in this node's domain.
-    pub(super) fn has_room(&self, node: &str) -> bool {
-        let usage = self.domains.get(self.domain(node));
-        usage.is_some_and(|usage| usage.taken < self.spec.rollout.max_concurrent(usage.nodes))
+    /// Whether the other nodes leave room for this one. A node whose daemon is known to be down has nothing left to
+    /// lose, so only the other transitions can hold it up.
+    pub(super) fn room_for(&self, node: &str) -> BudgetVerdict {
+        let Some(usage) = self.domains.get(self.domain(node)) else { return BudgetVerdict::Busy };
+        let most = self.spec.rollout.max_concurrent(usage.nodes);
+        let is_taken = self.taken.contains(node);
+        let own = self.unavailable.get(node);
+        if usage.taken - usize::from(is_taken) >= most || self.taken.len() - usize::from(is_taken) >= self.before_pause
+        {
+            return BudgetVerdict::Busy;
+        }
+        let others = usage.taken_or_unavailable - usize::from(is_taken || own.is_some());
+        if others < most || own.is_some_and(|own| own.is_down) {
+            BudgetVerdict::Free
+        } else {
+            BudgetVerdict::OthersUnavailable
+        }
     }
 
     /// Counts the node against its domain's limit.
     pub(super) fn take(&mut self, node: &str) {
-        self.usage_mut(node).taken += 1;
+        self.taken.insert(node.into());
+        let was_available = !self.unavailable.contains_key(node);
+        let usage = self.usage_mut(node);
+        usage.taken += 1;
+        usage.taken_or_unavailable += usize::from(was_available);
     }
 
     /// Whether no node at all is taken.
     pub(super) fn is_unused(&self) -> bool {
-        self.domains.values().all(|usage| usage.taken == 0)
+        self.taken.is_empty()
     }
+
+    /// The cause that a proposal shows while `waiting` has no room, because of [`BudgetVerdict::OthersUnavailable`].
+    pub(super) fn nodes_unavailable(&self, waiting: &str) -> Cause {
+        const NAMED: usize = 3;
+        let is_in_the_way = |node: &str| node != waiting && self.domain(node) == self.domain(waiting);
+        let in_the_way: Vec<_> = self.unavailable.iter().filter(|(node, _)| is_in_the_way(node)).collect();
+        let mut named: Vec<_> =
+            in_the_way.iter().take(NAMED).map(|(node, why)| format!("{node} ({})", why.reason)).collect();
+        if in_the_way.len() > NAMED {
+            named.push(format!("{} more", in_the_way.len() - NAMED));
+        }
+        // With more working copies than one, a higher limit would take several of them down at once.
+        let limit = if self.has_last_copy {
+            format!(" with --max-unavailable {}, which takes down the last working copy", in_the_way.len() + 1)
+        } else {
+            String::new()
+        };
+        NodesUnavailable.because(format!(
+            "waiting for {}, where the daemon or a dependent is down or unknown, which uses up maxUnavailable; mend or \
+             delete those Nodes, or to go on without them, cancel and propose again for the other nodes{limit}",
+            named.join(", ")
+        ))
+    }
+}
+
+/// The proposal's daemon, followed by the other declared daemons that its action stops, restarts or reloads.
+fn disturbed_daemons(spec: &Spec, status: &ProposalStatus, nodes: &impl Nodes) -> Vec<String> {
+    if !HostOp::from(spec).disturbs_unit() {
+        return Vec::new();
+    }
+    let others = status.facts.iter().flat_map(|facts| {
+        let is_disturbed = |name: &&String| {
+            nodes.daemon(name).and_then(|daemon| daemon.unit).is_some_and(|unit| facts.units.contains(&unit))
+        };
+        facts.daemons.iter().filter(is_disturbed).cloned().collect::<Vec<_>>()
+    });
+    [spec.subject().name].into_iter().chain(others).collect()
+}
+
+/// Returns the nodes that count against the proposal's budget without being in transition, and whether one of the
+/// daemons that it disturbs has only one working copy left.
+///
+/// A node that the proposal's selector or names leave out counts only for such a daemon. A node that `onlyIfReason`
+/// leaves out always counts.
+fn counted_as_unavailable<'a>(
+    spec: &Spec,
+    status: &ProposalStatus,
+    nodes: &'a impl Nodes,
+) -> (BTreeMap<&'a str, Unavailable>, bool) {
+    let mut counted = BTreeMap::new();
+    let mut has_last_copy = false;
+    for (index, name) in disturbed_daemons(spec, status, nodes).iter().enumerate() {
+        let unavailable = nodes.unavailable(name);
+        let is_last_copy = !unavailable.is_empty()
+            && nodes.daemon(name).is_some_and(|daemon| daemon.nodes <= daemon.joining + unavailable.len() + 1);
+        has_last_copy |= is_last_copy;
+        for (node, why) in unavailable {
+            let is_covered = nodes.node(node).is_some_and(|facts| spec.covers(node, &facts.labels));
+            // A stop would otherwise wait for the nodes that it has stopped itself.
+            let is_as_wanted = HostOp::from(spec) == HostOp::Stop && why.reason == Reason::Overridden;
+            if (is_covered || is_last_copy) && !is_as_wanted {
+                // A node on which only a dependent is down still has the proposal's own daemon to lose.
+                counted.entry(node).or_insert(Unavailable { is_down: why.is_down && index == 0, ..why });
+            }
+        }
+    }
+    (counted, has_last_copy)
 }

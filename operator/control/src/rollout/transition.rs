@@ -2,32 +2,29 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use nodevouch_api::{
-    Cause, Intent, NodeTransitionSpec, Reason, Refused, ScheduledTransition, Stage, Step, TransitionProposalSpec,
-    TransitionReason::*, TransitionRecord,
+    Cause, Intent, NodeChecks, NodeTransitionSpec, Refused, ScheduledTransition, Stage, Step, TransitionProposalSpec,
+    TransitionReason::*, UnitState,
 };
-use nodevouch_model::{
-    action::{HostOp, JournalOp},
-    known_units, timeouts,
-};
+use nodevouch_model::{action::HostOp, timeouts};
 
-use super::{DaemonView, Effect, Nodes, Now, Rollouts, Seen, Transition};
+use super::{Effect, Nodes, Now, Rollouts, Seen, Transition};
 
 /// The longest that an executor has to take an intent up.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(120);
-/// How long after the executor's own timeouts its outcome may take to arrive, and with it the report that confirms it.
+/// How long after the executor's own timeouts its outcome may take to arrive.
 const OUTCOME_GRACE: Duration = Duration::from_secs(30);
 
 /// How a transition that a proposal lists as running stands.
 pub(super) enum TransitionState {
     /// The executor has not begun to act, so the operator can still withdraw the transition.
     Withdrawable,
-    /// The executor is acting or proving, or the node's report has yet to confirm its success.
+    /// The executor is acting or proving.
     InProgress,
-    /// The transition is proven, except that the kubelet has not renewed its Lease since.
-    AwaitingKubelet,
-    Succeeded,
+    /// The executor has succeeded, and the operator's own checks have no result yet.
+    Checking,
+    /// The cause is the executor's.
+    Succeeded(Cause),
     /// The transition ended with nothing done, and the node may be scheduled again.
     Untouched,
     Failed(Cause),
@@ -39,7 +36,7 @@ impl TransitionState {
     pub(super) fn starts_the_rollout(&self) -> bool {
         match self {
             Self::Withdrawable | Self::Untouched => false,
-            Self::InProgress | Self::AwaitingKubelet | Self::Succeeded | Self::Failed(_) => true,
+            Self::InProgress | Self::Checking | Self::Succeeded(_) | Self::Failed(_) => true,
         }
     }
 }
@@ -54,16 +51,11 @@ pub(super) fn time_to_accept(spec: &TransitionProposalSpec) -> Duration {
     spec.rollout.timeout().min(ACCEPT_TIMEOUT)
 }
 
-/// Returns how a transition stands, by its node's NodeTransition and report.
-pub(super) fn state(
-    scheduled: &ScheduledTransition,
-    rollouts: &Rollouts,
-    nodes: &impl Nodes,
-    now: Now,
-) -> TransitionState {
+/// Returns how a transition stands, by its node's NodeTransition.
+pub(super) fn state(scheduled: &ScheduledTransition, rollouts: &Rollouts, nodes: &impl Nodes) -> TransitionState {
     let node = &scheduled.node;
     if nodes.node(node).is_none_or(|facts| facts.uid != scheduled.node_uid) {
-        return TransitionState::Failed(NodeVanished.because("the Node was deleted in the middle of its turn"));
+        return TransitionState::Failed(NodeVanished.because("the Node was deleted in the middle of its transition"));
     }
     let Some(stored) = rollouts.transitions.get(node).filter(|stored| stored.spec.serial >= scheduled.serial) else {
         // The intent has not been written yet.
@@ -82,8 +74,11 @@ pub(super) fn state(
         Step::Acting | Step::Proving => TransitionState::InProgress,
         Step::Refused => after_refusal(&record.cause),
         Step::Failed => TransitionState::Failed(record.cause.clone()),
-        Step::Succeeded => match &stored.spec.intent {
-            Some(intent) => after_success(node, intent, record, rollouts, nodes, now),
+        // The executor's word alone is never enough.
+        Step::Succeeded => match &stored.spec.result {
+            Some(result) if result.reason == Proven => TransitionState::Succeeded(record.cause.clone()),
+            Some(result) => TransitionState::Failed(result.clone()),
+            None if stored.spec.intent.is_some() => TransitionState::Checking,
             None => TransitionState::Failed(Unconfirmed.because("its intent cannot be read")),
         },
     }
@@ -97,81 +92,7 @@ fn after_refusal(cause: &Cause) -> TransitionState {
     }
 }
 
-/// The state of a transition that the executor calls proven. The executor's word alone is never enough.
-fn after_success(
-    node: &str,
-    intent: &Intent,
-    record: &TransitionRecord,
-    rollouts: &Rollouts,
-    nodes: &impl Nodes,
-    now: Now,
-) -> TransitionState {
-    let until_overdue = |waiting: TransitionState, missing: &str| {
-        if is_overdue(intent, now) {
-            TransitionState::Failed(Unconfirmed.because(format!("the executor saw it proven, and {missing}")))
-        } else {
-            waiting
-        }
-    };
-    if !is_confirmed(node, intent, record, nodes, now) {
-        until_overdue(TransitionState::InProgress, "the node's report does not; see the declaration's status")
-    } else if awaits_kubelet(intent, record, rollouts.kubelet_renewals.get(node)) {
-        until_overdue(TransitionState::AwaitingKubelet, "the kubelet has not renewed its Lease since; see its log")
-    } else {
-        TransitionState::Succeeded
-    }
-}
-
-/// Whether the node's report shows the same result as the executor's record.
-fn is_confirmed(node: &str, intent: &Intent, record: &TransitionRecord, nodes: &impl Nodes, now: Now) -> bool {
-    let host_op = HostOp::from(intent);
-    let shows = |test: &dyn Fn(&DaemonView) -> bool| match nodes.view_daemon(node, &intent.daemon) {
-        Seen::Visible(view) => test(&view),
-        Seen::NotSelected | Seen::NoEvidence => false,
-    };
-    match host_op {
-        HostOp::Provision => matches!(nodes.view_registry(node, &intent.daemon), Seen::Visible(true)),
-        HostOp::JournalOnly(JournalOp::Unblock) => shows(&|view| view.unit.blocked_by.is_none()),
-        HostOp::JournalOnly(JournalOp::LiftOverride) => shows(&|view| view.unit.own_override().is_none()),
-        HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride) => shows(&|view| shows_override(view, intent, now)),
-        HostOp::Start | HostOp::Restart | HostOp::Reload | HostOp::Change(_) => {
-            shows(&|view| shows_run(view, intent, record))
-        }
-    }
-}
-
-/// Whether the report shows the override that the intent has set, unless that has already expired.
-fn shows_override(view: &DaemonView, intent: &Intent, now: Now) -> bool {
-    let expired = intent.override_.is_some_and(|terms| terms.has_expired(now.wall.as_millisecond() as u64));
-    let is_ours = view.unit.own_override().and_then(|found| found.proposal.as_ref()) == Some(&intent.proposal);
-    expired || (is_ours && (!HostOp::from(intent).stops() || view.unit.state.is_down()))
-}
-
-/// Whether the report shows the run that the executor has proven, and shows it as verified.
-fn shows_run(view: &DaemonView, intent: &Intent, record: &TransitionRecord) -> bool {
-    // A change need not close every conformance finding.
-    let is_tolerated = |reason: &Reason| HostOp::from(intent).writes_drop_in() && reason.is_conformance_finding();
-    let generation = view.unit.generations.as_ref().map(|generations| generations.current);
-    // A socket-activated service may have exited again since.
-    let is_idle = view.run.process().is_none() && view.unit.state.is_down();
-    view.unverified.iter().all(is_tolerated)
-        && intent.change.as_ref().is_none_or(|change| generation == Some(change.to))
-        && record.run.as_ref().is_some_and(|run| view.run == *run || is_idle)
-}
-
-/// Whether the action has reached the kubelet or the container runtime, and the kubelet has not renewed its Lease since
-/// the soak began.
-///
-/// The Node's condition cannot tell, because a Node stays Ready for most of a minute after its kubelet has lost the
-/// cluster. Both times that are compared here are by the node's clock.
-fn awaits_kubelet(intent: &Intent, record: &TransitionRecord, renewed: Option<&Timestamp>) -> bool {
-    let soak_began = record.time.0 - Duration::from_millis(intent.soak_millis);
-    HostOp::from(intent).asks_init()
-        && intent.affected.iter().chain([&intent.unit]).any(|unit| known_units::is_node_critical(unit))
-        && renewed.is_none_or(|renewed| *renewed < soak_began)
-}
-
-/// Whether the intent's outcome should have arrived, and been confirmed, by now.
+/// Whether the intent's outcome should have arrived by now.
 fn is_overdue(intent: &Intent, now: Now) -> bool {
     now.is_overdue(intent.expires_at.0, timeouts::longest(intent) + OUTCOME_GRACE)
 }
@@ -195,12 +116,38 @@ pub(super) fn withdraw(node: &str, stored: &Transition, mut cause: Cause, now: N
         }
         cause = ExecutorSilent.because("the executor began, and has reported no outcome; see its log and the daemon");
     }
-    Some(Effect::Transition {
-        node: node.into(),
-        node_uid: stored.node_uid.clone()?,
-        version: Some(stored.version.clone()),
-        spec: NodeTransitionSpec { stage: Stage::Withdrawn, withdrawal: Some(cause), ..stored.spec.clone() }.into(),
-    })
+    let spec =
+        NodeTransitionSpec { stage: Stage::Withdrawn, withdrawal: Some(cause), checks: None, ..stored.spec.clone() };
+    replace(node, stored, spec)
+}
+
+/// Returns the write that stores the result of the operator's own checks.
+pub(super) fn write_result(node: &str, stored: &Transition, result: Cause) -> Option<Effect> {
+    let checks = stored.spec.checks.clone().filter(|_| result.reason != Proven);
+    replace(node, stored, NodeTransitionSpec { checks, result: Some(result), ..stored.spec.clone() })
+}
+
+fn replace(node: &str, stored: &Transition, spec: NodeTransitionSpec) -> Option<Effect> {
+    let version = Some(stored.version.clone());
+    Some(Effect::Transition { node: node.into(), node_uid: stored.node_uid.clone()?, version, spec: spec.into() })
+}
+
+/// Says why a transition that has failed, or been given up on, may still be disturbing its node. `None` if it is not.
+pub(super) fn why_unfinished(node: &str, stored: &Transition, nodes: &impl Nodes) -> Option<&'static str> {
+    let intent = stored.spec.intent.as_ref().filter(|intent| HostOp::from(*intent).disturbs_unit())?;
+    match stored.record()?.step {
+        Step::Waiting | Step::Prepared | Step::Refused | Step::Succeeded => return None,
+        Step::Failed if stored.spec.result.is_some() => return None,
+        Step::Acting | Step::Proving if intent.change.is_some() => return Some("its executor may still undo a change"),
+        Step::Acting | Step::Proving | Step::Failed => {}
+    }
+    match nodes.view_daemon(node, &intent.daemon) {
+        Seen::Visible(view) if view.unit.has_job || view.unit.state == UnitState::Changing => {
+            Some("its init system has not finished a job")
+        }
+        Seen::NoEvidence => Some("it is not known whether its init system has finished a job"),
+        Seen::Visible(_) | Seen::NotSelected => None,
+    }
 }
 
 /// Returns the write that gives a node its intent.
@@ -210,6 +157,7 @@ pub(super) fn write_intent(
     stored: Option<&Transition>,
     stage: Stage,
     intent: Intent,
+    checks: Option<NodeChecks>,
 ) -> Option<Effect> {
     let spec = NodeTransitionSpec {
         id: id(proposal, scheduled),
@@ -217,6 +165,8 @@ pub(super) fn write_intent(
         stage,
         intent: Some(intent),
         withdrawal: None,
+        checks,
+        result: None,
     };
     write(scheduled, stored, spec)
 }
@@ -234,6 +184,8 @@ pub(super) fn write_withdrawal(
         stage: Stage::Withdrawn,
         intent: None,
         withdrawal: Some(cause),
+        checks: None,
+        result: None,
     };
     write(scheduled, stored, spec)
 }

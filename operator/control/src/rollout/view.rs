@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nodevouch_api::{Check, DaemonIdentitySpec, DaemonRun, IdentityRegistrySpec, Reason, Scope, UnitEvidence};
+use nodevouch_api::{
+    Check, DaemonIdentitySpec, DaemonRun, DeclarationKey, IdentityRegistrySpec, Reason, Scope, UnitEvidence,
+};
 
-use crate::objects::NodeFacts;
+use crate::{decision::facts::Declared, objects::NodeFacts};
 
 /// The nodes and the declarations, as a rollout reads them. The index implements it, and so do the tests' hosts.
 pub trait Nodes {
@@ -26,6 +28,12 @@ pub trait Nodes {
     /// The nodes on which the daemon is down or unhealthy, each with the reason.
     fn unhealthy(&self, daemon: &str) -> BTreeMap<&str, Reason>;
 
+    /// The nodes on which the daemon is down or unhealthy, or may be. Nodes that are joining or terminating are left out.
+    fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable>;
+
+    /// The UID of a declaration. `None` if it does not exist.
+    fn declaration_uid(&self, key: &DeclarationKey) -> Option<&str>;
+
     /// What the node's report shows of a daemon.
     fn view_daemon(&self, node: &str, daemon: &str) -> Seen<DaemonView<'_>>;
 
@@ -40,6 +48,16 @@ pub struct Daemon<'a> {
     pub unit: Option<String>,
     /// How many nodes the identity selects.
     pub nodes: usize,
+    /// How many of those are new, and have no evidence yet.
+    pub joining: usize,
+}
+
+/// Why a daemon cannot be counted on, on one node.
+#[derive(Clone, Copy, Debug)]
+pub struct Unavailable {
+    pub reason: Reason,
+    /// The daemon is known not to work, or its Node is not Ready. Otherwise it may well be serving.
+    pub is_down: bool,
 }
 
 /// An IdentityRegistry that can be proven.
@@ -70,8 +88,8 @@ pub struct DaemonView<'a> {
     pub coverage: Coverage,
     /// One of the daemon's bindings has fallen silent after it was heard.
     pub lapsed: bool,
-    /// Every identity that selects the node, with the name that its unit has there.
-    pub declared: Vec<(String, &'a DaemonIdentitySpec)>,
+    /// Every identity that selects the node.
+    pub declared: Vec<Declared<'a>>,
 }
 
 /// Which checks a node makes of a daemon, besides those of its identity.
@@ -108,13 +126,6 @@ impl Coverage {
             Scope::Identity | Scope::OtherUnits => true,
             Scope::Registry => false,
         }
-    }
-}
-
-impl<'a> DaemonView<'a> {
-    /// The identities that declare `unit` on this node.
-    pub(super) fn identities_of(&self, unit: &str) -> Vec<&'a DaemonIdentitySpec> {
-        self.declared.iter().filter(|(name, _)| name == unit).map(|(_, spec)| *spec).collect()
     }
 }
 

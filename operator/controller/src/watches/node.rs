@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use nodevouch_api::{
-    BYPASS_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome, Reason, TRANSITION_TAINT,
+    BYPASS_ANNOTATION, CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome,
+    Reason, TRANSITION_TAINT,
 };
 use nodevouch_control::objects::{NodeFacts, NodeGateState};
 use serde::Deserialize;
@@ -21,6 +22,7 @@ pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
     let bypassed = node.annotations().get(BYPASS_ANNOTATION).is_some_and(|value| value == "true");
     // An annotation that cannot be read counts as empty. The gate then replaces it, and does not take it for a reboot.
     let annotation = node.annotations().get(GATE_ANNOTATION).map(|text| serde_json::from_str(text).unwrap_or_default());
+    let has_our_cordon = node.annotations().contains_key(CORDON_ANNOTATION);
     let status = node.status.unwrap_or_default();
     let spec = node.spec.unwrap_or_default();
     let tainted = |key| spec.taints.iter().flatten().any(|taint| taint.key == key);
@@ -40,7 +42,8 @@ pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
         unready: condition("Ready").is_some_and(|ready| ready.status != "True"),
         boot_id: status.node_info.map(|info| info.boot_id).filter(|id| !id.is_empty()),
         terminating: node.metadata.deletion_timestamp.is_some() || tainted(AUTOSCALER_TAINT),
-        cordoned: tainted(TRANSITION_TAINT),
+        cordoned: tainted(TRANSITION_TAINT) || has_our_cordon,
+        fully_cordoned: tainted(TRANSITION_TAINT) && spec.unschedulable == Some(true),
         gate: NodeGateState { tainted: tainted(GATE_TAINT), annotation, condition: gate_condition },
         provider_id: spec.provider_id,
         bypassed,

@@ -20,13 +20,13 @@ use tokio::sync::mpsc;
 use super::{node::node_facts, objects, transitions};
 use crate::{
     inbox::Message,
-    names::{LEADER_LEASE, MANAGED_BY, SLOTS},
+    names::{APP_NAME, CANARY_COMPONENT, CANARY_PREFIX, COMPONENT, LEADER_LEASE, MANAGED_BY, SLOTS},
+    pods,
 };
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// How long one watch request lasts. That bounds how long a connection that died silently can go unnoticed.
 const WATCH_SECONDS: u32 = 45;
-const REPORTER_PODS: &str = "app.kubernetes.io/name=nodevouch,app.kubernetes.io/component=reporter";
 
 /// All of the operator's watches. Dropping this ends them.
 pub(crate) struct Watches(Vec<(Resource, Watch)>);
@@ -55,6 +55,8 @@ impl Starter<'_> {
         let client = self.client.clone();
         let all = Config::default();
         let named = |name: &str| Config::default().fields(&format!("metadata.name={name}"));
+        let component =
+            |name: &str| Config::default().labels(&format!("{}={},{COMPONENT}={name}", APP_NAME.0, APP_NAME.1));
         match self.resource {
             Resource::Declarations(kind) => {
                 self.watch(Api::all_with(client, &kind.resource()), all, move |name, object, _| {
@@ -78,8 +80,20 @@ impl Starter<'_> {
                 self.watch(Api::default_namespaced(client), ours, lease_event)
             }
             Resource::ReporterPods => {
-                self.watch(Api::default_namespaced(client), all.labels(REPORTER_PODS), |name, pod, _| {
+                self.watch(Api::default_namespaced(client), component("reporter"), |name, pod, _| {
                     Event::ReporterPod(name, pod.and_then(objects::reporter_pod))
+                })
+            }
+            Resource::ExecutorPods => {
+                self.watch(Api::default_namespaced(client), component("executor"), |name, pod, _| {
+                    Event::Rollout(RolloutObject::Executor(name, pod.and_then(pods::executor)))
+                })
+            }
+            Resource::Canaries => {
+                self.watch(Api::default_namespaced(client), component(CANARY_COMPONENT), |name, pod, _| {
+                    let transition = name.trim_start_matches(CANARY_PREFIX).to_owned();
+                    let canary = pod.filter(|_| transition != name).map(|pod| pods::canary(&pod).into());
+                    Event::Rollout(RolloutObject::Canary(transition, canary))
                 })
             }
             Resource::Proposals => self.watch(untyped::<TransitionProposal>(client), all, |name, object, _| {

@@ -62,12 +62,16 @@ pub(super) fn transition(object: DynamicObject) -> Box<Transition> {
         stage: Stage::deserialize(&spec["stage"]).unwrap_or(Stage::Act),
         intent: None,
         withdrawal: Deserialize::deserialize(&spec["withdrawal"]).ok(),
+        checks: None,
+        result: Deserialize::deserialize(&spec["result"]).ok(),
     });
+    let last_acted = object.data["status"]["history"].as_array().and_then(|history| history.last()?["time"].as_str());
     Box::new(Transition {
         version: object.resource_version().unwrap_or_default(),
         node_uid: owned(&object.metadata).node_uid,
         spec,
         current: Deserialize::deserialize(&object.data["status"]["current"]).ok(),
+        last_acted: last_acted.and_then(|time| time.parse().ok()),
     })
 }
 

@@ -7,7 +7,7 @@ use axum::{
     body::Bytes,
     extract::DefaultBodyLimit,
     http::{StatusCode, header},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
     routing::post,
 };
 use kube::{
@@ -44,10 +44,18 @@ impl Webhook {
             .map_err(|error| Error::Listen("the webhook", options.address, error))?;
         let (serving, certificate) = watch::channel(None);
         let mut tasks = JoinSet::new();
-        tasks.spawn(certificate::maintain(client, options.certificate_lifetime, serving));
+        tasks.spawn(certificate::maintain(client.clone(), options.certificate_lifetime, serving));
         let router = Router::new()
-            .route("/registry", post(async |body: Bytes| answer(&body, registry::review)))
-            .route("/stamp", post(async |body: Bytes| answer(&body, stamp::review)));
+            .route(
+                "/registry",
+                post(async |body: Bytes| answer(&body, async |request| registry::review(&request)).await),
+            )
+            .route(
+                "/stamp",
+                post(move |body: Bytes| async move {
+                    answer(&body, async |request| stamp::review(client, &request).await).await
+                }),
+            );
         let current = certificate.clone();
         tasks.spawn(serve_over(listener, router.layer(DefaultBodyLimit::max(MAX_REVIEW)), move |stream| {
             let acceptor = current.borrow().clone();
@@ -63,9 +71,16 @@ impl Webhook {
 }
 
 /// Parses an AdmissionReview, and answers it with the result of `review`.
-fn answer(body: &[u8], review: fn(&AdmissionRequest<DynamicObject>) -> AdmissionResponse) -> impl IntoResponse + use<> {
+async fn answer(
+    body: &[u8],
+    review: impl AsyncFnOnce(AdmissionRequest<DynamicObject>) -> AdmissionResponse,
+) -> Response {
     let request =
         serde_json::from_slice::<AdmissionReview<DynamicObject>>(body).ok().and_then(|review| review.try_into().ok());
-    let answer = request.and_then(|request| serde_json::to_vec(&review(&request).into_review()).ok());
-    answer.map(|answer| ([(header::CONTENT_TYPE, "application/json")], answer)).ok_or(StatusCode::BAD_REQUEST)
+    let Some(request) = request else { return StatusCode::BAD_REQUEST.into_response() };
+    let answer = serde_json::to_vec(&review(request).await.into_review()).ok();
+    answer
+        .map(|answer| ([(header::CONTENT_TYPE, "application/json")], answer))
+        .ok_or(StatusCode::BAD_REQUEST)
+        .into_response()
 }

@@ -1,12 +1,14 @@
 //! Makes the API calls that the controller asks for. Each is made once; the controller's queue retries.
 
-mod drain;
+mod canary;
 pub(crate) mod node;
 mod node_objects;
 mod params;
 mod perform;
+mod pods;
 pub(crate) mod rollout;
 mod status;
 
+pub use canary::CanaryOptions;
 pub(crate) use params::WRITE_TIMEOUT;
 pub(crate) use perform::perform;

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::{Api, Client, ResourceExt, api::Patch};
-use nodevouch_api::{ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome, TRANSITION_TAINT};
+use nodevouch_api::{
+    CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome, TRANSITION_TAINT,
+};
 use nodevouch_cluster::{Error, within};
 use nodevouch_control::write::NodePatch;
 use nodevouch_model::whole_seconds;
@@ -12,9 +14,16 @@ use serde_json::{Value, json};
 use super::params::{WRITE_TIMEOUT, patching};
 use crate::watches::node_facts;
 
-/// Adds or removes the taint `key`, and merges in `annotations`. A patch replaces the whole list of taints, so it names
+/// Adds or removes the taint `key`, and merges in `annotations` and the other fields of `spec`. A patch replaces the whole list of taints, so it names
 /// the Node's resource version, and never loses someone else's taint.
-async fn set_taint(nodes: &Api<Node>, node: &Node, key: &str, on: bool, annotations: Value) -> Result<(), Error> {
+async fn set_taint(
+    nodes: &Api<Node>,
+    node: &Node,
+    key: &str,
+    on: bool,
+    annotations: Value,
+    mut spec: Value,
+) -> Result<(), Error> {
     let mut taints = node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default();
     if !on {
         taints.retain(|taint| taint.key != key);
@@ -22,15 +31,28 @@ async fn set_taint(nodes: &Api<Node>, node: &Node, key: &str, on: bool, annotati
         taints.push(Taint { key: key.into(), effect: "NoSchedule".into(), ..Default::default() });
     }
     let metadata = json!({"resourceVersion": node.metadata.resource_version, "annotations": annotations});
-    let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"taints": taints}}));
+    spec["taints"] = json!(taints);
+    let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
     within(WRITE_TIMEOUT, nodes.patch_metadata(&node.name_any(), &patching(), &patch)).await.map(drop)
 }
 
-/// Cordons or uncordons a Node. That uses a taint of our own, so that lifting it never undoes someone else's cordon.
+/// Cordons or uncordons a Node.
+///
+/// A cordon sets our own taint, and also `spec.unschedulable`, which other operators watch for. An annotation records
+/// that the latter is ours, so that a cordon which was already there stays.
 pub(crate) async fn cordon(client: Client, name: &str, cordoned: bool) -> Result<(), Error> {
     let nodes = Api::<Node>::all(client);
     let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
-    set_taint(&nodes, &node, TRANSITION_TAINT, cordoned, json!({})).await
+    let is_unschedulable = node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true));
+    let is_ours = node.annotations().contains_key(CORDON_ANNOTATION);
+    let (annotations, spec) = if cordoned && !is_unschedulable {
+        (json!({CORDON_ANNOTATION: "true"}), json!({"unschedulable": true}))
+    } else if !cordoned && is_ours {
+        (json!({CORDON_ANNOTATION: null}), json!({"unschedulable": null}))
+    } else {
+        (json!({}), json!({}))
+    };
+    set_taint(&nodes, &node, TRANSITION_TAINT, cordoned, annotations, spec).await
 }
 
 /// Writes the gate's taint and annotation, and then its condition. Returns false, with nothing written, if the Node's
@@ -45,7 +67,7 @@ pub(crate) async fn apply_gate_patch(client: Client, patch: &NodePatch) -> Resul
             return Ok(false);
         }
         let annotation = to.annotation.as_ref().map(|annotation| json!(annotation).to_string());
-        set_taint(&nodes, &node, GATE_TAINT, to.tainted, json!({GATE_ANNOTATION: annotation})).await?;
+        set_taint(&nodes, &node, GATE_TAINT, to.tainted, json!({GATE_ANNOTATION: annotation}), json!({})).await?;
     }
     if from.condition != to.condition {
         let condition = condition_patch(from.condition.as_ref(), to.condition.as_ref());

@@ -1,5 +1,7 @@
 //! Carries out one [`Write`], logs what is worth logging, and records the Events that follow from it.
 
+use std::sync::Arc;
+
 use kube::Client;
 use nodevouch_cluster::Error;
 use nodevouch_control::{
@@ -8,13 +10,13 @@ use nodevouch_control::{
     write::{Request, Write, WriteResult},
 };
 
-use super::{node, node_objects, rollout, status};
+use super::{CanaryOptions, node, node_objects, rollout, status};
 use crate::events::Events;
 
 /// Makes the write, and returns the [`Event::Written`] that reports its end.
 ///
 /// A lost race is not logged: the watch will show who won, and the controller decides again.
-pub(crate) async fn perform(client: Client, events: Events, write: Write) -> Event {
+pub(crate) async fn perform(client: Client, events: Events, canary: Arc<CanaryOptions>, write: Write) -> Event {
     let Write { key, request, retries } = write;
     let result = match request {
         Request::Status { key, stored, status } => {
@@ -51,7 +53,7 @@ pub(crate) async fn perform(client: Client, events: Events, write: Write) -> Eve
             }
             written.map(|()| WriteResult::Accepted)
         }
-        Request::Rollout(effect) => rollout::perform(client, &events, effect).await.inspect_err(|error| {
+        Request::Rollout(effect) => rollout::perform(client, &events, &canary, effect).await.inspect_err(|error| {
             if !error.is_race() {
                 tracing::warn!(%error, "cannot move a transition along; trying again");
             }

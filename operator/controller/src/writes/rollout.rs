@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::{
     authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
-    coordination::v1::Lease,
     core::v1::ConfigMap,
 };
 use kube::{
@@ -14,26 +13,33 @@ use kube::{
 use nodevouch_api::{GROUP, NodeTransition, TransitionProposal};
 use nodevouch_cluster::{Error, json_patch, within};
 use nodevouch_control::{
-    rollout::{AccessReview, Effect},
+    rollout::{AccessReview, Effect, PodList},
     write::WriteResult,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use super::{
-    drain, node,
+    CanaryOptions, canary, node,
     params::{WRITE_TIMEOUT, owned_by_node, patching, posting},
+    pods,
 };
 use crate::{
     events::Events,
     names::{FINALIZER, MANAGED_BY, SLOTS, SLOTS_KEY},
+    seal::{Credentials, Key},
 };
 
 fn untyped<K: Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject> {
     Api::all_with(client.clone(), &ApiResource::erase::<K>(&()))
 }
 
-pub(super) async fn perform(client: Client, events: &Events, effect: Effect) -> Result<WriteResult, Error> {
+pub(super) async fn perform(
+    client: Client,
+    events: &Events,
+    canary: &CanaryOptions,
+    effect: Effect,
+) -> Result<WriteResult, Error> {
     let proposals = untyped::<TransitionProposal>(&client);
     let transitions = Api::<NodeTransition>::all(client.clone());
     match effect {
@@ -56,6 +62,10 @@ pub(super) async fn perform(client: Client, events: &Events, effect: Effect) -> 
         Effect::SetFinalizer { proposal, version, has_finalizer } => {
             set_finalizer(client, &proposal, Some(version), has_finalizer).await?
         }
+        Effect::Pause { proposal, version } => {
+            let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "spec": {"paused": true}}));
+            within(WRITE_TIMEOUT, proposals.patch(&proposal, &patching(), &patch)).await?;
+        }
         Effect::Slots { version, slots } => {
             let metadata = ObjectMeta {
                 name: Some(SLOTS.into()),
@@ -74,18 +84,28 @@ pub(super) async fn perform(client: Client, events: &Events, effect: Effect) -> 
         Effect::DeleteTransition { node, version } => {
             delete(&untyped::<NodeTransition>(&client), &node, version).await?
         }
-        Effect::ReadKubeletLease { node } => {
-            let lease = within(WRITE_TIMEOUT, Api::<Lease>::namespaced(client, "kube-node-lease").get(&node)).await?;
-            if let Some(time) = lease.spec.and_then(|spec| spec.renew_time) {
-                return Ok(WriteResult::KubeletRenewed(time.0));
-            }
-        }
         Effect::Cordon { node, cordoned } => node::cordon(client, &node, cordoned).await?,
-        Effect::Evict { node, transition } => {
-            return drain::evict(client, &node).await.map(|blocker| WriteResult::Evicted { transition, blocker });
+        Effect::ListPods { node, requested, .. } => {
+            return Ok(answer(pods::list(client, &node).await, |pods| WriteResult::Pods(PodList { requested, pods })));
         }
+        Effect::Evict { pod, .. } => return Ok(answer(pods::evict(client, &pod).await, |()| WriteResult::Accepted)),
+        Effect::FindEmptyDirPods { nodes, waited_for, .. } => {
+            return Ok(answer(
+                pods::with_empty_dir(client, &nodes, waited_for.as_ref()).await,
+                WriteResult::EmptyDirPods,
+            ));
+        }
+        Effect::CreateCanary { transition, node } => {
+            return Ok(answer(canary::create(client, canary, &transition, &node).await, |()| WriteResult::Accepted));
+        }
+        Effect::DeleteCanary { transition } => canary::delete(client, &transition).await?,
     }
     Ok(WriteResult::Accepted)
+}
+
+/// Returns the result of a call whose error goes into a proposal's status, and not into the log.
+fn answer<T>(result: Result<T, impl ToString>, success: impl FnOnce(T) -> WriteResult) -> WriteResult {
+    result.map_or_else(|error| WriteResult::FailedWith(error.to_string()), success)
 }
 
 /// Adds or removes our finalizer, on that version of the proposal or else on the present one.
@@ -134,6 +154,15 @@ where
 /// Asks the API server whether a user has a capability, which is an RBAC verb, on a declaration.
 async fn review_access(client: Client, review: &AccessReview) -> Result<bool, Error> {
     let AccessReview { user, capability, declaration, .. } = review;
+    let credentials = match &user.sealed {
+        Some(sealed) => Key::load(client.clone()).await?.open(&user.name, sealed),
+        None => Some(Credentials::default()),
+    };
+    // An extra can also narrow a user's rights, so the review is never made without it.
+    let Some(Credentials { uid, extra }) = credentials else {
+        tracing::warn!(user = user.label(), "an author was sealed with another key, and so has no permissions");
+        return Ok(false);
+    };
     let attributes = ResourceAttributes {
         group: Some(GROUP.into()),
         resource: Some(declaration.kind.resource().plural),
@@ -144,6 +173,8 @@ async fn review_access(client: Client, review: &AccessReview) -> Result<bool, Er
     let spec = SubjectAccessReviewSpec {
         user: Some(user.name.clone()),
         groups: Some(user.groups.clone()),
+        uid,
+        extra,
         resource_attributes: Some(attributes),
         ..Default::default()
     };

@@ -8,7 +8,7 @@ use nodevouch_model::journal::Journal;
 use serde_json::json;
 
 use crate::{
-    Command, Event, Executor, InitStep, Job, JobResult,
+    Command, DropIn, Event, Executor, InitStep, Job, JobResult,
     testing::{allowlist, clocks, intent, observed, snapshot_started_at},
 };
 
@@ -21,6 +21,10 @@ struct Node {
     /// These writes of the journal fail, counting from 1.
     failing_writes: std::ops::Range<usize>,
     journal_writes: usize,
+    /// The disk is full from this write of the journal on, counting from 1. Only reserved writes work then.
+    full_from: usize,
+    /// How many writes of the journal are still reserved.
+    reserved_writes: usize,
     /// Whether the watch shows the statuses that are set.
     api_is_up: bool,
     /// The second at which the daemon's process started, if it has one.
@@ -45,6 +49,8 @@ impl Node {
             stage: Stage::Act,
             intent: Some(intent),
             withdrawal: None,
+            checks: None,
+            result: None,
         };
         Self {
             seconds: 50,
@@ -52,6 +58,8 @@ impl Node {
             journal: None,
             failing_writes: 0..0,
             journal_writes: 0,
+            full_from: usize::MAX,
+            reserved_writes: 0,
             api_is_up: true,
             started: Some(1),
             on_disk: 0,
@@ -111,12 +119,26 @@ impl Node {
             Command::OpenJournal => Event::JournalOpened(Ok(self.stored_journal().into())),
             Command::WriteJournal(bytes) => {
                 self.journal_writes += 1;
-                if self.failing_writes.contains(&self.journal_writes) {
+                let lacks_space = self.journal_writes >= self.full_from && self.reserved_writes == 0;
+                if lacks_space || self.failing_writes.contains(&self.journal_writes) {
                     return Some(Event::JournalWritten(Err(JournalUnusable.because("the disk is full"))));
                 }
+                self.reserved_writes = self.reserved_writes.saturating_sub(1);
                 self.journal = Some(bytes);
                 Event::JournalWritten(Ok(()))
             }
+            Command::Reserve(_) if self.journal_writes >= self.full_from => {
+                Event::Reserved(Err(JournalUnusable.because("the disk is full")))
+            }
+            Command::Reserve(reservation) => {
+                self.reserved_writes = reservation.journal_writes;
+                Event::Reserved(Ok(()))
+            }
+            Command::Release => {
+                self.reserved_writes = 0;
+                return None;
+            }
+            Command::SetJournalAside => panic!("this journal is not damaged"),
             Command::Observe { .. } => {
                 let mut snapshot = snapshot_started_at(self.started.unwrap());
                 let generations = self.stored_journal().state().overrides().generations("d.service");
@@ -128,7 +150,7 @@ impl Node {
                 Event::Observed(Some(observed(1, "boot", snapshot, self.seconds.into()).into()))
             }
             Command::Connect(_) => Event::Connected(Ok(())),
-            Command::WriteDropIn { generation, .. } => {
+            Command::WriteDropIn(DropIn { generation, .. }) => {
                 self.on_disk = generation;
                 Event::DropInWritten(Ok(()))
             }
@@ -259,4 +281,55 @@ fn an_outcome_in_the_journal_is_repeated_if_the_status_is_lost() {
     node.object.status = None;
     node.run(usize::MAX);
     assert_eq!((node.outcome(), node.starts.len()), (Some((Step::Succeeded, Proven)), 1));
+}
+
+#[test]
+fn the_executor_does_not_act_if_the_disk_has_no_room_for_the_whole_transition() {
+    let mut node = Node { full_from: 0, ..Node::changing() };
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.on_disk, node.starts.len()), (Some((Step::Refused, JournalUnusable)), 0, 0));
+}
+
+#[test]
+fn an_undo_runs_once_if_the_disk_fills_up_and_the_executor_crashes_at_any_points() {
+    for full_from in 1..10 {
+        for mut node in after_each_crash(|| Node { full_from, bad_generation: Some(1), ..Node::changing() }) {
+            // Each later executor finds that the transition has ended.
+            for _ in 0..3 {
+                node.object.status = None;
+                node.run(usize::MAX);
+            }
+            assert_eq!([node.on_disk, node.loaded, node.running], [0; 3], "{:?}", node.current_record());
+            assert!([&[][..], &[0], &[1, 0]].contains(&&*node.starts), "{full_from}: {:?}", node.starts);
+            assert!(node.starts.is_empty() || node.outcome() == Some((Step::Failed, Undone)), "{:?}", node.outcome());
+        }
+    }
+}
+
+#[test]
+fn later_executors_do_not_repeat_an_undo_that_the_disk_cannot_record() {
+    // The disk takes `Began` and `Acted`, and then nothing more, not even what was reserved.
+    let mut node = Node { failing_writes: 3..usize::MAX, bad_generation: Some(1), ..Node::changing() };
+    node.run(usize::MAX);
+    assert_eq!(node.starts, [1, 0]);
+    for _ in 0..3 {
+        node.object.status = None;
+        node.run(usize::MAX);
+    }
+    assert_eq!((&*node.starts, node.running), (&[1, 0][..], 0));
+}
+
+#[test]
+fn a_change_that_the_operators_checks_fail_is_no_longer_a_proven_generation() {
+    let mut node = Node::changing();
+    node.run(usize::MAX);
+    let is_proven = |node: &Node| node.stored_journal().state().overrides().generations("d.service").kept[0].proven;
+    assert!(is_proven(&node));
+    node.object.spec.result = Some(PodsRegressed.because("pod a/b"));
+    node.object.status = None;
+    node.run(usize::MAX);
+    assert_eq!(
+        (node.outcome(), is_proven(&node), &*node.starts),
+        (Some((Step::Failed, PodsRegressed)), false, &[1][..])
+    );
 }

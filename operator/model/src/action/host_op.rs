@@ -38,7 +38,7 @@ pub enum GenerationTarget {
 pub enum JournalOp {
     SetOverride,
     LiftOverride,
-    /// End the block that a failed undo has left on the node.
+    /// End the block that a failed undo or a damaged journal has left on the node.
     Unblock,
 }
 
@@ -109,6 +109,11 @@ impl HostOp {
     /// Whether, for a daemon that is down, the operation only brings it back with unchanged settings.
     pub fn revives(self) -> bool {
         self.starts() && !self.writes_drop_in()
+    }
+
+    /// Whether the operation starts, stops, restarts or reloads its unit.
+    pub fn disturbs_unit(self) -> bool {
+        self.traits().unit != UnitEffect::None
     }
 
     /// Whether the operation needs the init system.

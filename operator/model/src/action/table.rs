@@ -1,6 +1,6 @@
 //! The table of actions.
 
-use nodevouch_api::{Action, DecisionRule, Intent, Override, Recovery, Tier, TransitionProposalSpec};
+use nodevouch_api::{Action, Intent, Override, Recovery, Tier, TransitionProposalSpec};
 use strum::Display;
 
 use super::host_op::{GenerationTarget, HostOp, JournalOp};
@@ -32,8 +32,6 @@ pub struct ActionTraits {
     pub tier: Tier,
     /// Whether the action can be repeated or undone.
     pub recovery: Recovery,
-    /// The rules about a unit's sensitivity that apply to this action. All other rules apply to every action.
-    pub sensitivity_rules: &'static [DecisionRule],
     pub deploys: Deploys,
     /// What the action does to a host. Setting an override that stops the daemon becomes [`HostOp::Stop`].
     host_op: HostOp,
@@ -43,15 +41,11 @@ impl ActionTraits {
     /// Returns the action's row of the table.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub const fn of(action: Action) -> Self {
-        use DecisionRule::*;
-        const RUNTIME_RULES: &[DecisionRule] = &[Security, External, UserData];
-        const OVERRIDE_RULES: &[DecisionRule] = &[External, Automation, SecurityOverride];
         match action {
             Action::Start => Self {
                 capability: Capability::Operate,
                 tier: Tier::Runtime,
                 recovery: Recovery::Idempotent,
-                sensitivity_rules: RUNTIME_RULES,
                 deploys: Deploys::Never,
                 host_op: HostOp::Start,
             },
@@ -59,7 +53,6 @@ impl ActionTraits {
                 capability: Capability::Operate,
                 tier: Tier::Runtime,
                 recovery: Recovery::Idempotent,
-                sensitivity_rules: RUNTIME_RULES,
                 deploys: Deploys::IfStale,
                 host_op: HostOp::Restart,
             },
@@ -67,7 +60,6 @@ impl ActionTraits {
                 capability: Capability::Operate,
                 tier: Tier::Runtime,
                 recovery: Recovery::Idempotent,
-                sensitivity_rules: RUNTIME_RULES,
                 deploys: Deploys::Never,
                 host_op: HostOp::Reload,
             },
@@ -75,7 +67,6 @@ impl ActionTraits {
                 capability: Capability::Operate,
                 tier: Tier::Runtime,
                 recovery: Recovery::Revertible,
-                sensitivity_rules: OVERRIDE_RULES,
                 deploys: Deploys::Never,
                 host_op: HostOp::JournalOnly(JournalOp::SetOverride),
             },
@@ -83,7 +74,6 @@ impl ActionTraits {
                 capability: Capability::Operate,
                 tier: Tier::Runtime,
                 recovery: Recovery::Revertible,
-                sensitivity_rules: OVERRIDE_RULES,
                 deploys: Deploys::Never,
                 host_op: HostOp::JournalOnly(JournalOp::LiftOverride),
             },
@@ -91,7 +81,6 @@ impl ActionTraits {
                 capability: Capability::Administer,
                 tier: Tier::Tested,
                 recovery: Recovery::Revertible,
-                sensitivity_rules: &[NotRoutine],
                 deploys: Deploys::Always,
                 host_op: HostOp::Change(GenerationTarget::New),
             },
@@ -99,7 +88,6 @@ impl ActionTraits {
                 capability: Capability::Administer,
                 tier: Tier::Tested,
                 recovery: Recovery::Revertible,
-                sensitivity_rules: &[GenerationUnproven],
                 deploys: Deploys::Always,
                 host_op: HostOp::Change(GenerationTarget::Numbered),
             },
@@ -107,7 +95,6 @@ impl ActionTraits {
                 capability: Capability::Administer,
                 tier: Tier::Runtime,
                 recovery: Recovery::Revertible,
-                sensitivity_rules: &[SensitiveSetting],
                 deploys: Deploys::Never,
                 host_op: HostOp::Change(GenerationTarget::LastProven),
             },
@@ -116,7 +103,6 @@ impl ActionTraits {
                 capability: Capability::Administer,
                 tier: Tier::Tested,
                 recovery: Recovery::NonReversible,
-                sensitivity_rules: &[],
                 deploys: Deploys::Always,
                 host_op: HostOp::Provision,
             },
@@ -125,7 +111,6 @@ impl ActionTraits {
                 capability: Capability::Administer,
                 tier: Tier::Runtime,
                 recovery: Recovery::Idempotent,
-                sensitivity_rules: &[],
                 deploys: Deploys::Never,
                 host_op: HostOp::JournalOnly(JournalOp::Unblock),
             },

@@ -1,6 +1,8 @@
 //! What a change of generation means for the decision on a proposal.
 
-use nodevouch_api::{Conformance, DaemonIdentitySpec, Facts, GenerationChange, Generations, Hazard, printable};
+use nodevouch_api::{
+    Conformance, DaemonIdentitySpec, Facts, GenerationChange, Generations, Hazard, Settings, printable,
+};
 
 use super::{
     catalog,
@@ -35,7 +37,7 @@ pub fn add_facts(
         (Hazard::BelowConformance, weakens_a_directive || (edited && must_conform)),
         (Hazard::ChangesNotRoutine, is_sensitive_from(&last_proven) || is_sensitive_from(&before)),
         (Hazard::SensitiveSetting, is_sensitive_from(&before)),
-        (Hazard::GenerationUnproven, !find(generations, change.to).is_some_and(|target| target.proven)),
+        (Hazard::GenerationUnproven, has_never_passed(generations, &change.settings)),
     ];
     facts.hazards.extend(hazards.into_iter().filter(|(_, holds)| *holds).map(|(hazard, _)| hazard));
     for (name, value) in difference(&before, &change.settings) {
@@ -45,6 +47,20 @@ pub fn add_facts(
         };
         facts.settings.insert(printable(&line, Facts::MAX_SETTING));
     }
+}
+
+/// Whether these settings have been tried on the node, and have never passed a soak there. Generations are compared by
+/// their settings, so that it makes no difference which action asks for them.
+fn has_never_passed(generations: &Generations, wanted: &Settings) -> bool {
+    let tried = || generations.kept.iter().filter(|kept| kept.settings == *wanted);
+    !wanted.0.is_empty() && tried().next().is_some() && !tried().any(|kept| kept.proven)
+}
+
+/// Whether `change` does exactly what a Rollback would: it returns to the settings of the last known good generation,
+/// and removes no manual edit.
+pub fn restores_last_known_good(change: &GenerationChange, generations: &Generations) -> bool {
+    let parent = find(generations, change.from).unwrap_or_default().parent;
+    !generations.edited && change.settings == settings(generations, known_good(generations, parent))
 }
 
 /// Whether the new `value` of a directive may take the unit below the conformance level of one of its identities.

@@ -3,6 +3,7 @@
 //! [`judge`] is the entry point. It uses `sandbox` for the hardening directives, `registered` for a registry's rules,
 //! and `deviations` for the exemptions.
 
+mod breakage;
 mod deviations;
 mod judgement;
 mod registered;
@@ -10,5 +11,6 @@ mod sandbox;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub use breakage::known_to_break;
 pub use judgement::{Judgement, judge};
 pub use sandbox::{Sandbox, canonical, is_capability};

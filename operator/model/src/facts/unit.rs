@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nodevouch_api::Directive;
+use nodevouch_api::{Directive, Disruption};
 use strum::{Display, EnumString};
 
 use crate::{Moment, init::InitSystem};
@@ -47,6 +47,8 @@ pub struct Unit {
     pub enabled: bool,
     pub has_job: bool,
     pub can_reload: bool,
+    /// Whether a stop kills the unit's whole cgroup, and container shims or login sessions may be in there.
+    pub may_kill_guests: bool,
     pub edges: Edges,
 }
 
@@ -142,6 +144,10 @@ pub struct Reach {
     pub would_start: BTreeSet<String>,
     /// The other names that the unit answers to, beyond [`Unit::names`].
     pub provides: BTreeSet<String>,
+    /// Whether a unit that stops or restarts with this one has an unfinished job.
+    pub has_job: bool,
+    /// The disruptions of killing what else is in the cgroups of the unit and of its dependents.
+    pub kills: BTreeSet<Disruption>,
     /// Whether there were too many units to list them all.
     pub truncated: bool,
 }

@@ -10,6 +10,8 @@ use super::state::{JournalEvent, JournalState};
 
 /// The journal's path, relative to the executor's state directory.
 pub const JOURNAL: &str = "private/journal.jsonl";
+/// Where a Resolve keeps the last damaged journal, relative to the same directory.
+pub const DAMAGED_JOURNAL: &str = "private/journal.damaged";
 const VERSION: u32 = 1;
 const MAX_LINES: usize = 256;
 
@@ -65,6 +67,27 @@ impl Journal {
             journal.lines.push(line);
         }
         if journal.lines.is_empty() { Err("it is empty".into()) } else { Ok(journal) }
+    }
+
+    /// Says what would be lost with a damaged journal, from those of its lines that can still be read.
+    pub fn describe_damaged(bytes: &[u8]) -> String {
+        let mut state = JournalState::default();
+        let mut unreadable = 0;
+        for text in bytes.split_inclusive(|byte| *byte == b'\n') {
+            match serde_json::from_slice::<Line>(text).ok().and_then(|line| line.event()) {
+                Some(event) => state.apply(event),
+                None => unreadable += 1,
+            }
+        }
+        let mut lost = state.overrides().describe();
+        lost.extend(state.in_flight.as_ref().map(|open| format!("the outcome of {}", open.intent.proposal)));
+        if state.carried_out() > 0 {
+            lost.push(format!("the record of proposals carried out ({})", state.carried_out()));
+        }
+        if unreadable > 0 {
+            lost.push(format!("whatever its unreadable lines held ({unreadable})"));
+        }
+        if lost.is_empty() { "whatever it once held".into() } else { lost.join("; ") }
     }
 
     /// The state after the last event.

@@ -3,7 +3,7 @@
 use nodevouch_api::{Cause, DaemonRun, Intent, Reason};
 use serde::{Deserialize, Serialize};
 
-use crate::Moment;
+use crate::{Moment, action::HostOp};
 
 /// A transition that has begun and not ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub struct InFlight {
     pub first_run: Option<DaemonRun>,
     /// The undo, once a change has failed.
     pub undo: Option<Undo>,
+    /// What was lost with the damaged journal that this transition, a Resolve, has set aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost: Option<String>,
 }
 
 /// The return to the previous generation after a change has failed.
@@ -45,6 +48,13 @@ pub struct Undo {
 }
 
 impl InFlight {
+    /// Whether the journal shows a drop-in or an override for `unit` that the host may not have yet.
+    pub fn has_half_changed(&self, unit: &str) -> bool {
+        let host_op = HostOp::from(&self.intent);
+        let concerns_unit = self.names.iter().chain(&self.dependents).any(|name| name == unit);
+        concerns_unit && self.acted.is_none() && (host_op.writes_drop_in() || host_op.replaces_override())
+    }
+
     /// Whether the daemon may have been down before the action. If so, an undo is not expected to bring it up.
     pub fn was_down(&self) -> bool {
         self.faults_before.iter().any(|reason| reason.may_be_down())

@@ -131,6 +131,26 @@ impl NodeOverrides {
         self.units.get(unit).map(|record| record.generations.clone()).unwrap_or_default()
     }
 
+    /// Takes back that a generation of the unit is known good.
+    pub(super) fn mark_unproven(&mut self, unit: &str, number: u32) {
+        let kept = self.units.get_mut(unit).into_iter().flat_map(|record| &mut record.generations.kept);
+        for generation in kept.filter(|kept| kept.number == number) {
+            generation.proven = false;
+        }
+    }
+
+    /// Describes each override, and each unit's generations.
+    pub(super) fn describe(&self) -> Vec<String> {
+        let overrides = self.units.iter().filter_map(|(unit, record)| {
+            let active = record.override_.as_ref()?;
+            Some(format!("{}'s override of {unit} as {}", active.holder, active.terms))
+        });
+        let changed = self.units.iter().filter(|(_, record)| !record.generations.kept.is_empty());
+        overrides
+            .chain(changed.map(|(unit, _)| format!("the generations of {unit}, whose drop-in stays on disk")))
+            .collect()
+    }
+
     /// Records the effects of a transition, as far as it has got. `outcome` is `None` while it is in flight.
     pub(super) fn apply(&mut self, transition: &InFlight, outcome: Option<&TransitionRecord>) {
         let host_op = HostOp::from(&transition.intent);

@@ -32,6 +32,18 @@ pub enum JournalEvent {
     Restored(Moment),
     /// The transition has ended, with this outcome.
     Ended(Box<TransitionRecord>),
+    /// The operator's own checks have failed a transition that had ended as a success.
+    Overruled(Box<Overruled>),
+}
+
+/// The correction of a success.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overruled {
+    /// The record that replaces the one with the same id.
+    pub record: TransitionRecord,
+    pub unit: String,
+    /// The generation that the transition put into effect, if it was a change. It no longer counts as proven.
+    pub generation: Option<u32>,
 }
 
 /// The state that the journal's events add up to.
@@ -53,6 +65,11 @@ impl JournalState {
     /// Whether this node has already carried out a proposal with this manifest digest.
     pub fn has_carried_out(&self, manifest: &str) -> bool {
         self.manifests.iter().any(|known| known == manifest)
+    }
+
+    /// How many proposals the node remembers having carried out.
+    pub(super) fn carried_out(&self) -> usize {
+        self.manifests.len()
     }
 
     /// Returns the overrides and generations, including those of the transition in flight. An override therefore
@@ -88,7 +105,17 @@ impl JournalState {
                 }
             }
             (JournalEvent::Ended(record), _) => self.end(*record),
+            (JournalEvent::Overruled(overruled), _) => self.overrule(*overruled),
             (_, None) => {}
+        }
+    }
+
+    fn overrule(&mut self, overruled: Overruled) {
+        if let Some(generation) = overruled.generation {
+            self.settled.mark_unproven(&overruled.unit, generation);
+        }
+        if let Some(past) = self.history.iter_mut().find(|past| past.id == overruled.record.id) {
+            *past = overruled.record;
         }
     }
 

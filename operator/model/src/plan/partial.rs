@@ -1,6 +1,6 @@
 //! Reads just enough of a spec that may be invalid to tell which nodes it was meant for.
 
-use nodevouch_api::{Gate, Labels, NodeSelector};
+use nodevouch_api::{Gate, LabelSelector, Labels};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ pub struct PartialSpec {
     pub registry: Option<String>,
     node_name: Option<String>,
     /// The node selector. One that cannot be read selects every node.
-    selector: Option<NodeSelector>,
+    selector: Option<LabelSelector>,
 }
 
 impl PartialSpec {

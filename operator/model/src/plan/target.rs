@@ -1,7 +1,7 @@
 //! One compiled declaration: what to check, and on which nodes.
 
 use nodevouch_api::{
-    BindingCheckSpec, CheckResult, CountOrPercent, IdentityCheckSpec, Labels, NextIds, NodeSelector, ObjectName,
+    BindingCheckSpec, CheckResult, CountOrPercent, IdentityCheckSpec, LabelSelector, Labels, NextIds, ObjectName,
     PurgeCheckSpec, ReceiptCheckSpec, RegistryCheckSpec,
 };
 
@@ -14,7 +14,7 @@ pub struct Target {
     pub max_unverified: CountOrPercent,
     pub allow_empty: bool,
     /// The declaration's own selector, and those of the declarations that it refers to. A node must match them all.
-    pub(super) selectors: Vec<NodeSelector>,
+    pub(super) selectors: Vec<LabelSelector>,
     /// The one node that a TrustBinding is limited to.
     pub(super) node_name: Option<ObjectName>,
     /// Whether a clean stop made outside nodevouch counts as an override.

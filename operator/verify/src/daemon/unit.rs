@@ -36,6 +36,9 @@ pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
             conflicts: bounded(reach.conflicts),
             reloads: bounded(reach.reloads),
             truncated: reach.truncated,
+            has_job: unit.has_job || reach.has_job,
+            cannot_reload: !unit.can_reload,
+            kills: reach.kills,
             ..Default::default()
         },
         running_dependents: reach.running_dependents,

@@ -1,24 +1,47 @@
 //! Transitions, by real users with the chart's roles.
 
+mod approvals;
+mod budgets;
 mod changes;
 mod crashes;
+mod decisions;
+mod drains;
 mod guards;
+mod journal;
 mod overrides;
+mod proofs;
 mod provision;
 mod repair;
 mod rollouts;
+mod undo;
 
 use anyhow::{Context, Result, ensure};
 use nodevouch_api::{NodeReportStatus, UnitEvidence};
 use nodevouch_lab::{Nodes, Statuses, node::Node, shell::eventually};
+use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{Test, people::*, support::*};
 
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
-    [&rollouts::ALL[..], &guards::ALL, &crashes::ALL, &overrides::ALL, &repair::ALL, &changes::ALL, &provision::ALL]
-        .concat()
+    [
+        &proofs::ALL[..],
+        &budgets::ALL,
+        &drains::ALL,
+        &rollouts::ALL,
+        &decisions::ALL,
+        &approvals::ALL,
+        &guards::ALL,
+        &crashes::ALL,
+        &journal::ALL,
+        &overrides::ALL,
+        &repair::ALL,
+        &changes::ALL,
+        &undo::ALL,
+        &provision::ALL,
+    ]
+    .concat()
 }
 
 /// A Routine service on both nodes, which writes down each time that it starts, reloads or is stopped.
@@ -86,10 +109,35 @@ pub fn approved(people: &People, manifest: Value) -> Result<()> {
     people.approver.nodevouch(&format!("approve {} --yes", manifest["metadata"]["name"].as_str().unwrap())).map(drop)
 }
 
+/// A proposal to change a daemon's settings.
+pub fn change(name: &str, daemon: &str, settings: Value) -> Value {
+    proposal(name, daemon, json!({"action": "ApplyChange", "change": settings}))
+}
+
+/// The text of a unit's drop-ins on a node.
+pub fn drop_in(lab: &Nodes, node: u8, unit: &str) -> Result<String> {
+    lab.node(node).run(&format!("cat /etc/systemd/system/{unit}.service.d/* 2> /dev/null || true"))
+}
+
+/// A pod that does nothing, with its name as the label `app`.
+pub fn pod(name: &str, node: &str) -> Value {
+    let spec = json!({"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [{"name": "c", "image": "localhost/pause:1"}]});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
+}
+
+/// The path of the executor's journal on a node.
+pub const JOURNAL: &str = "/var/lib/nodevouch/executor/private/journal.jsonl";
+
+/// Kills a node's executor, and waits until the kubelet has started the next.
+pub fn restart_executor(node: &Node) -> Result<()> {
+    node.nodevouch("executor")?.into_iter().try_for_each(|executor| executor.end(Signal::KILL))?;
+    eventually(|| node.run("busybox wget -q -O /dev/null http://127.0.0.1:19472/livez")).map(drop)
+}
+
 /// Polls on the node itself until a shell command succeeds. `$journal` is the path of the executor's journal.
 pub fn await_on(node: &Node, holds: &str) -> Result<()> {
-    let journal = "journal=/var/lib/nodevouch/executor/private/journal.jsonl";
-    node.run(&format!("{journal}; for try in $(seq 6000); do {holds} && exit; sleep 0.01; done; false")).map(drop)
+    node.run(&format!("journal={JOURNAL}; for try in $(seq 6000); do {holds} && exit; sleep 0.01; done; false"))
+        .map(drop)
 }
 
 /// Waits until the operator has audit lines of this event about this daemon, and gives them.

@@ -1,19 +1,17 @@
-//! Rollouts across both nodes: their order, their proof, their budget and their audit trail.
+//! Rollouts across both nodes: their order, the executor's proof and their audit trail.
 
 use std::time::Instant;
 
 use anyhow::Result;
-use nodevouch_api::{TRANSITION_TAINT, TransitionReason};
 use nodevouch_lab::{
     Nodes, Statuses,
-    build::is_long,
     shell::{Run, eventually},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{super::verified, *};
 
-pub const ALL: [(&str, Test<Nodes>); 14] = tests![
+pub const ALL: [(&str, Test<Nodes>); 11] = tests![
     containerd_is_restarted_node_by_node_while_pods_run_on,
     the_kubelet_is_restarted_node_by_node_while_pods_run_on,
     a_dead_kubelet_is_started_through_the_api_once_its_node_is_not_ready,
@@ -25,15 +23,7 @@ pub const ALL: [(&str, Test<Nodes>); 14] = tests![
     dependents_that_start_after_the_decision_need_an_approval_and_are_restarted_as_listed,
     a_start_lists_the_conflicting_unit_that_it_stops,
     a_failed_reload_halts_the_rollout,
-    a_disruption_budget_blocks_a_drain_until_its_proposal_is_deleted,
-    a_drain_evicts_the_nodes_pods_before_the_restart,
-    many_proposals_keep_to_the_budget_and_share_no_node,
 ];
-
-fn pod(name: &str, node: &str) -> Value {
-    let spec = json!({"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [{"name": "c", "image": "localhost/pause:1"}]});
-    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
-}
 
 /// Runs a pod on each node. Gives [`containers`].
 fn start_pods(lab: &Nodes) -> Result<String> {
@@ -302,108 +292,4 @@ fn a_failed_reload_halts_the_rollout(lab: &Nodes, statuses: &Statuses) -> Result
     let broken = refusal(people.proposer.nodevouch("propose reload lab-base --soak 0s --wait"));
     assert!(broken.contains("ended as failed") && service.count("reload")? == [1, 0], "{broken}");
     Ok(())
-}
-
-/// Runs the pod `guarded` on n1, with an owner so that a drain may evict it.
-fn start_guarded_pod(lab: &Nodes) -> Result<()> {
-    let owner = lab.cluster.get("serviceaccount default")?;
-    let mut guarded = pod("guarded", "n1");
-    guarded["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner["metadata"]["uid"]}]);
-    lab.cluster.apply(guarded)?;
-    lab.cluster.run("wait pod/guarded --for condition=Ready").map(drop)
-}
-
-/// A proposal that drains n1 and restarts `lab-drained` there.
-fn evicting(name: &str) -> Value {
-    proposal(name, "lab-drained", json!({"nodeName": "n1", "rollout": {"drain": "Evict", "soak": "0s"}}))
-}
-
-fn a_disruption_budget_blocks_a_drain_until_its_proposal_is_deleted(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let cluster = &lab.cluster;
-    let people = People::of(&lab.cluster)?;
-    let service = Service::start(lab, statuses, "lab-drained", "")?;
-    let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "guarded"}}});
-    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "guarded"}, "spec": spec});
-    cluster.apply(budget)?;
-    start_guarded_pod(lab)?;
-    let refused = || {
-        Ok(std::fs::read_to_string(cluster.state.path("audit.log"))?
-            .lines()
-            .filter(|line| line.contains("guarded/eviction") && line.contains(":429"))
-            .count())
-    };
-    approved(&people, evicting("blocked"))?;
-    eventually(|| refused().and_then(|times| holds!(times >= 2)))?;
-    assert!(cluster.run("get node n1 --output jsonpath={.spec.taints}")?.contains(TRANSITION_TAINT));
-    cluster.run("delete proposal blocked")?;
-    nothing_is_held(cluster)?;
-    assert_eq!(service.count("start")?, [0, 0]);
-    Ok(())
-}
-
-fn a_drain_evicts_the_nodes_pods_before_the_restart(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let cluster = &lab.cluster;
-    let people = People::of(&lab.cluster)?;
-    let service = Service::start(lab, statuses, "lab-drained", "")?;
-    start_guarded_pod(lab)?;
-    // The operator's own pod on n1 is evicted too, so the other replica may finish the proposal.
-    eventually(|| people.proposer.apply(evicting("free")))?;
-    eventually(|| people.approver.nodevouch("approve free --yes"))?;
-    assert_eq!(phase(cluster, "free", "Succeeded")?.reason, Some(TransitionReason::Proven));
-    assert!(service.count("start")? == [1, 0] && cluster.run("get pod guarded").is_err());
-    super::super::operators_settle(lab, 2)?;
-    nothing_is_held(cluster)
-}
-
-fn many_proposals_keep_to_the_budget_and_share_no_node(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let cluster = &lab.cluster;
-    let people = People::of(&lab.cluster)?;
-    let service = Service::start(
-        lab,
-        statuses,
-        "lab-busy",
-        "ExecReload=/bin/sh -c 'echo done $$(date +%%s.%%N) >> /run/%N.log'",
-    )?;
-    let reload = |n| {
-        proposal(
-            &format!("p{n}"),
-            "lab-busy",
-            json!({"action": "Reload", "nodeName": format!("n{}", 1 + n % 2), "rollout": {"soak": "0s"}}),
-        )
-    };
-    let many = if is_long() { 100 } else { 20 };
-    people.proposer.kubectl("create --filename -", list((0..many).map(reload)))?;
-    let all = |phase: &str| {
-        let count = || {
-            cluster
-                .run("get proposals --output jsonpath={.items[*].status.phase}")
-                .map(|all| all.matches(phase).count())
-        };
-        // Each batch of 20 gets a timeout of its own.
-        (20..=many).step_by(20).try_for_each(|least| {
-            eventually(|| {
-                std::thread::sleep(std::time::Duration::from_millis(300));
-                holds!(count()? >= least, "{} are {phase}", count()?)
-            })
-        })
-    };
-    all("AwaitingApproval")?;
-    let proposals = cluster.get("proposals")?;
-    let approvals = proposals["items"].as_array().unwrap().iter().map(|item| {
-        let name = item["metadata"]["name"].as_str().unwrap();
-        approval(name, name, &item["status"]["digest"].as_str().map(Into::into))
-    });
-    cluster.apply(policy(json!({"paused": true})))?;
-    people.approver.kubectl("create --filename -", list(approvals))?;
-    cluster.apply(policy(json!({})))?;
-    all("Succeeded")?;
-    // The budget is one node, so no two reloads may overlap anywhere.
-    let spans = |node| -> Result<Vec<_>> {
-        Ok(service.times(node, "reload")?.into_iter().zip(service.times(node, "done")?).collect())
-    };
-    let mut spans = [spans(1)?, spans(2)?].concat();
-    spans.sort_by(|a, b| a.0.total_cmp(&b.0));
-    assert!(service.count("reload")? == [many / 2; 2] && spans.windows(2).all(|pair| pair[0].1 < pair[1].0));
-    nothing_is_held(cluster)
 }

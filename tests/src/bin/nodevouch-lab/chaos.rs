@@ -17,7 +17,7 @@ pub struct Args {
     /// Decides the order and the timing of the faults [default: a new one]
     #[arg(long)]
     seed: Option<u64>,
-    /// Only break a rule on purpose, which must fail
+    /// Only break rules on purpose, which must fail
     #[arg(long, conflicts_with = "minutes")]
     sabotage: bool,
     /// Leave the lab up afterwards, until `cargo lab down`

@@ -38,6 +38,9 @@ enum Command {
         /// Run the end-to-end tests in an order that is shuffled with this seed
         #[arg(long, value_name = "SEED")]
         shuffle: Option<u64>,
+        /// Run the end-to-end tests against the last release, to see that the test of a fix fails without the fix
+        #[arg(long, conflicts_with = "release_image")]
+        last_release: bool,
     },
     /// Run rustfmt and clippy with warnings denied, ruff and mypy, cargo-deny and actionlint
     Check,
@@ -101,7 +104,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Demo(args) => demo::run(&args),
-        Command::Test { filter, release_image, long, shuffle } => {
+        Command::Test { filter, release_image, long, shuffle, last_release } => {
             let mut test = cargo("test --workspace --locked --no-fail-fast --");
             if long {
                 test.env(build::TEST_LONG, "1");
@@ -111,6 +114,11 @@ fn run(command: Command) -> Result<()> {
             }
             if let Some(seed) = shuffle {
                 test.env(build::TEST_SHUFFLE, seed.to_string());
+            }
+            if last_release {
+                let release = nodevouch_lab::released::Release::get()?;
+                test.env(build::TEST_BINARY, release.binary)
+                    .env(build::TEST_CHART, release.source.join("charts/nodevouch"));
             }
             test.args(filter).show()
         }

@@ -1,13 +1,16 @@
 //! A simulated cluster for the rollouts' tests: a store that checks versions, and an executor for each node.
 
+mod budgets;
 mod chaos;
+mod drains;
+mod hosts;
+mod proofs;
 mod proposals;
 mod repairs;
 mod replica;
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use nodevouch_api::{TransitionReason::*, *};
 use nodevouch_model::{
     action::Capability,
@@ -16,102 +19,19 @@ use nodevouch_model::{
 };
 use serde_json::{Value, json};
 
+use self::hosts::{Host, Hosts};
 use super::{audit::AuditLine, *};
 use crate::{
     decision::{Policy, approval::Approval},
-    objects::NodeFacts,
+    rollout_writes,
     write::WriteResult,
 };
 
 const OPERATOR: &str = "system:serviceaccount:ns:nodevouch-operator";
 
-/// A node with the daemon `d`.
-#[derive(Clone)]
-struct Host {
-    facts: NodeFacts,
-    unit: UnitEvidence,
-    reason: Reason,
-    /// The reason of the daemon's binding, and whether the daemon has ever sent a statement.
-    health: Option<(Reason, bool)>,
-    /// The node has no fresh report.
-    is_silent: bool,
-    coverage: Coverage,
-    kubelet_renewed: Option<Timestamp>,
-    /// The step with which the node's executor ends a transition. `None` if the node has no executor.
-    outcome: Option<Step>,
-    /// The proposals that the executor has acted for.
-    acts: Vec<String>,
-}
-
-#[derive(Clone)]
-struct Hosts {
-    by_name: BTreeMap<String, Host>,
-    /// The identity of `d`.
-    identity: DaemonIdentitySpec,
-}
-
-impl Host {
-    fn reasons(&self) -> Vec<Reason> {
-        [self.reason].into_iter().chain(self.health.map(|(reason, _)| reason)).collect()
-    }
-
-    fn run(&self) -> DaemonRun {
-        DaemonRun { invocation_id: Some(self.acts.len().to_string()), ..Default::default() }
-    }
-}
-
-impl Nodes for Hosts {
-    fn all(&self) -> impl Iterator<Item = (&str, &NodeFacts)> {
-        self.by_name.iter().map(|(name, host)| (&**name, &host.facts))
-    }
-
-    fn node(&self, name: &str) -> Option<&NodeFacts> {
-        self.by_name.get(name).map(|host| &host.facts)
-    }
-
-    fn daemon(&self, name: &str) -> Option<Daemon<'_>> {
-        (name == "d").then(|| Daemon {
-            spec: &self.identity,
-            unit: Some("d.service".into()),
-            nodes: self.by_name.len(),
-        })
-    }
-
-    fn daemons_with_repair(&self) -> Vec<&str> {
-        if self.identity.repairs() { vec!["d"] } else { Vec::new() }
-    }
-
-    fn registry(&self, _: &str) -> Option<Registry<'_>> {
-        None
-    }
-
-    fn unhealthy(&self, _: &str) -> BTreeMap<&str, Reason> {
-        let seen = self.by_name.iter().filter(|(_, host)| !host.is_silent);
-        seen.filter_map(|(name, host)| {
-            Some((&**name, host.reasons().into_iter().find(|reason| reason.is_down_or_unhealthy())?))
-        })
-        .collect()
-    }
-
-    fn view_daemon(&self, node: &str, _: &str) -> Seen<DaemonView<'_>> {
-        match self.by_name.get(node) {
-            None => Seen::NotSelected,
-            Some(host) if host.is_silent => Seen::NoEvidence,
-            Some(host) => Seen::Visible(DaemonView {
-                unit: &host.unit,
-                run: host.run(),
-                reasons: host.reasons(),
-                unverified: host.reasons().into_iter().filter(|reason| reason.verdict() != Verdict::Verified).collect(),
-                coverage: host.coverage,
-                lapsed: host.health.is_some_and(|(_, heard)| heard),
-                declared: vec![("d.service".into(), &self.identity)],
-            }),
-        }
-    }
-
-    fn view_registry(&self, _: &str, _: &str) -> Seen<bool> {
-        Seen::NotSelected
-    }
+/// A policy under which a restart needs no approval, and any number of nodes may be in transition.
+fn no_approval_policy() -> Value {
+    json!({"maxTier": "Runtime", "maxUnavailable": "100%"})
 }
 
 struct World {
@@ -120,7 +40,10 @@ struct World {
     hosts: Hosts,
     /// The capabilities that users lack. They have all others.
     revoked: Vec<(&'static str, Capability)>,
-    blocking_pod: Option<String>,
+    /// The users who have no capability on any daemon but `d`.
+    revoked_on_others: Vec<&'static str>,
+    /// Every eviction that has been asked for, by the pod's name.
+    evictions: Vec<String>,
     audit: Vec<AuditLine>,
     versions: u64,
     seconds: f64,
@@ -128,37 +51,26 @@ struct World {
 
 impl World {
     fn new(nodes: usize, policy: Value) -> Self {
-        let host = |number: usize| Host {
-            facts: NodeFacts {
-                uid: number.to_string(),
-                labels: [("zone".into(), (number % 2).to_string())].into(),
-                ..Default::default()
-            },
-            unit: UnitEvidence { name: "d.service".into(), state: UnitState::Running, ..Default::default() },
-            reason: Reason::Running,
-            health: None,
-            is_silent: false,
-            coverage: Coverage { receipt: true, health: true, ..Default::default() },
-            kubelet_renewed: None,
-            outcome: Some(Step::Succeeded),
-            acts: Vec::new(),
-        };
-        let hosts = Hosts {
-            by_name: (1..=nodes).map(|number| (format!("n{number}"), host(number))).collect(),
-            identity: serde_json::from_value(json!({"sensitivity": ["Routine"]})).unwrap(),
-        };
+        let hosts = Hosts::new(nodes);
         let mut world = Self {
-            store: Rollouts { operator: OPERATOR.into(), ..Default::default() },
+            store: Rollouts::new(OPERATOR.into()),
             repairs: Repairs::default(),
             hosts,
             revoked: Vec::new(),
-            blocking_pod: None,
+            revoked_on_others: Vec::new(),
+            evictions: Vec::new(),
             audit: Vec::new(),
             versions: 0,
             seconds: 100.0,
         };
         world.set_policy(policy);
+        (1..=nodes).for_each(|number| world.set_executor(&format!("n{number}"), Some("*")));
         world
+    }
+
+    /// Gives a node an executor's pod that may act on the units which match `pattern`. `None` takes the pod away.
+    fn set_executor(&mut self, node: &str, pattern: Option<&str>) {
+        self.store.executors.set(node.into(), pattern.map(|pattern| hosts::executor(node, pattern)));
     }
 
     fn set_policy(&mut self, spec: Value) {
@@ -227,14 +139,21 @@ impl World {
 
     /// Applies an effect as the API server would. What the call finds out goes into the store too.
     fn apply(&mut self, effect: Effect) -> WriteResult {
-        let next = self.version();
+        let key = rollout_writes::key_of(&effect);
+        let result = self.call(effect);
         let now = self.now().moment;
+        rollout_writes::record(&mut self.store, key, result.clone(), now);
+        result
+    }
+
+    fn call(&mut self, effect: Effect) -> WriteResult {
+        let next = self.version();
         let store = &mut self.store;
         match effect {
             Effect::ReviewAccess(review) => {
-                let allowed = !self.revoked.contains(&(&review.user.name, review.capability));
-                store.access.record(review, allowed, now);
-                return WriteResult::Reviewed { allowed };
+                let is_revoked = self.revoked.contains(&(&review.user.name, review.capability))
+                    || (review.declaration.name != "d" && self.revoked_on_others.contains(&&*review.user.name));
+                return WriteResult::Reviewed { allowed: !is_revoked };
             }
             Effect::Propose { proposal, spec } if !store.proposals.contains_key(&proposal) => {
                 self.propose(&proposal, merged(json!(spec), json!({"author": {"name": OPERATOR}})));
@@ -242,11 +161,31 @@ impl World {
             Effect::DeleteProposal { proposal, version } => {
                 store.proposals.retain(|name, stored| *name != proposal || stored.version != version)
             }
-            Effect::Evict { node, transition } => {
-                store.evictions.insert(node, Eviction { transition, blocker: self.blocking_pod.clone() });
+            Effect::Pause { proposal, version } => {
+                if store.proposals.get(&proposal).is_some_and(|stored| stored.version == version) {
+                    self.edit(&proposal, |spec| spec.paused = true);
+                }
             }
-            Effect::ReadKubeletLease { node } => {
-                store.kubelet_renewals.extend(self.hosts.by_name[&node].kubelet_renewed.map(|time| (node, time)))
+            Effect::ListPods { node, requested, .. } => {
+                let pods = self.hosts.by_name.get(&node).map(|host| host.pods.clone()).unwrap_or_default();
+                return WriteResult::Pods(PodList { requested, pods });
+            }
+            Effect::Evict { pod, .. } => {
+                self.evictions.push(pod.name.clone());
+                if self.hosts.protected_pods.contains(&&*pod.name) {
+                    return WriteResult::FailedWith("the disruption budget b needs it".into());
+                }
+                self.hosts.by_name.values_mut().for_each(|host| host.pods.retain(|other| other.id != pod));
+            }
+            Effect::CreateCanary { transition, node } => {
+                store.canaries.insert(transition, self.hosts.by_name[&node].canary.clone());
+            }
+            Effect::DeleteCanary { transition } => drop(store.canaries.remove(&transition)),
+            Effect::FindEmptyDirPods { nodes, waited_for, .. } => {
+                let pods = nodes.iter().flat_map(|node| &self.hosts.by_name[node].pods);
+                let losing = pods.filter(|pod| pod.would_lose_data(waited_for.as_ref()));
+                let names: Vec<_> = losing.map(|pod| pod.id.to_string()).collect();
+                return WriteResult::EmptyDirPods(EmptyDirPods { count: names.len() as u32, names });
             }
             Effect::Status { proposal, version, status, audit } => {
                 if let Some(stored) = store.proposals.get_mut(&proposal).filter(|stored| stored.version == version) {
@@ -268,9 +207,9 @@ impl World {
                 if store.transitions.get(&node).map(|stored| &stored.version) == version.as_ref() =>
             {
                 let current = store.transitions.remove(&node).and_then(|before| before.current);
-                store
-                    .transitions
-                    .insert(node, Transition { version: next, node_uid: Some(node_uid), spec: *spec, current });
+                let last_acted = self.hosts.by_name.get(&node).and_then(|host| host.last_acted);
+                let stored = Transition { version: next, node_uid: Some(node_uid), spec: *spec, current, last_acted };
+                store.transitions.insert(node, stored);
             }
             Effect::DeleteTransition { node, version } => {
                 store.transitions.retain(|name, stored| *name != node || stored.version != version)
@@ -278,6 +217,7 @@ impl World {
             Effect::Cordon { node, cordoned } => {
                 if let Some(host) = self.hosts.by_name.get_mut(&node) {
                     host.facts.cordoned = cordoned;
+                    host.facts.fully_cordoned = cordoned;
                 }
             }
             Effect::Slots { .. } | Effect::Transition { .. } | Effect::Propose { .. } => {}
@@ -301,6 +241,8 @@ impl World {
             (Stage::Act, None | Some(Step::Prepared)) => Step::Acting,
             (Stage::Act, Some(Step::Acting)) => {
                 host.acts.push(proposal.clone());
+                host.last_acted = Some(time.0);
+                (host.after_action)(host);
                 host.reason = Reason::Running;
                 if outcome == Step::Succeeded {
                     host.unit.state = UnitState::Running;
@@ -374,6 +316,6 @@ impl World {
             store.proposals.values().all(|proposal| !proposal.has_finalizer)
                 && store.transitions.values().all(|transition| !transition.is_live())
         );
-        assert!(self.hosts.all().all(|(_, facts)| !facts.cordoned));
+        assert!(self.hosts.all().all(|(_, facts)| !facts.cordoned) && store.canaries.is_empty());
     }
 }

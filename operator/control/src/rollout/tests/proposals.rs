@@ -2,11 +2,6 @@
 
 use super::*;
 
-/// A policy under which a restart needs no approval, and any number of nodes may be in transition.
-fn no_approval_policy() -> Value {
-    json!({"maxTier": "Runtime", "maxUnavailable": "100%"})
-}
-
 /// Returns a world of three nodes, the first of which is in transition.
 fn first_node_in_progress(changes: Value) -> World {
     let mut world = World::new(3, no_approval_policy());
@@ -126,7 +121,7 @@ fn a_node_without_evidence_is_waited_for_and_never_passed_over() {
     let mut world = World::new(3, no_approval_policy());
     world.host("n1").is_silent = true;
     world.host("n2").reason = Reason::ExecutableReplaced;
-    world.propose("p", json!({"onlyIfReason": ["ExecutableReplaced"]}));
+    world.propose("p", json!({"onlyIfReason": ["ExecutableReplaced"], "rollout": {"maxUnavailable": 2}}));
     assert_eq!(world.settled(), "Pending/AwaitingEvidence 000");
     world.tick(30.0);
     assert_eq!(world.settled(), "Running/AwaitingEvidence 010");
@@ -198,26 +193,6 @@ fn silence_ends_in_a_failure_and_frees_the_slot() {
 }
 
 #[test]
-fn a_pod_that_cannot_be_evicted_fails_the_node_before_the_action() {
-    let mut world = World::new(1, no_approval_policy());
-    world.blocking_pod = Some("pod a/b cannot be evicted".into());
-    world.propose("p", json!({"rollout": {"drain": "Evict"}}));
-    assert_eq!(world.settled(), "AwaitingApproval/AwaitingApproval 0");
-    world.answer("bob", ApprovalDecision::Approve);
-    assert!(world.settled() == "Running/RollingOut 0" && world.host("n1").facts.cordoned);
-    world.tick(300.0);
-    assert!(world.settled() == "Failed/DrainBlocked 0" && world.status().message.contains("a/b"));
-}
-
-#[test]
-fn max_unavailable_holds_for_each_value_of_the_topology() {
-    let mut world = World::new(8, no_approval_policy());
-    world.hosts.by_name.values_mut().for_each(|host| host.outcome = Some(Step::Proving));
-    world.propose("p", json!({"rollout": {"maxUnavailable": "50%", "perTopology": "zone"}}));
-    assert_eq!(world.settled(), "Running/RollingOut 11110000");
-}
-
-#[test]
 fn a_node_that_goes_bad_after_its_soak_stops_the_rest() {
     let cases: [(Change<Host>, &str); 2] = [
         (|host| host.reason = Reason::CrashLooping, "Failed/Regressed 100"),
@@ -229,23 +204,6 @@ fn a_node_that_goes_bad_after_its_soak_stops_the_rest() {
         change(world.host("n1"));
         assert_eq!(world.settled(), expected);
     }
-}
-
-#[test]
-fn a_restarted_kubelet_counts_only_once_it_has_renewed_its_lease() {
-    let mut world = World::new(2, no_approval_policy());
-    for host in world.hosts.by_name.values_mut() {
-        host.unit.name = "kubelet.service".into();
-        host.kubelet_renewed = Some(wall(99));
-    }
-    world.propose("p", json!({"rollout": {"soak": "0s"}}));
-    world.settled();
-    world.answer("bob", ApprovalDecision::Approve);
-    assert_eq!(world.settled(), "Running/RollingOut 10");
-    world.host("n1").kubelet_renewed = Some(world.now().wall);
-    assert_eq!(world.settled(), "Running/RollingOut 11");
-    world.tick(500.0);
-    assert_eq!(world.settled(), "Failed/Unconfirmed 11");
 }
 
 #[test]
@@ -263,4 +221,124 @@ fn a_denial_outlives_its_digest_and_a_transition_that_did_nothing_is_no_start() 
     world.edit("p", |spec| spec.paused = true);
     world.tick(86_400.0);
     assert_eq!(world.settled(), "Expired/Expired 0");
+}
+
+#[test]
+fn a_proposal_that_an_executor_would_refuse_is_rejected_and_names_the_node() {
+    for (pattern, expected) in [
+        (Some("other"), "UnitNotAllowed: on n2, d.service is not in executor.allowedUnits"),
+        (None, "NoExecutor: on n2, there is no executor"),
+    ] {
+        let mut world = World::new(2, no_approval_policy());
+        world.set_executor("n2", pattern);
+        world.propose("p", json!({"dryRun": true}));
+        assert_eq!(world.settled(), "Rejected/Forbidden 00");
+        assert!(world.status().message.starts_with(expected), "{}", world.status().message);
+    }
+}
+
+#[test]
+fn an_executor_whose_pod_is_being_replaced_is_waited_for() {
+    let mut world = first_node_in_progress(json!({}));
+    world.set_executor("n2", None);
+    assert_eq!(world.settled(), "Running/AwaitingExecutor 101");
+    world.set_executor("n2", Some("d"));
+    assert_eq!(world.settled(), "Succeeded/Proven 111");
+}
+
+/// Returns a world of one node, on which the declared daemon `e` depends on `d`.
+fn with_dependent(policy: Value) -> World {
+    let mut world = World::new(1, policy);
+    world.host("n1").unit.dependents.push("e.service".into());
+    world.hosts.others.push(("e", world.hosts.identity.clone()));
+    world
+}
+
+#[test]
+fn the_proposer_needs_the_capability_on_every_declared_daemon_that_is_reached() {
+    let mut world = with_dependent(no_approval_policy());
+    world.revoked_on_others.push("alice");
+    world.propose("p", json!({}));
+    assert_eq!(world.settled(), "Rejected/Forbidden 0");
+    assert!(world.status().message.ends_with("the verb operate on DaemonIdentity/e"), "{}", world.status().message);
+    // A reload does not reach the dependent.
+    world.propose("p", json!({"action": "Reload"}));
+    assert_eq!(world.settled(), "Succeeded/Proven 1");
+}
+
+#[test]
+fn the_proposer_needs_the_capability_on_a_declared_daemon_that_a_start_pulls_in() {
+    let mut world = with_dependent(no_approval_policy());
+    let unit = &mut world.host("n1").unit;
+    unit.starts = std::mem::take(&mut unit.dependents);
+    world.revoked_on_others.push("alice");
+    world.propose("p", json!({}));
+    assert_eq!(world.settled(), "Rejected/Forbidden 0");
+}
+
+#[test]
+fn an_approver_needs_the_capability_on_every_declared_daemon_that_is_reached() {
+    let mut world = with_dependent(json!({}));
+    world.revoked_on_others.push("bob");
+    world.propose("p", json!({}));
+    for (who, expected) in [("bob", "AwaitingApproval/AwaitingApproval 0"), ("carol", "Succeeded/Proven 1")] {
+        world.settled();
+        world.answer(who, ApprovalDecision::Approve);
+        assert_eq!(world.settled(), expected);
+    }
+}
+
+/// Returns a world of two nodes with an approved rollout, which has been paused after the first.
+fn paused_after_first_node() -> World {
+    let mut world = World::new(2, json!({}));
+    world.propose("p", json!({"rollout": {"pauseAfter": 1}}));
+    world.settled();
+    world.answer("bob", ApprovalDecision::Approve);
+    assert_eq!(world.settled(), "Running/Paused 10");
+    world
+}
+
+#[test]
+fn a_started_rollout_asks_again_for_another_daemon_or_node_and_after_it_has_stalled() {
+    let changes: [Change<World>; 3] = [
+        |world| world.hosts.identity_uid = "another".into(),
+        |world| world.host("n2").facts.uid = "another".into(),
+        |world| world.tick(86_400.0),
+    ];
+    for change in changes {
+        let mut world = paused_after_first_node();
+        change(&mut world);
+        world.edit("p", |spec| spec.paused = false);
+        assert_eq!(world.settled(), "AwaitingApproval/AwaitingApproval 10");
+        world.answer("bob", ApprovalDecision::Approve);
+        assert_eq!(world.settled(), "Succeeded/Proven 11");
+    }
+}
+
+#[test]
+fn a_slow_rollout_that_makes_progress_keeps_its_approval() {
+    let mut world = World::new(3, json!({}));
+    world.propose("p", json!({}));
+    world.settled();
+    world.answer("bob", ApprovalDecision::Approve);
+    for succeeded in 1..3 {
+        world.until(|world| world.status().nodes.succeeded.len() == succeeded);
+        world.edit("p", |spec| spec.paused = true);
+        world.settled();
+        world.tick(80_000.0);
+        world.edit("p", |spec| spec.paused = false);
+    }
+    assert_eq!(world.settled(), "Succeeded/Proven 111");
+}
+
+#[test]
+fn no_facts_are_taken_from_a_node_in_the_middle_of_a_change() {
+    let mut world = paused_after_first_node();
+    let unit = &mut world.host("n2").unit;
+    unit.half_changed = true;
+    unit.dependents.push("e.service".into());
+    world.edit("p", |spec| spec.paused = false);
+    assert_eq!(world.settled(), "Running/AwaitingEvidence 10");
+    world.host("n2").unit = world.host("n1").unit.clone();
+    assert_eq!(world.settled(), "Succeeded/Proven 11");
 }

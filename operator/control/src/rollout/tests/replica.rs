@@ -9,7 +9,7 @@ use nodevouch_model::{
 };
 use serde_json::json;
 
-use super::{Hosts, OPERATOR};
+use super::{Hosts, OPERATOR, hosts::executor};
 use crate::{
     Config, Controller, Event, Resource,
     gate::GateLimits,
@@ -104,7 +104,7 @@ impl Replica {
         self.send(Event::Rollout(RolloutObject::Policy(store.policy.clone().into())));
     }
 
-    /// Delivers each host as a Node, a NodeReport and a Lease. The reporter of a silent host has shut down.
+    /// Delivers each host as a Node, a NodeReport, an executor and a Lease. The reporter of a silent host has shut down.
     pub(super) fn see_hosts(&mut self, hosts: &Hosts) {
         self.alive.clear();
         for (name, host) in &hosts.by_name {
@@ -123,6 +123,7 @@ impl Replica {
             };
             self.send(Event::Node(name.clone(), Some((host.facts.clone(), Duration::MAX))));
             self.send(Event::Report(name.clone(), Some(report)));
+            self.send(Event::Rollout(RolloutObject::Executor(name.clone(), Some(executor(name, "*")))));
             if host.is_silent {
                 self.send(Event::Lease {
                     node: name.clone(),

@@ -90,6 +90,11 @@ impl Bus {
         Self { state, wakeups, overflowed, _task: task }
     }
 
+    /// Returns the cgroup, the PID and the command line of every process in a unit's cgroup.
+    pub(super) async fn unit_processes(&self, unit: &str) -> Result<Vec<(String, u32, String)>, Outcome> {
+        self.call(MANAGER, "GetUnitProcesses", &unit).await?.body().deserialize().map_err(unavailable)
+    }
+
     /// Calls a method of systemd. After a failure, reconnects and tries once more.
     pub(super) async fn call(
         &self,

@@ -7,6 +7,7 @@ use nodevouch_model::{
     Moment,
     facts::{ActiveState, Configured, Edges, Service, Timestamps, Tracking, Unit},
     init::InitSystem,
+    known_units,
 };
 use zbus::zvariant::{DeserializeDict, OwnedObjectPath, Type};
 
@@ -71,6 +72,8 @@ pub(super) struct Properties {
     exec_start_post: Option<Vec<ExecCommand>>,
     /// The exit statuses and the signals that count as success.
     success_exit_status: Option<(Vec<i32>, Vec<i32>)>,
+    kill_mode: Option<String>,
+    delegate: Option<bool>,
     user: Option<String>,
     group: Option<String>,
     dynamic_user: Option<bool>,
@@ -120,6 +123,19 @@ fn object_path(unit: &str) -> String {
 impl Properties {
     pub(super) fn is_active(&self) -> bool {
         self.active_state.parse() == Ok(ActiveState::Active)
+    }
+
+    pub(super) fn has_job(&self) -> bool {
+        let (job_id, _) = self.job;
+        job_id != 0
+    }
+
+    /// Whether a stop kills the unit's whole cgroup, and container shims or login sessions may be in there. A container
+    /// runtime of any name has `Delegate=yes`.
+    pub(super) fn may_kill_guests(&self) -> bool {
+        let kills_cgroup = matches!(self.kill_mode.as_deref(), Some("control-group" | "mixed"));
+        kills_cgroup
+            && (self.delegate == Some(true) || self.names.iter().any(|name| known_units::may_have_guests(name)))
     }
 
     /// Whether the service's start commands have all run to their end without a failure.
@@ -198,7 +214,8 @@ impl Properties {
         });
         let enabled = self.starts_at_boot();
         let edges = self.edges();
-        let (job_id, _) = self.job;
+        let has_job = self.has_job();
+        let may_kill_guests = self.may_kill_guests();
         let known = [
             (Directive::RestrictSUIDSGID, self.restrict_suid_sgid.is_some()),
             (Directive::ProtectKernelLogs, self.protect_kernel_logs.is_some()),
@@ -222,7 +239,8 @@ impl Properties {
             needs_reload: self.need_daemon_reload,
             unsupported: known.into_iter().filter(|(_, known)| !known).map(|(directive, _)| directive).collect(),
             names: self.names,
-            has_job: job_id != 0,
+            has_job,
+            may_kill_guests,
             can_reload: self.can_reload,
             edges,
             source,

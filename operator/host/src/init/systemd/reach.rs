@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nodevouch_api::{MAX_AFFECTED, Outcome};
-use nodevouch_model::facts::{Edges, Reach, Unit};
+use nodevouch_model::{
+    facts::{ActiveState, Edges, Reach, Unit},
+    known_units::disruption_of_killing,
+};
 
 use super::{
     bus::{Bus, ListedUnit, MANAGER, unavailable},
@@ -32,6 +35,10 @@ struct Graph<'a> {
     states: BTreeMap<String, State>,
     /// The invocation id of each active unit that has been read.
     invocations: BTreeMap<String, String>,
+    /// The units that have been read, and have an unfinished job.
+    with_job: BTreeSet<String>,
+    /// The units that have been read, and whose stop may kill container shims or login sessions.
+    may_kill_guests: BTreeSet<String>,
     /// Whether a traversal has stopped at [`MAX_AFFECTED`] units.
     truncated: bool,
 }
@@ -51,6 +58,8 @@ pub(super) async fn follow_edges(
         origin: &unit.id,
         states: BTreeMap::new(),
         invocations: BTreeMap::new(),
+        with_job: BTreeSet::new(),
+        may_kill_guests: BTreeSet::new(),
         truncated: false,
     };
     let Edges { stops, starts, conflicts, reloads } = &unit.edges;
@@ -68,12 +77,21 @@ pub(super) async fn follow_edges(
     // The executor starts a stopped dependent only if it may. So one counts here only if another unit pulls it in.
     let pulled_in: BTreeSet<_> = started.values().flat_map(|edges| &edges.starts).chain(starts).collect();
     let is_unavoidable = |name: &&String| pulled_in.contains(name) || !stopped_dependents.contains(name);
+    let has_job = stopped.keys().any(|name| graph.with_job.contains(name));
     let dependents = graph.only_running(stopped);
+    let origin = Some(&unit.id).filter(|_| unit.may_kill_guests && unit.active == ActiveState::Active);
+    let mut kills = BTreeSet::new();
+    for name in dependents.intersection(&graph.may_kill_guests).chain(origin) {
+        let processes = bus.unit_processes(name).await?;
+        kills.extend(processes.iter().filter_map(|(_, _, command_line)| disruption_of_killing(command_line)));
+    }
     Ok(Reach {
         conflicts: graph.only_running(stopped_by_conflict),
         reloads: graph.only_running(reloaded),
         would_start: started.keys().filter(is_unavoidable).cloned().collect(),
         provides: BTreeSet::new(),
+        has_job,
+        kills,
         truncated: graph.truncated,
         running_dependents: graph.invocations.into_iter().filter(|(name, _)| dependents.contains(name)).collect(),
         dependents,
@@ -131,6 +149,12 @@ impl Graph<'_> {
                 let properties = read_properties(self.bus, &name, self.watched).await?;
                 if properties.is_active() {
                     self.invocations.insert(name.clone(), hex::encode(&properties.invocation_id));
+                }
+                if properties.has_job() {
+                    self.with_job.insert(name.clone());
+                }
+                if properties.may_kill_guests() {
+                    self.may_kill_guests.insert(name.clone());
                 }
                 let edges = properties.edges();
                 pending.extend_from_slice(next(&edges));

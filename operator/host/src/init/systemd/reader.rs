@@ -64,10 +64,7 @@ impl Systemd {
     /// Returns every process in a unit's cgroup. The unit must have been read before.
     async fn cgroup_processes(&self, unit: &str) -> Result<Vec<u32>, Outcome> {
         let Some(bus) = &self.bus else { return Ok(Vec::new()) };
-        let reply = bus.call(MANAGER, "GetUnitProcesses", &unit).await?;
-        // Each process's cgroup, PID and command line.
-        let processes: Vec<(String, u32, String)> = reply.body().deserialize().map_err(unavailable)?;
-        Ok(processes.into_iter().map(|(_, pid, _)| pid).collect())
+        Ok(bus.unit_processes(unit).await?.into_iter().map(|(_, pid, _)| pid).collect())
     }
 }
 

@@ -5,31 +5,23 @@
 //! 3. It has the approvals that the decision asks for.
 //! 4. Nothing holds it up for now, such as a pause or a closed window.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+mod decide;
+
+use std::{collections::BTreeMap, time::Duration};
 
 use nodevouch_api::{
-    ApprovalDecision, ApproverClass, Author, Cause, DecisionOutcome, Disruption, Hazard, Kind, MAX_LISTED, MAX_NODES,
-    Phase, ProposalStatus, Reason, TransitionProposalSpec as Spec, TransitionReason::*,
+    ApprovalDecision, ApproverClass, Author, Cause, DeclarationKey, Disruption, Kind, Phase, ProposalStatus, Reason,
+    TransitionProposalSpec as Spec, TransitionReason::*, Uids,
 };
-use nodevouch_model::{
-    action::{Capability, HostOp},
-    change,
-};
+use nodevouch_model::action::{Capability, HostOp};
 
 use super::{
-    AccessReview, Nodes, Now, Proposal, Rollouts,
+    AccessReview, Effect, Nodes, Now, Proposal, Rollouts,
     access::AccessChecks,
     need::{self, Need, Work},
 };
-use crate::decision::{self, Authorization, Policy, approval::PendingDecision, facts::DecisionFacts};
+use crate::decision::{Policy, approval::PendingDecision, facts::DecisionFacts};
 
-/// How long a new proposal waits for its declaration, which may be applied together with it, and for evidence.
-const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(30);
-/// How far ahead its `notAfter` may be for a proposal to run without approval.
-const LONGEST_UNAPPROVED_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// How long a repair that ends people's sessions waits for someone to cancel it.
 const CANCEL_PERIOD: Duration = Duration::from_secs(10);
 
@@ -47,9 +39,11 @@ pub(super) enum Stop {
 pub(super) enum NodeReadiness {
     NothingToDo,
     NoEvidence,
+    /// The node had an executor when the proposal was decided, and has none now.
+    NoExecutor,
     /// The action would deploy something there, and the policy's `deploymentBrake` is on.
     Braked,
-    /// The node's facts are worse than those that were decided on.
+    /// The node's facts are worse than those that were decided on, or it is another Node of the same name.
     NeedsNewDecision,
     Ready(Box<Work>),
 }
@@ -62,11 +56,20 @@ pub(super) struct Reviewer<'a, N> {
     now: Now,
     /// The access reviews that this step has relied on.
     pub(super) access: AccessChecks<'a>,
+    /// The calls that the review needs, apart from access reviews.
+    pub(super) effects: Vec<Effect>,
 }
 
 impl<'a, N: Nodes> Reviewer<'a, N> {
     pub(super) fn new(rollouts: &'a Rollouts, proposal: &'a Proposal, nodes: &'a N, now: Now) -> Self {
-        Self { rollouts, proposal, nodes, now, access: AccessChecks::new(&rollouts.access, now.moment) }
+        Self {
+            rollouts,
+            proposal,
+            nodes,
+            now,
+            access: AccessChecks::new(&rollouts.access, now.moment),
+            effects: Vec::new(),
+        }
     }
 
     /// Returns the proposal's spec if it may start nodes, or else why it may not.
@@ -85,6 +88,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         })?;
         self.decide(spec, author, policy, status)?;
         self.count_approvals(spec, author, policy, status)?;
+        self.pause_if_due(spec, status)?;
         match self.cause_to_wait(spec, policy, status) {
             Some(cause) => Err(Stop::Wait(Phase::Running, cause)),
             None => Ok(spec),
@@ -114,6 +118,21 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         None
     }
 
+    /// Makes the pause that `pauseAfter` asks for. It sets `spec.paused`, so that it is resumed like any other pause.
+    fn pause_if_due(&mut self, spec: &Spec, status: &mut ProposalStatus) -> Result<(), Stop> {
+        let has_enough = spec.rollout.pause_after.is_some_and(|count| status.nodes.succeeded.len() >= count as usize);
+        if status.has_paused || !has_enough || status.nodes.pending.is_empty() {
+            return Ok(());
+        }
+        if spec.paused {
+            status.has_paused = true;
+            return Ok(());
+        }
+        self.effects
+            .push(Effect::Pause { proposal: self.proposal.name.clone(), version: self.proposal.version.clone() });
+        Err(Stop::Wait(Phase::Running, RollingOut.because("pausing, as rollout.pauseAfter asks")))
+    }
+
     /// Returns why a proposal that is allowed and approved must still wait.
     fn cause_to_wait(&self, spec: &Spec, policy: &Policy, status: &ProposalStatus) -> Option<Cause> {
         let loses_sessions =
@@ -122,7 +141,13 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
             return Some(AwaitingCancel.because("it ends people's sessions, and waits a moment for a cancel"));
         }
         if spec.paused {
-            return Some(Paused.because("the proposal is paused; run nodevouch resume"));
+            let name = &self.proposal.name;
+            let advice = if status.has_paused {
+                "check that the daemon works on the nodes that have succeeded, and "
+            } else {
+                ""
+            };
+            return Some(Paused.because(format!("the proposal is paused; {advice}run nodevouch resume {name}")));
         }
         if policy.spec.paused {
             return Some(Paused.because("the TransitionPolicy is paused"));
@@ -146,130 +171,19 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
 
     /// Whether the proposer has `capability` on the proposal's declaration. `None` until the API server has answered.
     pub(super) fn proposer_may(&mut self, spec: &Spec, proposer: &Author, capability: Capability) -> Option<bool> {
-        self.may(spec, "", proposer, capability)
+        self.may("", proposer, capability, &spec.subject())
     }
 
     /// Whether `user` has `capability`. `approval` names the approval that asks, and is empty for the proposal itself.
-    fn may(&mut self, spec: &Spec, approval: &str, user: &Author, capability: Capability) -> Option<bool> {
-        let asked_for = format!("{}/{approval}", self.proposal.uid);
-        self.access.may(AccessReview { asked_for, user: user.clone(), capability, declaration: spec.subject() })
-    }
-
-    /// Fixes the proposal's nodes and facts if that has not been done, and puts the decision on them into `status`.
-    fn decide(
+    fn may(
         &mut self,
-        spec: &Spec,
-        author: &Author,
-        policy: &Policy,
-        status: &mut ProposalStatus,
-    ) -> Result<(), Stop> {
-        let operate = self.proposer_may(spec, author, Capability::Operate);
-        let administer = self.proposer_may(spec, author, Capability::Administer);
-        let (Some(operate), Some(administer)) = (operate, administer) else { return Err(Stop::AwaitingAccess) };
-        if status.digest.is_none() {
-            self.select_nodes(spec, status)?;
-        } else if status.policy_version != Some(policy.version()) {
-            self.freeze_facts(spec, fixed_facts(status), status);
-        }
-        let lifetime = spec.not_after.as_ref().map(|time| time.0.duration_since(self.proposal.created).as_secs());
-        let authorization = Authorization {
-            operate,
-            administer,
-            automation: author.is_service_account() || author.is_agent(),
-            expires: lifetime.is_some_and(|seconds| seconds <= LONGEST_UNAPPROVED_LIFETIME.as_secs() as i64),
-        };
-        let decision = decision::decide(spec.action, &fixed_facts(status), policy.max_tier(), authorization);
-        status.approvals_needed = decision.class.map(|_| policy.approvals_for(author, self.is_repair()));
-        let decision = status.decision.insert(decision);
-        match (decision.outcome, decision.rules.first()) {
-            (DecisionOutcome::Reject, Some(first)) => {
-                let flaws: String =
-                    spec.change.iter().flat_map(change::flaws).map(|(_, flaw)| format!("; {flaw}")).collect();
-                Err(Stop::Halt(Forbidden.because(format!("{}: {}{flaws}", first.rule, first.message))))
-            }
-            (outcome, _) if spec.dry_run => {
-                Err(Stop::Halt(DryRun.because(format!("the decision is {outcome}, and nothing was done"))))
-            }
-            _ if status.nodes.is_empty() => {
-                Err(Stop::Halt(NothingToDo.because("no node needs it, or shows any of onlyIfReason")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Fixes the proposal's nodes, and their facts. A node with no evidence stays in, because leaving it out could end
-    /// in a false success.
-    fn select_nodes(&self, spec: &Spec, status: &mut ProposalStatus) -> Result<(), Stop> {
-        let may_wait = !self.now.is_overdue(self.proposal.created, ARRIVAL_TIMEOUT);
-        let subject = spec.subject();
-        let Some(declared) = need::declared_facts(spec, self.nodes) else {
-            let reason = if subject.kind == Kind::IdentityRegistry { RegistryNotFound } else { DaemonNotFound };
-            let cause = reason.because(format!("there is no {} {} that can be proven", subject.kind, subject.name));
-            return Err(if may_wait { Stop::Wait(Phase::Pending, cause) } else { Stop::Halt(cause) });
-        };
-        let named = spec.node_names.iter().flatten().map(String::as_str).chain(spec.node_name.as_deref());
-        let named: BTreeSet<_> = named.collect();
-        if let Some(node) = named.iter().find(|node| matches!(need::of(spec, self.nodes, node), Need::NotSelected)) {
-            return Err(Stop::Halt(NoNodesSelected.because(format!("{node} is no node of {}", subject.name))));
-        }
-        let names_no_node = spec.node_name.is_none() && spec.node_names.is_none();
-        let candidates = self.nodes.all().filter(|(name, facts)| {
-            (names_no_node || named.contains(name))
-                && spec.node_selector.as_ref().is_none_or(|selector| selector.matches(&facts.labels))
-        });
-        let mut selected = 0;
-        let mut pending = Vec::new();
-        for (node, _) in candidates {
-            match need::of(spec, self.nodes, node) {
-                Need::NotSelected => continue,
-                Need::Nothing => {}
-                Need::Work(work) => pending.push((node.to_owned(), work.facts)),
-                Need::NoEvidence if may_wait && !declared.facts.hazards.contains(&Hazard::NoUnit) => {
-                    return Err(Stop::Wait(Phase::Pending, awaiting_evidence(node)));
-                }
-                Need::NoEvidence => pending.push((node.to_owned(), declared.clone())),
-            }
-            selected += 1;
-        }
-        if selected == 0 || pending.len() > MAX_NODES {
-            let message =
-                format!("it selects {selected} of the nodes of {}, and needs from 1 to {MAX_NODES}", subject.name);
-            return Err(Stop::Halt(NoNodesSelected.because(message)));
-        }
-        let (names, facts): (_, Vec<_>) = pending.into_iter().unzip();
-        status.nodes.pending = names;
-        self.freeze_facts(spec, facts.into_iter().reduce(DecisionFacts::union).unwrap_or(declared), status);
-        Ok(())
-    }
-
-    /// Puts the facts to decide on into `status`, with a new digest. That voids the approvals of the last one.
-    fn freeze_facts(&self, spec: &Spec, frozen: DecisionFacts, status: &mut ProposalStatus) {
-        let DecisionFacts { facts, circumstances } = frozen;
-        status.policy_version = self.rollouts.policy.as_ref().ok().map(Policy::version);
-        let manifest = decision::manifest_digest(&self.proposal.name, spec);
-        // These tuples are hashed as JSON, so a change to their shape voids stored approvals. The last digest goes into
-        // the next, so that an approval which has been voided stays so.
-        let request = (&self.proposal.uid, manifest, &spec.author, &status.digest);
-        let decided = (&status.nodes.pending, &facts, &circumstances, &status.policy_version);
-        let digest = decision::digest("nodevouch.decision.v1", &(request, decided)).to_tagged();
-        if let Some(earlier) = status.digest.replace(digest) {
-            status.earlier_digests.insert(0, earlier);
-        }
-        status.earlier_digests.truncate(MAX_LISTED);
-        status.started_at = None;
-        status.facts = Some(facts);
-        status.circumstances = circumstances;
-    }
-
-    /// Adds the present facts of every pending node to those that were decided on, which then needs a new decision.
-    pub(super) fn update_facts(&self, spec: &Spec, status: &mut ProposalStatus) {
-        let mut facts = fixed_facts(status);
-        for node in &status.nodes.pending {
-            if let Need::Work(work) = need::of(spec, self.nodes, node) {
-                facts = facts.union(work.facts);
-            }
-        }
-        self.freeze_facts(spec, facts, status);
+        approval: &str,
+        user: &Author,
+        capability: Capability,
+        declaration: &DeclarationKey,
+    ) -> Option<bool> {
+        let asked_for = format!("{}/{approval}", self.proposal.uid);
+        self.access.may(AccessReview { asked_for, user: user.clone(), capability, declaration: declaration.clone() })
     }
 
     /// Puts the proposal's approvals into `status`. Fails if a denial counts, or too few approvals do.
@@ -281,6 +195,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         status: &mut ProposalStatus,
     ) -> Result<(), Stop> {
         let pending = PendingDecision {
+            declarations: &reached_declarations(spec, status),
             digest: status.digest.as_deref().unwrap_or_default(),
             earlier_digests: &status.earlier_digests,
             proposer,
@@ -291,8 +206,9 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         let all_approvals = &self.rollouts.approvals;
         let name = &self.proposal.name;
         let own = all_approvals.values().filter(|approval| *approval.spec.proposal == **name);
-        let observed =
-            pending.count(own, |approval, user, capability| self.may(spec, &approval.name, user, capability));
+        let observed = pending.count(own, |approval, user, capability, declaration| {
+            self.may(&approval.name, user, capability, declaration)
+        });
         status.approvals = observed.ok_or(Stop::AwaitingAccess)?;
 
         let mut counted = status.approvals.iter().filter(|observed| observed.ignored.is_none());
@@ -310,21 +226,35 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         Ok(())
     }
 
+    /// Returns what the proposal has to do on `node`.
+    pub(super) fn need(&self, spec: &Spec, node: &str) -> Need {
+        need::of(spec, self.nodes, node, self.rollouts.executors.on(node))
+    }
+
     /// Compares a node's present evidence with what was decided on.
     pub(super) fn readiness(&self, spec: &Spec, status: &ProposalStatus, node: &str) -> NodeReadiness {
         let braked =
             self.rollouts.policy.as_ref().is_ok_and(|policy| policy.spec.deployment_brake) && !self.is_repair();
-        match need::of(spec, self.nodes, node) {
+        let is_same_node = |uids: &Uids| self.nodes.node(node).is_some_and(|facts| uids.has_node(&facts.uid));
+        match self.need(spec, node) {
             // A node is skipped as not selected only while the declaration exists. Otherwise a declaration that is
             // being made again would briefly select no node, and all would be skipped.
             Need::NotSelected if need::declared_facts(spec, self.nodes).is_some() => NodeReadiness::NothingToDo,
             Need::NotSelected | Need::NoEvidence => NodeReadiness::NoEvidence,
             Need::Nothing => NodeReadiness::NothingToDo,
             Need::Work(work) if !fixed_facts(status).covers(&work.facts) => NodeReadiness::NeedsNewDecision,
+            Need::Work(_) if !status.uids.as_ref().is_some_and(is_same_node) => NodeReadiness::NeedsNewDecision,
+            Need::Work(_) if self.rollouts.executors.on(node).is_none() => NodeReadiness::NoExecutor,
             Need::Work(work) if braked && work.deploys => NodeReadiness::Braked,
             Need::Work(work) => NodeReadiness::Ready(work),
         }
     }
+}
+
+/// The proposal's own declaration, followed by the other DaemonIdentities that its action reaches.
+fn reached_declarations(spec: &Spec, status: &ProposalStatus) -> Vec<DeclarationKey> {
+    let others = status.facts.iter().flat_map(|facts| &facts.daemons);
+    [spec.subject()].into_iter().chain(others.map(|name| DeclarationKey::new(Kind::DaemonIdentity, name))).collect()
 }
 
 /// The facts that the proposal's decision is made on.
@@ -335,7 +265,12 @@ fn fixed_facts(status: &ProposalStatus) -> DecisionFacts {
 /// The cause that a proposal shows while it waits for a node's evidence.
 pub(super) fn awaiting_evidence(node: &str) -> Cause {
     AwaitingEvidence.because(format!(
-        "{node} has no fresh evidence of the declaration, or no receipt or binding that could show onlyIfReason; \
-         run nodevouch why {node}"
+        "{node} has no fresh evidence of the declaration, is in the middle of a change, or has no receipt or binding \
+         that could show onlyIfReason; run nodevouch why {node}, or to go on without it, delete the Node or cancel"
     ))
+}
+
+/// The cause that a proposal shows while it waits for a node's executor.
+pub(super) fn awaiting_executor(node: &str) -> Cause {
+    AwaitingExecutor.because(format!("{node} has no executor; see the DaemonSet nodevouch-executor"))
 }

@@ -1,8 +1,10 @@
 //! The decision rules, the facts that they read, the counting of approvals, and the policy.
 
+mod laws;
+
 use nodevouch_api::{Action::*, *};
 use nodevouch_model::{
-    action::{ActionTraits, Capability},
+    action::{ActionTraits, Capability, HostOp},
     testing::{merged, wall},
 };
 use serde_json::{Value, json};
@@ -10,7 +12,7 @@ use strum::VariantArray;
 
 use super::{
     approval::{Approval, PendingDecision},
-    facts::DecisionFacts,
+    facts::{DecisionFacts, Declared},
     *,
 };
 
@@ -27,10 +29,12 @@ fn subset<T: Copy + Ord>(all: &[T], bits: &mut u32) -> std::collections::BTreeSe
 /// Every other hazard must reject, so a new one fails a test until it has a rule or is listed here.
 const APPROVABLE_HAZARDS: [Hazard; 4] =
     [Hazard::BelowConformance, Hazard::ChangesNotRoutine, Hazard::GenerationUnproven, Hazard::SensitiveSetting];
+/// This hazard only gives a warning.
+const WARNING: Hazard = Hazard::NoHealthCheck;
 
 /// How many bits [`facts_from_bits`] reads. Each set bit is a worse fact. The hazards that always reject have a test of
 /// their own, and the disruption `Brief` is left out because no rule reads it.
-const FACT_BITS: u32 = 15;
+const FACT_BITS: u32 = 16;
 
 fn facts_from_bits(mut bits: u32) -> DecisionFacts {
     let facts = Facts {
@@ -51,12 +55,26 @@ fn policies_and_callers() -> impl Iterator<Item = (Tier, Authorization)> {
     })
 }
 
+/// A proposal of the action for the daemon `d`, with whatever else that action requires.
+fn spec_of(action: Action) -> TransitionProposalSpec {
+    let more = match action {
+        SetOverride => json!({"override": {"desired": "LeaveAlone"}}),
+        ApplyChange => json!({"change": {"Nice": 1}}),
+        SwitchGeneration => json!({"generation": 7}),
+        Provision => json!({"daemon": null, "registry": "r"}),
+        _ => json!({}),
+    };
+    TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), more)).unwrap()
+}
+
 #[test]
 fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
     let inputs: Vec<_> = (0..1 << FACT_BITS).map(facts_from_bits).collect();
     for (max_tier, caller) in policies_and_callers() {
         let all = |action| {
-            inputs.iter().map(|input| decide::outcome_and_class(action, input, max_tier, caller)).collect::<Vec<_>>()
+            let host_op = HostOp::from(&spec_of(action));
+            let decide = |facts| decide::outcome_and_class(&RuleInput { action, host_op, facts, max_tier, caller });
+            inputs.iter().map(decide).collect::<Vec<_>>()
         };
         let decided: Vec<_> = Action::VARIANTS.iter().map(|action| all(*action)).collect();
         for (action, results) in Action::VARIANTS.iter().zip(&decided) {
@@ -69,18 +87,13 @@ fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
                 // No tier, expiry or kind of caller turns a Reject into anything else.
                 let rejected = !capable || input.facts.sensitivity.contains(&Sensitivity::Core);
                 assert_eq!(result.0 == DecisionOutcome::Reject, rejected, "{action} {input:?} {caller:?}");
-                assert!(
-                    result.0 != DecisionOutcome::Allow
-                        || (caller.expires && ActionTraits::of(*action).tier <= max_tier)
-                );
+                let is_rollback = input.circumstances.contains(&Circumstance::LastKnownGood);
+                let tier = ActionTraits::of(if is_rollback { Rollback } else { *action }).tier;
+                assert!(result.0 != DecisionOutcome::Allow || (caller.expires && tier <= max_tier));
                 // A worse fact never gives a milder result.
                 assert!((0..FACT_BITS).all(|bit| results[bits | 1 << bit] >= *result), "{action} {input:?} {caller:?}");
             }
         }
-        assert!(
-            decided[Stop as usize] == decided[SetOverride as usize]
-                && decided[Start as usize] == decided[Restart as usize]
-        );
     }
 }
 
@@ -88,14 +101,16 @@ fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
 fn nothing_lifts_the_rejection_of_a_hazard() {
     for (hazard, action) in Hazard::VARIANTS
         .iter()
-        .filter(|hazard| !APPROVABLE_HAZARDS.contains(hazard))
+        .filter(|hazard| !APPROVABLE_HAZARDS.contains(hazard) && **hazard != WARNING)
         .flat_map(|hazard| Action::VARIANTS.iter().map(move |action| (hazard, action)))
     {
         for ((max_tier, caller), mut input) in
-            policies_and_callers().flat_map(|setting| [0, 0x7fff].map(|bits| (setting, facts_from_bits(bits))))
+            policies_and_callers().flat_map(|setting| [0, 0xffff].map(|bits| (setting, facts_from_bits(bits))))
         {
             input.facts.hazards.insert(*hazard);
-            assert_eq!(decide(*action, &input, max_tier, caller).outcome, DecisionOutcome::Reject, "{hazard} {action}");
+            let host_op = HostOp::from(&spec_of(*action));
+            let decision = decide(&RuleInput { action: *action, host_op, facts: &input, max_tier, caller });
+            assert_eq!(decision.outcome, DecisionOutcome::Reject, "{hazard} {action}");
         }
     }
 }
@@ -105,15 +120,13 @@ fn decided(action: Action, unit: Value, declared: Value, caller: Authorization) 
     let mut unit: UnitEvidence = serde_json::from_value(merged(json!({"state": "Running"}), unit)).unwrap();
     unit.name = UnitName::qualify(&unit.name);
     let declared: Vec<DaemonIdentitySpec> = serde_json::from_value(declared).unwrap();
-    let of = |name: &str| declared.iter().filter(|spec| spec.unit.as_ref().unwrap().qualified() == name).collect();
-    let more = match action {
-        SetOverride => json!({"override": {"desired": "LeaveAlone"}}),
-        ApplyChange => json!({"change": {"Nice": 1}}),
-        SwitchGeneration => json!({"generation": 7}),
-        _ => json!({}),
-    };
-    let spec = TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), more)).unwrap();
-    let decision = decide(action, &facts::of_node(&spec, &unit, of), Tier::Tested, caller);
+    let declared: Vec<_> = declared
+        .iter()
+        .map(|spec| Declared { name: "d", unit: spec.unit.as_ref().unwrap().qualified(), spec })
+        .collect();
+    let spec = spec_of(action);
+    let facts = &facts::of_node(&spec, &unit, &declared);
+    let decision = decide(&RuleInput { action, host_op: HostOp::from(&spec), facts, max_tier: Tier::Tested, caller });
     let words = decision
         .class
         .map(|class| class.to_string())
@@ -205,8 +218,11 @@ fn overrides_and_changes_have_the_facts_of_what_they_do() {
         (Stop, json!({"name": "a"}), &a, Authorization { automation: true, ..ADMIN }, "AskFirst Approver Automation"),
         (Stop, json!({"name": "a"}), &lossy, ADMIN, "AskFirst Approver SessionLoss"),
         (SetOverride, json!({"name": "a", "dependents": ["b.service"]}), &lossy, ADMIN, "Allow"),
-        (Stop, json!({"name": "ssh"}), &ssh, operator, "AskFirst Administrator SecurityOverride"),
-        (Stop, json!({"name": "ssh"}), &ssh, ADMIN, "Allow"),
+        (Stop, json!({"name": "ssh"}), &ssh, operator, "AskFirst Administrator Security SecurityOverride"),
+        (Stop, json!({"name": "ssh"}), &ssh, ADMIN, "AskFirst Approver Security"),
+        (SetOverride, json!({"name": "ssh"}), &ssh, ADMIN, "Allow"),
+        (Restart, json!({"name": "a", "kills": ["DataInterruption"]}), &a, ADMIN, "AskFirst Approver DataInterruption"),
+        (Reload, json!({"name": "a", "kills": ["DataInterruption"]}), &a, ADMIN, "Allow"),
         (Stop, json!({"name": "kubelet"}), &kubelet, ADMIN, "Reject StopsLifeline"),
         (SetOverride, json!({"name": "kubelet"}), &kubelet, ADMIN, "Allow"),
         (ApplyChange, json!({"name": "a", "dependents": ["kubelet.service"]}), &kubelet, ADMIN, "Reject StopsLifeline"),
@@ -247,6 +263,7 @@ fn no_one_approves_themselves_or_twice_and_no_agent_approves_at_all() {
         {
             let policy = policy(json!({"serviceAccountsMayApprove": bots}));
             let pending = PendingDecision {
+                declarations: &[DeclarationKey::new(Kind::DaemonIdentity, "d")],
                 digest: &digest,
                 earlier_digests: &[],
                 proposer,
@@ -256,7 +273,7 @@ fn no_one_approves_themselves_or_twice_and_no_agent_approves_at_all() {
             };
             let given = [("a", one), ("b", other)].map(approval);
             let observed =
-                pending.count(&given, |_, _, verb| Some(verb == Capability::Approve || administers)).unwrap();
+                pending.count(&given, |_, _, verb, _| Some(verb == Capability::Approve || administers)).unwrap();
             let may = |author: &&Author| {
                 !author.name.eq_ignore_ascii_case(&proposer.name)
                     && !author.is_agent()

@@ -1,4 +1,4 @@
-//! The label selector that says which nodes a declaration or a proposal applies to.
+//! The label selector with which declarations and proposals choose Nodes and pods.
 
 use std::collections::BTreeMap;
 
@@ -10,18 +10,18 @@ use crate::{
     text::{LABEL_KEY, LabelKey, LabelValue},
 };
 
-/// A Node's labels.
+/// An object's labels.
 pub type Labels = BTreeMap<String, String>;
 
 const MAX_TERMS: usize = 32;
 const MAX_VALUES: usize = 256;
 const VALUES_RULE: &str = "In and NotIn need values, and Exists and DoesNotExist take none";
 
-/// A Kubernetes label selector for Nodes. A node must match every term.
+/// A Kubernetes label selector. An object must match every term.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct NodeSelector {
-    /// A map of labels. A node must have all of them, with these values.
+pub struct LabelSelector {
+    /// A map of labels. An object must have all of them, with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, LabelValue>", extend("maxProperties" = MAX_TERMS))]
     #[schemars(extend("x-kubernetes-validations" = [{
@@ -29,7 +29,7 @@ pub struct NodeSelector {
         "message": "each key must be a label key, such as pool or example.com/pool",
     }]))]
     match_labels: BTreeMap<LabelKey, LabelValue>,
-    /// A list of label requirements. A node must meet all of them.
+    /// A list of label requirements. An object must meet all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_TERMS))]
     match_expressions: Vec<Requirement>,
@@ -62,18 +62,19 @@ enum Operator {
     DoesNotExist,
 }
 
-impl NodeSelector {
-    /// Whether a node with these labels is selected.
+impl LabelSelector {
+    /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
         let equal = |(key, value): (&LabelKey, &LabelValue)| labels.get(&**key).is_some_and(|found| *found == **value);
         self.match_labels.iter().all(equal) && self.match_expressions.iter().all(|term| term.matches(labels))
     }
 
-    pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
-        InvalidSpec::at_most("nodeSelector.matchLabels", self.match_labels.len(), MAX_TERMS)?;
-        InvalidSpec::at_most("nodeSelector.matchExpressions", self.match_expressions.len(), MAX_TERMS)?;
+    /// `field` is where the selector is in the spec, for the error.
+    pub(crate) fn validate(&self, field: &str) -> Result<(), InvalidSpec> {
+        InvalidSpec::at_most(&format!("{field}.matchLabels"), self.match_labels.len(), MAX_TERMS)?;
+        InvalidSpec::at_most(&format!("{field}.matchExpressions"), self.match_expressions.len(), MAX_TERMS)?;
         self.match_expressions.iter().enumerate().try_for_each(|(index, term)| {
-            let field = format!("nodeSelector.matchExpressions[{index}].values");
+            let field = format!("{field}.matchExpressions[{index}].values");
             InvalidSpec::at_most(&field, term.values.len(), MAX_VALUES)?;
             let takes_none = match term.operator {
                 Operator::Exists | Operator::DoesNotExist => true,
@@ -118,7 +119,7 @@ mod tests {
             (term("pool", "Exists", &[]), true),
             (term("pool", "DoesNotExist", &[]), false),
         ] {
-            assert_eq!(NodeSelector::deserialize(&selector).unwrap().matches(&labels), matches, "{selector}");
+            assert_eq!(LabelSelector::deserialize(&selector).unwrap().matches(&labels), matches, "{selector}");
         }
     }
 }

@@ -7,35 +7,38 @@
 //! A transition passes through these functions, and journals the events in brackets:
 //!
 //! 1. `answer` and `reply_to_intent` check the intent, and report `Acting`.
-//! 2. Once the watch shows that status, `check_and_connect` checks the intent again, and calls `begin` (`Began`).
+//! 2. Once the watch shows that status, `check_and_connect` checks the intent again. `reserve` takes the disk space for
+//!    all that may follow, and `begin` starts the transition (`Began`).
 //! 3. `act` follows a last check. It writes the drop-in of a change, and runs the job until `job_ended` (`Acted`).
 //! 4. `prove` and `check_postcondition` follow the reporter's evidence (`Seen`).
 //! 5. If a change fails, `fail` begins its undo (`Undoing`), `undo` restores the drop-in (`Restored`), and
 //!    `restart_restored` restarts the unit. Step 4 then proves the undo.
-//! 6. `end` reports the outcome (`Ended`).
+//! 6. `end` reports the outcome (`Ended`). The operator's own checks may still fail a success (`Overruled`).
+//!
+//! The steps up to the end of the job are in `acting`, and the others in `proving`.
+
+mod acting;
+mod proving;
 
 use std::{collections::VecDeque, mem, time::Duration};
 
-use nodevouch_api::{Cause, Intent, NodeTransition, Stage, Step, TransitionReason::*, TransitionRecord};
+use nodevouch_api::{Cause, Intent, NodeTransition, Step, TransitionReason::*, TransitionRecord};
 use nodevouch_model::{
     Clocks, Moment,
-    action::HostOp,
+    action::{HostOp, JournalOp},
+    allowlist::Allowlist,
     change,
-    journal::{InFlight, JournalEvent, Undo},
-    timeouts::timeout,
+    journal::{InFlight, JournalEvent, Overruled},
 };
 
 use crate::{
-    admit::{Authorized, admit},
-    allowlist::Allowlist,
-    command::{Command, Event, JobResult},
+    command::{Command, DropIn, Event},
     journal::BufferedJournal,
-    postcondition::{Postcondition, Progress},
+    postcondition::Postcondition,
     reply::{Reply, reply},
     session::Observed,
-    state::{AfterSleep, AfterWrite, DropIn, JobStage, Purpose, State},
+    state::{AfterSleep, AfterWrite, Purpose, State},
     status::{self, Reported},
-    steps::{self, InitStep},
 };
 
 /// The time between two snapshots, while a transition is being proven or waits for the reporter.
@@ -63,6 +66,8 @@ pub struct Executor {
     /// Whether the object has changed since it was last answered.
     object_changed: bool,
     reported: Reported,
+    /// Whether this process has begun the transition in flight, and so knows all that has been done for it.
+    began_here: bool,
     postcondition: Postcondition,
     state: State,
     commands: VecDeque<Command>,
@@ -79,6 +84,7 @@ impl Executor {
             watch_is_synced: false,
             object_changed: false,
             reported: Reported::default(),
+            began_here: false,
             postcondition: Postcondition::new(clocks.now),
             state: State::Sleeping { until: clocks.now, then: AfterSleep::NextRound },
             commands: VecDeque::new(),
@@ -116,10 +122,14 @@ impl Executor {
                 self.observed(purpose, observed.as_deref())
             }
             (State::Connecting { id, authorized }, Event::Connected(result)) => match result {
-                Ok(()) => self.begin(&id, authorized),
+                Ok(()) => self.reserve(id, authorized),
                 Err(cause) => self.refuse(&id, authorized.intent(), cause),
             },
-            (State::WritingDropIn(drop_in), Event::DropInWritten(result)) => self.drop_in_written(drop_in, result),
+            (State::Reserving { id, authorized }, Event::Reserved(result)) => self.reserved(id, authorized, result),
+            (State::SettingJournalAside { id, authorized }, Event::JournalSetAside(result)) => {
+                self.journal_set_aside(&id, authorized, result)
+            }
+            (State::WritingDropIn(writing), Event::DropInWritten(result)) => self.drop_in_written(writing, result),
             (State::Running { stage, limit }, Event::JobEnded(result)) => self.job_ended(stage, limit, result),
             // An early tick, or the answer to a command that is not outstanding.
             (state, _) => state,
@@ -172,7 +182,15 @@ impl Executor {
         let Some(object) = self.object.clone() else { return self.end_round() };
         let Some(intent) = object.spec.intent.clone().map(Box::new) else { return self.end_round() };
         let id = object.spec.id.clone();
-        match reply(&object, self.reported.current(), self.journal.state(), self.journal.last_error()) {
+        // Whether a Resolve can do without the journal is up to `Self::admit`.
+        let is_resolve = HostOp::from(&*intent) == HostOp::JournalOnly(JournalOp::Unblock);
+        let journal_fault = self.journal.last_error().filter(|_| !is_resolve);
+        match reply(&object, self.reported.current(), self.journal.state(), journal_fault) {
+            Reply::Overrule(record) => {
+                let generation = intent.change.map(|change| change.to);
+                let overruled = Overruled { record: *record, unit: intent.unit, generation };
+                return self.append(JournalEvent::Overruled(overruled.into()), AfterWrite::ContinueRound);
+            }
             Reply::Repeat(record) => self.report(record.clone()),
             Reply::End(step, cause) => self.report(self.record(&id, &intent, step, cause)),
             Reply::Wait => {}
@@ -209,170 +227,6 @@ impl Executor {
             Purpose::Prove => self.check_postcondition(observed),
             Purpose::ResumeUndo => self.resume_undo(observed),
         }
-    }
-
-    /// Checks the intent and reports the result, without acting.
-    fn reply_to_intent(&mut self, id: &str, stage: Stage, intent: &Intent, observed: Option<&Observed>) -> State {
-        let (step, cause) = match admit(intent, observed, &self.allowlist, self.journal.state(), self.clocks) {
-            Ok(_) if stage == Stage::Prepare => (Step::Prepared, RollingOut.because("the node may be drained")),
-            Ok(_) => (Step::Acting, RollingOut.because("init is being asked")),
-            Err(cause) if cause.reason == ObserverUnavailable => (Step::Waiting, cause),
-            Err(cause) => (Step::Refused, self.reported.explain_refusal(id, cause)),
-        };
-        self.report(self.record(id, intent, step, cause));
-        self.end_round()
-    }
-
-    /// Checks the intent, and connects to the init system if the action needs it. Nothing has been journaled yet.
-    fn check_and_connect(&mut self, id: String, intent: &Intent, observed: Option<&Observed>) -> State {
-        let authorized = match admit(intent, observed, &self.allowlist, self.journal.state(), self.clocks) {
-            Ok(authorized) => Box::new(authorized),
-            Err(cause) => return self.refuse(&id, intent, cause),
-        };
-        if !HostOp::from(intent).asks_init() {
-            return self.begin(&id, authorized);
-        }
-        self.command(Command::Connect(authorized.snapshot().init), State::Connecting { id, authorized })
-    }
-
-    /// Journals that the transition begins. The host is not touched until that is on disk.
-    fn begin(&mut self, id: &str, authorized: Box<Authorized>) -> State {
-        self.append(
-            JournalEvent::Began(authorized.begin(id, self.clocks.now).into()),
-            AfterWrite::CheckAgain(authorized),
-        )
-    }
-
-    /// Changes the host: writes the drop-in if the intent has a change, and then runs the job.
-    fn act(&mut self, authorized: Authorized) -> State {
-        let intent = authorized.intent();
-        let Some(change) = &intent.change else { return self.run_action(&authorized) };
-        let command = Command::WriteDropIn {
-            unit: intent.unit.clone(),
-            generation: change.to,
-            settings: change.settings.clone(),
-        };
-        self.command(command, State::WritingDropIn(DropIn::Change(authorized.into())))
-    }
-
-    fn drop_in_written(&mut self, drop_in: DropIn, result: Result<(), String>) -> State {
-        match (drop_in, result) {
-            (DropIn::Change(authorized), Ok(())) => self.run_action(&authorized),
-            // Nothing has changed on the host.
-            (DropIn::Change(_), Err(why)) => self.refuse_begun(Unsupported.because(why)),
-            (DropIn::Undo, Ok(())) => self.run(steps::load_restored(), JobStage::LoadRestored),
-            (DropIn::Undo, Err(why)) => self.fail(ActionFailed.because(why)),
-        }
-    }
-
-    fn run_action(&mut self, authorized: &Authorized) -> State {
-        match steps::carry_out(authorized) {
-            Ok(steps) => self.run(steps, JobStage::Final),
-            Err(cause) => self.fail(cause),
-        }
-    }
-
-    /// Has the init system run `steps`, within the timeout of the transition in flight.
-    fn run(&mut self, steps: Vec<InitStep>, stage: JobStage) -> State {
-        let Some(in_flight) = self.journal.in_flight() else { return self.end_round() };
-        let limit = timeout(&in_flight.intent, in_flight.undo.is_some());
-        self.command(Command::RunSteps { steps, limit }, State::Running { stage, limit })
-    }
-
-    /// Journals that the steps are done, or fails the transition.
-    fn job_ended(&mut self, stage: JobStage, limit: Duration, result: JobResult) -> State {
-        let now = self.clocks.now;
-        match (result, stage) {
-            (JobResult::Done, JobStage::Final) => self.append(JournalEvent::Acted(now), AfterWrite::BeginProof),
-            (JobResult::Done, JobStage::LoadRestored) => {
-                self.append(JournalEvent::Restored(now), AfterWrite::RestartRestored)
-            }
-            (JobResult::Failed(cause), _) => self.fail(cause),
-            (JobResult::TimedOut, _) => self.fail(
-                NotProven.because(format!("init had not finished the job after {limit:?}; see the daemon's log")),
-            ),
-        }
-    }
-
-    fn begin_proof(&mut self) -> State {
-        self.postcondition = Postcondition::new(self.clocks.now);
-        self.prove()
-    }
-
-    /// Takes the next step for the transition in flight: its undo if that is unfinished, or else its postcondition.
-    fn prove(&mut self) -> State {
-        let Some(in_flight) = self.journal.in_flight().cloned() else { return self.begin_round() };
-        match &in_flight.undo {
-            Some(undo) if in_flight.acted.is_none() => self.undo(&in_flight, undo),
-            _ => self.observe(Purpose::Prove, 1),
-        }
-    }
-
-    /// Restores the drop-in from before a failed change. This is the only action that needs no evidence from the
-    /// reporter.
-    fn undo(&mut self, in_flight: &InFlight, undo: &Undo) -> State {
-        let cause = RollingOut.because(format!("it is being undone: {}", undo.cause.message));
-        self.report(self.record_of(in_flight, Step::Proving, cause));
-        if undo.restored {
-            return self.observe(Purpose::ResumeUndo, SNAPSHOT_TRIES);
-        }
-        let unit = in_flight.intent.unit.clone();
-        let generation = in_flight.intent.change.as_ref().map_or(0, |change| change.from);
-        let settings = change::settings(&self.journal.state().overrides().generations(&unit), generation);
-        self.command(Command::WriteDropIn { unit, generation, settings }, State::WritingDropIn(DropIn::Undo))
-    }
-
-    /// Goes on with an undo that a crash interrupted after it had restored the drop-in.
-    fn resume_undo(&mut self, observed: Option<&Observed>) -> State {
-        let Some(in_flight) = self.journal.in_flight() else { return self.end_round() };
-        let started = observed.and_then(|observed| observed.at(self.clocks.now)?.unit_snapshot.as_ref()?.started);
-        // `Restored` has moved `began` to when the drop-in was loaded again.
-        let restarted = started.is_some_and(|started| started > in_flight.began);
-        self.restart_restored(restarted)
-    }
-
-    /// Runs the second half of an undo. `restarted` says that the unit already runs under the restored drop-in.
-    fn restart_restored(&mut self, restarted: bool) -> State {
-        let Some(in_flight) = self.journal.in_flight() else { return self.end_round() };
-        self.run(steps::restart_restored(in_flight, restarted), JobStage::Final)
-    }
-
-    /// Checks one snapshot, and then waits, journals what the snapshot shows, or ends the transition.
-    fn check_postcondition(&mut self, observed: Option<&Observed>) -> State {
-        let Some(in_flight) = self.journal.in_flight().cloned() else { return self.end_round() };
-        match (self.postcondition.check(&in_flight, observed, self.clocks), &in_flight.undo) {
-            (Progress::Append(event), _) => self.append(event, AfterWrite::ContinueProof),
-            (Progress::Proven, None) => {
-                self.end(self.record_of(&in_flight, Step::Succeeded, Proven.because("it has held through its soak")))
-            }
-            (Progress::Proven, Some(undo)) => {
-                let Cause { reason, message } = &undo.cause;
-                let cause = Undone.because(format!("the settings from before are back, after {reason}: {message}"));
-                self.end(self.record_of(&in_flight, Step::Failed, cause))
-            }
-            (Progress::Failed(cause), _) => self.fail(cause),
-            (Progress::Wait(what), undo) => {
-                let phase = if undo.is_some() { "it is being undone, and " } else { "" };
-                self.report(self.record_of(&in_flight, Step::Proving, RollingOut.because(format!("{phase}{what}"))));
-                self.sleep(POLL_INTERVAL, AfterSleep::Prove)
-            }
-        }
-    }
-
-    /// Ends the transition in flight as failed. A change is undone first.
-    fn fail(&mut self, cause: Cause) -> State {
-        let Some(in_flight) = self.journal.in_flight() else { return self.end_round() };
-        let cause = match (&in_flight.intent.change, &in_flight.undo) {
-            (None, _) => cause,
-            (Some(_), None) => {
-                return self.append(JournalEvent::Undoing(cause.into(), self.clocks.now), AfterWrite::BeginProof);
-            }
-            (Some(_), Some(undo)) => UndoFailed.because(format!(
-                "the change ended as {}, and its undo has failed, which blocks the node until a Resolve: {}",
-                undo.cause.reason, cause.message
-            )),
-        };
-        self.end(self.record_of(in_flight, Step::Failed, cause))
     }
 
     /// Refuses a transition that has been reported as `Acting`, but has changed nothing on the host.
@@ -412,18 +266,25 @@ impl Executor {
 
     /// Goes on after a write of the journal.
     ///
-    /// Only two events must be on disk before the executor goes on: that a transition begins, and that it has
-    /// succeeded. Any other write that fails is made up for by a later one.
+    /// The space for these writes is reserved, but a disk can still fail. The executor then waits only where going on
+    /// could repeat an action. Any other write that fails is made up for by a later one.
     fn journal_written(&mut self, result: Result<(), Cause>, then: AfterWrite) -> State {
         self.journal.write_finished(&result);
         match (then, result) {
             (AfterWrite::CheckAgain(authorized), Ok(())) => self.observe(Purpose::Act(authorized), SNAPSHOT_TRIES),
             (AfterWrite::CheckAgain(_), Err(cause)) => self.refuse_begun(cause),
-            // Without `Ended` on disk, the next executor would resume, and might undo a reported success.
-            (AfterWrite::End(record), Err(_)) if record.step == Step::Succeeded => {
+            // Without `Ended` on disk, the next executor would resume and undo, after the node has lost its slot.
+            (AfterWrite::End(record), Err(_))
+                if record.step == Step::Succeeded || [Undone, UndoFailed].contains(&record.cause.reason) =>
+            {
                 self.sleep(IDLE_INTERVAL, AfterSleep::RetryWrite(AfterWrite::End(record)))
             }
+            // An earlier process may have restarted the unit already, and been unable to journal that either.
+            (AfterWrite::RestartRestored, Err(_)) if !self.began_here => {
+                self.sleep(IDLE_INTERVAL, AfterSleep::RetryWrite(AfterWrite::RestartRestored))
+            }
             (AfterWrite::End(record), _) => {
+                self.commands.push_back(Command::Release);
                 self.report(*record);
                 self.end_round()
             }
@@ -449,6 +310,13 @@ impl Executor {
 
     fn record_of(&self, in_flight: &InFlight, step: Step, cause: Cause) -> TransitionRecord {
         status::record_of(in_flight, step, cause, self.clocks)
+    }
+
+    /// The drop-in that is in effect before the intent's change. `None` if the intent has no change.
+    fn drop_in_before(&self, intent: &Intent) -> Option<DropIn> {
+        let generation = intent.change.as_ref()?.from;
+        let settings = change::settings(&self.journal.state().overrides().generations(&intent.unit), generation);
+        Some(DropIn { unit: intent.unit.clone(), generation, settings })
     }
 
     /// Queues a command. Returns `state`, which waits for its answer.

@@ -1,0 +1,195 @@
+//! The operator's own checks of a transition in which the executor has succeeded. All of these must hold:
+//!
+//! 1. A new pod starts on the node, if the action has reached the kubelet, the runtime or the node's networking.
+//! 2. The pods that were steadily Ready before the action, and still exist, are Ready again.
+//! 3. The node's report shows the same result as the executor's record.
+//!
+//! The Node's Ready condition cannot stand in for the first, because it stays True for most of a minute after the
+//! kubelet has lost its runtime or the cluster.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nodevouch_api::{Cause, Intent, NodeChecks, Reason, TransitionReason::*, TransitionRecord};
+use nodevouch_model::{
+    Moment,
+    action::{HostOp, JournalOp},
+    known_units, timeouts,
+};
+
+use super::{
+    Canary, DaemonView, Effect, Nodes, Now, PodFacts, PodPhase, Seen, Transition,
+    running::{Progress, RunningTransition, name_pods},
+};
+
+/// The checks get at least this long, however short the proposal's timeout is.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(30);
+/// The longest wait for a probe to fail.
+const LONGEST_PROBE_TIME: Duration = Duration::from_secs(300);
+/// How long a kubelet may take to report that a probe has failed.
+const STATUS_DELAY: Duration = Duration::from_secs(3);
+/// A canary pod that has failed is replaced once it is this old.
+const CANARY_RETRY: Duration = Duration::from_secs(10);
+
+/// Returns what to check after the action, given the node's pods just before it.
+///
+/// `last_transition` is when the node's previous transition ended. `owed` is from [`owed_pods`].
+pub(super) fn plan(
+    pods: &[PodFacts],
+    owed: &[String],
+    start_pod: bool,
+    last_transition: Option<Timestamp>,
+    now: Now,
+) -> NodeChecks {
+    let ready =
+        pods.iter().filter(|pod| pod.is_steadily_ready(last_transition, now.wall) || owed.contains(&pod.id.uid));
+    let ready: Vec<_> = ready.take(NodeChecks::MAX_PODS).collect();
+    let probe_time = match ready.iter().map(|pod| pod.probe_time).max() {
+        Some(Duration::ZERO) | None => Duration::ZERO,
+        Some(slowest) => (slowest + STATUS_DELAY).min(LONGEST_PROBE_TIME),
+    };
+    NodeChecks {
+        ready_pods: ready.iter().map(|pod| pod.id.uid.clone()).collect(),
+        probe_seconds: probe_time.as_secs() as u32,
+        start_pod,
+    }
+}
+
+/// Returns the UIDs of the pods that the node's last transition of this daemon had to bring back, if it has not been
+/// proven. They count for the next one too, or a retry would be proven with the same pods broken.
+pub(super) fn owed_pods<'a>(last: Option<&'a Transition>, daemon: &str) -> &'a [String] {
+    let of_daemon = last.filter(|last| last.spec.intent.as_ref().is_some_and(|intent| intent.daemon == daemon));
+    of_daemon.and_then(|last| last.spec.checks.as_ref()).map_or(&[], |checks| &checks.ready_pods)
+}
+
+/// What the executor has left in the NodeTransition, and the node's canary pod.
+pub(super) struct ExecutorSuccess<'a> {
+    pub(super) intent: &'a Intent,
+    pub(super) record: &'a TransitionRecord,
+    pub(super) checks: Option<&'a NodeChecks>,
+    pub(super) canary: Option<&'a Canary>,
+}
+
+/// Makes the checks. If several still fail at the timeout, the first gives the reason.
+pub(super) fn advance(
+    running: &RunningTransition,
+    success: &ExecutorSuccess,
+    nodes: &impl Nodes,
+    effects: &mut Vec<Effect>,
+) -> Progress<()> {
+    let ExecutorSuccess { intent, record, .. } = *success;
+    let now = running.now;
+    // An intent that release 0.1.0 has written has no checks.
+    let is_critical =
+        [&intent.unit].into_iter().chain(&intent.affected).any(|unit| known_units::is_node_critical(unit));
+    let no_checks = NodeChecks { start_pod: is_critical && HostOp::from(intent).disturbs_unit(), ..Default::default() };
+    let checks = success.checks.unwrap_or(&no_checks);
+    // The probes have been running throughout the soak too.
+    let probe_time = Duration::from_secs(checks.probe_seconds.into()).saturating_sub(timeouts::soak(intent, false));
+    let pods_due = running.memory.succeeded_at.unwrap_or(now.moment) + probe_time;
+
+    let confirmation = if is_confirmed(running.node, intent, record, nodes, now) {
+        Ok(())
+    } else {
+        Err(Unconfirmed
+            .because("the node's report does not confirm the executor's success; see the declaration's status"))
+    };
+    let canary = if checks.start_pod { check_canary(running, success.canary, effects) } else { Ok(()) };
+    // Do not time out until a list of the pods has arrived.
+    let Some(pods) = check_pods(running, checks, pods_due, effects) else {
+        return Progress::Waiting(canary.err().map(|cause| cause.message));
+    };
+    let Err(cause) = canary.and(pods).and(confirmation) else { return Progress::Done(()) };
+    if !now.is_past(pods_due + running.spec.rollout.timeout().max(LEAST_TIMEOUT)) {
+        return Progress::Waiting(Some(cause).filter(|cause| cause.reason != Unconfirmed).map(|cause| cause.message));
+    }
+    let advice = if intent.change.is_some() { "; the change is still in effect, so propose Rollback" } else { "" };
+    Progress::Failed(cause.reason.because(format!("{}{advice}", cause.message)))
+}
+
+fn check_canary(running: &RunningTransition, canary: Option<&Canary>, effects: &mut Vec<Effect>) -> Result<(), Cause> {
+    let transition = running.id.clone();
+    let state = match canary {
+        Some(Canary::Started) => return Ok(()),
+        Some(Canary::Pending(state)) => state,
+        Some(Canary::Failed { message, created }) => {
+            if running.now.wall > *created + CANARY_RETRY {
+                effects.push(Effect::DeleteCanary { transition });
+            }
+            message
+        }
+        None => {
+            effects.push(Effect::CreateCanary { transition, node: running.node.into() });
+            running.memory.canary_failure.as_deref().unwrap_or("it is being created")
+        }
+    };
+    Err(NodeCannotStartPods.because(format!("a new pod has not started: {state}")))
+}
+
+/// A pod passes once it has been listed as Ready at `due` or later, unless it has just been restarted.
+/// `None` until there is a recent list, or an error.
+fn check_pods(
+    running: &RunningTransition,
+    checks: &NodeChecks,
+    due: Moment,
+    effects: &mut Vec<Effect>,
+) -> Option<Result<(), Cause>> {
+    if checks.ready_pods.is_empty() {
+        return Some(Ok(()));
+    }
+    let memory = running.memory;
+    let regressed = |pods: &'_ [PodFacts]| -> Option<String> {
+        let expected = pods.iter().filter(|pod| checks.ready_pods.contains(&pod.id.uid));
+        let staying =
+            expected.filter(|pod| !pod.deleting && pod.phase != PodPhase::Succeeded && !pod.has_ended_by_itself);
+        let unready: Vec<_> =
+            staying.filter(|pod| !memory.was_ready(pod, due) || !pod.has_stayed_up(running.now.wall)).collect();
+        (!unready.is_empty()).then(|| name_pods(&unready))
+    };
+    match running.pods(due, effects).map(regressed) {
+        Some(None) => Some(Ok(())),
+        Some(Some(pods)) => {
+            Some(Err(PodsRegressed.because(format!("Ready before the action, and now unready or crashing: {pods}"))))
+        }
+        None => memory.list_error().map(|error| Err(Unconfirmed.because(error))),
+    }
+}
+
+/// Whether the node's report shows the same result as the executor's record.
+fn is_confirmed(node: &str, intent: &Intent, record: &TransitionRecord, nodes: &impl Nodes, now: Now) -> bool {
+    let host_op = HostOp::from(intent);
+    let shows = |test: &dyn Fn(&DaemonView) -> bool| match nodes.view_daemon(node, &intent.daemon) {
+        Seen::Visible(view) => test(&view),
+        Seen::NotSelected | Seen::NoEvidence => false,
+    };
+    match host_op {
+        HostOp::Provision => matches!(nodes.view_registry(node, &intent.daemon), Seen::Visible(true)),
+        HostOp::JournalOnly(JournalOp::Unblock) => {
+            shows(&|view| view.unit.blocked_by.is_none() && !view.unit.journal_damaged)
+        }
+        HostOp::JournalOnly(JournalOp::LiftOverride) => shows(&|view| view.unit.own_override().is_none()),
+        HostOp::Stop | HostOp::JournalOnly(JournalOp::SetOverride) => shows(&|view| shows_override(view, intent, now)),
+        HostOp::Start | HostOp::Restart | HostOp::Reload | HostOp::Change(_) => {
+            shows(&|view| shows_run(view, intent, record))
+        }
+    }
+}
+
+/// Whether the report shows the override that the intent has set, unless that has already expired.
+fn shows_override(view: &DaemonView, intent: &Intent, now: Now) -> bool {
+    let expired = intent.override_.is_some_and(|terms| terms.has_expired(now.wall.as_millisecond() as u64));
+    let is_ours = view.unit.own_override().and_then(|found| found.proposal.as_ref()) == Some(&intent.proposal);
+    expired || (is_ours && (!HostOp::from(intent).stops() || view.unit.state.is_down()))
+}
+
+/// Whether the report shows the run that the executor has proven, and shows it as verified.
+fn shows_run(view: &DaemonView, intent: &Intent, record: &TransitionRecord) -> bool {
+    // A change need not close every conformance finding.
+    let is_tolerated = |reason: &Reason| HostOp::from(intent).writes_drop_in() && reason.is_conformance_finding();
+    let generation = view.unit.generations.as_ref().map(|generations| generations.current);
+    // A socket-activated service may have exited again since.
+    let is_idle = view.run.process().is_none() && view.unit.state.is_down();
+    view.unverified.iter().all(is_tolerated)
+        && intent.change.as_ref().is_none_or(|change| generation == Some(change.to))
+        && record.run.as_ref().is_some_and(|run| view.run == *run || is_idle)
+}

@@ -1,0 +1,130 @@
+//! Moves one transition along until its executor acts: drains the node, notes its pods, and writes the intent.
+
+use std::time::Duration;
+
+use nodevouch_api::{
+    Intent, NodeChecks, ScheduledTransition, Stage, Step, TransitionProposalSpec as Spec, TransitionReason::*,
+};
+use nodevouch_model::{
+    Moment,
+    action::{Capability, HostOp},
+    whole_seconds,
+};
+
+use super::ProposalReconciler;
+use crate::{
+    decision::manifest_digest,
+    rollout::{
+        Effect, Nodes, PodFacts, Transition, drain,
+        need::Work,
+        proof,
+        review::NodeReadiness,
+        running::{Progress, RunningTransition},
+        transition,
+    },
+};
+
+impl<N: Nodes> ProposalReconciler<'_, N> {
+    /// Returns the next write to the NodeTransition of a transition on which the executor has not begun to act. Adds
+    /// any other calls to `effects`.
+    ///
+    /// Without a cordon, the intent is written with the stage `Act`. With one it is written with `Prepare`, and moves to
+    /// `Act` once the executor has answered `Prepared` and the node is drained.
+    pub(super) fn advance_node(
+        &mut self,
+        spec: &Spec,
+        scheduled: &ScheduledTransition,
+        effects: &mut Vec<Effect>,
+    ) -> Option<Effect> {
+        let NodeReadiness::Ready(work) = self.readiness(spec, &scheduled.node) else {
+            return self.withdraw(scheduled, Held.because("the node is no longer as it was decided on"));
+        };
+        let running = self.running(scheduled)?;
+        let stored = self.stored_transition(&scheduled.node);
+        let (stage, progress) = match stored.filter(|stored| stored.spec.serial == scheduled.serial) {
+            None if spec.rollout.cordons() => (Stage::Prepare, Progress::Done(&[][..])),
+            None => (Stage::Act, list_pods(&running, effects)),
+            Some(own) if is_prepared(own) => (Stage::Act, drain::advance(&running, effects)),
+            Some(own) => return self.withdraw_if_expired(scheduled, own),
+        };
+        let pods = match progress {
+            Progress::Done(pods) => pods,
+            Progress::Failed(cause) => return self.withdraw(scheduled, cause),
+            Progress::Waiting(obstacle) => {
+                self.obstacles.extend(obstacle.map(|obstacle| (scheduled.node.clone(), obstacle)));
+                return None;
+            }
+        };
+        if !self.reviewer.access.require_fresh() {
+            return None;
+        }
+        let is_checked = stage == Stage::Act && HostOp::from(spec).asks_init();
+        let last_transition = stored.and_then(|stored| stored.last_acted);
+        let owed = proof::owed_pods(stored, &spec.subject().name);
+        let checks = if is_checked {
+            Some(proof::plan(pods, owed, work.start_pod, last_transition, self.now))
+        } else {
+            (stage == Stage::Prepare && !owed.is_empty())
+                .then(|| NodeChecks { ready_pods: owed.into(), ..Default::default() })
+        };
+        let intent = self.intent(spec, *work)?;
+        transition::write_intent(&self.proposal.uid, scheduled, stored, stage, intent, checks)
+    }
+
+    /// Withdraws an intent that the executor has not taken up in time. `None` while it still may.
+    fn withdraw_if_expired(&self, scheduled: &ScheduledTransition, own: &Transition) -> Option<Effect> {
+        let intent = own.spec.intent.as_ref()?;
+        if !self.now.is_overdue(intent.expires_at.0, Duration::ZERO) {
+            return None;
+        }
+        let cause = match own.record() {
+            Some(record) if record.step == Step::Waiting => record.cause.clone(),
+            _ => ExecutorSilent.because("no executor took it up; see its pod"),
+        };
+        self.withdraw(scheduled, cause)
+    }
+
+    /// Returns the intent for one node. `None` if it is not known yet whether the proposer is an administrator.
+    fn intent(&mut self, spec: &Spec, work: Work) -> Option<Intent> {
+        let author = spec.author.as_ref()?;
+        Some(Intent {
+            proposal: self.proposal.name.clone(),
+            manifest: manifest_digest(&self.proposal.name, spec),
+            daemon: spec.subject().name,
+            action: spec.action,
+            unit: work.unit,
+            affected: work.affected,
+            assumes: work.assumes,
+            override_: spec.requested_override(),
+            change: work.change,
+            provisioning: work.provisioning,
+            only_if_reason: spec.only_if_reason.clone(),
+            timeout_millis: spec.rollout.timeout().as_millis() as u64,
+            soak_millis: spec.rollout.soak().as_millis() as u64,
+            // The extra second makes up for the rounding.
+            expires_at: whole_seconds(self.now.wall + transition::time_to_accept(spec) + Duration::from_secs(1)),
+            proposer: author.label(),
+            approvers: self.status.approvers(),
+            user: author.name.clone(),
+            administrator: self.reviewer.proposer_may(spec, author, Capability::Administer)?,
+        })
+    }
+}
+
+/// Returns the pods of a node that is not cordoned. An action that needs no init system cannot affect them.
+fn list_pods<'a>(running: &RunningTransition<'a>, effects: &mut Vec<Effect>) -> Progress<&'a [PodFacts]> {
+    if !HostOp::from(running.spec).asks_init() {
+        return Progress::Done(&[]);
+    }
+    let is_overdue = running.now.is_past(running.memory.drain_began + running.spec.rollout.timeout());
+    match (running.pods(Moment::default(), effects), running.memory.list_error()) {
+        (Some(pods), _) => Progress::Done(pods),
+        (None, Some(error)) if is_overdue => Progress::Failed(Unsupported.because(error)),
+        (None, error) => Progress::Waiting(error),
+    }
+}
+
+/// Whether the executor has accepted an intent at the stage `Prepare`, and waits for the drain.
+fn is_prepared(transition: &Transition) -> bool {
+    transition.spec.stage == Stage::Prepare && transition.record().is_some_and(|record| record.step == Step::Prepared)
+}

@@ -1,0 +1,147 @@
+//! Chooses the nodes that start next, and reserves their slots.
+
+use std::time::Duration;
+
+use nodevouch_api::{Cause, MAX_LISTED, ScheduledTransition, TransitionProposalSpec as Spec, TransitionReason::*};
+
+use super::ProposalReconciler;
+use crate::rollout::{
+    Effect, Nodes, Transition,
+    allocator::SlotAllocator,
+    need::Need,
+    review::{NodeReadiness, awaiting_evidence, awaiting_executor},
+    topology::{BudgetVerdict, TopologyBudget},
+    transition,
+};
+
+/// A node that has refused an intent gets the next one no sooner than this, so that its report can say why.
+const RETRY_DELAY: Duration = Duration::from_secs(2);
+
+impl<N: Nodes> ProposalReconciler<'_, N> {
+    /// Starts the nodes that have a slot, and reserves slots for more. If no node is running or about to, returns what
+    /// the proposal is waiting for.
+    pub(super) fn schedule_nodes(
+        &mut self,
+        spec: &Spec,
+        reserved: &[ScheduledTransition],
+        topology: &mut TopologyBudget<N>,
+        allocator: &mut SlotAllocator,
+        effects: &mut Vec<Effect>,
+    ) -> Option<Cause> {
+        // The finalizer comes first, so that a deleted proposal stays until its transitions have ended.
+        if !self.proposal.has_finalizer {
+            effects.push(Effect::SetFinalizer {
+                proposal: self.proposal.name.clone(),
+                version: self.proposal.version.clone(),
+                has_finalizer: true,
+            });
+            return None;
+        }
+        self.start_reserved_nodes(spec, reserved, topology, allocator);
+        let waiting_for = self.reserve_slots(spec, reserved, topology, allocator);
+        waiting_for.filter(|_| topology.is_unused())
+    }
+
+    /// Lists as running each node that has a slot and is still ready. Its intent follows once that status is stored.
+    fn start_reserved_nodes(
+        &mut self,
+        spec: &Spec,
+        reserved: &[ScheduledTransition],
+        topology: &mut TopologyBudget<N>,
+        allocator: &mut SlotAllocator,
+    ) {
+        for scheduled in reserved {
+            let may_start = self.is_only_reserved(scheduled)
+                && matches!(self.readiness(spec, &scheduled.node), NodeReadiness::Ready(_))
+                && topology.room_for(&scheduled.node) == BudgetVerdict::Free;
+            if !may_start {
+                continue;
+            }
+            topology.take(&scheduled.node);
+            allocator.keep(scheduled, false);
+            if self.reviewer.access.require_fresh() {
+                self.status.nodes.pending.remove(&scheduled.node);
+                self.status.nodes.running.push(scheduled.clone());
+            }
+        }
+    }
+
+    /// Reserves a slot for each pending node that is ready, within both budgets, and skips the nodes that need nothing.
+    /// Returns what holds up the others.
+    fn reserve_slots(
+        &mut self,
+        spec: &Spec,
+        reserved: &[ScheduledTransition],
+        topology: &mut TopologyBudget<N>,
+        allocator: &mut SlotAllocator,
+    ) -> Option<Cause> {
+        let pending = &self.status.nodes.pending;
+        // Nodes whose daemon is down already go first. They have the least to lose, and show soonest whether it helps.
+        let unhealthy = self.reviewer.unhealthy_nodes(spec);
+        let first = unhealthy.keys().filter_map(|node| pending.get(*node));
+        let rest = pending.iter().filter(|node| !unhealthy.contains_key(node.as_str()));
+        // An overridden node halts the rollout, so it comes after every other.
+        let is_overridden =
+            |node: &String| matches!(self.reviewer.need(spec, node), Need::Work(work) if work.overridden);
+        let others_are_left = !self.status.nodes.running.is_empty() || !pending.iter().all(is_overridden);
+
+        let mut waiting_for = None;
+        let mut without_room = None;
+        let mut skipped = Vec::new();
+        for node in first.chain(rest) {
+            if reserved.iter().any(|scheduled| scheduled.node == *node) {
+                continue;
+            }
+            if !allocator.can_reserve(node) {
+                waiting_for.get_or_insert_with(|| allocator.awaiting_slot());
+                continue;
+            }
+            let room = topology.room_for(node);
+            // Once one node is held up by unavailable nodes, skip the costly readiness check for the others that are.
+            let is_explained = room == BudgetVerdict::OthersUnavailable && without_room.is_some();
+            // Each skipped node costs an audit line and an Event, so one step skips only so many.
+            if room == BudgetVerdict::Busy || is_explained || skipped.len() == MAX_LISTED {
+                continue;
+            }
+            let last = self.stored_transition(node);
+            match (self.readiness(spec, node), self.nodes.node(node)) {
+                (NodeReadiness::NothingToDo, _) => skipped.push(node.clone()),
+                (NodeReadiness::NoEvidence, _) | (_, None) => {
+                    waiting_for.get_or_insert_with(|| awaiting_evidence(node));
+                }
+                (NodeReadiness::NoExecutor, _) => {
+                    waiting_for.get_or_insert_with(|| awaiting_executor(node));
+                }
+                (NodeReadiness::Braked, _) => {
+                    waiting_for = Some(Braked.because("the policy's deploymentBrake holds what would deploy"));
+                }
+                (NodeReadiness::NeedsNewDecision, _) => {
+                    self.reviewer.update_facts(spec, &mut self.status);
+                    return None;
+                }
+                (NodeReadiness::Ready(work), _) if work.overridden && others_are_left => {}
+                (NodeReadiness::Ready(_), _) if room != BudgetVerdict::Free => {
+                    without_room = Some(topology.nodes_unavailable(node))
+                }
+                (NodeReadiness::Ready(_), _) if last.is_some_and(|last| self.is_too_soon_after(spec, last)) => {}
+                (NodeReadiness::Ready(_), Some(facts)) => {
+                    topology.take(node);
+                    let last_serial = last.map_or(0, |last| last.spec.serial);
+                    allocator.reserve(&self.proposal.uid, node, &facts.uid, last_serial, self.now);
+                }
+            }
+        }
+        for node in skipped {
+            self.status.nodes.pending.remove(&node);
+            self.status.nodes.skipped.insert(node);
+        }
+        without_room.or(waiting_for)
+    }
+
+    /// Whether `last` is this proposal's own transition, and its intent is younger than [`RETRY_DELAY`].
+    fn is_too_soon_after(&self, spec: &Spec, last: &Transition) -> bool {
+        let issued = last.spec.intent.as_ref().map(|intent| intent.expires_at.0 - transition::time_to_accept(spec));
+        last.spec.id.starts_with(&self.proposal.uid)
+            && issued.is_some_and(|issued| self.now.wall < issued + RETRY_DELAY)
+    }
+}

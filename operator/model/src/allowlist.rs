@@ -1,0 +1,77 @@
+//! The [`Allowlist`]: what the executor's own flags let it touch, whatever the operator asks for.
+//!
+//! The executor enforces it. The operator reads the same flags from the executor's pod, so that it can reject a proposal
+//! before anyone approves it.
+
+use nodevouch_api::{Settings, UnitEvidence, UnitName};
+use wildmatch::WildMatch;
+
+use crate::{action::HostOp, change, init::InitSystem};
+
+/// What the executor may act on. In each list, `*` in a pattern matches any text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Allowlist {
+    /// The units that may be acted on. A pattern may leave out `.service`.
+    pub units: Vec<String>,
+    /// The directives of the catalog that a change may set or remove.
+    pub directives: Vec<String>,
+    /// The registries that may be provisioned.
+    pub registries: Vec<String>,
+    /// Whether the executor has the privileges to run OpenRC's programs.
+    pub openrc: bool,
+}
+
+/// Each `check_` method fails with a message that names the chart's value to change.
+impl Allowlist {
+    /// Checks that the executor may drive this init system.
+    pub fn check_init(&self, init: InitSystem) -> Result<(), String> {
+        match init {
+            InitSystem::OpenRc if !self.openrc => {
+                Err(format!("the node runs {}; set executor.openrc", init.traits().name))
+            }
+            InitSystem::Systemd | InitSystem::OpenRc => Ok(()),
+        }
+    }
+
+    /// Checks the unit, and every other unit that the operation would disturb.
+    pub fn check_units(&self, host_op: HostOp, unit: &UnitEvidence) -> Result<(), String> {
+        if !unit.names().any(|name| self.allows_unit(name)) {
+            return Err(format!("{} is not in executor.allowedUnits", unit.name));
+        }
+        match host_op.affected(unit).iter().find(|other| !self.allows_affected_unit(other)) {
+            Some(other) => Err(format!("{other} would be disturbed too, and is not in executor.allowedUnits")),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks each directive that differs between two sets of settings.
+    pub fn check_directives(&self, before: &Settings, after: &Settings) -> Result<(), String> {
+        match change::difference(before, after).find(|(name, _)| !any_matches(&self.directives, name)) {
+            Some((name, _)) => Err(format!("{name} is not in executor.allowedDirectives")),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that the registry may be provisioned.
+    pub fn check_registry(&self, registry: &str) -> Result<(), String> {
+        if any_matches(&self.registries, registry) {
+            return Ok(());
+        }
+        Err(format!("{registry} is not in executor.allowedRegistries"))
+    }
+
+    /// Whether an action on another unit may disturb `unit`. Any target may be disturbed: it runs nothing itself, and
+    /// each unit that goes with it is checked too.
+    pub fn allows_affected_unit(&self, unit: &str) -> bool {
+        unit.ends_with(".target") || self.allows_unit(unit)
+    }
+
+    fn allows_unit(&self, unit: &str) -> bool {
+        any_matches(&self.units, unit)
+            || self.units.iter().any(|pattern| WildMatch::new(&UnitName::qualify(pattern)).matches(unit))
+    }
+}
+
+fn any_matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
