@@ -74,6 +74,26 @@ spec:
               allowEmpty:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
+              children:
+                description: Processes that the daemon must keep running besides its main process, up to 8.
+                items:
+                  description: A process that must run in a daemon's unit.
+                  properties:
+                    executable:
+                      description: The absolute path of the program on the host. Symbolic links are followed. For a script, this is its interpreter.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the absolute path of a file, with no control characters
+                        rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
+                  required:
+                  - executable
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - executable
+                x-kubernetes-list-type: map
               conformance:
                 description: The rules that the daemon's systemd unit must follow. None checks nothing. Registered checks the registry's rules for units and directories, and requires registry. Hardened adds systemd's sandboxing directives, and can also be used without a registry. Defaults to None.
                 enum:
@@ -233,6 +253,23 @@ spec:
                     - message: each key must be a label key, such as pool or example.com/pool
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
+              onlyIf:
+                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+                properties:
+                  pathExists:
+                    description: The absolute path of a file, directory or device that must exist on the host.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the absolute path of a file, with no control characters
+                      rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
+                  unitInstalled:
+                    description: If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: 'give either pathExists, or unitInstalled: true'
+                  rule: 'has(self.pathExists) ? !has(self.unitInstalled) : self.?unitInstalled.orValue(false)'
               pidFile:
                 description: The absolute path of a file on the host whose first line is the daemon's process id. Allowed only if init is None. If omitted, the process id is read from the receipt file of the daemon's StartupReceipt.
                 maxLength: 1024
@@ -240,6 +277,100 @@ spec:
                 x-kubernetes-validations:
                 - message: must be the absolute path of a file, with no control characters
                   rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
+              probes:
+                description: Requests that the daemon must answer, up to 4. If omitted, the kubelet, containerd and CRI-O get a probe of their own, and other daemons get none. An empty list turns that default off.
+                items:
+                  description: A request that the reporter sends to the daemon at intervals. It goes only to a listening socket that the daemon's own processes hold, or that systemd holds for it.
+                  properties:
+                    cri:
+                      description: Asks a container runtime for its status, which must be ready, and has it list pod sandboxes.
+                      type: object
+                    failureThreshold:
+                      description: How many failures in a row make the daemon Failed. Defaults to 3.
+                      format: int64
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                    grpc:
+                      description: Calls the standard gRPC health service without TLS, which must answer SERVING.
+                      properties:
+                        port:
+                          description: The number of the TCP port.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        service:
+                          description: The name of the service to ask about. Defaults to the whole server.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be the name of a gRPC service, with no spaces
+                            rule: self.matches(r'^[!-~]*$')
+                      required:
+                      - port
+                      type: object
+                    httpGet:
+                      description: Sends an HTTP GET request, which must be answered with a status from 200 to 299. Redirects are not followed.
+                      properties:
+                        path:
+                          description: The path to request. Defaults to /.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be the path of a URL, such as /healthz
+                            rule: self.matches(r'^/[A-Za-z0-9._~!$&\x27()*+,;=:@%/?-]*$')
+                        port:
+                          description: The number of the TCP port.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        scheme:
+                          description: HTTP or HTTPS. The server's certificate is not verified. Defaults to HTTP.
+                          enum:
+                          - HTTP
+                          - HTTPS
+                          type: string
+                      required:
+                      - port
+                      type: object
+                    initialDelaySeconds:
+                      description: How long after the daemon's start to wait before the first probe, in seconds. Defaults to 0.
+                      format: int64
+                      maximum: 3600
+                      minimum: 0
+                      type: integer
+                    periodSeconds:
+                      description: How often to probe, in seconds. Defaults to 5.
+                      format: int64
+                      maximum: 3600
+                      minimum: 1
+                      type: integer
+                    tcpSocket:
+                      description: Opens a TCP connection. The kernel accepts one even for a daemon that hangs, so prefer another kind of probe.
+                      properties:
+                        port:
+                          description: The number of the TCP port.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                      required:
+                      - port
+                      type: object
+                    timeoutSeconds:
+                      description: How long the daemon may take to answer, in seconds. Defaults to 2.
+                      format: int64
+                      maximum: 60
+                      minimum: 1
+                      type: integer
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of httpGet, tcpSocket, grpc and cri
+                    rule: '[has(self.httpGet), has(self.tcpSocket), has(self.grpc), has(self.cri)].exists_one(given, given)'
+                maxItems: 4
+                type: array
               recovery:
                 description: Whether an action on the daemon is safe to repeat (Idempotent), can be undone (Revertible) or cannot be undone (NonReversible). With NonReversible, transitions that act on the daemon's unit always need approval. If omitted, it follows from the action.
                 enum:
@@ -255,7 +386,7 @@ spec:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               repair:
-                description: If true, the operator proposes a restart when the daemon is down, or when its signed health says failed or stops arriving. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
+                description: If true, the operator proposes a restart when the daemon is down, or has stopped working, as its probes, its children or its signed health show. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
                 type: boolean
               replaces:
                 description: Units that this daemon replaces, such as the distribution's own unit for the same job, up to 8. Each must be masked and stopped.
@@ -288,12 +419,12 @@ spec:
                 minimum: 0
                 type: integer
               unit:
-                description: The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be omitted. Required unless registry is set or init is None.
+                description: The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be omitted. A template, such as ceph-osd@.service, covers each node's enabled, running and failed instances. Required unless registry is set or init is None.
                 maxLength: 247
                 type: string
                 x-kubernetes-validations:
-                - message: must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern
-                  rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
+                - message: must name one unit, such as containerd.service, or a service's template, such as ceph-osd@.service, and not a pattern
+                  rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@([A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*|\.service)?)?$')
               user:
                 description: The name of the user on the host that the daemon must run as. Set user, uid or both, unless registry is set.
                 maxLength: 64
@@ -330,6 +461,12 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .probes
+              message: the instances of a template cannot share a probe's port; declare each instance by itself
+              rule: '!has(self.unit) || !self.unit.matches(''^[^@]*@([.]service)?$'') || size(self.?probes.orValue([])) == 0'
+            - fieldPath: .onlyIf
+              message: 'unitInstalled needs a unit, so it does not go with init: None'
+              rule: self.?init.orValue('Auto') != 'None' || !self.?onlyIf.?unitInstalled.hasValue()
           status:
             default: {}
             description: The current verdicts of the selected nodes.
@@ -485,8 +622,13 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  notApplicable:
+                    description: The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither for nor against the Ready condition. Absent if there are none.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   selected:
-                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other counts.
                     format: int64
                     minimum: 0
                     type: integer

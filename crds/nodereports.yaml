@@ -52,6 +52,20 @@ spec:
                 items:
                   description: What a node must check for one DaemonIdentity.
                   properties:
+                    children:
+                      description: The other processes that must run in the unit.
+                      items:
+                        description: A process that must run in a daemon's unit.
+                        properties:
+                          executable:
+                            description: The absolute path of the program on the host. Symbolic links are followed. For a script, this is its interpreter.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - executable
+                        type: object
+                      maxItems: 8
+                      type: array
                     conformance:
                       description: The conformance level that the unit must meet. Absent for None.
                       enum:
@@ -116,10 +130,106 @@ spec:
                       description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
+                    onlyIf:
+                      description: The condition under which the daemon is expected on this node.
+                      properties:
+                        pathExists:
+                          description: The absolute path of a file, directory or device that must exist on the host.
+                          maxLength: 1024
+                          type: string
+                        unitInstalled:
+                          description: If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+                          type: boolean
+                      type: object
                     pidFile:
                       description: The PID file that identifies the daemon's process, if the daemon has no unit.
                       maxLength: 1024
                       type: string
+                    probes:
+                      description: The probes that must succeed. Absent if the daemon gets the default ones.
+                      items:
+                        description: A request that the reporter sends to the daemon at intervals. It goes only to a listening socket that the daemon's own processes hold, or that systemd holds for it.
+                        properties:
+                          cri:
+                            description: Asks a container runtime for its status, which must be ready, and has it list pod sandboxes.
+                            type: object
+                          failureThreshold:
+                            description: How many failures in a row make the daemon Failed. Defaults to 3.
+                            format: int64
+                            maximum: 100
+                            minimum: 1
+                            type: integer
+                          grpc:
+                            description: Calls the standard gRPC health service without TLS, which must answer SERVING.
+                            properties:
+                              port:
+                                description: The number of the TCP port.
+                                format: int64
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              service:
+                                description: The name of the service to ask about. Defaults to the whole server.
+                                maxLength: 256
+                                type: string
+                            required:
+                            - port
+                            type: object
+                          httpGet:
+                            description: Sends an HTTP GET request, which must be answered with a status from 200 to 299. Redirects are not followed.
+                            properties:
+                              path:
+                                description: The path to request. Defaults to /.
+                                maxLength: 256
+                                type: string
+                              port:
+                                description: The number of the TCP port.
+                                format: int64
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              scheme:
+                                description: HTTP or HTTPS. The server's certificate is not verified. Defaults to HTTP.
+                                enum:
+                                - HTTP
+                                - HTTPS
+                                type: string
+                            required:
+                            - port
+                            type: object
+                          initialDelaySeconds:
+                            description: How long after the daemon's start to wait before the first probe, in seconds. Defaults to 0.
+                            format: int64
+                            maximum: 3600
+                            minimum: 0
+                            type: integer
+                          periodSeconds:
+                            description: How often to probe, in seconds. Defaults to 5.
+                            format: int64
+                            maximum: 3600
+                            minimum: 1
+                            type: integer
+                          tcpSocket:
+                            description: Opens a TCP connection. The kernel accepts one even for a daemon that hangs, so prefer another kind of probe.
+                            properties:
+                              port:
+                                description: The number of the TCP port.
+                                format: int64
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                            required:
+                            - port
+                            type: object
+                          timeoutSeconds:
+                            description: How long the daemon may take to answer, in seconds. Defaults to 2.
+                            format: int64
+                            maximum: 60
+                            minimum: 1
+                            type: integer
+                        type: object
+                      maxItems: 4
+                      type: array
                     receipt:
                       description: The receipt file that identifies the daemon's process, if the daemon has neither a unit nor a PID file.
                       maxLength: 1024
@@ -169,7 +279,7 @@ spec:
                       minimum: 0
                       type: integer
                     unit:
-                      description: The unit that must be active.
+                      description: The unit that must be active, or the template whose instances must be.
                       maxLength: 247
                       type: string
                     user:
@@ -603,6 +713,17 @@ spec:
                 items:
                   description: The result of checking one declaration on one node.
                   properties:
+                    applied:
+                      description: For a DaemonIdentity, its onlyIf, once that has held in this boot.
+                      properties:
+                        pathExists:
+                          description: The absolute path of a file, directory or device that must exist on the host.
+                          maxLength: 1024
+                          type: string
+                        unitInstalled:
+                          description: If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+                          type: boolean
+                      type: object
                     conformance:
                       description: For a DaemonIdentity, how its unit differs from the declared conformance level.
                       properties:
@@ -768,6 +889,232 @@ spec:
                           maxLength: 64
                           type: string
                       type: object
+                    instances:
+                      description: If the daemon's unit is a template, the result for each instance. The other fields are then those of the worst one.
+                      items:
+                        description: The result for one instance of a template.
+                        properties:
+                          name:
+                            description: The instance's unit, such as ceph-osd@3.service.
+                            maxLength: 256
+                            type: string
+                          reason:
+                            description: The reason that the instance would have if it were declared by itself.
+                            maxLength: 64
+                            type: string
+                          run:
+                            description: For a DaemonIdentity, the instance's current run.
+                            properties:
+                              invocationId:
+                                description: The systemd invocation id of the run.
+                                maxLength: 32
+                                type: string
+                              processId:
+                                description: The id of the main process. Absent if the run has none.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              processStartTicks:
+                                description: When the main process started, in clock ticks since boot.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                            type: object
+                          unit:
+                            description: For a DaemonIdentity, the state of the instance's unit.
+                            properties:
+                              aliases:
+                                description: The unit's other names.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              blockedBy:
+                                description: The unit on this node whose last change could not be undone. While this is set, the node refuses every transition except Resolve.
+                                maxLength: 256
+                                type: string
+                              cannotReload:
+                                description: True if the unit has no way to reload.
+                                type: boolean
+                              conflicts:
+                                description: The running units that stop when this unit starts.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              dependents:
+                                description: The running units that stop or restart when this unit does.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              ending:
+                                description: Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it failed or was killed, and Stopped that it stopped cleanly.
+                                enum:
+                                - Crashed
+                                - Stopped
+                                type: string
+                              generations:
+                                description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
+                                properties:
+                                  current:
+                                    description: The number of the generation that is in effect. 0 means that the unit has no managed drop-in.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                  edited:
+                                    description: True if the drop-in on disk differs from the current generation, for example after a manual edit.
+                                    type: boolean
+                                  kept:
+                                    description: The generations that the node keeps and can switch to, oldest first. Generation 0 is always available and is not listed.
+                                    items:
+                                      description: One version of a unit's managed drop-in.
+                                      properties:
+                                        number:
+                                          description: The generation's number on this node. Each ApplyChange creates the next higher number.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                        parent:
+                                          description: The generation that this one was derived from or, if that is no longer kept, the nearest ancestor that is.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                        proven:
+                                          description: True if the daemon has stayed verified for a whole soak period with this generation, which makes it known good.
+                                          type: boolean
+                                        settings:
+                                          description: All directives that this generation's drop-in sets.
+                                          maxProperties: 64
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - number
+                                      - parent
+                                      - proven
+                                      - settings
+                                      type: object
+                                    maxItems: 5
+                                    type: array
+                                required:
+                                - current
+                                - kept
+                                type: object
+                              halfChanged:
+                                description: True if the executor has journaled a change or an override for this unit, and has not finished carrying it out. The fields generations and override may then differ from the host, so no proposal is decided on them.
+                                type: boolean
+                              hasJob:
+                                description: True if the init system has an unfinished job for this unit, or for a unit that stops or restarts with it.
+                                type: boolean
+                              invocationId:
+                                description: The systemd invocation id of the unit's current or most recent run.
+                                maxLength: 32
+                                type: string
+                              isProbed:
+                                description: True if the daemon is declared with a probe that needs an answer from it, which any kind but tcpSocket does.
+                                type: boolean
+                              journalDamaged:
+                                description: True if the executor's journal on this node is damaged. A Resolve sets it aside.
+                                type: boolean
+                              kills:
+                                description: What else a stop or restart would kill, because it is in the cgroup of this unit or of a dependent, and KillMode does not spare it. DataInterruption stands for container shims, and SessionLoss for login sessions.
+                                items:
+                                  description: What users notice when a daemon is stopped, restarted or reloaded.
+                                  enum:
+                                  - Brief
+                                  - SessionLoss
+                                  - DataInterruption
+                                  - ConnectivityLoss
+                                  type: string
+                                maxItems: 8
+                                type: array
+                              lapsed:
+                                description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
+                                type: boolean
+                              name:
+                                description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
+                                maxLength: 256
+                                type: string
+                              override:
+                                description: The override that applies to the unit. Absent if there is none.
+                                properties:
+                                  holder:
+                                    description: The user who set the override. Absent if the override was inferred from a stop made outside nodevouch.
+                                    maxLength: 256
+                                    type: string
+                                  proposal:
+                                    description: The name of the TransitionProposal that set the override.
+                                    maxLength: 253
+                                    type: string
+                                  terms:
+                                    description: The desired state, and when the override ends.
+                                    properties:
+                                      desired:
+                                        description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
+                                        enum:
+                                        - LeaveAlone
+                                        - Stopped
+                                        - Absent
+                                        type: string
+                                      until:
+                                        description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
+                                        maxLength: 40
+                                        type: string
+                                    required:
+                                    - desired
+                                    type: object
+                                  through:
+                                    description: The unit that the override was set on, if this unit is down only because it stopped along with that one.
+                                    maxLength: 256
+                                    type: string
+                                required:
+                                - terms
+                                type: object
+                              reloads:
+                                description: The running units that reload when this unit does.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              starts:
+                                description: The units of other DaemonIdentities that are down, and that start when this unit starts.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              state:
+                                description: 'The unit''s state: Running, Stopped, Failed, Respawning (the init system is about to restart it) or Changing (between states, such as starting or stopping).'
+                                enum:
+                                - Running
+                                - Stopped
+                                - Failed
+                                - Respawning
+                                - Changing
+                                type: string
+                              truncated:
+                                description: True if an action on this unit would affect more units than the lists can hold.
+                                type: boolean
+                              unchangeable:
+                                description: 'Why the unit cannot have a managed drop-in: NeedsSystemd (it is not a systemd service) or ReadOnly (/etc/systemd/system is read-only). Absent if it can have one.'
+                                enum:
+                                - NeedsSystemd
+                                - ReadOnly
+                                type: string
+                            required:
+                            - name
+                            - state
+                            type: object
+                        required:
+                        - name
+                        - reason
+                        type: object
+                      maxItems: 128
+                      type: array
                     kind:
                       description: The kind of the declaration.
                       enum:
@@ -885,6 +1232,9 @@ spec:
                           description: The systemd invocation id of the unit's current or most recent run.
                           maxLength: 32
                           type: string
+                        isProbed:
+                          description: True if the daemon is declared with a probe that needs an answer from it, which any kind but tcpSocket does.
+                          type: boolean
                         journalDamaged:
                           description: True if the executor's journal on this node is damaged. A Resolve sets it aside.
                           type: boolean
@@ -900,6 +1250,9 @@ spec:
                             type: string
                           maxItems: 8
                           type: array
+                        lapsed:
+                          description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
+                          type: boolean
                         name:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
@@ -1000,6 +1353,13 @@ spec:
                     items:
                       description: A running service, with the values that a declaration for it would need.
                       properties:
+                        children:
+                          description: The paths of the programs that the service keeps running, if its main process is a shell or a supervisor.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 8
+                          type: array
                         executable:
                           description: The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
                           maxLength: 1024

@@ -61,9 +61,14 @@ spec:
                     type: boolean
                 type: object
               id:
-                description: The unique id of this transition, made of the proposal's metadata.uid and the serial.
+                description: The unique id of this transition, made of the proposal's metadata.uid, the serial and any instancesDone.
                 maxLength: 96
                 type: string
+              instancesDone:
+                description: How many instances of a template the proposal has already done on this node. Each instance is a transition of its own, and those that follow one another share a serial.
+                format: int64
+                minimum: 0
+                type: integer
               intent:
                 description: The action to carry out, with everything that the executor needs to check it. Absent if the transition was withdrawn before an intent was written.
                 properties:
@@ -205,7 +210,7 @@ spec:
                     minimum: 0
                     type: integer
                   unit:
-                    description: The daemon's unit. Empty for Provision.
+                    description: The daemon's unit, or one instance of its template. Empty for Provision.
                     maxLength: 256
                     type: string
                   user:

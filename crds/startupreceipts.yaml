@@ -305,8 +305,13 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  notApplicable:
+                    description: The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither for nor against the Ready condition. Absent if there are none.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   selected:
-                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other counts.
                     format: int64
                     minimum: 0
                     type: integer

@@ -2,8 +2,9 @@
 //!
 //! Each spends most of its time waiting, and a test of the same code still runs in every pass.
 
-const TESTS: [&str; 13] = [
+const TESTS: [&str; 14] = [
     "nodes::gate::upgrading_and_rolling_back_the_chart_keeps_a_node_held",
+    "nodes::liveness::processes::a_daemon_in_state_d_fails_after_two_minutes_and_one_that_makes_progress_does_not",
     "nodes::old_evidence::a_new_operator_never_believes_a_reporter_that_was_killed_before_it_started",
     "nodes::openrc::a_receipt_does_not_outlive_a_reboot_and_is_written_again_under_openrc",
     "nodes::transitions::budgets::many_proposals_keep_to_the_budget_and_share_no_node",

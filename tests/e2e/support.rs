@@ -134,7 +134,7 @@ pub fn assert_coherent(seen: &Seen) {
     let Some(ready) = status.ready() else { return assert_eq!(status.observed_generation, -1, "{context}") };
     let nodes = status.nodes.unwrap();
     let unverified = nodes.failed + nodes.unknown;
-    assert_eq!(nodes.selected, nodes.verified + unverified + nodes.joining, "{context}");
+    assert_eq!(nodes.selected, nodes.verified + unverified + nodes.joining + nodes.not_applicable, "{context}");
     assert_eq!(status.reasons.iter().map(|count| count.nodes).sum::<u32>(), unverified, "{context}");
     assert_eq!(status.problems.len(), MAX_PROBLEMS.min(unverified as usize), "{context}");
     assert!(

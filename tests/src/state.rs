@@ -219,12 +219,18 @@ pub fn remove(directory: &Path) -> Result<()> {
     let records = fs::read_dir(directory)?.flatten().map(|entry| entry.path());
     let records = records.filter(|path| path.extension().is_some_and(|extension| extension == "pid"));
     let processes: Vec<_> = records.filter_map(|record| Process::load(&record).ok()).collect();
+    let cgroups = fs::read_to_string(directory.join("cgroups")).unwrap_or_default();
+    // Under cgroup v1, a frozen process does not die until it is thawed.
+    let files = cgroups.lines().flat_map(WalkDir::new).flatten();
+    for file in files.filter(|file| file.file_name() == "freezer.state") {
+        let _ = fs::write(file.path(), "THAWED");
+    }
     // Signal them all first, so that they exit in parallel.
     for process in &processes {
         let _ = process.signal(Signal::KILL);
     }
     processes.iter().try_for_each(|process| process.end(Signal::KILL))?;
-    for cgroup in fs::read_to_string(directory.join("cgroups")).unwrap_or_default().lines() {
+    for cgroup in cgroups.lines() {
         remove_cgroup(Path::new(cgroup))?;
     }
     fs::remove_dir_all(directory).with_context(|| format!("cannot remove {}", directory.display()))

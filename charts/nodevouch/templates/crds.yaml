@@ -453,8 +453,13 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  notApplicable:
+                    description: The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither for nor against the Ready condition. Absent if there are none.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   selected:
-                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other counts.
                     format: int64
                     minimum: 0
                     type: integer
@@ -658,6 +663,26 @@ spec:
               allowEmpty:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
+              children:
+                description: Processes that the daemon must keep running besides its main process, up to 8.
+                items:
+                  description: A process that must run in a daemon's unit.
+                  properties:
+                    executable:
+                      description: The absolute path of the program on the host. Symbolic links are followed. For a script, this is its interpreter.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the absolute path of a file, with no control characters
+                        rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
+                  required:
+                  - executable
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - executable
+                x-kubernetes-list-type: map
               conformance:
                 description: The rules that the daemon's systemd unit must follow. None checks nothing. Registered checks the registry's rules for units and directories, and requires registry. Hardened adds systemd's sandboxing directives, and can also be used without a registry. Defaults to None.
                 enum:
@@ -817,6 +842,23 @@ spec:
                     - message: each key must be a label key, such as pool or example.com/pool
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
+              onlyIf:
+                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+                properties:
+                  pathExists:
+                    description: The absolute path of a file, directory or device that must exist on the host.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the absolute path of a file, with no control characters
+                      rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
+                  unitInstalled:
+                    description: If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: 'give either pathExists, or unitInstalled: true'
+                  rule: 'has(self.pathExists) ? !has(self.unitInstalled) : self.?unitInstalled.orValue(false)'
               pidFile:
                 description: The absolute path of a file on the host whose first line is the daemon's process id. Allowed only if init is None. If omitted, the process id is read from the receipt file of the daemon's StartupReceipt.
                 maxLength: 1024
@@ -824,6 +866,100 @@ spec:
                 x-kubernetes-validations:
                 - message: must be the absolute path of a file, with no control characters
                   rule: self.matches(r'^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$')
+              probes:
+                description: Requests that the daemon must answer, up to 4. If omitted, the kubelet, containerd and CRI-O get a probe of their own, and other daemons get none. An empty list turns that default off.
+                items:
+                  description: A request that the reporter sends to the daemon at intervals. It goes only to a listening socket that the daemon's own processes hold, or that systemd holds for it.
+                  properties:
+                    cri:
+                      description: Asks a container runtime for its status, which must be ready, and has it list pod sandboxes.
+                      type: object
+                    failureThreshold:
+                      description: How many failures in a row make the daemon Failed. Defaults to 3.
+                      format: int64
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                    grpc:
+                      description: Calls the standard gRPC health service without TLS, which must answer SERVING.
+                      properties:
+                        port:
+                          description: The number of the TCP port.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        service:
+                          description: The name of the service to ask about. Defaults to the whole server.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be the name of a gRPC service, with no spaces
+                            rule: self.matches(r'^[!-~]*$')
+                      required:
+                      - port
+                      type: object
+                    httpGet:
+                      description: Sends an HTTP GET request, which must be answered with a status from 200 to 299. Redirects are not followed.
+                      properties:
+                        path:
+                          description: The path to request. Defaults to /.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be the path of a URL, such as /healthz
+                            rule: self.matches(r'^/[A-Za-z0-9._~!$&\x27()*+,;=:@%/?-]*$')
+                        port:
+                          description: The number of the TCP port.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        scheme:
+                          description: HTTP or HTTPS. The server's certificate is not verified. Defaults to HTTP.
+                          enum:
+                          - HTTP
+                          - HTTPS
+                          type: string
+                      required:
+                      - port
+                      type: object
+                    initialDelaySeconds:
+                      description: How long after the daemon's start to wait before the first probe, in seconds. Defaults to 0.
+                      format: int64
+                      maximum: 3600
+                      minimum: 0
+                      type: integer
+                    periodSeconds:
+                      description: How often to probe, in seconds. Defaults to 5.
+                      format: int64
+                      maximum: 3600
+                      minimum: 1
+                      type: integer
+                    tcpSocket:
+                      description: Opens a TCP connection. The kernel accepts one even for a daemon that hangs, so prefer another kind of probe.
+                      properties:
+                        port:
+                          description: The number of the TCP port.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                      required:
+                      - port
+                      type: object
+                    timeoutSeconds:
+                      description: How long the daemon may take to answer, in seconds. Defaults to 2.
+                      format: int64
+                      maximum: 60
+                      minimum: 1
+                      type: integer
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of httpGet, tcpSocket, grpc and cri
+                    rule: '[has(self.httpGet), has(self.tcpSocket), has(self.grpc), has(self.cri)].exists_one(given, given)'
+                maxItems: 4
+                type: array
               recovery:
                 description: Whether an action on the daemon is safe to repeat (Idempotent), can be undone (Revertible) or cannot be undone (NonReversible). With NonReversible, transitions that act on the daemon's unit always need approval. If omitted, it follows from the action.
                 enum:
@@ -839,7 +975,7 @@ spec:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               repair:
-                description: If true, the operator proposes a restart when the daemon is down, or when its signed health says failed or stops arriving. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
+                description: If true, the operator proposes a restart when the daemon is down, or has stopped working, as its probes, its children or its signed health show. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
                 type: boolean
               replaces:
                 description: Units that this daemon replaces, such as the distribution's own unit for the same job, up to 8. Each must be masked and stopped.
@@ -872,12 +1008,12 @@ spec:
                 minimum: 0
                 type: integer
               unit:
-                description: The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be omitted. Required unless registry is set or init is None.
+                description: The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be omitted. A template, such as ceph-osd@.service, covers each node's enabled, running and failed instances. Required unless registry is set or init is None.
                 maxLength: 247
                 type: string
                 x-kubernetes-validations:
-                - message: must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern
-                  rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
+                - message: must name one unit, such as containerd.service, or a service's template, such as ceph-osd@.service, and not a pattern
+                  rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@([A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*|\.service)?)?$')
               user:
                 description: The name of the user on the host that the daemon must run as. Set user, uid or both, unless registry is set.
                 maxLength: 64
@@ -914,6 +1050,12 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .probes
+              message: the instances of a template cannot share a probe's port; declare each instance by itself
+              rule: '!has(self.unit) || !self.unit.matches(''^[^@]*@([.]service)?$'') || size(self.?probes.orValue([])) == 0'
+            - fieldPath: .onlyIf
+              message: 'unitInstalled needs a unit, so it does not go with init: None'
+              rule: self.?init.orValue('Auto') != 'None' || !self.?onlyIf.?unitInstalled.hasValue()
           status:
             default: {}
             description: The current verdicts of the selected nodes.
@@ -1069,8 +1211,13 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  notApplicable:
+                    description: The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither for nor against the Ready condition. Absent if there are none.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   selected:
-                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other counts.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1469,8 +1616,13 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  notApplicable:
+                    description: The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither for nor against the Ready condition. Absent if there are none.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   selected:
-                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other counts.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1949,8 +2101,13 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  notApplicable:
+                    description: The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither for nor against the Ready condition. Absent if there are none.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   selected:
-                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other four counts.
+                    description: The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the other counts.
                     format: int64
                     minimum: 0
                     type: integer
@@ -2096,6 +2253,20 @@ spec:
                 items:
                   description: What a node must check for one DaemonIdentity.
                   properties:
+                    children:
+                      description: The other processes that must run in the unit.
+                      items:
+                        description: A process that must run in a daemon's unit.
+                        properties:
+                          executable:
+                            description: The absolute path of the program on the host. Symbolic links are followed. For a script, this is its interpreter.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - executable
+                        type: object
+                      maxItems: 8
+                      type: array
                     conformance:
                       description: The conformance level that the unit must meet. Absent for None.
                       enum:
@@ -2160,10 +2331,106 @@ spec:
                       description: The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
                       maxLength: 64
                       type: string
+                    onlyIf:
+                      description: The condition under which the daemon is expected on this node.
+                      properties:
+                        pathExists:
+                          description: The absolute path of a file, directory or device that must exist on the host.
+                          maxLength: 1024
+                          type: string
+                        unitInstalled:
+                          description: If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+                          type: boolean
+                      type: object
                     pidFile:
                       description: The PID file that identifies the daemon's process, if the daemon has no unit.
                       maxLength: 1024
                       type: string
+                    probes:
+                      description: The probes that must succeed. Absent if the daemon gets the default ones.
+                      items:
+                        description: A request that the reporter sends to the daemon at intervals. It goes only to a listening socket that the daemon's own processes hold, or that systemd holds for it.
+                        properties:
+                          cri:
+                            description: Asks a container runtime for its status, which must be ready, and has it list pod sandboxes.
+                            type: object
+                          failureThreshold:
+                            description: How many failures in a row make the daemon Failed. Defaults to 3.
+                            format: int64
+                            maximum: 100
+                            minimum: 1
+                            type: integer
+                          grpc:
+                            description: Calls the standard gRPC health service without TLS, which must answer SERVING.
+                            properties:
+                              port:
+                                description: The number of the TCP port.
+                                format: int64
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              service:
+                                description: The name of the service to ask about. Defaults to the whole server.
+                                maxLength: 256
+                                type: string
+                            required:
+                            - port
+                            type: object
+                          httpGet:
+                            description: Sends an HTTP GET request, which must be answered with a status from 200 to 299. Redirects are not followed.
+                            properties:
+                              path:
+                                description: The path to request. Defaults to /.
+                                maxLength: 256
+                                type: string
+                              port:
+                                description: The number of the TCP port.
+                                format: int64
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              scheme:
+                                description: HTTP or HTTPS. The server's certificate is not verified. Defaults to HTTP.
+                                enum:
+                                - HTTP
+                                - HTTPS
+                                type: string
+                            required:
+                            - port
+                            type: object
+                          initialDelaySeconds:
+                            description: How long after the daemon's start to wait before the first probe, in seconds. Defaults to 0.
+                            format: int64
+                            maximum: 3600
+                            minimum: 0
+                            type: integer
+                          periodSeconds:
+                            description: How often to probe, in seconds. Defaults to 5.
+                            format: int64
+                            maximum: 3600
+                            minimum: 1
+                            type: integer
+                          tcpSocket:
+                            description: Opens a TCP connection. The kernel accepts one even for a daemon that hangs, so prefer another kind of probe.
+                            properties:
+                              port:
+                                description: The number of the TCP port.
+                                format: int64
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                            required:
+                            - port
+                            type: object
+                          timeoutSeconds:
+                            description: How long the daemon may take to answer, in seconds. Defaults to 2.
+                            format: int64
+                            maximum: 60
+                            minimum: 1
+                            type: integer
+                        type: object
+                      maxItems: 4
+                      type: array
                     receipt:
                       description: The receipt file that identifies the daemon's process, if the daemon has neither a unit nor a PID file.
                       maxLength: 1024
@@ -2213,7 +2480,7 @@ spec:
                       minimum: 0
                       type: integer
                     unit:
-                      description: The unit that must be active.
+                      description: The unit that must be active, or the template whose instances must be.
                       maxLength: 247
                       type: string
                     user:
@@ -2647,6 +2914,17 @@ spec:
                 items:
                   description: The result of checking one declaration on one node.
                   properties:
+                    applied:
+                      description: For a DaemonIdentity, its onlyIf, once that has held in this boot.
+                      properties:
+                        pathExists:
+                          description: The absolute path of a file, directory or device that must exist on the host.
+                          maxLength: 1024
+                          type: string
+                        unitInstalled:
+                          description: If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+                          type: boolean
+                      type: object
                     conformance:
                       description: For a DaemonIdentity, how its unit differs from the declared conformance level.
                       properties:
@@ -2812,6 +3090,232 @@ spec:
                           maxLength: 64
                           type: string
                       type: object
+                    instances:
+                      description: If the daemon's unit is a template, the result for each instance. The other fields are then those of the worst one.
+                      items:
+                        description: The result for one instance of a template.
+                        properties:
+                          name:
+                            description: The instance's unit, such as ceph-osd@3.service.
+                            maxLength: 256
+                            type: string
+                          reason:
+                            description: The reason that the instance would have if it were declared by itself.
+                            maxLength: 64
+                            type: string
+                          run:
+                            description: For a DaemonIdentity, the instance's current run.
+                            properties:
+                              invocationId:
+                                description: The systemd invocation id of the run.
+                                maxLength: 32
+                                type: string
+                              processId:
+                                description: The id of the main process. Absent if the run has none.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              processStartTicks:
+                                description: When the main process started, in clock ticks since boot.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                            type: object
+                          unit:
+                            description: For a DaemonIdentity, the state of the instance's unit.
+                            properties:
+                              aliases:
+                                description: The unit's other names.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              blockedBy:
+                                description: The unit on this node whose last change could not be undone. While this is set, the node refuses every transition except Resolve.
+                                maxLength: 256
+                                type: string
+                              cannotReload:
+                                description: True if the unit has no way to reload.
+                                type: boolean
+                              conflicts:
+                                description: The running units that stop when this unit starts.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              dependents:
+                                description: The running units that stop or restart when this unit does.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              ending:
+                                description: Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it failed or was killed, and Stopped that it stopped cleanly.
+                                enum:
+                                - Crashed
+                                - Stopped
+                                type: string
+                              generations:
+                                description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
+                                properties:
+                                  current:
+                                    description: The number of the generation that is in effect. 0 means that the unit has no managed drop-in.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                  edited:
+                                    description: True if the drop-in on disk differs from the current generation, for example after a manual edit.
+                                    type: boolean
+                                  kept:
+                                    description: The generations that the node keeps and can switch to, oldest first. Generation 0 is always available and is not listed.
+                                    items:
+                                      description: One version of a unit's managed drop-in.
+                                      properties:
+                                        number:
+                                          description: The generation's number on this node. Each ApplyChange creates the next higher number.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                        parent:
+                                          description: The generation that this one was derived from or, if that is no longer kept, the nearest ancestor that is.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                        proven:
+                                          description: True if the daemon has stayed verified for a whole soak period with this generation, which makes it known good.
+                                          type: boolean
+                                        settings:
+                                          description: All directives that this generation's drop-in sets.
+                                          maxProperties: 64
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - number
+                                      - parent
+                                      - proven
+                                      - settings
+                                      type: object
+                                    maxItems: 5
+                                    type: array
+                                required:
+                                - current
+                                - kept
+                                type: object
+                              halfChanged:
+                                description: True if the executor has journaled a change or an override for this unit, and has not finished carrying it out. The fields generations and override may then differ from the host, so no proposal is decided on them.
+                                type: boolean
+                              hasJob:
+                                description: True if the init system has an unfinished job for this unit, or for a unit that stops or restarts with it.
+                                type: boolean
+                              invocationId:
+                                description: The systemd invocation id of the unit's current or most recent run.
+                                maxLength: 32
+                                type: string
+                              isProbed:
+                                description: True if the daemon is declared with a probe that needs an answer from it, which any kind but tcpSocket does.
+                                type: boolean
+                              journalDamaged:
+                                description: True if the executor's journal on this node is damaged. A Resolve sets it aside.
+                                type: boolean
+                              kills:
+                                description: What else a stop or restart would kill, because it is in the cgroup of this unit or of a dependent, and KillMode does not spare it. DataInterruption stands for container shims, and SessionLoss for login sessions.
+                                items:
+                                  description: What users notice when a daemon is stopped, restarted or reloaded.
+                                  enum:
+                                  - Brief
+                                  - SessionLoss
+                                  - DataInterruption
+                                  - ConnectivityLoss
+                                  type: string
+                                maxItems: 8
+                                type: array
+                              lapsed:
+                                description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
+                                type: boolean
+                              name:
+                                description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
+                                maxLength: 256
+                                type: string
+                              override:
+                                description: The override that applies to the unit. Absent if there is none.
+                                properties:
+                                  holder:
+                                    description: The user who set the override. Absent if the override was inferred from a stop made outside nodevouch.
+                                    maxLength: 256
+                                    type: string
+                                  proposal:
+                                    description: The name of the TransitionProposal that set the override.
+                                    maxLength: 253
+                                    type: string
+                                  terms:
+                                    description: The desired state, and when the override ends.
+                                    properties:
+                                      desired:
+                                        description: The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it. Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
+                                        enum:
+                                        - LeaveAlone
+                                        - Stopped
+                                        - Absent
+                                        type: string
+                                      until:
+                                        description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
+                                        maxLength: 40
+                                        type: string
+                                    required:
+                                    - desired
+                                    type: object
+                                  through:
+                                    description: The unit that the override was set on, if this unit is down only because it stopped along with that one.
+                                    maxLength: 256
+                                    type: string
+                                required:
+                                - terms
+                                type: object
+                              reloads:
+                                description: The running units that reload when this unit does.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              starts:
+                                description: The units of other DaemonIdentities that are down, and that start when this unit starts.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              state:
+                                description: 'The unit''s state: Running, Stopped, Failed, Respawning (the init system is about to restart it) or Changing (between states, such as starting or stopping).'
+                                enum:
+                                - Running
+                                - Stopped
+                                - Failed
+                                - Respawning
+                                - Changing
+                                type: string
+                              truncated:
+                                description: True if an action on this unit would affect more units than the lists can hold.
+                                type: boolean
+                              unchangeable:
+                                description: 'Why the unit cannot have a managed drop-in: NeedsSystemd (it is not a systemd service) or ReadOnly (/etc/systemd/system is read-only). Absent if it can have one.'
+                                enum:
+                                - NeedsSystemd
+                                - ReadOnly
+                                type: string
+                            required:
+                            - name
+                            - state
+                            type: object
+                        required:
+                        - name
+                        - reason
+                        type: object
+                      maxItems: 128
+                      type: array
                     kind:
                       description: The kind of the declaration.
                       enum:
@@ -2929,6 +3433,9 @@ spec:
                           description: The systemd invocation id of the unit's current or most recent run.
                           maxLength: 32
                           type: string
+                        isProbed:
+                          description: True if the daemon is declared with a probe that needs an answer from it, which any kind but tcpSocket does.
+                          type: boolean
                         journalDamaged:
                           description: True if the executor's journal on this node is damaged. A Resolve sets it aside.
                           type: boolean
@@ -2944,6 +3451,9 @@ spec:
                             type: string
                           maxItems: 8
                           type: array
+                        lapsed:
+                          description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
+                          type: boolean
                         name:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
@@ -3044,6 +3554,13 @@ spec:
                     items:
                       description: A running service, with the values that a declaration for it would need.
                       properties:
+                        children:
+                          description: The paths of the programs that the service keeps running, if its main process is a shell or a supervisor.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 8
+                          type: array
                         executable:
                           description: The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
                           maxLength: 1024
@@ -3324,7 +3841,7 @@ spec:
                 description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
-                  pattern: ^(Running|Completed|Listening|Active|Started|UnitNotFound|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
+                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
                   type: string
                 maxItems: 16
                 type: array
@@ -3884,6 +4401,15 @@ spec:
                       type: object
                     maxItems: 10000
                     type: array
+                  instancesDone:
+                    additionalProperties:
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 128
+                      type: array
+                    description: 'If the daemon''s unit is a template: the instances that have been proven on each node that has not succeeded yet.'
+                    type: object
                   notes:
                     description: What the executors of up to 32 of the succeeded nodes have to add, such as what a Resolve has lost.
                     items:
@@ -4340,9 +4866,14 @@ spec:
                     type: boolean
                 type: object
               id:
-                description: The unique id of this transition, made of the proposal's metadata.uid and the serial.
+                description: The unique id of this transition, made of the proposal's metadata.uid, the serial and any instancesDone.
                 maxLength: 96
                 type: string
+              instancesDone:
+                description: How many instances of a template the proposal has already done on this node. Each instance is a transition of its own, and those that follow one another share a serial.
+                format: int64
+                minimum: 0
+                type: integer
               intent:
                 description: The action to carry out, with everything that the executor needs to check it. Absent if the transition was withdrawn before an intent was written.
                 properties:
@@ -4484,7 +5015,7 @@ spec:
                     minimum: 0
                     type: integer
                   unit:
-                    description: The daemon's unit. Empty for Provision.
+                    description: The daemon's unit, or one instance of its template. Empty for Provision.
                     maxLength: 256
                     type: string
                   user:

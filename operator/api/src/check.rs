@@ -14,6 +14,7 @@ use crate::{
 /// One thing that a reporter verifies. Checks run in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Check {
+    Applicability,
     Presence,
     Account,
 
@@ -38,6 +39,12 @@ pub enum Check {
     /// The last of a receipt's checks, so that no failure waits for a large file to be hashed.
     ExecutableDigest,
 
+    Progress,
+    Timer,
+    Members,
+    Children,
+    Probes,
+
     SessionUnit,
     UnitProfile,
     Directories,
@@ -55,6 +62,9 @@ pub enum Check {
 pub enum Scope {
     /// A DaemonIdentity. The daemon's receipts repeat a failure of these checks.
     Identity,
+    /// A DaemonIdentity whose daemon is up. Its receipts repeat a failure of these checks, unless they have one of
+    /// their own.
+    Liveness,
     /// A DaemonIdentity with `conformance`.
     Conformance,
     /// A DaemonIdentity with `replaces`, or one whose registry row has `session: true`.
@@ -105,6 +115,15 @@ impl Check {
     pub const fn traits(self) -> CheckTraits {
         use Reason::*;
         match self {
+            Self::Applicability => CheckTraits {
+                name: "applicability",
+                proves: "the daemon is expected on this node, and its template has instances",
+                scope: Scope::Identity,
+                applies: |declared| {
+                    declared.identity.only_if.is_some() || declared.identity.instance_prefix().is_some()
+                },
+                reasons: &[NotApplicable, NoInstances],
+            },
             Self::Presence => CheckTraits {
                 name: "unit",
                 proves: "the unit is active",
@@ -115,6 +134,7 @@ impl Check {
                     Completed,
                     Listening,
                     Active,
+                    Scheduled,
                     UnitNotFound,
                     UnitMasked,
                     UnitInvalid,
@@ -282,6 +302,42 @@ impl Check {
                 reasons: &[WrongDigest, Hashing],
             },
 
+            Self::Progress => CheckTraits {
+                name: "progress",
+                proves: "the process is not stopped, frozen, stuck or out of file descriptors",
+                scope: Scope::Liveness,
+                applies: always,
+                reasons: &[ProcessStopped, ProcessFrozen, ProcessStuck, DescriptorsExhausted, AwaitingProgress],
+            },
+            Self::Timer => CheckTraits {
+                name: "timer",
+                proves: "the timer will fire again",
+                scope: Scope::Liveness,
+                applies: |declared| has_unit_of_type(declared, ".timer"),
+                reasons: &[TimerElapsed],
+            },
+            Self::Members => CheckTraits {
+                name: "members",
+                proves: "none of the target's members has failed",
+                scope: Scope::Liveness,
+                applies: |declared| has_unit_of_type(declared, ".target"),
+                reasons: &[MemberFailed],
+            },
+            Self::Children => CheckTraits {
+                name: "children",
+                proves: "each declared child is running, and is not in a crash loop",
+                scope: Scope::Liveness,
+                applies: |declared| !declared.identity.children.is_empty(),
+                reasons: &[ChildMissing, Starting],
+            },
+            Self::Probes => CheckTraits {
+                name: "probes",
+                proves: "the daemon answers its probes, if it has any",
+                scope: Scope::Liveness,
+                applies: always,
+                reasons: &[ProbeFailed, PortNotOwned, AwaitingProbe],
+            },
+
             Self::SessionUnit => CheckTraits {
                 name: "user unit",
                 proves: "a session row's unit is installed for all users",
@@ -384,6 +440,10 @@ fn always(_: Declared) -> bool {
 /// of those declarations has just that one check.
 fn never_for_a_daemon(_: Declared) -> bool {
     false
+}
+
+fn has_unit_of_type(declared: Declared, suffix: &str) -> bool {
+    declared.identity.unit.as_ref().is_some_and(|unit| unit.ends_with(suffix))
 }
 
 fn has_receipt(declared: Declared) -> bool {

@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, AccountName, BoundRelease, Budget, CitizenRow, Conformance, DaemonRow, Deviation, Executable,
-    GroupRow, Identifier, KeyFrom, ObjectName, Prefix, Sha256, UnitName,
+    AbsolutePath, AccountName, BoundRelease, Budget, Child, CitizenRow, Conformance, DaemonRow, Deviation, Executable,
+    GroupRow, Identifier, KeyFrom, ObjectName, OnlyIf, Prefix, Probe, Sha256, UnitName, UnitOrTemplate,
     binding::MAX_RELEASES,
     conformance::MAX_DEVIATIONS,
-    identity::MAX_REPLACED,
+    identity::{MAX_CHILDREN, MAX_REPLACED},
+    probe::MAX_PROBES,
     receipt::{MAX_ARGUMENT, MAX_ARGUMENTS},
     registry::{MAX_PURGES, MAX_ROWS},
 };
@@ -23,9 +24,9 @@ pub struct IdentityCheckSpec {
     /// The declaration's metadata.uid, so that a declaration that is deleted and re-created needs new evidence.
     #[schemars(length(max = 64))]
     pub object_uid: String,
-    /// The unit that must be active.
+    /// The unit that must be active, or the template whose instances must be.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit: Option<UnitName>,
+    pub unit: Option<UnitOrTemplate>,
     /// The PID file that identifies the daemon's process, if the daemon has no unit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid_file: Option<AbsolutePath>,
@@ -61,6 +62,24 @@ pub struct IdentityCheckSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REPLACED))]
     pub replaces: Vec<UnitName>,
+    /// The probes that must succeed. Absent if the daemon gets the default ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_PROBES))]
+    pub probes: Option<Vec<Probe>>,
+    /// The other processes that must run in the unit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_CHILDREN))]
+    pub children: Vec<Child>,
+    /// The condition under which the daemon is expected on this node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_if: Option<OnlyIf>,
+}
+
+impl IdentityCheckSpec {
+    /// If the unit is a template, what the names of its instances start with.
+    pub fn instance_prefix(&self) -> Option<&str> {
+        self.unit.as_ref()?.instance_prefix()
+    }
 }
 
 /// What an IdentityRegistry requires of one of its daemons.

@@ -7,13 +7,16 @@ use strum::VariantArray;
 
 use crate::{
     AbsolutePath, AccountName, Conformance, CountOrPercent, DeclarationStatus, Deviation, DirectiveCount, Disruption,
-    InvalidSpec, LabelSelector, ObjectName, Recovery, Sensitivity, UnitName, conformance::MAX_DEVIATIONS,
+    InvalidSpec, LabelSelector, ObjectName, Probe, Recovery, Sensitivity, UnitName, UnitOrTemplate,
+    conformance::MAX_DEVIATIONS, probe::MAX_PROBES,
 };
 
 /// The highest valid user or group id. The kernel reserves `u32::MAX` to mean "no account".
 const MAX_ID: u32 = u32::MAX - 1;
 const MAX_SENSITIVITIES: usize = 5;
 pub(crate) const MAX_REPLACED: usize = 8;
+/// The maximum number of entries in `children`.
+pub const MAX_CHILDREN: usize = 8;
 
 const UNIT_RULE: &str = "give a unit, or else init: None";
 const PID_FILE_RULE: &str = "a pidFile goes with init: None";
@@ -22,6 +25,9 @@ const REGISTRY_RULE: &str = "a registry gives the account, so leave out user, ui
 const REGISTERED_RULE: &str = "Registered needs a registry; an adopted daemon may be Hardened";
 const NEEDS_UNIT_RULE: &str = "is judged by a systemd unit, so it does not go with init: None";
 const REPAIR_RULE: &str = "needs a unit to restart, so it does not go with init: None";
+const TEMPLATE_RULE: &str = "the instances of a template cannot share a probe's port; declare each instance by itself";
+const INSTALLED_RULE: &str = "unitInstalled needs a unit, so it does not go with init: None";
+const ONLY_IF_RULE: &str = "give either pathExists, or unitInstalled: true";
 const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
 
 /// The daemon's unit, the account that it must run as, and the nodes that it must run on.
@@ -52,6 +58,8 @@ const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
     {"rule": "self.?init.orValue('Auto') != 'None' || size(self.?replaces.orValue([])) == 0", "fieldPath": ".replaces", "message": NEEDS_UNIT_RULE},
     {"rule": "self.?conformance.orValue('None') != 'None' || size(self.?deviations.orValue([])) == 0", "fieldPath": ".deviations", "message": DEVIATIONS_RULE},
     {"rule": "self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)", "fieldPath": ".repair", "message": REPAIR_RULE},
+    {"rule": "!has(self.unit) || !self.unit.matches('^[^@]*@([.]service)?$') || size(self.?probes.orValue([])) == 0", "fieldPath": ".probes", "message": TEMPLATE_RULE},
+    {"rule": "self.?init.orValue('Auto') != 'None' || !self.?onlyIf.?unitInstalled.hasValue()", "fieldPath": ".onlyIf", "message": INSTALLED_RULE},
 ]))]
 pub struct DaemonIdentitySpec {
     /// The name of an IdentityRegistry that supplies the daemon's account, from the row that has the same name as this
@@ -60,9 +68,10 @@ pub struct DaemonIdentitySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<ObjectName>,
     /// The name of the daemon's systemd unit or OpenRC service. An alias is fine, and the suffix ".service" can be
-    /// omitted. Required unless registry is set or init is None.
+    /// omitted. A template, such as ceph-osd@.service, covers each node's enabled, running and failed instances.
+    /// Required unless registry is set or init is None.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit: Option<UnitName>,
+    pub unit: Option<UnitOrTemplate>,
     /// How to find the daemon's process. Auto asks the host's init system about the unit. None is for a process that no
     /// init system manages: omit unit, and set pidFile or declare a StartupReceipt with a path. Defaults to Auto.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +96,20 @@ pub struct DaemonIdentitySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_ID))]
     pub gid: Option<u32>,
+    /// Requests that the daemon must answer, up to 4. If omitted, the kubelet, containerd and CRI-O get a probe of
+    /// their own, and other daemons get none. An empty list turns that default off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_PROBES))]
+    pub probes: Option<Vec<Probe>>,
+    /// Processes that the daemon must keep running besides its main process, up to 8.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_CHILDREN))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["executable"]))]
+    pub children: Vec<Child>,
+    /// A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as
+    /// notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_if: Option<OnlyIf>,
     /// A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set,
     /// to the registry's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,8 +159,8 @@ pub struct DaemonIdentitySpec {
     /// it follows from the action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovery>,
-    /// If true, the operator proposes a restart when the daemon is down, or when its signed health says failed or stops
-    /// arriving. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
+    /// If true, the operator proposes a restart when the daemon is down, or has stopped working, as its probes, its
+    /// children or its signed health show. The proposal is subject to the TransitionPolicy like any other. Defaults to false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repair: Option<bool>,
     /// Whether a clean stop made outside nodevouch, such as systemctl stop, might be intentional. If true, the
@@ -145,6 +168,30 @@ pub struct DaemonIdentitySpec {
     /// crash. Applies only if repair is true. Defaults to true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub infer_stops: Option<bool>,
+}
+
+/// A process that must run in a daemon's unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Child {
+    /// The absolute path of the program on the host. Symbolic links are followed. For a script, this is its
+    /// interpreter.
+    pub executable: AbsolutePath,
+}
+
+/// The condition under which a daemon is expected on a node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.pathExists) ? !has(self.unitInstalled) : self.?unitInstalled.orValue(false)", "message": ONLY_IF_RULE},
+]))]
+pub struct OnlyIf {
+    /// The absolute path of a file, directory or device that must exist on the host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path_exists: Option<AbsolutePath>,
+    /// If true, the daemon's unit must be installed on the host. A masked unit counts as installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit_installed: Option<bool>,
 }
 
 /// How the reporter finds a daemon's process.
@@ -195,6 +242,14 @@ impl DaemonIdentitySpec {
         self.repairs() && self.infer_stops != Some(false) && !self.sensitivity.contains(&Sensitivity::Security)
     }
 
+    fn validate_probes(&self) -> Result<(), InvalidSpec> {
+        let probes = self.probes.as_deref().unwrap_or_default();
+        let is_template = self.unit.as_ref().is_some_and(|unit| unit.instance_prefix().is_some());
+        InvalidSpec::at_most("probes", probes.len(), MAX_PROBES)?;
+        InvalidSpec::ensure(!is_template || probes.is_empty(), "probes", TEMPLATE_RULE)?;
+        probes.iter().enumerate().try_for_each(|(index, probe)| probe.validate(&format!("probes[{index}]")))
+    }
+
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
         let unmanaged = self.init == Some(Init::None);
         let registered = self.registry.is_some();
@@ -210,6 +265,14 @@ impl DaemonIdentitySpec {
         InvalidSpec::ensure(!unmanaged || level == Conformance::None, "conformance", NEEDS_UNIT_RULE)?;
         InvalidSpec::ensure(!unmanaged || self.replaces.is_empty(), "replaces", NEEDS_UNIT_RULE)?;
         InvalidSpec::ensure(!unmanaged || !self.repairs(), "repair", REPAIR_RULE)?;
+        self.validate_probes()?;
+        InvalidSpec::at_most("children", self.children.len(), MAX_CHILDREN)?;
+        InvalidSpec::distinct("children", self.children.iter().map(|child| &child.executable))?;
+        if let Some(OnlyIf { path_exists, unit_installed }) = &self.only_if {
+            let has_one = matches!((path_exists, unit_installed), (Some(_), None) | (None, Some(true)));
+            InvalidSpec::ensure(has_one, "onlyIf", ONLY_IF_RULE)?;
+            InvalidSpec::ensure(!unmanaged || unit_installed.is_none(), "onlyIf", INSTALLED_RULE)?;
+        }
         InvalidSpec::at_most("replaces", self.replaces.len(), MAX_REPLACED)?;
         InvalidSpec::ensure(level != Conformance::None || self.deviations.is_empty(), "deviations", DEVIATIONS_RULE)?;
         InvalidSpec::distinct("deviations", self.deviations.iter().map(|deviation| deviation.directive))?;

@@ -93,8 +93,11 @@ reasons! {
     Completed: Passed, Check;
     Listening: Passed, Check;
     Active: Passed, Check;
+    Scheduled: Passed, Check;
+    NotApplicable: Passed, Check;
     Started: Passed, Check;
     UnitNotFound: Mismatch, Check;
+    NoInstances: Mismatch, Check;
     UnitMasked: Mismatch, Check;
     UnitInvalid: Mismatch, Check;
     UnitInactive: Down, Check;
@@ -115,6 +118,19 @@ reasons! {
     Starting: Undecided, Check;
     AccountUnresolved: Undecided, Check;
     ClockStepped: Undecided, Check;
+
+    // Whether a daemon that is up also works.
+    ProcessStopped: Unhealthy, Check;
+    ProcessFrozen: Unhealthy, Check;
+    ProcessStuck: Unhealthy, Check;
+    DescriptorsExhausted: Unhealthy, Check;
+    TimerElapsed: Unhealthy, Check;
+    MemberFailed: Unhealthy, Check;
+    ChildMissing: Unhealthy, Check;
+    ProbeFailed: Unhealthy, Check;
+    PortNotOwned: Unhealthy, Check;
+    AwaitingProgress: Undecided, Check;
+    AwaitingProbe: Undecided, Check;
 
     // The daemon's StartupReceipt.
     ReceiptMissing: Mismatch, Check;

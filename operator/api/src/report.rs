@@ -10,9 +10,9 @@ use serde_json::value::RawValue;
 use strum::VariantArray;
 
 use crate::{
-    BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, Outcome,
-    PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence, Verdict, deserialize::skip_unreadable,
-    reason::MAX_MESSAGE,
+    BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, MAX_CHILDREN,
+    OnlyIf, Outcome, PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence, Verdict,
+    deserialize::skip_unreadable, reason::MAX_MESSAGE,
 };
 
 /// The maximum number of declarations of one kind that one node checks.
@@ -21,6 +21,8 @@ pub const MAX_CHECKS_PER_KIND: usize = 256;
 pub const MAX_NOTICES: usize = 8;
 /// The maximum number of services in `status.discovery`.
 pub const MAX_DISCOVERED: usize = 256;
+/// The maximum number of instances of one template on one node.
+pub const MAX_INSTANCES: usize = 128;
 
 /// What the node's reporter must check. The operator writes it from the declarations that select the node.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -152,6 +154,10 @@ pub struct DiscoveredService {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub executable: Option<String>,
+    /// The paths of the programs that the service keeps running, if its main process is a shell or a supervisor.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_CHILDREN), inner(length(max = 1024)))]
+    pub children: Vec<String>,
     /// Why the account or the executable is absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_MESSAGE))]
@@ -192,6 +198,30 @@ pub struct CheckResult {
     /// For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<Box<UnitEvidence>>,
+    /// If the daemon's unit is a template, the result for each instance. The other fields are then those of the worst
+    /// one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_INSTANCES))]
+    pub instances: Vec<InstanceResult>,
+    /// For a DaemonIdentity, its onlyIf, once that has held in this boot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<Box<OnlyIf>>,
+}
+
+/// The result for one instance of a template.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InstanceResult {
+    /// The instance's unit, such as ceph-osd@3.service.
+    #[schemars(length(max = 256))]
+    pub name: String,
+    /// The reason that the instance would have if it were declared by itself.
+    pub reason: Reason,
+    /// For a DaemonIdentity, the instance's current run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<DaemonRun>,
+    /// For a DaemonIdentity, the state of the instance's unit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Box<UnitEvidence>>,
 }
 
 impl CheckResult {
@@ -202,17 +232,24 @@ impl CheckResult {
 
     /// The run of the daemon that this check observed.
     pub fn run(&self) -> DaemonRun {
-        DaemonRun {
-            invocation_id: self.unit.as_ref().and_then(|unit| unit.invocation_id.clone()),
-            process_id: self.evidence.as_ref().map(|evidence| evidence.process_id),
-            process_start_ticks: self.evidence.as_ref().map(|evidence| evidence.process_start_ticks),
-        }
+        DaemonRun::of(self.unit.as_deref(), self.evidence.as_deref())
     }
 
     /// The check's reason and message. A reason that does not match the verdict is replaced with `Unrecognized`.
     pub fn outcome(&self) -> Outcome {
         let reason = if self.reason.verdict() == self.verdict { self.reason } else { Reason::Unrecognized };
         Outcome::new(reason, &self.message)
+    }
+}
+
+impl DaemonRun {
+    /// The run that this evidence shows.
+    pub fn of(unit: Option<&UnitEvidence>, process: Option<&ProcessEvidence>) -> Self {
+        Self {
+            invocation_id: unit.and_then(|unit| unit.invocation_id.clone()),
+            process_id: process.map(|process| process.process_id),
+            process_start_ticks: process.map(|process| process.process_start_ticks),
+        }
     }
 }
 

@@ -63,7 +63,7 @@ impl DeclarationStatus {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeCounts {
     /// The number of nodes that the declaration selects, excluding nodes that are being deleted. This is the sum of the
-    /// other four counts.
+    /// other counts.
     pub selected: u32,
     /// The number of nodes with fresh evidence that they match the declaration.
     pub verified: u32,
@@ -74,6 +74,21 @@ pub struct NodeCounts {
     /// The number of nodes that are less than five minutes old and are not yet Ready and reporting. They count neither
     /// for nor against the Ready condition.
     pub joining: u32,
+    /// The number of nodes on which the daemon is not expected, because they do not meet its onlyIf. They count neither
+    /// for nor against the Ready condition. Absent if there are none.
+    #[serde(rename = "notApplicable", default, skip_serializing_if = "is_zero")]
+    pub not_applicable: u32,
+}
+
+impl NodeCounts {
+    /// How many nodes count for or against the Ready condition.
+    pub fn counted(self) -> u32 {
+        self.verified + self.failed + self.unknown
+    }
+}
+
+pub(crate) fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// A reason, and the number of nodes that have it.

@@ -66,6 +66,10 @@ pub(crate) const LABEL_KEY: &str = r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0
 // 247 leaves room for ".service" within systemd's limit of 255 characters.
 text!(UnitName, max 247, r"^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$",
     "must name one unit, such as containerd.service or getty@tty1, and not a template or a pattern");
+text!(UnitOrTemplate, max 247, r"^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@([A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*|\.service)?)?$",
+    "must name one unit, such as containerd.service, or a service's template, such as ceph-osd@.service, and not a pattern");
+text!(HttpPath, max 256, r"^/[A-Za-z0-9._~!$&\x27()*+,;=:@%/?-]*$", "must be the path of a URL, such as /healthz");
+text!(GrpcService, max 256, r"^[!-~]*$", "must be the name of a gRPC service, with no spaces");
 text!(AbsolutePath, max 1024, r"^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$",
     "must be the absolute path of a file, with no control characters");
 text!(AccountName, max 64, r"^[0-9]*[A-Za-z_][A-Za-z0-9_.@$-]*$",
@@ -92,7 +96,26 @@ impl Sha256 {
     }
 }
 
+impl UnitOrTemplate {
+    /// The full systemd name, as [`UnitName::qualified`] gives it.
+    pub fn qualified(&self) -> String {
+        UnitName::qualify(self)
+    }
+
+    /// For a template, what the names of its instances start with, such as `ceph-osd@`.
+    pub fn instance_prefix(&self) -> Option<&str> {
+        let stem = self.strip_suffix(".service").unwrap_or(self);
+        stem.split_once('@').filter(|(_, instance)| instance.is_empty()).map(|_| stem)
+    }
+}
+
 impl UnitName {
+    /// The full name of the template of which `unit` is an instance. `None` if it is not an instance of a service.
+    pub fn template_of(unit: &str) -> Option<String> {
+        let (name, _) = unit.strip_suffix(".service")?.split_once('@')?;
+        Some(format!("{name}@.service"))
+    }
+
     /// The full systemd name: `.service` is appended unless the name already ends in a unit type.
     pub fn qualified(&self) -> String {
         Self::qualify(self)

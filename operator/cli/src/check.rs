@@ -7,7 +7,7 @@ use nodevouch_api::{
 };
 use nodevouch_evidence::NODE_NAME_FILE;
 use nodevouch_model::{plan, plan::Plan};
-use nodevouch_reporter::{Endpoints, HealthOptions, HostRoot, Source, Verifier};
+use nodevouch_reporter::{Endpoints, HealthOptions, HostRoot, Prober, Source, Verifier};
 use nodevouch_verify::daemon::{Finding, SETTLE};
 use serde::Serialize;
 
@@ -20,8 +20,14 @@ use crate::{
 };
 
 /// Reasons that mean a check has not finished. Each ends by itself, so the command waits for it.
-const IN_PROGRESS: [Reason; 4] =
-    [Reason::AwaitingHealth, Reason::AwaitingReceipt, Reason::Hashing, Reason::PurgeScanning];
+const IN_PROGRESS: [Reason; 6] = [
+    Reason::AwaitingProbe,
+    Reason::AwaitingProgress,
+    Reason::AwaitingHealth,
+    Reason::AwaitingReceipt,
+    Reason::Hashing,
+    Reason::PurgeScanning,
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,6 +72,9 @@ struct Row<'a> {
     health: Option<&'a HealthEvidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
     conformance: Option<&'a ConformanceEvidence>,
+    /// The reason of each instance of a template.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    instances: BTreeMap<&'a str, Reason>,
 }
 
 pub fn run(args: &Args) -> ExitCode {
@@ -127,25 +136,28 @@ pub fn verify_once(
     socket: Option<PathBuf>,
 ) -> anyhow::Result<BTreeMap<DeclarationKey, Finding>> {
     let health = HealthOptions { socket, rate: HEALTH_RATE, rudp: None, projection: None, state_directory: None };
-    Ok(crate::runtime::current_thread()?.block_on(verify_until_settled(
-        spec,
-        host_root,
-        Endpoints::open(node, &health)?,
-    )))
+    let runtime = crate::runtime::current_thread()?;
+    let findings = runtime.block_on(verify_until_settled(spec, host_root, Endpoints::open(node, &health)?));
+    // A read of a hung file may never end.
+    runtime.shutdown_background();
+    Ok(findings)
 }
 
 /// Verifies again and again, until no check is still in progress.
 ///
-/// A daemon that has only just started gets a moment to settle. A daemon that has yet to publish its health or to write
-/// its receipt gets the time that its declaration allows.
+/// A daemon that has only just started gets a moment to settle. A daemon that has yet to pass a probe, to publish its
+/// health or to write its receipt gets the time that its declaration allows.
 async fn verify_until_settled(
     spec: &NodeReportSpec,
     host_root: HostRoot,
     endpoints: Endpoints,
 ) -> BTreeMap<DeclarationKey, Finding> {
-    let mut verifier = Verifier::new(host_root, endpoints, None);
+    let mut verifier = Verifier::new(host_root, endpoints, None, Prober::direct(host_root));
     verifier.set_spec(spec);
     let mut findings = BTreeMap::new();
+    let NodeReportSpec { identities, startup_receipts, trust_bindings, identity_registries, purges, .. } = spec;
+    let expected =
+        identities.len() + startup_receipts.len() + trust_bindings.len() + identity_registries.len() + purges.len();
     let mut settle_deadline = None;
     loop {
         findings.extend(verifier.verify().await.into_iter().map(|verified| (verified.key, verified.finding)));
@@ -153,7 +165,7 @@ async fn verify_until_settled(
         let deadline = *settle_deadline.get_or_insert_with(|| nodevouch_host::now() + SETTLE * 2);
         let has_reason = |reason| findings.values().any(|finding: &Finding| finding.outcome.reason == reason);
         let starting = has_reason(Reason::Starting) && nodevouch_host::now() < deadline;
-        if !starting && !IN_PROGRESS.into_iter().any(has_reason) {
+        if findings.len() >= expected && !starting && !IN_PROGRESS.into_iter().any(has_reason) {
             return findings;
         }
         verifier.wait(starting.then_some(deadline)).await;
@@ -171,6 +183,7 @@ impl<'a> Report<'a> {
             evidence: finding.evidence.as_deref(),
             health: finding.health.as_deref(),
             conformance: finding.conformance.as_deref(),
+            instances: finding.instances.iter().map(|instance| (&*instance.name, instance.reason)).collect(),
         };
         let checks: Vec<_> = findings.iter().map(row).collect();
         Self { verdict: checks.iter().map(|row| row.verdict).min().unwrap_or(Verdict::Unknown), checks }

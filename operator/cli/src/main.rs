@@ -83,6 +83,9 @@ enum Command {
     #[cfg(target_os = "linux")]
     #[command(name = nodevouch_executor::openrc::SUBCOMMAND, hide = true)]
     OpenRc(serve::OpenRcArgs),
+    #[cfg(target_os = "linux")]
+    #[command(name = nodevouch_reporter::CRI_HELPER_SUBCOMMAND, hide = true)]
+    CriHelper(host_root::HostRootArgs),
 }
 
 fn main() -> ExitCode {
@@ -113,6 +116,8 @@ fn main() -> ExitCode {
         Command::Executor(args) => serve::executor(args),
         #[cfg(target_os = "linux")]
         Command::OpenRc(args) => serve::openrc(&args),
+        #[cfg(target_os = "linux")]
+        Command::CriHelper(host_root) => serve::cri_helper(&host_root),
         Command::Operator(args) => serve::operator(args),
         #[cfg(target_os = "linux")]
         Command::Reporter(args) => serve::reporter(args),

@@ -221,6 +221,15 @@ pub fn openrc(args: &OpenRcArgs) -> ExitCode {
     }
 }
 
+/// The hidden command with which the reporter starts its CRI helper.
+#[cfg(target_os = "linux")]
+pub fn cri_helper(host_root: &crate::host_root::HostRootArgs) -> ExitCode {
+    match nodevouch_reporter::run_cri_helper(host_root.get()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => crate::exit::fail(crate::exit::FAILURE, error),
+    }
+}
+
 /// Runs a long-lived program. If it fails, the error goes to the log, in the log's format.
 fn run_logged(run: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
     match run() {

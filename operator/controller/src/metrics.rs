@@ -82,6 +82,7 @@ fn add_declarations(registry: &mut Registry, index: &Index) {
             ("Failed", summary.nodes.failed),
             ("Unknown", summary.nodes.unknown),
             ("Joining", summary.nodes.joining),
+            ("NotApplicable", summary.nodes.not_applicable),
         ] {
             nodes.add(&[kind, name, ("verdict", &verdict)], count as usize);
         }

@@ -25,9 +25,9 @@ pub enum Command {
     Release,
     /// Keep a copy of the damaged journal, which is about to be replaced. Answered by [`Event::JournalSetAside`].
     SetJournalAside,
-    /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. Answered
-    /// by [`Event::Observed`].
-    Observe { name: String, registry: bool },
+    /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. `unit` says
+    /// which instance of a template is meant. Answered by [`Event::Observed`].
+    Observe { name: String, unit: String, registry: bool },
     /// Connect to the init system, which changes nothing. Answered by [`Event::Connected`].
     Connect(InitSystem),
     /// Replace the unit's managed drop-in atomically. Answered by [`Event::DropInWritten`].

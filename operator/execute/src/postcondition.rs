@@ -12,13 +12,13 @@
 //! | JournalOnly | The reporter relays what the journal says. |
 //! | Provision | The registry is verified, and its directories exist. |
 //!
-//! The condition must hold for the whole soak, within one session of the observer link, and with signed health that was
-//! observed after init had finished. An Unknown verdict or a new session starts the soak again. A Failed verdict during
+//! The condition must hold for the whole soak, within one session of the observer link, and with probes and signed health
+//! from after init had finished. An Unknown verdict or a new session starts the soak again. A Failed verdict during
 //! the soak, or another run of the daemon, fails the transition.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use nodevouch_api::{Cause, Reason, TransitionReason::*, UnitState, Verdict};
+use nodevouch_api::{Cause, Check, Reason, TransitionReason::*, UnitState, Verdict};
 use nodevouch_model::{
     Clocks, Moment,
     action::{HostOp, JournalOp},
@@ -292,6 +292,11 @@ fn awaited_by_verified_run(in_flight: &InFlight, snapshot: &UnitSnapshot, acted:
     let was_silent = in_flight.undo.is_some() && in_flight.faults_before.contains(&Reason::HealthSilent);
     if snapshot.health_observed_at.is_some_and(|last_statement| last_statement <= acted) && !was_silent {
         return Some("it has sent no health since".into());
+    }
+    let was_failing = in_flight.undo.is_some()
+        && in_flight.faults_before.iter().any(|reason| Check::Probes.traits().reasons.contains(reason));
+    if snapshot.probed_at.is_some_and(|last_success| last_success <= acted) && !was_failing {
+        return Some("it has not passed its probes since".into());
     }
     let drop_in_differs = snapshot.unit.generations.as_ref().is_none_or(|generations| generations.edited);
     // The reporter compares the drop-in with the journal on disk, which may lag behind an undo if the disk has failed.

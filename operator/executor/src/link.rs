@@ -46,11 +46,11 @@ impl Link {
     }
 
     /// Asks the reporter for a snapshot. `None` unless it comes in time, over a session that is still established.
-    pub(crate) async fn observe(&self, daemon: String, registry: bool) -> Option<Observed> {
+    pub(crate) async fn observe(&self, daemon: String, unit: String, registry: bool) -> Option<Observed> {
         if !self.is_up() {
             return None;
         }
-        let request = Request { schema: SCHEMA.into(), request: 0, daemon, registry };
+        let request = Request { schema: SCHEMA.into(), request: 0, daemon, unit, registry };
         let (reply, replied) = oneshot::channel();
         self.requests.try_send(PendingRequest { request, reply }).ok()?;
         let observed = timeout(SNAPSHOT_DEADLINE, replied).await.ok()?.ok()?;

@@ -81,8 +81,8 @@ impl Driver {
                 return None;
             }
             Command::SetJournalAside => Event::JournalSetAside(self.store.set_aside()),
-            Command::Observe { name, registry } => {
-                Event::Observed(self.link.observe(name, registry).await.map(Box::new))
+            Command::Observe { name, unit, registry } => {
+                Event::Observed(self.link.observe(name, unit, registry).await.map(Box::new))
             }
             Command::Connect(init) => Event::Connected(self.init.open(init).await),
             Command::WriteDropIn(wanted) => Event::DropInWritten(drop_in::write(self.host_root, &wanted)),

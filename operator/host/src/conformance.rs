@@ -15,7 +15,7 @@ impl OpenHost {
     /// Reads what the conformance checks need. `unit` is `None` for a registry's session row, whose files are sought
     /// among the user units.
     pub(crate) async fn conformance(
-        &mut self,
+        &self,
         spec: &IdentityCheckSpec,
         unit: Option<&Unit>,
         watches: &mut WatchSet,

@@ -16,7 +16,7 @@ use crate::{
 impl OpenHost {
     /// Reads a daemon. `watches` must be empty, because the processes in it are taken for the daemon's.
     pub(crate) async fn daemon(
-        &mut self,
+        &self,
         spec: &IdentityCheckSpec,
         watches: &mut WatchSet,
     ) -> Result<DaemonFacts, Outcome> {
@@ -40,11 +40,11 @@ impl OpenHost {
     }
 
     /// Reads whatever says which processes are the daemon's, and puts those processes in `watches`.
-    async fn supervisor(&mut self, spec: &IdentityCheckSpec, watches: &mut WatchSet) -> Result<Supervisor, Outcome> {
+    async fn supervisor(&self, spec: &IdentityCheckSpec, watches: &mut WatchSet) -> Result<Supervisor, Outcome> {
         let supervisor = match (&spec.unit, &spec.pid_file, &spec.receipt) {
             (Some(name), ..) => {
-                let (init, mut files) = self.init_and_files(watches);
-                let reader = init.detect(&mut files)?;
+                let mut files = self.files(watches);
+                let reader = self.init.detect(&mut files)?;
                 Supervisor::Init(reader.unit(name, &mut files).await?.into())
             }
             (None, Some(path), _) => {

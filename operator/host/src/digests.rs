@@ -1,7 +1,7 @@
 //! Computes and caches the digests of executables.
 //!
 //! The hashing runs on a thread of its own, which exists only while there is work. The thread takes one chunk of each
-//! file in turn, so that a large file holds up no other.
+//! file in turn, so that a large file holds up no other. If it hangs on one file, another thread takes the rest.
 
 use std::{
     collections::VecDeque,
@@ -12,10 +12,10 @@ use std::{
 };
 
 use nodevouch_evidence::{Digest, Hasher};
-use nodevouch_model::facts::FileId;
+use nodevouch_model::{Moment, facts::FileId};
 use tokio::sync::Notify;
 
-use crate::files::file_id;
+use crate::{clock::now, files::file_id, hung::HUNG_AFTER};
 
 const MAX_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: usize = 128 << 10;
@@ -58,8 +58,8 @@ struct State {
     /// hashed.
     known: VecDeque<(Version, Option<io::Result<Digest>>)>,
     jobs: VecDeque<Job>,
-    /// Whether the thread is running.
-    working: bool,
+    /// When a thread last took a job. `None` if a thread has found none since, and has ended.
+    worked_at: Option<Moment>,
 }
 
 /// A file that has been hashed up to its current offset.
@@ -84,11 +84,6 @@ impl Digests {
         let digest = match index.and_then(|index| state.known.remove(index)) {
             Some((_, result)) => result.transpose()?,
             None => {
-                if !state.working {
-                    let shared = self.0.clone();
-                    std::thread::Builder::new().name("hasher".into()).spawn(move || shared.work())?;
-                    state.working = true;
-                }
                 state.jobs.push_back(Job { version, file, hasher: Digest::hasher() });
                 None
             }
@@ -99,6 +94,11 @@ impl Digests {
             state.known.pop_front();
         }
         state.known.push_back((version, digest.map(Ok)));
+        if !state.jobs.is_empty() && state.worked_at.is_none_or(|at| now() > at + HUNG_AFTER) {
+            let shared = self.0.clone();
+            std::thread::Builder::new().name("hasher".into()).spawn(move || shared.work())?;
+            state.worked_at = Some(now());
+        }
         Ok(digest)
     }
 
@@ -117,7 +117,7 @@ impl Shared {
     fn next_job(&self) -> Option<Job> {
         let mut state = self.lock();
         let job = state.jobs.pop_front();
-        state.working = job.is_some();
+        state.worked_at = job.is_some().then(now);
         job
     }
 

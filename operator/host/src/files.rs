@@ -19,6 +19,7 @@ use nodevouch_model::{
 use crate::{
     clock,
     fault::fault,
+    hung::Call,
     inotify::Inotify,
     root::{Handle, LastLink, Root, Walk},
     watch_set::{ANY_NAME, WatchSet},
@@ -33,7 +34,7 @@ const MAX_TEXT: u64 = 32 << 20;
 /// Reads the host's files, and adds each path that it reads to one watch set.
 pub struct Files<'a> {
     pub(crate) root: &'a Root,
-    pub(crate) inotify: &'a mut Inotify,
+    pub(crate) inotify: &'a Inotify,
     pub(crate) watches: &'a mut WatchSet,
 }
 
@@ -51,7 +52,7 @@ impl Tree {
     }
 
     pub fn files(&mut self) -> Files<'_> {
-        Files { root: &self.root, inotify: &mut self.inotify, watches: &mut self.watches }
+        Files { root: &self.root, inotify: &self.inotify, watches: &mut self.watches }
     }
 }
 
@@ -85,6 +86,7 @@ impl Files<'_> {
 
     /// Visits each line as bytes, with its newline. A file that is missing or not regular has no lines.
     pub(crate) fn each_raw_line(&mut self, path: &Path, mut visit: impl FnMut(&[u8])) -> Result<(), Outcome> {
+        let _call = begin(path)?;
         let Opened::File(file) = self.open(path)? else { return Ok(()) };
         let mut reader = BufReader::new(file.take(MAX_TEXT));
         let mut line = Vec::new();
@@ -112,6 +114,7 @@ impl Files<'_> {
 
     /// Whether `path`, or the directory that it would be made in, is on a read-only mount.
     pub fn is_read_only(&mut self, path: &Path) -> Result<bool, Outcome> {
+        let _call = begin(path)?;
         for step in self.walk(path)?.path.ancestors() {
             if let Some((handle, _)) = self.walk(step)?.found {
                 let mount = rustix::fs::statvfs(handle.alias()).map_err(|error| fault(step.display(), error))?;
@@ -131,6 +134,7 @@ impl Files<'_> {
 
     /// Returns the sorted names in `directory`, and watches it for any name. `path` is for the error message.
     pub(crate) fn names(&mut self, path: &Path, directory: &Handle) -> Result<Vec<OsString>, Outcome> {
+        let _call = begin(path)?;
         self.inotify.watch(directory, Some(OsStr::new(ANY_NAME)), self.watches);
         let names = std::fs::read_dir(directory.alias())
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
@@ -141,6 +145,7 @@ impl Files<'_> {
 
     /// Reads a receipt's file, without following a link in its last component. `None` if it does not exist.
     pub(crate) fn receipt(&mut self, path: &Path) -> Result<Option<ReceiptFile>, Outcome> {
+        let _call = begin(path)?;
         let walk = self.walk_to(path, LastLink::Stop)?;
         let Some(links) = walk.found.as_ref().map(|(_, metadata)| metadata.nlink()) else { return Ok(None) };
         let mut content = None;
@@ -167,6 +172,7 @@ impl Files<'_> {
     }
 
     fn open_found(&mut self, path: &Path, walk: &Walk) -> Result<Opened, Outcome> {
+        let _call = begin(path)?;
         match &walk.found {
             None => Ok(Opened::Missing),
             Some((_, metadata)) if !metadata.is_file() => Ok(Opened::NotRegular),
@@ -179,6 +185,7 @@ impl Files<'_> {
 
     /// Reads the process id on a file's first line, and who could have written it and when.
     pub(crate) fn pid_file(&mut self, path: &Path) -> Result<PidFile, Outcome> {
+        let _call = begin(path)?;
         let file = match self.open(path)? {
             Opened::Missing => return Ok(PidFile::Missing),
             Opened::NotRegular => return Ok(PidFile::NotRegular),
@@ -198,6 +205,7 @@ impl Files<'_> {
 
     /// Reads the public key that a TrustBinding's `keyFrom` names.
     pub fn key_file(&mut self, path: &Path) -> Result<KeyFile, Outcome> {
+        let _call = begin(path)?;
         let walk = self.walk(path)?;
         let file = match self.open_found(path, &walk)? {
             Opened::Missing => return Ok(KeyFile::Missing),
@@ -251,6 +259,10 @@ impl Files<'_> {
             path_steps: ownerships(walk),
         })
     }
+}
+
+fn begin(path: &Path) -> Result<Call, Outcome> {
+    Call::begin(path).map_err(|error| fault(path.display(), error))
 }
 
 /// When the file, or a link on the way to it, last changed.

@@ -6,6 +6,10 @@ use std::{
     future, io,
     mem::MaybeUninit,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use rustix::{
@@ -27,9 +31,9 @@ use crate::{
 pub(crate) struct Inotify {
     fd: Option<AsyncFd<OwnedFd>>,
     /// Every watch that has been added and not removed.
-    descriptors: BTreeSet<i32>,
+    descriptors: Mutex<BTreeSet<i32>>,
     /// Whether a failure to add a watch has been logged.
-    warned: bool,
+    warned: AtomicBool,
 }
 
 impl Inotify {
@@ -38,12 +42,12 @@ impl Inotify {
             inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(io::Error::from).and_then(readable);
         let fd =
             fd.inspect_err(|error| tracing::warn!(%error, "no inotify: changed files are found only by the re-check"));
-        Self { fd: fd.ok(), descriptors: BTreeSet::new(), warned: false }
+        Self { fd: fd.ok(), ..Default::default() }
     }
 
     /// Watches `name` in the directory `handle`, or with no name the file `handle` itself. Records the watch in
     /// `watches`.
-    pub(crate) fn watch(&mut self, handle: &Handle, name: Option<&OsStr>, watches: &mut WatchSet) {
+    pub(crate) fn watch(&self, handle: &Handle, name: Option<&OsStr>, watches: &mut WatchSet) {
         let Some(fd) = &self.fd else { return };
         let events = match name {
             Some(_) => {
@@ -54,27 +58,27 @@ impl Inotify {
         };
         match inotify::add_watch(fd, handle.alias(), events) {
             Ok(descriptor) => {
-                self.descriptors.insert(descriptor);
+                self.descriptors.lock().unwrap_or_else(PoisonError::into_inner).insert(descriptor);
                 watches.files.insert(FileWatch { descriptor, name: name.map(OsStr::to_owned) });
             }
             Err(Errno::NOTDIR) => {}
-            Err(_) if self.warned => {}
+            Err(_) if self.warned.swap(true, Ordering::Relaxed) => {}
             Err(error) => {
-                self.warned = true;
                 tracing::warn!(%error, "cannot watch some files: their changes are found only by the re-check");
             }
         }
     }
 
     /// Removes the watches that are in none of `watch_sets`.
-    pub(crate) fn retain<'a>(&mut self, watch_sets: impl Iterator<Item = &'a WatchSet>) {
+    pub(crate) fn retain<'a>(&self, watch_sets: impl Iterator<Item = &'a WatchSet>) {
         let Some(fd) = &self.fd else { return };
         let needed: BTreeSet<_> = watch_sets.flat_map(|watches| &watches.files).map(|file| file.descriptor).collect();
-        for descriptor in self.descriptors.difference(&needed) {
+        let mut descriptors = self.descriptors.lock().unwrap_or_else(PoisonError::into_inner);
+        for descriptor in descriptors.difference(&needed) {
             // Removal fails if the kernel has already dropped the watch along with its file.
             let _ = inotify::remove_watch(fd, *descriptor);
         }
-        self.descriptors = needed;
+        *descriptors = needed;
     }
 
     /// Waits for events. Without inotify, waits forever.

@@ -1,7 +1,8 @@
 //! Reads a Linux host into facts, and says when they may have changed. It starts no process and writes nothing.
 //!
-//! [`Host`] is the entry point. Whatever it reads for a daemon is watched from just before the read: processes by
-//! pidfd, units by D-Bus signals, and files by inotify. So no change can fall between a read and the wait that follows.
+//! [`Host`] is the entry point, and a [`Reading`] runs a [`Reader`] of it on another thread. Whatever that reads is
+//! watched from just before the read: processes by pidfd, units by D-Bus signals, and files by inotify. So no change can
+//! fall between a read and the wait that follows.
 
 mod accounts;
 mod clock;
@@ -12,13 +13,20 @@ mod digests;
 mod fault;
 mod fd;
 mod files;
+mod freezer;
 mod host;
+mod hung;
 mod init;
 mod inotify;
+mod listeners;
+mod liveness;
 mod open_host;
+mod own_processes;
 #[cfg(test)]
 mod parsers;
 mod process;
+mod reader;
+mod reading;
 mod receipt;
 mod registry;
 mod root;
@@ -30,7 +38,11 @@ mod watch_set;
 pub use clock::{clocks, now};
 pub use continuity::continuity;
 pub use files::{Files, Tree, file_id};
-pub use host::Host;
+pub use host::{Host, PATIENCE};
 pub use init::{BusObject, MANAGER, SYSTEMD, system_bus};
-pub use root::HostRoot;
+pub use reader::Reader;
+pub use reading::Reading;
+pub use root::{HostRoot, UnixSockets};
 pub use scan::Search;
+pub use stale_processes::StaleCount;
+pub use wake::Waker;

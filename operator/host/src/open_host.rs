@@ -1,6 +1,6 @@
 //! [`OpenHost`]: the handles and caches that all reads of one host share.
 //!
-//! The reads themselves are in `daemon`, `conformance` and `receipt`.
+//! The reads themselves are in `daemon`, `liveness`, `conformance` and `receipt`.
 
 use nodevouch_api::Outcome;
 
@@ -10,18 +10,16 @@ use crate::{
     init::InitReaders,
     inotify::Inotify,
     root::{HostRoot, Root},
-    stale_processes::StaleProcessCounts,
     watch_set::WatchSet,
 };
 
 /// A host whose root directory has been opened.
 pub(crate) struct OpenHost {
-    root: Root,
+    pub(crate) root: Root,
     pub(crate) boot_id: String,
     pub(crate) inotify: Inotify,
     pub(crate) init: InitReaders,
     pub(crate) digests: Digests,
-    pub(crate) stale_processes: StaleProcessCounts,
 }
 
 impl OpenHost {
@@ -32,18 +30,12 @@ impl OpenHost {
             init: InitReaders::new(root.clone()),
             inotify: Inotify::new(),
             digests: Digests::default(),
-            stale_processes: StaleProcessCounts::default(),
             root,
         })
     }
 
     /// Returns a reader of files, which adds whatever it reads to `watches`.
-    pub(crate) fn files<'a>(&'a mut self, watches: &'a mut WatchSet) -> Files<'a> {
-        Files { root: &self.root, inotify: &mut self.inotify, watches }
-    }
-
-    /// Returns the init systems' readers along with [`Self::files`], so that both can be borrowed at once.
-    pub(crate) fn init_and_files<'a>(&'a mut self, watches: &'a mut WatchSet) -> (&'a mut InitReaders, Files<'a>) {
-        (&mut self.init, Files { root: &self.root, inotify: &mut self.inotify, watches })
+    pub(crate) fn files<'a>(&'a self, watches: &'a mut WatchSet) -> Files<'a> {
+        Files { root: &self.root, inotify: &self.inotify, watches }
     }
 }

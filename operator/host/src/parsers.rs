@@ -1,8 +1,12 @@
 //! Property tests of the parsers of a host's files, over seeded random input.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    net::{IpAddr, SocketAddr},
+    path::Path,
+};
 
-use nodevouch_model::facts::{PidFile, Tracking};
+use nodevouch_model::facts::{PidFile, ThreadState, Tracking};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -15,6 +19,7 @@ use crate::{
     files::Files,
     init::openrc,
     inotify::Inotify,
+    listeners::{Socket, parse_tcp, parse_unix},
     process,
     root::Root,
     scan,
@@ -41,7 +46,7 @@ fn with_files<T>(contents: &[(&str, &str)], read: impl FnOnce(&mut Files) -> T) 
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
     }
     let root = Root::at(directory.path()).unwrap();
-    read(&mut Files { root: &root, inotify: &mut Inotify::default(), watches: &mut WatchSet::default() })
+    read(&mut Files { root: &root, inotify: &Inotify::default(), watches: &mut WatchSet::default() })
 }
 
 proptest! {
@@ -91,6 +96,33 @@ proptest! {
         let status = format!("Name:\t{name}\nUid:\t1\t2\t3\t4\nNoNewPrivs:\t0\n");
         prop_assert_eq!(process::ids(&status, "Uid:").unwrap(), [2, 1, 3, 4]);
         prop_assert!(!process::confinement(&status).no_new_privileges);
+    }
+
+    #[test]
+    fn a_process_cannot_name_itself_into_another_state(name in line(), switches in any::<[u32; 2]>()) {
+        let [voluntary, forced] = switches.map(u64::from);
+        let status = format!("Name:\tState: R{name}\nState:\tD (disk sleep)\nvoluntary_ctxt_switches:\t{voluntary}\nnonvoluntary_ctxt_switches:\t{forced}\n");
+        prop_assert_eq!(process::activity(&status), (ThreadState::Uninterruptible, voluntary + forced));
+    }
+
+    #[test]
+    fn a_tcp_socket_is_found_with_its_address_only_if_it_listens(ip in any::<IpAddr>(), port in any::<u16>(), state in 1..13u8, inode in any::<u64>(), noise in line()) {
+        let octets = match ip {
+            IpAddr::V4(ip) => ip.octets().to_vec(),
+            IpAddr::V6(ip) => ip.octets().to_vec(),
+        };
+        let words: String = octets.as_chunks().0.iter().map(|word| format!("{:08X}", u32::from_ne_bytes(*word))).collect();
+        let row = |address: &str| format!("  0: {address}:{port:04X} 00000000:0000 {state:02X} 0:0 00:0 0 0 0 {inode} 1 0");
+        prop_assert_eq!(parse_tcp(&row(&words)), (state == 10).then_some(Socket { address: SocketAddr::new(ip, port), inode }));
+        prop_assert_eq!(parse_tcp(&row(&format!("{noise}?"))), None);
+    }
+
+    #[test]
+    fn a_unix_socket_cannot_name_itself_into_another_path(name in line(), listens in any::<bool>()) {
+        let path = format!("/run/{name}x");
+        let found = parse_unix(&format!("0: 00000002 00000000 000{}0000 0001 01 7 {path}", u8::from(listens)));
+        let is_found = listens && !path.contains(char::is_whitespace);
+        prop_assert_eq!(found, is_found.then(|| Socket { address: path.into(), inode: 7 }));
     }
 
     #[test]

@@ -7,12 +7,12 @@ use std::{
     fs::{self, File, Metadata},
     io::{self, Read},
     os::{fd::OwnedFd, unix::fs::MetadataExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
     task::{Context, Poll},
 };
 
 use nodevouch_api::Outcome;
-use nodevouch_model::facts::{Confinement, Mounts, PidFile, Process, ProcessId};
+use nodevouch_model::facts::{Confinement, Mounts, PidFile, Process, ProcessId, ThreadState};
 use procfs::{
     FromRead,
     process::{Stat, StatFlags},
@@ -24,10 +24,12 @@ use rustix::{
 };
 use tokio::io::unix::AsyncFd;
 
-use crate::{clock, fault::fault, fd::readable};
+use crate::{clock, fault::fault, fd::readable, hung::Call};
 
 /// How many process trees a unit with no main process may have. The root of each takes a file descriptor.
 const MAX_ROOTS: usize = 64;
+/// A sandbox sets a lower limit on file descriptors so that its process can open nothing more.
+const LEAST_REAL_LIMIT: u64 = 16;
 const MAX_ANCESTORS: usize = 8;
 /// How much of a command line is read. This is more than any that can be declared.
 const MAX_COMMAND_LINE: u64 = 1 << 20;
@@ -50,8 +52,9 @@ impl ProcessHandle {
         let pidfd = pidfd.map_err(|error| fault(format_args!("process {pid}"), error))?;
         let facts = while_alive(pid, pidfd.get_ref(), || {
             let stat = stat(pid)?;
-            let status = fs::read(format!("/proc/{pid}/status"))?;
+            let status = fs::read(directory(pid).join("status"))?;
             let status = String::from_utf8_lossy(&status);
+            let (state, context_switches) = activity(&status);
             let process = Process {
                 id: ProcessId { pid, start_ticks: stat.starttime },
                 started: clock::from_ticks(stat.starttime),
@@ -60,6 +63,8 @@ impl ProcessHandle {
                 uids: ids(&status, "Uid:")?,
                 gids: ids(&status, "Gid:")?,
                 confinement: confinement(&status),
+                state,
+                context_switches,
             };
             Ok(process)
         })?;
@@ -70,31 +75,58 @@ impl ProcessHandle {
     /// exited.
     pub(crate) fn executable(&self) -> Result<Option<(PathBuf, Metadata)>, Outcome> {
         let pid = self.process.id.pid;
-        let link = format!("/proc/{pid}/exe");
-        while_alive(pid, self.pidfd.get_ref(), || Ok((fs::read_link(&link)?, fs::metadata(&link)?)))
+        while_alive(pid, self.pidfd.get_ref(), || executable(pid))
     }
 
     /// Opens the process's executable, even if the file has been deleted. `None` if the process has exited.
     pub(crate) fn open_executable(&self) -> Result<Option<File>, Outcome> {
-        let pid = self.process.id.pid;
-        while_alive(pid, self.pidfd.get_ref(), || File::open(format!("/proc/{pid}/exe")))
+        self.read("exe", |path| File::open(path))
     }
 
     /// Returns the command line, from `argv[0]` on. `None` if the process has exited.
     pub(crate) fn arguments(&self) -> Result<Option<Vec<Vec<u8>>>, Outcome> {
-        let pid = self.process.id.pid;
-        while_alive(pid, self.pidfd.get_ref(), || {
+        self.read("cmdline", |path| {
             let mut line = Vec::new();
-            File::open(format!("/proc/{pid}/cmdline"))?.take(MAX_COMMAND_LINE).read_to_end(&mut line)?;
+            File::open(path)?.take(MAX_COMMAND_LINE).read_to_end(&mut line)?;
             Ok(line.strip_suffix(&[0]).unwrap_or(&line).split(|byte| *byte == 0).map(Vec::from).collect())
         })
     }
 
     /// Reads the process's mounts. `None` if the process has exited, or has no mount at `/`.
     pub(crate) fn mounts(&self) -> Result<Option<Mounts>, Outcome> {
+        Ok(self.text("mountinfo")?.and_then(|table| mounts(&table)))
+    }
+
+    /// Returns the limit on the process's file descriptors, if it has used them all.
+    pub(crate) fn exhausted_descriptors(&self) -> Result<Option<u64>, Outcome> {
+        let limit =
+            self.text("limits")?.and_then(|limits| field(&limits, "Max open files").split(' ').next()?.parse().ok());
+        let slots: Option<u64> = self.text("status")?.and_then(|status| field(&status, "FDSize:").parse().ok());
+        // The descriptors are counted only if the table is large enough to hold them all.
+        let Some(limit) = limit.filter(|limit| *limit >= LEAST_REAL_LIMIT && slots >= Some(*limit)) else {
+            return Ok(None);
+        };
+        let used = self.read("fd", |path| {
+            let numbers =
+                fs::read_dir(path)?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse::<u64>().ok());
+            // They come in order, so counting stops at the first that is free.
+            Ok(numbers.zip(0..limit).take_while(|(number, expected)| number == expected).count() as u64)
+        })?;
+        Ok(used.filter(|used| *used == limit))
+    }
+
+    /// Returns the text of a file in the process's directory in `/proc`. `None` if the process has exited.
+    pub(crate) fn text(&self, name: &str) -> Result<Option<String>, Outcome> {
+        self.read(name, |path| Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned()))
+    }
+
+    /// Runs `read` on the path of a file in the process's directory. Some of those block if the process is stuck.
+    fn read<T>(&self, name: &str, read: impl FnOnce(&Path) -> io::Result<T>) -> Result<Option<T>, Outcome> {
         let pid = self.process.id.pid;
-        let table = while_alive(pid, self.pidfd.get_ref(), || fs::read(format!("/proc/{pid}/mountinfo")))?;
-        Ok(table.and_then(|table| mounts(&String::from_utf8_lossy(&table))))
+        while_alive(pid, self.pidfd.get_ref(), || {
+            let path = directory(pid).join(name);
+            Call::begin(&path).and_then(|_call| read(&path))
+        })
     }
 
     /// Ready once the process has exited.
@@ -151,18 +183,17 @@ pub(crate) fn with_id(id: u32) -> Result<Option<u32>, Outcome> {
 
 /// Whether the process's executable has been deleted or replaced. `false` if that cannot be read.
 pub(crate) fn runs_an_unlinked_file(pid: u32) -> bool {
-    let executable = format!("/proc/{pid}/exe");
-    if fs::metadata(&executable).is_ok_and(|file| file.nlink() == 0) {
+    let Ok((link, file)) = executable(pid) else { return false };
+    if file.nlink() == 0 {
         return true;
     }
     // On an overlay, a lower file that has been replaced keeps its link count. Only the kernel's name for it tells.
-    let Ok(link) = fs::read_link(&executable) else { return false };
     if !link.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") {
         return false;
     }
     // A real name may end that way too.
     let in_its_root = PathBuf::from(format!("/proc/{pid}/root")).join(link.strip_prefix("/").unwrap_or(&link));
-    fs::metadata(in_its_root).is_err()
+    Call::begin(&in_its_root).is_ok_and(|_call| fs::metadata(&in_its_root).is_err())
 }
 
 /// Runs `read`, and returns its result only if the process is still alive afterwards. `None` if it has exited or is
@@ -170,7 +201,7 @@ pub(crate) fn runs_an_unlinked_file(pid: u32) -> bool {
 fn while_alive<T>(pid: u32, pidfd: &OwnedFd, read: impl FnOnce() -> io::Result<T>) -> Result<Option<T>, Outcome> {
     let value = read();
     // A large process takes a while to exit, and its pidfd becomes readable only at the end.
-    let exiting = stat(pid).is_ok_and(|stat| stat.flags & StatFlags::PF_EXITING.bits() != 0);
+    let exiting = stat(pid).is_ok_and(|stat| is_exiting(&stat)) && surviving_thread(pid).is_none();
     let exited = rustix::event::poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default()));
     match (exited, value) {
         (Ok(ready), _) if ready > 0 || exiting => Ok(None),
@@ -181,7 +212,57 @@ fn while_alive<T>(pid: u32, pidfd: &OwnedFd, read: impl FnOnce() -> io::Result<T
 }
 
 pub(crate) fn stat(pid: u32) -> io::Result<Stat> {
-    Stat::from_read(&fs::read(format!("/proc/{pid}/stat"))?[..]).map_err(io::Error::other)
+    stat_in(Path::new(&format!("/proc/{pid}")))
+}
+
+fn stat_in(directory: &Path) -> io::Result<Stat> {
+    let path = directory.join("stat");
+    let _call = Call::begin(&path)?;
+    Stat::from_read(&fs::read(path)?[..]).map_err(io::Error::other)
+}
+
+fn is_exiting(thread: &Stat) -> bool {
+    thread.flags & StatFlags::PF_EXITING.bits() != 0
+}
+
+/// Returns the directory of the process's oldest thread that is not exiting, and is not about to.
+fn surviving_thread(pid: u32) -> Option<PathBuf> {
+    const SIGKILL_PENDING: u64 = 1 << 8;
+    let mut threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten().map(|entry| entry.path());
+    threads.find(|thread| stat_in(thread).is_ok_and(|stat| !is_exiting(&stat) && stat.signal & SIGKILL_PENDING == 0))
+}
+
+/// Returns the processes that any of a process's threads has started.
+pub(crate) fn children(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+/// Returns the directory in `/proc` that describes a process. Once its main thread has exited, only another thread's
+/// directory still shows its executable, its files and its state.
+pub(crate) fn directory(pid: u32) -> PathBuf {
+    let other = stat(pid).ok().filter(is_exiting).and_then(|_| surviving_thread(pid));
+    other.unwrap_or_else(|| format!("/proc/{pid}").into())
+}
+
+/// Returns the kernel's name for a process's executable, and that file's metadata.
+pub(crate) fn executable(pid: u32) -> io::Result<(PathBuf, Metadata)> {
+    let link = directory(pid).join("exe");
+    let _call = Call::begin(&link)?;
+    Ok((fs::read_link(&link)?, fs::metadata(&link)?))
+}
+
+/// Parses a thread's state, and its count of context switches, from its `status`.
+pub(crate) fn activity(status: &str) -> (ThreadState, u64) {
+    let state = match field(status, "State:").chars().next() {
+        Some('T') => ThreadState::Stopped,
+        Some('t') => ThreadState::Traced,
+        Some('D') => ThreadState::Uninterruptible,
+        _ => ThreadState::Normal,
+    };
+    let count = |label| field(status, label).parse::<u64>().unwrap_or(0);
+    (state, count("voluntary_ctxt_switches:").wrapping_add(count("nonvoluntary_ctxt_switches:")))
 }
 
 /// Parses the `Uid:` or `Gid:` line of `/proc/PID/status` into the effective, real, saved and file-system ids.

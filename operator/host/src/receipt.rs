@@ -9,16 +9,18 @@ use nodevouch_model::facts::{DaemonFacts, Parent, Process, ReceiptFacts, Receipt
 use crate::{
     fault::fault,
     files::{Files, Opened, file_id},
+    hung::Call,
     init::openrc,
     open_host::OpenHost,
     process::{self, ProcessHandle},
+    stale_processes::StaleCount,
     watch_set::WatchSet,
 };
 
 impl OpenHost {
     /// Reads the startup receipt at `path` and its shutdown receipt. Adds the process that the startup receipt names to
     /// `watches`.
-    pub(crate) fn receipts(&mut self, path: &str, watches: &mut WatchSet) -> Result<Receipts, Outcome> {
+    pub(crate) fn receipts(&self, path: &str, watches: &mut WatchSet) -> Result<Receipts, Outcome> {
         let mut files = self.files(watches);
         let active = files.receipt(Path::new(path))?;
         let stopped = stopped_path(Path::new(path)).map(|path| files.receipt(&path)).transpose()?.flatten();
@@ -32,10 +34,11 @@ impl OpenHost {
 
     /// Reads the main process's executable, arguments and parent, and the files of its unit.
     pub(crate) async fn receipt(
-        &mut self,
+        &self,
         spec: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
+        stale: &mut StaleCount,
         watches: &mut WatchSet,
     ) -> Result<ReceiptFacts, Outcome> {
         let exited = || Outcome::new(Reason::ProcessExited, format!("process {} has just exited", main.id.pid));
@@ -54,7 +57,9 @@ impl OpenHost {
 
         // Gives `None` while the file is being hashed, and has the daemon woken when that is done.
         let mut digest = |file: File| -> Result<_, Outcome> {
-            let digest = self.digests.of(file).map_err(|error| fault(running.path.display(), error))?;
+            let digest = Call::begin(&running.path)
+                .and_then(|_call| self.digests.of(file))
+                .map_err(|error| fault(running.path.display(), error))?;
             watches.hashing |= digest.is_none();
             Ok(digest)
         };
@@ -72,7 +77,7 @@ impl OpenHost {
             _ => None,
         };
         let argv = if spec.argv.is_empty() { Vec::new() } else { handle.arguments()?.ok_or_else(exited)? };
-        let stale_processes = self.stale_processes.count(&mut self.init, &spec.daemon, daemon, main.id, replaced).await;
+        let stale_processes = stale.count(&self.init, daemon, main.id, replaced).await;
         Ok(ReceiptFacts {
             running,
             declared,

@@ -17,12 +17,14 @@ use std::{
 };
 
 use nodevouch_api::{Outcome, Reason};
+use nodevouch_model::known_programs;
 use rustix::{
     fs::{CWD, Mode, OFlags},
     io::Errno,
 };
+use tokio::net::UnixStream;
 
-use crate::fault::fault;
+use crate::{fault::fault, hung::Call};
 
 /// How many symbolic links one path may pass through. This is the kernel's own limit.
 const MAX_LINKS: u32 = 40;
@@ -49,6 +51,27 @@ impl HostRoot {
 /// The open root directory of a host.
 #[derive(Clone)]
 pub(crate) struct Root(Arc<Handle>);
+
+/// Connects to a host's Unix sockets. Its root stays open, so it still works once the capabilities that it took to open
+/// that are gone.
+#[derive(Clone)]
+pub struct UnixSockets(Root);
+
+impl UnixSockets {
+    pub fn open(host_root: HostRoot) -> Result<Self, Outcome> {
+        Root::open(host_root).map(Self)
+    }
+
+    /// Connects to a container runtime's socket. A path that leads to any other is refused, even through a link.
+    pub async fn connect_to_runtime(&self, path: &Path) -> io::Result<UnixStream> {
+        let walk = self.0.walk(path, |_, _| {})?;
+        let (socket, _) = walk.found.ok_or(Errno::NOENT)?;
+        if !known_programs::is_cri_socket(&walk.path) {
+            return Err(Errno::ACCESS.into());
+        }
+        UnixStream::connect(socket.alias()).await
+    }
+}
 
 /// An `O_PATH` descriptor: a file that has been found but not opened, so that a FIFO or a device is never touched.
 pub(crate) struct Handle(File);
@@ -122,6 +145,12 @@ impl Root {
         self.walk(path, |_, _| {})?.found.map(|(handle, _)| handle).ok_or_else(|| Errno::NOENT.into())
     }
 
+    /// Connects to the Unix socket at `path`.
+    pub(crate) async fn connect(&self, path: &Path) -> io::Result<UnixStream> {
+        let socket = self.find(path)?;
+        UnixStream::connect(socket.alias()).await
+    }
+
     /// Resolves `path`, and follows every link. Calls `before_lookup` with each directory and name before that name is
     /// looked up.
     pub(crate) fn walk(&self, path: &Path, before_lookup: impl FnMut(&Handle, &OsStr)) -> io::Result<Walk> {
@@ -147,8 +176,9 @@ impl Root {
                 continue;
             }
             let directory = entered.last().unwrap_or(&self.0);
-            before_lookup(directory, &name);
             walk.path.push(&name);
+            let _call = Call::begin(&walk.path)?;
+            before_lookup(directory, &name);
             let handle = match Handle::find(&directory.0, &name, OFlags::NOFOLLOW) {
                 Err(Errno::NOENT | Errno::NOTDIR | Errno::NAMETOOLONG) => {
                     walk.path.extend(pending.iter().rev());
@@ -174,6 +204,7 @@ impl Root {
             }
             pending.extend(components_reversed(&target));
         }
+        let _call = Call::begin(&walk.path)?;
         let end = entered.pop().unwrap_or_else(|| self.0.clone());
         walk.found = Some((end.clone(), end.0.metadata()?));
         Ok(walk)

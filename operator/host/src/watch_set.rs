@@ -8,7 +8,7 @@ use crate::process::ProcessHandle;
 pub(crate) const ANY_NAME: &str = "/";
 
 /// A watched file, or a name in a watched directory.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FileWatch {
     /// The inotify watch descriptor of the file or the directory.
     pub(crate) descriptor: i32,
@@ -22,12 +22,15 @@ pub(crate) struct WatchSet {
     pub(crate) processes: Vec<ProcessHandle>,
     /// The D-Bus object paths of units.
     pub(crate) units: BTreeSet<String>,
+    /// What the object paths of a template's instances start with.
+    pub(crate) instances: Option<String>,
     pub(crate) files: BTreeSet<FileWatch>,
     /// Whether the daemon waits for a file to be hashed.
     pub(crate) hashing: bool,
 }
 
 /// Something that has happened on the host, other than the exit of a process.
+#[derive(Clone)]
 pub(crate) enum Wakeup {
     /// Events were lost, or anything may have changed.
     Anything,
@@ -44,7 +47,9 @@ impl WatchSet {
         match wakeup {
             Wakeup::Anything => true,
             Wakeup::Hashed => self.hashing,
-            Wakeup::Unit(path) => self.units.contains(path),
+            Wakeup::Unit(path) => {
+                self.units.contains(path) || self.instances.as_ref().is_some_and(|prefix| path.starts_with(prefix))
+            }
             // An event on a directory itself concerns every name that is watched in it.
             Wakeup::File(FileWatch { descriptor, name: None }) => {
                 self.files.iter().any(|watched| watched.descriptor == *descriptor)

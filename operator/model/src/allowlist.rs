@@ -11,7 +11,7 @@ use crate::{action::HostOp, change, init::InitSystem};
 /// What the executor may act on. In each list, `*` in a pattern matches any text.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Allowlist {
-    /// The units that may be acted on. A pattern may leave out `.service`.
+    /// The units that may be acted on. A pattern may leave out `.service`, and a template stands for its instances.
     pub units: Vec<String>,
     /// The directives of the catalog that a change may set or remove.
     pub directives: Vec<String>,
@@ -67,8 +67,9 @@ impl Allowlist {
     }
 
     fn allows_unit(&self, unit: &str) -> bool {
-        any_matches(&self.units, unit)
-            || self.units.iter().any(|pattern| WildMatch::new(&UnitName::qualify(pattern)).matches(unit))
+        let template = UnitName::template_of(unit);
+        let matches = |pattern: String| WildMatch::new(&pattern).matches(unit) || Some(pattern) == template;
+        any_matches(&self.units, unit) || self.units.iter().map(|pattern| UnitName::qualify(pattern)).any(matches)
     }
 }
 

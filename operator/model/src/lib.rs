@@ -20,6 +20,7 @@ pub mod diagnostic;
 pub mod facts;
 pub mod init;
 pub mod journal;
+pub mod known_programs;
 pub mod known_units;
 pub mod observer;
 pub mod plan;

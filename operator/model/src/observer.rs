@@ -34,6 +34,9 @@ pub struct Request {
     pub request: u64,
     /// The name of a DaemonIdentity or, if `registry` is set, of an IdentityRegistry.
     pub daemon: String,
+    /// The daemon's unit. If the daemon is declared by a template, this says which instance is meant.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub unit: String,
     /// Whether `daemon` names an IdentityRegistry.
     #[serde(default)]
     pub registry: bool,
@@ -115,6 +118,9 @@ pub struct UnitSnapshot {
     /// `None` if the daemon has no binding.
     #[serde(rename = "heard")]
     pub health_observed_at: Option<Moment>,
+    /// When the oldest of the probes' latest successes began. `None` if the daemon has no probe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed_at: Option<Moment>,
     /// For a registry, its state on this host.
     pub site: Option<Box<Site>>,
 }

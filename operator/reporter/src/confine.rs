@@ -36,8 +36,17 @@ const DENIED: [libc::c_long; 13] = [
 ];
 
 /// Confines the calling thread, and the threads that it starts from now on.
-pub(crate) fn confine() -> Result<(), Error> {
+pub(crate) fn reporter() -> Result<(), Error> {
     drop_privileges().map_err(Error::Privileges)?;
+    filter_system_calls().map_err(Error::Seccomp)
+}
+
+/// Confines the CRI helper. It stays root, which owns the runtime's socket, and keeps no capability.
+pub(crate) fn cri_helper() -> Result<(), Error> {
+    let none = CapabilitySet::empty();
+    let dropped =
+        thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none });
+    dropped.map_err(Error::Privileges)?;
     filter_system_calls().map_err(Error::Seccomp)
 }
 
@@ -97,7 +106,7 @@ mod tests {
         let (executed, signalled, _) = attempts();
         assert_eq!((executed, signalled), (Ok(()), Ok(())));
         let confined = std::thread::spawn(move || {
-            confine().unwrap();
+            reporter().unwrap();
             assert!(!rustix::process::geteuid().is_root());
             attempts()
         });

@@ -3,72 +3,76 @@
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use nodevouch_api::{
-    DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Outcome, Reason, ReceiptCheckSpec, UnitEvidence,
-    UnitState, Verdict,
+    DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Reason, ReceiptCheckSpec, UnitEvidence, UnitState,
+    Verdict,
 };
-use nodevouch_host::{Host, clocks, now};
-use nodevouch_model::{
-    Clocks, Moment, change,
-    facts::DaemonFacts,
-    init::InitSystem,
-    observer::UnitSnapshot,
-    plan::{identity_digest, receipt_digest},
-};
+use nodevouch_host::{Reader, StaleCount, clocks, now};
+use nodevouch_model::{Clocks, Moment, change, facts::DaemonFacts, init::InitSystem, observer::UnitSnapshot};
 use nodevouch_verify::daemon::{
-    Finding, History, RECHECK, ReceiptInput, judge_session, overrides,
+    Attempt, Finding, History, LivenessResult, RECHECK, ReceiptInput, judge_session, overrides,
     overrides::{Context, LastUp, OverrideOutcome},
     unit,
 };
 
-use crate::{journal::JournalReader, source::DeclarationFinding};
+use crate::journal::JournalView;
 
-/// One DaemonIdentity and its StartupReceipts, with what the reporter remembers of the daemon.
-pub(crate) struct Daemon {
+/// A DaemonIdentity and its StartupReceipts.
+#[derive(Clone, PartialEq)]
+pub(crate) struct DaemonSpec {
     pub(crate) identity: IdentityCheckSpec,
     pub(crate) receipts: Vec<ReceiptCheckSpec>,
     /// A clean stop with no one on record counts as an inferred override.
     pub(crate) accepts_stop: bool,
-    history: History,
+}
+
+impl DaemonSpec {
+    /// The keys of the identity, and then of the receipts.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = DeclarationKey> {
+        let receipts = self.receipts.iter().map(|receipt| DeclarationKey::new(Kind::StartupReceipt, &receipt.name));
+        [DeclarationKey::new(Kind::DaemonIdentity, &self.identity.name)].into_iter().chain(receipts)
+    }
+}
+
+/// What the judgement of a daemon depends on, besides the daemon itself.
+#[derive(Clone, Default)]
+pub(crate) struct Surroundings {
+    pub(crate) journal: Arc<JournalView>,
+    /// The units of all the node's DaemonIdentities.
+    pub(crate) declared_units: Arc<BTreeSet<String>>,
+}
+
+/// One daemon, or one instance of a template, with what the reporter remembers of it.
+#[derive(Clone)]
+pub(crate) struct Daemon {
+    pub(crate) spec: Arc<DaemonSpec>,
+    pub(crate) history: History,
+    stale: StaleCount,
     pub(crate) last_up: LastUp,
     /// The unit at the last verification, without the verdicts.
     pub(crate) snapshot: Option<UnitSnapshot>,
     /// What the daemon's override, if it has one, puts in place of its outcomes.
     override_outcome: Option<OverrideOutcome>,
-    /// When the daemon was last read.
-    pub(crate) checked_at: Moment,
+}
+
+/// The result of one verification.
+pub(crate) struct Verification {
+    /// The findings in the order of [`DaemonSpec::keys`].
+    pub(crate) findings: Vec<Finding>,
+    /// The probes to make now.
+    pub(crate) attempts: Vec<Attempt>,
     /// When the daemon must be read again.
     pub(crate) due: Moment,
 }
 
 impl Daemon {
-    /// Returns the daemon for these specs. `old` is the daemon that had the same name before, if any. A daemon that is
-    /// new or edited is due at once.
-    pub(crate) fn new(
-        old: Option<Self>,
-        identity: IdentityCheckSpec,
-        receipts: Vec<ReceiptCheckSpec>,
-        accepts_stop: bool,
-    ) -> Self {
-        let due = Moment::default();
-        match old {
-            Some(old) if old.identity == identity && old.receipts == receipts && old.accepts_stop == accepts_stop => {
-                old
-            }
-            // Keep the history, so that an edit does not clear a crash loop.
-            Some(old) if names_same_process(&old.identity, &identity) => {
-                Self { identity, receipts, accepts_stop, due, ..old }
-            }
-            _ => Self {
-                identity,
-                receipts,
-                accepts_stop,
-                history: History::default(),
-                last_up: LastUp::default(),
-                snapshot: None,
-                override_outcome: None,
-                checked_at: Moment::default(),
-                due,
-            },
+    pub(crate) fn new(spec: Arc<DaemonSpec>) -> Self {
+        Self {
+            spec,
+            history: History::default(),
+            stale: StaleCount::default(),
+            last_up: LastUp::default(),
+            snapshot: None,
+            override_outcome: None,
         }
     }
 
@@ -86,94 +90,110 @@ impl Daemon {
         finding
     }
 
-    /// Reads the daemon from the host and judges it. Returns the findings of its receipts, and last that of its
-    /// identity.
-    pub(crate) async fn verify(
-        &mut self,
-        host: &mut Host,
-        journal: &JournalReader,
-        declared_units: &BTreeSet<String>,
-    ) -> Vec<DeclarationFinding> {
-        let key = DeclarationKey::new(Kind::DaemonIdentity, &self.identity.name);
-        let digest = identity_digest(&self.identity);
-        if self.identity.registration.as_ref().is_some_and(|registration| registration.session) {
-            return vec![DeclarationFinding { key, digest, finding: self.verify_session(host).await }];
-        }
-        let before_read = clocks();
-        let facts = host.daemon(&self.identity).await;
-        self.checked_at = now();
-        let (mut finding, due) = match &facts {
-            Ok(facts) => self.history.judge(&self.identity, facts),
-            Err(fault) => (fault.clone().into(), self.checked_at + RECHECK / 5),
-        };
-        self.due = due;
-        // The identity's reason before its conformance and its override are applied.
-        let base_reason = finding.outcome.reason;
-        // The receipts come before conformance, because they are about the process whatever its sandbox.
-        let mut findings = self.verify_receipts(host, &facts, &finding).await;
+    /// Reads the daemon from the host and judges it.
+    pub(crate) async fn verify(&mut self, reader: &mut Reader, surroundings: &Surroundings) -> Verification {
+        let spec = self.spec.clone();
+        let identity = &spec.identity;
         self.snapshot = None;
         self.override_outcome = None;
-        if let Ok(facts) = &facts {
-            finding = self.add_conformance(host, facts, finding).await;
-            let snapshot = self.read_unit(host, journal, facts, base_reason, before_read).await;
-            self.snapshot = snapshot.map(|snapshot| UnitSnapshot {
-                verified_ignoring_conformance: base_reason.verdict() == Verdict::Verified,
-                findings: finding.conformance.as_ref().map(|evidence| evidence.findings.clone()).unwrap_or_default(),
-                ..snapshot
-            });
+        if identity.registration.as_ref().is_some_and(|registration| registration.session) {
+            // A session row has only its unit's files to check.
+            let facts = reader.conformance(identity, None).await;
+            let finding = facts.map_or_else(Finding::from, |facts| judge_session(identity, &facts));
+            return Verification { findings: vec![finding], attempts: Vec::new(), due: now() + RECHECK };
         }
-        if let Some(snapshot) = &mut self.snapshot {
-            snapshot.unit.starts = snapshot.would_start.intersection(declared_units).cloned().collect();
-        }
-        if let Some(override_ends) = self.override_outcome.as_ref().and_then(|outcome| outcome.ends) {
-            self.due = self.due.min(override_ends);
-        }
-        finding.unit = self.snapshot.as_ref().map(|snapshot| reported_unit(&snapshot.unit, base_reason).into());
-        findings.push(DeclarationFinding { key, digest, finding });
-        findings
-            .into_iter()
-            .map(|entry| DeclarationFinding { finding: self.under_override(entry.finding), ..entry })
-            .collect()
-    }
-
-    /// Judges the identity of a session row, which has only its unit's files to check.
-    async fn verify_session(&mut self, host: &mut Host) -> Finding {
-        let facts = host.conformance(&self.identity, None).await;
-        self.checked_at = now();
-        self.due = now() + RECHECK;
-        facts.map_or_else(Finding::from, |facts| judge_session(&self.identity, &facts))
-    }
-
-    /// Judges each receipt. If the daemon could not be read, each repeats the identity's finding.
-    async fn verify_receipts(
-        &mut self,
-        host: &mut Host,
-        facts: &Result<DaemonFacts, Outcome>,
-        identity_finding: &Finding,
-    ) -> Vec<DeclarationFinding> {
+        let before_read = clocks();
+        let facts = match reader.daemon(identity).await {
+            Ok(facts) => facts,
+            Err(fault) => {
+                let findings = spec.keys().map(|_| fault.clone().into()).collect();
+                return Verification { findings, attempts: Vec::new(), due: now() + RECHECK / 5 };
+            }
+        };
+        let (presence, mut due) = self.history.judge(identity, &facts);
+        let liveness = self.verify_liveness(reader, &facts, &presence, &surroundings.journal).await;
+        // A receipt is about how the process has started, so it is judged whatever that now does, and whatever its sandbox.
         let mut findings = Vec::new();
-        for spec in &self.receipts {
-            let finding = match facts {
-                Ok(facts) => {
-                    let Self { identity, history, due, .. } = self;
-                    let judged = judge_receipt(host, spec, identity, identity_finding, facts, history, due).await;
-                    judged.unwrap_or_else(|early_finding| early_finding)
-                }
-                Err(_) => identity_finding.clone(),
-            };
-            let key = DeclarationKey::new(Kind::StartupReceipt, &spec.name);
-            findings.push(DeclarationFinding { key, digest: receipt_digest(&self.identity, spec), finding });
+        for receipt in &spec.receipts {
+            let judged = self.verify_receipt(reader, receipt, &presence, &facts, &mut due).await;
+            findings.push(liveness.apply_to(judged.unwrap_or_else(|early_finding| early_finding)));
         }
-        findings
+        let finding = liveness.apply_to(presence);
+        // The identity's reason before its conformance and its override are applied.
+        let base_reason = finding.outcome.reason;
+        let mut finding = self.add_conformance(reader, &facts, finding).await;
+        self.snapshot = self.read_unit(reader, &surroundings.journal, &facts, base_reason, before_read).await;
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.verified_ignoring_conformance = base_reason.verdict() == Verdict::Verified;
+            snapshot.findings =
+                finding.conformance.as_ref().map(|evidence| evidence.findings.clone()).unwrap_or_default();
+            snapshot.probed_at = liveness.probed_at;
+            snapshot.unit.is_probed = identity.probes.iter().flatten().any(|probe| probe.needs_an_answer());
+            snapshot.unit.lapsed = liveness.lapsed;
+            snapshot.unit.starts = snapshot.would_start.intersection(&surroundings.declared_units).cloned().collect();
+            finding.unit = Some(reported_unit(&snapshot.unit, base_reason).into());
+        }
+        let override_ends = self.override_outcome.as_ref().and_then(|outcome| outcome.ends);
+        Verification {
+            findings: [finding].into_iter().chain(findings).map(|finding| self.under_override(finding)).collect(),
+            // A probe could start a socket-activated service that an override has stopped.
+            attempts: if self.override_outcome.is_some() { Vec::new() } else { liveness.attempts },
+            due: [liveness.due, override_ends].into_iter().flatten().fold(due, Moment::min),
+        }
+    }
+
+    /// Judges whether the daemon works, if `presence` says that it is up.
+    async fn verify_liveness(
+        &mut self,
+        reader: &mut Reader,
+        facts: &DaemonFacts,
+        presence: &Finding,
+        journal: &JournalView,
+    ) -> LivenessResult {
+        if presence.outcome.verdict() != Verdict::Verified {
+            return LivenessResult::default();
+        }
+        let unit = facts.supervisor.unit().map(|unit| unit.qualified_name());
+        let transition = journal.in_flight.as_ref().filter(|in_flight| Some(&in_flight.intent.unit) == unit.as_ref());
+        // The proof of a transition needs a probe from after its action.
+        if let Some(acted) = transition.and_then(|in_flight| in_flight.acted).filter(|acted| *acted <= facts.at) {
+            self.history.probe_again_after(acted);
+        }
+        match reader.liveness(&self.spec.identity, facts).await {
+            Ok(liveness) => self.history.judge_liveness(&self.spec.identity, facts, &liveness),
+            Err(fault) => LivenessResult { failure: Some(fault), due: Some(now() + RECHECK / 5), ..Default::default() },
+        }
+    }
+
+    /// Reads and judges one receipt. An error is a finding that was reached before the last checks. `due` is brought
+    /// forward if the finding can change with time alone.
+    async fn verify_receipt(
+        &mut self,
+        reader: &mut Reader,
+        spec: &ReceiptCheckSpec,
+        identity_finding: &Finding,
+        daemon: &DaemonFacts,
+        due: &mut Moment,
+    ) -> Result<Finding, Finding> {
+        let receipts = reader.receipts(spec)?;
+        let input =
+            ReceiptInput { spec, identity: &self.spec.identity, identity_finding, daemon, receipts: receipts.as_ref() };
+        if let Some(deadline) = input.receipt_deadline() {
+            *due = deadline.min(*due);
+        }
+        let subject = input.find_subject(&self.history)?;
+        let facts = reader.receipt(spec, daemon, subject.main, &mut self.stale).await?;
+        Ok(input.judge(subject, &facts, &mut self.history))
     }
 
     /// Adds the result of `conformance` and `replaces` to the identity's finding, if either is declared.
-    async fn add_conformance(&mut self, host: &mut Host, facts: &DaemonFacts, finding: Finding) -> Finding {
-        if self.identity.conformance.is_none() && self.identity.replaces.is_empty() {
+    async fn add_conformance(&mut self, reader: &mut Reader, facts: &DaemonFacts, finding: Finding) -> Finding {
+        let identity = &self.spec.identity;
+        if identity.conformance.is_none() && identity.replaces.is_empty() {
             return finding;
         }
-        match host.conformance(&self.identity, Some(facts)).await {
-            Ok(conformance_facts) => self.history.judge_conformance(&self.identity, facts, &conformance_facts, finding),
+        match reader.conformance(identity, Some(facts)).await {
+            Ok(conformance_facts) => self.history.judge_conformance(identity, facts, &conformance_facts, finding),
             // The reporter's own fault must not hide a failure that it has already found.
             Err(_) if finding.outcome.verdict() == Verdict::Failed => finding,
             Err(fault) => fault.into(),
@@ -187,19 +207,19 @@ impl Daemon {
     /// unit's dependents or its drop-in cannot be read.
     async fn read_unit(
         &mut self,
-        host: &mut Host,
-        journal: &JournalReader,
+        reader: &mut Reader,
+        journal: &JournalView,
         facts: &DaemonFacts,
         base_reason: Reason,
         before_read: Clocks,
     ) -> Option<UnitSnapshot> {
         let in_force = &journal.overrides;
-        let boot_id = host.boot_id().ok()?.to_owned();
+        let boot_id = reader.boot_id()?.to_owned();
         let stopped_dependents = facts
             .supervisor
             .unit()
             .map_or(&[][..], |unit| in_force.stopped_dependents_of(&unit.qualified_name(), &boot_id));
-        let reach = host.reach(&self.identity, facts, stopped_dependents).await;
+        let reach = reader.reach(facts, stopped_dependents).await;
         let reach_is_known = reach.is_ok();
         let mut snapshot = unit::snapshot(facts, reach.unwrap_or_default())?;
         let unit = &mut snapshot.unit;
@@ -212,7 +232,7 @@ impl Daemon {
             node_overrides: in_force,
             boot_id: &boot_id,
             clocks: before_read,
-            accepts_stop: self.accepts_stop,
+            accepts_stop: self.spec.accepts_stop,
         };
         self.override_outcome = overrides::apply(unit, base_reason, self.last_up, context);
 
@@ -220,7 +240,7 @@ impl Daemon {
             unit.unchangeable = journal.drop_ins_read_only.then_some(DropInUnsupported::ReadOnly);
             let mut generations = in_force.generations(&unit.name);
             let path = change::path(&unit.name);
-            let on_disk = host.more_files(&self.identity.name).ok()?.text(Path::new(&path)).ok()?;
+            let on_disk = reader.files().ok()?.text(Path::new(&path)).ok()?;
             let expected = change::render(generations.current, &change::settings(&generations, generations.current));
             generations.edited = on_disk != expected;
             unit.generations = Some(generations).filter(|generations| *generations != Default::default());
@@ -239,30 +259,4 @@ fn reported_unit(unit: &UnitEvidence, reason: Reason) -> UnitEvidence {
     } else {
         unit.clone()
     }
-}
-
-/// Whether two specs agree in the fields that say which process is the daemon.
-fn names_same_process(old: &IdentityCheckSpec, new: &IdentityCheckSpec) -> bool {
-    old.unit == new.unit && old.pid_file == new.pid_file && old.receipt == new.receipt
-}
-
-/// Reads and judges one receipt. An error is a finding that was reached before the last checks. `due` is brought
-/// forward if the finding can change with time alone.
-async fn judge_receipt(
-    host: &mut Host,
-    spec: &ReceiptCheckSpec,
-    identity: &IdentityCheckSpec,
-    identity_finding: &Finding,
-    daemon: &DaemonFacts,
-    history: &mut History,
-    due: &mut Moment,
-) -> Result<Finding, Finding> {
-    let receipts = host.receipts(spec)?;
-    let input = ReceiptInput { spec, identity, identity_finding, daemon, receipts: receipts.as_ref() };
-    if let Some(deadline) = input.receipt_deadline() {
-        *due = deadline.min(*due);
-    }
-    let subject = input.find_subject(history)?;
-    let facts = host.receipt(spec, daemon, subject.main).await?;
-    Ok(input.judge(subject, &facts, history))
 }

@@ -4,25 +4,29 @@
 use std::{
     mem,
     path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
 use nodevouch_api::printable;
 use nodevouch_evidence::Digest;
-use nodevouch_host::{Host, now};
+use nodevouch_host::{Host, Reader, Reading};
 use nodevouch_model::{
-    Moment, change,
+    Clocks, Moment, change,
     journal::{InFlight, JOURNAL, Journal, NodeOverrides},
 };
 use nodevouch_verify::daemon::RECHECK;
 
-/// The name under which the host watches the journal. No daemon can have this name.
-pub(crate) const WATCH_NAME: &str = "(journal)";
-
-/// What the reporter last read of the executor's journal. The default reads nothing, and knows of no override.
-#[derive(Default)]
+/// Keeps a [`JournalView`] up to date.
 pub(crate) struct JournalReader {
     path: Option<PathBuf>,
-    due: Moment,
+    pub(crate) reading: Reading<(JournalView, bool)>,
+    pub(crate) view: Arc<JournalView>,
+}
+
+/// What the reporter last read of the executor's journal. The default knows of no override.
+#[derive(Clone, Default)]
+pub(crate) struct JournalView {
     /// The digest of the text at the last read, so that the same text is not parsed twice. `None` if there was no text.
     last_digest: Option<Digest>,
     pub(crate) overrides: NodeOverrides,
@@ -37,21 +41,45 @@ pub(crate) struct JournalReader {
 }
 
 impl JournalReader {
-    pub(crate) fn new(state_directory: Option<&Path>) -> Self {
-        Self { path: state_directory.map(|directory| directory.join(JOURNAL)), ..Default::default() }
+    /// With no `state_directory`, nothing is read.
+    pub(crate) fn new(host: &Host, state_directory: Option<&Path>) -> Self {
+        let path = state_directory.map(|directory| directory.join(JOURNAL));
+        Self { path, reading: Reading::new(host, Duration::ZERO), view: Arc::default() }
     }
 
-    /// Makes the next [`Self::refresh`] read the journal.
-    pub(crate) fn files_changed(&mut self) {
-        self.due = Moment::default();
+    /// When to call [`Self::refresh`] next.
+    pub(crate) fn deadline(&self) -> Option<Moment> {
+        self.path.is_some().then(|| self.reading.deadline())
     }
 
-    /// Reads the journal if that is due, and returns whether anything has changed. If the journal cannot be read, what
-    /// was read before stays in force.
-    pub(crate) fn refresh(&mut self, host: &mut Host) -> bool {
-        let Some(path) = self.path.as_ref().filter(|_| self.due <= now()) else { return false };
-        let Ok(mut files) = host.files(WATCH_NAME) else { return false };
-        self.due = now() + RECHECK;
+    /// Reads the journal if that is due, and returns whether any unit's evidence may have changed.
+    pub(crate) async fn refresh(&mut self, host: &mut Host) -> bool {
+        let Some(path) = &self.path else { return false };
+        let prepare = || {
+            let path = path.clone();
+            let mut view = (*self.view).clone();
+            async move |reader: &mut Reader| {
+                let has_changed = view.read(reader, &path);
+                (view, has_changed)
+            }
+        };
+        let Some(Ok((view, has_changed))) = self.reading.advance(host, RECHECK, prepare).await else { return false };
+        self.view = view.into();
+        has_changed
+    }
+}
+
+impl JournalView {
+    /// The units that have an override, or a transition in flight.
+    pub(crate) fn units_held(&self, boot_id: &str, clocks: Clocks) -> impl Iterator<Item = &String> {
+        let overridden =
+            self.overrides.units().filter(move |unit| self.overrides.override_on(unit, boot_id, clocks).is_some());
+        overridden.chain(self.in_flight.as_ref().map(|in_flight| &in_flight.intent.unit))
+    }
+
+    /// Returns whether anything has changed. If the journal cannot be read, what was read before stays in force.
+    fn read(&mut self, reader: &mut Reader, path: &Path) -> bool {
+        let Ok(mut files) = reader.files() else { return false };
         let was_read_only = self.drop_ins_read_only;
         self.drop_ins_read_only = files.is_read_only(Path::new(change::DIRECTORY)).unwrap_or(was_read_only);
         // `None` if the file is missing. An empty file is damaged.

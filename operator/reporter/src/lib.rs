@@ -4,7 +4,8 @@
 //!
 //! - `run` starts the process, and `confine` gives up its privileges.
 //! - `reporting` is the main loop. It takes findings from a [`Source`], and writes them through `publish`.
-//! - `verifier` is the [`Source`] for a real host. It schedules `daemon`, `health`, `registries` and `journal`.
+//! - `verifier` is the [`Source`] for a real host. It schedules `identity`, `health`, `registries` and `journal`.
+//! - `identity` has a `monitor` for each of its units, which has `daemon` read and judge it, and `probe` ask it.
 //! - `observer` serves snapshots to the executor, and `discovery` lists the host's services on request.
 
 mod confine;
@@ -12,8 +13,11 @@ mod daemon;
 mod discovery;
 mod error;
 mod health;
+mod identity;
 mod journal;
+mod monitor;
 mod observer;
+mod probe;
 mod publish;
 mod registries;
 mod reporting;
@@ -25,6 +29,7 @@ pub use discovery::discover;
 pub use error::Error;
 pub use health::{Endpoints, HealthOptions};
 pub use nodevouch_host::HostRoot;
+pub use probe::{CRI_HELPER_SUBCOMMAND, Prober, run_cri_helper};
 pub use reporting::Reporter;
 pub use run::{Options, run};
 pub use source::{DeclarationFinding, Source};

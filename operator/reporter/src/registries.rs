@@ -3,22 +3,21 @@
 use std::time::Duration;
 
 use nodevouch_api::{DeclarationKey, Kind, NodeReportSpec, Outcome, PurgeCheckSpec, Reason, RegistryCheckSpec};
-use nodevouch_host::{Files, Host, HostRoot, Search, now};
+use nodevouch_host::{Files, Host, HostRoot, Reader, Reading, Search, now};
 use nodevouch_model::{
     Moment,
     diagnostic::worst,
+    facts::AccountFacts,
     plan::{purge_digest, registry_digest},
     registry::{layout::Layout, provision::Site},
 };
 use nodevouch_verify::{
     daemon::RECHECK,
-    registry::{preflight, preflight::Phase, purge::Purge},
+    registry::{preflight, preflight::Phase, provision, purge::Purge},
 };
 
 use crate::source::DeclarationFinding;
 
-/// The name under which the host watches these files. No daemon can have this name.
-pub(crate) const WATCH_NAME: &str = "(registries)";
 /// The least time between two checks, however often the files change.
 const MIN_CHECK_GAP: Duration = Duration::from_millis(100);
 
@@ -29,19 +28,30 @@ pub(crate) struct Registries {
     purges: Vec<(PurgeCheckSpec, Purge)>,
     /// The search for the purges' leftovers that is running on another thread, if any.
     search: Option<Search>,
-    checked_at: Moment,
-    due: Moment,
+    pub(crate) reading: Reading<Facts>,
+    /// The registry whose site the next read must find.
+    site_wanted: Option<String>,
+    /// The site that the last read has found, if it was asked for one.
+    pub(crate) site: Option<Site>,
+}
+
+/// What one read has found. The lists are in the order of the specs.
+pub(crate) struct Facts {
+    outcomes: Vec<Outcome>,
+    purged_accounts: Vec<Result<AccountFacts, Outcome>>,
+    site: Option<Site>,
 }
 
 impl Registries {
-    pub(crate) fn new(host_root: HostRoot) -> Self {
+    pub(crate) fn new(host: &Host, host_root: HostRoot) -> Self {
         Self {
             host_root,
             registries: Vec::new(),
             purges: Vec::new(),
             search: None,
-            checked_at: Moment::default(),
-            due: Moment::default(),
+            reading: Reading::new(host, MIN_CHECK_GAP),
+            site_wanted: None,
+            site: None,
         }
     }
 
@@ -62,7 +72,7 @@ impl Registries {
             self.purges.push(known.unwrap_or_else(|| (spec.clone(), Purge::default())));
         }
         self.registries = report.identity_registries.clone();
-        self.make_due();
+        self.reading.start_over();
     }
 
     /// Whether a registry or a purge has this name.
@@ -70,54 +80,54 @@ impl Registries {
         self.registries.iter().any(|spec| spec.name == name) || self.purges.iter().any(|(spec, _)| spec.name == name)
     }
 
-    /// Schedules a check as soon as [`MIN_CHECK_GAP`] allows.
-    pub(crate) fn files_changed(&mut self) {
-        self.due = self.due.min(self.checked_at + MIN_CHECK_GAP);
-    }
-
-    /// Schedules a check at once.
-    pub(crate) fn make_due(&mut self) {
-        self.due = Moment::default();
-    }
-
-    /// Returns how much of a registry is on the host, for the executor. `None` if there is no such registry, or the
-    /// host cannot be read.
-    pub(crate) fn site(&self, name: &str, host: &mut Host) -> Option<Site> {
-        let table = self.registries.iter().find(|spec| spec.name == name)?;
-        Some(nodevouch_verify::registry::provision::survey(table, &host.more_files(WATCH_NAME).ok()?.site(table).ok()?))
+    /// Has the next read also find how much of a registry is on the host, for the executor.
+    pub(crate) fn request_site(&mut self, name: &str) {
+        self.site_wanted = Some(name.into());
+        self.site = None;
+        self.reading.start_over();
     }
 
     /// Returns when the next check is due. `None` if there is nothing to verify.
     pub(crate) fn deadline(&self) -> Option<Moment> {
-        Some(self.due).filter(|_| !self.registries.is_empty() || !self.purges.is_empty())
+        Some(self.reading.deadline()).filter(|_| !self.registries.is_empty() || !self.purges.is_empty())
     }
 
     /// Checks every registry and purge, if a check is due or a search has finished. Otherwise returns no findings.
-    pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<DeclarationFinding> {
+    pub(crate) async fn verify(&mut self, host: &mut Host) -> Vec<DeclarationFinding> {
         self.collect_search();
-        if self.deadline().is_none_or(|due| due > now()) {
+        if self.deadline().is_none() {
             return Vec::new();
         }
-        let mut files = host.files(WATCH_NAME);
+        let prepare = || {
+            let registries = self.registries.clone();
+            let purges: Vec<_> = self.purges.iter().map(|(spec, _)| spec.clone()).collect();
+            let site_wanted = self.site_wanted.take();
+            async move |reader: &mut Reader| read(reader, &registries, &purges, site_wanted)
+        };
+        let Some(read) = self.reading.advance(host, RECHECK, prepare).await else { return Vec::new() };
+        let Facts { outcomes, purged_accounts, site } = read.unwrap_or_else(|overdue| Facts {
+            outcomes: vec![overdue.clone(); self.registries.len()],
+            purged_accounts: vec![Err(overdue); self.purges.len()],
+            site: None,
+        });
+        self.site = site;
         let mut findings = Vec::new();
         let mut report = |name: &str, digest, outcome: Outcome| {
             let key = DeclarationKey::new(Kind::IdentityRegistry, name);
             findings.push(DeclarationFinding { key, digest, finding: outcome.into() });
         };
-        for spec in &self.registries {
-            let outcome = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| judge(spec, files));
-            report(&spec.name, registry_digest(spec), outcome.unwrap_or_else(|fault| fault));
+        for (spec, outcome) in self.registries.iter().zip(outcomes) {
+            report(&spec.name, registry_digest(spec), outcome);
         }
-        for (spec, purge) in &mut self.purges {
-            let facts = files.as_mut().map_err(|fault| fault.clone()).and_then(|files| files.purged_accounts(spec));
+        for ((spec, purge), facts) in self.purges.iter_mut().zip(purged_accounts) {
             report(&spec.name, purge_digest(spec), purge.judge(spec, facts.as_ref(), now()));
         }
-        self.checked_at = now();
+        let checked_at = now();
         if self.search.is_none() {
-            self.start_search();
+            self.start_search(checked_at);
         }
-        let later_scans = self.purges.iter().filter_map(|(_, purge)| purge.due()).filter(|due| *due > self.checked_at);
-        self.due = later_scans.fold(self.checked_at + RECHECK, Moment::min);
+        let later_scans = self.purges.iter().filter_map(|(_, purge)| purge.due()).filter(|due| *due > checked_at);
+        later_scans.for_each(|due| self.reading.schedule(due));
         findings
     }
 
@@ -129,12 +139,12 @@ impl Registries {
                 purge.record_scan(scan.clone());
             }
         }
-        self.make_due();
+        self.reading.make_due();
     }
 
     /// Starts one search for all the purges whose scan is due, if there are any.
-    fn start_search(&mut self) {
-        let due = self.purges.iter().filter(|(_, purge)| purge.due().is_some_and(|due| due <= self.checked_at));
+    fn start_search(&mut self, now: Moment) {
+        let due = self.purges.iter().filter(|(_, purge)| purge.due().is_some_and(|due| due <= now));
         let sought: Vec<_> = due.map(|(spec, purge)| (spec.clone(), purge.known_leftover())).collect();
         if sought.is_empty() {
             return;
@@ -143,6 +153,21 @@ impl Registries {
             Ok(search) => self.search = Some(search),
             Err(error) => tracing::warn!(%error, "cannot start a purge's search"),
         }
+    }
+}
+
+fn read(
+    reader: &mut Reader,
+    registries: &[RegistryCheckSpec],
+    purges: &[PurgeCheckSpec],
+    site_wanted: Option<String>,
+) -> Facts {
+    let table = registries.iter().find(|spec| Some(&spec.name) == site_wanted.as_ref());
+    let mut outcome = |spec| reader.files().and_then(|mut files| judge(spec, &mut files)).unwrap_or_else(|fault| fault);
+    Facts {
+        outcomes: registries.iter().map(&mut outcome).collect(),
+        purged_accounts: purges.iter().map(|spec| reader.files()?.purged_accounts(spec)).collect(),
+        site: table.and_then(|table| Some(provision::survey(table, &reader.files().ok()?.site(table).ok()?))),
     }
 }
 

@@ -1,18 +1,18 @@
 //! The reporter's process: its start, and its loop over the real host, with its probes and the observer link.
 
-use std::{net::SocketAddr, os::unix::net::UnixListener, path::PathBuf, pin::pin};
+use std::{io, net::SocketAddr, os::unix::net::UnixListener, path::PathBuf, pin::pin};
 
-use nodevouch_api::{DeclarationKey, Kind};
 use nodevouch_cluster::Probes;
 use nodevouch_host::{HostRoot, now};
 use nodevouch_model::observer::Snapshot;
 use tokio::sync::mpsc;
 
 use crate::{
-    confine::confine,
+    confine,
     error::Error,
     health::{Endpoints, HealthOptions},
     observer::{self, SnapshotRequest},
+    probe::CriHelper,
     reporting::Reporter,
     verifier::Verifier,
 };
@@ -38,24 +38,32 @@ pub struct Options {
 /// inherit that.
 pub fn run(options: Options) -> Result<(), Error> {
     // Whatever needs root is opened before root is given up.
+    let helper = CriHelper::start(options.host_root).map_err(Error::CriHelper)?;
     let endpoints = Endpoints::open(&options.node, &options.health)?;
     let observer = match &options.observer_socket {
         Some(path) => Some(observer::bind(path).map_err(|error| Error::Observer(path.clone(), error))?),
         None => None,
     };
-    confine()?;
-    // One thread, however large the machine. The blocking threads look up names and write to disk, and end when idle.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build();
+    confine::reporter()?;
+    // One thread, however large the machine. The blocking threads read the host and write to disk, and end when idle.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Error::Runtime)?;
-    let result = runtime.block_on(report(options, endpoints, observer));
+    let result = runtime.block_on(report(options, endpoints, observer, helper));
     runtime.shutdown_background();
     result
 }
 
 /// Drives the [`Reporter`], and answers the executor's requests between its passes.
-async fn report(options: Options, endpoints: Endpoints, observer: Option<UnixListener>) -> Result<(), Error> {
+async fn report(
+    options: Options,
+    endpoints: Endpoints,
+    observer: Option<UnixListener>,
+    helper: CriHelper,
+) -> Result<(), Error> {
     let mut termination = pin!(nodevouch_cluster::termination()?);
-    let verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref());
+    let (prober, link) = helper.connect();
+    let mut link = tokio::spawn(link);
+    let verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref(), prober);
     let probes = Probes::serve(options.probe_address, verifier.health.metrics()).await?;
     let mut reporter = Reporter::new(verifier, nodevouch_cluster::connect(options.namespace).await?, &options.node);
     let instance = reporter.publisher.instance.clone();
@@ -68,7 +76,7 @@ async fn report(options: Options, endpoints: Endpoints, observer: Option<UnixLis
     if let Some(listener) = observer {
         tokio::spawn(observer::serve(listener, instance, request_sender));
     }
-    loop {
+    let result = loop {
         let deadline = reporter.run_once().await;
         probes.record_progress();
         // A reporter that cannot read the host must not turn ready, so that a broken release halts its own rollout.
@@ -77,13 +85,15 @@ async fn report(options: Options, endpoints: Endpoints, observer: Option<UnixLis
             probes.ready();
         }
         tokio::select! {
-            () = &mut termination => break,
+            () = &mut termination => break Ok(()),
+            // The reporter cannot start another helper, so it has the kubelet start them both again.
+            _ = &mut link => break Err(Error::CriHelper(io::Error::other("it has exited"))),
             Some(request) = requests.recv() => send_snapshot(&mut reporter, request).await,
             () = reporter.wait(deadline) => {}
         }
-    }
+    };
     reporter.stop().await;
-    Ok(())
+    result
 }
 
 /// Checks the daemon or registry again, and sends the executor its snapshot. The findings also go into the report, so
@@ -91,11 +101,10 @@ async fn report(options: Options, endpoints: Endpoints, observer: Option<UnixLis
 async fn send_snapshot(reporter: &mut Reporter<Verifier>, snapshot_request: SnapshotRequest) {
     let SnapshotRequest { request, reply } = snapshot_request;
     let taken = now();
-    let kind = if request.registry { Kind::IdentityRegistry } else { Kind::DaemonIdentity };
-    let key = DeclarationKey::new(kind, &request.daemon);
-    reporter.source.make_due(&key);
+    reporter.source.make_due(&request);
     reporter.verify().await;
-    let unit_snapshot = if reporter.has_report() { reporter.source.snapshot(&key, &reporter.results) } else { None };
+    let unit_snapshot =
+        if reporter.has_report() { reporter.source.snapshot(&request, &reporter.results) } else { None };
     let boot_id = reporter.source.boot_id().unwrap_or_default().to_owned();
     let _ = reply.try_send(Snapshot { request: request.request, taken, boot_id, unit_snapshot });
 }

@@ -6,41 +6,42 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::Arc,
     time::Duration,
 };
 
 use nodevouch_api::{DeclarationKey, Discovery, Kind, MAX_NOTICES, NodeReportSpec, NodeReportStatus, Outcome};
-use nodevouch_host::{Host, HostRoot, now};
+use nodevouch_host::{Host, HostRoot, PATIENCE, now};
 use nodevouch_model::{
     Moment,
-    observer::{DeclarationResult, UnitSnapshot},
+    observer::{DeclarationResult, Request, UnitSnapshot},
 };
-use nodevouch_verify::{
-    daemon::{STALL, overrides::LastUp},
-    reporting::CheckResults,
-};
+use nodevouch_verify::{daemon::STALL, reporting::CheckResults};
 
 use crate::{
-    daemon::Daemon,
+    daemon::{DaemonSpec, Surroundings},
     discovery::discover,
-    health::{self, Endpoints, Health},
-    journal::{self, JournalReader},
-    registries::{self, Registries},
+    health::{Endpoints, Health},
+    identity::Identity,
+    journal::JournalReader,
+    probe::Prober,
+    registries::Registries,
     source::{DeclarationFinding, Source},
 };
 
 /// The longest that [`Verifier::wait`] sleeps.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
-/// The least time between two checks of a daemon, however fast its events come.
-const MIN_CHECK_GAP: Duration = Duration::from_millis(10);
+/// How long to wait for a read when what was read before may be much too old: at the start, and after a stall.
+const LONG_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The [`Source`] of findings for a real host.
 pub struct Verifier {
     host: Host,
     host_root: HostRoot,
-    daemons: BTreeMap<String, Daemon>,
+    daemons: BTreeMap<String, Identity>,
     /// The units of those daemons.
-    declared_units: BTreeSet<String>,
+    declared_units: Arc<BTreeSet<String>>,
+    prober: Prober,
     pub(crate) health: Health,
     bindings: BTreeMap<String, BindingResult>,
     registries: Registries,
@@ -59,17 +60,20 @@ struct BindingResult {
 
 impl Verifier {
     /// Opens the host. Must be called within a runtime. With no `executor_state`, overrides are not applied.
-    pub fn new(host_root: HostRoot, endpoints: Endpoints, executor_state: Option<&Path>) -> Self {
+    pub fn new(host_root: HostRoot, endpoints: Endpoints, executor_state: Option<&Path>, prober: Prober) -> Self {
+        let mut host = Host::open(host_root);
+        host.patience = LONG_PATIENCE;
         Self {
-            host: Host::open(host_root),
             host_root,
             daemons: BTreeMap::new(),
-            declared_units: BTreeSet::new(),
-            health: Health::new(endpoints),
+            declared_units: Arc::default(),
+            prober,
+            health: Health::new(&host, endpoints),
             bindings: BTreeMap::new(),
-            registries: Registries::new(host_root),
-            journal: JournalReader::new(executor_state),
+            registries: Registries::new(&host, host_root),
+            journal: JournalReader::new(&host, executor_state),
             last_active: now(),
+            host,
         }
     }
 
@@ -85,11 +89,18 @@ impl Verifier {
             let receipts =
                 spec.startup_receipts.iter().filter(|receipt| *receipt.daemon == identity.name).cloned().collect();
             let accepts_stop = spec.accepted_stops.contains(&identity.name);
-            let daemon = Daemon::new(before.remove(&identity.name), identity.clone(), receipts, accepts_stop);
+            let spec = DaemonSpec { identity: identity.clone(), receipts, accepts_stop };
+            let daemon = match before.remove(&identity.name) {
+                Some(mut daemon) => {
+                    daemon.set_spec(spec);
+                    daemon
+                }
+                None => Identity::new(&self.host, spec),
+            };
             self.daemons.insert(identity.name.clone(), daemon);
         }
-        self.declared_units =
-            spec.identities.iter().filter_map(|identity| Some(identity.unit.as_ref()?.qualified())).collect();
+        let units = spec.identities.iter().filter_map(|identity| Some(identity.unit.as_ref()?.qualified()));
+        self.declared_units = Arc::new(units.collect());
         let mut before = std::mem::take(&mut self.bindings);
         for binding in &spec.trust_bindings {
             let latest = before.remove(&binding.name).and_then(|old| old.latest);
@@ -97,58 +108,45 @@ impl Verifier {
         }
         self.health.set_bindings(&spec.trust_bindings);
         self.registries.set_spec(spec);
-        // Stop watching for whatever has left the spec.
-        self.host.retain(|name| match name {
-            health::WATCH_NAME => self.health.has_bindings(),
-            journal::WATCH_NAME => true,
-            registries::WATCH_NAME => self.registries.deadline().is_some(),
-            _ => self.daemons.contains_key(name),
-        });
+        self.host.clean_up();
     }
 
-    /// Takes over the inferred overrides of the previous reporter in this boot. systemd may have forgotten that those
-    /// units ever ran.
-    fn restore_last_up(&mut self, status: &NodeReportStatus) {
-        if status.boot_id.as_deref() != self.host.boot_id().ok() {
-            return;
-        }
-        for check in &status.checks {
-            if check.unit.as_ref().is_some_and(|unit| unit.ending.is_some())
-                && let Some(daemon) = self.daemons.get_mut(&*check.name)
-            {
-                daemon.last_up = LastUp(Some(now()));
-            }
-        }
-    }
-
-    /// Makes the next [`Self::verify`] read the journal, and check this daemon or the registries.
-    pub(crate) fn make_due(&mut self, key: &DeclarationKey) {
-        self.journal.files_changed();
-        match self.daemons.get_mut(&key.name).filter(|_| key.kind == Kind::DaemonIdentity) {
-            Some(daemon) => daemon.due = Moment::default(),
-            None => self.registries.make_due(),
+    /// Makes the next [`Self::verify`] read the journal, and the daemon or the registry that the executor asks about.
+    pub(crate) fn make_due(&mut self, request: &Request) {
+        self.journal.reading.make_due();
+        if request.registry {
+            self.registries.request_site(&request.daemon);
+        } else if let Some(monitor) =
+            self.daemons.get_mut(&request.daemon).and_then(|daemon| daemon.monitor(&request.unit))
+        {
+            monitor.reading.make_due();
         }
     }
 
     /// Returns the snapshot of a daemon or a registry as of the last [`Self::verify`], whose findings must be in
-    /// `results`. `None` if the spec has no such declaration, or if it could not be read.
-    pub(crate) fn snapshot(&mut self, subject: &DeclarationKey, results: &CheckResults) -> Option<UnitSnapshot> {
-        let name = &subject.name;
-        let mut keys = vec![subject.clone()];
-        let mut snapshot = if subject.kind == Kind::IdentityRegistry {
-            UnitSnapshot { site: Some(self.registries.site(name, &mut self.host)?.into()), ..Default::default() }
+    /// `results`. `None` if the spec has no such declaration, or if it has not been read since [`Self::make_due`].
+    pub(crate) fn snapshot(&mut self, request: &Request, results: &CheckResults) -> Option<UnitSnapshot> {
+        let name = &request.daemon;
+        let mut outcomes = Vec::new();
+        let mut snapshot = if request.registry {
+            outcomes.push((DeclarationKey::new(Kind::IdentityRegistry, name), None));
+            UnitSnapshot { site: Some(self.registries.site.take()?.into()), ..Default::default() }
         } else {
-            let daemon = self.daemons.get(name)?;
+            let monitor =
+                self.daemons.get_mut(name)?.monitor(&request.unit).filter(|monitor| monitor.reading.is_current())?;
             let bindings = self.health.last_heard(name);
-            keys.extend(daemon.receipts.iter().map(|receipt| DeclarationKey::new(Kind::StartupReceipt, &receipt.name)));
-            keys.extend(bindings.iter().map(|(name, _)| DeclarationKey::new(Kind::TrustBinding, name)));
+            // An instance of a template has outcomes of its own.
+            outcomes
+                .extend(monitor.daemon.spec.keys().zip(monitor.findings.iter().map(|finding| Some(&finding.outcome))));
+            outcomes.extend(bindings.iter().map(|(name, _)| (DeclarationKey::new(Kind::TrustBinding, name), None)));
             UnitSnapshot {
                 health_observed_at: bindings.iter().map(|(_, heard_at)| heard_at.unwrap_or_default()).min(),
-                ..daemon.snapshot.clone()?
+                ..monitor.daemon.snapshot.clone()?
             }
         };
-        for key in keys {
-            let (outcome, worsened_at) = results.latest(&key)?;
+        for (key, own) in outcomes {
+            let (reported, worsened_at) = results.latest(&key)?;
+            let outcome = own.unwrap_or(reported);
             snapshot.worsened = snapshot.worsened.max(worsened_at);
             snapshot.verdicts.push(DeclarationResult {
                 declaration: key.to_string(),
@@ -163,22 +161,24 @@ impl Verifier {
     /// it starts over with every daemon, and has the journal, the key files and the registries read again too.
     async fn verify_daemons(&mut self) -> Vec<DeclarationFinding> {
         let mut after_stall = detect_stall(&mut self.last_active);
+        let mut findings = Vec::new();
         loop {
-            let began = now();
-            let mut findings = Vec::new();
             let mut stalled_again = false;
             if after_stall {
-                self.journal.files_changed();
+                self.host.patience = LONG_PATIENCE;
+                self.journal.reading.start_over();
+                self.health.reading.expire();
+                self.registries.reading.expire();
+                self.daemons.values_mut().for_each(Identity::expire);
             }
-            let journal_changed = self.journal.refresh(&mut self.host);
-            let all_are_due = journal_changed || after_stall;
-            for daemon in self.daemons.values_mut().filter(|daemon| all_are_due || daemon.due <= began) {
-                findings.extend(daemon.verify(&mut self.host, &self.journal, &self.declared_units).await);
-                stalled_again |= detect_stall(&mut self.last_active);
+            if self.journal.refresh(&mut self.host).await {
+                self.daemons.values_mut().for_each(Identity::make_due);
             }
-            if after_stall {
-                self.health.files_changed();
-                self.registries.files_changed();
+            let surroundings =
+                Surroundings { journal: self.journal.view.clone(), declared_units: self.declared_units.clone() };
+            for daemon in self.daemons.values_mut() {
+                let on_progress = || stalled_again |= detect_stall(&mut self.last_active);
+                findings.extend(daemon.advance(&mut self.host, &surroundings, &self.prober, on_progress).await);
             }
             if !stalled_again {
                 return findings;
@@ -189,9 +189,9 @@ impl Verifier {
 
     /// Returns the bindings' findings that have changed. Also repeats those of each daemon in `just_checked`, because
     /// its override may have come or gone.
-    fn verify_bindings(&mut self, just_checked: &[DeclarationFinding]) -> Vec<DeclarationFinding> {
+    async fn verify_bindings(&mut self, just_checked: &[DeclarationFinding]) -> Vec<DeclarationFinding> {
         let mut changed: BTreeMap<_, _> =
-            self.health.verify(&mut self.host).into_iter().map(|entry| (entry.key.name.clone(), entry)).collect();
+            self.health.verify(&mut self.host).await.into_iter().map(|entry| (entry.key.name.clone(), entry)).collect();
         let identities = just_checked.iter().filter(|entry| entry.key.kind == Kind::DaemonIdentity);
         let checked_daemons: BTreeSet<_> = identities.map(|entry| &entry.key.name).collect();
         let mut findings = Vec::new();
@@ -206,7 +206,7 @@ impl Verifier {
             }
             let Some(mut entry) = binding.latest.clone() else { continue };
             if let Some(daemon) = self.daemons.get(&binding.daemon) {
-                entry.finding = daemon.under_override(entry.finding);
+                entry.finding = daemon.adjust_binding(entry.finding);
             }
             findings.push(entry);
         }
@@ -221,8 +221,13 @@ impl Source for Verifier {
 
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>) {
         self.set_spec(spec);
-        if let Some(status) = earlier {
-            self.restore_last_up(status);
+        let of_this_boot = earlier.filter(|status| status.boot_id.as_deref() == self.host.boot_id().ok());
+        for check in
+            of_this_boot.iter().flat_map(|status| &status.checks).filter(|check| check.kind == Kind::DaemonIdentity)
+        {
+            if let Some(daemon) = self.daemons.get_mut(&*check.name) {
+                daemon.restore(check);
+            }
         }
     }
 
@@ -238,7 +243,7 @@ impl Source for Verifier {
             Kind::IdentityRegistry => self.registries.covers(&key.name),
             Kind::DaemonIdentity => self.daemons.contains_key(&key.name),
             Kind::StartupReceipt => {
-                self.daemons.values().flat_map(|daemon| &daemon.receipts).any(|receipt| receipt.name == key.name)
+                self.daemons.values().flat_map(|daemon| &daemon.spec.receipts).any(|receipt| receipt.name == key.name)
             }
             Kind::TrustBinding => self.health.covers(&key.name),
         }
@@ -246,42 +251,28 @@ impl Source for Verifier {
 
     async fn verify(&mut self) -> Vec<DeclarationFinding> {
         let mut findings = self.verify_daemons().await;
-        findings.extend(self.registries.verify(&mut self.host));
-        let bindings = self.verify_bindings(&findings);
+        findings.extend(self.registries.verify(&mut self.host).await);
+        let bindings = self.verify_bindings(&findings).await;
         findings.extend(bindings);
+        self.host.patience = PATIENCE;
         if !findings.is_empty() {
-            // Keep every name, but release the watches that these reads have replaced.
-            self.host.retain(|_| true);
+            self.host.clean_up();
         }
         findings
     }
 
     async fn wait(&mut self, until: Option<Moment>) {
-        let due = self
-            .daemons
-            .values()
-            .map(|daemon| daemon.due)
-            .chain(self.health.deadline())
-            .chain(self.registries.deadline())
-            .chain(until)
-            .min();
-        let changed_names = tokio::select! {
-            changed_names = self.host.changed() => changed_names,
-            () = self.health.changed() => return,
-            () = tokio::time::sleep(due.map_or(MAX_SLEEP, |due| due.since(now()).min(MAX_SLEEP))) => return,
-        };
-        for name in changed_names {
-            match self.daemons.get_mut(&name) {
-                Some(daemon) => daemon.due = daemon.due.min(daemon.checked_at + MIN_CHECK_GAP),
-                None if name == journal::WATCH_NAME => self.journal.files_changed(),
-                None if name == registries::WATCH_NAME => self.registries.files_changed(),
-                None => self.health.files_changed(),
-            }
+        let others = [self.health.deadline(), self.registries.deadline(), self.journal.deadline(), until];
+        let due = self.daemons.values().map(Identity::deadline).chain(others).flatten().min();
+        tokio::select! {
+            () = self.host.changed() => {}
+            () = self.health.changed() => {}
+            () = tokio::time::sleep(due.map_or(MAX_SLEEP, |due| due.since(now()).min(MAX_SLEEP))) => {}
         }
     }
 
     fn notices(&self) -> Vec<String> {
-        self.journal.notices().chain(self.health.notices()).take(MAX_NOTICES).collect()
+        self.journal.view.notices().chain(self.health.notices()).take(MAX_NOTICES).collect()
     }
 
     fn projection_key(&self) -> Option<String> {

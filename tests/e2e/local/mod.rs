@@ -9,6 +9,7 @@ mod health;
 mod metrics;
 mod operator;
 mod packages;
+mod probes;
 mod registry;
 mod schema;
 mod stamp;
@@ -28,6 +29,7 @@ pub fn all() -> Vec<(&'static str, Test<Local>)> {
         &stamp::ALL,
         &operator::ALL,
         &hashing::ALL,
+        &probes::ALL,
         &metrics::ALL,
         &fleet::ALL,
         &packages::all(),

@@ -22,7 +22,7 @@ pub const ALL: [(&str, Test<Nodes>); 11] = tests![
     a_unit_file_that_others_can_write_fails_the_receipt,
     a_crash_loop_stays_false_until_the_daemon_stays_up,
     check_gives_the_reporters_verdicts_on_the_node,
-    check_without_root_verifies_identities_but_not_receipts,
+    check_without_root_verifies_identities_but_not_probes_or_receipts,
 ];
 
 const EXPORTER: &str = "prometheus-node-exporter";
@@ -187,10 +187,10 @@ fn check_gives_the_reporters_verdicts_on_the_node(lab: &Nodes, _: &Statuses) -> 
     Ok(())
 }
 
-fn check_without_root_verifies_identities_but_not_receipts(lab: &Nodes, _: &Statuses) -> Result<()> {
+fn check_without_root_verifies_identities_but_not_probes_or_receipts(lab: &Nodes, _: &Statuses) -> Result<()> {
     let unprivileged = refusal(check_examples(lab, "setpriv --reuid nobody"));
     assert!(
-        unprivileged.matches("Running").count() == 3 && unprivileged.matches("AccessDenied").count() == 3,
+        unprivileged.matches("Running").count() == 2 && unprivileged.matches("AccessDenied").count() == 4,
         "{unprivileged}"
     );
     Ok(())

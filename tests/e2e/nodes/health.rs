@@ -6,7 +6,7 @@ use std::{
     os::fd::AsRawFd,
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::Result;
@@ -24,7 +24,7 @@ use crate::{
 
 pub const ALL: [(&str, Test<Nodes>); 8] = tests![
     the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key,
-    a_frozen_daemon_fails_its_health_but_not_its_identity,
+    a_frozen_daemon_fails_its_health,
     a_key_file_that_others_could_replace_is_untrusted,
     a_new_node_key_is_accepted_and_raises_an_event,
     the_reporters_account_cannot_reach_its_state_or_its_socket_from_the_host,
@@ -73,20 +73,17 @@ fn the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key(
     Ok(())
 }
 
-fn a_frozen_daemon_fails_its_health_but_not_its_identity(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn a_frozen_daemon_fails_its_health(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let key = binding_key("containerd");
     let node = lab.node(2);
     start_example(lab, statuses)?;
 
-    let frozen = Instant::now();
     let containerd = node.processes(|line| line == ["/usr/bin/containerd"])?[0];
     containerd.signal(Signal::STOP)?;
     let failed = blames(statuses, &key, "False/HealthFailed", "n2");
     containerd.signal(Signal::CONT)?;
     failed?;
-    verified(statuses)?;
-    assert_never_false(statuses, &identity_key("containerd"), frozen);
-    Ok(())
+    verified(statuses)
 }
 
 fn a_key_file_that_others_could_replace_is_untrusted(lab: &Nodes, statuses: &Statuses) -> Result<()> {

@@ -10,6 +10,7 @@ mod gitops;
 mod harness;
 mod health;
 mod housekeeping;
+mod liveness;
 mod old_evidence;
 mod openrc;
 mod privileges;
@@ -34,6 +35,7 @@ pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
         &chaos::ALL,
         &daemons::ALL,
         &units::ALL,
+        &liveness::all(),
         &receipts::ALL,
         &registry::ALL,
         &conformance::ALL,

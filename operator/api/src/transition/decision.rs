@@ -52,6 +52,12 @@ pub struct UnitEvidence {
     /// True if the init system has an unfinished job for this unit, or for a unit that stops or restarts with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_job: bool,
+    /// True if the daemon is declared with a probe that needs an answer from it, which any kind but tcpSocket does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_probed: bool,
+    /// True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lapsed: bool,
     /// True if the unit has no way to reload.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cannot_reload: bool,

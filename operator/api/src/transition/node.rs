@@ -33,12 +33,16 @@ pub const MAX_HISTORY: usize = 16;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct NodeTransitionSpec {
-    /// The unique id of this transition, made of the proposal's metadata.uid and the serial.
+    /// The unique id of this transition, made of the proposal's metadata.uid, the serial and any instancesDone.
     #[schemars(length(max = 96))]
     pub id: String,
     /// A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier
     /// transition.
     pub serial: u64,
+    /// How many instances of a template the proposal has already done on this node. Each instance is a transition of
+    /// its own, and those that follow one another share a serial.
+    #[serde(default, skip_serializing_if = "crate::status::is_zero")]
+    pub instances_done: u32,
     /// What the operator wants from the executor. Prepare asks it to confirm that it would act, before the node is
     /// drained. Act asks it to carry out the action. Withdrawn takes back either request.
     pub stage: Stage,
@@ -106,7 +110,7 @@ pub struct Intent {
     pub daemon: String,
     /// The action to carry out.
     pub action: Action,
-    /// The daemon's unit. Empty for Provision.
+    /// The daemon's unit, or one instance of its template. Empty for Provision.
     #[schemars(length(max = 256))]
     pub unit: String,
     /// The other units on this node that the decision allows the action to affect.

@@ -1,6 +1,6 @@
 //! The status of a proposal. The operator resumes a rollout from this status after a restart or a failover.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -227,7 +227,8 @@ pub struct ObservedApproval {
     pub ignored: Option<String>,
 }
 
-/// A proposal's nodes, grouped by progress. Each node is in exactly one list, not counting notes.
+/// A proposal's nodes, grouped by progress. Each node is in exactly one list, not counting notes and
+/// instancesDone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeLists {
     /// Nodes on which nothing has been done yet.
@@ -255,9 +256,23 @@ pub struct NodeLists {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_LISTED))]
     pub notes: Vec<NodeCause>,
+    /// If the daemon's unit is a template: the instances that have been proven on each node that has not succeeded yet.
+    #[serde(rename = "instancesDone", default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("additionalProperties" = {"type": "array", "maxItems": crate::MAX_INSTANCES, "items": {"type": "string", "maxLength": 256}}))]
+    pub instances_done: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl NodeLists {
+    /// Whether the action has been proven anywhere, even if only for one instance of a template.
+    pub fn has_proven_any(&self) -> bool {
+        !self.succeeded.is_empty() || !self.instances_done.is_empty()
+    }
+
+    /// How many of a template's instances have been proven on a node that has not succeeded yet.
+    pub fn count_instances_done(&self, node: &str) -> u32 {
+        self.instances_done.get(node).map_or(0, |done| done.len() as u32)
+    }
+
     /// The number of nodes in all lists.
     pub fn len(&self) -> usize {
         self.pending.len() + self.running.len() + self.done() + self.failed.len()

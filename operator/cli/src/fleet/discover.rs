@@ -178,7 +178,7 @@ fn manifests(found: &Daemons) -> Result<String> {
     let mut documents = Vec::new();
     let mut notes = String::new();
     let mut taken = BTreeSet::new();
-    for (daemon @ DiscoveredService { unit, user, uid, executable, problem }, selector) in found {
+    for (daemon @ DiscoveredService { unit, user, uid, executable, children, problem }, selector) in found {
         if let Some(problem) = problem {
             let lacks = if is_declarable(daemon) { "has no StartupReceipt" } else { "is left out" };
             notes += &format!("# {}\n", printable(&format!("{unit} {lacks}: {problem}"), 1024));
@@ -188,8 +188,9 @@ fn manifests(found: &Daemons) -> Result<String> {
         }
         let name = object_name(unit, &mut taken);
         let sensitivity = known_units::suggested(&UnitName::qualify(unit));
-        let identity =
-            json!({"unit": unit, "user": user, "uid": uid, "sensitivity": sensitivity, "nodeSelector": selector});
+        let children: Vec<_> = children.iter().map(|path| json!({"executable": path})).collect();
+        let children = Some(children).filter(|children| !children.is_empty());
+        let identity = json!({"unit": unit, "user": user, "uid": uid, "children": children, "sensitivity": sensitivity, "nodeSelector": selector});
         let receipt =
             executable.as_ref().map(|path| ("StartupReceipt", json!({"daemon": name, "executable": {"path": path}})));
         for (kind, mut spec) in [("DaemonIdentity", identity)].into_iter().chain(receipt) {

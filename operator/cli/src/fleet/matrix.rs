@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use nodevouch_api::{Reason, Verdict, printable};
+use nodevouch_api::{NodeCounts, Reason, Verdict, printable};
 
 use super::{
     format::{name_nodes, paint},
@@ -144,9 +144,10 @@ fn problems(name: &str, row: &[&DeclarationView]) -> Vec<Vec<String>> {
 /// Returns a row's VERIFIED cell: how many of the selected nodes are verified, such as `4/5`.
 fn verified_count(row: &[&DeclarationView], nodes: &Nodes) -> String {
     let counts = || row.iter().map(|declaration| declaration.counts());
-    let selected = counts().map(|counts| counts.selected).max().unwrap_or_default();
+    let expected = |counts: NodeCounts| counts.selected.saturating_sub(counts.not_applicable);
+    let selected = counts().map(expected).max().unwrap_or_default();
     let counted_unverified =
-        counts().map(|counts| counts.selected.saturating_sub(counts.verified)).max().unwrap_or_default();
+        counts().map(|counts| expected(counts).saturating_sub(counts.verified)).max().unwrap_or_default();
     // The daemon's declarations may be unverified on different nodes, which can be more than any one of them counts.
     let is_listed = |node: &str| {
         row.iter().any(|declaration| matches!(declaration.on_node(node, nodes), Some(NodeOutcome::Unverified(_))))
@@ -154,7 +155,9 @@ fn verified_count(row: &[&DeclarationView], nodes: &Nodes) -> String {
     let listed_unverified = nodes.keys().filter(|node| is_listed(node)).count();
     let verified = (selected as usize).saturating_sub(listed_unverified.max(counted_unverified as usize));
     let verdict = row.iter().map(|declaration| declaration.outcome().verdict()).min().unwrap_or(Verdict::Unknown);
-    paint(verdict, format!("{verified}/{selected}")).to_string()
+    let not_applicable = counts().map(|counts| counts.not_applicable).max().filter(|nodes| *nodes > 0);
+    let more = not_applicable.map(|nodes| format!(", {nodes} not applicable")).unwrap_or_default();
+    paint(verdict, format!("{verified}/{selected}{more}")).to_string()
 }
 
 /// Returns the table, then each daemon's problems, then the tainted Nodes.

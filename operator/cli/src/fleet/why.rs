@@ -75,7 +75,8 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         let Some(outcome) = outcome_on_node(args, declaration, &nodes, check) else { continue };
         verdicts.push(outcome.verdict());
         if outcome.verdict() == Verdict::Verified && args.daemon.is_none() {
-            verified.push(declaration.key.to_string());
+            let note = if outcome.reason == Reason::NotApplicable { " (not applicable)" } else { "" };
+            verified.push(format!("{}{note}", declaration.key));
         } else {
             let last_transition = records.iter().rfind(|record| record.daemon == declaration.subject());
             text += &explain(node, declaration, &outcome, check, last_transition);

@@ -42,6 +42,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let name = &args.daemon;
     let DaemonIdentity { metadata, spec, status } = within(TIMEOUT, identities.get(name)).await?;
     let level = spec.conformance();
+    let is_probed = spec.probes.iter().flatten().any(|probe| probe.needs_an_answer());
     ensure!(
         level != Conformance::None,
         "{name} declares no conformance, and so has no findings; set conformance: Hardened"
@@ -69,7 +70,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         "reason": format!("Close the findings against {level}"),
     }))?;
     let selected = status.declaration.nodes.map_or(0, |nodes| nodes.selected);
-    if spec.rollout.pause_after.is_none() && !has_health_check(client, name, selected).await? {
+    if spec.rollout.pause_after.is_none() && !is_probed && !has_health_check(client, name, selected).await? {
         spec.rollout.pause_after = Some(1);
         eprintln!(
             "warning: nothing checks that {name} works, so the proposal pauses after one node; try the daemon there \

@@ -186,7 +186,7 @@ pub(super) fn explain(rule: DecisionRule, input: &RuleInput) -> String {
         Rule::DirectiveNotAllowed => "some node's executor may not set or remove one of the directives",
         Rule::RegistryNotAllowed => "some node's executor may not provision the registry",
         Rule::Unsupported => "some node cannot carry it out",
-        Rule::NoHealthCheck => "nothing checks that the daemon works, so the change is proven even if it breaks the daemon without ending its process; add a TrustBinding, or set rollout.pauseAfter and check by hand",
+        Rule::NoHealthCheck => "nothing checks that the daemon works, so the change is proven even if it breaks the daemon without ending its process; add a probe or a TrustBinding, or set rollout.pauseAfter and check by hand",
         Rule::Security => "it disturbs a Security unit",
         Rule::External => "it disturbs a unit that is External, or whose sensitivity is not declared",
         Rule::UserData => "it disturbs a unit that holds users' data",

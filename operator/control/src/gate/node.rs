@@ -65,7 +65,7 @@ impl GatedNode {
     }
 
     pub(super) fn all_passed(&self) -> bool {
-        self.daemons.iter().all(|daemon| daemon.gated.state == State::Passed)
+        self.daemons.iter().all(|daemon| matches!(daemon.gated.state, State::Passed | State::NotApplicable))
     }
 
     /// Whether the Node has a taint that was added while it was in service.
@@ -94,7 +94,7 @@ impl GatedNode {
     /// Whether the daemon asks for the taint without waiting for a grace period.
     fn blocks_at_once(&self, gated: &Gated) -> bool {
         let blocks = match gated.state {
-            State::Passed => false,
+            State::Passed | State::NotApplicable => false,
             State::Failed(_) => true,
             State::Unprovable(_) => self.stored.tainted,
             State::Unknown(_) | State::AwaitingRenewal | State::AwaitsRestart(_) => {
@@ -148,7 +148,7 @@ impl GatedNode {
             State::Failed(reason) | State::Unknown(reason) | State::Unprovable(reason) => {
                 Some(format!("{daemon} is {reason}"))
             }
-            State::AwaitingRenewal | State::AwaitsRestart(_) | State::Passed => None,
+            State::AwaitingRenewal | State::AwaitsRestart(_) | State::NotApplicable | State::Passed => None,
         });
         match states.map(|(state, _)| state).min_by_key(|state| state.worst_first())? {
             State::Failed(reason) | State::Unknown(reason) | State::Unprovable(reason) => {
@@ -156,7 +156,7 @@ impl GatedNode {
             }
             // The condition stays as it is, or an operator's cold start would cost two writes of every Node.
             State::AwaitingRenewal => self.stored.condition.clone().filter(|_| !self.has_rebooted()),
-            State::AwaitsRestart(_) | State::Passed => {
+            State::AwaitsRestart(_) | State::NotApplicable | State::Passed => {
                 Some(Outcome::new(Reason::Verified, "every gated daemon is verified, or only awaits a restart"))
             }
         }

@@ -25,6 +25,8 @@ pub enum State {
     /// The daemon runs old code or settings. That is no cause to take a Node out of service. It is no proof either,
     /// because a check that comes later may have a worse finding.
     AwaitsRestart(Reason),
+    /// The daemon is not expected on the Node. That holds nothing, and proves nothing for when it comes to be expected.
+    NotApplicable,
     Passed,
 }
 
@@ -37,7 +39,8 @@ impl State {
             Self::Unprovable(reason) => (2, Some(reason)),
             Self::AwaitingRenewal => (3, None),
             Self::AwaitsRestart(reason) => (4, Some(reason)),
-            Self::Passed => (5, None),
+            Self::NotApplicable => (5, None),
+            Self::Passed => (6, None),
         }
     }
 }
@@ -46,6 +49,7 @@ impl From<&NodeVerdict> for State {
     fn from(verdict: &NodeVerdict) -> Self {
         let reason = match verdict {
             NodeVerdict::Verified => return Self::Passed,
+            NodeVerdict::NotApplicable => return Self::NotApplicable,
             NodeVerdict::ExtendedByOutage => return Self::AwaitingRenewal,
             NodeVerdict::Joining => Reason::NodesJoining,
             NodeVerdict::Unverified(outcome) => outcome.reason,

@@ -86,6 +86,13 @@ fn each_mode_taints_a_node_when_it_should() {
 }
 
 #[test]
+fn a_startup_gate_still_holds_a_node_whose_daemon_comes_to_be_expected_late() {
+    let mut world = World::new(1, Gate::Startup);
+    world.nodes[0].facts.gate.tainted = true;
+    assert_eq!([State::NotApplicable, DOWN, State::Passed, DOWN].map(|state| world.tainted(state, 0.0)), [0, 1, 0, 0]);
+}
+
+#[test]
 fn a_new_operator_taints_only_what_has_rebooted_and_writes_nothing_else() {
     let mut world = World::new(1, Gate::Startup);
     world.tainted(State::Passed, 0.0);

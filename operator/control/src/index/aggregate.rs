@@ -23,7 +23,7 @@ pub(super) struct Aggregate {
     pub(super) results: BTreeMap<Arc<str>, NodeResult>,
     /// `None` if the results must be counted at once. The summary may lag behind them, but is never better than them.
     pub(super) summary: Option<Summary>,
-    /// How many of the results are anything but [`NodeVerdict::Verified`].
+    /// How many of the results are neither verified nor not applicable.
     unverified: usize,
     /// The last change was good news, which has not been counted yet.
     improved: bool,
@@ -41,8 +41,11 @@ impl Aggregate {
         if before == result {
             return;
         }
-        let is_unverified =
-            |result: &Option<NodeResult>| result.as_ref().is_some_and(|(verdict, _)| *verdict != NodeVerdict::Verified);
+        let is_unverified = |result: &Option<NodeResult>| {
+            result
+                .as_ref()
+                .is_some_and(|(verdict, _)| !matches!(verdict, NodeVerdict::Verified | NodeVerdict::NotApplicable))
+        };
         self.unverified += usize::from(is_unverified(&result));
         self.unverified -= usize::from(is_unverified(&before));
         self.improved = before.is_some() && matches!(result, Some((NodeVerdict::Verified, _)));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use nodevouch_api::{CheckResult, DaemonRun, Kind, NodeReportStatus, Reason, Verdict};
+use nodevouch_api::{CheckResult, DaemonRun, Kind, NodeReportStatus, Reason, UnitEvidence, Verdict};
 
 /// A daemon has a new main process, or has stopped.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,39 +68,70 @@ impl ChangeTracker {
             self.boot_id = status.boot_id.clone();
             self.processes.clear();
         }
-        let identities = || status.checks.iter().filter(|check| check.kind == Kind::DaemonIdentity);
+        let identities = status.checks.iter().filter(|check| check.kind == Kind::DaemonIdentity);
+        let units: Vec<_> = identities.flat_map(Observed::all_in).collect();
         // A reporter that has just started has no checks yet, and that must not make us forget its daemons.
         if !status.checks.is_empty() {
-            self.processes.retain(|name, _| identities().any(|check| check.name == *name));
+            self.processes.retain(|key, _| units.iter().any(|observed| observed.key == *key));
         }
-        identities().filter_map(|check| self.process_change(node, check)).collect()
+        units.into_iter().filter_map(|observed| self.process_change(node, observed)).collect()
     }
 
-    /// Records the process in an identity's check, and returns the change if that is one.
-    fn process_change(&mut self, node: &str, check: &CheckResult) -> Option<ProcessChange> {
-        let run = check.run();
+    /// Records the process of a daemon or an instance, and returns the change if that is one.
+    fn process_change(&mut self, node: &str, observed: Observed) -> Option<ProcessChange> {
+        let Observed { key, daemon, reason, run, unit } = observed;
         let process = run.process();
         // The daemon is idle until a socket or a timer starts it, and that start is no change.
-        if process.is_none() && check.verdict == Verdict::Verified {
-            self.processes.remove(&check.name);
+        if process.is_none() && reason.verdict() == Verdict::Verified {
+            self.processes.remove(&key);
         }
-        let unit = check.unit.as_ref();
-        let failed_or_overridden = check.verdict == Verdict::Failed || check.reason == Reason::Overridden;
+        let failed_or_overridden = reason.verdict() == Verdict::Failed || reason == Reason::Overridden;
         let is_dead = failed_or_overridden && unit.is_none_or(|unit| unit.state.is_down());
         if process.is_none() && !is_dead {
             return None;
         }
         // The first sight of a daemon is no change either.
-        let before = self.processes.insert(check.name.clone(), process)?;
+        let before = self.processes.insert(key, process)?;
         if before == process {
             return None;
         }
         Some(ProcessChange {
-            daemon: check.name.to_string(),
+            daemon: daemon.into(),
             node: node.into(),
-            unit: unit.map_or(&*check.name, |unit| &unit.name).to_owned(),
+            unit: unit.map_or(daemon, |unit| &unit.name).to_owned(),
             run,
             override_inferred: unit.is_some_and(|unit| unit.override_.is_some() && !unit.has_explicit_override()),
         })
+    }
+}
+
+/// What a report shows of one daemon, or of one instance of its template.
+struct Observed<'a> {
+    /// The daemon's name, followed by that of the instance if it is one.
+    key: Arc<str>,
+    daemon: &'a str,
+    reason: Reason,
+    run: DaemonRun,
+    unit: Option<&'a UnitEvidence>,
+}
+
+impl<'a> Observed<'a> {
+    fn all_in(check: &'a CheckResult) -> impl Iterator<Item = Self> {
+        let daemon = &*check.name;
+        let whole = || Self {
+            key: check.name.clone(),
+            daemon,
+            reason: check.reason,
+            run: check.run(),
+            unit: check.unit.as_deref(),
+        };
+        let instances = check.instances.iter().map(move |instance| Self {
+            key: format!("{daemon}/{}", instance.name).into(),
+            daemon,
+            reason: instance.reason,
+            run: instance.run.clone().unwrap_or_default(),
+            unit: instance.unit.as_deref(),
+        });
+        check.instances.is_empty().then(whole).into_iter().chain(instances)
     }
 }

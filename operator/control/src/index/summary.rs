@@ -19,13 +19,19 @@ pub enum NodeVerdict {
     ExtendedByOutage,
     /// The node is new, and has no evidence yet. It does not count against Ready.
     Joining,
+    /// The daemon is not expected on the node, by its `onlyIf`. The node counts neither for nor against Ready.
+    NotApplicable,
     /// Failed or Unknown.
     Unverified(Box<Outcome>),
 }
 
 impl From<Outcome> for NodeVerdict {
     fn from(outcome: Outcome) -> Self {
-        if outcome.verdict() == Verdict::Verified { Self::Verified } else { Self::Unverified(Box::new(outcome)) }
+        match outcome.verdict() {
+            Verdict::Verified if outcome.reason == Reason::NotApplicable => Self::NotApplicable,
+            Verdict::Verified => Self::Verified,
+            Verdict::Failed | Verdict::Unknown => Self::Unverified(Box::new(outcome)),
+        }
     }
 }
 
@@ -71,6 +77,7 @@ impl Summary {
             match verdict {
                 NodeVerdict::Verified | NodeVerdict::ExtendedByOutage => nodes.verified += 1,
                 NodeVerdict::Joining => nodes.joining += 1,
+                NodeVerdict::NotApplicable => nodes.not_applicable += 1,
                 NodeVerdict::Unverified(outcome) => {
                     match outcome.verdict() {
                         Verdict::Failed => nodes.failed += 1,
@@ -120,13 +127,21 @@ fn ready(
     tolerance: CountOrPercent,
     allow_empty: bool,
 ) -> Outcome {
-    let counted = nodes.selected - nodes.joining;
+    let counted = nodes.counted();
     let progress = format!("{} of {counted} nodes verified", nodes.verified);
     match main_problem {
         None if nodes.selected == 0 && allow_empty => Outcome::new(Reason::EmptyAllowed, "no node is selected"),
         None if nodes.selected == 0 => Outcome::new(
             Reason::NoNodesSelected,
             "no node is selected; correct spec.nodeSelector, or set spec.allowEmpty",
+        ),
+        None if nodes.not_applicable == nodes.selected && allow_empty => {
+            Outcome::new(Reason::EmptyAllowed, "no selected node meets the daemon's onlyIf")
+        }
+        // Otherwise a mistyped condition would be green everywhere.
+        None if nodes.not_applicable == nodes.selected => Outcome::new(
+            Reason::NoNodesSelected,
+            "no selected node meets the daemon's onlyIf; correct that, or set spec.allowEmpty",
         ),
         None if counted == 0 => {
             Outcome::new(Reason::NodesJoining, "every selected node is new, and none has reported yet")

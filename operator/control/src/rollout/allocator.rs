@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use nodevouch_api::{Cause, ScheduledTransition, TransitionReason::AwaitingSlot};
 use nodevouch_model::whole_seconds;
 
-use super::{Effect, Nodes, Now, Rollouts, Slot, Slots, Transition, transition};
+use super::{
+    Effect, Nodes, Now, Rollouts, Slot, Slots, Transition,
+    transition::{self, Current},
+};
 
 /// The slots during one step. Each proposal must [`Self::keep`] the transitions that it still wants, because
 /// [`Self::finish`] withdraws all the others.
@@ -139,7 +142,8 @@ impl SlotAllocator {
             let stored = rollouts.transitions.get(node);
             if stored.is_none_or(|stored| stored.spec.serial < scheduled.serial) {
                 // A write of the intent may still be on its way, and only a later version of the object keeps it out.
-                effects.extend(transition::write_withdrawal(proposal, scheduled, stored, transition::not_continued()));
+                let first = Current::new(proposal, scheduled, 0);
+                effects.extend(transition::write_withdrawal(&first, stored, transition::not_continued()));
             } else if !facts.cordoned || facts.terminating {
                 self.next.held.remove(node);
             }

@@ -62,7 +62,7 @@ fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
         Halt::Succeeded => Phase::Succeeded,
         Halt::Cancelled => Phase::Cancelled,
         // The phases Expired and Rejected promise that nothing was done.
-        Halt::Expired | Halt::Rejected if !nodes.succeeded.is_empty() => Phase::Failed,
+        Halt::Expired | Halt::Rejected if nodes.has_proven_any() => Phase::Failed,
         Halt::Expired => Phase::Expired,
         Halt::Rejected => Phase::Rejected,
     };

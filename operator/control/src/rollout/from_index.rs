@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use nodevouch_api::{CheckResult, DaemonIdentitySpec, DeclarationKey, Kind, Reason, Spec, UnitState, Verdict};
+use nodevouch_api::{
+    CheckResult, DaemonIdentitySpec, DeclarationKey, InstanceResult, Kind, Reason, Spec, UnitState, Verdict,
+};
 use nodevouch_model::plan::Plan;
 
 use super::view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen, Unavailable};
@@ -52,14 +54,21 @@ impl Index {
             if target.daemon() == Some(daemon) {
                 own_checks.push(find_check(checks, key, target)?);
                 match verdict {
-                    NodeVerdict::Verified => {}
+                    NodeVerdict::Verified | NodeVerdict::NotApplicable => {}
                     NodeVerdict::Unverified(outcome) => unverified.push(outcome.reason),
                     NodeVerdict::ExtendedByOutage | NodeVerdict::Joining => unverified.push(Reason::AwaitingRenewal),
                 }
             }
             if let Some((check_spec, spec)) = target.identity().zip(self.identity_spec(key)) {
                 // The declared name may be an alias, so the one that the node has found is better.
-                let found = find_check(checks, key, target).and_then(|check| check.unit.as_ref());
+                let check = find_check(checks, key, target);
+                let instances = check.iter().flat_map(|check| &check.instances);
+                declared.extend(instances.map(|instance| Declared {
+                    name: &key.name,
+                    unit: instance.name.clone(),
+                    spec,
+                }));
+                let found = check.and_then(|check| check.unit.as_ref());
                 let name =
                     found.map(|unit| unit.name.clone()).or(check_spec.unit.as_ref().map(|unit| unit.qualified()));
                 declared.extend(name.map(|unit| Declared { name: &key.name, unit, spec }));
@@ -82,8 +91,49 @@ impl Index {
         };
         unverified.extend(unprovable.into_iter().map(|(_, reason)| reason));
         let unit = identity.unit.as_deref()?;
-        Some(DaemonView { unit, run: identity.run(), reasons, unverified, coverage, lapsed, declared })
+        let declared = declared.into();
+        let mut view = DaemonView {
+            unit,
+            run: identity.run(),
+            reasons,
+            unverified,
+            coverage,
+            lapsed,
+            declared,
+            instances: Vec::new(),
+        };
+        view.instances = identity
+            .instances
+            .iter()
+            .map(|instance| instance_view(&view, instance, &own_checks))
+            .collect::<Option<_>>()?;
+        Some(view)
     }
+}
+
+/// Returns the view of one instance of a template. `checks` are those of all the daemon's declarations.
+fn instance_view<'a>(
+    whole: &DaemonView<'a>,
+    instance: &'a InstanceResult,
+    checks: &[&CheckResult],
+) -> Option<DaemonView<'a>> {
+    let reason = |check: &&CheckResult| {
+        let own = check.instances.iter().find(|other| other.name == instance.name);
+        own.map_or_else(|| check.outcome().reason, |own| own.reason)
+    };
+    let reasons: Vec<_> = checks.iter().map(reason).collect();
+    let reported = reasons.iter().filter(|reason| reason.verdict() != Verdict::Verified);
+    let of_the_operator = whole.unverified.iter().filter(|reason| !reason.is_reported());
+    Some(DaemonView {
+        unit: instance.unit.as_deref()?,
+        run: instance.run.clone()?,
+        unverified: reported.chain(of_the_operator).copied().collect(),
+        reasons,
+        coverage: whole.coverage,
+        lapsed: whole.lapsed,
+        declared: whole.declared.clone(),
+        instances: Vec::new(),
+    })
 }
 
 impl Nodes for Index {
@@ -99,11 +149,12 @@ impl Nodes for Index {
         let key = DeclarationKey::new(Kind::DaemonIdentity, name);
         let check_spec = self.plan()?.target_of(&key)?.identity()?;
         let is_user_unit = check_spec.registration.as_ref().is_some_and(|registration| registration.session);
+        let counts = self.summary(&key).map(|summary| summary.nodes).unwrap_or_default();
         Some(Daemon {
             spec: self.identity_spec(&key)?,
             unit: check_spec.unit.as_ref().filter(|_| !is_user_unit).map(|unit| unit.qualified()),
-            nodes: self.selected(&key),
-            joining: self.summary(&key).map_or(0, |summary| summary.nodes.joining as usize),
+            nodes: self.selected(&key).saturating_sub(counts.not_applicable as usize),
+            joining: counts.joining as usize,
         })
     }
 
@@ -162,7 +213,8 @@ impl Nodes for Index {
 
     fn view_daemon(&self, node: &str, daemon: &str) -> Seen<DaemonView<'_>> {
         match self.verdict(&DeclarationKey::new(Kind::DaemonIdentity, daemon), node) {
-            None => Seen::NotSelected,
+            None | Some(NodeVerdict::NotApplicable) => Seen::NotSelected,
+            Some(NodeVerdict::Unverified(outcome)) if outcome.reason == Reason::NoInstances => Seen::NotSelected,
             Some(_) => self.daemon_view(node, daemon).map_or(Seen::NoEvidence, Seen::Visible),
         }
     }

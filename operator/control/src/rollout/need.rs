@@ -1,7 +1,9 @@
 //! What a proposal would have to do on one node, by that node's evidence.
 
+use std::{collections::BTreeSet, mem};
+
 use nodevouch_api::{
-    Check, Disruption, GenerationChange, Hazard, Provisioning, Reason, Scope, TransitionProposalSpec as Spec,
+    Check, Disruption, GenerationChange, Hazard, Provisioning, Reason, Scope, TransitionProposalSpec as Spec, UnitName,
     UnitState, Verdict,
 };
 use nodevouch_model::{
@@ -39,6 +41,8 @@ pub(super) struct Work {
     /// The action reaches the kubelet, the runtime or the node's networking, so a new pod must start afterwards.
     pub(super) start_pod: bool,
     pub(super) unit: String,
+    /// The unit is one of a template's instances, which are done one at a time.
+    pub(super) is_instance: bool,
     pub(super) affected: Vec<String>,
     pub(super) assumes: Option<UnitState>,
     pub(super) change: Option<GenerationChange>,
@@ -56,13 +60,21 @@ pub(super) fn declared_facts(spec: &Spec, nodes: &impl Nodes) -> Option<Decision
 }
 
 /// Returns what the proposal has to do on `node`. `allowlist` is that of the node's executor, if it has one.
-pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str, allowlist: Option<&Allowlist>) -> Need {
+/// `done` are the instances of a template that it has finished there.
+pub(super) fn of(
+    spec: &Spec,
+    nodes: &impl Nodes,
+    node: &str,
+    allowlist: Option<&Allowlist>,
+    done: Option<&BTreeSet<String>>,
+) -> Need {
     let name = spec.subject().name;
     if HostOp::from(spec) != HostOp::Provision {
         return match nodes.view_daemon(node, &name) {
             Seen::NotSelected => Need::NotSelected,
             Seen::NoEvidence => Need::NoEvidence,
-            Seen::Visible(view) => of_daemon(spec, &view, allowlist),
+            Seen::Visible(view) if view.instances.is_empty() => of_daemon(spec, &view, allowlist),
+            Seen::Visible(view) => of_template(spec, &view, allowlist, done),
         };
     }
     match (nodes.view_registry(node, &name), nodes.registry(&name)) {
@@ -78,6 +90,36 @@ pub(super) fn of(spec: &Spec, nodes: &impl Nodes, node: &str, allowlist: Option<
         }
         _ => Need::NoEvidence,
     }
+}
+
+/// Returns the work for the next instance, with the facts of all that are left. Those that do not work come first.
+fn of_template(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>, done: Option<&BTreeSet<String>>) -> Need {
+    let mut left: Vec<_> =
+        view.instances.iter().filter(|instance| done.is_none_or(|done| !done.contains(&instance.unit.name))).collect();
+    left.sort_by_key(|instance| {
+        (instance.unit.has_explicit_override(), !instance.reasons.iter().any(|reason| reason.is_down_or_unhealthy()))
+    });
+    let mut need = Need::Nothing;
+    for instance in left {
+        need = match (need, of_daemon(spec, instance, allowlist)) {
+            (Need::Work(mut next), Need::Work(later)) => {
+                next.facts = mem::take(&mut next.facts).union(later.facts);
+                next.refusal = next.refusal.take().or(later.refusal);
+                Need::Work(next)
+            }
+            (Need::Work(work), _) | (_, Need::Work(work)) => Need::Work(work),
+            (Need::NoEvidence, _) | (_, Need::NoEvidence) => Need::NoEvidence,
+            _ => Need::Nothing,
+        };
+    }
+    if let Need::Work(work) = &mut need {
+        // A fleet has too many instances to list, and a new one must not void an approval.
+        let units = &mut work.facts.facts.units;
+        units.retain(|unit| view.of_unit(unit).is_none());
+        units.extend(UnitName::template_of(&work.unit));
+        work.is_instance = true;
+    }
+    need
 }
 
 fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> Need {
@@ -119,7 +161,7 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
     let refusal = allowlist.and_then(|allowlist| Refusal::of_unit(host_op, unit, change.as_ref(), allowlist));
     let mut facts = facts::of_node(spec, unit, &view.declared);
     facts.facts.hazards.extend(refusal.as_ref().map(|refusal| refusal.hazard));
-    if host_op.writes_drop_in() && !view.coverage.health {
+    if host_op.writes_drop_in() && !view.coverage.health && !view.unit.is_probed {
         facts.facts.hazards.insert(Hazard::NoHealthCheck);
     }
     Need::Work(Box::new(Work {
@@ -129,6 +171,7 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         deploys,
         overridden: unit.has_explicit_override() && (host_op.runs() || !spec.only_if_reason.is_empty()),
         unit: unit.name.clone(),
+        is_instance: false,
         affected: host_op.affected(unit),
         assumes: revives.then_some(unit.state),
         change,

@@ -10,7 +10,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nodevouch_api::{Cause, Intent, NodeChecks, Reason, TransitionReason::*, TransitionRecord};
+use nodevouch_api::{Cause, Intent, NodeChecks, Reason, TransitionReason::*, TransitionRecord, UnitName};
 use nodevouch_model::{
     Moment,
     action::{HostOp, JournalOp},
@@ -158,9 +158,13 @@ fn check_pods(
 /// Whether the node's report shows the same result as the executor's record.
 fn is_confirmed(node: &str, intent: &Intent, record: &TransitionRecord, nodes: &impl Nodes, now: Now) -> bool {
     let host_op = HostOp::from(intent);
+    // An instance that is neither enabled nor running is no longer reported once its override is lifted.
+    let may_be_gone =
+        host_op == HostOp::JournalOnly(JournalOp::LiftOverride) && UnitName::template_of(&intent.unit).is_some();
     let shows = |test: &dyn Fn(&DaemonView) -> bool| match nodes.view_daemon(node, &intent.daemon) {
-        Seen::Visible(view) => test(&view),
-        Seen::NotSelected | Seen::NoEvidence => false,
+        Seen::Visible(view) => view.of_unit(&intent.unit).map_or(may_be_gone, test),
+        Seen::NotSelected => may_be_gone,
+        Seen::NoEvidence => false,
     };
     match host_op {
         HostOp::Provision => matches!(nodes.view_registry(node, &intent.daemon), Seen::Visible(true)),

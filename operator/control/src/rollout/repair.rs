@@ -122,7 +122,9 @@ impl Repairs {
                     Seen::Visible(view) => {
                         let tried = attempts.get(&placement).map_or(&[][..], Vec::as_slice);
                         let recovered_at = before.recovered_at.get(&placement).copied();
-                        step.repair(&placement, &mut incident, &daemon, &view, tried, recovered_at)
+                        let curable =
+                            view.units().iter().find(|unit| !needs_no_repair(unit) && symptom(&daemon, unit).is_some());
+                        step.repair(&placement, &mut incident, &daemon, curable.unwrap_or(&view), tried, recovered_at)
                     }
                     Seen::NoEvidence => {
                         incident.steady = None;
@@ -176,7 +178,7 @@ fn attempts(rollouts: &Rollouts) -> BTreeMap<Placement, Vec<&Proposal>> {
 /// Whether the daemon is overridden, or is known to be neither down nor unhealthy.
 fn needs_no_repair(view: &DaemonView) -> bool {
     let is_well = |reason: &Reason| !reason.is_down_or_unhealthy() && reason.verdict() != Verdict::Unknown;
-    view.unit.override_.is_some() || view.reasons.iter().all(is_well)
+    view.units().iter().all(|view| view.unit.override_.is_some() || view.reasons.iter().all(is_well))
 }
 
 /// Returns the daemon's symptom. `None` if a restart cannot cure its trouble, or the init system is dealing with that.
@@ -189,6 +191,11 @@ fn symptom(daemon: &Daemon, view: &DaemonView) -> Option<Symptom> {
         UnitState::Stopped | UnitState::Failed if of_identity.is_down_or_unhealthy() => of_identity,
         UnitState::Stopped | UnitState::Failed => return None,
         UnitState::Running if of_identity == Reason::ProcessExited => of_identity,
+        UnitState::Running if of_identity == Reason::DescriptorsExhausted => of_identity,
+        // A probe or a child that has never worked may be declared wrongly, which no restart cures.
+        UnitState::Running if matches!(of_identity, Reason::ProbeFailed | Reason::ChildMissing) && unit.lapsed => {
+            of_identity
+        }
         UnitState::Running if of_identity == Reason::CrashLooping => return None,
         UnitState::Running if of_identity.verdict() == Verdict::Unknown => return None,
         UnitState::Running if shows(Reason::HealthFailed) => Reason::HealthFailed,

@@ -7,7 +7,10 @@ use nodevouch_api::{
 };
 use nodevouch_model::action::HostOp;
 
-use super::{Nodes, Unavailable};
+use super::{
+    Nodes, Seen, Unavailable,
+    need::{self, Need},
+};
 
 /// How many more nodes one proposal may have in transition. A domain is the nodes that have the same value of the
 /// label `rollout.perTopology`. Without that field, all nodes are in one domain.
@@ -154,6 +157,19 @@ fn disturbed_daemons(spec: &Spec, status: &ProposalStatus, nodes: &impl Nodes) -
     [spec.subject().name].into_iter().chain(others).collect()
 }
 
+/// Whether the proposal's daemon is a template, and the instance that is next on `node` is not one that is down.
+fn acts_on_a_working_instance(spec: &Spec, status: &ProposalStatus, nodes: &impl Nodes, node: &str) -> bool {
+    let name = spec.subject().name;
+    if nodes.daemon(&name).and_then(|daemon| daemon.spec.unit.as_ref()?.instance_prefix()).is_none() {
+        return false;
+    }
+    let Need::Work(work) = need::of(spec, nodes, node, None, status.nodes.instances_done.get(node)) else {
+        return false;
+    };
+    let Seen::Visible(view) = nodes.view_daemon(node, &name) else { return false };
+    view.of_unit(&work.unit).is_some_and(|next| !next.reasons.iter().any(|reason| reason.is_down_or_unhealthy()))
+}
+
 /// Returns the nodes that count against the proposal's budget without being in transition, and whether one of the
 /// daemons that it disturbs has only one working copy left.
 ///
@@ -177,7 +193,10 @@ fn counted_as_unavailable<'a>(
             let is_as_wanted = HostOp::from(spec) == HostOp::Stop && why.reason == Reason::Overridden;
             if (is_covered || is_last_copy) && !is_as_wanted {
                 // A node on which only a dependent is down still has the proposal's own daemon to lose.
-                counted.entry(node).or_insert(Unavailable { is_down: why.is_down && index == 0, ..why });
+                counted.entry(node).or_insert(Unavailable {
+                    is_down: why.is_down && index == 0 && !acts_on_a_working_instance(spec, status, nodes, node),
+                    ..why
+                });
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Reads how one node's transition stands from its NodeTransition, and makes the writes to that object.
 
-use std::time::Duration;
+use std::{cmp::Ordering, time::Duration};
 
 use nodevouch_api::{
     Cause, Intent, NodeChecks, NodeTransitionSpec, Refused, ScheduledTransition, Stage, Step, TransitionProposalSpec,
@@ -8,7 +8,7 @@ use nodevouch_api::{
 };
 use nodevouch_model::{action::HostOp, timeouts};
 
-use super::{Effect, Nodes, Now, Rollouts, Seen, Transition};
+use super::{Effect, Nodes, Now, Proposal, Rollouts, Seen, Transition};
 
 /// The longest that an executor has to take an intent up.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,6 +23,8 @@ pub(super) enum TransitionState {
     InProgress,
     /// The executor has succeeded, and the operator's own checks have no result yet.
     Checking,
+    /// A later instance has begun, so this replica has yet to see the proposal's latest status.
+    Outdated,
     /// The cause is the executor's.
     Succeeded(Cause),
     /// The transition ended with nothing done, and the node may be scheduled again.
@@ -36,14 +38,48 @@ impl TransitionState {
     pub(super) fn starts_the_rollout(&self) -> bool {
         match self {
             Self::Withdrawable | Self::Untouched => false,
-            Self::InProgress | Self::Checking | Self::Succeeded(_) | Self::Failed(_) => true,
+            Self::InProgress | Self::Checking | Self::Outdated | Self::Succeeded(_) | Self::Failed(_) => true,
         }
     }
 }
 
-/// The id of a transition of the proposal with this UID.
-pub(super) fn id(proposal: &str, scheduled: &ScheduledTransition) -> String {
-    format!("{proposal}-{}", scheduled.serial)
+/// One transition that a proposal lists as running. For a template, that is the one of its next instance.
+pub(super) struct Current<'a> {
+    pub(super) id: String,
+    pub(super) scheduled: &'a ScheduledTransition,
+    instances_done: u32,
+}
+
+impl<'a> Current<'a> {
+    /// Goes by the proposal's stored status, so that no instance starts before the last one is on record.
+    pub(super) fn of(proposal: &Proposal, scheduled: &'a ScheduledTransition) -> Self {
+        Self::new(&proposal.uid, scheduled, proposal.status.nodes.count_instances_done(&scheduled.node))
+    }
+
+    pub(super) fn new(proposal_uid: &str, scheduled: &'a ScheduledTransition, instances_done: u32) -> Self {
+        let instance = if instances_done == 0 { String::new() } else { format!("-{instances_done}") };
+        Self { id: format!("{proposal_uid}-{}{instance}", scheduled.serial), scheduled, instances_done }
+    }
+
+    /// Whether the NodeTransition holds this transition.
+    pub(super) fn is_in(&self, stored: &Transition) -> bool {
+        (stored.spec.serial, stored.spec.instances_done) == (self.scheduled.serial, self.instances_done)
+    }
+
+    /// A NodeTransition's spec for this transition, with only its stage filled in.
+    fn spec(&self, stage: Stage) -> NodeTransitionSpec {
+        let Self { id, scheduled, instances_done } = self;
+        NodeTransitionSpec {
+            id: id.clone(),
+            serial: scheduled.serial,
+            instances_done: *instances_done,
+            stage,
+            intent: None,
+            withdrawal: None,
+            checks: None,
+            result: None,
+        }
+    }
 }
 
 /// How long an executor has to take up an intent of this proposal.
@@ -52,7 +88,8 @@ pub(super) fn time_to_accept(spec: &TransitionProposalSpec) -> Duration {
 }
 
 /// Returns how a transition stands, by its node's NodeTransition.
-pub(super) fn state(scheduled: &ScheduledTransition, rollouts: &Rollouts, nodes: &impl Nodes) -> TransitionState {
+pub(super) fn state(current: &Current, rollouts: &Rollouts, nodes: &impl Nodes) -> TransitionState {
+    let scheduled = current.scheduled;
     let node = &scheduled.node;
     if nodes.node(node).is_none_or(|facts| facts.uid != scheduled.node_uid) {
         return TransitionState::Failed(NodeVanished.because("the Node was deleted in the middle of its transition"));
@@ -64,6 +101,11 @@ pub(super) fn state(scheduled: &ScheduledTransition, rollouts: &Rollouts, nodes:
     if stored.spec.serial > scheduled.serial {
         let message = "its outcome was replaced before it was read; see nodevouch history";
         return TransitionState::Failed(NotProven.because(message));
+    }
+    match stored.spec.instances_done.cmp(&current.instances_done) {
+        Ordering::Less => return TransitionState::Withdrawable,
+        Ordering::Greater => return TransitionState::Outdated,
+        Ordering::Equal => {}
     }
     if let Some(cause) = &stored.spec.withdrawal {
         return after_refusal(cause);
@@ -142,7 +184,11 @@ pub(super) fn why_unfinished(node: &str, stored: &Transition, nodes: &impl Nodes
         Step::Acting | Step::Proving | Step::Failed => {}
     }
     match nodes.view_daemon(node, &intent.daemon) {
-        Seen::Visible(view) if view.unit.has_job || view.unit.state == UnitState::Changing => {
+        Seen::Visible(view)
+            if view
+                .of_unit(&intent.unit)
+                .is_some_and(|view| view.unit.has_job || view.unit.state == UnitState::Changing) =>
+        {
             Some("its init system has not finished a job")
         }
         Seen::NoEvidence => Some("it is not known whether its init system has finished a job"),
@@ -152,42 +198,18 @@ pub(super) fn why_unfinished(node: &str, stored: &Transition, nodes: &impl Nodes
 
 /// Returns the write that gives a node its intent.
 pub(super) fn write_intent(
-    proposal: &str,
-    scheduled: &ScheduledTransition,
+    current: &Current,
     stored: Option<&Transition>,
     stage: Stage,
     intent: Intent,
     checks: Option<NodeChecks>,
 ) -> Option<Effect> {
-    let spec = NodeTransitionSpec {
-        id: id(proposal, scheduled),
-        serial: scheduled.serial,
-        stage,
-        intent: Some(intent),
-        withdrawal: None,
-        checks,
-        result: None,
-    };
-    write(scheduled, stored, spec)
+    write(current.scheduled, stored, NodeTransitionSpec { intent: Some(intent), checks, ..current.spec(stage) })
 }
 
 /// Returns the write that ends a transition whose intent has not been written.
-pub(super) fn write_withdrawal(
-    proposal: &str,
-    scheduled: &ScheduledTransition,
-    stored: Option<&Transition>,
-    cause: Cause,
-) -> Option<Effect> {
-    let spec = NodeTransitionSpec {
-        id: id(proposal, scheduled),
-        serial: scheduled.serial,
-        stage: Stage::Withdrawn,
-        intent: None,
-        withdrawal: Some(cause),
-        checks: None,
-        result: None,
-    };
-    write(scheduled, stored, spec)
+pub(super) fn write_withdrawal(current: &Current, stored: Option<&Transition>, cause: Cause) -> Option<Effect> {
+    write(current.scheduled, stored, NodeTransitionSpec { withdrawal: Some(cause), ..current.spec(Stage::Withdrawn) })
 }
 
 /// Returns the write of `spec`. `None` while the stored object is an earlier Node's, or holds another live transition.

@@ -1,6 +1,6 @@
 //! What a rollout needs to know of the nodes and the declarations.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 use nodevouch_api::{
     Check, DaemonIdentitySpec, DaemonRun, DeclarationKey, IdentityRegistrySpec, Reason, Scope, UnitEvidence,
@@ -46,7 +46,7 @@ pub struct Daemon<'a> {
     pub spec: &'a DaemonIdentitySpec,
     /// The daemon's unit. `None` for a process that no init system manages, and for a user unit.
     pub unit: Option<String>,
-    /// How many nodes the identity selects.
+    /// How many nodes the identity selects and applies to.
     pub nodes: usize,
     /// How many of those are new, and have no evidence yet.
     pub joining: usize,
@@ -69,7 +69,7 @@ pub struct Registry<'a> {
 
 /// What one node shows of one declaration.
 pub enum Seen<T> {
-    /// The node is gone, or the declaration does not select it.
+    /// The node is gone, or the declaration does not select it, does not apply to it, or has no instance there.
     NotSelected,
     /// The node has no fresh evidence of the declaration.
     NoEvidence,
@@ -89,7 +89,25 @@ pub struct DaemonView<'a> {
     /// One of the daemon's bindings has fallen silent after it was heard.
     pub lapsed: bool,
     /// Every identity that selects the node.
-    pub declared: Vec<Declared<'a>>,
+    pub declared: Rc<[Declared<'a>]>,
+    /// If the daemon's unit is a template, a view of each instance. The fields above are then those of the worst one.
+    pub instances: Vec<DaemonView<'a>>,
+}
+
+impl DaemonView<'_> {
+    /// The views of a template's instances, or else this view alone.
+    pub(super) fn units(&self) -> &[Self] {
+        if self.instances.is_empty() { std::slice::from_ref(self) } else { &self.instances }
+    }
+
+    /// The view of the daemon, or if it is a template, of its instance `unit`. `None` if there is no such instance.
+    pub(super) fn of_unit(&self, unit: &str) -> Option<&Self> {
+        if self.instances.is_empty() {
+            Some(self)
+        } else {
+            self.instances.iter().find(|instance| instance.unit.name == unit)
+        }
+    }
 }
 
 /// Which checks a node makes of a daemon, besides those of its identity.
@@ -123,7 +141,7 @@ impl Coverage {
             Scope::Receipt | Scope::ReceiptFile => self.receipt,
             Scope::Conformance => self.conformance,
             Scope::Binding => self.health,
-            Scope::Identity | Scope::OtherUnits => true,
+            Scope::Identity | Scope::Liveness | Scope::OtherUnits => true,
             Scope::Registry => false,
         }
     }

@@ -57,6 +57,7 @@ pub(super) fn transition(object: DynamicObject) -> Box<Transition> {
     let spec = &object.data["spec"];
     // A later release's intent still holds its node until it has an outcome.
     let spec = NodeTransitionSpec::deserialize(spec).unwrap_or_else(|_| NodeTransitionSpec {
+        instances_done: Deserialize::deserialize(&spec["instancesDone"]).unwrap_or_default(),
         id: spec["id"].as_str().unwrap_or_default().into(),
         serial: spec["serial"].as_u64().unwrap_or_default(),
         stage: Stage::deserialize(&spec["stage"]).unwrap_or(Stage::Act),

@@ -208,8 +208,11 @@ impl Executor {
             Purpose::Prove | Purpose::ResumeUndo => self.journal.in_flight().map(|in_flight| &in_flight.intent),
         };
         let Some(intent) = intent else { return self.end_round() };
-        let command =
-            Command::Observe { name: intent.daemon.clone(), registry: HostOp::from(intent) == HostOp::Provision };
+        let command = Command::Observe {
+            name: intent.daemon.clone(),
+            unit: intent.unit.clone(),
+            registry: HostOp::from(intent) == HostOp::Provision,
+        };
         self.command(command, State::Observing { purpose, tries_left: tries - 1 })
     }
 

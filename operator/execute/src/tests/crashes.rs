@@ -46,6 +46,7 @@ impl Node {
         let spec = NodeTransitionSpec {
             id: "id".into(),
             serial: 1,
+            instances_done: 0,
             stage: Stage::Act,
             intent: Some(intent),
             withdrawal: None,

@@ -96,7 +96,7 @@ mod tests {
             fs::write(path, content).unwrap();
         }
         let root = Root::at(directory.path()).unwrap();
-        let mut files = Files { root: &root, inotify: &mut Inotify::new(), watches: &mut WatchSet::default() };
+        let mut files = Files { root: &root, inotify: &Inotify::new(), watches: &mut WatchSet::default() };
         let users = read(&mut files, Database::Users, &[Some("mail")], vec![]).unwrap();
         let entries: Vec<_> = users.entries.iter().map(|entry| (&*entry.name, entry.id, entry.gid)).collect();
         assert_eq!(entries, [("root", 0, Some(0)), ("mail", 500, Some(501))]);

@@ -5,6 +5,5 @@ mod reader;
 mod readers;
 mod systemd;
 
-pub(crate) use reader::InitReader;
 pub(crate) use readers::InitReaders;
 pub use systemd::{BusObject, MANAGER, SYSTEMD, system_bus};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use nodevouch_api::{MAX_AFFECTED, Outcome, UnitName};
+use nodevouch_api::{MAX_AFFECTED, Outcome};
 use nodevouch_model::{
     facts::{ActiveState, LoadState, PidFile, Reach, Service, SubState, Tracking, Unit},
     init::InitSystem,
@@ -47,11 +47,20 @@ impl InitReader for OpenRc {
         files.exists(format!("{STATE_DIRECTORY}/softlevel"))
     }
 
-    async fn running_services(&mut self, files: &mut Files) -> Result<Vec<String>, Outcome> {
+    async fn running_services(&self, files: &mut Files) -> Result<Vec<String>, Outcome> {
         Ok(files.list(&format!("{STATE_DIRECTORY}/started"))?.unwrap_or_default())
     }
 
-    async fn unit(&mut self, name: &UnitName, files: &mut Files) -> Result<Unit, Outcome> {
+    async fn is_installed(&self, name: &str, files: &mut Files) -> Result<bool, Outcome> {
+        Ok(service(files, name)?.load != LoadState::NotFound)
+    }
+
+    /// OpenRC has no templates.
+    async fn instances(&self, _: &str, _: &mut Files) -> Result<BTreeSet<String>, Outcome> {
+        Ok(BTreeSet::new())
+    }
+
+    async fn unit(&self, name: &str, files: &mut Files) -> Result<Unit, Outcome> {
         let mut unit = service(files, name)?;
         if let Some(Service { tracking: Tracking::PidFile { file, supervised, .. }, main_pid, .. }) = &mut unit.service
             && let Some(main) = named_by(file)?
@@ -69,16 +78,16 @@ impl InitReader for OpenRc {
         Ok(unit)
     }
 
-    async fn reach(&mut self, unit: &Unit, _: &[String], files: &mut Files) -> Result<Reach, Outcome> {
+    async fn reach(&self, unit: &Unit, _: &[String], files: &mut Files) -> Result<Reach, Outcome> {
         reach(files, &unit.id)
     }
 
-    async fn processes(&mut self, _: &Unit) -> Option<Vec<u32>> {
-        None
+    async fn processes(&self, _: &Unit) -> Result<Option<Vec<u32>>, Outcome> {
+        Ok(None)
     }
 
     /// All of OpenRC's state is in files, which are watched as they are read.
-    async fn changed(&mut self) -> Vec<Wakeup> {
+    async fn changed(&self) -> Vec<Wakeup> {
         std::future::pending().await
     }
 }

@@ -1,5 +1,7 @@
 //! Holds one reader for each init system, and detects which of them the host runs.
 
+use std::sync::OnceLock;
+
 use nodevouch_api::Outcome;
 use nodevouch_model::init::InitSystem;
 use strum::VariantArray;
@@ -9,35 +11,35 @@ use crate::{files::Files, root::Root};
 
 /// The readers of all init systems. A new init system needs a field here, and an arm in [`Self::get`].
 pub(crate) struct InitReaders {
-    /// The host's init system. `None` until one has been found.
-    detected: Option<InitSystem>,
+    /// The host's init system. Empty until one has been found.
+    detected: OnceLock<InitSystem>,
     pub(crate) systemd: Systemd,
     openrc: OpenRc,
 }
 
 impl InitReaders {
     pub(crate) fn new(root: Root) -> Self {
-        Self { detected: None, systemd: Systemd::new(root), openrc: OpenRc }
+        Self { detected: OnceLock::new(), systemd: Systemd::new(root), openrc: OpenRc }
     }
 
-    pub(crate) fn get(&mut self, init: InitSystem) -> &mut dyn InitReader {
+    pub(crate) fn get(&self, init: InitSystem) -> &dyn InitReader {
         match init {
-            InitSystem::Systemd => &mut self.systemd,
-            InitSystem::OpenRc => &mut self.openrc,
+            InitSystem::Systemd => &self.systemd,
+            InitSystem::OpenRc => &self.openrc,
         }
     }
 
     /// Returns the reader for the host's init system. If none has been found, that is systemd's, whose error says what
     /// to do.
-    pub(crate) fn current(&mut self) -> &mut dyn InitReader {
-        self.get(self.detected.unwrap_or(InitSystem::Systemd))
+    pub(crate) fn current(&self) -> &dyn InitReader {
+        self.get(self.detected.get().copied().unwrap_or(InitSystem::Systemd))
     }
 
     /// Looks for the host's init system if none has been found yet, and returns [`Self::current`].
-    pub(crate) fn detect(&mut self, files: &mut Files) -> Result<&mut dyn InitReader, Outcome> {
+    pub(crate) fn detect(&self, files: &mut Files) -> Result<&dyn InitReader, Outcome> {
         for init in InitSystem::VARIANTS {
-            if self.detected.is_none() && self.get(*init).is_running(files)? {
-                self.detected = Some(*init);
+            if self.detected.get().is_none() && self.get(*init).is_running(files)? {
+                self.detected.get_or_init(|| *init);
             }
         }
         Ok(self.current())

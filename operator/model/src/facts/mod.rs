@@ -4,6 +4,7 @@ mod accounts;
 mod continuity;
 mod daemon;
 mod files;
+mod liveness;
 mod process;
 mod receipt;
 mod registry;
@@ -14,7 +15,8 @@ pub use self::{
     continuity::Continuity,
     daemon::{DaemonFacts, Supervisor},
     files::{FileId, KeyFile, OnDisk, Ownership, UnitFile},
-    process::{Confinement, Process, ProcessId},
+    liveness::{Endpoint, Freezer, Listener, LivenessFacts, ProbeFacts, ProcessLimits, Supervised},
+    process::{Confinement, Process, ProcessId, ThreadState},
     receipt::{Parent, ReceiptFacts, ReceiptFile, Receipts, Running},
     registry::{AccountFacts, ConformanceFacts, Entry, Leftover, Mounts, Scan},
     unit::{ActiveState, Configured, Edges, LoadState, PidFile, Reach, Service, SubState, Timestamps, Tracking, Unit},

@@ -23,6 +23,24 @@ pub struct Process {
     /// The group ids, in the same order as `uids`.
     pub gids: [u32; 4],
     pub confinement: Confinement,
+    /// The state of the main thread or, if that has exited, of the oldest that is left.
+    pub state: ThreadState,
+    /// How often that thread has left a CPU. While this stays the same, the thread has not run.
+    pub context_switches: u64,
+}
+
+/// The states of a thread that the checks tell apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ThreadState {
+    /// Running, or sleeping until something happens.
+    #[default]
+    Normal,
+    /// `T`: stopped by a signal.
+    Stopped,
+    /// `t`: stopped by a debugger or a tracer.
+    Traced,
+    /// `D`: waiting in the kernel, usually for I/O.
+    Uninterruptible,
 }
 
 /// What `/proc/PID/status` shows of a sandbox.

@@ -33,6 +33,16 @@ pub struct Unit {
     pub group: Configured,
     /// Whether a socket unit that activates this unit is listening.
     pub listening: bool,
+    /// The addresses and paths on which systemd listens for this unit, as its socket units spell them.
+    pub listens_on: Vec<String>,
+    /// Whether a timer or a path unit that starts this unit is active, and has not elapsed.
+    pub scheduled: bool,
+    /// For a timer whose service stays active after it has run, and so cannot be started again: that service.
+    pub stays_active: Option<String>,
+    /// For a target, its members that have failed.
+    pub failed_members: Vec<String>,
+    /// The path of the unit's cgroup below the root of a hierarchy. `None` if it has none.
+    pub cgroup: Option<String>,
     /// The directives that this systemd is too old to know.
     pub unsupported: Vec<Directive>,
     /// The script or table that the unit file was generated from.
@@ -73,6 +83,9 @@ impl Unit {
 pub struct Service {
     pub oneshot: bool,
     pub remain_after_exit: bool,
+    /// Whether the service is over once its main process has exited. That is not so for one that forks, or has
+    /// `ExitType=cgroup`.
+    pub needs_main_process: bool,
     pub tracking: Tracking,
     pub main_pid: Option<u32>,
     /// The main PID of the service's last run, for as long as the init system remembers it.
@@ -193,6 +206,9 @@ pub enum ActiveState {
 pub enum SubState {
     #[strum(serialize = "exited")]
     Exited,
+    /// A timer that has no time left at which to fire.
+    #[strum(serialize = "elapsed")]
+    Elapsed,
     #[strum(serialize = "auto-restart", serialize = "auto-restart-queued")]
     #[strum(serialize = "dead-before-auto-restart", serialize = "failed-before-auto-restart")]
     AutoRestart,

@@ -131,6 +131,11 @@ impl NodeOverrides {
         self.units.get(unit).map(|record| record.generations.clone()).unwrap_or_default()
     }
 
+    /// The units of which the journal has any record.
+    pub fn units(&self) -> impl Iterator<Item = &String> {
+        self.units.keys()
+    }
+
     /// Takes back that a generation of the unit is known good.
     pub(super) fn mark_unproven(&mut self, unit: &str, number: u32) {
         let kept = self.units.get_mut(unit).into_iter().flat_map(|record| &mut record.generations.kept);

@@ -45,6 +45,9 @@ pub fn identity_check_spec(
         registration: None,
         deviations: spec.deviations,
         replaces: spec.replaces,
+        probes: spec.probes,
+        children: spec.children,
+        only_if: spec.only_if,
     };
     if let Some(registry) = registry {
         apply_registry(&mut identity, registry)?;

@@ -13,6 +13,10 @@ pub(super) fn receipt_check_spec(
         let message = "spec.daemon: is a session row, which has no one process to prove";
         return Err(Outcome::new(Reason::InvalidSpec, message));
     }
+    if identity.instance_prefix().is_some() && spec.path.is_some() {
+        let message = "spec.path: the instances of a template cannot share one receipt file; leave it out";
+        return Err(Outcome::new(Reason::InvalidSpec, message));
+    }
     Ok(ReceiptCheckSpec {
         name: name.into(),
         object_uid: object_uid.into(),

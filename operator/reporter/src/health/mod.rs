@@ -1,27 +1,26 @@
 //! Signed health on one node. The transports run as tasks beside the main loop, and share a `HealthIntake` with it.
 //!
-//! - `endpoints` opens the sockets, and `store` keeps the state on disk.
+//! - `endpoints` opens the sockets, `files` reads the keys, and `store` keeps the state on disk.
 //! - `socket` and `rudp` receive statements, and hand them to `intake`.
 //! - `projection` serves signed health to consumers outside the cluster.
 
 mod endpoints;
+mod files;
 mod intake;
 mod projection;
 mod rudp;
 mod socket;
 mod store;
 
-use std::{
-    collections::BTreeSet,
-    io,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::BTreeSet, io, path::PathBuf, time::Duration};
 
 pub use endpoints::{Endpoints, HealthOptions};
 use nodevouch_api::{BindingCheckSpec, DeclarationKey, Kind, MAX_NOTICES, Outcome, Reason, printable};
-use nodevouch_host::{Host, clocks, now};
-use nodevouch_model::{Moment, facts::FileId};
+use nodevouch_host::{Host, Reader, Reading, clocks, now};
+use nodevouch_model::{
+    Moment,
+    facts::{FileId, KeyFile},
+};
 use nodevouch_verify::{
     daemon::RECHECK,
     health::{Admissions, BindingFinding},
@@ -31,11 +30,9 @@ use tokio::{
     task::JoinSet,
 };
 
-use self::{endpoints::BoundSocket, intake::HealthIntake, store::Store};
+use self::{endpoints::BoundSocket, files::HealthFiles, intake::HealthIntake, store::Store};
 use crate::source::DeclarationFinding;
 
-/// The name under which the host watches the key files and the socket. No daemon can have this name.
-pub(crate) const WATCH_NAME: &str = "(health)";
 /// The length of the Unix socket's queue of connections.
 const BACKLOG: i32 = 1024;
 /// The least time between two writes of records.
@@ -53,8 +50,10 @@ pub(crate) struct Health {
     socket: Result<(PathBuf, FileId), Outcome>,
     /// `None` until the first spec.
     binding_names: Option<BTreeSet<String>>,
-    /// When the key files and the socket's path must be read again.
-    files_due: Moment,
+    /// The paths of the bindings' key files.
+    key_paths: BTreeSet<String>,
+    /// The read of those, and of the socket's path.
+    pub(crate) reading: Reading<HealthFiles>,
     store: Option<Store>,
     /// The write of records that is in flight, if any.
     saving: JoinSet<io::Result<()>>,
@@ -71,7 +70,7 @@ pub(crate) struct Health {
 
 impl Health {
     /// Restores the records from disk, and starts to serve projections. Statements are received only later.
-    pub(crate) fn new(mut endpoints: Endpoints) -> Self {
+    pub(crate) fn new(host: &Host, mut endpoints: Endpoints) -> Self {
         let started = clocks();
         let mut notices = Vec::new();
         let mut admissions = Admissions::new(&endpoints.node, started);
@@ -92,7 +91,8 @@ impl Health {
             servers: JoinSet::new(),
             socket: endpoints.socket.as_ref().map(|bound| (bound.path.clone(), bound.file)).map_err(Clone::clone),
             binding_names: None,
-            files_due: Moment::default(),
+            key_paths: BTreeSet::new(),
+            reading: Reading::new(host, Duration::ZERO),
             store,
             saving: JoinSet::new(),
             saved_at: Moment::default(),
@@ -144,7 +144,7 @@ impl Health {
                 Err(error) => self.notices.push(format!("RUDP is not served: {error}")),
             }
         }
-        self.files_due = Moment::default();
+        self.reading.start_over();
     }
 
     /// Whether the transports have been started, as far as they could be.
@@ -158,7 +158,8 @@ impl Health {
         let binding_names = Some(specs.iter().map(|spec| spec.name.clone()).collect());
         self.needs_cleanup |= self.binding_names != binding_names;
         self.binding_names = binding_names;
-        self.files_changed();
+        self.key_paths = specs.iter().filter_map(|spec| Some(spec.key_from.as_ref()?.host_path.to_string())).collect();
+        self.reading.start_over();
     }
 
     /// Whether a binding has this name.
@@ -172,23 +173,18 @@ impl Health {
         self.intake.with(|admissions, clocks| admissions.last_heard(daemon, clocks.now))
     }
 
-    pub(crate) fn has_bindings(&self) -> bool {
+    fn has_bindings(&self) -> bool {
         self.binding_names.as_ref().is_some_and(|binding_names| !binding_names.is_empty())
-    }
-
-    /// Schedules a read of the key files and the socket's path, which may have changed.
-    pub(crate) fn files_changed(&mut self) {
-        self.files_due = Moment::default();
     }
 
     /// Does whatever is due: starts the transports, reads the files, saves records. Returns the findings that may have
     /// changed.
-    pub(crate) fn verify(&mut self, host: &mut Host) -> Vec<DeclarationFinding> {
+    pub(crate) async fn verify(&mut self, host: &mut Host) -> Vec<DeclarationFinding> {
         if let Some(endpoints) = self.unserved.take_if(|_| self.binding_names.is_some() && now() >= self.listen_at) {
             self.serve(endpoints);
         }
-        if self.has_bindings() && self.files_due <= now() {
-            self.read_files(host);
+        if self.has_bindings() {
+            self.read_files(host).await;
         }
         self.save();
         let findings = self.intake.with(Admissions::take_findings).into_iter();
@@ -201,25 +197,20 @@ impl Health {
             .collect()
     }
 
-    /// Reads the key files, and checks that the socket's path still leads to this reporter's socket.
-    fn read_files(&mut self, host: &mut Host) {
-        self.files_due = now() + RECHECK;
-        let mut files = host.files(WATCH_NAME);
-        let socket_check = self.socket.clone().and_then(|(path, ours)| {
-            let on_disk = files.as_mut().map_err(|fault| fault.clone())?.on_disk(&path)?;
-            if on_disk.file == Some(ours) {
-                return Ok(());
+    /// Reads the key files and the socket's path, if that is due.
+    async fn read_files(&mut self, host: &mut Host) {
+        let prepare = || {
+            let socket = self.socket.clone();
+            let key_paths = self.key_paths.clone();
+            async move |reader: &mut Reader| files::read(reader, socket, key_paths)
+        };
+        let Some(read) = self.reading.advance(host, RECHECK, prepare).await else { return };
+        self.intake.with(|admissions, clocks| match read {
+            Ok(HealthFiles { socket_fault, keys }) => {
+                admissions.set_fault(socket_fault);
+                admissions.set_key_files(|path| keys.get(path).cloned().unwrap_or(Ok(KeyFile::Missing)), clocks);
             }
-            let message = format!(
-                "{} is no longer this reporter's socket; stop what removed or replaced it, then restart the reporter",
-                path.display()
-            );
-            Err(Outcome::new(Reason::SocketReplaced, message))
-        });
-        let read_key = |path: &str| files.as_mut().map_err(|fault| fault.clone())?.key_file(Path::new(path));
-        self.intake.with(|admissions, clocks| {
-            admissions.set_fault(socket_check.err());
-            admissions.set_key_files(read_key, clocks);
+            Err(overdue) => admissions.set_key_files(|_| Err(overdue.clone()), clocks),
         });
     }
 
@@ -246,10 +237,11 @@ impl Health {
         }
     }
 
-    /// Returns when a binding turns silent, or the transports must be started, whichever is first.
+    /// Returns when a binding turns silent, the transports must be started or the files read, whichever is first.
     pub(crate) fn deadline(&self) -> Option<Moment> {
         let opening = (self.binding_names.is_some() && !self.is_listening()).then_some(self.listen_at);
-        self.intake.with(|admissions, _| admissions.deadline()).into_iter().chain(opening).min()
+        let files = self.has_bindings().then(|| self.reading.deadline());
+        self.intake.with(|admissions, _| admissions.deadline()).into_iter().chain(opening).chain(files).min()
     }
 
     /// Waits until a finding may have changed.

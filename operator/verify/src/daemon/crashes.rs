@@ -22,7 +22,7 @@ const MIN_RECOVERY_UPTIME: Duration = Duration::from_secs(10);
 const UNSEEN_RUN: Duration = Duration::from_secs(15);
 
 /// One daemon's recent deaths.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Crashes {
     /// The latest run that was seen.
     run: Option<Run>,
@@ -36,7 +36,7 @@ pub(super) struct Crashes {
 }
 
 /// One run of a daemon, from a start to its end.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Run {
     id: RunId,
     /// The init system's count of automatic restarts when this run was first seen.
@@ -46,7 +46,7 @@ struct Run {
 }
 
 /// What tells one run from the next: the init system's invocation id if there is one, or else the main process.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum RunId {
     Invocation(Vec<u8>),
     Process(ProcessId),
@@ -93,6 +93,17 @@ impl Crashes {
             Presence::Died(_) | Presence::Absent(_) => None,
         };
         self.expire_deaths(facts.at);
+    }
+
+    /// Like [`Self::observe`], for a daemon's child. `started` is `None` unless one has settled. So it is no death if one
+    /// of several equal workers exits.
+    pub(super) fn observe_child(&mut self, started: Option<Moment>, now: Moment) {
+        match started {
+            Some(started) => self.up_since = self.up_since.or(Some(started)),
+            None if self.up_since.is_some() => self.count_deaths(1, now),
+            None => {}
+        }
+        self.expire_deaths(now);
     }
 
     /// Counts the deaths that happened between two observations, now that a new run has been found.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use nodevouch_api::{ConformanceEvidence, HealthEvidence, Outcome, ProcessEvidence, UnitEvidence};
+use nodevouch_api::{
+    ConformanceEvidence, HealthEvidence, InstanceResult, OnlyIf, Outcome, ProcessEvidence, UnitEvidence,
+};
 use nodevouch_model::Moment;
 
 /// A check's outcome, with the evidence that goes into the NodeReport beside it.
@@ -13,12 +15,24 @@ pub struct Finding {
     pub health: Option<Arc<HealthEvidence>>,
     pub conformance: Option<Box<ConformanceEvidence>>,
     pub unit: Option<Box<UnitEvidence>>,
+    pub instances: Vec<InstanceResult>,
+    /// The identity's `onlyIf`, once that has held.
+    pub applied: Option<Box<OnlyIf>>,
     /// For a binding that has fallen silent, when its last statement was observed. This is not published.
     pub last_heard: Option<Moment>,
 }
 
 impl From<Outcome> for Finding {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, evidence: None, health: None, conformance: None, unit: None, last_heard: None }
+        Self {
+            outcome,
+            evidence: None,
+            health: None,
+            conformance: None,
+            unit: None,
+            instances: Vec::new(),
+            applied: None,
+            last_heard: None,
+        }
     }
 }

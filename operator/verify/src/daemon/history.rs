@@ -3,12 +3,13 @@
 use nodevouch_evidence::Digest;
 use nodevouch_model::facts::{DaemonFacts, FileId, ProcessId};
 
-use super::{crashes::Crashes, presence::Presence};
+use super::{crashes::Crashes, liveness::Liveness, presence::Presence};
 
 /// One daemon's past, as far as its checks need it. It is kept in memory only.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct History {
     pub(super) crashes: Crashes,
+    pub(super) liveness: Liveness,
     /// The process for which the PID file was found to be current. A later step of the wall clock cannot undo that.
     pub(super) named_by_pid_file: Option<ProcessId>,
     /// The first main process that was seen running. Any other is a restart.
@@ -25,7 +26,7 @@ pub struct History {
 
 /// The value that something had when its key was first seen, such as a unit's digest for a process. Comparing with it
 /// shows changes that leave no date on any file. Only the latest key is remembered.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct FirstSeen<K, T>(Option<(K, T)>);
 
 impl<K, T> Default for FirstSeen<K, T> {

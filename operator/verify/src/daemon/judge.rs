@@ -7,20 +7,44 @@ use nodevouch_evidence::{
 };
 use nodevouch_model::{
     Moment, conformance,
-    facts::{ConformanceFacts, DaemonFacts, LoadState, Process, ReceiptFacts, Unit},
+    facts::{ConformanceFacts, DaemonFacts, LivenessFacts, LoadState, Process, ReceiptFacts, Unit},
 };
 
 use super::{
     account,
     checks::{
-        self, CheckFn, ConformanceInput, FileInput, IdentityInput, ProcessInput, Profile, ReceiptInput, first_failure,
+        self, CheckFn, ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput, Profile, ReceiptInput,
+        first_failure,
     },
     describe::display_name,
     finding::Finding,
     history::History,
+    liveness::{Attempt, ProbeError},
     presence::{self, Presence},
     timing::{RECHECK, SETTLE},
 };
+
+/// The result of the checks of whether a daemon that is up also works.
+#[derive(Default)]
+pub struct LivenessResult {
+    /// `None` if they all pass.
+    pub failure: Option<Outcome>,
+    /// The failure is of probes or children that have all worked earlier in this run, so a restart may cure it.
+    pub lapsed: bool,
+    /// When the oldest of the probes' latest successes began. `None` if the daemon has no probe.
+    pub probed_at: Option<Moment>,
+    /// The probes to make now. Each result goes to [`History::record_probe`].
+    pub attempts: Vec<Attempt>,
+    /// When to check again.
+    pub due: Option<Moment>,
+}
+
+impl LivenessResult {
+    /// Puts the failure in place of a finding's own outcome, unless that is as bad or worse.
+    pub fn apply_to(&self, finding: Finding) -> Finding {
+        with_failure(finding, self.failure.clone())
+    }
+}
 
 impl History {
     /// Runs the checks of a DaemonIdentity. Returns the finding, and when to check again if no event comes first.
@@ -54,6 +78,36 @@ impl History {
         };
         let deadlines = [self.crashes.loop_ends_at(facts.at), presence::idle_grace_ends_at(facts)];
         deadlines.into_iter().flatten().fold(by_age, Moment::min)
+    }
+
+    /// Runs the checks of whether the daemon works. It must have passed those of [`Self::judge`].
+    pub fn judge_liveness(
+        &mut self,
+        spec: &IdentityCheckSpec,
+        daemon: &DaemonFacts,
+        facts: &LivenessFacts,
+    ) -> LivenessResult {
+        let attempts = self.liveness.observe(spec, daemon, facts);
+        let input = LivenessInput { daemon, liveness: &self.liveness };
+        let failure = first_failure(Declared { identity: spec, receipt: None }, |check| match check {
+            CheckFn::Liveness(judge) => Some(judge(&input)),
+            _ => None,
+        });
+        let probed_at = self.liveness.probes.succeeded_at();
+        let has_worked = probed_at != Some(Moment::default()) && self.liveness.children.have_worked();
+        let may_lapse = |failure: &Outcome| matches!(failure.reason, Reason::ProbeFailed | Reason::ChildMissing);
+        let lapsed = has_worked && failure.as_ref().is_some_and(may_lapse);
+        LivenessResult { failure, lapsed, probed_at, attempts, due: self.liveness.due(daemon.at) }
+    }
+
+    /// Takes in the result of a probe, which counts from the next [`Self::judge_liveness`] on.
+    pub fn record_probe(&mut self, attempt: &Attempt, result: Result<(), ProbeError>, now: Moment) {
+        self.liveness.probes.record(attempt, result, now);
+    }
+
+    /// Has the probes made again without waiting for their period, if the last attempts began before `moment`.
+    pub fn probe_again_after(&mut self, moment: Moment) {
+        self.liveness.probes.repeat_after(moment);
     }
 
     /// Runs the checks of `conformance` and `replaces`, and adds their result to the `finding` of [`Self::judge`].
@@ -106,7 +160,7 @@ impl History {
     }
 }
 
-/// Replaces the identity's own outcome with a failure of conformance, unless its own is as bad or worse.
+/// Replaces a finding's own outcome with a failure of later checks, unless its own is as bad or worse.
 fn with_failure(finding: Finding, failure: Option<Outcome>) -> Finding {
     let own = finding.outcome.verdict();
     // The gate tolerates a daemon that only needs a restart, so such a failure must not hide an Unknown.

@@ -5,6 +5,7 @@
 //! [`unit`](mod@unit) describes the daemon's unit for the executor. The other modules hold what several checks share.
 
 mod account;
+pub mod applicability;
 mod checks;
 mod crashes;
 mod dating;
@@ -12,6 +13,7 @@ mod describe;
 mod finding;
 mod history;
 mod judge;
+mod liveness;
 pub mod overrides;
 mod presence;
 mod receipt_file;
@@ -24,6 +26,7 @@ pub mod unit;
 pub use checks::ReceiptInput;
 pub use finding::Finding;
 pub use history::History;
-pub use judge::{ReceiptSubject, judge_session};
+pub use judge::{LivenessResult, ReceiptSubject, judge_session};
+pub use liveness::{Attempt, ProbeError};
 pub use steps::{Step, steps};
 pub use timing::{RECHECK, SETTLE, STALL};

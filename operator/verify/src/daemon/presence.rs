@@ -22,6 +22,10 @@ use super::{
 /// How long a socket-activated service may take to start or stop, and still count as listening.
 const IDLE_GRACE: Duration = Duration::from_secs(5);
 
+/// How long a run of a oneshot that a timer starts may last, and still count as scheduled. Such a service has no timeout
+/// by default, so it may be hung.
+const LONGEST_SCHEDULED_RUN: Duration = Duration::from_secs(3600);
+
 /// Whether a daemon is up, in terms that do not depend on what supervises it.
 #[derive(Debug)]
 pub(super) enum Presence {
@@ -94,6 +98,10 @@ fn of_unit(unit: &Unit, facts: &DaemonFacts, named_by_pid_file: &mut Option<Proc
         (ActiveState::Active, None) => Presence::Resting(Reason::Active),
         (ActiveState::Deactivating, Some(_)) if unit.failure.is_some() => Presence::Died(exited(facts)),
         (_, Some(service)) if has_finished(unit, service) => Presence::Resting(Reason::Completed),
+        (ActiveState::Inactive, Some(service)) if is_scheduled(unit, service) && !unit.skipped => {
+            Presence::Resting(Reason::Scheduled)
+        }
+        (ActiveState::Deactivating, _) if is_scheduled_run(facts) => Presence::Resting(Reason::Scheduled),
         (ActiveState::Inactive, Some(_)) if unit.listening && !unit.skipped => Presence::Resting(Reason::Listening),
         (ActiveState::Deactivating, _) if idle_grace_ends_at(facts).is_some() => Presence::Resting(Reason::Listening),
         _ if unit.skipped => {
@@ -116,6 +124,21 @@ pub(super) fn idle_grace_ends_at(facts: &DaemonFacts) -> Option<Moment> {
     Some(began + facts.suspended + IDLE_GRACE).filter(|until| facts.at < *until)
 }
 
+/// Whether the service is a oneshot that a timer or a path unit runs again and again.
+fn is_scheduled(unit: &Unit, service: &Service) -> bool {
+    unit.scheduled && service.oneshot && !service.remain_after_exit
+}
+
+/// Whether such a oneshot is in the middle of a run that has not lasted too long. A run is normal for it, and must not
+/// make its verdict flap.
+pub(super) fn is_scheduled_run(facts: &DaemonFacts) -> bool {
+    facts.supervisor.unit().is_some_and(|unit| {
+        let ends_at = unit.timestamps().map(|times| times.activation_began + facts.suspended + LONGEST_SCHEDULED_RUN);
+        unit.service.as_ref().is_some_and(|service| is_scheduled(unit, service))
+            && ends_at.is_some_and(|end| facts.at < end)
+    })
+}
+
 /// Whether an inactive unit is a oneshot that has done its work. A oneshot with `RemainAfterExit=` is inactive only
 /// because someone stopped it.
 fn has_finished(unit: &Unit, service: &Service) -> bool {
@@ -132,6 +155,8 @@ fn of_active(
     match &service.tracking {
         Tracking::Direct if unit.sub == SubState::AutoRestart => Presence::Died(exited(facts)),
         Tracking::Direct if service.oneshot && unit.sub == SubState::Exited => Presence::Resting(Reason::Completed),
+        // Whatever is left in the cgroup, such as a runtime's shims, is not the daemon.
+        Tracking::Direct if service.needs_main_process && service.main_pid.is_none() => Presence::Died(exited(facts)),
         // This includes `active (exited)` for any other type, which is how a SysV script's dead daemon looks.
         Tracking::Direct => of_processes(facts),
         Tracking::PidFile { path, file, supervised } => {

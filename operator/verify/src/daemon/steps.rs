@@ -43,7 +43,7 @@ pub fn steps(identity: &IdentityCheckSpec, receipt: &ReceiptCheckSpec) -> Vec<St
 /// Whether the check can decide a StartupReceipt's verdict.
 fn is_shown(check: &Check) -> bool {
     match check.traits().scope {
-        Scope::Identity | Scope::Receipt | Scope::ReceiptFile => true,
+        Scope::Identity | Scope::Liveness | Scope::Receipt | Scope::ReceiptFile => true,
         Scope::Conformance | Scope::OtherUnits | Scope::Binding | Scope::Registry => false,
     }
 }

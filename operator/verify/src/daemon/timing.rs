@@ -6,6 +6,9 @@ use std::time::Duration;
 /// process before that has dropped root or executed the daemon.
 pub const SETTLE: Duration = Duration::from_secs(1);
 
+/// How long a new process may take to start its children, and to open the socket of a default probe.
+pub(super) const STARTUP: Duration = Duration::from_secs(15);
+
 /// The interval of the periodic check, for changes that raise no event, such as a process changing its own account or
 /// program.
 pub const RECHECK: Duration = Duration::from_secs(10);

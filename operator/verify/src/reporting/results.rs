@@ -121,6 +121,8 @@ impl CheckResults {
             health: entry.published.health.clone(),
             conformance: entry.published.conformance.clone(),
             unit: entry.published.unit.clone(),
+            instances: entry.published.instances.clone(),
+            applied: entry.published.applied.clone(),
         };
         self.entries.iter().map(check).collect()
     }

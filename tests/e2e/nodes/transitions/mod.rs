@@ -8,6 +8,7 @@ mod decisions;
 mod drains;
 mod guards;
 mod journal;
+mod liveness;
 mod overrides;
 mod proofs;
 mod provision;
@@ -27,6 +28,7 @@ use crate::{Test, people::*, support::*};
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
     [
         &proofs::ALL[..],
+        &liveness::ALL,
         &budgets::ALL,
         &drains::ALL,
         &rollouts::ALL,

@@ -16,7 +16,9 @@ pub const ALL: [(&str, Test<Nodes>); 5] = tests![
 
 /// Declares containerd, and has its restart approved, with no soak. `changes` are added to the proposal.
 fn restart_containerd(lab: &Nodes, statuses: &Statuses, changes: Value) -> Result<()> {
+    // Without its probe, so that only the pods show what the restart has broken.
     lab.cluster.apply(example("containerd.yaml")?)?;
+    lab.cluster.run(r#"patch daemonidentity containerd --type merge --patch {"spec":{"probes":[]}}"#)?;
     verified(statuses, "containerd")?;
     let spec = merged(json!({"rollout": {"soak": "0s", "timeout": "30s"}}), changes);
     approved(&People::of(&lab.cluster)?, proposal("p", "containerd", spec))

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, mem, time::Duration};
 
 use nodevouch_api::{
     Cause, MAX_LISTED, NodeCause, Phase, ProposalStatus, ScheduledTransition, TransitionProposalSpec as Spec,
-    TransitionReason::*,
+    TransitionReason::*, UnitName,
 };
 use nodevouch_model::whole_seconds;
 
@@ -15,11 +15,12 @@ use super::{
     Effect, Nodes, Now, Proposal, Rollouts, Transition,
     allocator::SlotAllocator,
     audit, conclusion,
+    need::{self, Need},
     proof::{self, ExecutorSuccess},
     review::{NodeReadiness, Reviewer, Stop},
     running::{Progress, RunningTransition},
     topology::{BudgetVerdict, TopologyBudget},
-    transition::{self, TransitionState},
+    transition::{self, Current, TransitionState},
 };
 
 /// Works out the effects and the new status of one proposal that has not ended.
@@ -138,7 +139,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             // The slot is kept until the stored status has the outcome, so that no other proposal gets it before a
             // failure is on record.
             allocator.keep(&scheduled, drains);
-            let state = transition::state(&scheduled, self.rollouts, self.nodes);
+            let state = transition::state(&Current::of(self.proposal, &scheduled), self.rollouts, self.nodes);
             if state.starts_the_rollout() {
                 self.status.started_at.get_or_insert(whole_seconds(self.now.wall));
             }
@@ -159,7 +160,8 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
                     effects.extend(result);
                     self.status.nodes.running.push(scheduled);
                 }
-                TransitionState::Succeeded(cause) => self.record_success(scheduled.node, cause),
+                TransitionState::Outdated => self.status.nodes.running.push(scheduled),
+                TransitionState::Succeeded(cause) => self.record_success(scheduled, cause),
                 TransitionState::Untouched => {
                     self.status.nodes.pending.insert(scheduled.node);
                 }
@@ -174,7 +176,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
     where
         'a: 's,
     {
-        let id = transition::id(&self.proposal.uid, scheduled);
+        let id = Current::of(self.proposal, scheduled).id;
         let memory = self.rollouts.memory.get(&id)?;
         Some(RunningTransition {
             id,
@@ -228,13 +230,35 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
         }
     }
 
-    fn record_success(&mut self, node: String, cause: Cause) {
+    /// A node that has more instances of a template to do stays in transition, with its slot and its cordon.
+    fn record_success(&mut self, scheduled: ScheduledTransition, cause: Cause) {
+        self.status.progressed_at = Some(whole_seconds(self.now.wall));
+        if self.record_instance(&scheduled.node) {
+            self.status.nodes.running.push(scheduled);
+            return;
+        }
+        let node = scheduled.node;
         let nodes = &mut self.status.nodes;
+        nodes.instances_done.remove(&node);
         if cause.reason == JournalSetAside && nodes.notes.len() < MAX_LISTED {
             nodes.notes.push(NodeCause { node: node.clone(), cause });
         }
         nodes.succeeded.insert(node);
-        self.status.progressed_at = Some(whole_seconds(self.now.wall));
+    }
+
+    /// If the unit that has just been proven on the node is an instance of a template, records it as done. Returns
+    /// whether another instance may be left.
+    fn record_instance(&mut self, node: &str) -> bool {
+        let intent = self.stored_transition(node).and_then(|stored| stored.spec.intent.as_ref());
+        let Some((intent, spec)) = intent.zip(self.proposal.spec.as_ref().ok()) else { return false };
+        // The decision's facts name the template, and not its instances.
+        let template = UnitName::template_of(&intent.unit);
+        if !template.zip(self.status.facts.as_ref()).is_some_and(|(template, facts)| facts.units.contains(&template)) {
+            return false;
+        }
+        let done = self.status.nodes.instances_done.entry(node.into()).or_default();
+        done.insert(intent.unit.clone());
+        !matches!(need::of(spec, self.nodes, node, None, Some(done)), Need::Nothing)
     }
 
     /// The first failure halts the proposal. Failures past [`MAX_LISTED`] lose their message, to bound the status.
@@ -250,11 +274,10 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
 
     /// Returns the write that withdraws a transition, whether or not its intent has been written.
     fn withdraw(&self, scheduled: &ScheduledTransition, cause: Cause) -> Option<Effect> {
+        let current = Current::of(self.proposal, scheduled);
         match self.stored_transition(&scheduled.node) {
-            Some(own) if own.spec.serial == scheduled.serial => {
-                transition::withdraw(&scheduled.node, own, cause, self.now)
-            }
-            other => transition::write_withdrawal(&self.proposal.uid, scheduled, other, cause),
+            Some(own) if current.is_in(own) => transition::withdraw(&scheduled.node, own, cause, self.now),
+            other => transition::write_withdrawal(&current, other, cause),
         }
     }
 

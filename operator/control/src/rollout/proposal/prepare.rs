@@ -20,7 +20,7 @@ use crate::{
         proof,
         review::NodeReadiness,
         running::{Progress, RunningTransition},
-        transition,
+        transition::{self, Current},
     },
 };
 
@@ -41,7 +41,8 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         };
         let running = self.running(scheduled)?;
         let stored = self.stored_transition(&scheduled.node);
-        let (stage, progress) = match stored.filter(|stored| stored.spec.serial == scheduled.serial) {
+        let current = Current::of(self.proposal, scheduled);
+        let (stage, progress) = match stored.filter(|stored| current.is_in(stored)) {
             None if spec.rollout.cordons() => (Stage::Prepare, Progress::Done(&[][..])),
             None => (Stage::Act, list_pods(&running, effects)),
             Some(own) if is_prepared(own) => (Stage::Act, drain::advance(&running, effects)),
@@ -68,7 +69,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
                 .then(|| NodeChecks { ready_pods: owed.into(), ..Default::default() })
         };
         let intent = self.intent(spec, *work)?;
-        transition::write_intent(&self.proposal.uid, scheduled, stored, stage, intent, checks)
+        transition::write_intent(&current, stored, stage, intent, checks)
     }
 
     /// Withdraws an intent that the executor has not taken up in time. `None` while it still may.
@@ -87,9 +88,11 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
     /// Returns the intent for one node. `None` if it is not known yet whether the proposer is an administrator.
     fn intent(&mut self, spec: &Spec, work: Work) -> Option<Intent> {
         let author = spec.author.as_ref()?;
+        // A node carries a manifest out only once, so each instance has one of its own.
+        let instance = if work.is_instance { format!("/{}", work.unit) } else { String::new() };
         Some(Intent {
             proposal: self.proposal.name.clone(),
-            manifest: manifest_digest(&self.proposal.name, spec),
+            manifest: manifest_digest(&format!("{}{instance}", self.proposal.name), spec),
             daemon: spec.subject().name,
             action: spec.action,
             unit: work.unit,

@@ -6,7 +6,7 @@ use nodevouch_api::{Cause, MAX_LISTED, ScheduledTransition, TransitionProposalSp
 
 use super::ProposalReconciler;
 use crate::rollout::{
-    Effect, Nodes, Transition,
+    Effect, Nodes, Seen, Transition,
     allocator::SlotAllocator,
     need::Need,
     review::{NodeReadiness, awaiting_evidence, awaiting_executor},
@@ -132,8 +132,11 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             }
         }
         for node in skipped {
-            self.status.nodes.pending.remove(&node);
-            self.status.nodes.skipped.insert(node);
+            let is_selected = matches!(self.nodes.view_daemon(&node, &spec.subject().name), Seen::Visible(_));
+            let nodes = &mut self.status.nodes;
+            nodes.pending.remove(&node);
+            let has_done_some = nodes.instances_done.remove(&node).is_some();
+            if has_done_some && is_selected { &mut nodes.succeeded } else { &mut nodes.skipped }.insert(node);
         }
         without_room.or(waiting_for)
     }

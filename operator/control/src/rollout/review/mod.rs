@@ -16,7 +16,7 @@ use nodevouch_api::{
 use nodevouch_model::action::{Capability, HostOp};
 
 use super::{
-    AccessReview, Effect, Nodes, Now, Proposal, Rollouts,
+    AccessReview, Effect, Nodes, Now, Proposal, Rollouts, Seen,
     access::AccessChecks,
     need::{self, Need, Work},
 };
@@ -108,7 +108,10 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         {
             return Some(Regressed.because(format!("{node} was proven, and is now {reason}; see the daemon's status")));
         }
-        let has_started = status.started_at.is_some() || !succeeded.is_empty();
+        if let Some(cause) = self.regressed_instance(spec, status) {
+            return Some(cause);
+        }
+        let has_started = status.started_at.is_some() || status.nodes.has_proven_any();
         if let Some(not_after) = &spec.not_after
             && not_after.0 < self.now.wall
             && !has_started
@@ -116,6 +119,20 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
             return Some(Expired.because(format!("no node had started by {}", not_after.0)));
         }
         None
+    }
+
+    /// Says which instance of a template has gone down since it was proven, on a node that has more to do.
+    fn regressed_instance(&self, spec: &Spec, status: &ProposalStatus) -> Option<Cause> {
+        status.nodes.instances_done.iter().filter(|_| HostOp::from(spec).runs()).find_map(|(node, done)| {
+            let Seen::Visible(view) = self.nodes.view_daemon(node, &spec.subject().name) else { return None };
+            done.iter().find_map(|unit| {
+                let reason = view.of_unit(unit)?.reasons.iter().find(|reason| reason.is_down_or_unhealthy())?;
+                Some(
+                    Regressed
+                        .because(format!("{unit} on {node} was proven, and is now {reason}; see the daemon's status")),
+                )
+            })
+        })
     }
 
     /// Makes the pause that `pauseAfter` asks for. It sets `spec.paused`, so that it is resumed like any other pause.
@@ -228,7 +245,13 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
 
     /// Returns what the proposal has to do on `node`.
     pub(super) fn need(&self, spec: &Spec, node: &str) -> Need {
-        need::of(spec, self.nodes, node, self.rollouts.executors.on(node))
+        need::of(
+            spec,
+            self.nodes,
+            node,
+            self.rollouts.executors.on(node),
+            self.proposal.status.nodes.instances_done.get(node),
+        )
     }
 
     /// Compares a node's present evidence with what was decided on.

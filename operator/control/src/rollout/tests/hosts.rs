@@ -12,6 +12,8 @@ pub(super) struct Host {
     pub(super) facts: NodeFacts,
     pub(super) unit: UnitEvidence,
     pub(super) reason: Reason,
+    /// If the daemon is a template: its instances, each with its reason.
+    pub(super) instances: Vec<(UnitEvidence, Reason)>,
     /// The reason of the daemon's binding, and whether the daemon has ever sent a statement.
     pub(super) health: Option<(Reason, bool)>,
     /// The node has no fresh report.
@@ -26,6 +28,8 @@ pub(super) struct Host {
     pub(super) after_action: Change<Host>,
     /// The proposals that the executor has acted for.
     pub(super) acts: Vec<String>,
+    /// The units that it has acted on.
+    pub(super) acted_on: Vec<String>,
     pub(super) last_acted: Option<Timestamp>,
 }
 
@@ -69,6 +73,7 @@ impl Hosts {
             },
             unit: UnitEvidence { name: "d.service".into(), state: UnitState::Running, ..Default::default() },
             reason: Reason::Running,
+            instances: Vec::new(),
             health: None,
             is_silent: false,
             coverage: Coverage { receipt: true, health: true, ..Default::default() },
@@ -77,6 +82,7 @@ impl Hosts {
             outcome: Some(Step::Succeeded),
             after_action: |_| {},
             acts: Vec::new(),
+            acted_on: Vec::new(),
             last_acted: None,
         };
         Self {
@@ -91,7 +97,8 @@ impl Hosts {
 
 impl Host {
     fn reasons(&self) -> Vec<Reason> {
-        [self.reason].into_iter().chain(self.health.map(|(reason, _)| reason)).collect()
+        let instances = self.instances.iter().map(|(_, reason)| *reason);
+        [self.reason].into_iter().chain(instances).chain(self.health.map(|(reason, _)| reason)).collect()
     }
 
     pub(super) fn run(&self) -> DaemonRun {
@@ -110,7 +117,7 @@ impl Nodes for Hosts {
 
     fn daemon(&self, name: &str) -> Option<Daemon<'_>> {
         let unit = Some("d.service".into());
-        (name == "d").then(|| Daemon { spec: &self.identity, unit, nodes: self.by_name.len(), joining: 0 })
+        (name == "d").then_some(Daemon { spec: &self.identity, unit, nodes: self.by_name.len(), joining: 0 })
     }
 
     fn daemons_with_repair(&self) -> Vec<&str> {
@@ -141,7 +148,7 @@ impl Nodes for Hosts {
         (key.name == "d").then_some(&self.identity_uid)
     }
 
-    fn view_daemon(&self, node: &str, _: &str) -> Seen<DaemonView<'_>> {
+    fn view_daemon<'a>(&'a self, node: &str, _: &str) -> Seen<DaemonView<'a>> {
         let host = match self.by_name.get(node) {
             None => return Seen::NotSelected,
             Some(host) if host.is_silent => return Seen::NoEvidence,
@@ -149,6 +156,22 @@ impl Nodes for Hosts {
         };
         let own = Declared { name: "d", unit: host.unit.name.clone(), spec: &self.identity };
         let others = self.others.iter().map(|(name, spec)| Declared { name, unit: UnitName::qualify(name), spec });
+        let instances = host.instances.iter().map(|(unit, _)| Declared {
+            name: "d",
+            unit: unit.name.clone(),
+            spec: &self.identity,
+        });
+        let declared: std::rc::Rc<[_]> = [own].into_iter().chain(instances).chain(others).collect();
+        let instance = |(unit, reason): &'a (UnitEvidence, Reason)| DaemonView {
+            unit,
+            run: host.run(),
+            reasons: vec![*reason],
+            unverified: Vec::from_iter(Some(*reason).filter(|reason| reason.verdict() != Verdict::Verified)),
+            coverage: host.coverage,
+            lapsed: false,
+            declared: declared.clone(),
+            instances: Vec::new(),
+        };
         Seen::Visible(DaemonView {
             unit: &host.unit,
             run: host.run(),
@@ -156,7 +179,8 @@ impl Nodes for Hosts {
             unverified: host.reasons().into_iter().filter(|reason| reason.verdict() != Verdict::Verified).collect(),
             coverage: host.coverage,
             lapsed: host.health.is_some_and(|(_, heard)| heard),
-            declared: [own].into_iter().chain(others).collect(),
+            instances: host.instances.iter().map(instance).collect(),
+            declared: declared.clone(),
         })
     }
 

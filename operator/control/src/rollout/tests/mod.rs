@@ -8,6 +8,7 @@ mod proofs;
 mod proposals;
 mod repairs;
 mod replica;
+mod templates;
 
 use std::collections::BTreeMap;
 
@@ -232,7 +233,8 @@ impl World {
         let Some(host) = self.hosts.by_name.get_mut(node) else { return };
         let Some(transition) = self.store.transitions.get_mut(node) else { return };
         let Some(outcome) = host.outcome else { return };
-        let Some(Intent { proposal, daemon, action, proposer, approvers, .. }) = transition.spec.intent.clone() else {
+        let Some(Intent { proposal, daemon, action, unit, proposer, approvers, .. }) = transition.spec.intent.clone()
+        else {
             return;
         };
         let step = match (transition.spec.stage, transition.record().map(|record| record.step)) {
@@ -241,6 +243,11 @@ impl World {
             (Stage::Act, None | Some(Step::Prepared)) => Step::Acting,
             (Stage::Act, Some(Step::Acting)) => {
                 host.acts.push(proposal.clone());
+                for (instance, reason) in host.instances.iter_mut().filter(|(instance, _)| instance.name == unit) {
+                    instance.state = UnitState::Running;
+                    *reason = Reason::Running;
+                }
+                host.acted_on.push(unit);
                 host.last_acted = Some(time.0);
                 (host.after_action)(host);
                 host.reason = Reason::Running;

@@ -15,8 +15,7 @@ use std::{
 use futures::StreamExt;
 use nodevouch_api::{Outcome, Reason};
 use tokio::{
-    net::UnixStream,
-    sync::{mpsc, watch},
+    sync::{Mutex, mpsc, watch},
     task::JoinSet,
     time::{sleep, timeout},
 };
@@ -70,7 +69,7 @@ enum ConnectionState {
 /// A handle to the connection. Dropping it ends the task.
 pub(super) struct Bus {
     state: watch::Sender<ConnectionState>,
-    wakeups: mpsc::Receiver<Wakeup>,
+    wakeups: Mutex<mpsc::Receiver<Wakeup>>,
     /// Set when a wakeup has been dropped because the channel was full.
     overflowed: Arc<AtomicBool>,
     _task: JoinSet<()>,
@@ -87,7 +86,7 @@ impl Bus {
         };
         let mut task = JoinSet::new();
         task.spawn(keep_connected(root, state.clone(), wake));
-        Self { state, wakeups, overflowed, _task: task }
+        Self { state, wakeups: wakeups.into(), overflowed, _task: task }
     }
 
     /// Returns the cgroup, the PID and the command line of every process in a unit's cgroup.
@@ -126,9 +125,9 @@ impl Bus {
     }
 
     /// Waits for signals from systemd.
-    pub(super) async fn changed(&mut self) -> Vec<Wakeup> {
+    pub(super) async fn changed(&self) -> Vec<Wakeup> {
         let mut wakeups = Vec::new();
-        if self.wakeups.recv_many(&mut wakeups, 256).await == 0 {
+        if self.wakeups.lock().await.recv_many(&mut wakeups, 256).await == 0 {
             return std::future::pending().await;
         }
         if self.overflowed.swap(false, Ordering::Relaxed) {
@@ -177,8 +176,7 @@ pub async fn system_bus(host_root: HostRoot) -> Result<Connection, Outcome> {
 }
 
 async fn dial(root: &Root) -> zbus::Result<Connection> {
-    let socket = root.find(Path::new(SOCKET))?;
-    let stream = UnixStream::connect(socket.alias()).await?;
+    let stream = root.connect(Path::new(SOCKET)).await?;
     zbus::connection::Builder::unix_stream(stream).max_queued(1024).build().await
 }
 

@@ -7,6 +7,7 @@ mod bus;
 mod properties;
 mod reach;
 mod reader;
+mod related;
 
 pub use bus::{BusObject, MANAGER, SYSTEMD, system_bus};
 pub(crate) use reader::Systemd;

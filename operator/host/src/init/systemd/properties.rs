@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use nodevouch_api::{Directive, Outcome};
 use nodevouch_model::{
     Moment,
-    facts::{ActiveState, Configured, Edges, Service, Timestamps, Tracking, Unit},
+    facts::{ActiveState, Configured, Edges, Service, SubState, Timestamps, Tracking, Unit},
     init::InitSystem,
     known_units,
 };
@@ -18,7 +18,7 @@ use super::bus::{Bus, BusObject, MANAGER, unavailable};
 #[derive(DeserializeDict, Type)]
 #[zvariant(signature = "a{sv}", rename_all = "PascalCase", crate = "zbus::zvariant")]
 pub(super) struct Properties {
-    id: String,
+    pub(super) id: String,
     names: Vec<String>,
     load_state: String,
     active_state: String,
@@ -35,8 +35,8 @@ pub(super) struct Properties {
     required_by: Vec<String>,
     requisite_of: Vec<String>,
     bound_by: Vec<String>,
-    consists_of: Vec<String>,
-    triggers: Vec<String>,
+    pub(super) consists_of: Vec<String>,
+    pub(super) triggers: Vec<String>,
     propagates_stop_to: Option<Vec<String>>,
     propagates_reload_to: Vec<String>,
     requires: Vec<String>,
@@ -57,6 +57,10 @@ pub(super) struct Properties {
     #[zvariant(rename = "Type")]
     type_: Option<String>,
     remain_after_exit: Option<bool>,
+    exit_type: Option<String>,
+    control_group: Option<String>,
+    /// For a socket, the type and the address of each thing that it listens on.
+    listen: Option<Vec<(String, String)>>,
     #[zvariant(rename = "MainPID")]
     main_pid: Option<u32>,
     #[zvariant(rename = "ControlPID")]
@@ -90,6 +94,16 @@ pub(super) struct Properties {
     gid: Option<u32>,
 }
 
+/// What other units say about a unit. The fields are those of [`Unit`].
+#[derive(Default)]
+pub(super) struct Related {
+    pub(super) listening: bool,
+    pub(super) listens_on: Vec<String>,
+    pub(super) scheduled: bool,
+    pub(super) stays_active: Option<String>,
+    pub(super) failed_members: Vec<String>,
+}
+
 /// One `Exec…=` command, as D-Bus gives it: its path and arguments, whether its failure is ignored, four timestamps,
 /// its PID, and its `si_code` and `si_status`.
 type ExecCommand = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
@@ -112,7 +126,7 @@ pub(super) async fn read_properties(
 }
 
 /// Returns a unit's D-Bus object path, escaped as systemd does it.
-fn object_path(unit: &str) -> String {
+pub(super) fn object_path(unit: &str) -> String {
     let escape = |(index, byte): (usize, u8)| {
         let plain = byte.is_ascii_alphabetic() || (index > 0 && byte.is_ascii_digit());
         if plain { char::from(byte).to_string() } else { format!("_{byte:02x}") }
@@ -123,6 +137,15 @@ fn object_path(unit: &str) -> String {
 impl Properties {
     pub(super) fn is_active(&self) -> bool {
         self.active_state.parse() == Ok(ActiveState::Active)
+    }
+
+    pub(super) fn sub_state(&self) -> SubState {
+        self.sub_state.parse().unwrap_or_default()
+    }
+
+    /// The addresses and paths of a socket's stream listeners.
+    pub(super) fn streams(&self) -> impl Iterator<Item = String> {
+        self.listen.iter().flatten().filter(|(kind, _)| kind == "Stream").map(|(_, address)| address.clone())
     }
 
     pub(super) fn has_job(&self) -> bool {
@@ -183,8 +206,8 @@ impl Properties {
         }
     }
 
-    /// Converts the properties. `listening` says whether a socket unit that activates this one is open.
-    pub(super) fn into_unit(self, listening: bool) -> Unit {
+    pub(super) fn into_unit(self, related: Related) -> Unit {
+        let Related { listening, listens_on, scheduled, stays_active, failed_members } = related;
         let moment = |microseconds| Moment(Duration::from_micros(microseconds));
         let dynamic = self.dynamic_user == Some(true);
         let configured = |name: Option<String>, id: Option<u32>| {
@@ -199,6 +222,7 @@ impl Properties {
         let service = self.id.ends_with(".service").then(|| Service {
             oneshot: self.type_.as_deref() == Some("oneshot"),
             remain_after_exit: self.remain_after_exit == Some(true),
+            needs_main_process: self.type_.as_deref() != Some("forking") && self.exit_type.as_deref() != Some("cgroup"),
             main_pid: self.main_pid.filter(|pid| *pid != 0),
             last_main_pid: self.exec_main_pid.filter(|pid| *pid != 0),
             tracking: Tracking::Direct,
@@ -247,6 +271,11 @@ impl Properties {
             enabled,
             service,
             listening,
+            listens_on,
+            scheduled,
+            stays_active,
+            failed_members,
+            cgroup: self.control_group.filter(|path| !path.is_empty()),
             id: self.id,
         }
     }

@@ -1,15 +1,15 @@
 //! The [`InitReader`] for systemd.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
 
 use async_trait::async_trait;
 use nodevouch_api::{Outcome, UnitName};
-use nodevouch_model::facts::{ActiveState, Reach, Service, SubState, Unit};
+use nodevouch_model::facts::{ActiveState, LoadState, Reach, Service, SubState, Unit};
 
 use super::{
     bus::{Bus, ListedUnit, MANAGER, unavailable},
-    properties::read_properties,
-    reach,
+    properties::{Related, object_path, read_properties},
+    reach, related,
 };
 use crate::{files::Files, init::reader::InitReader, process, root::Root, watch_set::Wakeup};
 
@@ -20,37 +20,37 @@ use crate::{files::Files, init::reader::InitReader, process, root::Root, watch_s
 const CATCH_UP_RETRIES: u32 = 8;
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(3);
 
+/// Where `systemctl enable` makes its links, without and with `--runtime`.
+const ENABLING_DIRECTORIES: [&str; 2] = ["/etc/systemd/system", "/run/systemd/system"];
+
 pub(crate) struct Systemd {
     root: Root,
-    /// `None` until a unit is first asked for, so that nothing tries to connect on a host without systemd.
-    bus: Option<Bus>,
+    /// Empty until a unit is first asked for, so that nothing tries to connect on a host without systemd.
+    bus: OnceLock<Bus>,
 }
 
 impl Systemd {
     pub(crate) fn new(root: Root) -> Self {
-        Self { root, bus: None }
+        Self { root, bus: OnceLock::new() }
     }
 
     /// Returns the connection, and starts it on the first call.
-    fn bus(&mut self) -> &Bus {
-        self.bus.get_or_insert_with(|| Bus::start(self.root.clone()))
+    fn bus(&self) -> &Bus {
+        self.bus.get_or_init(|| Bus::start(self.root.clone()))
     }
 
     /// Reads a unit. Returns it with the PIDs to judge it by: its main process, or else those in its cgroup. Adds the
     /// units whose signals concern it to `watched`.
     pub(crate) async fn read_unit(
-        &mut self,
+        &self,
         name: &str,
         watched: &mut BTreeSet<String>,
     ) -> Result<(Unit, Vec<u32>), Outcome> {
         let bus = self.bus();
         let properties = read_properties(bus, name, watched).await?;
-        let mut listening = false;
-        for socket in properties.triggered_by.iter().filter(|trigger| trigger.ends_with(".socket")) {
-            listening |= read_properties(bus, socket, watched).await?.is_active();
-        }
+        let related = related::read(bus, &properties, watched).await?;
         let control_pid = properties.control_pid;
-        let unit = properties.into_unit(listening);
+        let unit = properties.into_unit(related);
         let pids = match &unit.service {
             Some(Service { main_pid: Some(pid), .. }) => vec![*pid],
             Some(_) if unit.active == ActiveState::Active && unit.sub != SubState::Exited => {
@@ -61,10 +61,9 @@ impl Systemd {
         Ok((unit, pids))
     }
 
-    /// Returns every process in a unit's cgroup. The unit must have been read before.
+    /// Returns every process in a unit's cgroup.
     async fn cgroup_processes(&self, unit: &str) -> Result<Vec<u32>, Outcome> {
-        let Some(bus) = &self.bus else { return Ok(Vec::new()) };
-        Ok(bus.unit_processes(unit).await?.into_iter().map(|(_, pid, _)| pid).collect())
+        Ok(self.bus().unit_processes(unit).await?.into_iter().map(|(_, pid, _)| pid).collect())
     }
 }
 
@@ -74,17 +73,43 @@ impl InitReader for Systemd {
         files.exists("/run/systemd/system")
     }
 
-    async fn running_services(&mut self, _: &mut Files) -> Result<Vec<String>, Outcome> {
+    async fn running_services(&self, _: &mut Files) -> Result<Vec<String>, Outcome> {
         let bus = self.bus();
         let reply = bus.call(MANAGER, "ListUnitsByPatterns", &(vec!["running"], vec!["*.service"])).await?;
         let units: Vec<ListedUnit> = reply.body().deserialize().map_err(unavailable)?;
         Ok(units.into_iter().map(|(name, ..)| name).collect())
     }
 
-    async fn unit(&mut self, name: &UnitName, files: &mut Files) -> Result<Unit, Outcome> {
+    async fn is_installed(&self, name: &str, files: &mut Files) -> Result<bool, Outcome> {
+        // A template cannot be loaded, and any instance of it can.
+        let name = name.replace("@.service", "@nodevouch.service");
+        let properties = read_properties(self.bus(), &name, &mut files.watches.units).await?;
+        Ok(properties.into_unit(Related::default()).load != LoadState::NotFound)
+    }
+
+    async fn instances(&self, prefix: &str, files: &mut Files) -> Result<BTreeSet<String>, Outcome> {
+        files.watches.instances = Some(object_path(prefix));
+        let states = vec!["active", "activating", "deactivating", "reloading", "failed"];
+        let reply = self.bus().call(MANAGER, "ListUnitsByPatterns", &(states, vec!["*@*.service"])).await?;
+        let units: Vec<ListedUnit> = reply.body().deserialize().map_err(unavailable)?;
+        let mut names: BTreeSet<_> = units.into_iter().map(|(name, ..)| name).collect();
+        // systemd may not have loaded an enabled instance that is stopped.
+        for directory in ENABLING_DIRECTORIES {
+            let entries = files.list(directory)?.into_iter().flatten();
+            for links in entries.filter(|entry| entry.ends_with(".wants") || entry.ends_with(".requires")) {
+                names.extend(files.list(&format!("{directory}/{links}"))?.into_iter().flatten());
+            }
+        }
+        let instance =
+            |name: &String| name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(".service")).map(str::len);
+        names.retain(|name| instance(name).is_some_and(|length| length > 0));
+        Ok(names)
+    }
+
+    async fn unit(&self, name: &str, files: &mut Files) -> Result<Unit, Outcome> {
         let mut retries_left = CATCH_UP_RETRIES;
         loop {
-            let (unit, pids) = self.read_unit(&name.qualified(), &mut files.watches.units).await?;
+            let (unit, pids) = self.read_unit(&UnitName::qualify(name), &mut files.watches.units).await?;
             files.watches.processes = process::roots(&pids)?;
             if pids.is_empty() || !files.watches.processes.is_empty() || retries_left == 0 {
                 return Ok(unit);
@@ -94,17 +119,16 @@ impl InitReader for Systemd {
         }
     }
 
-    async fn reach(&mut self, unit: &Unit, stopped_dependents: &[String], files: &mut Files) -> Result<Reach, Outcome> {
-        let bus = self.bus.as_ref().ok_or_else(|| unavailable("it has not been asked yet"))?;
-        reach::follow_edges(bus, unit, stopped_dependents, &mut files.watches.units).await
+    async fn reach(&self, unit: &Unit, stopped_dependents: &[String], files: &mut Files) -> Result<Reach, Outcome> {
+        reach::follow_edges(self.bus(), unit, stopped_dependents, &mut files.watches.units).await
     }
 
-    async fn processes(&mut self, unit: &Unit) -> Option<Vec<u32>> {
-        Some(self.cgroup_processes(&unit.id).await.unwrap_or_default())
+    async fn processes(&self, unit: &Unit) -> Result<Option<Vec<u32>>, Outcome> {
+        self.cgroup_processes(&unit.id).await.map(Some)
     }
 
-    async fn changed(&mut self) -> Vec<Wakeup> {
-        match &mut self.bus {
+    async fn changed(&self) -> Vec<Wakeup> {
+        match self.bus.get() {
             Some(bus) => bus.changed().await,
             None => std::future::pending().await,
         }

@@ -43,6 +43,7 @@ pub(in crate::daemon) fn passing_reason(input: &IdentityInput) -> Reason {
         Presence::Live => Reason::Running,
         Presence::Resting(reason) => *reason,
         Presence::Starting if presence::idle_grace_ends_at(input.facts).is_some() => Reason::Listening,
+        Presence::Starting if presence::is_scheduled_run(input.facts) => Reason::Scheduled,
         Presence::Starting => Reason::Starting,
         Presence::Died(outcome) | Presence::Absent(outcome) => outcome.reason,
     }

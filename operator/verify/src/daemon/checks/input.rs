@@ -1,4 +1,4 @@
-//! The inputs of the checks: one type for each variant of [`Judgement`](super::table::Judgement) that has a function.
+//! The inputs of the checks: one type for each variant of [`CheckFn`](super::table::CheckFn) that has a function.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use nodevouch_model::{
     unit_file::UnitText,
 };
 
-use crate::daemon::{finding::Finding, history::History, presence::Presence};
+use crate::daemon::{finding::Finding, history::History, liveness::Liveness, presence::Presence};
 
 /// The input of a DaemonIdentity's checks.
 pub(in crate::daemon) struct IdentityInput<'a> {
@@ -18,6 +18,12 @@ pub(in crate::daemon) struct IdentityInput<'a> {
     pub facts: &'a DaemonFacts,
     pub presence: &'a Presence,
     pub history: &'a History,
+}
+
+/// The input of the checks of whether a daemon that is up also works.
+pub(in crate::daemon) struct LivenessInput<'a> {
+    pub daemon: &'a DaemonFacts,
+    pub liveness: &'a Liveness,
 }
 
 /// One StartupReceipt, with what has been read and judged of its daemon.

@@ -5,8 +5,8 @@ use strum::VariantArray;
 
 use super::{
     budget, conformance, identity, init,
-    input::{ConformanceInput, FileInput, IdentityInput, ProcessInput},
-    program, receipt,
+    input::{ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput},
+    liveness, program, receipt,
 };
 
 /// A check's function, tagged with the input that it needs. The function returns `Ok` if the check passes.
@@ -14,6 +14,7 @@ pub(in crate::daemon) enum CheckFn {
     Identity(fn(&IdentityInput) -> Result<(), Outcome>),
     ReceiptFile(fn(&FileInput) -> Result<(), Outcome>),
     Process(fn(&mut ProcessInput) -> Result<(), Outcome>),
+    Liveness(fn(&LivenessInput) -> Result<(), Outcome>),
     Conformance(fn(&ConformanceInput) -> Result<(), Outcome>),
     /// The check returns more than a pass or a failure, so it is called by name and not through this table.
     CalledDirectly,
@@ -24,6 +25,8 @@ pub(in crate::daemon) enum CheckFn {
 const fn check_fn(check: Check) -> CheckFn {
     use CheckFn::*;
     match check {
+        // `applicability`, because it decides which units the other checks are made for.
+        Check::Applicability => CalledDirectly,
         Check::Presence => Identity(identity::presence),
         Check::Account => Identity(identity::account),
 
@@ -48,6 +51,12 @@ const fn check_fn(check: Check) -> CheckFn {
         Check::Budget => Process(budget::budget),
         Check::ExecutableDigest => Process(program::digest),
 
+        Check::Progress => Liveness(liveness::progress),
+        Check::Timer => Liveness(liveness::timer),
+        Check::Members => Liveness(liveness::members),
+        Check::Children => Liveness(liveness::children),
+        Check::Probes => Liveness(liveness::probes),
+
         // `judge::judge_session`, because a user unit has no one process.
         Check::SessionUnit => CalledDirectly,
         Check::UnitProfile => Conformance(conformance::unit_profile),
@@ -71,10 +80,16 @@ const _: () = {
             CheckFn::Identity(_) => matches!(scope, Scope::Identity),
             CheckFn::ReceiptFile(_) => matches!(scope, Scope::ReceiptFile),
             CheckFn::Process(_) => matches!(scope, Scope::Receipt),
+            CheckFn::Liveness(_) => matches!(scope, Scope::Liveness),
             CheckFn::Conformance(_) => matches!(scope, Scope::Conformance | Scope::OtherUnits),
             CheckFn::CalledDirectly => matches!(
                 check,
-                Check::MainProcess | Check::SessionUnit | Check::SignedHealth | Check::RegistryAccounts | Check::Purge
+                Check::Applicability
+                    | Check::MainProcess
+                    | Check::SessionUnit
+                    | Check::SignedHealth
+                    | Check::RegistryAccounts
+                    | Check::Purge
             ),
         };
         assert!(fits, "a check's function must take the input that its scope provides");

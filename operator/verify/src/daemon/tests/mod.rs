@@ -1,7 +1,11 @@
 //! Tests of a DaemonIdentity's checks, and the facts that all the tests of this module start from.
 
+mod children;
 mod conformance;
+mod probes;
+mod progress;
 mod receipts;
+mod units;
 
 use std::time::Duration;
 
@@ -22,6 +26,8 @@ fn process(pid: u32, started: f64) -> Process {
         uids: [500; 4],
         gids: [500; 4],
         confinement: Default::default(),
+        state: ThreadState::Normal,
+        context_switches: 0,
     }
 }
 
@@ -95,6 +101,32 @@ fn reason_as(account: Value, change: impl FnOnce(&mut DaemonFacts)) -> Reason {
 /// Returns the reason of maild, declared with its real user, after `change` has edited its facts.
 fn reason(change: impl FnOnce(&mut DaemonFacts)) -> Reason {
     reason_as(json!({"user": "mail"}), change)
+}
+
+/// The facts of a process that nothing holds back.
+fn unhindered(process: Process) -> ProcessLimits {
+    ProcessLimits { process, frozen: None, exhausted_descriptors: None }
+}
+
+/// Returns the reason of a daemon that is up.
+fn liveness_reason(result: &LivenessResult) -> Reason {
+    result.failure.as_ref().map_or(Running, |failure| failure.reason)
+}
+
+/// Follows a daemon from second 1000 to second `until`, and looks at it when the reporter would. Returns each second at
+/// which its reason changed, counted from 1000, with the new reason.
+fn timeline(until: f64, mut look: impl FnMut(f64) -> LivenessResult) -> Vec<(f64, Reason)> {
+    let mut changes: Vec<(f64, Reason)> = Vec::new();
+    let mut now = at(1000.0);
+    while now <= at(until) {
+        let result = look(now.0.as_secs_f64());
+        changes.push((now.since(at(1000.0)).as_secs_f64(), liveness_reason(&result)));
+        let next = result.due.unwrap_or(now + RECHECK).min(now + RECHECK);
+        assert!(next > now, "the reporter would look again at once, for ever");
+        now = next;
+    }
+    changes.dedup_by_key(|(_, reason)| *reason);
+    changes
 }
 
 #[test]

@@ -1,0 +1,140 @@
+//! Reads what tells whether a daemon that is up also works: what holds its processes back, its children, and the sockets
+//! of its probes.
+
+use std::{io::ErrorKind, iter::successors, path::Path};
+
+use nodevouch_api::{Child, IdentityCheckSpec, Outcome};
+use nodevouch_model::{
+    facts::{DaemonFacts, Listener, LivenessFacts, ProbeFacts, ProcessLimits, Supervised},
+    known_programs::{self, STABLE_DIRECTORIES},
+};
+
+use crate::{
+    fault::fault,
+    files::{Files, file_id},
+    freezer,
+    inotify::Inotify,
+    listeners::listens_anywhere,
+    open_host::OpenHost,
+    own_processes::{OwnProcess, main_pid},
+    process::{self, ProcessHandle},
+    watch_set::WatchSet,
+};
+
+impl OpenHost {
+    /// `watches` must begin with the daemon's processes. Its children are added to it.
+    pub(crate) async fn liveness(
+        &self,
+        spec: &IdentityCheckSpec,
+        daemon: &DaemonFacts,
+        watches: &mut WatchSet,
+    ) -> Result<LivenessFacts, Outcome> {
+        let mut facts = LivenessFacts::default();
+        for handle in watches.processes.iter().take(daemon.processes.len()) {
+            facts.processes.push(self.limits(handle, daemon)?);
+        }
+        if !spec.children.is_empty() && !daemon.processes.is_empty() {
+            let mut own = self.own_processes(daemon).await?;
+            own.retain(|process| Some(process.pid) != main_pid(daemon));
+            for child in &spec.children {
+                let found = find_child(&mut self.files(watches), child, &own)?;
+                facts.children.push(found.as_ref().map(|handle| handle.process.clone()));
+                facts.processes.extend(found.as_ref().map(|handle| self.limits(handle, daemon)).transpose()?);
+                watches.processes.extend(found);
+            }
+        }
+        let declared = spec.probes.iter().flatten().map(|probe| (probe.clone(), None));
+        let by_default =
+            facts.processes.iter().filter(|_| spec.probes.is_none()).filter_map(|ProcessLimits { process, .. }| {
+                Some((known_programs::default_probe(&process.command)?, Some(process.clone())))
+            });
+        for (probe, default_of) in declared.chain(by_default) {
+            let listener = match probe.action().port() {
+                Some(port) => self.tcp_listener(daemon, port).await?,
+                None => self.cri_listener(daemon).await?,
+            };
+            let listener = match (listener, &default_of) {
+                (Listener::Missing, Some(process)) if listens_anywhere(process.id.pid, &probe)? => Listener::Elsewhere,
+                (listener, _) => listener,
+            };
+            facts.probes.push(ProbeFacts { probe, default_of, listener });
+        }
+        Ok(facts)
+    }
+
+    fn limits(&self, handle: &ProcessHandle, daemon: &DaemonFacts) -> Result<ProcessLimits, Outcome> {
+        // The periodic check is soon enough for a cgroup, whose files would each take an inotify watch.
+        let mut unwatched = Files { root: &self.root, inotify: &Inotify::default(), watches: &mut WatchSet::default() };
+        let unit_cgroup = daemon.supervisor.unit().and_then(|unit| unit.cgroup.as_deref());
+        Ok(ProcessLimits {
+            process: handle.process.clone(),
+            frozen: freezer::of(&mut unwatched, &handle.text("cgroup")?.unwrap_or_default(), unit_cgroup)?,
+            exhausted_descriptors: handle.exhausted_descriptors()?,
+        })
+    }
+
+    /// Returns the programs that the main process runs, directly or through shells and supervisors.
+    pub(crate) async fn supervised(
+        &self,
+        daemon: &DaemonFacts,
+        watches: &mut WatchSet,
+    ) -> Result<Vec<Supervised>, Outcome> {
+        let runs_others = |command: &str| known_programs::is_shell(command) || known_programs::is_supervisor(command);
+        let Some(main) = daemon.processes.first().filter(|main| runs_others(&main.command)) else {
+            return Ok(Vec::new());
+        };
+        let own = self.own_processes(daemon).await?;
+        let parent_of = |child: &&OwnProcess| own.iter().find(|process| process.pid == child.parent);
+        let mut files = self.files(watches);
+        let mut supervised = Vec::new();
+        for process in
+            own.iter().filter(|process| !runs_others(&process.command) && !known_programs::is_guest(&process.command))
+        {
+            let above = successors(parent_of(&process), parent_of).take(own.len());
+            if !above.take_while(|ancestor| runs_others(&ancestor.command)).any(|ancestor| ancestor.pid == main.id.pid)
+            {
+                continue;
+            }
+            let Some(handle) = ProcessHandle::open(process.pid)? else { continue };
+            let Some((link, metadata)) = handle.executable()? else { continue };
+            let running = files.running(link, &metadata)?;
+            let mut executable = running.path;
+            for directory in STABLE_DIRECTORIES {
+                let stable = Path::new(directory).join(executable.file_name().unwrap_or_default());
+                if files.on_disk(&stable)?.file == Some(running.file) {
+                    executable = stable;
+                }
+            }
+            supervised.push(Supervised { process: handle.process, executable });
+        }
+        Ok(supervised)
+    }
+}
+
+/// Returns the oldest of `own` that runs the child's executable, or the file that its path led to before an upgrade.
+fn find_child(files: &mut Files, child: &Child, own: &[OwnProcess]) -> Result<Option<ProcessHandle>, Outcome> {
+    let declared = files.on_disk(Path::new(&*child.executable))?;
+    let name = declared.path.file_name().unwrap_or_default().as_encoded_bytes();
+    // An upgrade replaces the file, or points a link on its path at another directory.
+    let is_earlier_version = |link: &Path, started| {
+        let own_name = link.file_name().unwrap_or_default().as_encoded_bytes();
+        declared.changed >= started && own_name.strip_suffix(b" (deleted)").unwrap_or(own_name) == name
+    };
+    for candidate in own {
+        let is_child = match process::executable(candidate.pid) {
+            Ok((link, metadata)) => {
+                declared.file == Some(file_id(&metadata)) || is_earlier_version(&link, candidate.started)
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::TimedOut) => {
+                return Err(fault(format_args!("/proc/{}/exe", candidate.pid), error));
+            }
+            // It has exited.
+            Err(_) => false,
+        };
+        let handle = if is_child { ProcessHandle::open(candidate.pid)? } else { None };
+        if let Some(handle) = handle.filter(|handle| handle.process.started == candidate.started) {
+            return Ok(Some(handle));
+        }
+    }
+    Ok(None)
+}
