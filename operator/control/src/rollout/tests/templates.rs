@@ -60,6 +60,8 @@ fn a_pause_between_two_instances_repeats_and_skips_none() {
 fn a_node_stays_cordoned_from_its_first_instance_to_its_last() {
     let mut world = world();
     world.propose("p", json!({"nodeName": "n1", "rollout": {"drain": "Evict"}}));
+    assert!(world.settled().starts_with("AwaitingApproval/"));
+    world.answer("bob", ApprovalDecision::Approve);
     world.until(|world| acted_on(world)[0] == "1");
     world.until(|world| !world.hosts.by_name["n1"].facts.cordoned);
     assert_eq!(acted_on(&world), ["123", ""]);
