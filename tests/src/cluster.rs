@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::{
@@ -62,6 +63,20 @@ impl Cluster {
         });
         if let Some(tool) = ready.with_context(|| self.state.log_tail(Tool::ApiServer.name()))? {
             bail!("{}", self.state.log_tail(tool.name()));
+        }
+        self.restart_controllers()
+    }
+
+    /// Restarts kube-controller-manager and kube-scheduler, if the lab has them.
+    ///
+    /// In a real cluster they lose their leadership in an outage of the API server, and exit. The lab's elect no leader.
+    /// Their watches would back off for up to a minute, and a healthy Node would be marked NotReady for its old Lease.
+    fn restart_controllers(&self) -> Result<()> {
+        for tool in [Tool::ControllerManager, Tool::Scheduler] {
+            if let Ok(process) = self.state.process(tool.name()) {
+                process.end(Signal::KILL)?;
+                self.plane.start(&self.state, tool)?;
+            }
         }
         Ok(())
     }

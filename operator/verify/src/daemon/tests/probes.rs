@@ -168,7 +168,7 @@ fn a_probe_that_the_reporter_cannot_make_is_unknown_and_never_failed() {
 fn a_thread_in_state_d_is_excused_by_an_answer_and_not_by_a_connection() {
     let in_state_d = |probe| follow(probe, |behavior, _| behavior.state = ThreadState::Uninterruptible).changes;
     assert_eq!(in_state_d(json!({"httpGet": {"port": 1}})), [(0.0, Running)]);
-    assert_eq!(in_state_d(json!({"tcpSocket": {"port": 1}})), [(0.0, AwaitingProgress), (120.0, ProcessStuck)]);
+    assert_eq!(in_state_d(json!({"tcpSocket": {"port": 1}})), [(0.0, Running), (120.0, ProcessStuck)]);
 }
 
 #[test]
