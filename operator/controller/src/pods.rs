@@ -50,6 +50,7 @@ pub(crate) fn facts(pod: &Pod, own_namespace: &str) -> PodFacts {
             _ => PodPhase::Unfinished,
         },
         id,
+        is_ours,
         labels: pod.labels().clone(),
         deleting: pod.metadata.deletion_timestamp.is_some(),
         ready_since: ready.map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),

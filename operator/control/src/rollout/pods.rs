@@ -15,7 +15,7 @@ const STARTUP: Duration = Duration::from_secs(60);
 
 /// A container that has been restarted must stay up at least this long, or twice as long as its last short run.
 const LEAST_UPTIME: Duration = Duration::from_secs(15);
-const MOST_UPTIME: Duration = Duration::from_secs(120);
+pub(super) const MOST_UPTIME: Duration = Duration::from_secs(120);
 
 /// Names one pod. A later pod of the same name has another UID.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,6 +37,8 @@ pub struct PodFacts {
     pub id: PodId,
     pub labels: Labels,
     pub owner: PodOwner,
+    /// It is one of nodevouch's own pods.
+    pub is_ours: bool,
     pub phase: PodPhase,
     pub deleting: bool,
     /// Since when the pod has been Ready. `None` if it is not.
@@ -111,12 +113,15 @@ impl PodFacts {
     }
 
     /// Whether the pod's containers have been up for long enough to tell that they are not in a crash loop.
+    ///
+    /// Our own pods need no time. A transition survives their crashes, and its proof rests on their live evidence.
     pub(super) fn has_stayed_up(&self, now: Timestamp) -> bool {
-        self.previous_runs.iter().all(|(start, end)| {
-            let run = end.duration_since(*start).unsigned_abs();
-            let needed = if run < CRASH_LOOP { (run * 2).clamp(LEAST_UPTIME, MOST_UPTIME) } else { LEAST_UPTIME };
-            self.started.is_some_and(|started| started + needed <= now)
-        })
+        self.is_ours
+            || self.previous_runs.iter().all(|(start, end)| {
+                let run = end.duration_since(*start).unsigned_abs();
+                let needed = if run < CRASH_LOOP { (run * 2).clamp(LEAST_UPTIME, MOST_UPTIME) } else { LEAST_UPTIME };
+                self.started.is_some_and(|started| started + needed <= now)
+            })
     }
 
     /// Whether the pod is Ready, is not being deleted, and has not been flapping.

@@ -100,6 +100,41 @@ fn a_pod_that_is_ready_between_crashes_halts_the_rollout_and_one_that_recovers_d
     assert_eq!([70, 2].map(restart_that_crashes_a_pod), ["Failed/PodsRegressed 10", "Succeeded/Proven 11"]);
 }
 
+/// Returns a world with a timeout of 30 s, in which the restart ends this pod's run of 5 minutes. It is Ready at once.
+fn restart_that_kills_once(pod: PodFacts) -> World {
+    let mut world = World::new(2, no_approval_policy());
+    world.host("n1").pods.push(pod);
+    world.propose("p", json!({"rollout": {"soak": "0s", "timeout": "30s"}}));
+    world.until(|world| !world.in_progress().is_empty());
+    let now = world.now().wall;
+    let pod = &mut world.host("n1").pods[0];
+    pod.previous_runs = vec![(now - Duration::from_secs(300), now)];
+    pod.started = Some(now);
+    world
+}
+
+#[test]
+fn a_short_timeout_leaves_a_restarted_pod_the_time_to_show_that_it_stays_up() {
+    let mut world = restart_that_kills_once(pod("agent"));
+    (0..200).for_each(|_| world.tick(0.5));
+    assert_eq!(world.settled(), "Running/RollingOut 10");
+    (0..60).for_each(|_| world.tick(0.5));
+    assert_eq!(world.settled(), "Succeeded/Proven 11");
+}
+
+#[test]
+fn a_short_timeout_is_kept_for_a_restarted_pod_that_is_not_ready() {
+    let mut world = restart_that_kills_once(pod("agent"));
+    world.host("n1").pods[0].ready_since = None;
+    (0..100).for_each(|_| world.tick(0.5));
+    assert_eq!(world.settled(), "Failed/PodsRegressed 10");
+}
+
+#[test]
+fn one_of_our_own_pods_need_only_be_ready_again_after_a_crash() {
+    assert_eq!(restart_that_kills_once(PodFacts { is_ours: true, ..pod("reporter") }).settled(), "Succeeded/Proven 11");
+}
+
 #[test]
 fn a_retry_is_not_proven_while_the_pod_that_the_first_try_broke_is_still_unready() {
     for drain in ["None", "Cordon"] {
