@@ -44,7 +44,7 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Starts kube-apiserver, and waits until it is ready. Fails early if it or etcd exits.
+    /// Starts kube-apiserver, waits until it is ready, and restarts any controllers. Fails early if it or etcd exits.
     pub fn start_api_server(&self) -> Result<()> {
         self.start_api_server_with("")
     }
@@ -69,8 +69,9 @@ impl Cluster {
 
     /// Restarts kube-controller-manager and kube-scheduler, if the lab has them.
     ///
-    /// In a real cluster they lose their leadership in an outage of the API server, and exit. The lab's elect no leader.
-    /// Their watches would back off for up to a minute, and a healthy Node would be marked NotReady for its old Lease.
+    /// In a real cluster they lose their leadership in an outage of the API server, and exit. In the lab they run
+    /// without leader election, so they keep running, and their watches back off for up to a minute. The controller
+    /// manager would then see only an old Lease of a healthy Node, and mark that Node NotReady.
     fn restart_controllers(&self) -> Result<()> {
         for tool in [Tool::ControllerManager, Tool::Scheduler] {
             if let Ok(process) = self.state.process(tool.name()) {

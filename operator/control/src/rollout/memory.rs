@@ -22,6 +22,8 @@ pub(crate) struct TransitionMemory {
     pods: Option<Result<PodList, String>>,
     /// When each of those pods was last listed as Ready, by its UID.
     last_ready: BTreeMap<String, Moment>,
+    /// Some list has shown a restarted pod as Ready. Such a pod needs time to show that it stays up.
+    pub(super) has_seen_restarted_pod: bool,
     /// The answer to the last eviction of each of those pods, by its UID.
     pub(super) evictions: BTreeMap<String, Result<(), String>>,
     /// Since when the node has been cordoned without a break.
@@ -57,6 +59,7 @@ impl TransitionMemory {
             self.last_ready.retain(|uid, _| exists(uid));
             for pod in pods.iter().filter(|pod| pod.ready_since.is_some()) {
                 self.last_ready.insert(pod.id.uid.clone(), *requested);
+                self.has_seen_restarted_pod |= pod.must_stay_up();
             }
         }
         self.pods = Some(listed);

@@ -15,6 +15,7 @@ const STARTUP: Duration = Duration::from_secs(60);
 
 /// A container that has been restarted must stay up at least this long, or twice as long as its last short run.
 const LEAST_UPTIME: Duration = Duration::from_secs(15);
+/// The longest uptime that is asked of a restarted container.
 pub(super) const MOST_UPTIME: Duration = Duration::from_secs(120);
 
 /// Names one pod. A later pod of the same name has another UID.
@@ -112,12 +113,17 @@ impl PodFacts {
         self.has_empty_dir && self.must_leave() && !self.deleting && !self.is_waited_for(waited_for)
     }
 
-    /// Whether the pod's containers have been up for long enough to tell that they are not in a crash loop.
+    /// Whether the pod has been restarted, and so must show that it is not in a crash loop.
     ///
-    /// Our own pods need no time. A transition survives their crashes, and its proof rests on their live evidence.
+    /// Our own pods are left out, because a transition is built to survive their crashes.
+    pub(super) fn must_stay_up(&self) -> bool {
+        !self.is_ours && !self.previous_runs.is_empty()
+    }
+
+    /// Whether the pod is Ready, and its containers have been up for long enough to rule out a crash loop.
     pub(super) fn has_stayed_up(&self, now: Timestamp) -> bool {
-        self.is_ours
-            || self.previous_runs.iter().all(|(start, end)| {
+        self.ready_since.is_some()
+            && self.previous_runs.iter().all(|(start, end)| {
                 let run = end.duration_since(*start).unsigned_abs();
                 let needed = if run < CRASH_LOOP { (run * 2).clamp(LEAST_UPTIME, MOST_UPTIME) } else { LEAST_UPTIME };
                 self.started.is_some_and(|started| started + needed <= now)

@@ -100,9 +100,10 @@ pub(super) fn advance(
     let Some(pods) = check_pods(running, checks, pods_due, effects) else {
         return Progress::Waiting(canary.err().map(|cause| cause.message));
     };
-    let Err(cause) = canary.and(pods.result).and(confirmation) else { return Progress::Done(()) };
-    let least_timeout = if pods.lack_only_uptime { LEAST_TIMEOUT + MOST_UPTIME } else { LEAST_TIMEOUT };
-    if !now.is_past(pods_due + running.spec.rollout.timeout().max(least_timeout)) {
+    let Err(cause) = canary.and(pods).and(confirmation) else { return Progress::Done(()) };
+    // A short timeout must not fail a healthy pod that has yet to reach the uptime that is asked of it.
+    let uptime = if running.memory.has_seen_restarted_pod { MOST_UPTIME } else { Duration::ZERO };
+    if !now.is_past(pods_due + running.spec.rollout.timeout().max(LEAST_TIMEOUT + uptime)) {
         return Progress::Waiting(Some(cause).filter(|cause| cause.reason != Unconfirmed).map(|cause| cause.message));
     }
     let advice = if intent.change.is_some() { "; the change is still in effect, so propose Rollback" } else { "" };
@@ -128,41 +129,34 @@ fn check_canary(running: &RunningTransition, canary: Option<&Canary>, effects: &
     Err(NodeCannotStartPods.because(format!("a new pod has not started: {state}")))
 }
 
-struct PodCheck {
-    result: Result<(), Cause>,
-    /// The pods that have not passed are all Ready again, but have been restarted and not been up for long enough.
-    lack_only_uptime: bool,
-}
-
-/// A pod passes once it has been listed as Ready at `due` or later, unless it has just been restarted.
+/// A pod passes once it has been listed as Ready at `due` or later. A restarted pod must also stay up.
 /// `None` until there is a recent list, or an error.
 fn check_pods(
     running: &RunningTransition,
     checks: &NodeChecks,
     due: Moment,
     effects: &mut Vec<Effect>,
-) -> Option<PodCheck> {
-    let passed = PodCheck { result: Ok(()), lack_only_uptime: false };
+) -> Option<Result<(), Cause>> {
     if checks.ready_pods.is_empty() {
-        return Some(passed);
+        return Some(Ok(()));
     }
     let memory = running.memory;
-    let Some(pods) = running.pods(due, effects) else {
-        let error = memory.list_error()?;
-        return Some(PodCheck { result: Err(Unconfirmed.because(error)), lack_only_uptime: false });
+    let is_back =
+        |pod: &PodFacts| memory.was_ready(pod, due) && (!pod.must_stay_up() || pod.has_stayed_up(running.now.wall));
+    let regressed = |pods: &'_ [PodFacts]| -> Option<String> {
+        let expected = pods.iter().filter(|pod| checks.ready_pods.contains(&pod.id.uid));
+        let staying =
+            expected.filter(|pod| !pod.deleting && pod.phase != PodPhase::Succeeded && !pod.has_ended_by_itself);
+        let unready: Vec<_> = staying.filter(|pod| !is_back(pod)).collect();
+        (!unready.is_empty()).then(|| name_pods(&unready))
     };
-    let expected = pods.iter().filter(|pod| checks.ready_pods.contains(&pod.id.uid));
-    let staying = expected.filter(|pod| !pod.deleting && pod.phase != PodPhase::Succeeded && !pod.has_ended_by_itself);
-    let regressed: Vec<_> =
-        staying.filter(|pod| !memory.was_ready(pod, due) || !pod.has_stayed_up(running.now.wall)).collect();
-    if regressed.is_empty() {
-        return Some(passed);
+    match running.pods(due, effects).map(regressed) {
+        Some(None) => Some(Ok(())),
+        Some(Some(pods)) => {
+            Some(Err(PodsRegressed.because(format!("Ready before the action, and now unready or crashing: {pods}"))))
+        }
+        None => memory.list_error().map(|error| Err(Unconfirmed.because(error))),
     }
-    let message = format!("Ready before the action, and now unready or crashing: {}", name_pods(&regressed));
-    Some(PodCheck {
-        result: Err(PodsRegressed.because(message)),
-        lack_only_uptime: regressed.iter().all(|pod| memory.was_ready(pod, due)),
-    })
 }
 
 /// Whether the node's report shows the same result as the executor's record.

@@ -100,8 +100,9 @@ fn a_pod_that_is_ready_between_crashes_halts_the_rollout_and_one_that_recovers_d
     assert_eq!([70, 2].map(restart_that_crashes_a_pod), ["Failed/PodsRegressed 10", "Succeeded/Proven 11"]);
 }
 
-/// Returns a world with a timeout of 30 s, in which the restart ends this pod's run of 5 minutes. It is Ready at once.
-fn restart_that_kills_once(pod: PodFacts) -> World {
+/// Returns a world with a timeout of 30 s. The action kills this pod's container after a run of 5 minutes, and the pod
+/// is Ready again at once.
+fn restart_that_kills_a_pod_once(pod: PodFacts) -> World {
     let mut world = World::new(2, no_approval_policy());
     world.host("n1").pods.push(pod);
     world.propose("p", json!({"rollout": {"soak": "0s", "timeout": "30s"}}));
@@ -115,7 +116,7 @@ fn restart_that_kills_once(pod: PodFacts) -> World {
 
 #[test]
 fn a_short_timeout_leaves_a_restarted_pod_the_time_to_show_that_it_stays_up() {
-    let mut world = restart_that_kills_once(pod("agent"));
+    let mut world = restart_that_kills_a_pod_once(pod("agent"));
     (0..200).for_each(|_| world.tick(0.5));
     assert_eq!(world.settled(), "Running/RollingOut 10");
     (0..60).for_each(|_| world.tick(0.5));
@@ -123,16 +124,34 @@ fn a_short_timeout_leaves_a_restarted_pod_the_time_to_show_that_it_stays_up() {
 }
 
 #[test]
-fn a_short_timeout_is_kept_for_a_restarted_pod_that_is_not_ready() {
-    let mut world = restart_that_kills_once(pod("agent"));
+fn a_short_timeout_is_not_extended_for_a_restarted_pod_that_is_never_ready() {
+    let mut world = restart_that_kills_a_pod_once(pod("agent"));
     world.host("n1").pods[0].ready_since = None;
     (0..100).for_each(|_| world.tick(0.5));
     assert_eq!(world.settled(), "Failed/PodsRegressed 10");
 }
 
 #[test]
-fn one_of_our_own_pods_need_only_be_ready_again_after_a_crash() {
-    assert_eq!(restart_that_kills_once(PodFacts { is_ours: true, ..pod("reporter") }).settled(), "Succeeded/Proven 11");
+fn a_restarted_pod_that_is_ready_only_for_a_while_halts_the_rollout() {
+    // In the second case its container is waiting to be restarted, and only an old sidecar is running.
+    for started in [None, Some(wall(-3600))] {
+        let mut world = restart_that_kills_a_pod_once(pod("agent"));
+        (0..20).for_each(|_| world.tick(0.5));
+        let pod = &mut world.host("n1").pods[0];
+        pod.ready_since = None;
+        pod.started = started.or(pod.started);
+        (0..320).for_each(|_| world.tick(0.5));
+        assert_eq!(world.settled(), "Failed/PodsRegressed 10", "{started:?}");
+    }
+}
+
+#[test]
+fn one_of_our_own_pods_must_be_ready_again_after_a_crash_but_needs_no_uptime() {
+    let crashed = || restart_that_kills_a_pod_once(PodFacts { is_ours: true, ..pod("reporter") });
+    assert_eq!(crashed().settled(), "Succeeded/Proven 11");
+    let mut world = crashed();
+    world.host("n1").pods[0].ready_since = None;
+    assert_eq!(outcome(&mut world), "Failed/PodsRegressed 10");
 }
 
 #[test]
