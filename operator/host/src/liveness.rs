@@ -5,7 +5,7 @@ use std::{io::ErrorKind, iter::successors, path::Path};
 
 use nodevouch_api::{Child, IdentityCheckSpec, Outcome};
 use nodevouch_model::{
-    facts::{DaemonFacts, Listener, LivenessFacts, ProbeFacts, ProcessLimits, Supervised},
+    facts::{DaemonFacts, Listener, LivenessFacts, ProbeFacts, ProcessLiveness, Supervised},
     known_programs::{self, STABLE_DIRECTORIES},
 };
 
@@ -31,7 +31,7 @@ impl OpenHost {
     ) -> Result<LivenessFacts, Outcome> {
         let mut facts = LivenessFacts::default();
         for handle in watches.processes.iter().take(daemon.processes.len()) {
-            facts.processes.push(self.limits(handle, daemon)?);
+            facts.processes.push(self.process_liveness(handle, daemon)?);
         }
         if !spec.children.is_empty() && !daemon.processes.is_empty() {
             let mut own = self.own_processes(daemon).await?;
@@ -39,15 +39,16 @@ impl OpenHost {
             for child in &spec.children {
                 let found = find_child(&mut self.files(watches), child, &own)?;
                 facts.children.push(found.as_ref().map(|handle| handle.process.clone()));
-                facts.processes.extend(found.as_ref().map(|handle| self.limits(handle, daemon)).transpose()?);
+                facts.processes.extend(found.as_ref().map(|handle| self.process_liveness(handle, daemon)).transpose()?);
                 watches.processes.extend(found);
             }
         }
         let declared = spec.probes.iter().flatten().map(|probe| (probe.clone(), None));
-        let by_default =
-            facts.processes.iter().filter(|_| spec.probes.is_none()).filter_map(|ProcessLimits { process, .. }| {
+        let by_default = facts.processes.iter().filter(|_| spec.probes.is_none()).filter_map(
+            |ProcessLiveness { process, .. }| {
                 Some((known_programs::default_probe(&process.command)?, Some(process.clone())))
-            });
+            },
+        );
         for (probe, default_of) in declared.chain(by_default) {
             let listener = match probe.action().port() {
                 Some(port) => self.tcp_listener(daemon, port).await?,
@@ -62,11 +63,11 @@ impl OpenHost {
         Ok(facts)
     }
 
-    fn limits(&self, handle: &ProcessHandle, daemon: &DaemonFacts) -> Result<ProcessLimits, Outcome> {
+    fn process_liveness(&self, handle: &ProcessHandle, daemon: &DaemonFacts) -> Result<ProcessLiveness, Outcome> {
         // The periodic check is soon enough for a cgroup, whose files would each take an inotify watch.
         let mut unwatched = Files { root: &self.root, inotify: &Inotify::default(), watches: &mut WatchSet::default() };
         let unit_cgroup = daemon.supervisor.unit().and_then(|unit| unit.cgroup.as_deref());
-        Ok(ProcessLimits {
+        Ok(ProcessLiveness {
             process: handle.process.clone(),
             frozen: freezer::of(&mut unwatched, &handle.text("cgroup")?.unwrap_or_default(), unit_cgroup)?,
             exhausted_descriptors: handle.exhausted_descriptors()?,

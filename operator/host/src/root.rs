@@ -145,12 +145,6 @@ impl Root {
         self.walk(path, |_, _| {})?.found.map(|(handle, _)| handle).ok_or_else(|| Errno::NOENT.into())
     }
 
-    /// Connects to the Unix socket at `path`.
-    pub(crate) async fn connect(&self, path: &Path) -> io::Result<UnixStream> {
-        let socket = self.find(path)?;
-        UnixStream::connect(socket.alias()).await
-    }
-
     /// Resolves `path`, and follows every link. Calls `before_lookup` with each directory and name before that name is
     /// looked up.
     pub(crate) fn walk(&self, path: &Path, before_lookup: impl FnMut(&Handle, &OsStr)) -> io::Result<Walk> {

@@ -7,7 +7,7 @@ use nodevouch_model::whole_seconds;
 
 use super::{
     Effect, Nodes, Now, Rollouts, Slot, Slots, Transition,
-    transition::{self, Current},
+    transition::{self, CurrentTransition},
 };
 
 /// The slots during one step. Each proposal must [`Self::keep`] the transitions that it still wants, because
@@ -142,7 +142,7 @@ impl SlotAllocator {
             let stored = rollouts.transitions.get(node);
             if stored.is_none_or(|stored| stored.spec.serial < scheduled.serial) {
                 // A write of the intent may still be on its way, and only a later version of the object keeps it out.
-                let first = Current::new(proposal, scheduled, 0);
+                let first = CurrentTransition::new(proposal, scheduled, 0);
                 effects.extend(transition::write_withdrawal(&first, stored, transition::not_continued()));
             } else if !facts.cordoned || facts.terminating {
                 self.next.held.remove(node);

@@ -96,9 +96,7 @@ pub(super) fn of(
 fn of_template(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>, done: Option<&BTreeSet<String>>) -> Need {
     let mut left: Vec<_> =
         view.instances.iter().filter(|instance| done.is_none_or(|done| !done.contains(&instance.unit.name))).collect();
-    left.sort_by_key(|instance| {
-        (instance.unit.has_explicit_override(), !instance.reasons.iter().any(|reason| reason.is_down_or_unhealthy()))
-    });
+    left.sort_by_key(|instance| (instance.unit.has_explicit_override(), instance.why_down_or_unhealthy().is_none()));
     let mut need = Need::Nothing;
     for instance in left {
         need = match (need, of_daemon(spec, instance, allowlist)) {

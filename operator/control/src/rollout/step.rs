@@ -6,7 +6,7 @@ use nodevouch_api::Step;
 
 use super::{
     Canary, Effect, Nodes, Now, Rollouts, allocator::SlotAllocator, conclusion, memory::TransitionMemory,
-    proposal::ProposalReconciler, transition::Current,
+    proposal::ProposalReconciler, transition::CurrentTransition,
 };
 
 impl Rollouts {
@@ -48,7 +48,7 @@ impl Rollouts {
         for proposal in unfinished() {
             let waited_for = proposal.spec.as_ref().ok().and_then(|spec| spec.rollout.wait_for_pods.as_ref());
             for scheduled in &proposal.status.nodes.running {
-                let id = Current::of(proposal, scheduled).id;
+                let id = CurrentTransition::of(proposal, scheduled).id;
                 let mut memory = before.remove(&id).unwrap_or_else(|| TransitionMemory::new(now.moment));
                 let is_cordoned = nodes.node(&scheduled.node).is_some_and(|facts| facts.fully_cordoned);
                 memory.cordoned_since = is_cordoned.then(|| memory.cordoned_since.unwrap_or(now.moment));

@@ -167,7 +167,7 @@ fn acts_on_a_working_instance(spec: &Spec, status: &ProposalStatus, nodes: &impl
         return false;
     };
     let Seen::Visible(view) = nodes.view_daemon(node, &name) else { return false };
-    view.of_unit(&work.unit).is_some_and(|next| !next.reasons.iter().any(|reason| reason.is_down_or_unhealthy()))
+    view.of_unit(&work.unit).is_some_and(|next| next.why_down_or_unhealthy().is_none())
 }
 
 /// Returns the nodes that count against the proposal's budget without being in transition, and whether one of the

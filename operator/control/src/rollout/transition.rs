@@ -44,13 +44,13 @@ impl TransitionState {
 }
 
 /// One transition that a proposal lists as running. For a template, that is the one of its next instance.
-pub(super) struct Current<'a> {
+pub(super) struct CurrentTransition<'a> {
     pub(super) id: String,
     pub(super) scheduled: &'a ScheduledTransition,
     instances_done: u32,
 }
 
-impl<'a> Current<'a> {
+impl<'a> CurrentTransition<'a> {
     /// Goes by the proposal's stored status, so that no instance starts before the last one is on record.
     pub(super) fn of(proposal: &Proposal, scheduled: &'a ScheduledTransition) -> Self {
         Self::new(&proposal.uid, scheduled, proposal.status.nodes.count_instances_done(&scheduled.node))
@@ -88,7 +88,7 @@ pub(super) fn time_to_accept(spec: &TransitionProposalSpec) -> Duration {
 }
 
 /// Returns how a transition stands, by its node's NodeTransition.
-pub(super) fn state(current: &Current, rollouts: &Rollouts, nodes: &impl Nodes) -> TransitionState {
+pub(super) fn state(current: &CurrentTransition, rollouts: &Rollouts, nodes: &impl Nodes) -> TransitionState {
     let scheduled = current.scheduled;
     let node = &scheduled.node;
     if nodes.node(node).is_none_or(|facts| facts.uid != scheduled.node_uid) {
@@ -198,7 +198,7 @@ pub(super) fn why_unfinished(node: &str, stored: &Transition, nodes: &impl Nodes
 
 /// Returns the write that gives a node its intent.
 pub(super) fn write_intent(
-    current: &Current,
+    current: &CurrentTransition,
     stored: Option<&Transition>,
     stage: Stage,
     intent: Intent,
@@ -208,7 +208,11 @@ pub(super) fn write_intent(
 }
 
 /// Returns the write that ends a transition whose intent has not been written.
-pub(super) fn write_withdrawal(current: &Current, stored: Option<&Transition>, cause: Cause) -> Option<Effect> {
+pub(super) fn write_withdrawal(
+    current: &CurrentTransition,
+    stored: Option<&Transition>,
+    cause: Cause,
+) -> Option<Effect> {
     write(current.scheduled, stored, NodeTransitionSpec { withdrawal: Some(cause), ..current.spec(Stage::Withdrawn) })
 }
 

@@ -95,6 +95,11 @@ pub struct DaemonView<'a> {
 }
 
 impl DaemonView<'_> {
+    /// The first of its reasons that says that the daemon is down or unhealthy, if any does.
+    pub(super) fn why_down_or_unhealthy(&self) -> Option<Reason> {
+        self.reasons.iter().copied().find(|reason| reason.is_down_or_unhealthy())
+    }
+
     /// The views of a template's instances, or else this view alone.
     pub(super) fn units(&self) -> &[Self] {
         if self.instances.is_empty() { std::slice::from_ref(self) } else { &self.instances }

@@ -10,7 +10,7 @@ use super::Process;
 #[derive(Clone, Debug, Default)]
 pub struct LivenessFacts {
     /// The daemon's main processes, and then its children.
-    pub processes: Vec<ProcessLimits>,
+    pub processes: Vec<ProcessLiveness>,
     /// For each declared child, the oldest of the daemon's processes that runs its executable.
     pub children: Vec<Option<Process>>,
     pub probes: Vec<ProbeFacts>,
@@ -18,7 +18,7 @@ pub struct LivenessFacts {
 
 /// A process, and what keeps it from working.
 #[derive(Clone, Debug)]
-pub struct ProcessLimits {
+pub struct ProcessLiveness {
     pub process: Process,
     pub frozen: Option<Freezer>,
     /// The limit on the process's file descriptors, if it has reached that.

@@ -15,7 +15,7 @@ pub use self::{
     continuity::Continuity,
     daemon::{DaemonFacts, Supervisor},
     files::{FileId, KeyFile, OnDisk, Ownership, UnitFile},
-    liveness::{Endpoint, Freezer, Listener, LivenessFacts, ProbeFacts, ProcessLimits, Supervised},
+    liveness::{Endpoint, Freezer, Listener, LivenessFacts, ProbeFacts, ProcessLiveness, Supervised},
     process::{Confinement, Process, ProcessId, ThreadState},
     receipt::{Parent, ReceiptFacts, ReceiptFile, Receipts, Running},
     registry::{AccountFacts, ConformanceFacts, Entry, Leftover, Mounts, Scan},

@@ -20,7 +20,7 @@ use super::{
     review::{NodeReadiness, Reviewer, Stop},
     running::{Progress, RunningTransition},
     topology::{BudgetVerdict, TopologyBudget},
-    transition::{self, Current, TransitionState},
+    transition::{self, CurrentTransition, TransitionState},
 };
 
 /// Works out the effects and the new status of one proposal that has not ended.
@@ -139,7 +139,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             // The slot is kept until the stored status has the outcome, so that no other proposal gets it before a
             // failure is on record.
             allocator.keep(&scheduled, drains);
-            let state = transition::state(&Current::of(self.proposal, &scheduled), self.rollouts, self.nodes);
+            let state = transition::state(&CurrentTransition::of(self.proposal, &scheduled), self.rollouts, self.nodes);
             if state.starts_the_rollout() {
                 self.status.started_at.get_or_insert(whole_seconds(self.now.wall));
             }
@@ -176,7 +176,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
     where
         'a: 's,
     {
-        let id = Current::of(self.proposal, scheduled).id;
+        let id = CurrentTransition::of(self.proposal, scheduled).id;
         let memory = self.rollouts.memory.get(&id)?;
         Some(RunningTransition {
             id,
@@ -274,7 +274,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
 
     /// Returns the write that withdraws a transition, whether or not its intent has been written.
     fn withdraw(&self, scheduled: &ScheduledTransition, cause: Cause) -> Option<Effect> {
-        let current = Current::of(self.proposal, scheduled);
+        let current = CurrentTransition::of(self.proposal, scheduled);
         match self.stored_transition(&scheduled.node) {
             Some(own) if current.is_in(own) => transition::withdraw(&scheduled.node, own, cause, self.now),
             other => transition::write_withdrawal(&current, other, cause),

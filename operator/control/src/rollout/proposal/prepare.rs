@@ -20,7 +20,7 @@ use crate::{
         proof,
         review::NodeReadiness,
         running::{Progress, RunningTransition},
-        transition::{self, Current},
+        transition::{self, CurrentTransition},
     },
 };
 
@@ -41,7 +41,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         };
         let running = self.running(scheduled)?;
         let stored = self.stored_transition(&scheduled.node);
-        let current = Current::of(self.proposal, scheduled);
+        let current = CurrentTransition::of(self.proposal, scheduled);
         let (stage, progress) = match stored.filter(|stored| current.is_in(stored)) {
             None if spec.rollout.cordons() => (Stage::Prepare, Progress::Done(&[][..])),
             None => (Stage::Act, list_pods(&running, effects)),

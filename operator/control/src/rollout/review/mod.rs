@@ -126,7 +126,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         status.nodes.instances_done.iter().filter(|_| HostOp::from(spec).runs()).find_map(|(node, done)| {
             let Seen::Visible(view) = self.nodes.view_daemon(node, &spec.subject().name) else { return None };
             done.iter().find_map(|unit| {
-                let reason = view.of_unit(unit)?.reasons.iter().find(|reason| reason.is_down_or_unhealthy())?;
+                let reason = view.of_unit(unit)?.why_down_or_unhealthy()?;
                 Some(
                     Regressed
                         .because(format!("{unit} on {node} was proven, and is now {reason}; see the daemon's status")),

@@ -15,6 +15,7 @@ use std::{
 use futures::StreamExt;
 use nodevouch_api::{Outcome, Reason};
 use tokio::{
+    net::UnixStream,
     sync::{Mutex, mpsc, watch},
     task::JoinSet,
     time::{sleep, timeout},
@@ -176,7 +177,8 @@ pub async fn system_bus(host_root: HostRoot) -> Result<Connection, Outcome> {
 }
 
 async fn dial(root: &Root) -> zbus::Result<Connection> {
-    let stream = root.connect(Path::new(SOCKET)).await?;
+    let socket = root.find(Path::new(SOCKET))?;
+    let stream = UnixStream::connect(socket.alias()).await?;
     zbus::connection::Builder::unix_stream(stream).max_queued(1024).build().await
 }
 

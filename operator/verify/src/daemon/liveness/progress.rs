@@ -8,7 +8,7 @@ use std::time::Duration;
 use nodevouch_api::{Outcome, Reason};
 use nodevouch_model::{
     Moment,
-    facts::{DaemonFacts, Freezer, ProcessLimits, ThreadState},
+    facts::{DaemonFacts, Freezer, ProcessLiveness, ThreadState},
 };
 
 use crate::daemon::{describe::display_name, timing::RECHECK};
@@ -28,7 +28,7 @@ pub(in crate::daemon) struct Progress(Vec<Sample>);
 
 #[derive(Clone, Debug)]
 struct Sample {
-    facts: ProcessLimits,
+    facts: ProcessLiveness,
     symptom: Option<Symptom>,
     /// Since when the process has had that symptom without a break.
     since: Moment,
@@ -47,7 +47,7 @@ enum Symptom {
 }
 
 impl Symptom {
-    fn of(facts: &ProcessLimits) -> Option<Self> {
+    fn of(facts: &ProcessLiveness) -> Option<Self> {
         match (&facts.frozen, facts.process.state) {
             (Some(freezer), _) => Some(Self::Frozen(freezer.clone())),
             (None, ThreadState::Stopped) => Some(Self::Stopped),
@@ -101,8 +101,8 @@ impl Symptom {
 }
 
 impl Progress {
-    pub(super) fn observe(&mut self, processes: &[ProcessLimits], now: Moment) {
-        let sample = |facts: &ProcessLimits| {
+    pub(super) fn observe(&mut self, processes: &[ProcessLiveness], now: Moment) {
+        let sample = |facts: &ProcessLiveness| {
             let symptom = Symptom::of(facts);
             let last = self.0.iter().find(|last| last.facts.process.id == facts.process.id);
             // A process that is out of descriptors still runs.

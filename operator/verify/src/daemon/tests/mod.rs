@@ -104,8 +104,8 @@ fn reason(change: impl FnOnce(&mut DaemonFacts)) -> Reason {
 }
 
 /// The facts of a process that nothing holds back.
-fn unhindered(process: Process) -> ProcessLimits {
-    ProcessLimits { process, frozen: None, exhausted_descriptors: None }
+fn unhindered(process: Process) -> ProcessLiveness {
+    ProcessLiveness { process, frozen: None, exhausted_descriptors: None }
 }
 
 /// Returns the reason of a daemon that is up.

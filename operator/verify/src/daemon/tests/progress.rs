@@ -3,7 +3,7 @@
 use super::*;
 
 /// Follows maild. `change` edits its process's facts, and gets the seconds since the first look.
-fn follow(seconds: f64, change: impl Fn(&mut ProcessLimits, f64)) -> Vec<(f64, Reason)> {
+fn follow(seconds: f64, change: impl Fn(&mut ProcessLiveness, f64)) -> Vec<(f64, Reason)> {
     let mut history = History::default();
     timeline(1000.0 + seconds, |now| {
         let daemon = DaemonFacts { at: at(now), ..running() };
@@ -15,7 +15,7 @@ fn follow(seconds: f64, change: impl Fn(&mut ProcessLimits, f64)) -> Vec<(f64, R
 }
 
 /// Follows maild, which has a symptom from just after the first look until second 200.
-fn follow_symptom(symptom: fn(&mut ProcessLimits)) -> Vec<(f64, Reason)> {
+fn follow_symptom(symptom: fn(&mut ProcessLiveness)) -> Vec<(f64, Reason)> {
     follow(220.0, |limits, now| {
         if (0.1..200.0).contains(&now) {
             symptom(limits);
