@@ -576,6 +576,24 @@ spec:
                           maxItems: 16
                           type: array
                       type: object
+                    files:
+                      description: The files whose content the daemon must have loaded.
+                      items:
+                        description: A file, a directory or a glob that the daemon loads.
+                        properties:
+                          path:
+                            description: The absolute path of a file or a directory on the host. In any part of it, * matches any characters and ? matches one. It can stand for up to 256 files, and does not have to exist.
+                            maxLength: 1024
+                            type: string
+                          sha256:
+                            description: The SHA-256 that the file must have. For a directory or a glob, this is the SHA-256 of what sha256sum prints for its files, sorted by path. If omitted, any content is accepted as long as the daemon has loaded it.
+                            maxLength: 256
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      maxItems: 16
+                      type: array
                     name:
                       description: The name of the StartupReceipt.
                       maxLength: 253
@@ -809,12 +827,16 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        configHash:
+                          description: Like unitHash, for the daemon's environment files, scripts and declared files.
+                          maxLength: 64
+                          type: string
                         executable:
                           description: The path of the executable that the process is running.
                           maxLength: 1024
                           type: string
                         executableSha256:
-                          description: The SHA-256 of the running executable. Absent until it has been computed.
+                          description: The SHA-256 of the running executable. Absent until it has been computed, and unless every user of the host can read the file.
                           maxLength: 64
                           type: string
                         gid:
@@ -844,7 +866,7 @@ spec:
                           minimum: 0
                           type: integer
                         staleProcesses:
-                          description: The number of the unit's other processes that are running an executable that has been replaced. Absent if there are none.
+                          description: The number of the unit's other processes that run an executable or a library that has been replaced. This includes shims and login sessions, which do not affect the verdict. Absent if there are none.
                           format: int64
                           minimum: 0
                           type: integer
@@ -858,6 +880,10 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        unitHash:
+                          description: A short hash of the unit's files on disk, by which nodes can be compared. A file that is not world-readable counts only by its path.
+                          maxLength: 64
+                          type: string
                         version:
                           description: The version that the daemon's receipt file states.
                           maxLength: 128
@@ -898,6 +924,13 @@ spec:
                             description: The instance's unit, such as ceph-osd@3.service.
                             maxLength: 256
                             type: string
+                          otherReasons:
+                            description: The reasons of the instance's other checks that have not passed.
+                            items:
+                              maxLength: 64
+                              type: string
+                            maxItems: 32
+                            type: array
                           reason:
                             description: The reason that the instance would have if it were declared by itself.
                             maxLength: 64
@@ -957,6 +990,9 @@ spec:
                                 - Crashed
                                 - Stopped
                                 type: string
+                              filesChanging:
+                                description: True while one of the daemon's files is being written or hashed. No restart is decided or begun until then.
+                                type: boolean
                               generations:
                                 description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
                                 properties:
@@ -1034,6 +1070,10 @@ spec:
                               lapsed:
                                 description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                                 type: boolean
+                              loaded:
+                                description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
+                                maxLength: 2048
+                                type: string
                               name:
                                 description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                                 maxLength: 256
@@ -1072,6 +1112,70 @@ spec:
                                     type: string
                                 required:
                                 - terms
+                                type: object
+                              pending:
+                                description: The files that have changed since the daemon loaded them, and that a restart would load. Absent if there are none.
+                                properties:
+                                  files:
+                                    description: Up to 16 of the files. Those with a syntax error come first, and libraries last.
+                                    items:
+                                      description: A file that is not as the daemon has loaded it.
+                                      properties:
+                                        change:
+                                          description: Changed, Added, Removed, Unreadable, or MayHaveChanged (it is newer than the daemon, and no reporter saw what it held before).
+                                          enum:
+                                          - Changed
+                                          - Added
+                                          - Removed
+                                          - MayHaveChanged
+                                          - Unreadable
+                                          type: string
+                                        path:
+                                          description: The file's path on the host.
+                                          maxLength: 256
+                                          type: string
+                                        role:
+                                          description: 'What the file is to the daemon: Config (listed in a StartupReceipt''s files), Unit, Environment, Script, Executable or Library.'
+                                          enum:
+                                          - Config
+                                          - Unit
+                                          - Environment
+                                          - Script
+                                          - Executable
+                                          - Library
+                                          type: string
+                                        sha256:
+                                          description: The SHA-256 of the file on disk. Absent unless every user of the host can read the file.
+                                          maxLength: 64
+                                          type: string
+                                        syntaxErrorLine:
+                                          description: The line of the first syntax error, if this is a Config file in TOML, JSON or YAML that no longer parses.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                      required:
+                                      - change
+                                      - path
+                                      - role
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                  fingerprints:
+                                    description: The fingerprints of the new content. A daemon whose loaded fingerprints include them all already runs it. Absent if it cannot be compared with another node's, because a file is not world-readable or is gone.
+                                    maxLength: 2048
+                                    type: string
+                                  id:
+                                    description: Identifies all of these files and their content. An approval is bound to this value.
+                                    maxLength: 64
+                                    type: string
+                                  unlisted:
+                                    description: How many more files there are.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                required:
+                                - files
+                                - id
                                 type: object
                               reloads:
                                 description: The running units that reload when this unit does.
@@ -1131,8 +1235,27 @@ spec:
                       description: The name of the declaration. For a purge, this is followed by a slash and the name of the row.
                       maxLength: 320
                       type: string
+                    otherFailures:
+                      description: The other checks that have failed or could not be made, the gravest first.
+                      items:
+                        description: A check that has not passed, besides the one that gives the reason.
+                        properties:
+                          message:
+                            description: What was expected, what was found, and what to do next.
+                            maxLength: 512
+                            type: string
+                          reason:
+                            description: The check's reason.
+                            maxLength: 64
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      maxItems: 32
+                      type: array
                     reason:
-                      description: A machine-readable reason for the verdict, in CamelCase.
+                      description: A machine-readable reason for the verdict, in CamelCase. If several checks have not passed, this is the gravest.
                       maxLength: 64
                       type: string
                     since:
@@ -1176,6 +1299,9 @@ spec:
                           - Crashed
                           - Stopped
                           type: string
+                        filesChanging:
+                          description: True while one of the daemon's files is being written or hashed. No restart is decided or begun until then.
+                          type: boolean
                         generations:
                           description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
                           properties:
@@ -1253,6 +1379,10 @@ spec:
                         lapsed:
                           description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                           type: boolean
+                        loaded:
+                          description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
+                          maxLength: 2048
+                          type: string
                         name:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
@@ -1291,6 +1421,70 @@ spec:
                               type: string
                           required:
                           - terms
+                          type: object
+                        pending:
+                          description: The files that have changed since the daemon loaded them, and that a restart would load. Absent if there are none.
+                          properties:
+                            files:
+                              description: Up to 16 of the files. Those with a syntax error come first, and libraries last.
+                              items:
+                                description: A file that is not as the daemon has loaded it.
+                                properties:
+                                  change:
+                                    description: Changed, Added, Removed, Unreadable, or MayHaveChanged (it is newer than the daemon, and no reporter saw what it held before).
+                                    enum:
+                                    - Changed
+                                    - Added
+                                    - Removed
+                                    - MayHaveChanged
+                                    - Unreadable
+                                    type: string
+                                  path:
+                                    description: The file's path on the host.
+                                    maxLength: 256
+                                    type: string
+                                  role:
+                                    description: 'What the file is to the daemon: Config (listed in a StartupReceipt''s files), Unit, Environment, Script, Executable or Library.'
+                                    enum:
+                                    - Config
+                                    - Unit
+                                    - Environment
+                                    - Script
+                                    - Executable
+                                    - Library
+                                    type: string
+                                  sha256:
+                                    description: The SHA-256 of the file on disk. Absent unless every user of the host can read the file.
+                                    maxLength: 64
+                                    type: string
+                                  syntaxErrorLine:
+                                    description: The line of the first syntax error, if this is a Config file in TOML, JSON or YAML that no longer parses.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                required:
+                                - change
+                                - path
+                                - role
+                                type: object
+                              maxItems: 16
+                              type: array
+                            fingerprints:
+                              description: The fingerprints of the new content. A daemon whose loaded fingerprints include them all already runs it. Absent if it cannot be compared with another node's, because a file is not world-readable or is gone.
+                              maxLength: 2048
+                              type: string
+                            id:
+                              description: Identifies all of these files and their content. An approval is bound to this value.
+                              maxLength: 64
+                              type: string
+                            unlisted:
+                              description: How many more files there are.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                          required:
+                          - files
+                          - id
                           type: object
                         reloads:
                           description: The running units that reload when this unit does.
@@ -1360,12 +1554,22 @@ spec:
                             type: string
                           maxItems: 8
                           type: array
+                        enabled:
+                          description: True if the unit starts at boot.
+                          type: boolean
                         executable:
-                          description: The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
+                          description: A path that leads to the service's executable, and will after an upgrade too. Absent if there is no such path, or if a StartupReceipt for the service would fail.
                           maxLength: 1024
                           type: string
+                        files:
+                          description: The service's configuration, as paths and globs for a StartupReceipt's files.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 16
+                          type: array
                         problem:
-                          description: Why the account or the executable is absent.
+                          description: Why a DaemonIdentity or a StartupReceipt for the service would fail.
                           maxLength: 512
                           type: string
                         uid:

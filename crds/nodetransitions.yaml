@@ -144,6 +144,10 @@ spec:
                     description: The time after which the executor does not start the action.
                     format: date-time
                     type: string
+                  loads:
+                    description: The id of the changed files that the decision allows the action to load. Absent if it may load none.
+                    maxLength: 64
+                    type: string
                   manifest:
                     description: A digest of the proposal's name and spec. A node refuses a digest that it has already carried out, so that re-creating a proposal does not repeat it.
                     maxLength: 64

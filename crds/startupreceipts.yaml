@@ -64,7 +64,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'A StartupReceipt declares that a daemon''s main process must have started in the current boot, from an executable that is still the one on disk. It can also require a receipt: a file that the daemon or a hook writes at startup.'
+        description: 'A StartupReceipt declares that a daemon''s main process must have started in the current boot, and must run the code and configuration that are on disk. It can also require a receipt: a file that the daemon or a hook writes at startup.'
         properties:
           spec:
             description: The executable that the daemon must be running, and other requirements on how it started.
@@ -73,7 +73,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The complete command line that the main process must have, starting with the program name. If omitted, the command line is not checked.
+                description: The complete command line that the main process must have, starting with the program name. In each item, * matches any characters, as in --token=*. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
@@ -136,6 +136,30 @@ spec:
                 - fieldPath: .path
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
+              files:
+                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed.
+                items:
+                  description: A file, a directory or a glob that the daemon loads.
+                  properties:
+                    path:
+                      description: The absolute path of a file or a directory on the host. In any part of it, * matches any characters and ? matches one. It can stand for up to 256 files, and does not have to exist.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an absolute path, in which * and ? are the only wildcards (a directory stands for all the files below it)
+                        rule: self.matches(r'^/(\*?[^\x00-\x1f\x7f*\[{])*\*?$')
+                    sha256:
+                      description: The SHA-256 that the file must have. For a directory or a glob, this is the SHA-256 of what sha256sum prints for its files, sorted by path. If omitted, any content is accepted as long as the daemon has loaded it.
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a SHA-256 of 64 hex digits, as sha256sum prints it
+                        rule: self.matches(r'^(sha256[:-])?[0-9a-fA-F]{64}$')
+                  required:
+                  - path
+                  type: object
+                maxItems: 16
+                type: array
               maxUnverified:
                 description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
@@ -210,7 +234,7 @@ spec:
                 description: If true, the unit must also be enabled to start at boot. Defaults to false.
                 type: boolean
               unitSha256:
-                description: 'The SHA-256 that the unit''s files must have: the unit file followed by its drop-ins or, for OpenRC, the service script followed by its conf.d file. If omitted, their contents are not checked.'
+                description: 'The SHA-256 that the unit''s files must have: the unit file followed by its drop-ins or, for OpenRC, the service script followed by its conf.d file. If omitted, any content is accepted as long as the daemon has started with it.'
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:

@@ -201,7 +201,7 @@ spec:
                 description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
-                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
+                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
                   type: string
                 maxItems: 16
                 type: array
@@ -524,6 +524,7 @@ spec:
                           - DataInterruption
                           - ConnectivityLoss
                           - BelowConformance
+                          - SyntaxError
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
@@ -581,6 +582,7 @@ spec:
                           - DataInterruption
                           - ConnectivityLoss
                           - BelowConformance
+                          - SyntaxError
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
@@ -668,9 +670,17 @@ spec:
                       - ChangesNotRoutine
                       - GenerationUnproven
                       - SensitiveSetting
+                      - SyntaxError
                       - NoHealthCheck
                       type: string
                     maxItems: 32
+                    type: array
+                  loads:
+                    description: The id of each set of changed files that the action would load on some node. status.loads describes them.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 10000
                     type: array
                   recovery:
                     default: Idempotent
@@ -730,6 +740,92 @@ spec:
               hasPaused:
                 description: True once the rollout has made the pause that rollout.pauseAfter asks for.
                 type: boolean
+              loads:
+                description: 'What the action would newly load: each set of files that have changed since a daemon loaded them, up to 16 sets. Those with a syntax error come first, and then those on the most nodes.'
+                items:
+                  description: A set of changed files that an action would load, and the nodes that have it.
+                  properties:
+                    daemon:
+                      description: The DaemonIdentity whose files they are. That may be one which restarts with the proposal's own.
+                      maxLength: 253
+                      type: string
+                    files:
+                      description: Up to 16 of the files.
+                      items:
+                        description: A file that is not as the daemon has loaded it.
+                        properties:
+                          change:
+                            description: Changed, Added, Removed, Unreadable, or MayHaveChanged (it is newer than the daemon, and no reporter saw what it held before).
+                            enum:
+                            - Changed
+                            - Added
+                            - Removed
+                            - MayHaveChanged
+                            - Unreadable
+                            type: string
+                          path:
+                            description: The file's path on the host.
+                            maxLength: 256
+                            type: string
+                          role:
+                            description: 'What the file is to the daemon: Config (listed in a StartupReceipt''s files), Unit, Environment, Script, Executable or Library.'
+                            enum:
+                            - Config
+                            - Unit
+                            - Environment
+                            - Script
+                            - Executable
+                            - Library
+                            type: string
+                          sha256:
+                            description: The SHA-256 of the file on disk. Absent unless every user of the host can read the file.
+                            maxLength: 64
+                            type: string
+                          syntaxErrorLine:
+                            description: The line of the first syntax error, if this is a Config file in TOML, JSON or YAML that no longer parses.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                        required:
+                        - change
+                        - path
+                        - role
+                        type: object
+                      maxItems: 16
+                      type: array
+                    fingerprints:
+                      description: The fingerprints by which another node can be seen to run these files. Absent if that cannot be told, because a file is not world-readable or is gone.
+                      maxLength: 2048
+                      type: string
+                    nodeCount:
+                      description: How many nodes have these files.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    nodes:
+                      description: The first three of those nodes.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 3
+                      type: array
+                    provenOn:
+                      description: A node on which the daemon is verified, and has loaded exactly this content. Absent if none is known to have.
+                      maxLength: 253
+                      type: string
+                    unlistedFiles:
+                      description: How many more files there are.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - daemon
+                  - files
+                  - nodeCount
+                  - nodes
+                  type: object
+                maxItems: 16
+                type: array
               message:
                 description: A human-readable explanation of the phase.
                 maxLength: 512
@@ -902,6 +998,11 @@ spec:
                 required:
                 - declaration
                 type: object
+              unlistedLoads:
+                description: How many more sets of files there are than loads lists.
+                format: int64
+                minimum: 0
+                type: integer
             type: object
         required:
         - spec

@@ -15,3 +15,5 @@ spec:
   daemon: containerd
   executable:
     path: /usr/bin/containerd
+  files:
+    - path: /etc/containerd/config.toml

@@ -15,3 +15,6 @@ spec:
   daemon: sshd
   executable:
     path: /usr/sbin/sshd
+  files:
+    - path: /etc/ssh/sshd_config
+    - path: /etc/ssh/sshd_config.d/*.conf

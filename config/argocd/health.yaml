@@ -11,13 +11,15 @@ data:
           return {status = status, message = message}
         end
         local status = obj.status or {}
+        -- A daemon with one of these reasons works, and only needs a restart.
+        local stale = {ExecutableReplaced = true, LibraryReplaced = true, FileChanged = true, RestartRequired = true}
 
         if obj.kind == "TransitionApproval" or obj.kind == "TransitionPolicy" then
           return health("Healthy", "it has no status")
         elseif obj.kind == "NodeReport" then
           local worst = status.instance and "Healthy" or "Progressing"
           for _, check in ipairs(status.checks or {}) do
-            if check.verdict == "Failed" then
+            if check.verdict == "Failed" and not stale[check.reason] then
               return health("Degraded", check.name .. " is " .. check.reason)
             elseif check.verdict ~= "Verified" then
               worst = "Progressing"
@@ -52,5 +54,7 @@ data:
         -- Both are UTC in one format, so they compare as text.
         elseif (status.validUntil or "") <= require("os").date("!%Y-%m-%dT%H:%M:%SZ") then
           return health("Unknown", "no operator stands behind this status any more")
+        elseif stale[ready.reason] then
+          return health("Progressing", message)
         end
         return health(({True = "Healthy", False = "Degraded"})[ready.status] or "Progressing", message)

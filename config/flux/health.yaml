@@ -36,7 +36,9 @@ healthCheckExprs:
     current: has(metadata.name)
   - apiVersion: nodevouch.dev/v1alpha1
     kind: NodeReport
-    failed: has(status.checks) && status.checks.exists(c, c.verdict == 'Failed')
+    failed: >-
+      has(status.checks) && status.checks.exists(c, c.verdict == 'Failed' &&
+      !(c.reason in ['ExecutableReplaced', 'LibraryReplaced', 'FileChanged', 'RestartRequired']))
     current: has(status.instance) && (!has(status.checks) || status.checks.all(c, c.verdict == 'Verified'))
   - apiVersion: nodevouch.dev/v1alpha1
     kind: NodeTransition

@@ -1438,7 +1438,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'A StartupReceipt declares that a daemon''s main process must have started in the current boot, from an executable that is still the one on disk. It can also require a receipt: a file that the daemon or a hook writes at startup.'
+        description: 'A StartupReceipt declares that a daemon''s main process must have started in the current boot, and must run the code and configuration that are on disk. It can also require a receipt: a file that the daemon or a hook writes at startup.'
         properties:
           spec:
             description: The executable that the daemon must be running, and other requirements on how it started.
@@ -1447,7 +1447,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The complete command line that the main process must have, starting with the program name. If omitted, the command line is not checked.
+                description: The complete command line that the main process must have, starting with the program name. In each item, * matches any characters, as in --token=*. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
@@ -1510,6 +1510,30 @@ spec:
                 - fieldPath: .path
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
+              files:
+                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed.
+                items:
+                  description: A file, a directory or a glob that the daemon loads.
+                  properties:
+                    path:
+                      description: The absolute path of a file or a directory on the host. In any part of it, * matches any characters and ? matches one. It can stand for up to 256 files, and does not have to exist.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an absolute path, in which * and ? are the only wildcards (a directory stands for all the files below it)
+                        rule: self.matches(r'^/(\*?[^\x00-\x1f\x7f*\[{])*\*?$')
+                    sha256:
+                      description: The SHA-256 that the file must have. For a directory or a glob, this is the SHA-256 of what sha256sum prints for its files, sorted by path. If omitted, any content is accepted as long as the daemon has loaded it.
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a SHA-256 of 64 hex digits, as sha256sum prints it
+                        rule: self.matches(r'^(sha256[:-])?[0-9a-fA-F]{64}$')
+                  required:
+                  - path
+                  type: object
+                maxItems: 16
+                type: array
               maxUnverified:
                 description: 'The number of selected nodes that can be Failed or Unknown while the Ready condition stays True: a count, or a percentage that is rounded down. Defaults to 0.'
                 x-kubernetes-int-or-string: true
@@ -1584,7 +1608,7 @@ spec:
                 description: If true, the unit must also be enabled to start at boot. Defaults to false.
                 type: boolean
               unitSha256:
-                description: 'The SHA-256 that the unit''s files must have: the unit file followed by its drop-ins or, for OpenRC, the service script followed by its conf.d file. If omitted, their contents are not checked.'
+                description: 'The SHA-256 that the unit''s files must have: the unit file followed by its drop-ins or, for OpenRC, the service script followed by its conf.d file. If omitted, any content is accepted as long as the daemon has started with it.'
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -2850,6 +2874,24 @@ spec:
                           maxItems: 16
                           type: array
                       type: object
+                    files:
+                      description: The files whose content the daemon must have loaded.
+                      items:
+                        description: A file, a directory or a glob that the daemon loads.
+                        properties:
+                          path:
+                            description: The absolute path of a file or a directory on the host. In any part of it, * matches any characters and ? matches one. It can stand for up to 256 files, and does not have to exist.
+                            maxLength: 1024
+                            type: string
+                          sha256:
+                            description: The SHA-256 that the file must have. For a directory or a glob, this is the SHA-256 of what sha256sum prints for its files, sorted by path. If omitted, any content is accepted as long as the daemon has loaded it.
+                            maxLength: 256
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      maxItems: 16
+                      type: array
                     name:
                       description: The name of the StartupReceipt.
                       maxLength: 253
@@ -3083,12 +3125,16 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        configHash:
+                          description: Like unitHash, for the daemon's environment files, scripts and declared files.
+                          maxLength: 64
+                          type: string
                         executable:
                           description: The path of the executable that the process is running.
                           maxLength: 1024
                           type: string
                         executableSha256:
-                          description: The SHA-256 of the running executable. Absent until it has been computed.
+                          description: The SHA-256 of the running executable. Absent until it has been computed, and unless every user of the host can read the file.
                           maxLength: 64
                           type: string
                         gid:
@@ -3118,7 +3164,7 @@ spec:
                           minimum: 0
                           type: integer
                         staleProcesses:
-                          description: The number of the unit's other processes that are running an executable that has been replaced. Absent if there are none.
+                          description: The number of the unit's other processes that run an executable or a library that has been replaced. This includes shims and login sessions, which do not affect the verdict. Absent if there are none.
                           format: int64
                           minimum: 0
                           type: integer
@@ -3132,6 +3178,10 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        unitHash:
+                          description: A short hash of the unit's files on disk, by which nodes can be compared. A file that is not world-readable counts only by its path.
+                          maxLength: 64
+                          type: string
                         version:
                           description: The version that the daemon's receipt file states.
                           maxLength: 128
@@ -3172,6 +3222,13 @@ spec:
                             description: The instance's unit, such as ceph-osd@3.service.
                             maxLength: 256
                             type: string
+                          otherReasons:
+                            description: The reasons of the instance's other checks that have not passed.
+                            items:
+                              maxLength: 64
+                              type: string
+                            maxItems: 32
+                            type: array
                           reason:
                             description: The reason that the instance would have if it were declared by itself.
                             maxLength: 64
@@ -3231,6 +3288,9 @@ spec:
                                 - Crashed
                                 - Stopped
                                 type: string
+                              filesChanging:
+                                description: True while one of the daemon's files is being written or hashed. No restart is decided or begun until then.
+                                type: boolean
                               generations:
                                 description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
                                 properties:
@@ -3308,6 +3368,10 @@ spec:
                               lapsed:
                                 description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                                 type: boolean
+                              loaded:
+                                description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
+                                maxLength: 2048
+                                type: string
                               name:
                                 description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                                 maxLength: 256
@@ -3346,6 +3410,70 @@ spec:
                                     type: string
                                 required:
                                 - terms
+                                type: object
+                              pending:
+                                description: The files that have changed since the daemon loaded them, and that a restart would load. Absent if there are none.
+                                properties:
+                                  files:
+                                    description: Up to 16 of the files. Those with a syntax error come first, and libraries last.
+                                    items:
+                                      description: A file that is not as the daemon has loaded it.
+                                      properties:
+                                        change:
+                                          description: Changed, Added, Removed, Unreadable, or MayHaveChanged (it is newer than the daemon, and no reporter saw what it held before).
+                                          enum:
+                                          - Changed
+                                          - Added
+                                          - Removed
+                                          - MayHaveChanged
+                                          - Unreadable
+                                          type: string
+                                        path:
+                                          description: The file's path on the host.
+                                          maxLength: 256
+                                          type: string
+                                        role:
+                                          description: 'What the file is to the daemon: Config (listed in a StartupReceipt''s files), Unit, Environment, Script, Executable or Library.'
+                                          enum:
+                                          - Config
+                                          - Unit
+                                          - Environment
+                                          - Script
+                                          - Executable
+                                          - Library
+                                          type: string
+                                        sha256:
+                                          description: The SHA-256 of the file on disk. Absent unless every user of the host can read the file.
+                                          maxLength: 64
+                                          type: string
+                                        syntaxErrorLine:
+                                          description: The line of the first syntax error, if this is a Config file in TOML, JSON or YAML that no longer parses.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                      required:
+                                      - change
+                                      - path
+                                      - role
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                  fingerprints:
+                                    description: The fingerprints of the new content. A daemon whose loaded fingerprints include them all already runs it. Absent if it cannot be compared with another node's, because a file is not world-readable or is gone.
+                                    maxLength: 2048
+                                    type: string
+                                  id:
+                                    description: Identifies all of these files and their content. An approval is bound to this value.
+                                    maxLength: 64
+                                    type: string
+                                  unlisted:
+                                    description: How many more files there are.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                required:
+                                - files
+                                - id
                                 type: object
                               reloads:
                                 description: The running units that reload when this unit does.
@@ -3405,8 +3533,27 @@ spec:
                       description: The name of the declaration. For a purge, this is followed by a slash and the name of the row.
                       maxLength: 320
                       type: string
+                    otherFailures:
+                      description: The other checks that have failed or could not be made, the gravest first.
+                      items:
+                        description: A check that has not passed, besides the one that gives the reason.
+                        properties:
+                          message:
+                            description: What was expected, what was found, and what to do next.
+                            maxLength: 512
+                            type: string
+                          reason:
+                            description: The check's reason.
+                            maxLength: 64
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      maxItems: 32
+                      type: array
                     reason:
-                      description: A machine-readable reason for the verdict, in CamelCase.
+                      description: A machine-readable reason for the verdict, in CamelCase. If several checks have not passed, this is the gravest.
                       maxLength: 64
                       type: string
                     since:
@@ -3450,6 +3597,9 @@ spec:
                           - Crashed
                           - Stopped
                           type: string
+                        filesChanging:
+                          description: True while one of the daemon's files is being written or hashed. No restart is decided or begun until then.
+                          type: boolean
                         generations:
                           description: The saved versions of the drop-in that nodevouch manages for this unit. Absent if the unit has never had one.
                           properties:
@@ -3527,6 +3677,10 @@ spec:
                         lapsed:
                           description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                           type: boolean
+                        loaded:
+                          description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
+                          maxLength: 2048
+                          type: string
                         name:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
@@ -3565,6 +3719,70 @@ spec:
                               type: string
                           required:
                           - terms
+                          type: object
+                        pending:
+                          description: The files that have changed since the daemon loaded them, and that a restart would load. Absent if there are none.
+                          properties:
+                            files:
+                              description: Up to 16 of the files. Those with a syntax error come first, and libraries last.
+                              items:
+                                description: A file that is not as the daemon has loaded it.
+                                properties:
+                                  change:
+                                    description: Changed, Added, Removed, Unreadable, or MayHaveChanged (it is newer than the daemon, and no reporter saw what it held before).
+                                    enum:
+                                    - Changed
+                                    - Added
+                                    - Removed
+                                    - MayHaveChanged
+                                    - Unreadable
+                                    type: string
+                                  path:
+                                    description: The file's path on the host.
+                                    maxLength: 256
+                                    type: string
+                                  role:
+                                    description: 'What the file is to the daemon: Config (listed in a StartupReceipt''s files), Unit, Environment, Script, Executable or Library.'
+                                    enum:
+                                    - Config
+                                    - Unit
+                                    - Environment
+                                    - Script
+                                    - Executable
+                                    - Library
+                                    type: string
+                                  sha256:
+                                    description: The SHA-256 of the file on disk. Absent unless every user of the host can read the file.
+                                    maxLength: 64
+                                    type: string
+                                  syntaxErrorLine:
+                                    description: The line of the first syntax error, if this is a Config file in TOML, JSON or YAML that no longer parses.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                required:
+                                - change
+                                - path
+                                - role
+                                type: object
+                              maxItems: 16
+                              type: array
+                            fingerprints:
+                              description: The fingerprints of the new content. A daemon whose loaded fingerprints include them all already runs it. Absent if it cannot be compared with another node's, because a file is not world-readable or is gone.
+                              maxLength: 2048
+                              type: string
+                            id:
+                              description: Identifies all of these files and their content. An approval is bound to this value.
+                              maxLength: 64
+                              type: string
+                            unlisted:
+                              description: How many more files there are.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                          required:
+                          - files
+                          - id
                           type: object
                         reloads:
                           description: The running units that reload when this unit does.
@@ -3634,12 +3852,22 @@ spec:
                             type: string
                           maxItems: 8
                           type: array
+                        enabled:
+                          description: True if the unit starts at boot.
+                          type: boolean
                         executable:
-                          description: The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
+                          description: A path that leads to the service's executable, and will after an upgrade too. Absent if there is no such path, or if a StartupReceipt for the service would fail.
                           maxLength: 1024
                           type: string
+                        files:
+                          description: The service's configuration, as paths and globs for a StartupReceipt's files.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 16
+                          type: array
                         problem:
-                          description: Why the account or the executable is absent.
+                          description: Why a DaemonIdentity or a StartupReceipt for the service would fail.
                           maxLength: 512
                           type: string
                         uid:
@@ -3919,7 +4147,7 @@ spec:
                 description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
-                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
+                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
                   type: string
                 maxItems: 16
                 type: array
@@ -4242,6 +4470,7 @@ spec:
                           - DataInterruption
                           - ConnectivityLoss
                           - BelowConformance
+                          - SyntaxError
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
@@ -4299,6 +4528,7 @@ spec:
                           - DataInterruption
                           - ConnectivityLoss
                           - BelowConformance
+                          - SyntaxError
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
@@ -4386,9 +4616,17 @@ spec:
                       - ChangesNotRoutine
                       - GenerationUnproven
                       - SensitiveSetting
+                      - SyntaxError
                       - NoHealthCheck
                       type: string
                     maxItems: 32
+                    type: array
+                  loads:
+                    description: The id of each set of changed files that the action would load on some node. status.loads describes them.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 10000
                     type: array
                   recovery:
                     default: Idempotent
@@ -4448,6 +4686,92 @@ spec:
               hasPaused:
                 description: True once the rollout has made the pause that rollout.pauseAfter asks for.
                 type: boolean
+              loads:
+                description: 'What the action would newly load: each set of files that have changed since a daemon loaded them, up to 16 sets. Those with a syntax error come first, and then those on the most nodes.'
+                items:
+                  description: A set of changed files that an action would load, and the nodes that have it.
+                  properties:
+                    daemon:
+                      description: The DaemonIdentity whose files they are. That may be one which restarts with the proposal's own.
+                      maxLength: 253
+                      type: string
+                    files:
+                      description: Up to 16 of the files.
+                      items:
+                        description: A file that is not as the daemon has loaded it.
+                        properties:
+                          change:
+                            description: Changed, Added, Removed, Unreadable, or MayHaveChanged (it is newer than the daemon, and no reporter saw what it held before).
+                            enum:
+                            - Changed
+                            - Added
+                            - Removed
+                            - MayHaveChanged
+                            - Unreadable
+                            type: string
+                          path:
+                            description: The file's path on the host.
+                            maxLength: 256
+                            type: string
+                          role:
+                            description: 'What the file is to the daemon: Config (listed in a StartupReceipt''s files), Unit, Environment, Script, Executable or Library.'
+                            enum:
+                            - Config
+                            - Unit
+                            - Environment
+                            - Script
+                            - Executable
+                            - Library
+                            type: string
+                          sha256:
+                            description: The SHA-256 of the file on disk. Absent unless every user of the host can read the file.
+                            maxLength: 64
+                            type: string
+                          syntaxErrorLine:
+                            description: The line of the first syntax error, if this is a Config file in TOML, JSON or YAML that no longer parses.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                        required:
+                        - change
+                        - path
+                        - role
+                        type: object
+                      maxItems: 16
+                      type: array
+                    fingerprints:
+                      description: The fingerprints by which another node can be seen to run these files. Absent if that cannot be told, because a file is not world-readable or is gone.
+                      maxLength: 2048
+                      type: string
+                    nodeCount:
+                      description: How many nodes have these files.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    nodes:
+                      description: The first three of those nodes.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 3
+                      type: array
+                    provenOn:
+                      description: A node on which the daemon is verified, and has loaded exactly this content. Absent if none is known to have.
+                      maxLength: 253
+                      type: string
+                    unlistedFiles:
+                      description: How many more files there are.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - daemon
+                  - files
+                  - nodeCount
+                  - nodes
+                  type: object
+                maxItems: 16
+                type: array
               message:
                 description: A human-readable explanation of the phase.
                 maxLength: 512
@@ -4620,6 +4944,11 @@ spec:
                 required:
                 - declaration
                 type: object
+              unlistedLoads:
+                description: How many more sets of files there are than loads lists.
+                format: int64
+                minimum: 0
+                type: integer
             type: object
         required:
         - spec
@@ -5041,6 +5370,10 @@ spec:
                   expiresAt:
                     description: The time after which the executor does not start the action.
                     format: date-time
+                    type: string
+                  loads:
+                    description: The id of the changed files that the decision allows the action to load. Absent if it may load none.
+                    maxLength: 64
                     type: string
                   manifest:
                     description: A digest of the proposal's name and spec. A node refuses a digest that it has already carried out, so that re-creating a proposal does not repeat it.

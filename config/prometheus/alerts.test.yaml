@@ -1,11 +1,27 @@
 # Each trouble begins at minute 5. Its alert is quiet until its time is up, and fires then.
 rule_files: [alerts.yaml]
 tests:
+  # A stale daemon pages no one. The operator is away for a moment at minute 600.
+  - interval: 1m
+    input_series:
+      - {series: 'nodevouch_declaration_ready{kind="StartupReceipt", name="sshd", status="False"}', values: 0 0 0 0 0 1x1500}
+      - {series: 'nodevouch_declaration_ready_ignoring_stale{kind="StartupReceipt", name="sshd", status="False"}', values: 0x1500}
+      - {series: 'nodevouch_declaration_stale_nodes{kind="StartupReceipt", name="sshd"}', values: 0 0 0 0 0 3x595 stale _ 3x900}
+    alert_rule_test:
+      - {alertname: NodevouchDaemonFailed, eval_time: 1445m}
+      - {alertname: NodevouchDaemonStale, eval_time: 1444m}
+      - alertname: NodevouchDaemonStale
+        eval_time: 1445m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: StartupReceipt, name: sshd}
+            exp_annotations:
+              summary: "StartupReceipt sshd has needed a restart for a day, now on 3 nodes"
+              runbook_url: docs/runbook.md#nodevouchdaemonstale
   - interval: 1m
     input_series:
       - {series: 'nodevouch_leader', values: 1 1 1 1 1 0x400}
-      - {series: 'nodevouch_declaration_ready{kind="DaemonIdentity", name="sshd", status="False"}', values: 0 0 0 0 0 1x400}
-      - {series: 'nodevouch_declaration_ready{kind="DaemonIdentity", name="sshd", status="Unknown"}', values: 0 0 0 0 0 1x400}
+      - {series: 'nodevouch_declaration_ready_ignoring_stale{kind="DaemonIdentity", name="sshd", status="False"}', values: 0 0 0 0 0 1x400}
+      - {series: 'nodevouch_declaration_ready_ignoring_stale{kind="DaemonIdentity", name="sshd", status="Unknown"}', values: 0 0 0 0 0 1x400}
       - {series: 'nodevouch_gate_spared_nodes{daemon="gpu"}', values: _ _ _ _ _ 3x400}
       - {series: 'nodevouch_gate_tainted_nodes{since="Service"}', values: 0 0 0 0 0 3x400}
       - {series: 'nodevouch_repair_suspended{daemon="gpu"}', values: _ _ _ _ _ 1x400}
@@ -18,7 +34,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: "No nodevouch operator leads, so every status is going stale"
+              summary: "No nodevouch operator leads, so every status is expiring"
               runbook_url: docs/runbook.md#nodevouchnoleader
       - {alertname: NodevouchDaemonFailed, eval_time: 9m}
       - alertname: NodevouchDaemonFailed

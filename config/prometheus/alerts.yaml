@@ -7,22 +7,30 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "No nodevouch operator leads, so every status is going stale"
+          summary: "No nodevouch operator leads, so every status is expiring"
           runbook_url: docs/runbook.md#nodevouchnoleader
       - alert: NodevouchDaemonFailed
-        expr: max by (kind, name) (nodevouch_declaration_ready{status="False"}) == 1
+        expr: max by (kind, name) (nodevouch_declaration_ready_ignoring_stale{status="False"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} has failed"
           runbook_url: docs/runbook.md#nodevouchdaemonfailed
       - alert: NodevouchDaemonUnknown
-        expr: max by (kind, name) (nodevouch_declaration_ready{status="Unknown"}) == 1
+        expr: max by (kind, name) (nodevouch_declaration_ready_ignoring_stale{status="Unknown"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} cannot be verified"
           runbook_url: docs/runbook.md#nodevouchdaemonunknown
+      - alert: NodevouchDaemonStale
+        # The range bridges a failover of the operator, which would otherwise start the day again.
+        expr: max by (kind, name) (max_over_time(nodevouch_declaration_stale_nodes[10m])) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.name }} has needed a restart for a day, now on {{ $value }} nodes"
+          runbook_url: docs/runbook.md#nodevouchdaemonstale
       - alert: NodevouchGateCapped
         expr: max by (daemon) (nodevouch_gate_spared_nodes) > 0
         for: 1m

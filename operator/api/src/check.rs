@@ -1,8 +1,9 @@
 //! The table of checks: what a reporter verifies, when each check applies, and which reasons it can give.
 //!
-//! The reporter runs the checks that apply, in the order of [`Check`], and reports the first that does not pass. The
-//! function that judges each is in the other half of the table, `check_fn` in `nodevouch-verify`. The halves are apart
-//! because the operator reads this one too, for `onlyIfReason`. `nodevouch receipt verify` prints its steps from it.
+//! The reporter runs the checks that apply, in the order of [`Check`], and reports all that do not pass, the gravest
+//! first. The function that judges each is in the other half of the table, `check_fn` in `nodevouch-verify`. The halves
+//! are apart because the operator reads this one too, for `onlyIfReason`. `nodevouch receipt verify` prints its steps
+//! from it.
 
 use strum::VariantArray;
 
@@ -36,8 +37,12 @@ pub enum Check {
     UnitDigest,
     Enabled,
     Budget,
-    /// The last of a receipt's checks, so that no failure waits for a large file to be hashed.
     ExecutableDigest,
+    OtherExecutables,
+    Libraries,
+    Files,
+    FilesReadable,
+    FileDigests,
 
     Progress,
     Timer,
@@ -71,7 +76,7 @@ pub enum Scope {
     OtherUnits,
     /// A StartupReceipt.
     Receipt,
-    /// A StartupReceipt with `path`. While one of these checks fails, the later checks of the receipt are not made.
+    /// A StartupReceipt with `path`. While one of these checks fails, the later ones of this scope are not made.
     ReceiptFile,
     /// A TrustBinding.
     Binding,
@@ -108,6 +113,11 @@ impl Check {
     /// The checks that can give `reason`.
     pub fn giving(reason: Reason) -> impl Iterator<Item = Self> {
         Self::VARIANTS.iter().copied().filter(move |check| check.traits().reasons.contains(&reason))
+    }
+
+    /// Whether the check judges what a receipt's file says, if one is declared. It is not made while that file is invalid.
+    pub fn needs_receipt_file(self) -> bool {
+        self.traits().scope == Scope::ReceiptFile || [Self::Version, Self::Budget].contains(&self)
     }
 
     /// Returns the check's row of the table.
@@ -275,7 +285,7 @@ impl Check {
                 proves: "it started from the declared unit",
                 scope: Scope::Receipt,
                 applies: |declared| declared.receipt.is_some_and(|receipt| receipt.unit_sha256.is_some()),
-                reasons: &[WrongUnitDigest, RestartRequired, ClockStepped],
+                reasons: &[WrongUnitDigest, RestartRequired],
             },
             Self::Enabled => CheckTraits {
                 name: "enabled",
@@ -300,6 +310,43 @@ impl Check {
                     executable.is_some_and(|executable| !executable.sha256.is_empty())
                 },
                 reasons: &[WrongDigest, Hashing],
+            },
+            Self::OtherExecutables => CheckTraits {
+                name: "launcher",
+                proves: "the executables of its launcher and its other processes are still on disk",
+                scope: Scope::Receipt,
+                applies: has_receipt,
+                reasons: &[ExecutableReplaced],
+            },
+            Self::Libraries => CheckTraits {
+                name: "libraries",
+                proves: "the libraries that its processes have loaded are still on disk",
+                scope: Scope::Receipt,
+                applies: has_receipt,
+                reasons: &[LibraryReplaced],
+            },
+            Self::Files => CheckTraits {
+                name: "files",
+                proves: "its unit, environment files, scripts and declared files are as it loaded them",
+                scope: Scope::Receipt,
+                applies: has_receipt,
+                reasons: &[FileChanged],
+            },
+            Self::FilesReadable => CheckTraits {
+                name: "readable",
+                proves: "all those files could be read",
+                scope: Scope::Receipt,
+                applies: has_receipt,
+                reasons: &[Hashing],
+            },
+            Self::FileDigests => CheckTraits {
+                name: "file digests",
+                proves: "each declared file has its declared digest",
+                scope: Scope::Receipt,
+                applies: |declared| {
+                    declared.receipt.is_some_and(|receipt| receipt.files.iter().any(|file| file.sha256.is_some()))
+                },
+                reasons: &[WrongFileDigest],
             },
 
             Self::Progress => CheckTraits {
@@ -371,7 +418,7 @@ impl Check {
                 proves: "the process was started under the unit files that are on disk",
                 scope: Scope::Conformance,
                 applies: has_conformance,
-                reasons: &[RestartRequired, ClockStepped],
+                reasons: &[RestartRequired],
             },
             Self::Confinement => CheckTraits {
                 name: "confinement",

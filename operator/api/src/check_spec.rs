@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, AccountName, BoundRelease, Budget, Child, CitizenRow, Conformance, DaemonRow, Deviation, Executable,
-    GroupRow, Identifier, KeyFrom, ObjectName, OnlyIf, Prefix, Probe, Sha256, UnitName, UnitOrTemplate,
+    AbsolutePath, AccountName, BoundRelease, Budget, Child, CitizenRow, Conformance, DaemonRow, DeclaredFile,
+    Deviation, Executable, GroupRow, Identifier, KeyFrom, MAX_DECLARED_FILES, ObjectName, OnlyIf, Prefix, Probe,
+    Sha256, UnitName, UnitOrTemplate,
     binding::MAX_RELEASES,
     conformance::MAX_DEVIATIONS,
     identity::{MAX_CHILDREN, MAX_REPLACED},
@@ -128,6 +129,10 @@ pub struct ReceiptCheckSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ARGUMENTS), inner(length(max = MAX_ARGUMENT)))]
     pub argv: Vec<String>,
+    /// The files whose content the daemon must have loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_DECLARED_FILES))]
+    pub files: Vec<DeclaredFile>,
     /// The version that the receipt file must state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Identifier>,

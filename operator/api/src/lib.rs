@@ -22,6 +22,7 @@ mod crd;
 mod declaration;
 mod deserialize;
 mod duration;
+mod files;
 mod identity;
 mod impact;
 mod invalid_spec;
@@ -48,26 +49,28 @@ pub use count_or_percent::CountOrPercent;
 pub use crd::crds;
 pub use declaration::{DeclarationKey, Kind, Spec};
 pub use duration::DurationString;
+pub use files::{DeclaredFile, FileChange, FileRole, Fingerprints, MAX_DECLARED_FILES, PendingFile, PendingFiles};
 pub use identity::{Child, DaemonIdentity, DaemonIdentitySpec, DaemonIdentityStatus, Gate, Init, MAX_CHILDREN, OnlyIf};
 pub use impact::{Disruption, Recovery, Sensitivity};
 pub use invalid_spec::InvalidSpec;
 pub use label_selector::{LabelSelector, Labels};
 pub use probe::{Cri, Grpc, HttpGet, Probe, ProbeAction, Scheme, TcpSocket};
-pub use reason::{Outcome, Reason, Source, Verdict};
+pub use reason::{Gravity, Outcome, Reason, Source, Verdict};
 pub use receipt::{Budget, Executable, MAX_VERSIONS, StartupReceipt, StartupReceiptSpec, StartupReceiptStatus};
 pub use registry::{ALLOW_DELETE_ANNOTATION, IdRange, IdentityRegistry, IdentityRegistrySpec, IdentityRegistryStatus};
 pub use registry_row::{CitizenRow, DaemonRow, Date, GroupRow, Reclaimed, Successor, Tombstone};
 pub use report::{
     CheckResult, DiscoveredService, Discovery, HealthEvidence, InstanceResult, MAX_CHECKS_PER_KIND, MAX_DISCOVERED,
-    MAX_INSTANCES, MAX_NOTICES, NodeReport, NodeReportSpec, NodeReportStatus, ProcessEvidence, RawReport,
+    MAX_INSTANCES, MAX_NOTICES, MAX_OTHER_FAILURES, NodeReport, NodeReportSpec, NodeReportStatus, OtherFailure,
+    ProcessEvidence, RawReport,
 };
 pub use status::{
     Condition, ConditionStatus, ConditionType, DeclarationStatus, MAX_PROBLEMS, NodeCounts, Problem, ReasonCount,
 };
 pub use status_details::{Details, Grade, KeyCounts, NextIds, PurgeStatus, SlowestStart, VersionCount};
 pub use text::{
-    AbsolutePath, AccountName, Commit, GrpcService, HttpPath, Identifier, ObjectName, Prefix, Sha256, TaggedDigest,
-    UnitName, UnitOrTemplate, printable,
+    AbsolutePath, AccountName, Commit, FilePattern, GrpcService, HttpPath, Identifier, ObjectName, Prefix, Sha256,
+    TaggedDigest, UnitName, UnitOrTemplate, printable,
 };
 pub use transition::*;
 

@@ -44,6 +44,20 @@ enum Category {
     Undecided,
 }
 
+/// How bad a reason is, when a daemon has several. Ordered so that `min` picks the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gravity {
+    Down,
+    Unhealthy,
+    NotAsDeclared,
+    Unknown,
+    /// The gate tolerates a stale daemon, so being stale must not hide that a check could not be made.
+    Stale,
+    Passed,
+}
+
+crate::ranked!(Gravity { Down = 0, Unhealthy = 1, NotAsDeclared = 2, Unknown = 3, Stale = 4, Passed = 5 });
+
 /// Who gives a reason.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
@@ -158,6 +172,9 @@ reasons! {
     SupervisorUntrusted: Mismatch, Check;
     WrongUnitDigest: Mismatch, Check;
     RestartRequired: Stale, Check;
+    LibraryReplaced: Stale, Check;
+    FileChanged: Stale, Check;
+    WrongFileDigest: Mismatch, Check;
     UnitNotEnabled: Mismatch, Check;
     StartBudgetExceeded: Mismatch, Check;
     BootBudgetExceeded: Mismatch, Check;
@@ -258,6 +275,18 @@ impl Reason {
         }
     }
 
+    pub fn gravity(self) -> Gravity {
+        use Category::*;
+        match self.category() {
+            Down => Gravity::Down,
+            Unhealthy => Gravity::Unhealthy,
+            NotConforming | Mismatch | BadSpec => Gravity::NotAsDeclared,
+            Overridden | NoAccess | Undecided => Gravity::Unknown,
+            Stale => Gravity::Stale,
+            Passed => Gravity::Passed,
+        }
+    }
+
     /// Whether the reason can appear in a NodeReport. `onlyIfReason` takes only these.
     pub fn is_reported(self) -> bool {
         match self.source() {
@@ -286,7 +315,7 @@ impl Reason {
     }
 
     /// Whether the daemon only needs a restart to run what is on disk. The gate takes no node out of service for that.
-    pub fn awaits_restart(self) -> bool {
+    pub fn is_stale(self) -> bool {
         self.category() == Category::Stale
     }
 

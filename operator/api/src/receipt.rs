@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, CountOrPercent, DeclarationStatus, DurationString, Grade, Identifier, InvalidSpec, LabelSelector,
-    ObjectName, Sha256, SlowestStart, VersionCount,
+    AbsolutePath, CountOrPercent, DeclarationStatus, DeclaredFile, DurationString, Grade, Identifier, InvalidSpec,
+    LabelSelector, MAX_DECLARED_FILES, ObjectName, Sha256, SlowestStart, VersionCount,
 };
 
 /// The maximum number of entries in `status.versions`.
@@ -26,8 +26,8 @@ const EXECUTABLE_RULE: &str = "give a path, a sha256 or both";
     kind = "StartupReceipt",
     category = "nodevouch",
     status = "StartupReceiptStatus",
-    doc = "A StartupReceipt declares that a daemon's main process must have started in the current boot, from an \
-           executable that is still the one on disk. It can also require a receipt: a file that the daemon or a hook \
+    doc = "A StartupReceipt declares that a daemon's main process must have started in the current boot, and must run the \
+           code and configuration that are on disk. It can also require a receipt: a file that the daemon or a hook \
            writes at startup.",
     printcolumn(name = "Daemon", type_ = "string", json_path = ".spec.daemon"),
     printcolumn(name = "Grade", type_ = "string", json_path = ".status.grade"),
@@ -59,16 +59,23 @@ pub struct StartupReceiptSpec {
     /// it is still on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executable: Option<Executable>,
-    /// The complete command line that the main process must have, starting with the program name. If omitted, the
-    /// command line is not checked.
+    /// The complete command line that the main process must have, starting with the program name. In each item, *
+    /// matches any characters, as in --token=*. If omitted, the command line is not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ARGUMENTS), inner(length(max = MAX_ARGUMENT)))]
     pub argv: Vec<String>,
+    /// The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their
+    /// content must be what the daemon started with or last reloaded. The unit's files, its environment files, the
+    /// script that the daemon runs and its libraries are checked without being listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_DECLARED_FILES))]
+    pub files: Vec<DeclaredFile>,
     /// The version that the receipt file must state. Requires path. If omitted, the version is not checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Identifier>,
     /// The SHA-256 that the unit's files must have: the unit file followed by its drop-ins or, for OpenRC, the service
-    /// script followed by its conf.d file. If omitted, their contents are not checked.
+    /// script followed by its conf.d file. If omitted, any content is accepted as long as the daemon has
+    /// started with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit_sha256: Option<Sha256>,
     /// If true, the unit must also be enabled to start at boot. Defaults to false.
@@ -151,6 +158,7 @@ impl StartupReceiptSpec {
             InvalidSpec::ensure(path.is_some() || !sha256.is_empty(), "executable.path", EXECUTABLE_RULE)?;
             InvalidSpec::at_most("executable.sha256", sha256.len(), MAX_DIGESTS)?;
         }
+        InvalidSpec::at_most("files", self.files.len(), MAX_DECLARED_FILES)?;
         InvalidSpec::at_most("argv", self.argv.len(), MAX_ARGUMENTS)?;
         let short = self.argv.iter().all(|argument| argument.chars().count() <= MAX_ARGUMENT);
         InvalidSpec::ensure(short, "argv", &format!("must have at most {MAX_ARGUMENT} characters in each item"))

@@ -11,8 +11,8 @@ use strum::VariantArray;
 
 use crate::{
     BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, MAX_CHILDREN,
-    OnlyIf, Outcome, PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence, Verdict,
-    deserialize::skip_unreadable, reason::MAX_MESSAGE,
+    MAX_DECLARED_FILES, OnlyIf, Outcome, PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence,
+    Verdict, deserialize::skip_unreadable, reason::MAX_MESSAGE,
 };
 
 /// The maximum number of declarations of one kind that one node checks.
@@ -23,6 +23,9 @@ pub const MAX_NOTICES: usize = 8;
 pub const MAX_DISCOVERED: usize = 256;
 /// The maximum number of instances of one template on one node.
 pub const MAX_INSTANCES: usize = 128;
+
+/// The maximum number of entries in a check's `otherFailures`.
+pub const MAX_OTHER_FAILURES: usize = 32;
 
 /// What the node's reporter must check. The operator writes it from the declarations that select the node.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -150,7 +153,8 @@ pub struct DiscoveredService {
     /// for the service would not be verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<u32>,
-    /// The path of the executable that the service runs. Absent if a StartupReceipt for it would not be verified.
+    /// A path that leads to the service's executable, and will after an upgrade too. Absent if there is no such path,
+    /// or if a StartupReceipt for the service would fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub executable: Option<String>,
@@ -158,7 +162,14 @@ pub struct DiscoveredService {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_CHILDREN), inner(length(max = 1024)))]
     pub children: Vec<String>,
-    /// Why the account or the executable is absent.
+    /// The service's configuration, as paths and globs for a StartupReceipt's files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_DECLARED_FILES), inner(length(max = 1024)))]
+    pub files: Vec<String>,
+    /// True if the unit starts at boot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enabled: bool,
+    /// Why a DaemonIdentity or a StartupReceipt for the service would fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_MESSAGE))]
     pub problem: Option<String>,
@@ -166,6 +177,7 @@ pub struct DiscoveredService {
 
 /// The result of checking one declaration on one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct CheckResult {
     /// The kind of the declaration.
     pub kind: Kind,
@@ -178,12 +190,16 @@ pub struct CheckResult {
     pub digest: Arc<str>,
     /// Verified, Failed or Unknown.
     pub verdict: Verdict,
-    /// A machine-readable reason for the verdict, in CamelCase.
+    /// A machine-readable reason for the verdict, in CamelCase. If several checks have not passed, this is the gravest.
     pub reason: Reason,
     /// A human-readable message that says what was expected, what was found, and what to do next.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = MAX_MESSAGE))]
     pub message: String,
+    /// The other checks that have failed or could not be made, the gravest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_OTHER_FAILURES))]
+    pub other_failures: Vec<OtherFailure>,
     /// When this reporter first gave this reason, by the node's clock.
     pub since: Time,
     /// The process that the verdict is about. Absent if there is none.
@@ -208,14 +224,35 @@ pub struct CheckResult {
     pub applied: Option<Box<OnlyIf>>,
 }
 
+/// A check that has not passed, besides the one that gives the reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OtherFailure {
+    /// The check's reason.
+    pub reason: Reason,
+    /// What was expected, what was found, and what to do next.
+    #[schemars(length(max = MAX_MESSAGE))]
+    pub message: String,
+}
+
+impl From<&Outcome> for OtherFailure {
+    fn from(outcome: &Outcome) -> Self {
+        Self { reason: outcome.reason, message: outcome.message().into() }
+    }
+}
+
 /// The result for one instance of a template.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct InstanceResult {
     /// The instance's unit, such as ceph-osd@3.service.
     #[schemars(length(max = 256))]
     pub name: String,
     /// The reason that the instance would have if it were declared by itself.
     pub reason: Reason,
+    /// The reasons of the instance's other checks that have not passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_OTHER_FAILURES))]
+    pub other_reasons: Vec<Reason>,
     /// For a DaemonIdentity, the instance's current run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<DaemonRun>,
@@ -239,6 +276,11 @@ impl CheckResult {
     pub fn outcome(&self) -> Outcome {
         let reason = if self.reason.verdict() == self.verdict { self.reason } else { Reason::Unrecognized };
         Outcome::new(reason, &self.message)
+    }
+
+    /// The reason of [`Self::outcome`], followed by those of the other failures.
+    pub fn reasons(&self) -> impl Iterator<Item = Reason> {
+        [self.outcome().reason].into_iter().chain(self.other_failures.iter().map(|failure| failure.reason))
     }
 }
 
@@ -272,7 +314,8 @@ pub struct ProcessEvidence {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub executable: Option<String>,
-    /// The SHA-256 of the running executable. Absent until it has been computed.
+    /// The SHA-256 of the running executable. Absent until it has been computed, and unless every user of the host
+    /// can read the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub executable_sha256: Option<String>,
@@ -280,10 +323,19 @@ pub struct ProcessEvidence {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub on_disk_sha256: Option<String>,
-    /// The number of the unit's other processes that are running an executable that has been replaced. Absent if there
-    /// are none.
+    /// The number of the unit's other processes that run an executable or a library that has been replaced. This
+    /// includes shims and login sessions, which do not affect the verdict. Absent if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale_processes: Option<u32>,
+    /// A short hash of the unit's files on disk, by which nodes can be compared. A file that is not world-readable
+    /// counts only by its path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub unit_hash: Option<String>,
+    /// Like unitHash, for the daemon's environment files, scripts and declared files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub config_hash: Option<String>,
     /// The source of the evidence that the daemon has started: InitObserved, HookAuthored or DaemonAuthored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<Grade>,

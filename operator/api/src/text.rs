@@ -72,6 +72,8 @@ text!(HttpPath, max 256, r"^/[A-Za-z0-9._~!$&\x27()*+,;=:@%/?-]*$", "must be the
 text!(GrpcService, max 256, r"^[!-~]*$", "must be the name of a gRPC service, with no spaces");
 text!(AbsolutePath, max 1024, r"^/[^\x00-\x1f\x7f]*[^/\x00-\x1f\x7f]$",
     "must be the absolute path of a file, with no control characters");
+text!(FilePattern, max 1024, r"^/(\*?[^\x00-\x1f\x7f*\[{])*\*?$",
+    "must be an absolute path, in which * and ? are the only wildcards (a directory stands for all the files below it)");
 text!(AccountName, max 64, r"^[0-9]*[A-Za-z_][A-Za-z0-9_.@$-]*$",
     "must be a user or group name (a number goes in uid or gid)");
 text!(ObjectName, max 253, r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$",

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use nodevouch_api::{
-    ConformanceEvidence, DeclarationKey, HealthEvidence, Kind, Labels, NodeReportSpec, ProcessEvidence, Reason, Verdict,
+    ConformanceEvidence, DeclarationKey, HealthEvidence, Kind, Labels, NodeReportSpec, OtherFailure, ProcessEvidence,
+    Reason, Verdict,
 };
 use nodevouch_evidence::NODE_NAME_FILE;
 use nodevouch_model::{plan, plan::Plan};
@@ -66,6 +67,8 @@ struct Row<'a> {
     verdict: Verdict,
     reason: Reason,
     message: &'a str,
+    #[serde(rename = "otherFailures", skip_serializing_if = "Vec::is_empty")]
+    other_failures: Vec<OtherFailure>,
     #[serde(skip_serializing_if = "Option::is_none")]
     evidence: Option<&'a ProcessEvidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -163,7 +166,7 @@ async fn verify_until_settled(
         findings.extend(verifier.verify().await.into_iter().map(|verified| (verified.key, verified.finding)));
         // The deadline counts from the end of the first pass.
         let deadline = *settle_deadline.get_or_insert_with(|| nodevouch_host::now() + SETTLE * 2);
-        let has_reason = |reason| findings.values().any(|finding: &Finding| finding.outcome.reason == reason);
+        let has_reason = |reason| findings.values().flat_map(Finding::outcomes).any(|outcome| outcome.reason == reason);
         let starting = has_reason(Reason::Starting) && nodevouch_host::now() < deadline;
         if findings.len() >= expected && !starting && !IN_PROGRESS.into_iter().any(has_reason) {
             return findings;
@@ -180,6 +183,7 @@ impl<'a> Report<'a> {
             verdict: finding.outcome.verdict(),
             reason: finding.outcome.reason,
             message: finding.outcome.message(),
+            other_failures: finding.other_failures.iter().map(Into::into).collect(),
             evidence: finding.evidence.as_deref(),
             health: finding.health.as_deref(),
             conformance: finding.conformance.as_deref(),
@@ -197,17 +201,15 @@ impl<'a> Report<'a> {
     }
 
     fn table(&self) -> String {
-        let row = |row: &Row| {
+        let lines = |row: &Row| {
             let pid = row.evidence.map_or_else(|| "-".to_owned(), |evidence| evidence.process_id.to_string());
-            [
-                row.kind.to_string(),
-                row.name.into(),
-                row.verdict.to_string(),
-                row.reason.to_string(),
-                pid,
-                row.message.into(),
-            ]
+            let line = |reason: Reason, message: &str| {
+                let verdict = reason.verdict().to_string();
+                [row.kind.to_string(), row.name.into(), verdict, reason.to_string(), pid.clone(), message.into()]
+            };
+            let others = row.other_failures.iter().map(|other| line(other.reason, &other.message));
+            [line(row.reason, row.message)].into_iter().chain(others).collect::<Vec<_>>()
         };
-        table(["KIND", "NAME", "VERDICT", "REASON", "PID", "MESSAGE"], self.checks.iter().map(row))
+        table(["KIND", "NAME", "VERDICT", "REASON", "PID", "MESSAGE"], self.checks.iter().flat_map(lines))
     }
 }

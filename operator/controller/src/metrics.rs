@@ -67,16 +67,27 @@ fn add_declarations(registry: &mut Registry, index: &Index) {
         "declaration_ready",
         "1 for the status that a declaration's Ready has, and 0 for the other two",
     );
+    let ignoring_stale = Gauges::register(
+        registry,
+        "declaration_ready_ignoring_stale",
+        "Like declaration_ready, with the nodes that only need a restart counted as verified",
+    );
+    let stale =
+        Gauges::register(registry, "declaration_stale_nodes", "A declaration's failed nodes that only need a restart");
     let nodes = Gauges::register(registry, "declaration_nodes", "A declaration's nodes, by verdict");
     let reasons =
         Gauges::register(registry, "declaration_reason_nodes", "A declaration's failed and unknown nodes, by reason");
     for (key, summary) in index.summaries() {
         let kind: Label = ("kind", &key.kind);
         let name: Label = ("name", &key.name);
-        let verdict = if summary.is_ready_only_by_extension() { Verdict::Unknown } else { summary.ready.verdict() };
-        for status in [ConditionStatus::True, ConditionStatus::False, ConditionStatus::Unknown] {
-            ready.add(&[kind, name, ("status", &status)], (status == verdict.into()).into());
+        for (gauges, verdict) in [(&ready, summary.ready.verdict()), (&ignoring_stale, summary.ready_ignoring_stale)] {
+            let is_extended = verdict == Verdict::Verified && summary.is_ready_only_by_extension();
+            let verdict = if is_extended { Verdict::Unknown } else { verdict };
+            for status in [ConditionStatus::True, ConditionStatus::False, ConditionStatus::Unknown] {
+                gauges.add(&[kind, name, ("status", &status)], (status == verdict.into()).into());
+            }
         }
+        stale.add(&[kind, name], summary.stale_nodes() as usize);
         for (verdict, count) in [
             ("Verified", summary.nodes.verified),
             ("Failed", summary.nodes.failed),

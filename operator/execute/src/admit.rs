@@ -135,6 +135,7 @@ pub fn admit(
             return Err(FactsChanged.because(format!("{} has no override", unit.name)));
         }
         check_facts_unchanged(intent, snapshot, journaled && !host_op.runs())?;
+        check_loads(intent, snapshot)?;
         check_change(intent, snapshot, allowlist, overrides, journaled)?;
     }
 
@@ -263,6 +264,21 @@ fn check_facts_unchanged(intent: &Intent, snapshot: &UnitSnapshot, reasons_maske
         return Err(Overridden.because(format!("an override hides whether {} shows the reason", unit.name)));
     }
     Err(FactsChanged.because("the daemon no longer shows the reason"))
+}
+
+/// Refuses to load changed files, unless they are exactly those that the decision is about.
+fn check_loads(intent: &Intent, snapshot: &UnitSnapshot) -> Result<(), Cause> {
+    let unit = &snapshot.unit;
+    let host_op = HostOp::from(intent);
+    if host_op.runs() && unit.files_changing {
+        return Err(ObserverUnavailable.because(format!("the files of {} are being written or hashed", unit.name)));
+    }
+    match host_op.loads(unit) {
+        Some(pending) if intent.loads.as_ref() != Some(&pending.id) => {
+            Err(FactsChanged.because(format!("the files of {} have changed since the decision", unit.name)))
+        }
+        Some(_) | None => Ok(()),
+    }
 }
 
 /// Refuses a change of the drop-in that sets a forbidden directive, or does not follow from the journal's generations.

@@ -311,12 +311,16 @@ fn awaited_by_verified_run(in_flight: &InFlight, snapshot: &UnitSnapshot, acted:
     Some(format!("{missing} has not come back with it"))
 }
 
-/// Returns the verdict that `reason` counts as in this transition. Only a change and its undo are excused any reason.
+/// Returns the verdict that `reason` counts as in this transition. A start or a reload is excused what only a restart
+/// cures. Otherwise only a change and its undo are excused any reason.
 ///
 /// A change need not close every conformance finding, and an administrator may have approved one that opens some. But a
 /// directive that the change sets to a conforming value must conform. An undo is excused every conformance finding, and
 /// every reason that the daemon had before the change.
 fn verdict(in_flight: &InFlight, snapshot: &UnitSnapshot, reason: Reason) -> Verdict {
+    if HostOp::from(&in_flight.intent).leaves_stale(reason, &snapshot.unit) {
+        return Verdict::Verified;
+    }
     let Some(change) = &in_flight.intent.change else { return reason.verdict() };
     let undoing = in_flight.undo.is_some();
     let was_meant_to_conform =

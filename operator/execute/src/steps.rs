@@ -65,10 +65,11 @@ pub(crate) fn carry_out(authorized: &Authorized) -> Result<Vec<InitStep>, Cause>
     };
     let unit = &snapshot.unit.name;
     let mut steps = Vec::new();
-    if host_op.writes_drop_in() {
+    let starts_a_run = job == Job::Restart || (job == Job::Start && snapshot.unit.state.is_down());
+    if host_op.writes_drop_in() || (starts_a_run && snapshot.needs_daemon_reload) {
         steps.push(InitStep::ReloadUnits);
     }
-    if job == Job::Restart || (job == Job::Start && snapshot.unit.state.is_down()) {
+    if starts_a_run {
         steps.push(InitStep::ClearStartLimit { unit: unit.clone() });
     }
     steps.push(InitStep::Run { job, unit: unit.clone(), state: snapshot.unit.state });

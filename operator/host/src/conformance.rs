@@ -25,9 +25,6 @@ impl OpenHost {
         match (unit, &spec.unit) {
             (Some(unit), _) if spec.conformance.is_some() => {
                 facts = unit_files(&mut files, &search::SYSTEM, &unit.id, &unit.names)?;
-                let loaded = unit.files.iter().filter(|path| Some(*path) != unit.source.as_ref());
-                let found = facts.files.iter().map(|(file, _)| &file.path);
-                facts.loaded = resolved(&mut files, loaded)? == resolved(&mut files, found)?;
                 facts.entries =
                     files.entries(layout::of_identity(spec).map(|layout| layout.owner_paths()).unwrap_or_default())?;
             }
@@ -45,24 +42,14 @@ impl OpenHost {
     }
 }
 
-/// Resolves the links in each path, so that paths can be compared. With merged /usr, one file has two paths.
-fn resolved<'a>(
-    files: &mut Files,
-    paths: impl Iterator<Item = &'a String>,
-) -> Result<Vec<std::path::PathBuf>, Outcome> {
-    paths.map(|path| Ok(files.on_disk(Path::new(path))?.path)).collect()
-}
-
 /// Reads the unit file and the drop-ins that systemd would load now from the directories `roots`.
 fn unit_files(files: &mut Files, roots: &[&str], id: &str, aliases: &[String]) -> Result<ConformanceFacts, Outcome> {
     let found =
         search::find(files, roots, id, aliases, |files, path| files.exists(path), |files, path| files.list(path))?;
     let mut facts = ConformanceFacts::default();
     for path in &found.files {
-        // The date is taken after the text, so that it cannot be the date of an earlier text.
-        let text = files.text(Path::new(path))?;
-        facts.files.push((files.unit_file(path, true)?, text));
+        facts.files.push((files.unit_file(path)?, files.text(Path::new(path))?));
     }
-    facts.directories = found.directories.iter().map(|path| files.unit_file(path, false)).collect::<Result<_, _>>()?;
+    facts.directories = found.directories.iter().map(|path| files.unit_file(path)).collect::<Result<_, _>>()?;
     Ok(facts)
 }

@@ -3,39 +3,60 @@
 use std::path::Path;
 
 use nodevouch_api::{IdentityCheckSpec, Outcome, Reason};
-use nodevouch_model::facts::{DaemonFacts, Supervisor};
+use nodevouch_model::facts::{Accounts, DaemonFacts, Supervisor};
 
 use crate::{
     accounts::{self, Database},
+    cached::Cached,
     clock::{self, now},
+    files::Files,
     open_host::OpenHost,
     process::named_by,
     watch_set::WatchSet,
 };
+
+/// The last read of a daemon's users, and of its groups.
+#[derive(Clone, Default)]
+pub(crate) struct AccountsCache(Cached<[Wanted; 2], [Accounts; 2]>);
+
+/// The accounts to look up in one database.
+#[derive(PartialEq)]
+struct Wanted {
+    names: [Option<String>; 2],
+    ids: Vec<u32>,
+}
+
+impl Wanted {
+    fn read(&self, files: &mut Files, database: Database) -> Result<Accounts, Outcome> {
+        accounts::read(files, database, &self.names.each_ref().map(Option::as_deref), self.ids.clone())
+    }
+}
 
 impl OpenHost {
     /// Reads a daemon. `watches` must be empty, because the processes in it are taken for the daemon's.
     pub(crate) async fn daemon(
         &self,
         spec: &IdentityCheckSpec,
+        cache: &mut AccountsCache,
         watches: &mut WatchSet,
     ) -> Result<DaemonFacts, Outcome> {
         let supervisor = self.supervisor(spec, watches).await?;
         let processes: Vec<_> = watches.processes.iter().map(|handle| handle.process.clone()).collect();
         let unit = supervisor.unit();
         let mut files = self.files(watches);
-        let users = accounts::read(
-            &mut files,
-            Database::Users,
-            &[spec.user.as_deref(), unit.and_then(|unit| unit.user.name.as_deref())],
-            processes.iter().flat_map(|process| process.uids).chain(spec.uid).collect(),
-        )?;
-        let groups = accounts::read(
-            &mut files,
-            Database::Groups,
-            &[spec.group.as_deref(), unit.and_then(|unit| unit.group.name.as_deref())],
-            processes.iter().flat_map(|process| process.gids).chain(spec.gid).collect(),
-        )?;
+        let wanted = [
+            Wanted {
+                names: [spec.user.as_deref().map(String::from), unit.and_then(|unit| unit.user.name.clone())],
+                ids: processes.iter().flat_map(|process| process.uids).chain(spec.uid).collect(),
+            },
+            Wanted {
+                names: [spec.group.as_deref().map(String::from), unit.and_then(|unit| unit.group.name.clone())],
+                ids: processes.iter().flat_map(|process| process.gids).chain(spec.gid).collect(),
+            },
+        ];
+        let [users, groups] = cache.0.get(&mut files, wanted, |files, [users, groups]| {
+            Ok([users.read(files, Database::Users)?, groups.read(files, Database::Groups)?])
+        })?;
         Ok(DaemonFacts { at: now(), suspended: clock::suspended(), supervisor, processes, users, groups })
     }
 

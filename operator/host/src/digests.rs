@@ -1,4 +1,4 @@
-//! Computes and caches the digests of executables.
+//! Computes and caches the digests of executables, libraries and other large files.
 //!
 //! The hashing runs on a thread of its own, which exists only while there is work. The thread takes one chunk of each
 //! file in turn, so that a large file holds up no other. If it hangs on one file, another thread takes the rest.
@@ -19,8 +19,8 @@ use crate::{clock::now, files::file_id, hung::HUNG_AFTER};
 
 const MAX_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: usize = 128 << 10;
-/// Room for two digests for each receipt that a node can have.
-const CACHE_SIZE: usize = 512;
+/// Room for the executables and libraries of all the daemons that a node can have.
+const CACHE_SIZE: usize = 8192;
 
 /// Identifies one content of one file. Every write changes the ctime, and no system call can set it back.
 #[derive(Clone, Copy, PartialEq)]

@@ -21,7 +21,7 @@ use crate::{
     fault::fault,
     hung::Call,
     inotify::Inotify,
-    root::{Handle, LastLink, Root, Walk},
+    root::{LastLink, Root, Walk},
     watch_set::{ANY_NAME, WatchSet},
 };
 
@@ -76,7 +76,16 @@ impl Files<'_> {
 
     fn walk_to(&mut self, path: &Path, last: LastLink) -> Result<Walk, Outcome> {
         let watch = |directory: &_, name: &_| self.inotify.watch(directory, Some(name), self.watches);
-        self.root.walk_to(path, last, watch).map_err(|error| fault(path.display(), error))
+        let walk = self.root.walk_to(path, last, watch).map_err(|error| fault(path.display(), error))?;
+        if let Some(stamps) = &mut self.watches.stamps {
+            stamps.add_walk(&walk);
+        }
+        Ok(walk)
+    }
+
+    /// Keeps the result of this read from being cached, because it can change while its files stay the same.
+    pub(crate) fn forbid_caching(&mut self) {
+        self.watches.stamps = None;
     }
 
     /// Whether `path` exists. A symbolic link counts, wherever it leads.
@@ -126,21 +135,27 @@ impl Files<'_> {
 
     /// Returns the sorted names in a directory. `None` if `path` is not a directory.
     pub(crate) fn list(&mut self, path: &str) -> Result<Option<Vec<String>>, Outcome> {
-        let Some((handle, _)) = self.walk(Path::new(path))?.found.filter(|(_, found)| found.is_dir()) else {
-            return Ok(None);
-        };
-        Ok(Some(self.names(Path::new(path), &handle)?.iter().map(|name| name.to_string_lossy().into_owned()).collect()))
+        let walk = self.walk(Path::new(path))?;
+        Ok(self.names(&walk)?.map(|names| names.iter().map(|name| name.to_string_lossy().into_owned()).collect()))
     }
 
-    /// Returns the sorted names in `directory`, and watches it for any name. `path` is for the error message.
-    pub(crate) fn names(&mut self, path: &Path, directory: &Handle) -> Result<Vec<OsString>, Outcome> {
+    /// Returns the sorted names in the directory that a walk has found, and watches it for any name. `None` if the walk
+    /// has found no directory.
+    pub(crate) fn names(&mut self, walk: &Walk) -> Result<Option<Vec<OsString>>, Outcome> {
+        let Some((directory, metadata)) = walk.found.as_ref().filter(|(_, found)| found.is_dir()) else {
+            return Ok(None);
+        };
+        let path = &walk.path;
         let _call = begin(path)?;
+        if let Some(stamps) = &mut self.watches.stamps {
+            stamps.add_listing(path, metadata);
+        }
         self.inotify.watch(directory, Some(OsStr::new(ANY_NAME)), self.watches);
         let names = std::fs::read_dir(directory.alias())
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<_> = names.map_err(|error| fault(path.display(), error))?;
         names.sort();
-        Ok(names)
+        Ok(Some(names))
     }
 
     /// Reads a receipt's file, without following a link in its last component. `None` if it does not exist.
@@ -171,7 +186,7 @@ impl Files<'_> {
         self.open_found(path, &walk)
     }
 
-    fn open_found(&mut self, path: &Path, walk: &Walk) -> Result<Opened, Outcome> {
+    pub(crate) fn open_found(&mut self, path: &Path, walk: &Walk) -> Result<Opened, Outcome> {
         let _call = begin(path)?;
         match &walk.found {
             None => Ok(Opened::Missing),
@@ -241,32 +256,18 @@ impl Files<'_> {
         Ok(OnDisk { path: walk.path, file, changed })
     }
 
-    /// Reads the ownership and the date of a path that defines a unit or could add to it. `loaded` says that the init
-    /// system has loaded the file, so it should exist.
-    pub(crate) fn unit_file(&mut self, path: &str, loaded: bool) -> Result<UnitFile, Outcome> {
-        let walk = self.walk(Path::new(path))?;
-        Ok(UnitFile {
-            path: path.to_owned(),
-            removed: loaded && walk.found.is_none(),
-            // A drop-in that was removed leaves its date only on the unit's own directory.
-            changed: match &walk.found {
-                Some((_, directory)) if path.ends_with("service.d") => {
-                    clock::from_file_time(directory.ctime(), directory.ctime_nsec())
-                }
-                _ if loaded => last_changed(&walk),
-                _ => Moment::default(),
-            },
-            path_steps: ownerships(walk),
-        })
+    /// Reads the ownership of a path that defines a unit or could add to it.
+    pub(crate) fn unit_file(&mut self, path: &str) -> Result<UnitFile, Outcome> {
+        Ok(UnitFile { path: path.to_owned(), path_steps: ownerships(self.walk(Path::new(path))?) })
     }
 }
 
-fn begin(path: &Path) -> Result<Call, Outcome> {
+pub(crate) fn begin(path: &Path) -> Result<Call, Outcome> {
     Call::begin(path).map_err(|error| fault(path.display(), error))
 }
 
 /// When the file, or a link on the way to it, last changed.
-fn last_changed(walk: &Walk) -> Moment {
+pub(crate) fn last_changed(walk: &Walk) -> Moment {
     let steps = walk.steps.iter().filter(|(_, step)| !step.is_dir());
     steps.map(|(_, step)| clock::from_file_time(step.ctime(), step.ctime_nsec())).max().unwrap_or_default()
 }

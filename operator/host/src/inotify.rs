@@ -69,6 +69,12 @@ impl Inotify {
         }
     }
 
+    /// Whether none of these watches has been removed.
+    pub(crate) fn has_all(&self, watches: &BTreeSet<FileWatch>) -> bool {
+        let descriptors = self.descriptors.lock().unwrap_or_else(PoisonError::into_inner);
+        watches.iter().all(|watch| descriptors.contains(&watch.descriptor))
+    }
+
     /// Removes the watches that are in none of `watch_sets`.
     pub(crate) fn retain<'a>(&self, watch_sets: impl Iterator<Item = &'a WatchSet>) {
         let Some(fd) = &self.fd else { return };

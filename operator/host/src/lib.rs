@@ -5,8 +5,10 @@
 //! fall between a read and the wait that follows.
 
 mod accounts;
+mod cached;
 mod clock;
 mod conformance;
+mod content;
 mod continuity;
 mod daemon;
 mod digests;
@@ -31,7 +33,7 @@ mod receipt;
 mod registry;
 mod root;
 mod scan;
-mod stale_processes;
+mod stamps;
 mod wake;
 mod watch_set;
 
@@ -40,9 +42,8 @@ pub use continuity::continuity;
 pub use files::{Files, Tree, file_id};
 pub use host::{Host, PATIENCE};
 pub use init::{BusObject, MANAGER, SYSTEMD, system_bus};
-pub use reader::Reader;
+pub use reader::{ReadCache, Reader};
 pub use reading::Reading;
 pub use root::{HostRoot, UnixSockets};
 pub use scan::Search;
-pub use stale_processes::StaleCount;
 pub use wake::Waker;

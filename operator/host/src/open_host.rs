@@ -1,6 +1,6 @@
 //! [`OpenHost`]: the handles and caches that all reads of one host share.
 //!
-//! The reads themselves are in `daemon`, `liveness`, `conformance` and `receipt`.
+//! The reads themselves are in `daemon`, `liveness`, `conformance`, `content` and `receipt`.
 
 use nodevouch_api::Outcome;
 

@@ -21,6 +21,16 @@ pub(crate) struct OwnProcess {
     pub(crate) parent: u32,
     pub(crate) command: String,
     pub(crate) started: Moment,
+    /// The address of its stack, which an exec changes.
+    pub(crate) stack: u64,
+}
+
+/// The processes of a daemon's unit, the oldest first.
+#[derive(Default)]
+pub(crate) struct UnitProcesses {
+    pub(crate) own: Vec<OwnProcess>,
+    /// The processes that an earlier run has left.
+    pub(crate) left_over: Vec<OwnProcess>,
 }
 
 /// Returns the daemon's main process. A unit that is judged by the processes in its cgroup has none.
@@ -42,17 +52,22 @@ fn run_began(daemon: &DaemonFacts) -> Option<Moment> {
 impl OpenHost {
     /// Returns the processes of the daemon's current run, the oldest first.
     pub(crate) async fn own_processes(&self, daemon: &DaemonFacts) -> Result<Vec<OwnProcess>, Outcome> {
+        Ok(self.unit_processes(daemon).await?.own)
+    }
+
+    pub(crate) async fn unit_processes(&self, daemon: &DaemonFacts) -> Result<UnitProcesses, Outcome> {
         if daemon.processes.is_empty() {
-            return Ok(Vec::new());
+            return Ok(UnitProcesses::default());
         }
         let in_cgroup = match daemon.supervisor.unit() {
             Some(unit) => self.init.get(unit.init).processes(unit).await?,
             None => None,
         };
         let main = main_pid(daemon);
+        let has_cgroup = in_cgroup.is_some();
         let pids = match in_cgroup {
             Some(pids) => [pids, main.map(process::children).unwrap_or_default()].concat(),
-            None => process::all().collect(),
+            None => main.and_then(process::with_descendants).unwrap_or_else(|| process::all().collect()),
         };
         let mut candidates = BTreeMap::new();
         for pid in pids {
@@ -65,7 +80,8 @@ impl OpenHost {
                 stat => stat.map_err(|error| fault(format_args!("process {pid}"), error))?,
             };
             let started = clock::from_ticks(stat.starttime);
-            candidates.insert(pid, OwnProcess { pid, parent: stat.ppid.unsigned_abs(), command: stat.comm, started });
+            let parent = stat.ppid.unsigned_abs();
+            candidates.insert(pid, OwnProcess { pid, parent, command: stat.comm, started, stack: stat.startstack });
         }
         let began = run_began(daemon);
         let is_own = |process: &&OwnProcess| {
@@ -79,6 +95,6 @@ impl OpenHost {
         let pids: Vec<_> = candidates.values().filter(is_own).map(|process| process.pid).collect();
         let mut own: Vec<_> = pids.iter().filter_map(|pid| candidates.remove(pid)).collect();
         own.sort_by_key(|process| process.started);
-        Ok(own)
+        Ok(UnitProcesses { own, left_over: candidates.into_values().filter(|_| has_cgroup).collect() })
     }
 }

@@ -16,6 +16,7 @@ use proptest::{
 
 use crate::{
     accounts::{self, Database, userdb},
+    content::maps::{self, Mapping},
     files::Files,
     init::openrc,
     inotify::Inotify,
@@ -51,6 +52,18 @@ fn with_files<T>(contents: &[(&str, &str)], read: impl FnOnce(&mut Files) -> T) 
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_mapped_file_is_found_whatever_its_name_and_the_lines_around_it(
+        before in lines(), after in lines(), name in line(), inode in any::<u64>(), is_deleted in any::<bool>(),
+    ) {
+        let path = format!("/lib/{name}");
+        let suffix = if is_deleted { " (deleted)" } else { "" };
+        let row = |permissions| format!("7f00-7f10 {permissions} 00026000 fe:01 {inode}      {path}{suffix}\n");
+        let found = |permissions| maps::parse(format!("{before}{}{after}", row(permissions)).as_bytes()).unwrap();
+        prop_assert_eq!(Vec::from_iter(found("r-xp")), [Mapping { path: (&path).into(), inode, is_deleted }]);
+        prop_assert!(found("r--p").is_empty() && found("rwxs").is_empty());
+    }
 
     #[test]
     fn no_other_line_hides_an_account_or_makes_one_up(before in lines(), after in lines(), comment in line()) {

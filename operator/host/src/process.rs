@@ -4,9 +4,10 @@
 //! that has reused a PID are never taken for those of the process that had it before.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File, Metadata},
     io::{self, Read},
-    os::{fd::OwnedFd, unix::fs::MetadataExt},
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     task::{Context, Poll},
 };
@@ -84,11 +85,12 @@ impl ProcessHandle {
     }
 
     /// Returns the command line, from `argv[0]` on. `None` if the process has exited.
-    pub(crate) fn arguments(&self) -> Result<Option<Vec<Vec<u8>>>, Outcome> {
+    pub(crate) fn arguments(&self) -> Result<Option<Vec<String>>, Outcome> {
         self.read("cmdline", |path| {
             let mut line = Vec::new();
             File::open(path)?.take(MAX_COMMAND_LINE).read_to_end(&mut line)?;
-            Ok(line.strip_suffix(&[0]).unwrap_or(&line).split(|byte| *byte == 0).map(Vec::from).collect())
+            let line = String::from_utf8_lossy(&line);
+            Ok(line.strip_suffix('\0').unwrap_or(&line).split('\0').map(String::from).collect())
         })
     }
 
@@ -121,7 +123,7 @@ impl ProcessHandle {
     }
 
     /// Runs `read` on the path of a file in the process's directory. Some of those block if the process is stuck.
-    fn read<T>(&self, name: &str, read: impl FnOnce(&Path) -> io::Result<T>) -> Result<Option<T>, Outcome> {
+    pub(crate) fn read<T>(&self, name: &str, read: impl FnOnce(&Path) -> io::Result<T>) -> Result<Option<T>, Outcome> {
         let pid = self.process.id.pid;
         while_alive(pid, self.pidfd.get_ref(), || {
             let path = directory(pid).join(name);
@@ -181,21 +183,6 @@ pub(crate) fn with_id(id: u32) -> Result<Option<u32>, Outcome> {
     Ok(None)
 }
 
-/// Whether the process's executable has been deleted or replaced. `false` if that cannot be read.
-pub(crate) fn runs_an_unlinked_file(pid: u32) -> bool {
-    let Ok((link, file)) = executable(pid) else { return false };
-    if file.nlink() == 0 {
-        return true;
-    }
-    // On an overlay, a lower file that has been replaced keeps its link count. Only the kernel's name for it tells.
-    if !link.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") {
-        return false;
-    }
-    // A real name may end that way too.
-    let in_its_root = PathBuf::from(format!("/proc/{pid}/root")).join(link.strip_prefix("/").unwrap_or(&link));
-    Call::begin(&in_its_root).is_ok_and(|_call| fs::metadata(&in_its_root).is_err())
-}
-
 /// Runs `read`, and returns its result only if the process is still alive afterwards. `None` if it has exited or is
 /// exiting.
 fn while_alive<T>(pid: u32, pidfd: &OwnedFd, read: impl FnOnce() -> io::Result<T>) -> Result<Option<T>, Outcome> {
@@ -239,6 +226,19 @@ pub(crate) fn children(pid: u32) -> Vec<u32> {
     lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }
 
+/// Returns a process and all its descendants. `None` if the kernel does not list a process's children.
+pub(crate) fn with_descendants(pid: u32) -> Option<Vec<u32>> {
+    fs::metadata("/proc/thread-self/children").ok()?;
+    let mut found = BTreeSet::new();
+    let mut pending = vec![pid];
+    while let Some(pid) = pending.pop() {
+        if found.insert(pid) {
+            pending.extend(children(pid));
+        }
+    }
+    Some(found.into_iter().collect())
+}
+
 /// Returns the directory in `/proc` that describes a process. Once its main thread has exited, only another thread's
 /// directory still shows its executable, its files and its state.
 pub(crate) fn directory(pid: u32) -> PathBuf {
@@ -277,7 +277,7 @@ pub(crate) fn ids(status: &str, label: &str) -> io::Result<[u32; 4]> {
 }
 
 /// Returns the value after `label` in `/proc/PID/status`, or an empty string.
-fn field<'a>(status: &'a str, label: &str) -> &'a str {
+pub(crate) fn field<'a>(status: &'a str, label: &str) -> &'a str {
     status.lines().find_map(|line| line.strip_prefix(label)).unwrap_or_default().trim()
 }
 

@@ -4,10 +4,21 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use nodevouch_api::{IdentityCheckSpec, Outcome, ReceiptCheckSpec};
 use nodevouch_model::facts::{
-    ConformanceFacts, DaemonFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts, Supervised,
+    ConformanceFacts, ContentFacts, DaemonFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts, Supervised,
 };
 
-use crate::{files::Files, open_host::OpenHost, stale_processes::StaleCount, watch_set::WatchSet};
+use crate::{
+    content::ContentCache, daemon::AccountsCache, files::Files, open_host::OpenHost, process::ProcessHandle,
+    receipt::UnitFilesCache, watch_set::WatchSet,
+};
+
+/// What is kept from one read of a daemon to the next, so that files which have not changed are not read again.
+#[derive(Clone, Default)]
+pub struct ReadCache {
+    accounts: AccountsCache,
+    content: ContentCache,
+    unit_files: UnitFilesCache,
+}
 
 /// Reads facts from a host. Any method may block on a file, however it is declared.
 ///
@@ -43,10 +54,10 @@ impl Reader {
     }
 
     /// Reads a daemon's unit, processes and accounts.
-    pub async fn daemon(&mut self, spec: &IdentityCheckSpec) -> Result<DaemonFacts, Outcome> {
+    pub async fn daemon(&mut self, spec: &IdentityCheckSpec, cache: &mut ReadCache) -> Result<DaemonFacts, Outcome> {
         self.watches = WatchSet::default();
         let (host, watches) = self.parts()?;
-        host.daemon(spec, watches).await
+        host.daemon(spec, &mut cache.accounts, watches).await
     }
 
     /// Lists the services that the host's init system has running.
@@ -104,21 +115,38 @@ impl Reader {
         }
     }
 
+    /// Reads the code and the files that the daemon loads, including those that its `receipts` declare.
+    pub async fn content(
+        &mut self,
+        receipts: &[ReceiptCheckSpec],
+        daemon: &DaemonFacts,
+        cache: &mut ReadCache,
+    ) -> Result<ContentFacts, Outcome> {
+        let (host, watches) = self.parts()?;
+        Ok(host.content(receipts, daemon, &mut cache.content, watches).await)
+    }
+
+    /// Reads the command line of one of the daemon's processes. Empty if it has exited.
+    pub fn arguments(&mut self, process: &Process) -> Result<Vec<String>, Outcome> {
+        let handle = ProcessHandle::open(process.id.pid)?.filter(|handle| handle.process.id == process.id);
+        Ok(handle.map(|handle| handle.arguments()).transpose()?.flatten().unwrap_or_default())
+    }
+
     /// Reads a StartupReceipt's files. `None` if the spec has no path.
     pub fn receipts(&mut self, spec: &ReceiptCheckSpec) -> Result<Option<Receipts>, Outcome> {
         let (host, watches) = self.parts()?;
         spec.path.as_ref().map(|path| host.receipts(path, watches)).transpose()
     }
 
-    /// Reads what a StartupReceipt's checks need beyond `daemon`. `stale` is kept from one read of the daemon to the next.
-    pub async fn receipt(
+    /// Reads what a StartupReceipt's checks need beyond `daemon`.
+    pub fn receipt(
         &mut self,
         spec: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
-        stale: &mut StaleCount,
+        cache: &mut ReadCache,
     ) -> Result<ReceiptFacts, Outcome> {
         let (host, watches) = self.parts()?;
-        host.receipt(spec, daemon, main, stale, watches).await
+        host.receipt(spec, daemon, main, &mut cache.unit_files, watches)
     }
 }

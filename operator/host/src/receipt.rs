@@ -1,21 +1,31 @@
 //! Reads what a StartupReceipt needs beyond the facts of its daemon.
 
-use std::{fs::File, os::unix::fs::MetadataExt, path::Path};
+use std::{
+    fs::{File, Metadata},
+    os::unix::fs::MetadataExt,
+    path::Path,
+};
 
 use nodevouch_api::{Outcome, Reason, ReceiptCheckSpec};
 use nodevouch_evidence::{Digest, receipt::stopped_path};
-use nodevouch_model::facts::{DaemonFacts, Parent, Process, ReceiptFacts, Receipts, Supervisor, UnitFile};
+use nodevouch_model::{
+    facts::{DaemonFacts, Ownership, Parent, Process, ReceiptFacts, Receipts, Running, Unit, UnitFile},
+    trust::anyone_can_read,
+};
 
 use crate::{
+    cached::Cached,
     fault::fault,
-    files::{Files, Opened, file_id},
+    files::{Files, Opened, file_id, ownerships},
     hung::Call,
     init::openrc,
     open_host::OpenHost,
     process::{self, ProcessHandle},
-    stale_processes::StaleCount,
     watch_set::WatchSet,
 };
+
+/// The last read of who owns a unit's files, by their paths.
+pub(crate) type UnitFilesCache = Cached<Vec<String>, Vec<UnitFile>>;
 
 impl OpenHost {
     /// Reads the startup receipt at `path` and its shutdown receipt. Adds the process that the startup receipt names to
@@ -33,12 +43,12 @@ impl OpenHost {
     }
 
     /// Reads the main process's executable, arguments and parent, and the files of its unit.
-    pub(crate) async fn receipt(
+    pub(crate) fn receipt(
         &self,
         spec: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
-        stale: &mut StaleCount,
+        cache: &mut UnitFilesCache,
         watches: &mut WatchSet,
     ) -> Result<ReceiptFacts, Outcome> {
         let exited = || Outcome::new(Reason::ProcessExited, format!("process {} has just exited", main.id.pid));
@@ -50,9 +60,14 @@ impl OpenHost {
         let declared_path = spec.executable.as_ref().and_then(|declared| declared.path.as_deref());
         let declared = declared_path.map(|path| files.on_disk(Path::new(path))).transpose()?;
         let replaced = declared.as_ref().map_or(running.unlinked, |declared| declared.file != Some(running.file));
-        let replacement = replaced.then(|| files.open(declared_path.map_or(&running.path, Path::new)));
-        let (unit_files, unit_digest) = unit_files(&mut files, &daemon.supervisor, spec.unit_sha256.is_some())?;
-        let supervised = daemon.supervisor.unit().is_some_and(|unit| unit.init.traits().needs_supervise_daemon);
+        let next_path = declared_path.map_or(&*running.path, Path::new);
+        let replacement = if replaced { open_public_program(&mut files, next_path) } else { None };
+        let is_world_readable = is_world_readable(&mut files, &running, &file)?;
+        let unit = daemon.supervisor.unit();
+        let unit_files = unit.map(|unit| unit_files(&mut files, unit, cache)).transpose()?.unwrap_or_default();
+        let pinned_unit = unit.filter(|_| spec.unit_sha256.is_some());
+        let unit_digest = pinned_unit.map(|unit| unit_digest(&mut files, unit)).transpose()?.flatten();
+        let supervised = unit.is_some_and(|unit| unit.init.traits().needs_supervise_daemon);
         let parent = if supervised { parent(&mut files, main)? } else { None };
 
         // Gives `None` while the file is being hashed, and has the daemon woken when that is done.
@@ -66,24 +81,16 @@ impl OpenHost {
         let digest_is_declared = spec.executable.as_ref().is_some_and(|declared| !declared.sha256.is_empty());
         let of_running = handle.open_executable().and_then(|file| digest(file.ok_or_else(exited)?));
         // Unless the digest decides the verdict, a failure to read it must not take the verdict's place.
-        let running_digest =
-            of_running.or_else(|fault| if digest_is_declared && !replaced { Err(fault) } else { Ok(None) })?;
-        let on_disk_digest = match replacement {
-            // Only a file that anyone may read and execute is hashed. The declared path may lead to anything, and the
-            // digest of a short secret gives it away.
-            Some(Ok(Opened::File(file))) if file.metadata().is_ok_and(|file| file.mode() & 0o005 == 0o005) => {
-                digest(file).ok().flatten()
-            }
-            _ => None,
-        };
-        let argv = if spec.argv.is_empty() { Vec::new() } else { handle.arguments()?.ok_or_else(exited)? };
-        let stale_processes = stale.count(&self.init, daemon, main.id, replaced).await;
+        let running_digest = of_running.or_else(|fault| if digest_is_declared { Err(fault) } else { Ok(None) })?;
+        let on_disk_digest = replacement.and_then(|file| digest(file).ok().flatten());
+        let needs_argv = replaced || !spec.argv.is_empty();
+        let argv = if needs_argv { handle.arguments()?.ok_or_else(exited)? } else { Vec::new() };
         Ok(ReceiptFacts {
             running,
             declared,
             running_digest,
             on_disk_digest,
-            stale_processes,
+            is_world_readable,
             argv,
             unit_files,
             unit_digest,
@@ -92,29 +99,35 @@ impl OpenHost {
     }
 }
 
-/// Reads the files that define the unit, and then the paths at which someone could add to it. If `with_digest` is set,
-/// also returns the digest of the files that define it.
-fn unit_files(
-    files: &mut Files,
-    supervisor: &Supervisor,
-    with_digest: bool,
-) -> Result<(Vec<UnitFile>, Option<Digest>), Outcome> {
-    let Some(unit) = supervisor.unit() else { return Ok((Vec::new(), None)) };
+/// Reads the ownership of the files that define the unit, and then of the paths at which someone could add to it.
+fn unit_files(files: &mut Files, unit: &Unit, cache: &mut UnitFilesCache) -> Result<Vec<UnitFile>, Outcome> {
+    let paths = [&unit.files[..], &unit.extension_paths].concat();
+    cache.get(files, paths, |files, paths| paths.iter().map(|path| files.unit_file(path)).collect())
+}
+
+/// Returns the digest of the files that define the unit. `None` if it has none.
+fn unit_digest(files: &mut Files, unit: &Unit) -> Result<Option<Digest>, Outcome> {
     let mut hasher = Digest::hasher();
-    if with_digest {
-        for path in &unit.files {
-            files.each_raw_line(Path::new(path), |line| hasher.update(line))?;
-        }
-    }
-    let mut unit_files = Vec::new();
     for path in &unit.files {
-        unit_files.push(files.unit_file(path, true)?);
+        files.each_raw_line(Path::new(path), |line| hasher.update(line))?;
     }
-    for path in &unit.extension_paths {
-        unit_files.push(files.unit_file(path, false)?);
-    }
-    let digest = (with_digest && !unit.files.is_empty()).then(|| hasher.finish());
-    Ok((unit_files, digest))
+    Ok((!unit.files.is_empty()).then(|| hasher.finish()))
+}
+
+/// Whether every user may read a running executable, going by its own mode and by the directories on its path.
+fn is_world_readable(files: &mut Files, running: &Running, file: &Metadata) -> Result<bool, Outcome> {
+    let mut steps = ownerships(files.walk(running.path.parent().unwrap_or(&running.path))?);
+    steps.push(Ownership { path: running.path.clone(), uid: file.uid(), gid: file.gid(), mode: file.mode() });
+    Ok(anyone_can_read(&steps))
+}
+
+/// Opens the file at `path` if it is a program that every user may read. The declared path may lead to anything, and
+/// the digest of a short secret gives it away.
+fn open_public_program(files: &mut Files, path: &Path) -> Option<File> {
+    let walk = files.walk(path).ok()?;
+    let Opened::File(file) = files.open_found(path, &walk).ok()? else { return None };
+    let is_program = file.metadata().is_ok_and(|file| file.mode() & 0o001 != 0);
+    (is_program && anyone_can_read(&ownerships(walk))).then_some(file)
 }
 
 /// Reads the parent of the main process and whether it runs the host's supervise-daemon, and watches it. `None` if the

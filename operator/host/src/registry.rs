@@ -107,7 +107,7 @@ impl Files<'_> {
                 walk.steps.iter().position(|(step, found)| found.is_symlink() && step.file_name() == path.file_name());
             // A daemon's own directory is one level down. Deeper links could lead in a circle.
             if metadata.is_dir() && levels_left > 0 && (link.is_none() || depth <= 1) {
-                let names = self.names(&path, &handle)?.into_iter().rev();
+                let names = self.names(&walk)?.into_iter().flatten().rev();
                 pending.extend(names.map(|name| PendingEntry {
                     path: path.join(name),
                     levels_left: levels_left - 1,

@@ -19,7 +19,7 @@ use std::{
 use nodevouch_api::{Outcome, Reason};
 use nodevouch_model::known_programs;
 use rustix::{
-    fs::{CWD, Mode, OFlags},
+    fs::{AtFlags, CWD, Mode, OFlags, Stat},
     io::Errno,
 };
 use tokio::net::UnixStream;
@@ -138,6 +138,14 @@ impl Root {
         let read = self.find(path).and_then(|file| file.open()?.take(64).read_to_string(&mut id));
         read.map_err(|error| fault(path.display(), error))?;
         Ok(id.trim().to_owned())
+    }
+
+    /// Does an `lstat` of a path that has no symbolic link before its last component.
+    pub(crate) fn stat(&self, path: &Path) -> io::Result<Stat> {
+        let _call = Call::begin(path)?;
+        let Handle(root) = &*self.0;
+        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
+        Ok(rustix::fs::statat(root, path.strip_prefix("/").unwrap_or(path), flags)?)
     }
 
     /// Resolves `path` to a file that must exist.

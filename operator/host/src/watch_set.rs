@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ffi::OsString};
 
-use crate::process::ProcessHandle;
+use crate::{process::ProcessHandle, stamps::Stamps};
 
 /// As a [`FileWatch::name`], stands for every name in the directory. No file can have this name.
 pub(crate) const ANY_NAME: &str = "/";
@@ -27,6 +27,8 @@ pub(crate) struct WatchSet {
     pub(crate) files: BTreeSet<FileWatch>,
     /// Whether the daemon waits for a file to be hashed.
     pub(crate) hashing: bool,
+    /// The paths that have been read. `None` unless the result of the read may be cached.
+    pub(crate) stamps: Option<Stamps>,
 }
 
 /// Something that has happened on the host, other than the exit of a process.

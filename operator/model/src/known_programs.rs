@@ -26,21 +26,15 @@ const SUPERVISORS: [&str; 19] = [
     "catatonit",
     "circusd",
 ];
-/// Programs that belong to a container or to someone's login, and not to the daemon that has started them.
-const GUESTS: [&str; 12] = [
-    "containerd-shim",
-    "conmon",
-    "runc",
-    "crun",
-    "login",
-    "agetty",
-    "getty",
-    "su",
-    "sudo",
-    "sshd-session",
-    "screen",
-    "tmux: server",
-];
+/// Programs that hold a container, and outlive the runtime that has started them.
+const SHIMS: [&str; 4] = ["containerd-shim", "conmon", "runc", "crun"];
+/// Programs that belong to someone's login, and not to the daemon that has started them.
+const LOGINS: [&str; 6] = ["login", "agetty", "getty", "sshd-session", "screen", "tmux: server"];
+/// Daemons whose other processes are all logins or jobs, which a restart leaves running.
+const SESSION_SERVERS: [&str; 5] = ["sshd", "dropbear", "cron", "crond", "atd"];
+/// Programs that only prepare a process, and then execute the command that they are given.
+const WRAPPERS: &str = "env nice ionice chrt taskset numactl nohup setsid stdbuf prlimit setpriv su sudo runuser chroot \
+    unshare nsenter ip flock timeout start-stop-daemon snap";
 /// The file names of the sockets on which container runtimes serve the CRI.
 const CRI_SOCKETS: [&str; 4] = ["containerd.sock", "crio.sock", "cri-dockerd.sock", "dockershim.sock"];
 /// The sockets of the runtimes that only a kubelet uses. Docker uses containerd's usual socket too, so that is not one.
@@ -67,9 +61,27 @@ pub fn is_supervisor(command: &str) -> bool {
     SUPERVISORS.contains(&command)
 }
 
-/// Whether the process is a container's shim or a login.
+pub fn is_shim(command: &str) -> bool {
+    SHIMS.contains(&command)
+}
+
+pub fn is_login(command: &str) -> bool {
+    LOGINS.contains(&command)
+}
+
+/// Whether the process is a container's shim or a login, or may lead to one.
 pub fn is_guest(command: &str) -> bool {
-    GUESTS.contains(&command)
+    is_shim(command) || is_login(command) || ["su", "sudo"].contains(&command)
+}
+
+/// Whether the daemon's other processes are all logins or jobs.
+pub fn is_session_server(command: &str) -> bool {
+    SESSION_SERVERS.contains(&command)
+}
+
+/// Whether a program with this file name leaves nothing of itself in the daemon that it executes.
+pub fn is_wrapper(name: &str) -> bool {
+    is_shell(name) || WRAPPERS.split_whitespace().any(|wrapper| wrapper == name)
 }
 
 /// Whether a container runtime may serve the CRI at this path.

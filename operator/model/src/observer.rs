@@ -105,7 +105,11 @@ pub struct UnitSnapshot {
     /// How often the init system has restarted the unit by itself.
     pub restarts: u32,
     pub can_reload: bool,
-    /// The result for the daemon's identity, followed by those for its receipts and bindings.
+    /// Whether the init system must read the unit's files again before a start can load them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_daemon_reload: bool,
+    /// The results for the daemon's identity, followed by those for its receipts and bindings. A declaration has one for
+    /// each check that has not passed, the gravest first, or else one that has passed.
     pub verdicts: Vec<DeclarationResult>,
     /// Whether the daemon's identity is verified if its conformance is ignored.
     #[serde(rename = "sound")]

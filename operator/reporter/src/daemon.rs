@@ -6,10 +6,11 @@ use nodevouch_api::{
     DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Reason, ReceiptCheckSpec, UnitEvidence, UnitState,
     Verdict,
 };
-use nodevouch_host::{Reader, StaleCount, clocks, now};
+use nodevouch_host::{ReadCache, Reader, clocks, now};
 use nodevouch_model::{Clocks, Moment, change, facts::DaemonFacts, init::InitSystem, observer::UnitSnapshot};
 use nodevouch_verify::daemon::{
-    Attempt, Finding, History, LivenessResult, RECHECK, ReceiptInput, judge_session, overrides,
+    Attempt, Comparison, Finding, History, LivenessResult, LoadedFiles, RECHECK, ReceiptInput, judge_conformance,
+    judge_session, overrides,
     overrides::{Context, LastUp, OverrideOutcome},
     unit,
 };
@@ -46,7 +47,8 @@ pub(crate) struct Surroundings {
 pub(crate) struct Daemon {
     pub(crate) spec: Arc<DaemonSpec>,
     pub(crate) history: History,
-    stale: StaleCount,
+    pub(crate) files: LoadedFiles,
+    cache: ReadCache,
     pub(crate) last_up: LastUp,
     /// The unit at the last verification, without the verdicts.
     pub(crate) snapshot: Option<UnitSnapshot>,
@@ -69,7 +71,8 @@ impl Daemon {
         Self {
             spec,
             history: History::default(),
-            stale: StaleCount::default(),
+            files: LoadedFiles::default(),
+            cache: ReadCache::default(),
             last_up: LastUp::default(),
             snapshot: None,
             override_outcome: None,
@@ -86,6 +89,7 @@ impl Daemon {
         }
         if let Some(override_outcome) = &self.override_outcome {
             finding.outcome = override_outcome.outcome.clone();
+            finding.other_failures.clear();
         }
         finding
     }
@@ -103,7 +107,7 @@ impl Daemon {
             return Verification { findings: vec![finding], attempts: Vec::new(), due: now() + RECHECK };
         }
         let before_read = clocks();
-        let facts = match reader.daemon(identity).await {
+        let facts = match reader.daemon(identity, &mut self.cache).await {
             Ok(facts) => facts,
             Err(fault) => {
                 let findings = spec.keys().map(|_| fault.clone().into()).collect();
@@ -112,16 +116,17 @@ impl Daemon {
         };
         let (presence, mut due) = self.history.judge(identity, &facts);
         let liveness = self.verify_liveness(reader, &facts, &presence, &surroundings.journal).await;
+        let comparison = self.compare_files(reader, &facts).await;
         // A receipt is about how the process has started, so it is judged whatever that now does, and whatever its sandbox.
         let mut findings = Vec::new();
         for receipt in &spec.receipts {
-            let judged = self.verify_receipt(reader, receipt, &presence, &facts, &mut due).await;
-            findings.push(liveness.apply_to(judged.unwrap_or_else(|early_finding| early_finding)));
+            let judged = self.verify_receipt(reader, receipt, &presence, &facts, &comparison, &mut due);
+            findings.push(judged.with_failures(liveness.failures.clone()));
         }
-        let finding = liveness.apply_to(presence);
+        let finding = presence.with_failures(liveness.failures);
         // The identity's reason before its conformance and its override are applied.
         let base_reason = finding.outcome.reason;
-        let mut finding = self.add_conformance(reader, &facts, finding).await;
+        let mut finding = self.add_conformance(reader, &facts, &comparison, finding).await;
         self.snapshot = self.read_unit(reader, &surroundings.journal, &facts, base_reason, before_read).await;
         if let Some(snapshot) = &mut self.snapshot {
             snapshot.verified_ignoring_conformance = base_reason.verdict() == Verdict::Verified;
@@ -129,6 +134,9 @@ impl Daemon {
                 finding.conformance.as_ref().map(|evidence| evidence.findings.clone()).unwrap_or_default();
             snapshot.probed_at = liveness.probed_at;
             snapshot.unit.is_probed = identity.probes.iter().flatten().any(|probe| probe.needs_an_answer());
+            snapshot.needs_daemon_reload =
+                snapshot.init == InitSystem::Systemd && comparison.start_needs_daemon_reload();
+            comparison.add_to(&mut snapshot.unit, finding.has_live_process());
             snapshot.unit.lapsed = liveness.lapsed;
             snapshot.unit.starts = snapshot.would_start.intersection(&surroundings.declared_units).cloned().collect();
             finding.unit = Some(reported_unit(&snapshot.unit, base_reason).into());
@@ -138,8 +146,15 @@ impl Daemon {
             findings: [finding].into_iter().chain(findings).map(|finding| self.under_override(finding)).collect(),
             // A probe could start a socket-activated service that an override has stopped.
             attempts: if self.override_outcome.is_some() { Vec::new() } else { liveness.attempts },
-            due: [liveness.due, override_ends].into_iter().flatten().fold(due, Moment::min),
+            due: [liveness.due, override_ends, comparison.settles_at].into_iter().flatten().fold(due, Moment::min),
         }
+    }
+
+    /// Compares the daemon's code and files with the disk. That is done for every daemon, whether or not a StartupReceipt
+    /// turns it into a verdict, because an approver must see what a restart would load.
+    pub(crate) async fn compare_files(&mut self, reader: &mut Reader, facts: &DaemonFacts) -> Comparison {
+        let content = reader.content(&self.spec.receipts, facts, &mut self.cache).await;
+        content.map_or_else(Comparison::unreadable, |content| self.files.compare(facts, content))
     }
 
     /// Judges whether the daemon works, if `presence` says that it is up.
@@ -150,7 +165,7 @@ impl Daemon {
         presence: &Finding,
         journal: &JournalView,
     ) -> LivenessResult {
-        if presence.outcome.verdict() != Verdict::Verified {
+        if !presence.is_up() {
             return LivenessResult::default();
         }
         let unit = facts.supervisor.unit().map(|unit| unit.qualified_name());
@@ -161,42 +176,62 @@ impl Daemon {
         }
         match reader.liveness(&self.spec.identity, facts).await {
             Ok(liveness) => self.history.judge_liveness(&self.spec.identity, facts, &liveness),
-            Err(fault) => LivenessResult { failure: Some(fault), due: Some(now() + RECHECK / 5), ..Default::default() },
+            Err(fault) => {
+                LivenessResult { failures: vec![fault], due: Some(now() + RECHECK / 5), ..Default::default() }
+            }
         }
     }
 
-    /// Reads and judges one receipt. An error is a finding that was reached before the last checks. `due` is brought
-    /// forward if the finding can change with time alone.
-    async fn verify_receipt(
+    /// Reads and judges one receipt. `due` is brought forward if the finding can change with time alone.
+    fn verify_receipt(
         &mut self,
         reader: &mut Reader,
         spec: &ReceiptCheckSpec,
         identity_finding: &Finding,
         daemon: &DaemonFacts,
+        comparison: &Comparison,
         due: &mut Moment,
-    ) -> Result<Finding, Finding> {
-        let receipts = reader.receipts(spec)?;
-        let input =
-            ReceiptInput { spec, identity: &self.spec.identity, identity_finding, daemon, receipts: receipts.as_ref() };
+    ) -> Finding {
+        let receipts = match reader.receipts(spec) {
+            Ok(receipts) => receipts,
+            Err(fault) => return Finding::from(fault),
+        };
+        let input = ReceiptInput {
+            spec,
+            identity: &self.spec.identity,
+            identity_finding,
+            daemon,
+            receipts: receipts.as_ref(),
+            comparison,
+        };
         if let Some(deadline) = input.receipt_deadline() {
             *due = deadline.min(*due);
         }
-        let subject = input.find_subject(&self.history)?;
-        let facts = reader.receipt(spec, daemon, subject.main, &mut self.stale).await?;
-        Ok(input.judge(subject, &facts, &mut self.history))
+        let subject = match input.find_subject(&self.history) {
+            Ok(subject) => subject,
+            Err(without_process) => return *without_process,
+        };
+        match reader.receipt(spec, daemon, subject.main, &mut self.cache) {
+            Ok(facts) => input.judge(subject, &facts, &mut self.history),
+            Err(fault) => Finding::from(fault).with_failures(subject.failures),
+        }
     }
 
     /// Adds the result of `conformance` and `replaces` to the identity's finding, if either is declared.
-    async fn add_conformance(&mut self, reader: &mut Reader, facts: &DaemonFacts, finding: Finding) -> Finding {
+    async fn add_conformance(
+        &self,
+        reader: &mut Reader,
+        facts: &DaemonFacts,
+        comparison: &Comparison,
+        finding: Finding,
+    ) -> Finding {
         let identity = &self.spec.identity;
         if identity.conformance.is_none() && identity.replaces.is_empty() {
             return finding;
         }
         match reader.conformance(identity, Some(facts)).await {
-            Ok(conformance_facts) => self.history.judge_conformance(identity, facts, &conformance_facts, finding),
-            // The reporter's own fault must not hide a failure that it has already found.
-            Err(_) if finding.outcome.verdict() == Verdict::Failed => finding,
-            Err(fault) => fault.into(),
+            Ok(conformance_facts) => judge_conformance(identity, facts, &conformance_facts, comparison, finding),
+            Err(fault) => finding.with_failures([fault]),
         }
     }
 
@@ -255,7 +290,13 @@ impl Daemon {
 /// loop does not cause a write for each.
 fn reported_unit(unit: &UnitEvidence, reason: Reason) -> UnitEvidence {
     if reason == Reason::CrashLooping && !unit.state.is_down() {
-        UnitEvidence { state: UnitState::Respawning, invocation_id: None, has_job: false, ..unit.clone() }
+        UnitEvidence {
+            state: UnitState::Respawning,
+            invocation_id: None,
+            has_job: false,
+            files_changing: false,
+            ..unit.clone()
+        }
     } else {
         unit.clone()
     }

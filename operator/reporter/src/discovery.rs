@@ -1,18 +1,18 @@
 //! Lists a host's services. Each goes through the real verification, so a declaration made from the list will pass.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use nodevouch_api::{
-    AbsolutePath, Check, DiscoveredService, Discovery, IdentityCheckSpec, MAX_CHILDREN, MAX_DISCOVERED, Outcome,
-    ReceiptCheckSpec, Scope, Source, Verdict, printable,
+    AbsolutePath, Check, DeclaredFile, DiscoveredService, Discovery, FilePattern, IdentityCheckSpec, MAX_CHILDREN,
+    MAX_DECLARED_FILES, MAX_DISCOVERED, Outcome, Reason, ReceiptCheckSpec, Scope, Source, Verdict, printable,
 };
-use nodevouch_host::{Host, HostRoot, Reader};
+use nodevouch_host::{Host, HostRoot, ReadCache, Reader};
 use nodevouch_model::{
-    facts::{DaemonFacts, Process},
-    known_programs, known_units,
+    facts::{DaemonFacts, Process, Unit},
+    known_files, known_programs, known_units,
 };
+use nodevouch_verify::daemon::Finding;
 use serde_json::{from_value, json};
-
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use crate::daemon::{Daemon, DaemonSpec, Surroundings};
@@ -72,7 +72,7 @@ async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
         from_value(json!({"name": "found", "objectUid": "", "unit": unit, "probes": []})).ok()?;
     let receipt: ReceiptCheckSpec = from_value(json!({"name": "found", "objectUid": "", "daemon": "found"})).ok()?;
     let undeclarable = |problem| DiscoveredService { unit: unit.into(), problem: Some(problem), ..Default::default() };
-    let facts = match reader.daemon(&identity).await {
+    let facts = match reader.daemon(&identity, &mut ReadCache::default()).await {
         Ok(facts) if is_short_lived(&facts) => return None,
         Ok(facts) => facts,
         Err(fault) => return Some(undeclarable(explain(&fault))),
@@ -85,29 +85,75 @@ async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
 
     let children = long_lived_children(reader, &facts).await;
 
-    let spec = DaemonSpec { identity, receipts: vec![receipt], accepts_stop: false };
-    let mut findings = Daemon::new(spec.into()).verify(reader, &Surroundings::default()).await.findings;
+    let mut daemon = Daemon::new(DaemonSpec { identity, receipts: vec![receipt], accepts_stop: false }.into());
+    let mut findings = daemon.verify(reader, &Surroundings::default()).await.findings;
     let receipt_finding = findings.pop()?;
-    let identity_finding = findings.pop()?;
-    let problem_of = |outcome: &Outcome| {
-        // A daemon that does not work right now is all the more worth declaring.
-        let is_about_liveness = Check::giving(outcome.reason).all(|check| check.traits().scope == Scope::Liveness)
-            && outcome.reason.source() == Source::Check;
-        (outcome.verdict() != Verdict::Verified && !is_about_liveness).then(|| explain(outcome))
-    };
-    if let Some(problem) = problem_of(&identity_finding.outcome) {
+    if let Some(problem) = problem_of(&findings.pop()?) {
         return Some(undeclarable(problem));
     }
-    let problem = problem_of(&receipt_finding.outcome);
-    let executable = receipt_finding.evidence.and_then(|evidence| evidence.executable.clone());
-    Some(DiscoveredService {
+    let mut service = DiscoveredService {
         unit: unit.into(),
         user,
         uid,
-        executable: executable.filter(|_| problem.is_none()),
         children,
-        problem,
-    })
+        problem: problem_of(&receipt_finding),
+        ..Default::default()
+    };
+    if service.problem.is_none() {
+        let running = receipt_finding.evidence.and_then(|evidence| evidence.executable.clone()).unwrap_or_default();
+        add_receipt_fields(&mut service, reader, &daemon.spec, &facts, Path::new(&running)).await;
+    }
+    Some(service)
+}
+
+/// Says why a declaration would fail. A daemon that is stale, or does not work right now, is all the more worth declaring.
+fn problem_of(finding: &Finding) -> Option<String> {
+    let is_problem = |outcome: &&Outcome| {
+        let reason = outcome.reason;
+        let is_about_liveness = Check::giving(reason).all(|check| check.traits().scope == Scope::Liveness)
+            && reason.source() == Source::Check;
+        outcome.verdict() != Verdict::Verified && !is_about_liveness && !reason.is_stale() && reason != Reason::Hashing
+    };
+    finding.outcomes().find(is_problem).map(explain)
+}
+
+/// Fills in what the service's StartupReceipt can require. `running` is the path of the file that it runs.
+async fn add_receipt_fields(
+    service: &mut DiscoveredService,
+    reader: &mut Reader,
+    spec: &DaemonSpec,
+    facts: &DaemonFacts,
+    running: &Path,
+) {
+    let paths = configuration_paths(reader, facts, running);
+    let mut spec = spec.clone();
+    for receipt in &mut spec.receipts {
+        receipt.files = paths.iter().map(|path| DeclaredFile { path: path.clone(), sha256: None }).collect();
+    }
+    let comparison = Daemon::new(spec.into()).compare_files(reader, facts).await;
+    let stable_path = comparison.code.as_ref().ok().and_then(|code| code.stable_path.as_ref()?.to_str());
+    service.executable =
+        stable_path.and_then(|path| AbsolutePath::try_from(path.to_owned()).ok()).map(|path| path.to_string());
+    service.files = paths.iter().filter(|path| comparison.is_worth_declaring(path)).map(ToString::to_string).collect();
+    service.enabled = facts.supervisor.unit().is_some_and(|unit| unit.enabled);
+}
+
+/// Returns the configuration that the daemon's command line names or, if that names none, its usual one.
+fn configuration_paths(reader: &mut Reader, facts: &DaemonFacts, running: &Path) -> Vec<FilePattern> {
+    let launch = facts.supervisor.unit().and_then(Unit::launch).cloned().unwrap_or_default();
+    if launch.has_own_root {
+        return Vec::new();
+    }
+    let argv = facts.processes.first().and_then(|main| reader.arguments(main).ok()).unwrap_or_default();
+    // Some daemons overwrite their command line, and the unit's has its variables unexpanded.
+    let mut paths = [known_files::configuration_in(&argv), known_files::configuration_in(&launch.argv)].concat();
+    // Only what is found to be a path may be taken out of a command line, which may hold secrets.
+    paths.retain(|path| reader.files().is_ok_and(|mut files| files.exists(path) == Ok(true)));
+    if paths.is_empty() {
+        paths = known_files::default_configuration(running).map(|path| -> &str { path }).collect();
+    }
+    let valid = BTreeSet::from_iter(paths).into_iter().filter_map(|path| path.to_owned().try_into().ok());
+    valid.take(MAX_DECLARED_FILES).collect()
 }
 
 /// Returns the name of the unit's dynamic user, or else the host's name for `uid`.

@@ -12,9 +12,10 @@ use nodevouch_model::{
     Moment,
     plan::{identity_digest, receipt_digest},
 };
-use nodevouch_verify::daemon::{Finding, RECHECK, applicability, overrides::LastUp};
+use nodevouch_verify::daemon::{Baseline, Finding, RECHECK, applicability, overrides::LastUp};
 
 use crate::{
+    boot_state::IdentityState,
     daemon::{DaemonSpec, Surroundings},
     journal::JournalView,
     monitor::{MIN_CHECK_GAP, Monitor},
@@ -35,6 +36,10 @@ pub(crate) struct Identity {
     monitors: BTreeMap<String, Monitor>,
     /// The stopped units that the previous reporter had seen running, named as in `monitors`.
     were_up: BTreeSet<String>,
+    /// What the previous reporter knew the units to have loaded, until they have monitors. Named as in `monitors`.
+    inherited: BTreeMap<String, Arc<Baseline>>,
+    /// Whether [`Self::take_state`] may give something else than the last time.
+    pub(crate) has_unsaved_state: bool,
 }
 
 /// What an identity covers on this node.
@@ -46,10 +51,13 @@ struct Coverage {
 }
 
 impl Identity {
-    pub(crate) fn new(host: &Host, spec: DaemonSpec) -> Self {
+    /// `state` is what the previous reporter in this boot has stored.
+    pub(crate) fn new(host: &Host, spec: DaemonSpec, state: IdentityState) -> Self {
         Self {
+            applied: state.applied.filter(|applied| Some(applied) == spec.identity.only_if.as_ref()),
+            inherited: state.baselines,
+            has_unsaved_state: false,
             spec: spec.into(),
-            applied: None,
             coverage: Reading::new(host, MIN_CHECK_GAP),
             outcome_without_units: None,
             monitors: BTreeMap::new(),
@@ -73,8 +81,8 @@ impl Identity {
         }
     }
 
-    /// Takes over what the previous reporter in this boot knew, and the host may no longer show: that `onlyIf` has held,
-    /// and that a stopped unit has run.
+    /// Takes over what the previous reporter in this boot has reported, and the host may no longer show: that `onlyIf`
+    /// has held, and that a stopped unit has run.
     pub(crate) fn restore(&mut self, earlier: &CheckResult) {
         if earlier.applied.is_some() && earlier.applied.as_deref() == self.spec.identity.only_if.as_ref() {
             self.applied.clone_from(&self.spec.identity.only_if);
@@ -85,6 +93,16 @@ impl Identity {
             .filter(|(_, unit)| unit.as_ref().is_some_and(|unit| unit.ending.is_some()));
         self.were_up =
             ended.map(|(name, _)| name.to_owned()).filter(|name| !self.monitors.contains_key(name)).collect();
+    }
+
+    /// Returns what the next reporter must know, and counts it as saved.
+    pub(crate) fn take_state(&mut self) -> IdentityState {
+        self.has_unsaved_state = false;
+        let own = self.monitors.iter().map(|(unit, monitor)| (unit.clone(), monitor.daemon.files.baseline.clone()));
+        IdentityState {
+            applied: self.applied.clone(),
+            baselines: self.inherited.clone().into_iter().chain(own).collect(),
+        }
     }
 
     /// Has everything read again.
@@ -127,7 +145,9 @@ impl Identity {
     ) -> Vec<DeclarationFinding> {
         let mut has_changed = self.update_coverage(host, surroundings).await;
         for monitor in self.monitors.values_mut() {
+            let baseline = monitor.daemon.files.baseline.clone();
             has_changed |= monitor.advance(host, surroundings, prober).await;
+            self.has_unsaved_state |= !Arc::ptr_eq(&baseline, &monitor.daemon.files.baseline);
             on_progress();
         }
         if has_changed { self.findings().unwrap_or_default() } else { Vec::new() }
@@ -149,8 +169,9 @@ impl Identity {
         } else {
             return false;
         };
-        if coverage.applies {
+        if coverage.applies && self.applied != self.spec.identity.only_if {
             self.applied.clone_from(&self.spec.identity.only_if);
+            self.has_unsaved_state = true;
         }
         self.outcome_without_units = coverage.units.as_ref().err().cloned();
         // A fault of the reporter's does not end what it knows of the units.
@@ -167,9 +188,11 @@ impl Identity {
             self.monitors.entry(unit).or_insert_with_key(|unit| {
                 let mut monitor = Monitor::new(host, spec_of(&self.spec, unit));
                 monitor.daemon.last_up = LastUp(self.were_up.take(unit).map(|_| now()));
+                monitor.daemon.files.baseline = self.inherited.remove(unit).unwrap_or_default();
                 monitor
             });
         }
+        self.inherited.clear();
     }
 
     /// Returns the findings of the identity and its receipts. `None` while a unit has not been read yet.

@@ -6,8 +6,10 @@
 //! - `reporting` is the main loop. It takes findings from a [`Source`], and writes them through `publish`.
 //! - `verifier` is the [`Source`] for a real host. It schedules `identity`, `health`, `registries` and `journal`.
 //! - `identity` has a `monitor` for each of its units, which has `daemon` read and judge it, and `probe` ask it.
+//! - `boot_state` keeps what the daemons have loaded in the `state_directory`, for the next reporter.
 //! - `observer` serves snapshots to the executor, and `discovery` lists the host's services on request.
 
+mod boot_state;
 mod confine;
 mod daemon;
 mod discovery;
@@ -23,6 +25,7 @@ mod registries;
 mod reporting;
 mod run;
 mod source;
+mod state_directory;
 mod verifier;
 
 pub use discovery::discover;

@@ -8,6 +8,7 @@ use nodevouch_model::observer::Snapshot;
 use tokio::sync::mpsc;
 
 use crate::{
+    boot_state::BootStateFile,
     confine,
     error::Error,
     health::{Endpoints, HealthOptions},
@@ -44,11 +45,13 @@ pub fn run(options: Options) -> Result<(), Error> {
         Some(path) => Some(observer::bind(path).map_err(|error| Error::Observer(path.clone(), error))?),
         None => None,
     };
+    // If the state directory cannot be used, the endpoints have a notice that says so.
+    let boot_state = options.health.state_directory.as_ref().and_then(|path| BootStateFile::create(path).ok());
     confine::reporter()?;
     // One thread, however large the machine. The blocking threads read the host and write to disk, and end when idle.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Error::Runtime)?;
-    let result = runtime.block_on(report(options, endpoints, observer, helper));
+    let result = runtime.block_on(report(options, endpoints, boot_state, observer, helper));
     runtime.shutdown_background();
     result
 }
@@ -57,13 +60,17 @@ pub fn run(options: Options) -> Result<(), Error> {
 async fn report(
     options: Options,
     endpoints: Endpoints,
+    boot_state: Option<BootStateFile>,
     observer: Option<UnixListener>,
     helper: CriHelper,
 ) -> Result<(), Error> {
     let mut termination = pin!(nodevouch_cluster::termination()?);
     let (prober, link) = helper.connect();
     let mut link = tokio::spawn(link);
-    let verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref(), prober);
+    let mut verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref(), prober);
+    if let Some(file) = boot_state {
+        verifier.keep_state_in(file);
+    }
     let probes = Probes::serve(options.probe_address, verifier.health.metrics()).await?;
     let mut reporter = Reporter::new(verifier, nodevouch_cluster::connect(options.namespace).await?, &options.node);
     let instance = reporter.publisher.instance.clone();

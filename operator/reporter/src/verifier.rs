@@ -19,6 +19,7 @@ use nodevouch_model::{
 use nodevouch_verify::{daemon::STALL, reporting::CheckResults};
 
 use crate::{
+    boot_state::{BootStateFile, BootStateWriter, Identities},
     daemon::{DaemonSpec, Surroundings},
     discovery::discover,
     health::{Endpoints, Health},
@@ -46,6 +47,9 @@ pub struct Verifier {
     bindings: BTreeMap<String, BindingResult>,
     registries: Registries,
     journal: JournalReader,
+    /// What the previous reporter in this boot knew, until the first spec takes it over.
+    inherited: Identities,
+    boot_state: Option<BootStateWriter>,
     /// When [`Self::verify`] last made progress. A long gap is a stall.
     last_active: Moment,
 }
@@ -72,8 +76,27 @@ impl Verifier {
             bindings: BTreeMap::new(),
             registries: Registries::new(&host, host_root),
             journal: JournalReader::new(&host, executor_state),
+            inherited: Identities::new(),
+            boot_state: None,
             last_active: now(),
             host,
+        }
+    }
+
+    /// Takes over the state in `file`, and keeps that up to date. Call this before the first spec is set.
+    pub(crate) fn keep_state_in(&mut self, file: BootStateFile) {
+        if let Ok(boot_id) = self.host.boot_id() {
+            let (inherited, writer) = file.open(boot_id);
+            self.inherited = inherited;
+            self.boot_state = Some(writer);
+        }
+    }
+
+    /// Has the state written, if a daemon's has changed.
+    fn save_state(&mut self) {
+        let Some(writer) = &self.boot_state else { return };
+        if self.daemons.values().any(|daemon| daemon.has_unsaved_state) {
+            writer.save(self.daemons.iter_mut().map(|(name, daemon)| (name.clone(), daemon.take_state())).collect());
         }
     }
 
@@ -95,7 +118,7 @@ impl Verifier {
                     daemon.set_spec(spec);
                     daemon
                 }
-                None => Identity::new(&self.host, spec),
+                None => Identity::new(&self.host, spec, self.inherited.remove(&identity.name).unwrap_or_default()),
             };
             self.daemons.insert(identity.name.clone(), daemon);
         }
@@ -136,8 +159,9 @@ impl Verifier {
                 self.daemons.get_mut(name)?.monitor(&request.unit).filter(|monitor| monitor.reading.is_current())?;
             let bindings = self.health.last_heard(name);
             // An instance of a template has outcomes of its own.
-            outcomes
-                .extend(monitor.daemon.spec.keys().zip(monitor.findings.iter().map(|finding| Some(&finding.outcome))));
+            for (key, finding) in monitor.daemon.spec.keys().zip(&monitor.findings) {
+                outcomes.extend(finding.outcomes().map(|outcome| (key.clone(), Some(outcome))));
+            }
             outcomes.extend(bindings.iter().map(|(name, _)| (DeclarationKey::new(Kind::TrustBinding, name), None)));
             UnitSnapshot {
                 health_observed_at: bindings.iter().map(|(_, heard_at)| heard_at.unwrap_or_default()).min(),
@@ -251,6 +275,7 @@ impl Source for Verifier {
 
     async fn verify(&mut self) -> Vec<DeclarationFinding> {
         let mut findings = self.verify_daemons().await;
+        self.save_state();
         findings.extend(self.registries.verify(&mut self.host).await);
         let bindings = self.verify_bindings(&findings).await;
         findings.extend(bindings);
@@ -272,7 +297,8 @@ impl Source for Verifier {
     }
 
     fn notices(&self) -> Vec<String> {
-        self.journal.view.notices().chain(self.health.notices()).take(MAX_NOTICES).collect()
+        let of_state = self.boot_state.as_ref().and_then(BootStateWriter::notice);
+        self.journal.view.notices().chain(self.health.notices()).chain(of_state).take(MAX_NOTICES).collect()
     }
 
     fn projection_key(&self) -> Option<String> {

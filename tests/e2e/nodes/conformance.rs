@@ -73,7 +73,7 @@ fn a_unit_is_hardened_only_once_its_process_is(lab: &Nodes, statuses: &Statuses)
         // systemd does not notice a new directory of drop-ins.
         (&*drop_in("ProtectKernelLogs=yes"), "daemon-reload"),
         ("systemctl restart acme-maild", "daemon-reload"),
-        ("systemctl daemon-reload", "under other files"),
+        ("systemctl daemon-reload", "was added after"),
     ] {
         node.run(act)?;
         await_renewals(&lab.cluster, "n1", 1)?;
@@ -101,7 +101,7 @@ fn each_change_to_a_registered_unit_gets_its_verdict(lab: &Nodes, statuses: &Sta
             "True",
             "",
         ),
-        (format!("touch {UNIT_FILE}; systemctl daemon-reload"), "False/RestartRequired", "has changed since"),
+        (format!("echo >> {UNIT_FILE}; systemctl daemon-reload"), "False/RestartRequired", "has changed since"),
         (
             format!("{}; {RELOAD_AND_RESTART}", drop_in(&format!("{deviation}\\nReadWritePaths=/etc/acme"))),
             "False/UnitNotRegistered",

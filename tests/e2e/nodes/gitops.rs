@@ -116,6 +116,10 @@ fn argo_cd_and_flux_read_each_declaration_and_report_as_it_is(lab: &Nodes, statu
     is_read_as("daemonidentity sshd", "Healthy", "Current")?;
     is_read_as("startupreceipt sshd", "Healthy", "Current")?;
     is_read_as("nodereport n1", "Healthy", "Current")?;
+    lab.node(1).run("echo >> /etc/ssh/sshd_config")?;
+    statuses.until(&receipt_key("sshd"), "False/FileChanged")?;
+    is_read_as("startupreceipt sshd", "Progressing", "InProgress")?;
+    is_read_as("nodereport n1", "Progressing", "InProgress")?;
     let binding = |name, runtime| {
         object(
             "TrustBinding",

@@ -16,17 +16,22 @@ mod openrc;
 mod privileges;
 mod receipts;
 mod registry;
+mod stale;
 mod transitions;
 mod units;
 pub mod upgrade;
 
 use anyhow::Result;
-use nodevouch_lab::{Nodes, Statuses, shell::eventually, state::Process};
+use nodevouch_lab::{
+    Nodes, Statuses,
+    shell::{eventually, write},
+    state::Process,
+};
 use serde_json::{Value, json};
 
 use crate::{
     Test,
-    support::{identity_key, receipt_key},
+    support::{identity, identity_key, merged, receipt_key},
 };
 
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
@@ -37,6 +42,7 @@ pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
         &units::ALL,
         &liveness::all(),
         &receipts::ALL,
+        &stale::all(),
         &registry::ALL,
         &conformance::ALL,
         &health::ALL,
@@ -90,6 +96,21 @@ fn reported(lab: &Nodes, node: &str, kind: &str, expected: &[(&str, &str)]) -> R
 /// The spec of an identity for one node.
 fn only_on(node: &str, unit: &str, user: &str) -> Value {
     json!({"unit": unit, "user": user, "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node}}})
+}
+
+/// Starts services on n1, each given by its name and its settings.
+fn start(lab: &Nodes, services: &[(&str, &str)]) -> Result<()> {
+    let node = lab.node(1);
+    for (name, settings) in services {
+        write(&node.path(&format!("/etc/systemd/system/{name}.service"))?, 0o644, format!("[Service]\n{settings}\n"))?;
+    }
+    let names: Vec<_> = services.iter().map(|(name, _)| *name).collect();
+    node.run(&format!("systemctl daemon-reload; systemctl start {}", names.join(" "))).map(drop)
+}
+
+/// The identity of a service that runs as root on n1, with these fields changed.
+fn on_n1(name: &str, changes: Value) -> Value {
+    identity(name, merged(only_on("n1", name, "root"), changes))
 }
 
 /// Scales the operator's Deployment, and waits for the result.

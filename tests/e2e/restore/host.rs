@@ -28,6 +28,16 @@ const LIST_OTHERS: &str = "find /run/nodevouch /run/nodevouch-observer -type s
     ps -e -o stat=,comm= | grep ^T || true
     find /proc/[0-9]*/exe -lname '*(deleted)' -printf '%l\\n' 2> /dev/null || true";
 
+/// Succeeds if some process has mapped one of the system's libraries that has since been replaced.
+const FIND_REPLACED_LIBRARY: &str = r"grep -qs ' /usr/lib/.*\.so.* (deleted)$' /proc/[0-9]*/maps";
+
+/// Lists the stock services whose files are newer than they are, even if a test has put the content back.
+const LIST_TOUCHED: &str = r#"for name in ssh containerd prometheus-node-exporter; do
+    since=$(systemctl show --timestamp us --value --property ActiveEnterTimestamp $name)
+    find /etc/$name /etc/default/$name /etc/systemd/system/$name.service* /lib/systemd/system/$name.service \
+        -newerct "$since" -printf "$name.service\n" -quit 2> /dev/null || true
+done"#;
+
 pub struct HostBaseline {
     files: FilesBaseline,
     units: BTreeSet<String>,
@@ -67,10 +77,7 @@ impl HostBaseline {
 
     pub fn restore(&self, node: &Node) -> Result<()> {
         if !node.runs(Init::Systemd) {
-            node.power_off()?;
-            node.boot()?;
-            wait_for_boot(node)?;
-            eventually(|| executor_is_ready(node))?;
+            reboot(node)?;
         }
         let stop = r#"systemctl kill --signal KILL -- "$@" || true; systemctl stop -- "$@" || true"#;
         let units = lines(node, LIST_UNITS)?;
@@ -83,7 +90,15 @@ impl HostBaseline {
             node.run("systemctl daemon-reload")?;
         }
 
-        let outdated = self.units.iter().filter(|unit| restored.iter().any(|path| belongs_to(path, unit)));
+        // Nearly every process may have mapped the library, and some cannot be restarted.
+        if node.run(FIND_REPLACED_LIBRARY).is_ok() {
+            reboot(node)?;
+            return forget_transitions(node);
+        }
+        let touched = lines(node, LIST_TOUCHED)?;
+        let is_outdated =
+            |unit: &&String| touched.contains(*unit) || restored.iter().any(|path| belongs_to(path, unit));
+        let outdated = self.units.iter().filter(is_outdated);
         run_on_all(node, r#"systemctl reset-failed; systemctl restart -- "$@""#, outdated)?;
         run_on_all(node, r#"systemctl start -- "$@""#, self.units.difference(&units))?;
         // This also resets each unit's start limit.
@@ -110,6 +125,13 @@ impl HostBaseline {
 fn executor_is_ready(node: &Node) -> Result<()> {
     let answer = node.run("busybox wget -q -O /dev/null http://127.0.0.1:19472/readyz");
     holds!(answer.is_ok(), "the executor of {} is not ready", node.name())
+}
+
+fn reboot(node: &Node) -> Result<()> {
+    node.power_off()?;
+    node.boot()?;
+    wait_for_boot(node)?;
+    eventually(|| executor_is_ready(node))
 }
 
 fn wait_for_boot(node: &Node) -> Result<()> {

@@ -20,7 +20,7 @@ use crate::{
 
 const SUITE: &str = "bookworm";
 const PACKAGES: &str = "systemd,dbus,containerd,runc,containernetworking-plugins,iproute2,iptables,procps,\
-                        openssh-server,prometheus-node-exporter,busybox-static,openrc,strace";
+                        openssh-server,prometheus-node-exporter,busybox-static,openrc,strace,needrestart,python3";
 const PAUSE_IMAGE: &str = "localhost/pause:1";
 
 /// Units to mask, because they would use the network or touch the machine's kernel, clock or devices.

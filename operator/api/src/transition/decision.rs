@@ -1,13 +1,13 @@
 //! The inputs to the operator's decision on a proposal, and the decision itself.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{DropInUnsupported, Generations, OverrideEvidence, UnattributedExit};
-use crate::{Disruption, Recovery, Sensitivity, reason::MAX_MESSAGE};
+use super::{DropInUnsupported, Generations, MAX_NODES, OverrideEvidence, UnattributedExit};
+use crate::{Disruption, Fingerprints, PendingFiles, Recovery, Sensitivity, reason::MAX_MESSAGE};
 
 /// The maximum number of units that one action may affect on one node.
 pub const MAX_AFFECTED: usize = 64;
@@ -66,6 +66,17 @@ pub struct UnitEvidence {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
     pub kills: BTreeSet<Disruption>,
+    /// The files that have changed since the daemon loaded them, and that a restart would load. Absent if there are
+    /// none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Arc<PendingFiles>>,
+    /// True while one of the daemon's files is being written or hashed. No restart is decided or begun until then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub files_changing: bool,
+    /// The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another
+    /// node's pending files already run here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loaded: Option<Fingerprints>,
     /// The override that applies to the unit. Absent if there is none.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Box<OverrideEvidence>>,
@@ -149,6 +160,10 @@ pub struct Facts {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = Facts::MAX_SETTINGS), inner(length(max = Facts::MAX_SETTING)))]
     pub settings: BTreeSet<String>,
+    /// The id of each set of changed files that the action would load on some node. status.loads describes them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(length(max = Facts::MAX_LOADS), inner(length(max = 64)))]
+    pub loads: BTreeSet<String>,
     /// The combined sensitivity of the affected units.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
@@ -171,6 +186,8 @@ pub struct Facts {
 impl Facts {
     /// The maximum number of entries in `units`, and in `daemons`.
     pub const MAX_UNITS: usize = 1024;
+    /// The maximum number of entries in `loads`.
+    pub const MAX_LOADS: usize = MAX_NODES;
     /// The maximum number of entries in `settings`.
     pub const MAX_SETTINGS: usize = 256;
     /// The maximum length of one entry in `settings`.
@@ -199,6 +216,7 @@ pub enum Hazard {
     ChangesNotRoutine,
     GenerationUnproven,
     SensitiveSetting,
+    SyntaxError,
     NoHealthCheck,
 }
 
@@ -276,6 +294,7 @@ pub enum DecisionRule {
     DataInterruption,
     ConnectivityLoss,
     BelowConformance,
+    SyntaxError,
     // Rules that limit what can run without approval.
     AboveMaxTier,
     Replayable,

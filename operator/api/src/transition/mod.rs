@@ -23,7 +23,7 @@ pub use node::{
 pub use overrides::{DesiredState, Override, OverrideEvidence, UnattributedExit, Until};
 pub use policy::{Day, MaintenanceWindow, TransitionPolicy, TransitionPolicySpec, UnattributedStops};
 pub use progress::{
-    EmptyDirPods, MAX_LISTED, MAX_NODES, NodeCause, NodeLists, ObservedApproval, Phase, ProposalStatus,
+    EmptyDirPods, Load, MAX_LISTED, MAX_NODES, NodeCause, NodeLists, ObservedApproval, Phase, ProposalStatus,
     ScheduledTransition, Uids,
 };
 pub use proposal::{Action, Drain, Rollout, TransitionProposal, TransitionProposalSpec};

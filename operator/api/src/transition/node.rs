@@ -130,6 +130,10 @@ pub struct Intent {
     /// The account table to install, for Provision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provisioning: Option<Provisioning>,
+    /// The id of the changed files that the decision allows the action to load. Absent if it may load none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub loads: Option<String>,
     /// If set, the executor acts only if the daemon still reports one of these reasons.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REASONS))]

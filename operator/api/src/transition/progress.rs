@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use super::{ApprovalDecision, Cause, Circumstance, Decision, Facts, TransitionReason};
-use crate::{Condition, reason::MAX_MESSAGE};
+use crate::{Condition, Fingerprints, PendingFile, PendingFiles, reason::MAX_MESSAGE, status::is_zero};
 
 /// The maximum number of nodes in one proposal.
 pub const MAX_NODES: usize = 10_000;
@@ -69,6 +69,14 @@ pub struct ProposalStatus {
     /// Whether the proposal is allowed, needs approval or is rejected, and which rules led to that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
+    /// What the action would newly load: each set of files that have changed since a daemon loaded them, up to 16 sets.
+    /// Those with a syntax error come first, and then those on the most nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Load::MAX_LISTED))]
+    pub loads: Vec<Load>,
+    /// How many more sets of files there are than loads lists.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unlisted_loads: u32,
     /// The pods whose emptyDir data the drain would lose. Set only if rollout.drain is Evict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub empty_dir_pods: Option<EmptyDirPods>,
@@ -120,6 +128,8 @@ impl Default for ProposalStatus {
             policy_version: None,
             uids: None,
             facts: None,
+            loads: Vec::new(),
+            unlisted_loads: 0,
             empty_dir_pods: None,
             circumstances: BTreeSet::new(),
             decision: None,
@@ -173,6 +183,41 @@ impl Uids {
     fn shorten(uid: &str) -> String {
         uid.chars().take(8).collect()
     }
+}
+
+/// A set of changed files that an action would load, and the nodes that have it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    /// The DaemonIdentity whose files they are. That may be one which restarts with the proposal's own.
+    #[schemars(length(max = 253))]
+    pub daemon: String,
+    /// Up to 16 of the files.
+    #[schemars(length(max = PendingFiles::MAX_LISTED))]
+    pub files: Vec<PendingFile>,
+    /// How many more files there are.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unlisted_files: u32,
+    /// How many nodes have these files.
+    pub node_count: u32,
+    /// The first three of those nodes.
+    #[schemars(length(max = Load::MAX_NAMED), inner(length(max = 253)))]
+    pub nodes: Vec<String>,
+    /// The fingerprints by which another node can be seen to run these files. Absent if that cannot be told, because a
+    /// file is not world-readable or is gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprints: Option<Fingerprints>,
+    /// A node on which the daemon is verified, and has loaded exactly this content. Absent if none is known to have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub proven_on: Option<String>,
+}
+
+impl Load {
+    /// The maximum number of entries in `status.loads`.
+    pub const MAX_LISTED: usize = 16;
+    /// The maximum number of entries in `nodes`.
+    pub const MAX_NAMED: usize = 3;
 }
 
 /// The pods with an emptyDir volume that a drain would evict.
@@ -286,6 +331,11 @@ impl NodeLists {
     /// The number of nodes that have succeeded or been skipped.
     pub fn done(&self) -> usize {
         self.succeeded.len() + self.skipped.len()
+    }
+
+    /// The names of the nodes that are pending or running.
+    pub fn unfinished(&self) -> impl Iterator<Item = &String> {
+        self.pending.iter().chain(self.running.iter().map(|scheduled| &scheduled.node))
     }
 
     /// The names of the nodes in all lists.

@@ -124,13 +124,26 @@ async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -
     let selector = |daemon: &DiscoveredService| {
         if let Some(given) = &given {
             given.clone()
-        } else if peers_daemons.iter().all(|theirs| theirs.contains(daemon)) {
+        } else if peers_daemons.iter().all(|theirs| find_same(theirs, daemon).is_some()) {
             if pool.is_empty() { Value::Null } else { json!({"matchLabels": pool}) }
         } else {
             json!({"matchLabels": {HOSTNAME: facts.labels.get(HOSTNAME).unwrap_or(name)}})
         }
     };
-    Ok(own_daemons.iter().map(|daemon| (daemon.clone(), selector(daemon))).collect())
+    let declare = |daemon: &DiscoveredService| {
+        let mut same = peers_daemons.iter().filter_map(|theirs| find_same(theirs, daemon));
+        let enabled = daemon.enabled && same.all(|theirs| theirs.enabled);
+        (DiscoveredService { enabled, ..daemon.clone() }, selector(daemon))
+    };
+    Ok(own_daemons.iter().map(declare).collect())
+}
+
+/// Finds the service that the same declarations would verify. A declared file does not have to exist, so the services'
+/// files may differ.
+fn find_same<'a>(services: &'a [DiscoveredService], wanted: &DiscoveredService) -> Option<&'a DiscoveredService> {
+    let essentials =
+        |service: &DiscoveredService| DiscoveredService { files: Vec::new(), enabled: false, ..service.clone() };
+    services.iter().find(|service| service.unit == wanted.unit && essentials(service) == essentials(wanted))
 }
 
 /// Returns the one label that names a Node's pool, or no label if the Node has none.
@@ -178,7 +191,9 @@ fn manifests(found: &Daemons) -> Result<String> {
     let mut documents = Vec::new();
     let mut notes = String::new();
     let mut taken = BTreeSet::new();
-    for (daemon @ DiscoveredService { unit, user, uid, executable, children, problem }, selector) in found {
+    for (daemon @ DiscoveredService { unit, user, uid, executable, children, files, enabled, problem }, selector) in
+        found
+    {
         if let Some(problem) = problem {
             let lacks = if is_declarable(daemon) { "has no StartupReceipt" } else { "is left out" };
             notes += &format!("# {}\n", printable(&format!("{unit} {lacks}: {problem}"), 1024));
@@ -191,8 +206,14 @@ fn manifests(found: &Daemons) -> Result<String> {
         let children: Vec<_> = children.iter().map(|path| json!({"executable": path})).collect();
         let children = Some(children).filter(|children| !children.is_empty());
         let identity = json!({"unit": unit, "user": user, "uid": uid, "children": children, "sensitivity": sensitivity, "nodeSelector": selector});
-        let receipt =
-            executable.as_ref().map(|path| ("StartupReceipt", json!({"daemon": name, "executable": {"path": path}})));
+        let files: Vec<_> = files.iter().map(|path| json!({"path": path})).collect();
+        let receipt = json!({
+            "daemon": name,
+            "executable": executable.as_ref().map(|path| json!({"path": path})),
+            "files": Some(files).filter(|files| !files.is_empty()),
+            "requireEnabled": enabled.then_some(true),
+        });
+        let receipt = problem.is_none().then_some(("StartupReceipt", receipt));
         for (kind, mut spec) in [("DaemonIdentity", identity)].into_iter().chain(receipt) {
             if let Some(fields) = spec.as_object_mut() {
                 fields.retain(|_, value| !value.is_null());

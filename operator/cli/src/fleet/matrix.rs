@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use nodevouch_api::{NodeCounts, Reason, Verdict, printable};
+use nodevouch_api::{Gravity, NodeCounts, Reason, Verdict, printable};
 
 use super::{
     format::{name_nodes, paint},
@@ -19,6 +19,8 @@ const MAX_HEADING_LENGTH: usize = 14;
 enum Mark {
     Failed,
     Unknown,
+    /// The daemon only needs a restart.
+    Stale,
     /// Some of the column's nodes may not be verified.
     Unlisted,
     Verified,
@@ -26,7 +28,7 @@ enum Mark {
 }
 
 // Ranked so that `min` picks the worst.
-nodevouch_api::ranked!(Mark { Failed = 0, Unknown = 1, Unlisted = 2, Verified = 3, NotSelected = 4 });
+nodevouch_api::ranked!(Mark { Failed = 0, Unknown = 1, Stale = 2, Unlisted = 3, Verified = 4, NotSelected = 5 });
 
 impl Mark {
     fn of(cell: Option<NodeOutcome>) -> Self {
@@ -34,6 +36,7 @@ impl Mark {
             None => Self::NotSelected,
             Some(NodeOutcome::Verified) => Self::Verified,
             Some(NodeOutcome::Unlisted) => Self::Unlisted,
+            Some(NodeOutcome::Unverified(outcome)) if outcome.reason.is_stale() => Self::Stale,
             Some(NodeOutcome::Unverified(outcome)) if outcome.verdict() == Verdict::Failed => Self::Failed,
             Some(NodeOutcome::Unverified(_)) => Self::Unknown,
         }
@@ -48,6 +51,7 @@ impl Mark {
         match self {
             Self::Failed => paint(Verdict::Failed, "✘"),
             Self::Unknown => paint(Verdict::Unknown, "?"),
+            Self::Stale => style("↻").cyan(),
             Self::Unlisted => paint(Verdict::Unknown, "~"),
             Self::Verified => paint(Verdict::Verified, "✔"),
             Self::NotSelected => style("·").dim(),
@@ -127,16 +131,16 @@ fn problems(name: &str, row: &[&DeclarationView]) -> Vec<Vec<String>> {
                 status.iter().flat_map(|status| &status.problems).filter(|problem| problem.reason == count.reason);
             let message = listed.clone().next().map(|problem| problem.message.clone()).unwrap_or_default();
             let nodes = name_nodes(listed.map(|problem| &problem.node), count.nodes as usize);
-            found.entry((count.reason.verdict(), count.reason)).or_insert((nodes, message));
+            found.entry((count.reason.gravity(), count.reason)).or_insert((nodes, message));
         }
         if outcome.verdict() != Verdict::Verified {
             found
-                .entry((outcome.verdict(), outcome.reason))
+                .entry((outcome.reason.gravity(), outcome.reason))
                 .or_insert((declaration.key.to_string(), outcome.message().into()));
         }
     }
-    let line = |((verdict, reason), (place, message)): ((Verdict, Reason), (String, String))| {
-        vec![name.into(), paint(verdict, reason).to_string(), printable(&place, 200), printable(&message, 512)]
+    let line = |((_, reason), (place, message)): ((Gravity, Reason), (String, String))| {
+        vec![name.into(), paint(reason.verdict(), reason).to_string(), printable(&place, 200), printable(&message, 512)]
     };
     found.into_iter().map(line).collect()
 }
@@ -173,6 +177,9 @@ pub(super) fn render(declarations: &[DeclarationView], nodes: &Nodes) -> String 
     let mut text = grid(&lines);
     if columns.iter().any(|column| column.marks.contains(&Mark::Unlisted)) {
         text += "~ stands for nodes of which some may not be verified; nodevouch why NODE tells for one\n";
+    }
+    if columns.iter().any(|column| column.marks.contains(&Mark::Stale)) {
+        text += "↻ stands for a daemon that needs a restart to run what is on disk; nodevouch inventory lists them\n";
     }
     let problems: Vec<_> = rows.iter().flat_map(|(name, row)| problems(name, row)).collect();
     if !problems.is_empty() {

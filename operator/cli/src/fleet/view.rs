@@ -165,6 +165,12 @@ impl DeclarationView {
         })
     }
 
+    /// How many Unknown nodes the status names.
+    pub(super) fn listed_unknown(&self) -> usize {
+        let problems = self.status.iter().flat_map(|status| &status.problems);
+        problems.filter(|problem| problem.verdict == Verdict::Unknown).count()
+    }
+
     /// Whether the Nodes have changed since the operator counted them, or since they were read here.
     pub(super) fn is_miscounted(&self) -> bool {
         self.has_new_node || self.counts().selected as usize != self.selected.len()

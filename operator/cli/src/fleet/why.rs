@@ -145,6 +145,9 @@ fn explain(
     }
     match check {
         Some(check) if check.reason == outcome.reason => {
+            lines.extend(
+                check.other_failures.iter().map(|other| ("Also", format!("{}: {}", other.reason, other.message))),
+            );
             if let Some(evidence) = &check.evidence {
                 lines.push(("Evidence", one_line(&serde_json::json!(evidence))));
             }
@@ -178,7 +181,8 @@ fn explain(
 fn suggested_command(reason: Reason, daemon: &str, node: &str) -> Option<String> {
     let action = match reason {
         Reason::UnitInactive => "start",
-        Reason::UnitFailed | Reason::ProcessExited | Reason::ExecutableReplaced | Reason::RestartRequired => "restart",
+        Reason::UnitFailed | Reason::ProcessExited => "restart",
+        _ if reason.is_stale() => "restart",
         Reason::Overridden | Reason::OverrideViolated => "lift-override",
         _ if reason.is_conformance_finding() => return Some(format!("nodevouch harden {daemon}")),
         _ => return None,

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use nodevouch_api::{DeclarationKey, Kind, NodeReportSpec, Reason, Spec, Verdict};
 use nodevouch_evidence::receipt::{Name, active_path};
 use nodevouch_model::plan::{Declaration, Plan, report_spec};
-use nodevouch_verify::daemon::{Finding, steps};
+use nodevouch_verify::daemon::{Finding, StepResult, step_results, steps};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -130,21 +130,25 @@ fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: O
         (true, Reason::Started) => (Verdict::Failed, "the daemon is running, and a start never stands in for a stop"),
         _ => (outcome.verdict(), outcome.message()),
     };
-    // The step that gave the reason. The steps before it have passed, and those after it were not reached.
-    let deciding = steps.iter().position(|step| step.reasons.contains(&outcome.reason));
-    let passed = deciding.unwrap_or(if outcome.reason == Reason::Started { steps.len() } else { 0 });
-    let decision = |check| Row { check, verdict: Some(verdict), reason: Some(outcome.reason), message };
     let mut rows = Vec::new();
-    for (index, step) in steps.iter().enumerate() {
-        if Some(index) == deciding {
-            rows.push(decision(step.name));
-        } else {
-            let verdict = (index < passed).then_some(Verdict::Verified);
-            rows.push(Row { check: step.name, verdict, reason: None, message: step.proves });
-        }
+    let results = step_results(&steps, finding);
+    let is_from_a_step = results.contains(&StepResult::NotPassed(outcome));
+    for (step, result) in steps.iter().zip(results) {
+        let check = step.name;
+        rows.push(match result {
+            StepResult::Passed => Row { check, verdict: Some(Verdict::Verified), reason: None, message: step.proves },
+            StepResult::NotReached => Row { check, verdict: None, reason: None, message: step.proves },
+            StepResult::NotPassed(own) if own == outcome => {
+                Row { check, verdict: Some(verdict), reason: Some(own.reason), message }
+            }
+            StepResult::NotPassed(other) => {
+                Row { check, verdict: Some(other.verdict()), reason: Some(other.reason), message: other.message() }
+            }
+        });
     }
-    if deciding.is_none() && verdict != Verdict::Verified {
-        rows.push(decision(if is_shutdown { "stop" } else { "host" }));
+    if verdict != Verdict::Verified && !is_from_a_step {
+        let check = if is_shutdown { "stop" } else { "host" };
+        rows.push(Row { check, verdict: Some(verdict), reason: Some(outcome.reason), message });
     }
     let text = match output {
         Output::Json => {

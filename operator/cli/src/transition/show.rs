@@ -1,7 +1,7 @@
 //! Formats a proposal with all that an approver needs to see.
 
 use kube::ResourceExt;
-use nodevouch_api::{Author, EmptyDirPods, TransitionProposal, TransitionProposalSpec, printable};
+use nodevouch_api::{Author, EmptyDirPods, Load, PendingFile, TransitionProposal, TransitionProposalSpec, printable};
 
 const MAX_LISTED: usize = 50;
 
@@ -45,6 +45,10 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
             format!("sensitivity {sensitivity}; disruption {disruption}; recovery {}", facts.recovery),
         ));
     }
+    rows.extend(status.loads.iter().flat_map(load));
+    if status.unlisted_loads > 0 {
+        rows.push(("Loads", format!("{} more sets of files; see nodevouch inventory", status.unlisted_loads)));
+    }
     if let Some(EmptyDirPods { count, names }) = &status.empty_dir_pods {
         let unnamed = (*count as usize).saturating_sub(names.len());
         let more = if unnamed > 0 { format!(", and {unnamed} more") } else { String::new() };
@@ -63,6 +67,29 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
     rows.extend(status.digest.clone().map(|digest| ("Digest", digest)));
     rows.push(("Phase", format!("{}: {}", status.phase, status.message)));
     rows.iter().map(|(label, text)| format!("{label:10}{}\n", printable(text, 16 << 10))).collect()
+}
+
+/// Returns the rows for one set of files that the action would newly load.
+fn load(load: &Load) -> Vec<(&'static str, String)> {
+    let unnamed = (load.node_count as usize).saturating_sub(load.nodes.len());
+    let more = if unnamed > 0 { format!(" and {unnamed} more") } else { String::new() };
+    let proof = match &load.proven_on {
+        Some(node) => format!("already proven on {node}"),
+        None if load.fingerprints.is_none() => "which cannot be compared with other nodes".into(),
+        None => "not proven on any node".into(),
+    };
+    let mut rows = vec![("Loads", format!("{} on {}{more}, {proof}:", load.daemon, load.nodes.join(", ")))];
+    rows.extend(load.files.iter().map(|file| ("", format!("  {}", pending_file(file)))));
+    if load.unlisted_files > 0 {
+        rows.push(("", format!("  and {} more files", load.unlisted_files)));
+    }
+    rows
+}
+
+fn pending_file(PendingFile { role, path, change, sha256, syntax_error_line }: &PendingFile) -> String {
+    let digest = sha256.as_ref().map(|digest| format!(", SHA-256 {digest:.12}")).unwrap_or_default();
+    let error = syntax_error_line.map(|line| format!(", SYNTAX ERROR in line {line}")).unwrap_or_default();
+    format!("{role} {path}: {}{digest}{error}", change.in_words())
 }
 
 /// Formats the pace of the rollout, with the defaults filled in.

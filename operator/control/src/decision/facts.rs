@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nodevouch_api::{
-    Circumstance, DaemonIdentitySpec, Disruption, Drain, DropInUnsupported, Facts, Hazard, Sensitivity,
+    Circumstance, DaemonIdentitySpec, Disruption, Drain, DropInUnsupported, Facts, Hazard, PendingFiles, Sensitivity,
     TransitionProposalSpec as Spec, UnitEvidence, UnitState,
 };
 use nodevouch_model::{
@@ -27,6 +27,23 @@ pub struct Declared<'a> {
     /// The name that its unit has on that node.
     pub unit: String,
     pub spec: &'a DaemonIdentitySpec,
+    /// What the node reports of that unit, if anything.
+    pub evidence: Option<&'a UnitEvidence>,
+}
+
+/// Returns the changed files that an action would load on one node, each with the name of its DaemonIdentity. That
+/// includes the files of the declared daemons that restart or reload with the action's own.
+pub fn loads<'a>(
+    spec: &'a Spec,
+    unit: &'a UnitEvidence,
+    declared: &[Declared<'a>],
+) -> Vec<(&'a str, &'a PendingFiles)> {
+    let host_op = HostOp::from(spec);
+    let along = if host_op == HostOp::Reload { &unit.reloads } else { &unit.dependents };
+    let others = declared.iter().filter(|identity| host_op != HostOp::Start && along.contains(&identity.unit));
+    let others = others.filter_map(|identity| Some((identity.name, identity.evidence?)));
+    let own = spec.daemon.as_deref().map(|name| (name, unit));
+    own.into_iter().chain(others).filter_map(|(name, unit)| Some((name, &**host_op.loads(unit)?))).collect()
 }
 
 /// Returns the facts of an action on one node. `declared` are all the identities that select it.
@@ -54,6 +71,12 @@ pub fn of_node(spec: &Spec, unit: &UnitEvidence, declared: &[Declared]) -> Decis
     }
     if unit.truncated && host_op.asks_init() {
         facts.hazards.insert(Hazard::TooManyUnits);
+    }
+    for (_, pending) in loads(spec, unit, declared) {
+        facts.loads.insert(pending.id.clone());
+        if pending.files.iter().any(|file| file.syntax_error_line.is_some()) {
+            facts.hazards.insert(Hazard::SyntaxError);
+        }
     }
     let mut circumstances = BTreeSet::new();
     if host_op.writes_drop_in() {
@@ -184,7 +207,7 @@ fn add_change(
 impl DecisionFacts {
     /// Returns the worst of both: every fact that either has, and only the circumstances that both have.
     pub fn union(mut self, other: Self) -> Self {
-        let Facts { units, daemons, settings, sensitivity, disruption, recovery, hazards } = other.facts;
+        let Facts { units, daemons, settings, loads, sensitivity, disruption, recovery, hazards } = other.facts;
         let facts = &mut self.facts;
         facts.sensitivity.extend(sensitivity);
         facts.disruption.extend(disruption);
@@ -194,6 +217,7 @@ impl DecisionFacts {
             (&mut facts.units, units, Facts::MAX_UNITS),
             (&mut facts.daemons, daemons, Facts::MAX_UNITS),
             (&mut facts.settings, settings, Facts::MAX_SETTINGS),
+            (&mut facts.loads, loads, Facts::MAX_LOADS),
         ] {
             all.extend(more);
             if all.len() > limit {
@@ -207,6 +231,16 @@ impl DecisionFacts {
 
     /// Whether a decision on these facts holds for `other` too.
     pub fn covers(&self, other: &Self) -> bool {
-        self.clone().union(other.clone()) == *self
+        let Facts { units, daemons, settings, loads, sensitivity, disruption, recovery, hazards } = &other.facts;
+        let own = &self.facts;
+        units.is_subset(&own.units)
+            && daemons.is_subset(&own.daemons)
+            && settings.is_subset(&own.settings)
+            && loads.is_subset(&own.loads)
+            && sensitivity.is_subset(&own.sensitivity)
+            && disruption.is_subset(&own.disruption)
+            && *recovery <= own.recovery
+            && hazards.is_subset(&own.hazards)
+            && self.circumstances.is_subset(&other.circumstances)
     }
 }

@@ -113,6 +113,8 @@ impl RuleTraits {
                 input.has(Hazard::BelowConformance) && !input.restores_last_known_good()
             }),
 
+            Rule::SyntaxError => row(ASK, ALL, |input| input.has(Hazard::SyntaxError)),
+
             Rule::AboveMaxTier => row(ASK, ALL, |input| input.tier() > input.max_tier),
             Rule::Replayable => row(ASK, ALL, |input| input.tier() <= input.max_tier && !input.caller.expires),
 
@@ -200,6 +202,7 @@ pub(super) fn explain(rule: DecisionRule, input: &RuleInput) -> String {
         Rule::DataInterruption => "it interrupts work or data in flight",
         Rule::ConnectivityLoss => "it may cut the node off",
         Rule::BelowConformance => "it takes the daemon below its conformance, which needs an administrator",
+        Rule::SyntaxError => "it would load a file that has a syntax error",
         Rule::Replayable => "without a notAfter at most 24 hours ahead, a restore from Git could replay it",
     }
     .into()

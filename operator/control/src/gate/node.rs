@@ -97,9 +97,9 @@ impl GatedNode {
             State::Passed | State::NotApplicable => false,
             State::Failed(_) => true,
             State::Unprovable(_) => self.stored.tainted,
-            State::Unknown(_) | State::AwaitingRenewal | State::AwaitsRestart(_) => {
-                self.stored.tainted || self.has_rebooted()
-            }
+            // The daemon works, so it does not keep up a taint that another fault has put on a Node in service.
+            State::Stale(_) if gated.mode == Gate::Continuous && self.is_imposed() => self.has_rebooted(),
+            State::Unknown(_) | State::AwaitingRenewal | State::Stale(_) => self.stored.tainted || self.has_rebooted(),
         };
         blocks && self.may_block(gated)
     }
@@ -141,14 +141,14 @@ impl GatedNode {
 
     fn condition(&self) -> Option<Outcome> {
         let states = self.daemons.iter().map(|TimedDaemon { gated, .. }| match gated.state {
-            State::AwaitsRestart(reason) if self.blocks_at_once(gated) => (State::Failed(reason), &gated.daemon),
+            State::Stale(reason) if self.blocks_at_once(gated) => (State::Failed(reason), &gated.daemon),
             state => (state, &gated.daemon),
         });
         let unproven = states.clone().filter_map(|(state, daemon)| match state {
             State::Failed(reason) | State::Unknown(reason) | State::Unprovable(reason) => {
                 Some(format!("{daemon} is {reason}"))
             }
-            State::AwaitingRenewal | State::AwaitsRestart(_) | State::NotApplicable | State::Passed => None,
+            State::AwaitingRenewal | State::Stale(_) | State::NotApplicable | State::Passed => None,
         });
         match states.map(|(state, _)| state).min_by_key(|state| state.worst_first())? {
             State::Failed(reason) | State::Unknown(reason) | State::Unprovable(reason) => {
@@ -156,7 +156,7 @@ impl GatedNode {
             }
             // The condition stays as it is, or an operator's cold start would cost two writes of every Node.
             State::AwaitingRenewal => self.stored.condition.clone().filter(|_| !self.has_rebooted()),
-            State::AwaitsRestart(_) | State::NotApplicable | State::Passed => {
+            State::Stale(_) | State::NotApplicable | State::Passed => {
                 Some(Outcome::new(Reason::Verified, "every gated daemon is verified, or only awaits a restart"))
             }
         }

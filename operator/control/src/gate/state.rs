@@ -22,9 +22,9 @@ pub enum State {
     Unprovable(Reason),
     /// The operator has not seen the node renew yet, because the operator itself has just started or was cut off.
     AwaitingRenewal,
-    /// The daemon runs old code or settings. That is no cause to take a Node out of service. It is no proof either,
-    /// because a check that comes later may have a worse finding.
-    AwaitsRestart(Reason),
+    /// The daemon runs old code or settings. That is no cause to take a Node out of service, and no proof with which
+    /// a new Node could enter it.
+    Stale(Reason),
     /// The daemon is not expected on the Node. That holds nothing, and proves nothing for when it comes to be expected.
     NotApplicable,
     Passed,
@@ -38,7 +38,7 @@ impl State {
             Self::Unknown(reason) => (1, Some(reason)),
             Self::Unprovable(reason) => (2, Some(reason)),
             Self::AwaitingRenewal => (3, None),
-            Self::AwaitsRestart(reason) => (4, Some(reason)),
+            Self::Stale(reason) => (4, Some(reason)),
             Self::NotApplicable => (5, None),
             Self::Passed => (6, None),
         }
@@ -55,7 +55,7 @@ impl From<&NodeVerdict> for State {
             NodeVerdict::Unverified(outcome) => outcome.reason,
         };
         match reason.verdict() {
-            Verdict::Failed if reason.awaits_restart() => Self::AwaitsRestart(reason),
+            Verdict::Failed if reason.is_stale() => Self::Stale(reason),
             Verdict::Failed => Self::Failed(reason),
             Verdict::Unknown if reason == Reason::AwaitingRenewal => Self::AwaitingRenewal,
             Verdict::Unknown | Verdict::Verified => Self::Unknown(reason),

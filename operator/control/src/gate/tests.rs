@@ -153,20 +153,38 @@ fn a_node_that_is_bypassed_or_no_longer_gated_is_released() {
 }
 
 #[test]
-fn neither_a_due_restart_nor_a_broken_declaration_puts_the_taint_on_or_takes_it_off() {
-    let awaits = State::from(&NodeVerdict::from(Outcome::from(Reason::ExecutableReplaced)));
-    let verdict = |world: &World| world.nodes[0].facts.gate.condition.as_ref().unwrap().verdict();
-    for (state, verdicts) in
-        [(awaits, [Verdict::Verified, Verdict::Failed]), (State::Unprovable(Reason::InvalidSpec), [Verdict::Failed; 2])]
-    {
+fn a_broken_declaration_neither_puts_the_taint_on_nor_takes_it_off() {
+    let broken = State::Unprovable(Reason::InvalidSpec);
+    for mode in [Gate::Startup, Gate::Continuous] {
+        let mut world = World::new(1, mode);
+        assert_eq!(([0.0, 9999.0].map(|now| world.tainted(broken, now)), verdict(&world)), ([0, 0], Verdict::Failed));
+        assert_eq!(
+            ([DOWN, broken].map(|state| world.tainted(state, 9999.0)), verdict(&world)),
+            ([1, 1], Verdict::Failed)
+        );
+        assert_eq!(world.tainted(State::Passed, 9999.0), 0);
+    }
+}
+
+fn verdict(world: &World) -> Verdict {
+    world.nodes[0].facts.gate.condition.as_ref().unwrap().verdict()
+}
+
+#[test]
+fn a_stale_daemon_keeps_no_node_out_of_service_that_was_in_it_and_lets_no_new_one_in() {
+    for reason in [Reason::ExecutableReplaced, Reason::LibraryReplaced, Reason::FileChanged, Reason::RestartRequired] {
+        let stale = State::from(&NodeVerdict::from(Outcome::from(reason)));
         for mode in [Gate::Startup, Gate::Continuous] {
             let mut world = World::new(1, mode);
-            assert_eq!(([0.0, 9999.0].map(|now| world.tainted(state, now)), verdict(&world)), ([0, 0], verdicts[0]));
             assert_eq!(
-                ([DOWN, state].map(|state| world.tainted(state, 9999.0)), verdict(&world)),
-                ([1, 1], verdicts[1])
+                ([0.0, 9999.0].map(|now| world.tainted(stale, now)), verdict(&world)),
+                ([0, 0], Verdict::Verified)
             );
-            assert_eq!(world.tainted(State::Passed, 9999.0), 0);
+            let mut new = World::new(1, mode);
+            new.nodes[0].facts.gate.tainted = true;
+            assert_eq!((new.tainted(stale, 0.0), verdict(&new)), (1, Verdict::Failed));
         }
+        let mut world = World::new(1, Gate::Continuous);
+        assert_eq!([State::Passed, DOWN, stale].map(|state| world.tainted(state, 0.0)), [0, 1, 0]);
     }
 }

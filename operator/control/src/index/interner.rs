@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nodevouch_api::{CheckResult, HealthEvidence, Kind};
+use nodevouch_api::{CheckResult, Fingerprints, HealthEvidence, Kind, PendingFiles};
 
 /// Makes each report share its values with the report before it.
 #[derive(Debug, Default)]
@@ -18,6 +18,8 @@ struct SharedParts {
     name: Arc<str>,
     digest: Arc<str>,
     health: Option<Arc<HealthEvidence>>,
+    loaded: Option<Fingerprints>,
+    pending: Option<Arc<PendingFiles>>,
 }
 
 impl Interner {
@@ -32,6 +34,10 @@ impl Interner {
                 share_if_equal(&mut check.name, &last.name);
                 share_if_equal(&mut check.digest, &last.digest);
                 share_if_equal(&mut check.health, &last.health);
+                if let Some(unit) = &mut check.unit {
+                    share_if_equal(&mut unit.loaded, &last.loaded);
+                    share_if_equal(&mut unit.pending, &last.pending);
+                }
             }
         }
         let parts = |check: &CheckResult| SharedParts {
@@ -39,6 +45,8 @@ impl Interner {
             name: check.name.clone(),
             digest: check.digest.clone(),
             health: check.health.clone(),
+            loaded: check.unit.as_ref().and_then(|unit| unit.loaded.clone()),
+            pending: check.unit.as_ref().and_then(|unit| unit.pending.clone()),
         };
         if !checks.is_empty() {
             self.last_checks = checks.iter().map(parts).collect();

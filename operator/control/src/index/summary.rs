@@ -39,6 +39,8 @@ impl From<Outcome> for NodeVerdict {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     pub ready: Outcome,
+    /// The verdict that Ready would have if every stale node were verified.
+    pub ready_ignoring_stale: Verdict,
     pub nodes: NodeCounts,
     pub details: Details,
     pub reasons: Vec<ReasonCount>,
@@ -51,6 +53,7 @@ impl Summary {
     /// The summary of a declaration that no node can be asked to prove.
     pub fn unprovable(ready: Outcome) -> Self {
         Self {
+            ready_ignoring_stale: ready.verdict(),
             ready,
             nodes: NodeCounts::default(),
             details: Details::default(),
@@ -88,12 +91,26 @@ impl Summary {
                 }
             }
         }
-        // Failed sorts before Unknown. The sorts are stable, so the nodes stay in the order of their names.
+        // Failed sorts before Unknown, and stale nodes are the last of the Failed. The sorts are stable, so the nodes stay
+        // in the order of their names.
         let mut reasons: Vec<_> = by_reason.into_iter().map(|(reason, nodes)| ReasonCount { reason, nodes }).collect();
-        reasons.sort_by_key(|count| (count.reason.verdict(), Reverse(count.nodes)));
-        unverified.sort_by_key(|(_, outcome)| outcome.verdict());
+        reasons.sort_by_key(|count| (count.reason.verdict(), count.reason.is_stale(), Reverse(count.nodes)));
+        unverified.sort_by_key(|(_, outcome)| (outcome.verdict(), outcome.reason.is_stale()));
         let first_node_with = |reason: Reason| unverified.iter().find(|(_, outcome)| outcome.reason == reason).copied();
-        let main_problem = reasons.first().and_then(|count| first_node_with(count.reason));
+        let first_problem = |is_stale: bool| {
+            reasons
+                .iter()
+                .find(|count| count.reason.is_stale() == is_stale)
+                .and_then(|count| first_node_with(count.reason))
+        };
+        let stale = count_stale(&reasons);
+        let ignoring_stale = NodeCounts { verified: nodes.verified + stale, failed: nodes.failed - stale, ..nodes };
+        let ready_ignoring_stale = ready(ignoring_stale, first_problem(false), tolerance, allow_empty).verdict();
+        // Ready has a stale reason exactly if it is False only because of stale nodes, which is what Argo CD goes by.
+        let main_problem = match ready_ignoring_stale {
+            Verdict::Failed => first_problem(false),
+            Verdict::Unknown | Verdict::Verified => first_problem(true).or(first_problem(false)),
+        };
         let problem = |(node, outcome): (&str, &Outcome)| Problem {
             node: node.to_owned(),
             verdict: outcome.verdict(),
@@ -103,12 +120,18 @@ impl Summary {
         let problems = unverified.into_iter().take(MAX_PROBLEMS).map(problem).collect();
         Self {
             ready: ready(nodes, main_problem, tolerance, allow_empty),
+            ready_ignoring_stale,
             nodes,
             details: Details::default(),
             reasons,
             problems,
             extended,
         }
+    }
+
+    /// The number of Failed nodes that only need a restart.
+    pub fn stale_nodes(&self) -> u32 {
+        count_stale(&self.reasons)
     }
 
     /// Whether the summary is Ready, but counts a [`NodeVerdict::ExtendedByOutage`] as verified.
@@ -118,6 +141,10 @@ impl Summary {
     pub fn is_ready_only_by_extension(&self) -> bool {
         self.extended && self.ready.verdict() == Verdict::Verified
     }
+}
+
+fn count_stale(reasons: &[ReasonCount]) -> u32 {
+    reasons.iter().filter(|count| count.reason.is_stale()).map(|count| count.nodes).sum()
 }
 
 /// The outcome for the Ready condition. `main_problem` is the node that its message names, if any node is unverified.
@@ -151,5 +178,27 @@ fn ready(
             Outcome::new(Reason::WithinTolerance, format!("{progress}, which spec.maxUnverified allows"))
         }
         Some((node, outcome)) => Outcome::new(outcome.reason, format!("{progress}; on {node}: {}", outcome.message())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ready_has_a_stale_reason_only_if_the_stale_nodes_are_what_fails_it() {
+        use Reason::*;
+        for (reasons, tolerance, expected) in [
+            ([FileChanged, FileChanged, Started], 0, (FileChanged, Verdict::Verified)),
+            ([FileChanged, FileChanged, UnitFailed], 0, (UnitFailed, Verdict::Failed)),
+            ([FileChanged, FileChanged, UnitFailed], 1, (FileChanged, Verdict::Verified)),
+            ([FileChanged, Started, ReporterSilent], 0, (FileChanged, Verdict::Unknown)),
+            ([FileChanged, Started, Started], 1, (WithinTolerance, Verdict::Verified)),
+        ] {
+            let verdicts = reasons.map(|reason| NodeVerdict::from(Outcome::from(reason)));
+            let summary =
+                Summary::count(["a", "b", "c"].into_iter().zip(&verdicts), CountOrPercent::Count(tolerance), false);
+            assert_eq!((summary.ready.reason, summary.ready_ignoring_stale), expected, "{reasons:?}");
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use nodevouch_api::{
-    CheckResult, DaemonIdentitySpec, DeclarationKey, InstanceResult, Kind, Reason, Spec, UnitState, Verdict,
+    CheckResult, DaemonIdentitySpec, DeclarationKey, InstanceResult, Kind, Reason, Spec, UnitEvidence, UnitState,
+    Verdict,
 };
 use nodevouch_model::plan::Plan;
 
@@ -67,16 +68,17 @@ impl Index {
                     name: &key.name,
                     unit: instance.name.clone(),
                     spec,
+                    evidence: instance.unit.as_deref(),
                 }));
-                let found = check.and_then(|check| check.unit.as_ref());
+                let found = check.and_then(|check| check.unit.as_deref());
                 let name =
                     found.map(|unit| unit.name.clone()).or(check_spec.unit.as_ref().map(|unit| unit.qualified()));
-                declared.extend(name.map(|unit| Declared { name: &key.name, unit, spec }));
+                declared.extend(name.map(|unit| Declared { name: &key.name, unit, spec, evidence: found }));
             }
         }
         // An identity sorts before its receipts and bindings.
         let identity = own_checks.first()?;
-        let reasons = own_checks.iter().map(|check| check.outcome().reason).collect();
+        let reasons = own_checks.iter().flat_map(|check| check.reasons()).collect();
         let lapsed = own_checks.iter().any(|check| check.health.as_ref().is_some_and(|health| health.lapsed));
         let unprovable = plan.unprovable(self.declarations(), daemon, node, &self.node(node)?.labels);
         let is_covered = |kind| {
@@ -117,11 +119,11 @@ fn instance_view<'a>(
     instance: &'a InstanceResult,
     checks: &[&CheckResult],
 ) -> Option<DaemonView<'a>> {
-    let reason = |check: &&CheckResult| {
-        let own = check.instances.iter().find(|other| other.name == instance.name);
-        own.map_or_else(|| check.outcome().reason, |own| own.reason)
+    let reasons_in = |check: &&CheckResult| match check.instances.iter().find(|other| other.name == instance.name) {
+        Some(own) => [&[own.reason], &own.other_reasons[..]].concat(),
+        None => check.reasons().collect(),
     };
-    let reasons: Vec<_> = checks.iter().map(reason).collect();
+    let reasons: Vec<_> = checks.iter().flat_map(reasons_in).collect();
     let reported = reasons.iter().filter(|reason| reason.verdict() != Verdict::Verified);
     let of_the_operator = whole.unverified.iter().filter(|reason| !reason.is_reported());
     Some(DaemonView {
@@ -195,6 +197,17 @@ impl Nodes for Index {
         }
         unavailable.retain(|node, _| Index::node(self, node).is_some_and(|facts| !facts.terminating));
         unavailable
+    }
+
+    fn units(&self, node: &str, daemon: &str) -> Vec<&UnitEvidence> {
+        let mut checks = self.fresh_checks(node).into_iter().flatten();
+        let Some(check) = checks.find(|check| check.kind == Kind::DaemonIdentity && *check.name == *daemon) else {
+            return Vec::new();
+        };
+        if check.instances.is_empty() {
+            return check.unit.as_deref().into_iter().collect();
+        }
+        check.instances.iter().filter_map(|instance| instance.unit.as_deref()).collect()
     }
 
     fn declaration_uid(&self, key: &DeclarationKey) -> Option<&str> {

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, mem};
 
 use nodevouch_api::{
-    Check, Disruption, GenerationChange, Hazard, Provisioning, Reason, Scope, TransitionProposalSpec as Spec, UnitName,
-    UnitState, Verdict,
+    Check, Disruption, GenerationChange, Hazard, Provisioning, Reason, Scope, TransitionProposalSpec as Spec,
+    UnitEvidence, UnitName, UnitState, Verdict,
 };
 use nodevouch_model::{
     action::{ActionTraits, Deploys, HostOp, JournalOp},
@@ -12,7 +12,7 @@ use nodevouch_model::{
     change, known_units,
 };
 
-use super::{Coverage, DaemonView, Nodes, Seen};
+use super::{DaemonView, Nodes, Seen};
 use crate::decision::{
     facts::{self, DecisionFacts},
     refusal::Refusal,
@@ -46,6 +46,8 @@ pub(super) struct Work {
     pub(super) affected: Vec<String>,
     pub(super) assumes: Option<UnitState>,
     pub(super) change: Option<GenerationChange>,
+    /// The id of the unit's changed files that the action would load.
+    pub(super) loads: Option<String>,
     pub(super) provisioning: Option<Provisioning>,
 }
 
@@ -123,7 +125,10 @@ fn of_template(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>, do
 fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> Need {
     let host_op = HostOp::from(spec);
     let unit = view.unit;
-    if unit.half_changed {
+    let is_changing = |unit: &UnitEvidence| unit.files_changing && host_op.runs();
+    let affected = host_op.affected(unit);
+    let others = view.declared.iter().filter(|identity| affected.contains(&identity.unit));
+    if unit.half_changed || is_changing(unit) || others.filter_map(|identity| identity.evidence).any(is_changing) {
         return Need::NoEvidence;
     }
     let step =
@@ -149,16 +154,18 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         Some(false) => return Need::Nothing,
         None => return Need::NoEvidence,
     }
-    let deploys = match ActionTraits::of(spec.action).deploys {
-        Deploys::Never => false,
-        Deploys::IfStale => view.reasons.iter().any(|reason| reason.awaits_restart()),
-        Deploys::Always => true,
-    };
     let revives = unit.state.is_down() && host_op.revives();
     let change = step.and_then(Result::ok).flatten();
     let refusal = allowlist.and_then(|allowlist| Refusal::of_unit(host_op, unit, change.as_ref(), allowlist));
     let mut facts = facts::of_node(spec, unit, &view.declared);
     facts.facts.hazards.extend(refusal.as_ref().map(|refusal| refusal.hazard));
+    let deploys = match ActionTraits::of(spec.action).deploys {
+        Deploys::Never => false,
+        // A restart of a daemon that is down is no more than a start.
+        Deploys::IfStale if revives => false,
+        Deploys::IfStale => !facts.facts.loads.is_empty() || view.reasons.iter().any(|reason| reason.is_stale()),
+        Deploys::Always => true,
+    };
     if host_op.writes_drop_in() && !view.coverage.health && !view.unit.is_probed {
         facts.facts.hazards.insert(Hazard::NoHealthCheck);
     }
@@ -170,9 +177,10 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         overridden: unit.has_explicit_override() && (host_op.runs() || !spec.only_if_reason.is_empty()),
         unit: unit.name.clone(),
         is_instance: false,
-        affected: host_op.affected(unit),
+        affected,
         assumes: revives.then_some(unit.state),
         change,
+        loads: host_op.loads(unit).map(|pending| pending.id.clone()),
         provisioning: None,
     }))
 }
@@ -200,12 +208,13 @@ fn meets_only_if_reason(spec: &Spec, view: &DaemonView) -> Option<bool> {
     if view.unit.override_.is_some() {
         return Some(!view.unit.state.is_down());
     }
-    // If the receipt's file is at fault, the receipt's checks of the process have not been made.
+    // If the receipt's file is at fault, what that file would say has not been judged.
     let is_about_file =
         |reason: &Reason| Check::giving(*reason).any(|check| check.traits().scope == Scope::ReceiptFile);
-    let receipt = view.coverage.receipt && !view.reasons.iter().any(is_about_file);
-    let coverage = Coverage { receipt, ..view.coverage };
-    let is_conclusive = view.reasons.iter().all(|reason| reason.verdict() != Verdict::Unknown)
-        && spec.only_if_reason.iter().all(|reason| coverage.would_show(*reason));
+    let needs_file = |reason: &Reason| Check::giving(*reason).any(Check::needs_receipt_file);
+    let is_hidden = view.reasons.iter().any(is_about_file) && spec.only_if_reason.iter().any(needs_file);
+    let is_conclusive = !is_hidden
+        && view.reasons.iter().all(|reason| reason.verdict() != Verdict::Unknown)
+        && spec.only_if_reason.iter().all(|reason| view.coverage.would_show(*reason));
     is_conclusive.then_some(false)
 }

@@ -192,8 +192,11 @@ fn shows_override(view: &DaemonView, intent: &Intent, now: Now) -> bool {
 
 /// Whether the report shows the run that the executor has proven, and shows it as verified.
 fn shows_run(view: &DaemonView, intent: &Intent, record: &TransitionRecord) -> bool {
+    let host_op = HostOp::from(intent);
     // A change need not close every conformance finding.
-    let is_tolerated = |reason: &Reason| HostOp::from(intent).writes_drop_in() && reason.is_conformance_finding();
+    let is_tolerated = |reason: &Reason| {
+        (host_op.writes_drop_in() && reason.is_conformance_finding()) || host_op.leaves_stale(*reason, view.unit)
+    };
     let generation = view.unit.generations.as_ref().map(|generations| generations.current);
     // A socket-activated service may have exited again since.
     let is_idle = view.run.process().is_none() && view.unit.state.is_down();

@@ -31,6 +31,10 @@ pub trait Nodes {
     /// The nodes on which the daemon is down or unhealthy, or may be. Nodes that are joining or terminating are left out.
     fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable>;
 
+    /// The daemon's unit, or each instance of its template, by the node's report if that is fresh. This costs much less
+    /// than [`Self::view_daemon`].
+    fn units(&self, node: &str, daemon: &str) -> Vec<&UnitEvidence>;
+
     /// The UID of a declaration. `None` if it does not exist.
     fn declaration_uid(&self, key: &DeclarationKey) -> Option<&str>;
 
@@ -80,7 +84,7 @@ pub enum Seen<T> {
 pub struct DaemonView<'a> {
     pub unit: &'a UnitEvidence,
     pub run: DaemonRun,
-    /// The reported reasons of the daemon's identity, which comes first, and of its receipts and bindings.
+    /// Every reported reason of the daemon's identity, whose gravest comes first, and of its receipts and bindings.
     pub reasons: Vec<Reason>,
     /// The reasons of those declarations that the operator does not count as verified. A pass is not enough for that:
     /// the Node must also be Ready.
@@ -141,8 +145,8 @@ impl Coverage {
     /// declaration exists.
     fn includes(self, check: Check, reason: Reason) -> bool {
         match check.traits().scope {
-            // The unit's files can be newer than the process whether or not their digest is declared.
-            Scope::Receipt if check == Check::UnitDigest && reason.awaits_restart() => self.receipt && self.unit_files,
+            // The unit's files can have changed whether or not their digest is declared.
+            Scope::Receipt if check == Check::UnitDigest && reason.is_stale() => self.receipt && self.unit_files,
             Scope::Receipt | Scope::ReceiptFile => self.receipt,
             Scope::Conformance => self.conformance,
             Scope::Binding => self.health,
@@ -174,8 +178,8 @@ mod tests {
              ReceiptWrongMode ReceiptTooLarge ReceiptMalformed ReceiptMissingKey ReceiptExtraKey ReceiptEdited \
              ReceiptWrongDaemon ReceiptFromOtherBoot ReceiptProcessGone ReceiptPidReused ReceiptOtherProcess \
              MainProcessIsWrapper ReceiptTimeInvalid WrongDigest WrongArguments WrongVersion SupervisorUntrusted \
-             WrongUnitDigest UnitNotEnabled StartBudgetExceeded BootBudgetExceeded StoppedGracefully StopUnproven \
-             AwaitingReceipt Hashing BudgetUnmeasurable"
+             WrongUnitDigest LibraryReplaced FileChanged WrongFileDigest UnitNotEnabled StartBudgetExceeded \
+             BootBudgetExceeded StoppedGracefully StopUnproven AwaitingReceipt Hashing BudgetUnmeasurable"
         );
         assert_eq!(
             gained(Coverage { health: true, ..none }),

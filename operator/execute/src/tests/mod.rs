@@ -2,7 +2,9 @@
 
 mod crashes;
 
-use nodevouch_api::{Action, DaemonRun, Intent, Reason, Step, TransitionReason::*, TransitionRecord, UnitState};
+use nodevouch_api::{
+    Action, DaemonRun, Intent, PendingFiles, Reason, Step, TransitionReason::*, TransitionRecord, UnitState,
+};
 use nodevouch_model::{
     init::InitSystem,
     journal::{Journal, JournalEvent, JournalState},
@@ -48,6 +50,26 @@ fn the_executor_refuses_what_its_allowlist_or_a_fresh_snapshot_forbids() {
         Some(FactsChanged)
     );
     assert_eq!(refusal(&intent(Action::Reload), |snapshot| snapshot.can_reload = false, 100.0), Some(Unsupported));
+}
+
+#[test]
+fn the_executor_loads_no_other_files_than_those_that_were_decided_on() {
+    let refusal = |action, decided: Option<&str>, found: Option<&str>, files_changing| {
+        let mut snapshot = snapshot_started_at(1);
+        snapshot.unit.pending = found.map(|id| PendingFiles { id: id.into(), ..Default::default() }.into());
+        snapshot.unit.files_changing = files_changing;
+        let intent = Intent { loads: decided.map(String::from), ..intent(action) };
+        let observed = observed(1, "boot", snapshot, 100.0);
+        admit(&intent, Some(&observed), &allowlist(), &JournalState::default(), clocks(100.0))
+            .err()
+            .map(|cause| cause.reason)
+    };
+    assert_eq!(refusal(Action::Restart, Some("a"), Some("a"), false), None);
+    assert_eq!(refusal(Action::Restart, Some("a"), None, false), None);
+    assert_eq!(refusal(Action::Restart, Some("a"), Some("b"), false), Some(FactsChanged));
+    assert_eq!(refusal(Action::Restart, None, Some("b"), false), Some(FactsChanged));
+    assert_eq!(refusal(Action::Restart, None, None, true), Some(ObserverUnavailable));
+    assert_eq!(refusal(Action::Stop, None, Some("b"), true), None);
 }
 
 #[test]

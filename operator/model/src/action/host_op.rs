@@ -1,8 +1,8 @@
 //! What an action does to a host. Two actions with the same operation have the same facts, checks and postcondition.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use nodevouch_api::UnitEvidence;
+use nodevouch_api::{FileRole, PendingFiles, Reason, UnitEvidence};
 
 use crate::known_units;
 
@@ -144,6 +144,27 @@ impl HostOp {
             reached.extend(&unit.reloads);
         }
         reached.into_iter().cloned().collect()
+    }
+
+    /// Returns the changed files that the operation would load if it were done to `unit`. A reload may load them all,
+    /// because some daemons execute themselves again.
+    pub fn loads(self, unit: &UnitEvidence) -> Option<&Arc<PendingFiles>> {
+        unit.pending.as_ref().filter(|_| match self.traits().unit {
+            UnitEffect::Restart | UnitEffect::Reload => true,
+            UnitEffect::Start => unit.state.is_down(),
+            UnitEffect::Stop | UnitEffect::None => false,
+        })
+    }
+
+    /// Whether the operation is proven although the daemon still has this reason, because only a restart would cure it.
+    pub fn leaves_stale(self, reason: Reason, unit: &UnitEvidence) -> bool {
+        let has_new_configuration =
+            unit.pending.iter().flat_map(|pending| &pending.files).any(|file| file.role == FileRole::Config);
+        match self.traits().unit {
+            UnitEffect::Start => reason.is_stale(),
+            UnitEffect::Reload => reason.is_stale() && !(reason == Reason::FileChanged && has_new_configuration),
+            UnitEffect::Restart | UnitEffect::Stop | UnitEffect::None => false,
+        }
     }
 
     /// Returns the kubelet or container runtime that the operation would stop or change, if any. Restarting one is

@@ -60,7 +60,7 @@ impl ActionTraits {
                 capability: Capability::Operate,
                 tier: Tier::Runtime,
                 recovery: Recovery::Idempotent,
-                deploys: Deploys::Never,
+                deploys: Deploys::IfStale,
                 host_op: HostOp::Reload,
             },
             Action::Stop | Action::SetOverride => Self {

@@ -1,9 +1,10 @@
 //! Files on a host: their owners, their modes and when they changed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nodevouch_evidence::{KeyError, PublicKey};
 
+use super::Process;
 use crate::Moment;
 
 /// The file that a path leads to now.
@@ -17,6 +18,22 @@ pub struct OnDisk {
     pub changed: Moment,
 }
 
+impl OnDisk {
+    /// Whether this file, which `path` leads to and `process` does not run, has taken the place of the one that it does,
+    /// going by its date and its name. `running` is the path of that file, and `argv0` the first item of the command line.
+    pub fn has_replaced(&self, path: &Path, process: &Process, running: &Path, argv0: &Path) -> bool {
+        let name = path.file_name();
+        // The kernel keeps only 15 bytes of a command's name.
+        let is_command =
+            name.is_some_and(|name| name.as_encoded_bytes().iter().take(15).eq(process.command.as_bytes()));
+        let is_same_program = is_command
+            || name == argv0.file_name()
+            || name == running.file_name()
+            || self.path.file_name() == running.file_name();
+        is_same_program && self.changed > process.started
+    }
+}
+
 /// Identifies a file, whichever path leads to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FileId {
@@ -28,9 +45,6 @@ pub struct FileId {
 #[derive(Clone, Debug)]
 pub struct UnitFile {
     pub path: String,
-    /// Whether the file was there when systemd loaded the unit, and is now gone.
-    pub removed: bool,
-    pub changed: Moment,
     /// Each directory and link on the path to the file, and then the file.
     pub path_steps: Vec<Ownership>,
 }

@@ -1,6 +1,7 @@
 //! Facts: what was read from a host. They are plain data, and the checks in `nodevouch-verify` judge them.
 
 mod accounts;
+mod content;
 mod continuity;
 mod daemon;
 mod files;
@@ -12,6 +13,7 @@ mod unit;
 
 pub use self::{
     accounts::{Account, Accounts},
+    content::{Code, ContentFacts, FileContent, FileSet, LoadTime, ReplacedCode, SetContent},
     continuity::Continuity,
     daemon::{DaemonFacts, Supervisor},
     files::{FileId, KeyFile, OnDisk, Ownership, UnitFile},
@@ -19,5 +21,8 @@ pub use self::{
     process::{Confinement, Process, ProcessId, ThreadState},
     receipt::{Parent, ReceiptFacts, ReceiptFile, Receipts, Running},
     registry::{AccountFacts, ConformanceFacts, Entry, Leftover, Mounts, Scan},
-    unit::{ActiveState, Configured, Edges, LoadState, PidFile, Reach, Service, SubState, Timestamps, Tracking, Unit},
+    unit::{
+        ActiveState, Configured, Edges, Launch, LoadState, PidFile, Reach, Service, SubState, Timestamps, Tracking,
+        Unit,
+    },
 };

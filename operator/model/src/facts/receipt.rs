@@ -49,9 +49,10 @@ pub struct ReceiptFacts {
     /// The digest of the file that has replaced the running executable. `None` if nothing has, while it is being
     /// computed, or if that file is not a program that anyone may read.
     pub on_disk_digest: Option<Digest>,
-    /// The number of the unit's other processes whose executable has been unlinked.
-    pub stale_processes: u32,
-    pub argv: Vec<Vec<u8>>,
+    /// Whether the running executable is world-readable, so that its digest may be shown.
+    pub is_world_readable: bool,
+    /// The command line. Read only if it is declared, or if the declared path leads to another file.
+    pub argv: Vec<String>,
     pub unit_files: Vec<UnitFile>,
     pub unit_digest: Option<Digest>,
     /// The main process's parent. Read only under OpenRC.

@@ -34,10 +34,8 @@ pub struct Entry {
 pub struct ConformanceFacts {
     /// What systemd would load now: the unit file and then its drop-ins, each with its text.
     pub files: Vec<(UnitFile, String)>,
-    /// The drop-in directories that exist. A directory's change time is the only sign that a drop-in was removed.
+    /// The drop-in directories that exist.
     pub directories: Vec<UnitFile>,
-    /// Whether `files` are the files that systemd has loaded.
-    pub loaded: bool,
     /// The units that the daemon replaces.
     pub replaced: Vec<Unit>,
     /// The daemon's files and directories in its registry's layout.

@@ -72,6 +72,10 @@ impl Unit {
         self.service.as_ref()?.timestamps.as_ref()
     }
 
+    pub fn launch(&self) -> Option<&Launch> {
+        self.service.as_ref().map(|service| &service.launch)
+    }
+
     /// How often the init system has restarted the unit by itself, since the last start that someone asked for.
     pub fn restarts(&self) -> u32 {
         self.service.as_ref().map_or(0, |service| service.restarts)
@@ -96,6 +100,23 @@ pub struct Service {
     pub succeeded: bool,
     /// `None` if the init system keeps no timestamps.
     pub timestamps: Option<Timestamps>,
+    pub launch: Launch,
+    /// Whether a stop leaves every process but the main one running, as with `KillMode=process`.
+    pub kills_only_main: bool,
+}
+
+/// How the init system starts a service's main process. Empty if it does not say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    /// The absolute path of the file that is executed.
+    pub program: Option<String>,
+    /// The command line, with its variables not expanded.
+    pub argv: Vec<String>,
+    pub working_directory: Option<String>,
+    /// The paths or globs of the environment files.
+    pub environment_files: Vec<String>,
+    /// Whether the service has a root file system of its own, so that its paths are not the host's.
+    pub has_own_root: bool,
 }
 
 /// How an init system knows which process a started service has.
@@ -127,6 +148,10 @@ pub struct Timestamps {
     /// When the unit last became active.
     pub activated: Moment,
     pub deactivation_began: Moment,
+    /// When the last reload of this run ended. `None` if there was none, or if it failed.
+    pub reloaded: Option<Moment>,
+    /// When the last reload command began. systemd forgets that when it reloads itself.
+    pub reload_began: Option<Moment>,
 }
 
 /// The units to which a job on this unit is propagated directly.

@@ -25,6 +25,7 @@ pub(super) fn receipt_check_spec(
         path: spec.path,
         daemon_id: spec.daemon_id,
         argv: spec.argv,
+        files: spec.files,
         version: spec.version,
         unit_sha256: spec.unit_sha256,
         require_enabled: spec.require_enabled == Some(true),

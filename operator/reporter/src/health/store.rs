@@ -1,23 +1,18 @@
-//! The reporter's state on disk: a record for each binding, and the projection's key.
-//!
-//! The reporter shares its account with anything else that runs as `nobody`, so ownership cannot protect these files.
-//! They are in directories that anyone could write to, below one that only root can enter. The reporter gets through
-//! that one with `DAC_READ_SEARCH`.
+//! The state of signed health on disk: a record for each binding, and the projection's key.
 
 use std::{
     collections::BTreeSet,
-    fs::{self, DirBuilder, File, Permissions},
-    io::{self, ErrorKind, Read, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    fs::{self, File},
+    io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
 };
 
 use nodevouch_evidence::{KeyFileError, SigningKey};
 use nodevouch_verify::health::Record;
 
+use crate::state_directory::{TEMPORARY_FILE, create_private, replace_atomically};
+
 const MAX_RECORD_BYTES: u64 = 32 << 10;
-/// The name under which a file is written before it is renamed. No binding's name starts with a dot.
-const TEMPORARY_FILE: &str = ".stage";
 
 /// The two directories of the state.
 #[derive(Clone)]
@@ -29,13 +24,7 @@ pub(super) struct Store {
 impl Store {
     /// Creates the directories. Call this before root is given up.
     pub(super) fn open(directory: &Path) -> io::Result<Self> {
-        let private = directory.join("private");
-        let store = Self { records: private.join("health"), keys: private.join("keys") };
-        for (directory, mode) in [(&private, 0o700), (&store.records, 0o777), (&store.keys, 0o777)] {
-            DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-            fs::set_permissions(directory, Permissions::from_mode(mode))?;
-        }
-        Ok(store)
+        Ok(Self { records: create_private(directory, "health")?, keys: create_private(directory, "keys")? })
     }
 
     fn files(&self) -> impl Iterator<Item = fs::DirEntry> {
@@ -97,15 +86,4 @@ impl Store {
             loaded => loaded.map_err(|error| format!("{error}; restore it, or remove it to have a new one made")),
         }
     }
-}
-
-/// Replaces a file so that a crash leaves either the old content or the new.
-fn replace_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let temporary = path.with_file_name(TEMPORARY_FILE);
-    let _ = fs::remove_file(&temporary);
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
-    file.write_all(content)?;
-    file.sync_all()?;
-    fs::rename(temporary, path)?;
-    File::open(path.parent().unwrap_or(path))?.sync_all()
 }

@@ -1,6 +1,6 @@
 //! Decides which units a DaemonIdentity covers on a node, and combines the findings of a template's instances.
 
-use nodevouch_api::{DaemonRun, IdentityCheckSpec, InstanceResult, MAX_INSTANCES, OnlyIf, Outcome, Reason, Verdict};
+use nodevouch_api::{DaemonRun, IdentityCheckSpec, InstanceResult, MAX_INSTANCES, OnlyIf, Outcome, Reason};
 
 use super::finding::Finding;
 
@@ -32,12 +32,7 @@ pub fn check_instances(spec: &IdentityCheckSpec, count: usize) -> Result<(), Out
 
 /// Returns the finding of a template: that of its worst instance, with a result for each. `None` if there is none.
 pub fn combine<'a>(instances: impl Iterator<Item = (&'a String, &'a Finding)> + Clone) -> Option<Finding> {
-    // The gate tolerates a daemon that only needs a restart, so that must hide no other instance's Failed or Unknown.
-    let rank = |outcome: &Outcome| {
-        let verdict = if outcome.reason.awaits_restart() { Verdict::Unknown } else { outcome.verdict() };
-        (verdict, outcome.reason.awaits_restart(), !outcome.reason.is_down_or_unhealthy())
-    };
-    let (name, worst) = instances.clone().min_by_key(|(_, finding)| rank(&finding.outcome))?;
+    let (name, worst) = instances.clone().min_by_key(|(_, finding)| finding.outcome.reason.gravity())?;
     let message = worst.outcome.message();
     let is_named = message.is_empty() || message.contains(name);
     let outcome =
@@ -45,6 +40,7 @@ pub fn combine<'a>(instances: impl Iterator<Item = (&'a String, &'a Finding)> + 
     let result = |(name, finding): (&String, &Finding)| InstanceResult {
         name: name.clone(),
         reason: finding.outcome.reason,
+        other_reasons: finding.other_failures.iter().map(|failure| failure.reason).collect(),
         run: finding.unit.as_deref().map(|unit| DaemonRun::of(Some(unit), finding.evidence.as_deref())),
         unit: finding.unit.clone(),
     };

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use nodevouch_model::{Moment, facts::DaemonFacts};
+use nodevouch_model::{
+    Moment,
+    facts::{DaemonFacts, LoadTime},
+};
 
 /// Closer times count as equal. A file's date is known only to a clock tick, and so is a process's start.
 pub(super) const TOLERANCE: Duration = Duration::from_millis(50);
@@ -27,4 +30,9 @@ pub(super) fn compare_date(file: Moment, event: Moment, facts: &DaemonFacts) -> 
     } else {
         FileDate::NoLater
     }
+}
+
+/// Whether a daemon has loaded its files again since the load that was recorded at `known`.
+pub(super) fn is_later_load(load: Option<LoadTime>, known: Option<Moment>) -> bool {
+    load.is_some_and(|load| known.is_none_or(|known| load.recorded > known + TOLERANCE))
 }

@@ -1,6 +1,5 @@
 //! What the reporter remembers of a daemon from one verification to the next.
 
-use nodevouch_evidence::Digest;
 use nodevouch_model::facts::{DaemonFacts, FileId, ProcessId};
 
 use super::{crashes::Crashes, liveness::Liveness, presence::Presence};
@@ -16,15 +15,11 @@ pub struct History {
     pub(super) first_process: Option<ProcessId>,
     /// The latest main process that was seen.
     pub(super) last_process: Option<ProcessId>,
-    /// The digest of the unit's files, as a receipt's checks read them. `None` if they were not the loaded ones.
-    pub(super) receipt_unit_files: FirstSeen<ProcessId, Option<Digest>>,
-    /// The digest of the unit's files, as the conformance checks read them. `None` if they were not the loaded ones.
-    pub(super) conformance_files: FirstSeen<ProcessId, Option<Digest>>,
     /// The executable that was running when the receipt with this digest was first read.
     pub(super) receipt_executable: FirstSeen<String, FileId>,
 }
 
-/// The value that something had when its key was first seen, such as a unit's digest for a process. Comparing with it
+/// The value that something had when its key was first seen, such as the executable for a receipt. Comparing with it
 /// shows changes that leave no date on any file. Only the latest key is remembered.
 #[derive(Clone, Debug)]
 pub(super) struct FirstSeen<K, T>(Option<(K, T)>);

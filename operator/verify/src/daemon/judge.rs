@@ -1,35 +1,37 @@
 //! Runs a daemon's checks, and combines their outcome with the evidence into a [`Finding`].
 
-use nodevouch_api::{Declared, Grade, IdentityCheckSpec, Outcome, ProcessEvidence, Reason, Verdict, printable};
-use nodevouch_evidence::{
-    Digest,
-    receipt::{Author, Receipt},
+use std::time::Duration;
+
+use nodevouch_api::{
+    Declared, FileRole, Grade, IdentityCheckSpec, Outcome, ProcessEvidence, Reason, Verdict, printable,
 };
+use nodevouch_evidence::receipt::{Author, Receipt};
 use nodevouch_model::{
     Moment, conformance,
-    facts::{ConformanceFacts, DaemonFacts, LivenessFacts, LoadState, Process, ReceiptFacts, Unit},
+    facts::{ConformanceFacts, DaemonFacts, LivenessFacts, LoadState, Process, ReceiptFacts, Receipts},
 };
 
 use super::{
     account,
     checks::{
         self, CheckFn, ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput, Profile, ReceiptInput,
-        first_failure,
+        all_failures, first_failure,
     },
     describe::display_name,
     finding::Finding,
     history::History,
     liveness::{Attempt, ProbeError},
     presence::{self, Presence},
+    staleness::Comparison,
     timing::{RECHECK, SETTLE},
 };
 
 /// The result of the checks of whether a daemon that is up also works.
 #[derive(Default)]
 pub struct LivenessResult {
-    /// `None` if they all pass.
-    pub failure: Option<Outcome>,
-    /// The failure is of probes or children that have all worked earlier in this run, so a restart may cure it.
+    /// The outcomes of the checks that do not pass.
+    pub failures: Vec<Outcome>,
+    /// The gravest failure is of probes or children that have all worked earlier in this run, so a restart may cure it.
     pub lapsed: bool,
     /// When the oldest of the probes' latest successes began. `None` if the daemon has no probe.
     pub probed_at: Option<Moment>,
@@ -37,13 +39,6 @@ pub struct LivenessResult {
     pub attempts: Vec<Attempt>,
     /// When to check again.
     pub due: Option<Moment>,
-}
-
-impl LivenessResult {
-    /// Puts the failure in place of a finding's own outcome, unless that is as bad or worse.
-    pub fn apply_to(&self, finding: Finding) -> Finding {
-        with_failure(finding, self.failure.clone())
-    }
 }
 
 impl History {
@@ -80,7 +75,7 @@ impl History {
         deadlines.into_iter().flatten().fold(by_age, Moment::min)
     }
 
-    /// Runs the checks of whether the daemon works. It must have passed those of [`Self::judge`].
+    /// Runs the checks of whether the daemon works. [`Self::judge`] must have found it up.
     pub fn judge_liveness(
         &mut self,
         spec: &IdentityCheckSpec,
@@ -89,15 +84,16 @@ impl History {
     ) -> LivenessResult {
         let attempts = self.liveness.observe(spec, daemon, facts);
         let input = LivenessInput { daemon, liveness: &self.liveness };
-        let failure = first_failure(Declared { identity: spec, receipt: None }, |check| match check {
+        let failures = all_failures(Declared { identity: spec, receipt: None }, |check| match check {
             CheckFn::Liveness(judge) => Some(judge(&input)),
             _ => None,
         });
         let probed_at = self.liveness.probes.succeeded_at();
         let has_worked = probed_at != Some(Moment::default()) && self.liveness.children.have_worked();
         let may_lapse = |failure: &Outcome| matches!(failure.reason, Reason::ProbeFailed | Reason::ChildMissing);
-        let lapsed = has_worked && failure.as_ref().is_some_and(may_lapse);
-        LivenessResult { failure, lapsed, probed_at, attempts, due: self.liveness.due(daemon.at) }
+        let gravest = failures.iter().min_by_key(|failure| failure.reason.gravity());
+        let lapsed = has_worked && gravest.is_some_and(may_lapse);
+        LivenessResult { failures, lapsed, probed_at, attempts, due: self.liveness.due(daemon.at) }
     }
 
     /// Takes in the result of a probe, which counts from the next [`Self::judge_liveness`] on.
@@ -109,64 +105,33 @@ impl History {
     pub fn probe_again_after(&mut self, moment: Moment) {
         self.liveness.probes.repeat_after(moment);
     }
-
-    /// Runs the checks of `conformance` and `replaces`, and adds their result to the `finding` of [`Self::judge`].
-    pub fn judge_conformance(
-        &mut self,
-        spec: &IdentityCheckSpec,
-        daemon: &DaemonFacts,
-        facts: &ConformanceFacts,
-        finding: Finding,
-    ) -> Finding {
-        let Some(unit) = daemon.supervisor.systemd() else {
-            let message = "conformance and replaces need systemd; leave this node out with spec.nodeSelector";
-            return with_failure(finding, Some(Outcome::new(Reason::ConformanceUnsupported, message)));
-        };
-        let has_profile = spec.conformance.is_some() && unit.load == LoadState::Loaded;
-        let profile = has_profile.then(|| self.profile(spec, unit, daemon, facts));
-        let running = finding.outcome.reason == Reason::Running;
-        let input = ConformanceInput { spec, daemon, facts, profile, running };
-        let failure = first_failure(Declared { identity: spec, receipt: None }, |check| match check {
-            CheckFn::Conformance(judge) => Some(judge(&input)),
-            _ => None,
-        });
-        let evidence = input.profile.map(|profile| profile.judgement.evidence);
-        let conformance = evidence.filter(|evidence| *evidence != Default::default()).map(Box::new);
-        with_failure(Finding { conformance, ..finding }, failure)
-    }
-
-    /// Compares the unit's files with its conformance level, and with the files that its main process was first seen
-    /// with.
-    fn profile<'a>(
-        &mut self,
-        spec: &IdentityCheckSpec,
-        unit: &'a Unit,
-        daemon: &DaemonFacts,
-        facts: &ConformanceFacts,
-    ) -> Profile<'a> {
-        let text = checks::unit_text(facts);
-        let judgement = conformance::judge(spec, &unit.id, &text, &unit.unsupported);
-        let loaded = facts.loaded && !unit.needs_reload;
-        let mut hasher = Digest::hasher();
-        for (_, text) in &facts.files {
-            hasher.update(text.as_bytes());
-        }
-        let digest = loaded.then(|| hasher.finish());
-        let edited = daemon
-            .processes
-            .first()
-            .is_some_and(|main| *self.conformance_files.get_or_insert(main.id, digest) != digest);
-        Profile { unit, text, judgement, loaded, edited }
-    }
 }
 
-/// Replaces a finding's own outcome with a failure of later checks, unless its own is as bad or worse.
-fn with_failure(finding: Finding, failure: Option<Outcome>) -> Finding {
-    let own = finding.outcome.verdict();
-    // The gate tolerates a daemon that only needs a restart, so such a failure must not hide an Unknown.
-    let replaces =
-        |failure: &Outcome| own == Verdict::Verified || (failure.verdict() < own && !failure.reason.awaits_restart());
-    Finding { outcome: failure.filter(replaces).unwrap_or(finding.outcome), ..finding }
+/// Runs the checks of `conformance` and `replaces`, and adds their result to the `finding` of [`History::judge`].
+pub fn judge_conformance(
+    spec: &IdentityCheckSpec,
+    daemon: &DaemonFacts,
+    facts: &ConformanceFacts,
+    comparison: &Comparison,
+    finding: Finding,
+) -> Finding {
+    let Some(unit) = daemon.supervisor.systemd() else {
+        let message = "conformance and replaces need systemd; leave this node out with spec.nodeSelector";
+        return finding.with_failures([Outcome::new(Reason::ConformanceUnsupported, message)]);
+    };
+    let has_profile = spec.conformance.is_some() && unit.load == LoadState::Loaded;
+    let profile = has_profile.then(|| {
+        let text = checks::unit_text(facts);
+        Profile { unit, judgement: conformance::judge(spec, &unit.id, &text, &unit.unsupported), text }
+    });
+    let input = ConformanceInput { spec, daemon, facts, comparison, profile, running: finding.has_live_process() };
+    let failures = all_failures(Declared { identity: spec, receipt: None }, |check| match check {
+        CheckFn::Conformance(judge) => Some(judge(&input)),
+        _ => None,
+    });
+    let evidence = input.profile.map(|profile| profile.judgement.evidence);
+    let conformance = evidence.filter(|evidence| *evidence != Default::default()).map(Box::new);
+    Finding { conformance, ..finding }.with_failures(failures)
 }
 
 /// Judges the identity of a registry's session row. Its user unit runs once for each user who logs in, so there is no
@@ -182,30 +147,42 @@ pub fn judge_session(spec: &IdentityCheckSpec, facts: &ConformanceFacts) -> Find
         }
         Some(_) => checks::check_profile_files(facts, &conformance::judge(spec, &id, &checks::unit_text(facts), &[])),
     };
-    let failure = files.and_then(|()| checks::check_replaced_units(facts)).err();
-    failure.unwrap_or_else(|| Reason::SessionUnitInstalled.into()).into()
+    let failures = [files, checks::check_replaced_units(facts)].into_iter().filter_map(Result::err);
+    Finding::from(Outcome::from(Reason::SessionUnitInstalled)).with_failures(failures)
 }
 
 /// What a StartupReceipt is about: the main process, and the startup receipt if one is declared.
-#[derive(Clone, Copy)]
 pub struct ReceiptSubject<'a> {
     pub main: &'a Process,
     startup: Option<&'a Receipt>,
+    /// The failures that are known already: of the daemon's account, and of the receipt's file.
+    pub failures: Vec<Outcome>,
 }
 
 /// A StartupReceipt is judged in two steps, because the second needs facts about the process that the first finds.
 impl<'a> ReceiptInput<'a> {
-    /// The first step: finds the main process, and runs the checks of the receipt's file. An error is the receipt's
-    /// finding.
-    pub fn find_subject(self, history: &History) -> Result<ReceiptSubject<'a>, Finding> {
+    /// The first step: finds the main process, and runs the checks of the receipt's file. If there is no main process,
+    /// the error is the receipt's finding.
+    pub fn find_subject(self, history: &History) -> Result<ReceiptSubject<'a>, Box<Finding>> {
         let main = checks::main_process(self, history)?;
-        let Some(files) = self.receipts else { return Ok(ReceiptSubject { main, startup: None }) };
+        let of_account = self.identity_finding.outcomes().filter(|outcome| outcome.verdict() != Verdict::Verified);
+        let mut subject = ReceiptSubject { main, startup: None, failures: of_account.cloned().collect() };
+        match self.receipts.map(|files| self.check_file(main, files)) {
+            Some(Ok(startup)) => subject.startup = Some(startup),
+            Some(Err(failure)) => subject.failures.push(failure),
+            None => {}
+        }
+        Ok(subject)
+    }
+
+    /// Runs the checks of the receipt's file, and returns its content.
+    fn check_file(self, main: &'a Process, files: &'a Receipts) -> Result<&'a Receipt, Outcome> {
         let input = FileInput { receipt: self, main, files };
         let failure = first_failure(self.declared(), |check| match check {
             CheckFn::ReceiptFile(judge) => Some(judge(&input)),
             _ => None,
         });
-        let Some(failure) = failure else { return Ok(ReceiptSubject { main, startup: Some(input.startup()?) }) };
+        let Some(failure) = failure else { return input.startup() };
         // The file is missing, or an earlier process left it. Any other failure is reported at once.
         use Reason::{ReceiptFromOtherBoot, ReceiptMissing, ReceiptPidReused, ReceiptProcessGone};
         let not_written_yet =
@@ -215,9 +192,9 @@ impl<'a> ReceiptInput<'a> {
                 "{} has yet to write its receipt, and is within budget.startToActive",
                 display_name(self.daemon)
             );
-            return Err(Outcome::new(Reason::AwaitingReceipt, message).into());
+            return Err(Outcome::new(Reason::AwaitingReceipt, message));
         }
-        Err(failure.into())
+        Err(failure)
     }
 
     /// Returns the time by which the daemon must write its receipt. `None` if there is no such time, or it has passed.
@@ -229,20 +206,17 @@ impl<'a> ReceiptInput<'a> {
 
     /// The second step: runs the checks of the main process and its unit.
     pub fn judge(self, receipt_subject: ReceiptSubject, facts: &ReceiptFacts, history: &mut History) -> Finding {
-        let ReceiptSubject { main, startup } = receipt_subject;
+        let ReceiptSubject { main, startup, failures: known } = receipt_subject;
         let timing = checks::timing(self, main, startup, history);
-        let needs_reload = self.daemon.supervisor.unit().is_some_and(|unit| unit.needs_reload);
-        let loaded = facts.unit_digest.filter(|_| !needs_reload);
-        let unit_changed = self.spec.unit_sha256.is_some()
-            && *history.receipt_unit_files.get_or_insert(main.id, loaded) != facts.unit_digest;
-        let mut input =
-            ProcessInput { spec: self.spec, daemon: self.daemon, main, facts, startup, timing, unit_changed, history };
-        let failure = first_failure(self.declared(), |check| match check {
+        let Self { spec, daemon, comparison, .. } = self;
+        let mut input = ProcessInput { spec, daemon, main, facts, startup, timing, comparison, history };
+        let failures = all_failures(self.declared(), |check| match check {
             CheckFn::Process(judge) => Some(judge(&mut input)),
             _ => None,
         });
-        let outcome = failure.unwrap_or_else(|| Reason::Started.into());
-        Finding { evidence: Some(evidence_of_start(&input).into()), ..outcome.into() }
+        let started =
+            Finding { evidence: Some(evidence_of_start(&input).into()), ..Outcome::from(Reason::Started).into() };
+        started.with_failures(known).with_failures(failures)
     }
 }
 
@@ -260,16 +234,27 @@ fn evidence_of_start(input: &ProcessInput) -> ProcessEvidence {
         Some(Author::Hook) => Grade::HookAuthored,
         Some(Author::Daemon) => Grade::DaemonAuthored,
     };
+    let milliseconds =
+        |time: Option<Duration>| time.filter(|_| !input.lacks_receipt_file()).map(|time| time.as_millis() as u64);
+    let configuration = [FileRole::Config, FileRole::Environment, FileRole::Script];
     let version = stated.map(|stated| stated.version).filter(|version| !version.is_empty());
     ProcessEvidence {
         executable: Some(printable(&facts.running.path.to_string_lossy(), 1024)),
-        executable_sha256: facts.running_digest.map(|digest| digest.to_hex()),
+        executable_sha256: facts.running_digest.filter(|_| facts.is_world_readable).map(|digest| digest.to_hex()),
         on_disk_sha256: facts.on_disk_digest.map(|digest| digest.to_hex()),
-        stale_processes: Some(facts.stale_processes).filter(|count| *count > 0),
-        grade: Some(grade),
+        stale_processes: input
+            .comparison
+            .code
+            .as_ref()
+            .ok()
+            .map(|code| code.stale_processes)
+            .filter(|count| *count > 0),
+        unit_hash: input.comparison.short_hash(input.spec, &[FileRole::Unit]),
+        config_hash: input.comparison.short_hash(input.spec, &configuration),
+        grade: Some(grade).filter(|_| !input.lacks_receipt_file()),
         version: version.map(|version| printable(version, 128)),
-        start_to_active_ms: input.timing.start_to_active.map(|time| time.as_millis() as u64),
-        boot_to_active_ms: input.timing.boot_to_active.map(|time| time.as_millis() as u64),
+        start_to_active_ms: milliseconds(input.timing.start_to_active),
+        boot_to_active_ms: milliseconds(input.timing.boot_to_active),
         ..evidence_of(input.main)
     }
 }

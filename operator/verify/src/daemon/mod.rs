@@ -17,6 +17,7 @@ mod liveness;
 pub mod overrides;
 mod presence;
 mod receipt_file;
+mod staleness;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,8 @@ pub mod unit;
 pub use checks::ReceiptInput;
 pub use finding::Finding;
 pub use history::History;
-pub use judge::{LivenessResult, ReceiptSubject, judge_session};
+pub use judge::{LivenessResult, ReceiptSubject, judge_conformance, judge_session};
 pub use liveness::{Attempt, ProbeError};
-pub use steps::{Step, steps};
+pub use staleness::{Baseline, Comparison, LoadedFiles};
+pub use steps::{Step, StepResult, step_results, steps};
 pub use timing::{RECHECK, SETTLE, STALL};

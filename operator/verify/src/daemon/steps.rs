@@ -1,9 +1,8 @@
 //! The steps that `nodevouch receipt verify` prints, derived from the table of checks.
-//!
-//! The steps are in the order in which the checks run. So the steps before the one that gives the verdict's reason have
-//! passed, and the steps after it were not reached.
 
-use nodevouch_api::{Check, Declared, IdentityCheckSpec, Reason, ReceiptCheckSpec, Scope, Verdict};
+use nodevouch_api::{Check, Declared, IdentityCheckSpec, Outcome, Reason, ReceiptCheckSpec, Scope, Verdict};
+
+use super::finding::Finding;
 
 /// One line of `nodevouch receipt verify`.
 pub struct Step {
@@ -11,7 +10,42 @@ pub struct Step {
     /// What holds if the step passes.
     pub proves: &'static str,
     /// The reasons for which the step can fail or be Unknown.
-    pub reasons: Vec<Reason>,
+    reasons: Vec<Reason>,
+    /// Whether the step checks the receipt's file.
+    is_of_file: bool,
+    /// Whether the step is made only if the steps of the receipt's file that come before it have passed.
+    needs_file: bool,
+}
+
+/// What has become of a [`Step`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum StepResult<'a> {
+    Passed,
+    NotPassed(&'a Outcome),
+    NotReached,
+}
+
+/// Returns the result of each step, from a StartupReceipt's finding.
+pub fn step_results<'a>(steps: &[Step], finding: &'a Finding) -> Vec<StepResult<'a>> {
+    let mut outcomes: Vec<_> = finding.outcomes().collect();
+    // Without a main process that could be read, the checks have ended at the step that has failed.
+    let was_process_read = finding.evidence.as_ref().is_some_and(|evidence| evidence.executable.is_some());
+    let is_explained = |outcome: &&Outcome| steps.iter().any(|step| step.reasons.contains(&outcome.reason));
+    // A fault of the reporter's does not say which check it has kept from being made.
+    let mut has_ended = outcomes.iter().any(|outcome| outcome.verdict() != Verdict::Verified && !is_explained(outcome));
+    let mut has_file_failed = false;
+    let mut result_of = |step: &Step| {
+        if let Some(index) = outcomes.iter().position(|outcome| step.reasons.contains(&outcome.reason)) {
+            has_ended |= !was_process_read;
+            has_file_failed |= step.is_of_file;
+            StepResult::NotPassed(outcomes.remove(index))
+        } else if has_ended || (has_file_failed && step.needs_file) {
+            StepResult::NotReached
+        } else {
+            StepResult::Passed
+        }
+    };
+    steps.iter().map(&mut result_of).collect()
 }
 
 /// Returns the steps that apply to a StartupReceipt and its identity.
@@ -35,7 +69,8 @@ pub fn steps(identity: &IdentityCheckSpec, receipt: &ReceiptCheckSpec) -> Vec<St
         let merged = process_finders.iter().filter(|other| check == found_by && **other != check);
         let reasons = traits.reasons.iter().chain(merged.flat_map(|other| other.traits().reasons));
         let reasons = reasons.copied().filter(|reason| reason.verdict() != Verdict::Verified).collect();
-        Step { name: traits.name, proves: traits.proves, reasons }
+        let is_of_file = traits.scope == Scope::ReceiptFile;
+        Step { name: traits.name, proves: traits.proves, reasons, is_of_file, needs_file: check.needs_receipt_file() }
     };
     checks.into_iter().map(step).collect()
 }

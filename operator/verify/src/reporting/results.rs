@@ -116,6 +116,7 @@ impl CheckResults {
             verdict: entry.published.outcome.verdict(),
             reason: entry.published.outcome.reason,
             message: entry.published.outcome.message().to_owned(),
+            other_failures: entry.published.other_failures.iter().map(Into::into).collect(),
             since: nodevouch_model::whole_seconds(entry.since),
             evidence: entry.published.evidence.clone(),
             health: entry.published.health.clone(),

@@ -14,26 +14,11 @@ use nodevouch_lab::{
 };
 use serde_json::{Value, json};
 
-use super::{only_on, reported};
+use super::{on_n1, reported, start};
 use crate::{Test, support::*};
 
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
     [&processes::ALL[..], &probes::ALL, &children::ALL, &coverage::ALL].concat()
-}
-
-/// Starts services on n1, each given by its name and its settings.
-fn start(lab: &Nodes, services: &[(&str, &str)]) -> Result<()> {
-    let node = lab.node(1);
-    for (name, settings) in services {
-        write(&node.path(&format!("/etc/systemd/system/{name}.service"))?, 0o644, format!("[Service]\n{settings}\n"))?;
-    }
-    let names: Vec<_> = services.iter().map(|(name, _)| *name).collect();
-    node.run(&format!("systemctl daemon-reload; systemctl start {}", names.join(" "))).map(drop)
-}
-
-/// The identity of a service that runs as root on n1, with these fields changed.
-fn on_n1(name: &str, changes: Value) -> Value {
-    identity(name, merged(only_on("n1", name, "root"), changes))
 }
 
 /// Declares services that run as root on n1.

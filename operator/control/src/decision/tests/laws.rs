@@ -47,7 +47,7 @@ impl Daemon {
     /// Returns what a proposal with these fields asks for, under each policy and for each caller who may propose it.
     fn decisions(&self, fields: Value) -> Vec<(DecisionOutcome, Option<ApproverClass>)> {
         let spec = TransitionProposalSpec::parse(&merged(json!({"daemon": "d"}), fields)).unwrap();
-        let declared = Declared { name: "d", unit: self.unit.name.clone(), spec: &self.identity };
+        let declared = Declared { name: "d", unit: self.unit.name.clone(), spec: &self.identity, evidence: None };
         let facts = &facts::of_node(&spec, &self.unit, &[declared]);
         let needs_administrator = ActionTraits::of(spec.action).capability == Capability::Administer;
         let decide = |(max_tier, caller): (Tier, Authorization)| {

@@ -27,8 +27,13 @@ fn subset<T: Copy + Ord>(all: &[T], bits: &mut u32) -> std::collections::BTreeSe
 }
 
 /// Every other hazard must reject, so a new one fails a test until it has a rule or is listed here.
-const APPROVABLE_HAZARDS: [Hazard; 4] =
-    [Hazard::BelowConformance, Hazard::ChangesNotRoutine, Hazard::GenerationUnproven, Hazard::SensitiveSetting];
+const APPROVABLE_HAZARDS: [Hazard; 5] = [
+    Hazard::BelowConformance,
+    Hazard::ChangesNotRoutine,
+    Hazard::GenerationUnproven,
+    Hazard::SensitiveSetting,
+    Hazard::SyntaxError,
+];
 /// This hazard only gives a warning.
 const WARNING: Hazard = Hazard::NoHealthCheck;
 
@@ -122,7 +127,7 @@ fn decided(action: Action, unit: Value, declared: Value, caller: Authorization) 
     let declared: Vec<DaemonIdentitySpec> = serde_json::from_value(declared).unwrap();
     let declared: Vec<_> = declared
         .iter()
-        .map(|spec| Declared { name: "d", unit: spec.unit.as_ref().unwrap().qualified(), spec })
+        .map(|spec| Declared { name: "d", unit: spec.unit.as_ref().unwrap().qualified(), spec, evidence: None })
         .collect();
     let spec = spec_of(action);
     let facts = &facts::of_node(&spec, &unit, &declared);

@@ -101,6 +101,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             override_: spec.requested_override(),
             change: work.change,
             provisioning: work.provisioning,
+            loads: work.loads,
             only_if_reason: spec.only_if_reason.clone(),
             timeout_millis: spec.rollout.timeout().as_millis() as u64,
             soak_millis: spec.rollout.soak().as_millis() as u64,

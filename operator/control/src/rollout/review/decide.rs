@@ -11,7 +11,9 @@ use nodevouch_model::{
     change,
 };
 
-use super::{Reviewer, Stop, awaiting_evidence, awaiting_executor, fixed_facts, reached_declarations};
+use super::{
+    NodeReadiness, Reviewer, Stop, awaiting_evidence, awaiting_executor, fixed_facts, loads, reached_declarations,
+};
 use crate::{
     decision::{self, Authorization, Policy, RuleInput, facts::DecisionFacts, refusal::Refusal},
     rollout::{
@@ -39,6 +41,10 @@ impl<N: Nodes> Reviewer<'_, N> {
         status: &mut ProposalStatus,
     ) -> Result<(), Stop> {
         self.fix_facts(spec, policy, status)?;
+        // Someone may be deciding whether to approve or to resume.
+        if status.phase == Phase::AwaitingApproval || spec.paused {
+            loads::find_proofs(self.nodes, &mut status.loads);
+        }
         let declarations = reached_declarations(spec, status);
         let cannot_operate = self.first_denied(author, Capability::Operate, &declarations);
         let cannot_administer = self.first_denied(author, Capability::Administer, &declarations);
@@ -65,6 +71,9 @@ impl<N: Nodes> Reviewer<'_, N> {
                 &format!("the proposer lacks the verb {capability} on {denied}"),
             );
         }
+        if let Some(message) = loads::describe_syntax_error(&status.loads) {
+            reword(&mut decision, DecisionRule::SyntaxError, &message);
+        }
         if decision.outcome == DecisionOutcome::Reject {
             // In reverse, so that each rule ends up naming the first node that it is about.
             for node in status.nodes.pending.iter().rev() {
@@ -90,8 +99,8 @@ impl<N: Nodes> Reviewer<'_, N> {
         Ok(())
     }
 
-    /// Fixes the nodes and the facts of a new proposal. Fixes them again if the policy has changed, or the declaration
-    /// has been deleted and created again.
+    /// Fixes the nodes and the facts of a new proposal. Fixes them again if the policy has changed, if the declaration
+    /// has been deleted and created again, or if a node's files have changed while the proposal awaits approval.
     fn fix_facts(&mut self, spec: &Spec, policy: &Policy, status: &mut ProposalStatus) -> Result<(), Stop> {
         if status.digest.is_none() {
             return self.select_nodes(spec, status);
@@ -101,18 +110,26 @@ impl<N: Nodes> Reviewer<'_, N> {
             status.uids = Some(self.uids(spec, status));
         }
         let declaration = self.nodes.declaration_uid(&spec.subject());
-        if declaration.is_some_and(|uid| status.uids.as_ref().is_some_and(|uids| uids.declaration != uid)) {
+        let is_recreated =
+            declaration.is_some_and(|uid| status.uids.as_ref().is_some_and(|uids| uids.declaration != uid));
+        if is_recreated
+            || status.policy_version != Some(policy.version())
+            || (status.phase == Phase::AwaitingApproval && self.has_undecided_files(spec, status))
+        {
             self.update_facts(spec, status);
-        } else if status.policy_version != Some(policy.version()) {
-            self.freeze_facts(spec, fixed_facts(status), status);
         }
         Ok(())
     }
 
+    fn has_undecided_files(&self, spec: &Spec, status: &ProposalStatus) -> bool {
+        let needs_decision =
+            |node: &&String| matches!(self.readiness(spec, status, node), NodeReadiness::NeedsNewDecision);
+        loads::undecided_nodes(spec, self.nodes, status).iter().any(needs_decision)
+    }
+
     /// The present UIDs of the proposal's declaration, and of the nodes that it has yet to finish.
     fn uids(&self, spec: &Spec, status: &ProposalStatus) -> Uids {
-        let running = status.nodes.running.iter().map(|scheduled| &scheduled.node);
-        let nodes = status.nodes.pending.iter().chain(running).filter_map(|node| self.nodes.node(node));
+        let nodes = status.nodes.unfinished().filter_map(|node| self.nodes.node(node));
         Uids::new(self.nodes.declaration_uid(&spec.subject()).unwrap_or_default(), nodes.map(|facts| &*facts.uid))
     }
 
@@ -230,12 +247,17 @@ impl<N: Nodes> Reviewer<'_, N> {
         status.started_at = None;
         status.facts = Some(facts);
         status.circumstances = circumstances;
+        loads::list(spec, self.nodes, status);
     }
 
-    /// Adds the present facts of every pending node to those that were decided on, which then needs a new decision.
+    /// Adds the present facts of every unfinished node to those that were decided on, which then needs a new decision.
+    ///
+    /// The files to load are replaced and not added to, so that an approval covers only those that its approver is shown.
     pub(in crate::rollout) fn update_facts(&self, spec: &Spec, status: &mut ProposalStatus) {
         let mut facts = fixed_facts(status);
-        for node in &status.nodes.pending {
+        facts.facts.loads.clear();
+        facts.facts.hazards.remove(&Hazard::SyntaxError);
+        for node in status.nodes.unfinished() {
             if let Need::Work(work) = self.need(spec, node) {
                 facts = facts.union(work.facts);
             }

@@ -6,6 +6,7 @@
 //! 4. Nothing holds it up for now, such as a pause or a closed window.
 
 mod decide;
+mod loads;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -288,7 +289,7 @@ fn fixed_facts(status: &ProposalStatus) -> DecisionFacts {
 /// The cause that a proposal shows while it waits for a node's evidence.
 pub(super) fn awaiting_evidence(node: &str) -> Cause {
     AwaitingEvidence.because(format!(
-        "{node} has no fresh evidence of the declaration, is in the middle of a change, or has no receipt or binding \
+        "{node} has no fresh evidence of the declaration, has files that are being changed, or has no receipt or binding \
          that could show onlyIfReason; run nodevouch why {node}, or to go on without it, delete the Node or cancel"
     ))
 }

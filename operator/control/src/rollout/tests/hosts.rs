@@ -14,6 +14,8 @@ pub(super) struct Host {
     pub(super) reason: Reason,
     /// If the daemon is a template: its instances, each with its reason.
     pub(super) instances: Vec<(UnitEvidence, Reason)>,
+    /// What the node reports of the units of [`Hosts::others`].
+    pub(super) other_units: Vec<UnitEvidence>,
     /// The reason of the daemon's binding, and whether the daemon has ever sent a statement.
     pub(super) health: Option<(Reason, bool)>,
     /// The node has no fresh report.
@@ -74,6 +76,7 @@ impl Hosts {
             unit: UnitEvidence { name: "d.service".into(), state: UnitState::Running, ..Default::default() },
             reason: Reason::Running,
             instances: Vec::new(),
+            other_units: Vec::new(),
             health: None,
             is_silent: false,
             coverage: Coverage { receipt: true, health: true, ..Default::default() },
@@ -144,6 +147,11 @@ impl Nodes for Hosts {
         down.chain(silent).collect()
     }
 
+    fn units(&self, node: &str, _: &str) -> Vec<&UnitEvidence> {
+        let Some(host) = self.by_name.get(node).filter(|host| !host.is_silent) else { return Vec::new() };
+        if host.instances.is_empty() { vec![&host.unit] } else { host.instances.iter().map(|(unit, _)| unit).collect() }
+    }
+
     fn declaration_uid(&self, key: &DeclarationKey) -> Option<&str> {
         (key.name == "d").then_some(&self.identity_uid)
     }
@@ -154,12 +162,17 @@ impl Nodes for Hosts {
             Some(host) if host.is_silent => return Seen::NoEvidence,
             Some(host) => host,
         };
-        let own = Declared { name: "d", unit: host.unit.name.clone(), spec: &self.identity };
-        let others = self.others.iter().map(|(name, spec)| Declared { name, unit: UnitName::qualify(name), spec });
+        let own =
+            Declared { name: "d", unit: host.unit.name.clone(), spec: &self.identity, evidence: Some(&host.unit) };
+        let others = self.others.iter().map(|(name, spec)| {
+            let unit = UnitName::qualify(name);
+            Declared { name, evidence: host.other_units.iter().find(|other| other.name == unit), unit, spec }
+        });
         let instances = host.instances.iter().map(|(unit, _)| Declared {
             name: "d",
             unit: unit.name.clone(),
             spec: &self.identity,
+            evidence: Some(unit),
         });
         let declared: std::rc::Rc<[_]> = [own].into_iter().chain(instances).chain(others).collect();
         let instance = |(unit, reason): &'a (UnitEvidence, Reason)| DaemonView {

@@ -4,6 +4,7 @@ mod budgets;
 mod chaos;
 mod drains;
 mod hosts;
+mod loads;
 mod proofs;
 mod proposals;
 mod repairs;

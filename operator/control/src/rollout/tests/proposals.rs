@@ -151,9 +151,9 @@ fn a_node_that_could_not_show_the_reason_is_not_passed_over() {
 }
 
 #[test]
-fn a_receipts_file_hides_what_the_receipt_would_show_and_nothing_else() {
+fn a_faulty_receipt_file_hides_what_it_would_state_and_nothing_else() {
     for (reason, end) in
-        [("ExecutableReplaced", "Running/AwaitingEvidence 0"), ("UnitFailed", "Succeeded/NothingToDo 0")]
+        [("WrongVersion", "Running/AwaitingEvidence 0"), ("ExecutableReplaced", "Succeeded/NothingToDo 0")]
     {
         let mut world = World::new(1, no_approval_policy());
         world.host("n1").reason = Reason::ReceiptMissing;

@@ -1,11 +1,11 @@
 //! Reads a unit's D-Bus properties from systemd, and turns them into a [`Unit`].
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use nodevouch_api::{Directive, Outcome};
 use nodevouch_model::{
     Moment,
-    facts::{ActiveState, Configured, Edges, Service, SubState, Timestamps, Tracking, Unit},
+    facts::{ActiveState, Configured, Edges, Launch, Service, SubState, Timestamps, Tracking, Unit},
     init::InitSystem,
     known_units,
 };
@@ -30,6 +30,7 @@ pub(super) struct Properties {
     inactive_exit_timestamp_monotonic: u64,
     active_exit_timestamp_monotonic: u64,
     active_enter_timestamp_monotonic: u64,
+    state_change_timestamp_monotonic: u64,
     pub(super) triggered_by: Vec<String>,
     wanted_by: Vec<String>,
     required_by: Vec<String>,
@@ -74,6 +75,13 @@ pub(super) struct Properties {
     exec_start_pre: Option<Vec<ExecCommand>>,
     exec_start: Option<Vec<ExecCommand>>,
     exec_start_post: Option<Vec<ExecCommand>>,
+    exec_reload: Option<Vec<ExecCommand>>,
+    reload_result: Option<String>,
+    /// Each path, and whether it may be missing.
+    environment_files: Option<Vec<(String, bool)>>,
+    working_directory: Option<String>,
+    root_directory: Option<String>,
+    root_image: Option<String>,
     /// The exit statuses and the signals that count as success.
     success_exit_status: Option<(Vec<i32>, Vec<i32>)>,
     kill_mode: Option<String>,
@@ -179,6 +187,51 @@ impl Properties {
             && commands.all(|&(_, _, ignored, .., code, status)| ignored || code == 0 || is_clean(code, status))
     }
 
+    /// When the last reload of this run ended, if it succeeded.
+    ///
+    /// A running service records a change of state when it has reloaded, whether systemd has asked for that or the daemon
+    /// has said so with `RELOADING=1`. A D-Bus service also records one at each `daemon-reload`, so for that only its
+    /// reload commands tell.
+    fn reloaded(&self) -> Option<u64> {
+        let ended = match self.type_.as_deref() {
+            Some("dbus") => self.reload_commands()?.end,
+            Some("notify") => self.state_change_timestamp_monotonic,
+            _ if self.can_reload => self.state_change_timestamp_monotonic,
+            _ => return None,
+        };
+        let succeeded = self.sub_state == "running" && self.reload_result.as_deref() == Some("success");
+        (succeeded && ended > self.active_enter_timestamp_monotonic).then_some(ended)
+    }
+
+    /// When the commands of the last reload began. `None` if that reload ran none, or systemd has forgotten them.
+    fn reload_began(&self) -> Option<u64> {
+        /// How long after its last command systemd may record the end of a reload, in microseconds.
+        const LAG: u64 = 1_000_000;
+        let commands = self.reload_commands()?;
+        (commands.end + LAG >= self.reloaded()?).then_some(commands.start)
+    }
+
+    /// When the `ExecReload=` commands last ran, if systemd remembers.
+    fn reload_commands(&self) -> Option<Range<u64>> {
+        let commands = self.exec_reload.as_ref()?;
+        let &(_, _, _, _, began, ..) = commands.first()?;
+        let &(.., ended, _, _, _) = commands.last()?;
+        (began != 0).then_some(began..ended)
+    }
+
+    fn launch(&self) -> Launch {
+        let main = self.exec_start.iter().flatten().last();
+        let absolute = |path: &str| path.starts_with('/').then(|| path.to_owned());
+        Launch {
+            program: main.and_then(|(path, ..)| absolute(path)),
+            argv: main.map(|(_, argv, ..)| argv.clone()).unwrap_or_default(),
+            // A leading `!` says that the directory may be missing.
+            working_directory: self.working_directory.as_ref().and_then(|path| absolute(path.trim_start_matches('!'))),
+            environment_files: self.environment_files.iter().flatten().map(|(path, _)| path.clone()).collect(),
+            has_own_root: [&self.root_directory, &self.root_image].into_iter().flatten().any(|path| !path.is_empty()),
+        }
+    }
+
     /// Whether every boot starts the unit. One with no `[Install]` section of its own starts if a target of every boot
     /// pulls it in.
     fn starts_at_boot(&self) -> bool {
@@ -234,7 +287,11 @@ impl Properties {
                 activation_began: moment(self.inactive_exit_timestamp_monotonic),
                 conditions_tested: Some(self.condition_timestamp_monotonic).filter(|at| *at != 0).map(moment),
                 main_started: moment(self.exec_main_start_timestamp_monotonic.unwrap_or(0)),
+                reloaded: self.reloaded().map(moment),
+                reload_began: self.reload_began().map(moment),
             }),
+            launch: self.launch(),
+            kills_only_main: matches!(self.kill_mode.as_deref(), Some("process" | "none")),
         });
         let enabled = self.starts_at_boot();
         let edges = self.edges();

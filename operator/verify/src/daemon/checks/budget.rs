@@ -18,6 +18,9 @@ pub(super) fn budget(input: &mut ProcessInput) -> Result<(), Outcome> {
     let Some(budget) = input.spec.budget.as_ref().filter(|budget| **budget != Default::default()) else {
         return Ok(());
     };
+    if input.lacks_receipt_file() {
+        return Ok(());
+    }
     let name = display_name(input.daemon);
     if input.timing.start_to_active.is_none() {
         let message = format!("without systemd, only a receipt's file says when {name} became active; give spec.path");

@@ -11,8 +11,7 @@ use nodevouch_model::{
     unit_file::UnitText,
 };
 
-use super::input::ConformanceInput;
-use crate::daemon::dating::{FileDate, compare_date};
+use super::{files::check_unit_is_in_effect, input::ConformanceInput};
 
 /// Checks that the unit's files belong to root, and meet the conformance level.
 pub(super) fn unit_profile(input: &ConformanceInput) -> Result<(), Outcome> {
@@ -37,39 +36,26 @@ pub(super) fn replaced_units(input: &ConformanceInput) -> Result<(), Outcome> {
 
 /// Checks that the files on disk are those that the process was started under.
 pub(super) fn unit_loaded(input: &ConformanceInput) -> Result<(), Outcome> {
-    let Some(profile) = &input.profile else { return Ok(()) };
-    let id = &profile.unit.id;
-    let restart = |message| Err(Outcome::new(Reason::RestartRequired, message));
-    if !profile.loaded {
-        return restart(format!(
-            "the files of {id} are not the ones that are loaded; run systemctl daemon-reload, and restart it"
-        ));
+    if input.profile.is_none() {
+        return Ok(());
     }
-    // Every reload writes a generator's files again, so their dates mean nothing.
-    let files = input.facts.files.iter().map(|(file, _)| file).chain(&input.facts.directories);
-    let newest = files.filter(|file| !file.path.starts_with("/run/systemd/generator")).max_by_key(|file| file.changed);
-    if let Some(file) = newest
-        && let Some(main) = input.daemon.processes.first()
-    {
-        let path = &file.path;
-        match compare_date(file.changed, main.started, input.daemon) {
-            FileDate::InTheFuture => {
-                let message = format!("{path} is dated in the future; correct the clock, or touch it and restart {id}");
-                return Err(Outcome::new(Reason::ClockStepped, message));
-            }
-            FileDate::Later => return restart(format!("{path} has changed since {id} started; restart it")),
-            FileDate::NoLater => {}
-        }
-    }
-    if profile.edited { restart(format!("{id} was started under other files; restart it")) } else { Ok(()) }
+    check_unit_is_in_effect(input.comparison, input.daemon)
 }
 
 /// Checks that the running processes have the sandbox that their unit asks for.
 pub(super) fn confinement(input: &ConformanceInput) -> Result<(), Outcome> {
     let Some(profile) = input.profile.as_ref().filter(|_| input.running) else { return Ok(()) };
+    // A restart would not give the process a directive that the unit's files lack too.
+    let mut required = profile.judgement.required.clone();
+    required.retain(|directive| !profile.judgement.evidence.findings.contains(directive));
     let failure = input.daemon.processes.iter().find_map(|process| {
-        let required = &profile.judgement.required;
-        missing_confinement(&profile.unit.id, process.confinement, input.facts.mounts, Sandbox(&profile.text), required)
+        missing_confinement(
+            &profile.unit.id,
+            process.confinement,
+            input.facts.mounts,
+            Sandbox(&profile.text),
+            &required,
+        )
     });
     failure.map_or(Ok(()), Err)
 }

@@ -2,15 +2,12 @@
 
 use nodevouch_api::{Outcome, Reason};
 use nodevouch_model::{
-    facts::{ReceiptFacts, Timestamps, Unit},
-    trust::only_root_can_change,
+    facts::{ReceiptFacts, Timestamps, Unit, UnitFile},
+    trust::{anyone_can_read, only_root_can_change},
 };
 
-use super::input::ProcessInput;
-use crate::daemon::{
-    dating::{FileDate, TOLERANCE, compare_date},
-    describe::display_name,
-};
+use super::{files::check_unit_is_in_effect, input::ProcessInput};
+use crate::daemon::{dating::TOLERANCE, describe::display_name};
 
 /// Checks that the init system started the main process.
 pub(super) fn started_by_init(input: &mut ProcessInput) -> Result<(), Outcome> {
@@ -53,21 +50,19 @@ fn check_supervisor(unit: &Unit, facts: &ReceiptFacts) -> Result<(), Outcome> {
     only_root_can_change("supervise-daemon", supervisor_path).map_err(untrusted)
 }
 
-/// Checks that only root can change the unit's files, and that none was removed after it was loaded.
+/// Checks that only root can change the unit's files.
 pub(super) fn unit_file_ownership(input: &mut ProcessInput) -> Result<(), Outcome> {
-    let untrusted = |message| Outcome::new(Reason::UnitFileUntrusted, message);
-    for file in &input.facts.unit_files {
-        let path = &file.path;
-        only_root_can_change(path, &file.path_steps).map_err(untrusted)?;
-        if file.removed {
-            return Err(untrusted(format!("{path} was removed after systemd loaded it; run systemctl daemon-reload")));
-        }
-    }
-    Ok(())
+    let check = |file: &UnitFile| only_root_can_change(&file.path, &file.path_steps);
+    input
+        .facts
+        .unit_files
+        .iter()
+        .try_for_each(check)
+        .map_err(|message| Outcome::new(Reason::UnitFileUntrusted, message))
 }
 
-/// Checks `unitSha256`. The digest is of the files on disk, so it describes the process only if those files are loaded,
-/// and are older than the process.
+/// Checks `unitSha256`. The digest is of the files on disk, so it describes the process only if that was started under
+/// them.
 pub(super) fn unit_digest(input: &mut ProcessInput) -> Result<(), Outcome> {
     let Some(declared) = &input.spec.unit_sha256 else { return Ok(()) };
     let name = display_name(input.daemon);
@@ -75,28 +70,17 @@ pub(super) fn unit_digest(input: &mut ProcessInput) -> Result<(), Outcome> {
         return Err(Outcome::new(Reason::WrongUnitDigest, format!("{name} has no unit file; remove spec.unitSha256")));
     };
     let found = found.to_hex();
-    if !declared.is(&found) {
-        let message = format!("the files of {name} have SHA-256 {found}; restore them, or correct spec.unitSha256");
-        return Err(Outcome::new(Reason::WrongUnitDigest, message));
+    if declared.is(&found) {
+        return check_unit_is_in_effect(input.comparison, input.daemon);
     }
-    if unit.needs_reload {
-        let message = format!(
-            "the files of {name} are not the ones that are loaded; run systemctl daemon-reload, and restart it"
-        );
-        return Err(Outcome::new(Reason::RestartRequired, message));
-    }
-    let newest = input.facts.unit_files.iter().map(|file| file.changed).max().unwrap_or_default();
-    match compare_date(newest, input.main.started, input.daemon) {
-        FileDate::InTheFuture => Err(Outcome::new(
-            Reason::ClockStepped,
-            format!("the files of {name} are dated in the future; correct the clock, or touch them and restart it"),
-        )),
-        FileDate::NoLater if !input.unit_changed => Ok(()),
-        FileDate::NoLater | FileDate::Later => Err(Outcome::new(
-            Reason::RestartRequired,
-            format!("the files of {name} have changed since it started; restart it"),
-        )),
-    }
+    let mut hashed = input.facts.unit_files.iter().filter(|file| unit.files.contains(&file.path));
+    let digest = if hashed.all(|file| anyone_can_read(&file.path_steps)) {
+        format!("SHA-256 {found}")
+    } else {
+        "another SHA-256, which is not shown because they are not world-readable".into()
+    };
+    let message = format!("the files of {name} have {digest}; restore them, or correct spec.unitSha256");
+    Err(Outcome::new(Reason::WrongUnitDigest, message))
 }
 
 /// Checks that the unit starts at boot.

@@ -10,7 +10,9 @@ use nodevouch_model::{
     unit_file::UnitText,
 };
 
-use crate::daemon::{finding::Finding, history::History, liveness::Liveness, presence::Presence};
+use crate::daemon::{
+    finding::Finding, history::History, liveness::Liveness, presence::Presence, staleness::Comparison,
+};
 
 /// The input of a DaemonIdentity's checks.
 pub(in crate::daemon) struct IdentityInput<'a> {
@@ -36,6 +38,7 @@ pub struct ReceiptInput<'a> {
     pub daemon: &'a DaemonFacts,
     /// The receipt files, if the spec has a path.
     pub receipts: Option<&'a Receipts>,
+    pub comparison: &'a Comparison,
 }
 
 impl<'a> ReceiptInput<'a> {
@@ -58,11 +61,10 @@ pub(in crate::daemon) struct ProcessInput<'a> {
     pub daemon: &'a DaemonFacts,
     pub main: &'a Process,
     pub facts: &'a ReceiptFacts,
-    /// The startup receipt, if one is declared. It has passed the checks of its file.
+    /// The startup receipt, if one is declared and has passed the checks of its file.
     pub startup: Option<&'a Receipt>,
     pub timing: Timing,
-    /// This process has been seen before with other unit files.
-    pub unit_changed: bool,
+    pub comparison: &'a Comparison,
     pub history: &'a mut History,
 }
 
@@ -74,7 +76,12 @@ pub(in crate::daemon) struct Stated<'a> {
 }
 
 impl<'a> ProcessInput<'a> {
-    /// Returns what the startup receipt says. `None` if no receipt file is declared.
+    /// Whether a receipt file is declared, and has not passed its checks. Nothing that it would say is judged then.
+    pub fn lacks_receipt_file(&self) -> bool {
+        self.spec.path.is_some() && self.startup.is_none()
+    }
+
+    /// Returns what the startup receipt says. `None` if there is none that has passed its checks.
     pub fn stated(&self) -> Option<Stated<'a>> {
         match &self.startup?.event {
             Event::Started { author, executable, version } => Some(Stated { author: *author, executable, version }),
@@ -96,6 +103,7 @@ pub(in crate::daemon) struct ConformanceInput<'a> {
     pub spec: &'a IdentityCheckSpec,
     pub daemon: &'a DaemonFacts,
     pub facts: &'a ConformanceFacts,
+    pub comparison: &'a Comparison,
     /// `None` without `conformance`. Also `None` if the unit is not loaded, which the identity's own checks report.
     pub profile: Option<Profile<'a>>,
     /// The identity's own checks have found a running process.
@@ -107,8 +115,4 @@ pub(in crate::daemon) struct Profile<'a> {
     pub unit: &'a Unit,
     pub text: UnitText,
     pub judgement: Judgement,
-    /// The files on disk are those that systemd has loaded.
-    pub loaded: bool,
-    /// The main process has been seen before with other files.
-    pub edited: bool,
 }

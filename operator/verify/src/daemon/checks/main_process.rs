@@ -1,29 +1,32 @@
 //! Finds the main process that a StartupReceipt is about. For a daemon that is down, says whether it stopped cleanly.
 
-use nodevouch_api::{Outcome, ProcessEvidence, Reason, Verdict};
+use nodevouch_api::{Outcome, ProcessEvidence, Reason};
 use nodevouch_model::facts::{ActiveState, PidFile, Process, SubState, Supervisor, Tracking};
 
 use super::input::ReceiptInput;
 use crate::daemon::{account, describe::display_name, finding::Finding, history::History, receipt_file};
 
 /// Returns the running main process. If there is none, the error is the receipt's finding.
-pub(in crate::daemon) fn main_process<'a>(input: ReceiptInput<'a>, history: &History) -> Result<&'a Process, Finding> {
+pub(in crate::daemon) fn main_process<'a>(
+    input: ReceiptInput<'a>,
+    history: &History,
+) -> Result<&'a Process, Box<Finding>> {
     let identity = &input.identity_finding.outcome;
-    if identity.verdict() != Verdict::Verified {
-        return Err(how_it_stopped(input, history).unwrap_or_else(|| identity.clone().into()));
+    if !input.identity_finding.is_up() {
+        return Err(how_it_stopped(input, history).unwrap_or_else(|| identity.clone().into()).into());
     }
     let name = display_name(input.daemon);
     let unit = input.daemon.supervisor.unit();
     let has_main = unit.is_none_or(|unit| unit.service.as_ref().is_some_and(|service| service.main_pid.is_some()));
     match input.daemon.processes.first().filter(|_| has_main) {
-        Some(main) if identity.reason == Reason::Running => Ok(main),
-        Some(_) => Err(Outcome::new(Reason::Starting, format!("{name} is starting")).into()),
+        Some(main) if input.identity_finding.has_live_process() => Ok(main),
+        Some(_) => Err(Finding::from(Outcome::new(Reason::Starting, format!("{name} is starting"))).into()),
         None => {
             let message = format!(
                 "a receipt needs a running main process, and {name} has none; \
                  set PIDFile= if it forks, or else keep only its DaemonIdentity"
             );
-            Err(Outcome::new(Reason::NoMainProcess, message).into())
+            Err(Finding::from(Outcome::new(Reason::NoMainProcess, message)).into())
         }
     }
 }

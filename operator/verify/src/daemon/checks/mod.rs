@@ -2,6 +2,7 @@
 
 mod budget;
 mod conformance;
+mod files;
 mod identity;
 mod init;
 mod input;
@@ -17,4 +18,4 @@ pub(super) use identity::passing_reason;
 pub use input::ReceiptInput;
 pub(super) use input::{ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput, Profile};
 pub(super) use main_process::main_process;
-pub(super) use table::{CheckFn, first_failure};
+pub(super) use table::{CheckFn, all_failures, first_failure};

@@ -2,15 +2,19 @@
 
 use std::{path::Path, time::Duration};
 
-use nodevouch_api::{Outcome, Reason};
+use nodevouch_api::{FileRole, Outcome, Reason};
 use nodevouch_evidence::receipt::Receipt;
-use nodevouch_model::{Moment, facts::Process};
+use nodevouch_model::{Moment, facts::OnDisk};
+use wildmatch::WildMatchPattern;
 
 use super::input::ProcessInput;
 use crate::daemon::{
     dating::{FileDate, compare_date},
     describe::display_name,
 };
+
+/// An item of `argv`, whose only wildcard is `*`. No argument can hold a NUL, which takes the place of `?`.
+type ArgumentPattern = WildMatchPattern<'*', '\0'>;
 
 /// Checks that the process runs the declared file, and the file that its receipt names.
 pub(super) fn executable(input: &mut ProcessInput) -> Result<(), Outcome> {
@@ -43,8 +47,14 @@ fn check_declared_file(input: &ProcessInput) -> Result<(), Outcome> {
         return Ok(());
     }
     // A binary that was moved aside, or a link that now leads to a new version, leaves the process with another path.
-    let path_has_changed = on_disk.is_some_and(|on_disk| on_disk.changed > main.started && was_run_as(main, path));
-    if path_has_changed || on_disk.is_some_and(|on_disk| on_disk.path == running.path) {
+    let argv0 = Path::new(facts.argv.first().map_or("", String::as_str));
+    let is_replaced = |on_disk: &OnDisk| {
+        let mut started = input.comparison.with_role(FileRole::Executable).flat_map(|compared| &compared.differences);
+        on_disk.path == running.path
+            || on_disk.has_replaced(path, main, &running.path, argv0)
+            || started.any(|program| Path::new(&program.path) == path && path.file_name() == running.path.file_name())
+    };
+    if on_disk.is_some_and(is_replaced) {
         return replaced(path);
     }
     let message = format!(
@@ -53,11 +63,6 @@ fn check_declared_file(input: &ProcessInput) -> Result<(), Outcome> {
         path.display()
     );
     Err(Outcome::new(Reason::WrongExecutable, message))
-}
-
-/// Whether the process's command name is the last part of `path`. The kernel keeps only 15 bytes of that name.
-fn was_run_as(process: &Process, path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().iter().take(15).eq(process.command.as_bytes()))
 }
 
 fn declared_path<'a>(input: &ProcessInput<'a>) -> Option<&'a str> {
@@ -108,8 +113,12 @@ pub(super) fn digest(input: &mut ProcessInput) -> Result<(), Outcome> {
     if declared.sha256.iter().any(|digest| digest.is(&found)) {
         return Ok(());
     }
-    let message =
-        format!("{path} has SHA-256 {found}; install a build that spec.executable.sha256 lists, or list this one");
+    let digest = if facts.is_world_readable {
+        format!("SHA-256 {found}")
+    } else {
+        "another SHA-256, which is not shown because it is not world-readable".into()
+    };
+    let message = format!("{path} has {digest}; install a build that spec.executable.sha256 lists, or list this one");
     Err(Outcome::new(Reason::WrongDigest, message))
 }
 
@@ -118,8 +127,8 @@ pub(super) fn arguments(input: &mut ProcessInput) -> Result<(), Outcome> {
     let facts = input.facts;
     let declared = &input.spec.argv;
     let found = &facts.argv;
-    let matching_items =
-        declared.iter().zip(found).take_while(|(declared, found)| declared.as_bytes() == *found).count();
+    let matches = |(declared, found): &(&String, &String)| ArgumentPattern::new(declared).matches(found);
+    let matching_items = declared.iter().zip(found).take_while(matches).count();
     if declared.is_empty() || matching_items == declared.len().max(found.len()) {
         return Ok(());
     }
@@ -132,6 +141,9 @@ pub(super) fn arguments(input: &mut ProcessInput) -> Result<(), Outcome> {
 
 /// Checks that the receipt states the declared version.
 pub(super) fn version(input: &mut ProcessInput) -> Result<(), Outcome> {
+    if input.lacks_receipt_file() {
+        return Ok(());
+    }
     let stated = input.stated().map(|stated| stated.version);
     let Some(declared) = input.spec.version.as_deref().filter(|declared| stated != Some(declared)) else {
         return Ok(());

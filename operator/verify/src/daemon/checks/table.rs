@@ -4,7 +4,7 @@ use nodevouch_api::{Check, Declared, Outcome, Scope};
 use strum::VariantArray;
 
 use super::{
-    budget, conformance, identity, init,
+    budget, conformance, files, identity, init,
     input::{ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput},
     liveness, program, receipt,
 };
@@ -50,6 +50,11 @@ const fn check_fn(check: Check) -> CheckFn {
         Check::Enabled => Process(init::enabled),
         Check::Budget => Process(budget::budget),
         Check::ExecutableDigest => Process(program::digest),
+        Check::OtherExecutables => Process(files::other_executables),
+        Check::Libraries => Process(files::libraries),
+        Check::Files => Process(files::files),
+        Check::FilesReadable => Process(files::readable),
+        Check::FileDigests => Process(files::digests),
 
         Check::Progress => Liveness(liveness::progress),
         Check::Timer => Liveness(liveness::timer),
@@ -97,9 +102,17 @@ const _: () = {
     }
 };
 
-/// Runs the checks that apply, in order, and returns the outcome of the first that does not pass.
+/// Runs every check that applies, and returns the outcomes of those that do not pass.
 ///
 /// `run` calls a check's function if it has the input for it, and returns `None` to skip one that needs another input.
+pub(in crate::daemon) fn all_failures(
+    declared: Declared,
+    mut run: impl FnMut(CheckFn) -> Option<Result<(), Outcome>>,
+) -> Vec<Outcome> {
+    Check::applicable(declared).filter_map(|check| run(check_fn(check))?.err()).collect()
+}
+
+/// Like [`all_failures`], for checks of which each builds on those before it. The first that does not pass ends them.
 pub(in crate::daemon) fn first_failure(
     declared: Declared,
     mut run: impl FnMut(CheckFn) -> Option<Result<(), Outcome>>,

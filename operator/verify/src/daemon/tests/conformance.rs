@@ -6,29 +6,27 @@ use super::*;
 
 type Change = fn(&mut DaemonFacts, &mut ConformanceFacts);
 
-/// Returns the reason of a hardened, running maild, after `change`.
-fn conformance_reason(history: &mut History, change: Change) -> Reason {
+/// Returns the reasons of a hardened, running maild, after `change`.
+fn conformance_reasons(change: Change) -> Vec<Reason> {
     let spec = check_spec("maild", json!({"unit": "maild", "user": "mail", "conformance": "Hardened"}));
-    let file = UnitFile { path: "/etc/maild.service".into(), removed: false, changed: at(50.0), path_steps: vec![] };
+    let file = UnitFile { path: "/etc/maild.service".into(), path_steps: vec![] };
     let mut daemon = running();
-    let mut facts = ConformanceFacts { files: vec![(file, hardened())], loaded: true, ..Default::default() };
+    let mut facts = ConformanceFacts { files: vec![(file, hardened())], ..Default::default() };
     daemon.processes[0].confinement =
         Confinement { no_new_privileges: true, seccomp: true, bounding: 0, ambient: 0, umask: 0o077 };
     change(&mut daemon, &mut facts);
-    let (finding, _) = history.judge(&spec, &daemon);
-    history.judge_conformance(&spec, &daemon, &facts, finding).outcome.reason
+    let (finding, _) = History::default().judge(&spec, &daemon);
+    let finding = judge_conformance(&spec, &daemon, &facts, &compare_unit(&daemon, 50.0), finding);
+    finding.outcomes().map(|outcome| outcome.reason).collect()
 }
 
 #[test]
 fn a_hardened_unit_counts_only_for_a_process_that_has_its_settings() {
-    let cases: [(Change, Reason); 15] = [
+    let cases: [(Change, Reason); 12] = [
         (|_, _| {}, Running),
         (|_, facts| facts.files[0].1 += "UMask=0", UnitNotHardened),
-        (|_, facts| facts.loaded = false, RestartRequired),
         (|_, facts| facts.mounts = Some(Mounts::default()), RestartRequired),
         (|daemon, _| unit(daemon).needs_reload = true, RestartRequired),
-        (|_, facts| facts.files[0].0.changed = at(101.0), RestartRequired),
-        (|_, facts| facts.files[0].0.changed = at(2000.0), ClockStepped),
         (|daemon, _| daemon.processes[0].confinement.no_new_privileges = false, RestartRequired),
         (|daemon, _| daemon.processes[0].confinement.seccomp = false, RestartRequired),
         (|daemon, _| daemon.processes[0].confinement.bounding = 1, RestartRequired),
@@ -41,32 +39,30 @@ fn a_hardened_unit_counts_only_for_a_process_that_has_its_settings() {
             ReplacedUnitNotMasked,
         ),
         (
-            |daemon, facts| {
+            |daemon, _| {
                 unit(daemon).active = ActiveState::Failed;
-                facts.loaded = false;
+                unit(daemon).needs_reload = true;
             },
             UnitFailed,
         ),
         (
-            |daemon, facts| {
+            |daemon, _| {
                 unit(daemon).active = ActiveState::Activating;
-                facts.loaded = false;
+                unit(daemon).needs_reload = true;
             },
             Starting,
         ),
     ];
     for (index, (change, expected)) in cases.into_iter().enumerate() {
-        assert_eq!(conformance_reason(&mut History::default(), change), expected, "case {index}");
+        assert_eq!(conformance_reasons(change)[0], expected, "case {index}");
     }
 }
 
 #[test]
-fn a_process_that_was_seen_under_other_files_needs_a_restart_whatever_their_dates() {
-    let before: [Change; 2] = [|_, facts| facts.loaded = false, |_, facts| facts.files[0].1 += "ProtectHome=no"];
-    for change in before {
-        let mut history = History::default();
-        conformance_reason(&mut history, change);
-        assert_eq!(conformance_reason(&mut history, |_, _| {}), RestartRequired);
-        assert_eq!(conformance_reason(&mut history, |daemon, _| daemon.processes[0].id.pid = 8), Running);
-    }
+fn a_directive_that_the_files_lack_too_asks_for_no_restart() {
+    let reasons = conformance_reasons(|daemon, facts| {
+        facts.files[0].1 += "UMask=0";
+        daemon.processes[0].confinement.umask = 0;
+    });
+    assert_eq!(reasons, [UnitNotHardened]);
 }

@@ -2,6 +2,7 @@
 
 mod children;
 mod conformance;
+mod files;
 mod probes;
 mod progress;
 mod receipts;
@@ -9,7 +10,8 @@ mod units;
 
 use std::time::Duration;
 
-use nodevouch_api::{IdentityCheckSpec, Reason, Reason::*};
+use nodevouch_api::{FileRole, IdentityCheckSpec, Reason, Reason::*};
+use nodevouch_evidence::Digest;
 use nodevouch_model::{Moment, facts::*, init::InitSystem, testing::at};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -103,6 +105,31 @@ fn reason(change: impl FnOnce(&mut DaemonFacts)) -> Reason {
     reason_as(json!({"user": "mail"}), change)
 }
 
+/// A world-readable file with this text, which last changed at that second.
+fn file_with(text: &str, changed: f64) -> FileContent {
+    let digest = Digest::of(text.as_bytes());
+    FileContent { resolved: "/f".into(), digest, private_version: None, changed: at(changed), syntax_error_line: None }
+}
+
+/// The facts of a daemon that has loaded one set of files, `/etc/d`, at second `loaded`.
+fn content(role: FileRole, loaded: f64, files: &[(&str, FileContent)]) -> ContentFacts {
+    let files = files.iter().map(|(path, file)| (path.to_string(), file.clone())).collect();
+    let set = FileSet {
+        role,
+        name: "/etc/d".into(),
+        load_time: Some(LoadTime { began: at(loaded), recorded: at(loaded), is_reload: false }),
+        content: Ok(SetContent { files, ..Default::default() }.into()),
+    };
+    ContentFacts { sets: vec![set], unit_is_loaded: true, code: Ok(Default::default()) }
+}
+
+/// Compares a unit file that last changed at second `changed`, as a reporter does that has just arrived.
+fn compare_unit(daemon: &DaemonFacts, changed: f64) -> Comparison {
+    let mut facts = content(FileRole::Unit, 100.0, &[("/etc/d", file_with("unit", changed))]);
+    facts.unit_is_loaded = daemon.supervisor.unit().is_some_and(|unit| !unit.needs_reload);
+    LoadedFiles::default().compare(daemon, facts)
+}
+
 /// The facts of a process that nothing holds back.
 fn unhindered(process: Process) -> ProcessLiveness {
     ProcessLiveness { process, frozen: None, exhausted_descriptors: None }
@@ -110,7 +137,7 @@ fn unhindered(process: Process) -> ProcessLiveness {
 
 /// Returns the reason of a daemon that is up.
 fn liveness_reason(result: &LivenessResult) -> Reason {
-    result.failure.as_ref().map_or(Running, |failure| failure.reason)
+    result.failures.iter().min_by_key(|failure| failure.reason.gravity()).map_or(Running, |failure| failure.reason)
 }
 
 /// Follows a daemon from second 1000 to second `until`, and looks at it when the reporter would. Returns each second at

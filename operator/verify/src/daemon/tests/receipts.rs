@@ -1,7 +1,6 @@
 //! Tests of a StartupReceipt's checks.
 
 use nodevouch_api::ReceiptCheckSpec;
-use nodevouch_evidence::Digest;
 
 use super::*;
 
@@ -11,22 +10,21 @@ fn receipt_reason(change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> R
 }
 
 /// Returns the reason of a receipt with the given spec fields, after `change` has edited the facts.
-fn receipt_reason_with(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
+fn receipt_reason_with(receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
+    receipt_finding(receipt, change).outcome.reason
+}
+
+fn receipt_finding(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Finding {
     let file = FileId { device: 1, inode: 1 };
     let step = |path: &str, mode| Ownership { path: path.into(), uid: 0, gid: 0, mode };
     let path_steps = vec![step("/units", 0o040755), step("/units/maild.service", 0o100644)];
     let mut facts = ReceiptFacts {
         running: nodevouch_model::facts::Running { path: "/usr/bin/maild".into(), file, unlinked: false, born: None },
         declared: Some(OnDisk { path: "/usr/bin/maild".into(), file: Some(file), changed: at(1.0) }),
-        unit_files: vec![UnitFile {
-            path: "/units/maild.service".into(),
-            removed: false,
-            changed: at(1.0),
-            path_steps,
-        }],
+        unit_files: vec![UnitFile { path: "/units/maild.service".into(), path_steps }],
         running_digest: None,
         on_disk_digest: None,
-        stale_processes: 0,
+        is_world_readable: true,
         argv: Vec::new(),
         unit_digest: Some(Digest::of(b"unit")),
         parent: None,
@@ -50,9 +48,10 @@ fn receipt_reason_with(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts,
         identity_finding: &finding,
         daemon: &daemon,
         receipts: unwritten.as_ref(),
+        comparison: &compare_unit(&daemon, 1.0),
     };
     let judged = input.find_subject(&history).map(|subject| input.judge(subject, &facts, &mut history));
-    judged.unwrap_or_else(|finding| finding).outcome.reason
+    judged.unwrap_or_else(|finding| *finding)
 }
 
 #[test]
@@ -72,9 +71,15 @@ fn a_replaced_executable_is_told_from_a_wrong_one() {
     assert_eq!(receipt_reason(|_, f| f.declared = other("/opt/v2/maild", 50.0)), WrongExecutable);
     let wrapper = receipt_reason(|daemon, facts| {
         daemon.processes[0].command = "sh".into();
+        facts.running.path = "/usr/bin/dash".into();
         facts.declared = other("/opt/v2/maild", 500.0);
     });
     assert_eq!(wrapper, WrongExecutable);
+    let renamed_itself = receipt_reason(|daemon, facts| {
+        daemon.processes[0].command = "maild: server".into();
+        facts.declared = other("/opt/v2/maild", 500.0);
+    });
+    assert_eq!(renamed_itself, ExecutableReplaced);
 }
 
 #[test]
@@ -111,7 +116,6 @@ fn a_unit_file_that_anyone_but_root_can_change_is_untrusted() {
             receipt_reason(|_, f| f.unit_files[0].path_steps[step] = Ownership { path: "/x".into(), uid, gid, mode });
         assert_eq!(found, expected, "{uid}:{gid} {mode:o}");
     }
-    assert_eq!(receipt_reason(|_, f| f.unit_files[0].removed = true), UnitFileUntrusted);
 }
 
 #[test]
@@ -156,15 +160,46 @@ fn a_units_digest_counts_only_for_files_that_the_process_was_started_from() {
     let pinned = json!({"unitSha256": Digest::of(b"unit").to_hex()});
     assert_eq!(receipt_reason_with(pinned.clone(), |_, _| {}), Started);
     assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_digest = Some(Digest::of(b"other"))), WrongUnitDigest);
-    assert_eq!(receipt_reason_with(pinned.clone(), |daemon, _| unit(daemon).needs_reload = true), RestartRequired);
-    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_files[0].changed = at(101.0)), RestartRequired);
-    assert_eq!(receipt_reason_with(pinned, |_, f| f.unit_files[0].changed = at(2000.0)), ClockStepped);
+    assert_eq!(receipt_reason_with(pinned, |daemon, _| unit(daemon).needs_reload = true), RestartRequired);
 }
 
 #[test]
 fn a_digest_that_is_not_known_yet_passes_nothing_and_hides_no_failure() {
     let pinned = json!({"executable": {"sha256": [Digest::of(b"maild").to_hex()]}});
     assert_eq!(receipt_reason_with(pinned.clone(), |_, _| {}), Hashing);
-    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_files[0].removed = true), UnitFileUntrusted);
+    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_files[0].path_steps[1].uid = 7), UnitFileUntrusted);
     assert_eq!(receipt_reason_with(pinned, |_, f| f.running_digest = Some(Digest::of(b"maild"))), Started);
+}
+
+#[test]
+fn every_check_runs_and_the_gravest_failure_is_the_reason() {
+    let reasons = |spec: Value, change: fn(&mut DaemonFacts, &mut ReceiptFacts)| {
+        let finding = receipt_finding(spec, |daemon, facts| {
+            facts.declared.as_mut().unwrap().file = None;
+            change(daemon, facts);
+        });
+        Vec::from_iter(finding.outcomes().map(|outcome| outcome.reason))
+    };
+    let pinned = json!({"executable": {"sha256": [Digest::of(b"new").to_hex()]}});
+    assert_eq!(
+        reasons(pinned.clone(), |_, f| f.running_digest = Some(Digest::of(b"old"))),
+        [WrongDigest, ExecutableReplaced]
+    );
+    assert_eq!(reasons(pinned, |_, _| {}), [Hashing, ExecutableReplaced]);
+    assert_eq!(reasons(json!({}), |daemon, _| daemon.processes[0].uids = [0; 4]), [WrongUser, ExecutableReplaced]);
+    let with_file = json!({"path": "/active.json", "version": "1", "requireEnabled": true});
+    assert_eq!(reasons(with_file, |_, _| {}), [ReceiptMissing, UnitNotEnabled, ExecutableReplaced]);
+}
+
+#[test]
+fn a_star_in_argv_matches_anything_within_its_item() {
+    let reason = |found: &str| {
+        let argv = found.split(' ').map(String::from).collect();
+        receipt_reason_with(json!({"argv": ["d", "--token=*", "*", "a?"]}), |_, facts| facts.argv = argv)
+    };
+    assert_eq!(["d --token=s3 x a?", "d --token=  a?"].map(reason), [Started; 2]);
+    assert_eq!(
+        ["d --other=s3 x a?", "d --token=s3 x ab", "d --token=s3 x y a?", "d --token=s3"].map(reason),
+        [WrongArguments; 4]
+    );
 }

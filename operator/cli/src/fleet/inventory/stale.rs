@@ -1,0 +1,144 @@
+//! Lists the daemons that do not run what is on disk, by the file that has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use nodevouch_api::{
+    CheckResult, FileChange, Gravity, InstanceResult, Kind, PendingFile, PendingFiles, Reason, UnitEvidence, UnitState,
+    printable,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use super::reports::Reports;
+use crate::{
+    fleet::{
+        format::name_nodes,
+        view::{DeclarationView, Nodes, by_subject},
+    },
+    output::{Output, table},
+};
+
+/// Why daemons are stale.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Cause {
+    reason: Reason,
+    /// The file's path, and how it has changed unless it is simply another. If the report lists no file, the check's
+    /// message.
+    what: String,
+}
+
+/// One daemon that is stale for one cause.
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    cause: Cause,
+    daemon: String,
+    nodes: Vec<&'a String>,
+}
+
+pub(super) fn render(
+    declarations: &[DeclarationView],
+    nodes: &Nodes,
+    reports: &Reports,
+    output: Output,
+) -> Result<String> {
+    let mut stale = BTreeMap::<_, Vec<_>>::new();
+    let mut unknown = BTreeSet::new();
+    for (daemon, own) in by_subject(declarations) {
+        for node in nodes.keys() {
+            let mut checks = Vec::new();
+            for declaration in &own {
+                match reports.current_check(declaration, node, nodes) {
+                    Some(Ok(check)) => checks.push(check),
+                    Some(Err(_)) if declaration.key.kind == Kind::DaemonIdentity => _ = unknown.insert(node),
+                    // A receipt's status may be too full of stale nodes to name a silent one, and the identity's is not.
+                    Some(Err(_)) | None => {}
+                }
+            }
+            if is_partly_unknown(&checks) {
+                unknown.insert(node);
+            }
+            for cause in causes(&checks) {
+                stale.entry((cause, daemon.clone())).or_default().push(node);
+            }
+        }
+    }
+    let rows: Vec<_> = stale.into_iter().map(|((cause, daemon), nodes)| Row { cause, daemon, nodes }).collect();
+    let mut text = match output {
+        Output::Json => return Ok(format!("{:#}", json!({"stale": rows, "unknownNodes": unknown}))),
+        Output::Table if declarations.is_empty() => "Nothing is declared. Start with nodevouch discover.".into(),
+        Output::Table if rows.is_empty() && unknown.is_empty() => "Every declared daemon runs what is on disk.".into(),
+        Output::Table if rows.is_empty() => "No daemon is known to be stale.".into(),
+        Output::Table => table(["REASON", "FILE", "DAEMON", "COUNT", "NODES"], rows.iter().map(cells)),
+    };
+    if !unknown.is_empty() {
+        let names = name_nodes(&unknown, unknown.len());
+        text = format!("{}\nNot every daemon could be checked on {names}; see nodevouch status", text.trim_end());
+    }
+    Ok(text)
+}
+
+/// Whether a daemon may be stale on a node without that showing. `checks` are those of its identity and its receipts.
+fn is_partly_unknown(checks: &[&CheckResult]) -> bool {
+    // The files of a daemon with no unit are reported only through a receipt.
+    let is_unreported = matches!(checks, [identity] if identity.evidence.is_some() && identity.unit.is_none());
+    is_unreported
+        || checks.iter().flat_map(|check| check.reasons()).any(|reason| reason.gravity() == Gravity::Unknown)
+        || pending_files(checks).flat_map(|pending| &pending.files).any(|file| file.change == FileChange::Unreadable)
+}
+
+fn pending_files<'a>(checks: &[&'a CheckResult]) -> impl Iterator<Item = &'a PendingFiles> {
+    checks.iter().flat_map(|check| running_units(check)).filter_map(|unit| unit.pending.as_deref())
+}
+
+/// Returns why one daemon is stale on one node.
+fn causes(checks: &[&CheckResult]) -> BTreeSet<Cause> {
+    let mut causes = BTreeSet::new();
+    for pending in pending_files(checks) {
+        causes.extend(pending.files.iter().filter(|file| file.change != FileChange::Unreadable).map(of_file));
+        if let Some(last) = pending.files.last().filter(|_| pending.unlisted > 0) {
+            causes.insert(Cause { reason: last.role.stale_reason(), what: "more files than a report lists".into() });
+        }
+    }
+    // A daemon with no unit has no list of files, and some reasons are about no file.
+    for check in checks {
+        let others = check.other_failures.iter().map(|other| (other.reason, &other.message));
+        for (reason, message) in others.chain([(check.reason, &check.message)]).filter(|(reason, _)| reason.is_stale())
+        {
+            if causes.iter().all(|cause| cause.reason != reason) {
+                let what = message.rsplit_once("; ").map_or(&**message, |(found, _)| found).into();
+                causes.insert(Cause { reason, what });
+            }
+        }
+    }
+    causes
+}
+
+/// The daemon's unit, or each instance of its template, if that has a process.
+fn running_units(check: &CheckResult) -> impl Iterator<Item = &UnitEvidence> {
+    let has_process = |instance: &&InstanceResult| instance.run.as_ref().is_some_and(|run| run.process_id.is_some());
+    let instances = check.instances.iter().filter(has_process).filter_map(|instance| instance.unit.as_deref());
+    let own = check.unit.as_deref().filter(|_| check.evidence.is_some());
+    own.into_iter().chain(instances).filter(|unit| unit.state == UnitState::Running)
+}
+
+fn of_file(file: &PendingFile) -> Cause {
+    let note = match (file.syntax_error_line, file.change) {
+        (Some(line), _) => format!(" (syntax error in line {line})"),
+        (None, FileChange::Changed) => String::new(),
+        (None, change) => format!(" ({})", change.in_words()),
+    };
+    Cause { reason: file.role.stale_reason(), what: format!("{}{note}", file.path) }
+}
+
+fn cells(Row { cause, daemon, nodes }: &Row) -> [String; 5] {
+    [
+        cause.reason.to_string(),
+        cause.what.clone(),
+        daemon.clone(),
+        nodes.len().to_string(),
+        name_nodes(nodes, nodes.len()),
+    ]
+    .map(|cell| printable(&cell, 512))
+}

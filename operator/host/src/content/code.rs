@@ -1,0 +1,326 @@
+//! Finds the executables and libraries that a daemon's processes run, and which of them have been replaced on disk.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::CStr,
+    fs::File,
+    io::BufReader,
+    os::unix::fs::{FileExt, MetadataExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use elf::{ElfStream, abi, endian::AnyEndian};
+use nodevouch_api::{FileRole, Outcome, Reason, ReceiptCheckSpec};
+use nodevouch_model::{
+    Moment,
+    facts::{Code, DaemonFacts, FileContent, FileId, Launch, Process, ReplacedCode, Unit},
+    interpreters, known_files,
+};
+
+use super::{
+    file, launch,
+    maps::{self, Mapping},
+    processes::{self, LEAST_AGE, Member, STARTUP},
+};
+use crate::{
+    digests::Digests,
+    files::{Files, Opened, begin, file_id},
+    open_host::OpenHost,
+    process::ProcessHandle,
+};
+
+/// The maximum number of scripts of one daemon that are followed. Those of the oldest processes come first.
+const MAX_SCRIPTS: usize = 256;
+
+/// All that the result of [`read`] depends on, besides the files that it reads.
+#[derive(PartialEq)]
+pub(super) struct CodeRequest {
+    /// The main process comes first.
+    members: Vec<Member>,
+    launch: Launch,
+    /// The `executable.path` of each StartupReceipt.
+    declared: Vec<PathBuf>,
+    /// The minute since boot, while some code is replaced. A daemon can unload a library and load its next version with
+    /// no change to anything else here.
+    minute: Option<u64>,
+}
+
+/// What a daemon's processes run.
+#[derive(Clone, Default)]
+pub(super) struct CodeInUse {
+    pub(super) code: Arc<Code>,
+    /// The path of each script, and when the oldest process that runs it started.
+    pub(super) scripts: BTreeMap<String, Moment>,
+    /// The main process is an interpreter, and its unit starts another file, which is therefore a script.
+    pub(super) interprets_its_program: bool,
+}
+
+/// How the processes that a restart would replace use one mapped file.
+struct Usage {
+    role: FileRole,
+    /// When the oldest of them started.
+    since: Moment,
+}
+
+/// What one process has loaded.
+struct Image {
+    process: Process,
+    executable: Mapping,
+    executable_id: FileId,
+    /// Includes the executable.
+    mappings: BTreeSet<Mapping>,
+}
+
+impl OpenHost {
+    /// `None` if the daemon has no process that has settled. `was_stale` says that the last read found replaced code.
+    pub(super) async fn code_request(
+        &self,
+        receipts: &[ReceiptCheckSpec],
+        daemon: &DaemonFacts,
+        was_stale: bool,
+    ) -> Result<Option<CodeRequest>, Outcome> {
+        let Some(main) = daemon.processes.first().filter(|main| daemon.at >= main.started + LEAST_AGE) else {
+            return Ok(None);
+        };
+        let members = processes::members(daemon, main, &self.unit_processes(daemon).await?);
+        let declared = receipts.iter().filter_map(|receipt| receipt.executable.as_ref()?.path.as_deref());
+        let has_main = members.first().is_some_and(|first| first.pid == main.id.pid);
+        Ok(has_main.then(|| CodeRequest {
+            members,
+            launch: daemon.supervisor.unit().and_then(Unit::launch).cloned().unwrap_or_default(),
+            declared: declared.map(PathBuf::from).collect(),
+            minute: was_stale.then_some(daemon.at.0.as_secs() / 60),
+        }))
+    }
+}
+
+pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) -> Result<CodeInUse, Outcome> {
+    let mut reader = CodeReader { files, digests, request, code: Code::default(), is_gone: BTreeMap::new() };
+    let mut running = CodeInUse::default();
+    let mut usages = BTreeMap::<Mapping, Usage>::new();
+    for (index, member) in request.members.iter().enumerate() {
+        let is_main = index == 0;
+        let Some(handle) = ProcessHandle::open(member.pid)? else { continue };
+        let image = match Image::read(&handle) {
+            Ok(Some(image)) => image,
+            Err(fault) if !member.survives_restart => return Err(fault),
+            Ok(None) | Err(_) => continue,
+        };
+        let mut is_stale = false;
+        for mapping in &image.mappings {
+            let role = if *mapping == image.executable { FileRole::Executable } else { FileRole::Library };
+            is_stale |= reader.is_gone(mapping, role);
+            if !member.survives_restart {
+                let usage = usages.entry(mapping.clone()).or_insert(Usage { role, since: member.started });
+                usage.since = usage.since.min(member.started);
+            }
+        }
+        reader.code.stale_processes += u32::from(is_stale && !is_main);
+        if member.survives_restart {
+            continue;
+        }
+        let argv = handle.arguments()?.unwrap_or_default();
+        if is_main {
+            reader.read_main(&image, Path::new(argv.first().map_or("", String::as_str)))?;
+            let name = image.executable.path.file_name().unwrap_or_default().to_string_lossy();
+            let program = request.launch.program.as_deref().and_then(|path| path.rsplit('/').next());
+            running.interprets_its_program = interpreters::is_interpreter(&name)
+                && !reader.code.is_started_directly
+                && program.is_some_and(|program| !interpreters::is_interpreter(program));
+        }
+        if !member.is_long_lived {
+            continue;
+        }
+        for script in launch::scripts_of_process(reader.files, &handle, &argv, &image.executable.path)? {
+            if running.scripts.len() < MAX_SCRIPTS {
+                running.scripts.entry(script).or_insert(member.started);
+            }
+        }
+    }
+    reader.read_mapped_files(&usages);
+    running.code = reader.code.into();
+    Ok(running)
+}
+
+impl Image {
+    /// `None` if the process has exited.
+    fn read(handle: &ProcessHandle) -> Result<Option<Self>, Outcome> {
+        let Some((link, metadata)) = handle.executable()? else { return Ok(None) };
+        let Some(mut mappings) = handle.read("maps", |path| maps::parse(BufReader::new(File::open(path)?)))? else {
+            return Ok(None);
+        };
+        let executable = Mapping::new(&link, metadata.ino());
+        mappings.retain(|mapping| mapping.path != executable.path);
+        mappings.insert(executable.clone());
+        Ok(Some(Self { process: handle.process.clone(), executable, executable_id: file_id(&metadata), mappings }))
+    }
+}
+
+/// The state of one call of [`read`].
+struct CodeReader<'a, 'b> {
+    files: &'a mut Files<'b>,
+    digests: &'a Digests,
+    request: &'a CodeRequest,
+    code: Code,
+    /// The answers of [`Self::is_gone`] so far.
+    is_gone: BTreeMap<Mapping, bool>,
+}
+
+impl CodeReader<'_, '_> {
+    /// Whether the mapped file was installed code, and has been deleted or replaced.
+    ///
+    /// The kernel's word decides if the path cannot be read, as on NFS with root squashing.
+    fn is_gone(&mut self, mapping: &Mapping, role: FileRole) -> bool {
+        let path = &mapping.path;
+        if known_files::is_temporary(path) {
+            return false;
+        }
+        if let Some(is_gone) = self.is_gone.get(mapping) {
+            return *is_gone;
+        }
+        let inode_now = self.inode_at(path);
+        let is_there = inode_now == Some(mapping.inode);
+        if !is_there && !mapping.is_deleted {
+            // The process sees another file than the reporter does, so no watch would show its replacement.
+            self.files.forbid_caching();
+        }
+        let has_installed_name = role == FileRole::Executable || known_files::has_library_name(path);
+        let was_installed = inode_now.is_some() || (has_installed_name && !known_files::is_in_scratch_directory(path));
+        let is_gone = mapping.is_deleted && !is_there && was_installed && !self.has_deleted_in_its_name(mapping);
+        self.is_gone.insert(mapping.clone(), is_gone);
+        is_gone
+    }
+
+    fn has_deleted_in_its_name(&mut self, mapping: &Mapping) -> bool {
+        let mut name = mapping.path.clone().into_os_string();
+        name.push(" (deleted)");
+        self.inode_at(Path::new(&name)) == Some(mapping.inode)
+    }
+
+    fn inode_at(&mut self, path: &Path) -> Option<u64> {
+        Some(self.files.on_disk(path).ok()?.file?.inode)
+    }
+
+    /// Follows the paths through which the main process may have been started, to see where they lead now.
+    fn read_main(&mut self, main: &Image, argv0: &Path) -> Result<(), Outcome> {
+        let CodeRequest { launch, declared, .. } = self.request;
+        let running = &main.executable.path;
+        if launch.has_own_root {
+            return Ok(());
+        }
+        let program = launch.program.as_deref().map(Path::new);
+        if let Some(program) = program {
+            let on_disk = self.files.on_disk(program)?;
+            self.code.is_started_directly = on_disk.file == Some(main.executable_id);
+            // The link may have been repointed already. Comparing names alone would take k3s's launcher for such a link.
+            let is_link_to_next_version = on_disk.path != program
+                && on_disk.has_replaced(program, &main.process, running, argv0)
+                && launch::is_other_version(&on_disk.path, running);
+            if self.code.is_started_directly || is_link_to_next_version {
+                self.code.stable_path = Some(program.into());
+            }
+        }
+        let mut others = if self.code.is_started_directly { Vec::new() } else { launch::through_current(running) };
+        // The file that the unit starts may be a launcher, so it is compared by its content and not here.
+        others.extend(Some(argv0.to_owned()).filter(|path| path.is_absolute() && Some(&**path) != program));
+        for path in others.iter().chain(declared) {
+            let on_disk = self.files.on_disk(path)?;
+            let is_running = on_disk.file == Some(main.executable_id);
+            let is_replaced =
+                !is_running && on_disk.file.is_some() && on_disk.has_replaced(path, &main.process, running, argv0);
+            if is_replaced {
+                self.add_replaced(FileRole::Executable, &on_disk.path, Some(path));
+            }
+            if (is_running || is_replaced) && path != running {
+                self.code.stable_path.get_or_insert_with(|| path.clone());
+            }
+        }
+        if program.is_none() || !launch::is_versioned(running) {
+            self.code.stable_path.get_or_insert_with(|| running.clone());
+        }
+        Ok(())
+    }
+
+    /// Sorts the files that the daemon's own processes have mapped into the current and the replaced ones.
+    fn read_mapped_files(&mut self, usages: &BTreeMap<Mapping, Usage>) {
+        let started = self.request.members.first().map(|main| main.started).unwrap_or_default();
+        let mut current = Some(Vec::new());
+        for (mapping, usage) in usages.iter().filter(|(mapping, _)| !known_files::is_temporary(&mapping.path)) {
+            let path = &mapping.path;
+            if self.is_gone(mapping, usage.role) {
+                let successor = self.successor(path);
+                self.add_replaced(usage.role, path, successor.as_deref());
+            } else if mapping.is_deleted || self.request.launch.has_own_root {
+                continue;
+            } else if let Ok(Some(link)) = self.repointed_soname(path, usage) {
+                self.add_replaced(usage.role, &link, Some(&link));
+            } else if usage.since <= started + STARTUP {
+                match self.content(usage.role, path) {
+                    Ok(content) => {
+                        let digest = content.and_then(|content| content.public_digest());
+                        current.iter_mut().for_each(|current| current.extend(digest));
+                    }
+                    Err(outcome) if outcome.reason == Reason::Hashing => current = None,
+                    // The digest is only for comparing nodes, and decides no verdict.
+                    Err(_) => {}
+                }
+            }
+        }
+        self.code.current = current;
+    }
+
+    fn content(&mut self, role: FileRole, path: &Path) -> Result<Option<FileContent>, Outcome> {
+        let walk = self.files.walk(path)?;
+        file::read(self.files, self.digests, role, path, walk)
+    }
+
+    fn add_replaced(&mut self, role: FileRole, path: &Path, successor: Option<&Path>) {
+        if self.code.replaced.iter().all(|known| known.path != path) {
+            let successor = successor.filter(|_| !self.request.launch.has_own_root);
+            let replacement = successor.map_or(Ok(None), |successor| self.content(role, successor));
+            self.code.replaced.push(ReplacedCode { role, path: path.into(), replacement });
+        }
+    }
+
+    /// Returns the path that a new process would load in place of a deleted file: the same one or, for `libx.so.1.2`,
+    /// `libx.so.1`.
+    fn successor(&mut self, deleted: &Path) -> Option<PathBuf> {
+        let mut path = deleted.to_owned();
+        while self.inode_at(&path).is_none() {
+            if !path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so.")) {
+                return None;
+            }
+            path.set_extension("");
+        }
+        Some(path)
+    }
+
+    /// Returns the path under which the loader finds a library, if that has come to lead to another file since the
+    /// library was loaded. An upgrade may keep the old file, or move it aside.
+    fn repointed_soname(&mut self, library: &Path, usage: &Usage) -> Result<Option<PathBuf>, Outcome> {
+        if usage.role != FileRole::Library {
+            return Ok(None);
+        }
+        let _call = begin(library)?;
+        let Opened::File(file) = self.files.open(library)? else { return Ok(None) };
+        let mapped = file.metadata().ok().map(|metadata| file_id(&metadata));
+        let Some(link) = soname(file).map(|name| library.with_file_name(name)) else { return Ok(None) };
+        let on_disk = self.files.on_disk(&link)?;
+        let is_repointed = on_disk.file.is_some() && on_disk.file != mapped && on_disk.changed > usage.since;
+        Ok(is_repointed.then_some(link))
+    }
+}
+
+/// Reads the name under which programs ask for a library. `None` if it has none, or is no ELF file.
+fn soname(file: File) -> Option<String> {
+    let mut elf = ElfStream::<AnyEndian, _>::open_stream(&file).ok()?;
+    let offset = elf.dynamic().ok()??.iter().find(|entry| entry.d_tag == abi::DT_SONAME)?.d_val();
+    let sections = elf.section_headers();
+    let dynamic = sections.iter().find(|section| section.sh_type == abi::SHT_DYNAMIC)?;
+    // The table of strings can have many megabytes, so only this one is read.
+    let mut name = [0; 256];
+    file.read_at(&mut name, sections.get(dynamic.sh_link as usize)?.sh_offset.checked_add(offset)?).ok()?;
+    let name = CStr::from_bytes_until_nul(&name).ok()?.to_str().ok()?;
+    (!name.contains('/')).then(|| name.to_owned())
+}
