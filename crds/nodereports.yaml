@@ -1608,7 +1608,7 @@ spec:
                 type: string
               notices:
                 default: []
-                description: Problems of the reporter itself that do not affect any verdict, such as a damaged state file.
+                description: Problems of the reporter itself, such as a damaged state file or an init system that cannot be asked.
                 items:
                   maxLength: 512
                   type: string
@@ -1625,6 +1625,11 @@ spec:
                 type: string
               sequence:
                 description: A counter that increases each time this reporter process writes the status.
+                format: int64
+                minimum: 0
+                type: integer
+              softReboots:
+                description: How often the node has been soft-rebooted in that boot. Absent unless its systemd counts that, which takes version 256.
                 format: int64
                 minimum: 0
                 type: integer

@@ -47,7 +47,8 @@ fn kustomize_base() -> String {
     let mut helm = Command::new(Tool::Helm.path().unwrap());
     let rendered = helm
         .current_dir(repository())
-        .words("template nodevouch charts/nodevouch --namespace nodevouch-system --no-hooks --kube-version 1.34.0");
+        .words("template nodevouch charts/nodevouch --namespace nodevouch-system --kube-version 1.34.0")
+        .words("--set gate.releaseOnUninstall=false");
     let rendered = rendered.read().unwrap();
     let lines = rendered.lines().filter(|line| {
         !line.is_empty() && !line.starts_with('#') && !line.contains("helm.sh/") && !line.ends_with("managed-by: Helm")

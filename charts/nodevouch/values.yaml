@@ -34,7 +34,7 @@ operator:
   priorityClassName: system-cluster-critical
   nodeSelector:
     kubernetes.io/os: linux
-  # Extra tolerations. Every nodevouch pod always tolerates the gate's taint, nodevouch.dev/unverified.
+  # Extra tolerations. Every nodevouch pod always tolerates the gate's taint.
   tolerations: []
   # If empty, the replicas prefer to run on different nodes.
   affinity: {}
@@ -44,6 +44,9 @@ operator:
 
 # The gate taints a Node whose daemons are not verified. A DaemonIdentity turns it on with spec.gate.
 gate:
+  # The key of the gate's taint. Under any key but this one, the taint has the value nodevouch-unverified. If you change
+  # the key, the operator moves each Node's taint to the new one.
+  taintKey: nodevouch.dev/unverified
   # How long a gated daemon can be Unknown before its Node is tainted. Keep this above 2m.
   grace: 5m
   # The maximum number of gated Nodes that the gate can take out of service: a count, or a percentage that is rounded
@@ -82,11 +85,13 @@ reporter:
   # is also how many nodes are unverified during an upgrade.
   maxUnavailable: 10%
   minReadySeconds: 5
+  # The reporter uses far less CPU than this. On a saturated node, the request decides how soon it gets to run.
   resources:
-    requests: {cpu: 10m, memory: 24Mi}
+    requests: {cpu: 100m, memory: 24Mi}
     limits: {memory: 96Mi}
   priorityClassName: system-node-critical
-  # The nodes that run a reporter. A Linux node without one is Unknown for every declaration that selects it.
+  # The nodes that run a reporter. A Linux node without one is Unknown for every declaration that selects it. Fargate's
+  # Nodes and virtual ones are always left out.
   nodeSelector:
     kubernetes.io/os: linux
   tolerations:
@@ -124,7 +129,7 @@ executor:
   maxUnavailable: 10%
   minReadySeconds: 0
   resources:
-    requests: {cpu: 5m, memory: 24Mi}
+    requests: {cpu: 50m, memory: 24Mi}
     limits: {memory: 96Mi}
   priorityClassName: system-node-critical
   nodeSelector:

@@ -3906,7 +3906,7 @@ spec:
                 type: string
               notices:
                 default: []
-                description: Problems of the reporter itself that do not affect any verdict, such as a damaged state file.
+                description: Problems of the reporter itself, such as a damaged state file or an init system that cannot be asked.
                 items:
                   maxLength: 512
                   type: string
@@ -3923,6 +3923,11 @@ spec:
                 type: string
               sequence:
                 description: A counter that increases each time this reporter process writes the status.
+                format: int64
+                minimum: 0
+                type: integer
+              softReboots:
+                description: How often the node has been soft-rebooted in that boot. Absent unless its systemd counts that, which takes version 256.
                 format: int64
                 minimum: 0
                 type: integer
@@ -5952,6 +5957,19 @@ spec:
         - operator: Exists
         - key: nodevouch.dev/unverified
           operator: Exists
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
@@ -5975,7 +5993,7 @@ spec:
             limits:
               memory: 96Mi
             requests:
-              cpu: 10m
+              cpu: 100m
               memory: 24Mi
           terminationMessagePolicy: FallbackToLogsOnError
           args:
@@ -6094,6 +6112,7 @@ spec:
             - --renewal-budget=50
             - --gate-grace=5m
             - --gate-cap=20%
+            - --gate-taint-key=nodevouch.dev/unverified
             - "--canary-image=localhost/nodevouch:0.1.0"
           ports:
             - {name: metrics, containerPort: 8080}

@@ -29,6 +29,7 @@ mod people;
 mod restore;
 mod speaker;
 mod support;
+mod vm;
 
 use std::{
     any::Any,
@@ -41,7 +42,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use libtest_mimic::{Arguments, Trial};
-use nodevouch_lab::{Cluster, Local, Nodes, Statuses, build, is_root, package, shell::Run, target_directory};
+use nodevouch_lab::{
+    Cluster, Local, Nodes, Statuses, Vm, build, is_root, package, shell::Run, target_directory, vm::SecurityModule,
+};
 
 use crate::restore::Restore;
 
@@ -137,7 +140,7 @@ fn take_lab<L: Tier>() -> Result<Box<Lab<L>>> {
 fn run<L: Tier>(name: &str, test: Test<L>) -> Result<()> {
     let taken = take_lab::<L>()?;
     let began = Instant::now();
-    check(name, test, &taken.lab)?;
+    check(name, taken.lab.cluster(), |statuses| test(&taken.lab, statuses))?;
     let took = began.elapsed().as_secs_f64();
     match taken.lab.restore(&taken.baseline) {
         Ok(()) => {
@@ -151,11 +154,11 @@ fn run<L: Tier>(name: &str, test: Test<L>) -> Result<()> {
 }
 
 /// Runs a test, and checks every status that it saw. If either fails, saves the lab's logs.
-fn check<L: Tier>(name: &str, test: Test<L>, lab: &L) -> Result<()> {
+fn check(name: &str, cluster: &Cluster, test: impl FnOnce(&Statuses) -> Result<()>) -> Result<()> {
     let began = Instant::now();
-    let statuses = Statuses::watch(lab.cluster())?;
+    let statuses = Statuses::watch(cluster)?;
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        test(lab, &statuses)?;
+        test(&statuses)?;
         statuses.all().iter().for_each(support::assert_coherent);
         Ok(())
     }));
@@ -163,10 +166,38 @@ fn check<L: Tier>(name: &str, test: Test<L>, lab: &L) -> Result<()> {
         let history =
             statuses.all().into_iter().map(|seen| format!("{:9.3?} {} {}\n", seen.at - began, seen.key, seen.ready()));
         let logs = target_directory().join("lab-logs").join(name.replace("::", "-"));
-        support::save_logs(lab.cluster(), &logs, &history.collect::<String>())?;
+        support::save_logs(cluster, &logs, &history.collect::<String>())?;
         return Err(error).with_context(|| format!("the logs are in {}", logs.display()));
     }
     Ok(())
+}
+
+/// The virtual machine that the last test on one has left. Its lock has those tests run one at a time.
+static GUEST: Mutex<Option<Vm>> = Mutex::new(None);
+
+/// Like [`run`], on a virtual machine with this security module.
+fn run_on_vm(name: &str, module: SecurityModule, test: Test<Vm>) -> Result<()> {
+    let mut guest = GUEST.lock().unwrap();
+    let lab = match guest.take().filter(|lab| lab.module == module) {
+        Some(lab) => lab,
+        None => {
+            let image = {
+                let _starting = STARTING.lock().unwrap();
+                build_debug_binary()?;
+                // Under emulation, a debug build is quick enough only for the short test's one daemon.
+                if build::is_long() { package::image()? } else { image()?.to_owned() }
+            };
+            Vm::start(Path::new(PROGRAM), module, &build::debug_binary(), &image)?
+        }
+    };
+    let began = Instant::now();
+    let result = check(name, &lab.cluster, |statuses| test(&lab, statuses));
+    eprintln!("{name} took {:.0} s", began.elapsed().as_secs_f64());
+    // An idle guest would take a core from the other tests, so it is kept only if more of its own are to come.
+    if build::is_long() {
+        *guest = vm::restore(&lab).is_ok().then_some(lab);
+    }
+    result
 }
 
 /// Runs a test of `cargo lab` itself, which starts labs of its own.
@@ -197,21 +228,35 @@ fn main() -> Result<ExitCode> {
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(LANES);
     let skip = !is_root() && std::env::var_os("CI").is_none_or(|value| value.is_empty() || value == "false");
+    let is_left_out = |trial: &Trial| long::contains(trial.name()) && !build::is_long();
     let local = local::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test)));
+    let local = local.map(|trial| {
+        let is_ignored = is_left_out(&trial);
+        trial.with_ignored_flag(is_ignored)
+    });
+    let local: Vec<_> = local.collect();
     let of_the_lab = lab::ALL.map(|(name, test)| trial(name, move |_| run_without_lab(test)));
     let on_nodes = nodes::all().into_iter().map(|(name, test)| trial(name, move |name| run(name, test)));
     let (name, test) = nodes::upgrade::TEST;
     let on_nodes = on_nodes.chain([trial(name, move |name| run(name, test))]);
     let ignore_if_skipped = |trial: Trial| {
-        let is_ignored = skip || (long::contains(trial.name()) && !build::is_long());
+        let is_ignored = skip || is_left_out(&trial);
         trial.with_ignored_flag(is_ignored)
     };
     let on_nodes: Vec<_> = on_nodes.map(ignore_if_skipped).collect();
-    long::check_names(&on_nodes.iter().map(Trial::name).collect::<Vec<_>>())?;
-    let skipped = on_nodes.len();
+    long::check_names(&local.iter().chain(&on_nodes).map(Trial::name).collect::<Vec<_>>())?;
+    let on_vm = |(name, module, test)| trial(name, move |name| run_on_vm(name, module, test));
+    let short_on_vm = vec![on_vm(vm::SHORT).with_ignored_flag(skip)];
+    let long_on_vm = vm::long().into_iter().map(|test| on_vm(test).with_ignored_flag(skip || !build::is_long()));
+    let long_on_vm: Vec<_> = long_on_vm.collect();
+    let skipped = on_nodes.len() + short_on_vm.len() + long_on_vm.len();
 
     // The tiers share no lab, so each is shuffled by itself. Mixing them would only start more labs.
-    let mut tiers = [local.collect(), of_the_lab.into(), on_nodes];
+    let mut tiers = if std::env::var_os(build::TEST_VM).is_some() {
+        vec![short_on_vm, long_on_vm]
+    } else {
+        vec![short_on_vm, local, of_the_lab.into(), on_nodes, long_on_vm]
+    };
     if let Some(seed) = shuffle_seed()? {
         eprintln!("Shuffling the end-to-end tests with seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
@@ -221,8 +266,11 @@ fn main() -> Result<ExitCode> {
     }
     let conclusion = libtest_mimic::run(&arguments, tiers.into_iter().flatten().collect());
     IDLE.lock().unwrap().clear();
+    GUEST.lock().unwrap().take();
     if skip && !arguments.list {
-        println!("Skipped the {skipped} tests on real nodes (nodes::*), which need root. Under CI they fail instead.");
+        println!(
+            "Skipped the {skipped} tests on real nodes (nodes::* and vm::*), which need root. Under CI they fail instead."
+        );
     }
     Ok(conclusion.exit_code())
 }

@@ -92,12 +92,12 @@ fn the_transition_policy_is_read_whole() {
 
 #[test]
 fn the_gates_annotation_and_both_taints_are_read_from_the_nodes() {
-    let (cordoned, _) = node_facts(object("nodes", "n1"));
+    let (cordoned, _) = node_facts(object("nodes", "n1"), &Default::default());
     assert_eq!((cordoned.cordoned, cordoned.gate.tainted), (true, false));
     let annotation = json!({"version": 1, "bootId": BOOT_ID, "proven": ["maild"], "imposed": false});
     assert_eq!(json!(cordoned.gate.annotation), annotation);
 
-    let (gated, _) = node_facts(object("nodes", "n2"));
+    let (gated, _) = node_facts(object("nodes", "n2"), &Default::default());
     assert_eq!((gated.cordoned, gated.gate.tainted), (false, true));
     assert!(gated.gate.annotation.unwrap().imposed);
     assert_eq!(json!(gated.gate.condition.unwrap().reason), "UnitNotFound");

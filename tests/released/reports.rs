@@ -38,7 +38,7 @@ fn operator() -> Index {
         index.set_declaration(key, Some(declaration));
     }
     for node in NODES {
-        let (facts, _) = node_facts(object("nodes", node));
+        let (facts, _) = node_facts(object("nodes", node), &Default::default());
         let NodeReport { metadata, spec, status } = object("nodereports", node);
         let status = status.unwrap();
         let owned = OwnedObject { uid: metadata.uid.unwrap(), node_uid: Some(facts.uid.clone()) };

@@ -15,6 +15,9 @@ pub const TEST_SHUFFLE: &str = "NODEVOUCH_TEST_SHUFFLE";
 /// If this variable is set, the tests that normally try a sample of their cases try them all.
 pub const TEST_LONG: &str = "NODEVOUCH_TEST_LONG";
 
+/// If this variable is set, only the end-to-end tests on the virtual machine run.
+pub const TEST_VM: &str = "NODEVOUCH_TEST_VM";
+
 /// These variables name another binary and another chart for the end-to-end tests than those of the working tree.
 pub const TEST_BINARY: &str = "NODEVOUCH_TEST_BINARY";
 pub const TEST_CHART: &str = "NODEVOUCH_TEST_CHART";

@@ -1,4 +1,4 @@
-//! What both tiers have: a control plane, and kubectl and Helm pointed at it.
+//! What every tier has: a control plane, and kubectl and Helm pointed at it.
 
 use std::{
     path::{Path, PathBuf},
@@ -16,7 +16,7 @@ use crate::{
     repository,
     shell::{Run, eventually, step},
     state::State,
-    tools::Tool,
+    tools::{Tool, is_oldest},
 };
 
 pub const LEADER_LEASE: &str = "operator.nodevouch.dev";
@@ -126,6 +126,8 @@ impl Cluster {
 
     /// Installs or upgrades the chart.
     pub fn install(&self, options: &str) -> Result<()> {
+        // Helm 3 has no server-side apply, and so no conflicts.
+        let options = &if is_oldest() { options.replace("--force-conflicts", "") } else { options.to_owned() };
         self.helm("upgrade --install nodevouch")
             .arg(build::chart())
             .words("--create-namespace")

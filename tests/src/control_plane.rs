@@ -14,7 +14,7 @@ use crate::{
     network::{API_PORT, GATEWAY, Network, SERVICE_ADDRESS},
     shell::{Run, write},
     state::State,
-    tools::Tool,
+    tools::{Tool, is_oldest},
 };
 
 pub const NAMESPACE: &str = "nodevouch-system";
@@ -77,6 +77,11 @@ impl ControlPlane {
         self.kubeconfig_for(state, name, &self.outer_address(), token)
     }
 
+    /// Like [`Self::kubeconfig`], for a process in the lab's network namespace.
+    pub(crate) fn inner_kubeconfig(&self, state: &State, name: &str, token: &str) -> Result<PathBuf> {
+        self.kubeconfig_for(state, name, GATEWAY, token)
+    }
+
     fn kubeconfig_for(&self, state: &State, name: &str, address: &str, token: &str) -> Result<PathBuf> {
         let config = json!({
             "apiVersion": "v1",
@@ -117,8 +122,10 @@ impl ControlPlane {
                         "--bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none".into()
                     }
                 };
+                // Tier 1's reporter has no pod, so its token is bound to the Node.
+                let gates = if is_oldest() { "--feature-gates ServiceAccountTokenNodeBinding=true" } else { "" };
                 format!(
-                    "{reach} --secure-port {api} --etcd-servers {etcd} --service-cluster-ip-range 10.96.0.0/24 \
+                    "{reach} {gates} --secure-port {api} --etcd-servers {etcd} --service-cluster-ip-range 10.96.0.0/24 \
                      --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
                      --authorization-mode Node,RBAC --allow-privileged \
                      --enable-admission-plugins NodeRestriction,OwnerReferencesPermissionEnforcement \

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::{
     node::rootfs::Rootfs,
     tools::{Tool, lua, prometheus},
+    vm::{Guest, SecurityModule, qemu},
 };
 
 /// Fetches now what the tests would otherwise fetch when they first need it.
@@ -16,6 +17,8 @@ pub fn fetch() -> Result<()> {
     prometheus("prometheus")?;
     if crate::is_root() {
         Rootfs::get()?;
+        qemu()?;
+        Guest::get(SecurityModule::Apparmor)?;
     }
     Ok(())
 }

@@ -4,12 +4,14 @@
 //!   operator and a reporter as plain processes that verify this machine.
 //! - Tier 2 ([`Nodes`]) needs root: nodes that boot systemd, containerd and a kubelet in namespaces of their own, with
 //!   the real image installed by Helm.
+//! - Tier 3 ([`Vm`]) needs root too: one node under QEMU, with its own kernel, cgroup v2 and a security module.
 
 pub mod bench;
 pub mod build;
 pub mod chaos;
 mod cluster;
 mod control_plane;
+mod debian;
 mod fetch;
 pub mod fixtures;
 mod local;
@@ -21,6 +23,7 @@ pub mod released;
 pub mod shell;
 pub mod state;
 pub mod tools;
+pub mod vm;
 mod watch;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +34,7 @@ pub use fetch::fetch;
 pub use local::{LOCAL_NODE, Local, StandIn};
 pub use network::forward;
 pub use nodes::Nodes;
+pub use vm::Vm;
 pub use watch::{DECLARATIONS, Seen, Statuses};
 
 pub fn repository() -> &'static Path {

@@ -1,4 +1,4 @@
-//! Tier 2's network: a namespace of its own, with a bridge for the nodes. The machine sees one loopback port of it.
+//! The network of tiers 2 and 3: a namespace of its own, with a bridge for the nodes. The machine sees one loopback port of it.
 
 use std::{
     io,
@@ -28,7 +28,7 @@ pub(crate) struct Network {
     pub(crate) port: u16,
 }
 
-fn inside(process: Process) -> Command {
+pub(crate) fn inside(process: Process) -> Command {
     let mut nsenter = Command::new("nsenter");
     nsenter.words(&format!("--target {} --net", process.pid));
     nsenter
@@ -70,10 +70,16 @@ impl Network {
         ip(self.holder, &format!("link set n{number} {}\n", if plugged { "master br0" } else { "nomaster" }))
     }
 
+    /// Plugs in a tap device for the virtual machine that is node `number`. The device has the node's name.
+    pub(crate) fn add_tap(&self, number: u8) -> Result<()> {
+        let route = format!("route replace {} via {}", pod_subnet(number), node_address(number));
+        ip(self.holder, &format!("tuntap add n{number} mode tap\nlink set n{number} master br0 up\n{route}\n"))
+    }
+
     /// Plugs in node `number`, whose init is `node`.
     pub(crate) fn connect(&self, number: u8, node: Process) -> Result<()> {
         let link = format!("n{number}");
-        let address = format!("10.77.0.{}", 10 + number);
+        let address = node_address(number);
         // The last boot's link may not be gone yet.
         let _ = ip(self.holder, &format!("link delete {link}\n"));
         let peer = format!("peer name eth0 address 02:00:00:00:01:{number:02x} netns {}", node.pid);
@@ -86,6 +92,10 @@ impl Network {
             ),
         )
     }
+}
+
+pub(crate) fn node_address(number: u8) -> String {
+    format!("10.77.0.{}", 10 + number)
 }
 
 pub(crate) fn pod_subnet(number: u8) -> String {

@@ -19,6 +19,13 @@ pub struct Nodes {
     count: u8,
 }
 
+/// The options for Helm that set the lab's image, and enable the executor.
+pub(crate) fn chart_options() -> String {
+    let executor =
+        "--set executor.enabled=true,executor.allowedUnits={containerd,kubelet,ssh,dbus,prometheus-*,lab-*,acme-*}";
+    format!("--set image.repository={},image.tag={} {executor}", IMAGE.0, IMAGE.1)
+}
+
 impl Nodes {
     pub fn require_root() -> Result<()> {
         ensure!(
@@ -62,10 +69,7 @@ impl Nodes {
 
     /// Installs or upgrades the chart with the lab's image and an executor, and waits for its pods.
     pub fn install(&self, options: &str) -> Result<()> {
-        let image = format!("--set image.repository={},image.tag={}", IMAGE.0, IMAGE.1);
-        let executor =
-            "--set executor.enabled=true,executor.allowedUnits={containerd,kubelet,ssh,dbus,prometheus-*,lab-*,acme-*}";
-        self.cluster.install(&format!("{image} {executor} --wait --timeout 3m {options}"))
+        self.cluster.install(&format!("{} --wait --timeout 3m {options}", chart_options()))
     }
 
     /// The node with this number, counting from 1.

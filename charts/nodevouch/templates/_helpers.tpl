@@ -37,6 +37,26 @@ annotations:
 {{- end }}
 {{- end }}
 
+{{/* The default is repeated here for an upgrade with --reuse-values. */}}
+{{- define "nodevouch.taintKey" -}}
+{{ .Values.gate.taintKey | default "nodevouch.dev/unverified" }}
+{{- end }}
+
+{{/* A node agent's affinity: the given one, with each of its required terms made to leave out virtual Nodes. */}}
+{{- define "nodevouch.agentAffinity" -}}
+{{- $affinity := deepCopy (. | default dict) }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $real := list
+  (dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate"))
+  (dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet")) }}
+{{- $terms := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity | default (list dict) }}
+{{- range $terms }}
+{{- $_ := set . "matchExpressions" (concat (.matchExpressions | default list) $real) }}
+{{- end }}
+{{- $nodeAffinity := set ($affinity.nodeAffinity | default dict) $required (dict "nodeSelectorTerms" $terms) }}
+{{- set $affinity "nodeAffinity" $nodeAffinity | toYaml }}
+{{- end }}
+
 {{/* The next three take a list of the root context and the component. */}}
 {{- define "nodevouch.podMetadata" -}}
 {{- $component := last . }}
@@ -60,9 +80,20 @@ imagePullSecrets:
   {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- /* Whatever else is given: only our own pods can prove a node, and lift its taint. */}}
+{{- $tolerations := $own.tolerations | default list }}
+{{- range list "nodevouch.dev/unverified" (include "nodevouch.taintKey" (first .)) | uniq }}
+{{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
+{{- end }}
 tolerations:
-  {{- append ($own.tolerations | default list) (dict "key" "nodevouch.dev/unverified" "operator" "Exists") | toYaml | nindent 2 }}
-{{- range $field := list "priorityClassName" "nodeSelector" "affinity" }}
+  {{- toYaml $tolerations | nindent 2 }}
+{{- if ne (last .) "operator" }}
+affinity:
+  {{- include "nodevouch.agentAffinity" $own.affinity | nindent 2 }}
+{{- else if $own.affinity }}
+affinity:
+  {{- toYaml $own.affinity | nindent 2 }}
+{{- end }}
+{{- range $field := list "priorityClassName" "nodeSelector" }}
 {{- with get $own $field }}
 {{ dict $field . | toYaml }}
 {{- end }}

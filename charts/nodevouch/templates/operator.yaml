@@ -44,6 +44,7 @@ spec:
             - --renewal-budget={{ .Values.operator.renewalBudget }}
             - --gate-grace={{ .Values.gate.grace }}
             - --gate-cap={{ .Values.gate.cap }}
+            - --gate-taint-key={{ include "nodevouch.taintKey" . }}
             - {{ printf "--canary-image=%s" (include "nodevouch.image" .) | quote }}
             {{- range .Values.imagePullSecrets }}
             - {{ printf "--canary-pull-secret=%s" .name | quote }}

@@ -61,3 +61,12 @@ metadata:
 - {apiGroups: [nodevouch.dev], resources: [nodetransitions/status], verbs: [patch]}
 `) }}
 {{- end }}
+
+{{- /* OpenShift admits hostPID and hostPath only for an account that may use the privileged SCC. */}}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- range concat (list "reporter") (ternary (list "executor") list .Values.executor.enabled) }}
+{{- include "nodevouch.grant" (dict "root" $ "component" . "name" (printf "nodevouch-%s-scc" .) "namespace" $.Release.Namespace "rules" `
+- {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
+`) }}
+{{- end }}
+{{- end }}

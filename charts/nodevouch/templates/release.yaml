@@ -6,10 +6,17 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- merge (dict "annotations" $hook) $metadata | toYaml | nindent 2 }}
-{{- include "nodevouch.grant" (dict "root" . "component" "release" "name" "nodevouch-release" "annotations" $hook "rules" `
+{{- /*
+Argo CD up to 3.3 never finishes a post-delete hook that is cluster-scoped. So the role is no hook: it is installed with
+the chart, outlives the uninstall, and is deleted by the Job. Its account exists only while the Job does.
+*/}}
+{{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false" }}
+{{- include "nodevouch.grant" (dict "root" . "component" "release" "name" "nodevouch-release" "annotations" $kept "rules" `
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
 - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 - {apiGroups: [nodevouch.dev], resources: [transitionproposals], verbs: [get, list, patch]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [nodevouch-release], verbs: [get, delete]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], resourceNames: [nodevouch-release], verbs: [patch, delete]}
 `) }}
 ---
 apiVersion: batch/v1
@@ -27,7 +34,10 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - {{ include "nodevouch.container" (list . "operator") | indent 10 | trim }}
-          args: [release]
+          args:
+            - release
+            - --gate-taint-key={{ include "nodevouch.taintKey" . }}
+            - --delete-role=nodevouch-release
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

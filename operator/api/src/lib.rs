@@ -83,8 +83,10 @@ pub const API_VERSION: &str = "nodevouch.dev/v1alpha1";
 pub const SEQUENCE_ANNOTATION: &str = "nodevouch.dev/sequence";
 /// An annotation on a NodeReport that asks its reporter to fill in `status.discovery`.
 pub const DISCOVER_ANNOTATION: &str = "nodevouch.dev/discover";
-/// The taint that keeps new pods off a Node whose gated daemons are not verified.
+/// The default key of the taint that keeps new pods off a Node whose gated daemons are not verified.
 pub const GATE_TAINT: &str = "nodevouch.dev/unverified";
+/// The value of that taint under any other key. It marks the taint as the gate's, even after the key has been changed.
+pub const GATE_TAINT_VALUE: &str = "nodevouch-unverified";
 /// The type of the Node condition that shows whether the Node's gated daemons are verified.
 pub const GATE_CONDITION: &str = "DaemonsVerified";
 /// An annotation on a Node in which the gate stores its state for the current boot.

@@ -99,6 +99,10 @@ pub struct NodeReportStatus {
     #[schemars(length(max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_id: Option<String>,
+    /// How often the node has been soft-rebooted in that boot. Absent unless its systemd counts that, which takes
+    /// version 256.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soft_reboots: Option<u32>,
     /// A counter that increases each time this reporter process writes the status.
     pub sequence: u64,
     /// The version of the reporter.
@@ -114,7 +118,7 @@ pub struct NodeReportStatus {
     #[schemars(length(max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub projection_key: Option<String>,
-    /// Problems of the reporter itself that do not affect any verdict, such as a damaged state file.
+    /// Problems of the reporter itself, such as a damaged state file or an init system that cannot be asked.
     #[serde(default)]
     #[schemars(length(max = MAX_NOTICES), inner(length(max = MAX_MESSAGE)))]
     pub notices: Vec<String>,

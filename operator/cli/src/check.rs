@@ -155,7 +155,8 @@ async fn verify_until_settled(
     host_root: HostRoot,
     endpoints: Endpoints,
 ) -> BTreeMap<DeclarationKey, Finding> {
-    let mut verifier = Verifier::new(host_root, endpoints, None, Prober::direct(host_root));
+    let mut verifier =
+        Verifier::new(host_root, nodevouch_reporter::PrivateSocket::Direct, endpoints, None, Prober::direct(host_root));
     verifier.set_spec(spec);
     let mut findings = BTreeMap::new();
     let NodeReportSpec { identities, startup_receipts, trust_bindings, identity_registries, purges, .. } = spec;

@@ -84,8 +84,8 @@ enum Command {
     #[command(name = nodevouch_executor::openrc::SUBCOMMAND, hide = true)]
     OpenRc(serve::OpenRcArgs),
     #[cfg(target_os = "linux")]
-    #[command(name = nodevouch_reporter::CRI_HELPER_SUBCOMMAND, hide = true)]
-    CriHelper(host_root::HostRootArgs),
+    #[command(name = nodevouch_reporter::HELPER_SUBCOMMAND, hide = true)]
+    Helper(host_root::HostRootArgs),
 }
 
 fn main() -> ExitCode {
@@ -117,7 +117,7 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::OpenRc(args) => serve::openrc(&args),
         #[cfg(target_os = "linux")]
-        Command::CriHelper(host_root) => serve::cri_helper(&host_root),
+        Command::Helper(host_root) => serve::helper(&host_root),
         Command::Operator(args) => serve::operator(args),
         #[cfg(target_os = "linux")]
         Command::Reporter(args) => serve::reporter(args),

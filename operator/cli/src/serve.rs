@@ -51,6 +51,9 @@ pub struct OperatorArgs {
     /// How many of the gated Nodes may be tainted out of service: a count or a percentage, and at least one
     #[arg(long, value_name = "COUNT", default_value = "20%", value_parser = count_or_percent)]
     gate_cap: nodevouch_api::CountOrPercent,
+    /// The key of the gate's taint
+    #[arg(long, value_name = "KEY", default_value = nodevouch_api::GATE_TAINT)]
+    gate_taint_key: nodevouch_controller::GateTaint,
     /// Serve the admission webhook on this port
     #[arg(long, value_name = "PORT")]
     webhook_port: Option<u16>,
@@ -90,6 +93,7 @@ pub fn operator(args: OperatorArgs) -> ExitCode {
         pod_name: args.pod_name,
         renewals_per_second: args.renewal_budget,
         gate: nodevouch_control::gate::GateLimits { grace: args.gate_grace.duration(), cap: args.gate_cap },
+        gate_taint: args.gate_taint_key,
         webhook: args.webhook_port.map(|port| nodevouch_controller::WebhookOptions {
             address: SocketAddr::new(args.webhook_ip, port),
             certificate_lifetime: args.certificate_lifetime,
@@ -221,10 +225,10 @@ pub fn openrc(args: &OpenRcArgs) -> ExitCode {
     }
 }
 
-/// The hidden command with which the reporter starts its CRI helper.
+/// The hidden command with which the reporter starts its helper.
 #[cfg(target_os = "linux")]
-pub fn cri_helper(host_root: &crate::host_root::HostRootArgs) -> ExitCode {
-    match nodevouch_reporter::run_cri_helper(host_root.get()) {
+pub fn helper(host_root: &crate::host_root::HostRootArgs) -> ExitCode {
+    match nodevouch_reporter::run_helper(host_root.get()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => crate::exit::fail(crate::exit::FAILURE, error),
     }

@@ -8,7 +8,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::Error;
+use crate::{Error, proxy};
 
 /// A client for the cluster of the pod or of `KUBECONFIG`. Its default namespace is `namespace`, if that is given.
 pub async fn connect(namespace: Option<String>) -> Result<Client, Error> {
@@ -30,15 +30,25 @@ async fn infer(namespace: Option<String>) -> Result<Config, Error> {
     Ok(config)
 }
 
-/// A client for the CLI, by its `--kubeconfig` and `--context`. Where one is `None`, it is chosen as kubectl would.
+/// A client for the CLI, by its `--kubeconfig` and `--context`. Where one is `None`, it is chosen as kubectl would, and
+/// so is the proxy. No other thread may be running.
 pub async fn connect_as(kubeconfig: Option<&Path>, context: Option<String>) -> Result<Client, Error> {
     let options = KubeConfigOptions { context, ..Default::default() };
-    let config = match kubeconfig {
-        None if options.context.is_none() => return connect(None).await,
-        None => Config::from_kubeconfig(&options).await,
-        Some(path) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }.await,
+    let load = async {
+        let config = match kubeconfig {
+            None if options.context.is_none() => return infer(None).await,
+            None => Config::from_kubeconfig(&options).await,
+            Some(path) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }.await,
+        };
+        config.map_err(|error| Error::Kubeconfig(error.into()))
     };
-    Ok(Client::try_from(config.map_err(|error| Error::Kubeconfig(error.into()))?)?)
+    // kube would apply these variables by rules of its own. Without them, it gives only the kubeconfig's `proxy-url`.
+    let hidden = ["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"].map(|name| (name, None::<&str>));
+    let mut config = temp_env::async_with_vars(hidden, load).await?;
+    if config.proxy_url.is_none() {
+        config.proxy_url = proxy::from_environment(&config.cluster_url, |name| std::env::var(name).ok())?;
+    }
+    Ok(Client::try_from(config)?)
 }
 
 /// Makes a JSON patch from a JSON array of operations.

@@ -9,6 +9,8 @@ pub enum Error {
     Config(Box<kube::config::InferConfigError>),
     #[error("cannot use the kubeconfig: {0}")]
     Kubeconfig(Box<kube::config::KubeconfigError>),
+    #[error("{0} does not hold the URL of a proxy")]
+    Proxy(&'static str),
     #[error("{}", describe(.0))]
     Api(Box<kube::Error>),
     #[error("the API server did not answer in {0:?}")]

@@ -6,6 +6,7 @@ mod error;
 mod http;
 mod probes;
 mod process;
+mod proxy;
 mod watch;
 
 pub use client::{connect, connect_as, connect_without_retries, each, each_matching, json_patch, within};

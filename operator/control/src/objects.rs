@@ -29,6 +29,8 @@ pub struct NodeFacts {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeGateState {
     pub tainted: bool,
+    /// The taint must be written again, because its key is no longer the configured one, or it lacks the gate's value.
+    pub has_outdated_taint: bool,
     pub annotation: Option<GateAnnotation>,
     /// The `DaemonsVerified` condition.
     pub condition: Option<Outcome>,
@@ -40,6 +42,9 @@ pub struct NodeGateState {
 pub struct GateAnnotation {
     pub version: u32,
     pub boot_id: Option<String>,
+    /// How many soft reboots that boot had had. Absent if the node does not count them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soft_reboots: Option<u32>,
     /// The daemons with `gate: Startup` that have been verified in that boot.
     pub proven: BTreeSet<String>,
     /// The taint was added while the Node was in service, and not when it registered.

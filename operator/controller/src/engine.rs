@@ -12,6 +12,7 @@ use crate::{
     clock::Clock,
     election::Election,
     events::Events,
+    gate_taint::GateTaint,
     inbox::Message,
     metrics,
     watches::Watches,
@@ -32,6 +33,7 @@ pub(crate) struct Engine<'a> {
     pub(crate) webhook: Option<&'a Webhook>,
     pub(crate) events: Events,
     pub(crate) canary: Arc<CanaryOptions>,
+    pub(crate) gate_taint: GateTaint,
     pub(crate) probes: Probes,
 }
 
@@ -51,7 +53,13 @@ impl Engine<'_> {
             self.handle(Event::Leadership { until: self.election.leads_until() });
             self.handle(Event::Tick);
             while let Some(write) = self.controller.poll_write(self.clock.read()) {
-                writes.spawn(writes::perform(self.client.clone(), self.events.clone(), self.canary.clone(), write));
+                writes.spawn(writes::perform(
+                    self.client.clone(),
+                    self.events.clone(),
+                    self.canary.clone(),
+                    self.gate_taint.clone(),
+                    write,
+                ));
             }
             while let Some(notice) = self.controller.poll_notice() {
                 self.act_on(notice);

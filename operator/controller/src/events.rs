@@ -7,9 +7,7 @@ use kube::{
     Client,
     runtime::events::{Event, EventType, Recorder, Reporter},
 };
-use nodevouch_api::{
-    API_VERSION, Condition, ConditionStatus, DeclarationKey, DeclarationStatus, GATE_TAINT, Kind, printable,
-};
+use nodevouch_api::{API_VERSION, Condition, ConditionStatus, DeclarationKey, DeclarationStatus, Kind, printable};
 use nodevouch_cluster::within;
 use nodevouch_control::{index::KeyChange, objects::StoredDeclaration, rollout::audit::AuditLine, write::NodePatch};
 
@@ -69,13 +67,13 @@ impl Events {
     }
 
     /// Records that the gate's taint has been added or removed, on the Node with this `uid`.
-    pub(crate) fn taint_changed(&self, patch: &NodePatch, uid: Option<String>) {
+    pub(crate) fn taint_changed(&self, patch: &NodePatch, key: &str, uid: Option<String>) {
         let NodePatch { node, to, .. } = patch;
         let type_ = if to.tainted { EventType::Warning } else { EventType::Normal };
         let reason = if to.tainted { "NodeHeld" } else { "NodeReleased" };
         let what = if to.tainted { "has the taint" } else { "no longer has the taint" };
         let why = to.condition.as_ref().map_or("no gate selects it", |condition| condition.message());
-        let note = format!("{node} {what} {GATE_TAINT}: {why}");
+        let note = format!("{node} {what} {key}: {why}");
         tracing::info!(node, reason, "{note}");
         let regarding = ObjectReference { api_version: Some("v1".into()), uid, ..reference("Node", node, "") };
         record(

@@ -9,6 +9,7 @@ mod clock;
 mod election;
 mod engine;
 mod events;
+mod gate_taint;
 mod inbox;
 mod metrics;
 mod names;
@@ -21,11 +22,12 @@ mod writes;
 
 use std::{net::SocketAddr, num::NonZeroU32};
 
+pub use gate_taint::GateTaint;
 pub use names::LEADER_LEASE;
 pub use nodevouch_cluster::Error;
 use nodevouch_cluster::Probes;
 use nodevouch_control::{Config, Controller, gate::GateLimits};
-pub use release::release;
+pub use release::{delete_role, release};
 use tokio::sync::mpsc;
 pub use watches::node_facts;
 pub use webhook::WebhookOptions;
@@ -42,6 +44,7 @@ pub struct Options {
     /// The most Lease renewals that the whole fleet may make.
     pub renewals_per_second: NonZeroU32,
     pub gate: GateLimits,
+    pub gate_taint: GateTaint,
     /// Where to serve the probes and the metrics.
     pub probe_address: Option<SocketAddr>,
     pub webhook: Option<WebhookOptions>,
@@ -70,10 +73,11 @@ pub async fn run(options: Options) -> Result<(), Error> {
             gate: options.gate,
             operator: format!("system:serviceaccount:{}:nodevouch-operator", client.default_namespace()),
         }),
-        watches: Watches::start(&client, &sender),
+        watches: Watches::start(&client, &sender, &options.gate_taint),
         events: Events::new(client.clone(), options.pod_name),
         election: &election,
         webhook: webhook.as_ref(),
+        gate_taint: options.gate_taint,
         canary: options.canary.into(),
         client,
         clock,

@@ -1,16 +1,27 @@
 //! Cleans up after an uninstall. Removes the taints, annotations, conditions and finalizers that only the operator
 //! would otherwise remove.
 
-use k8s_openapi::api::core::v1::Node;
-use kube::{Api, Client, ResourceExt, api::DynamicObject, core::ApiResource};
+use std::time::Duration;
+
+use k8s_openapi::api::{
+    core::v1::Node,
+    rbac::v1::{ClusterRole, ClusterRoleBinding},
+};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{DeleteParams, DynamicObject, Patch, PatchParams},
+    core::ApiResource,
+};
 use nodevouch_api::TransitionProposal;
-use nodevouch_cluster::{Error, each};
+use nodevouch_cluster::{Error, each, within};
 use nodevouch_control::{
     objects::{NodeFacts, NodeGateState},
     write::NodePatch,
 };
+use serde_json::json;
 
 use crate::{
+    gate_taint::GateTaint,
     names::FINALIZER,
     watches::node_facts,
     writes::{node, rollout},
@@ -18,18 +29,19 @@ use crate::{
 
 /// How often the Nodes are listed and patched, because a patch can lose a race.
 const ROUNDS: usize = 10;
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Returns how many Nodes had something of ours, and how many still had in the last round.
 ///
 /// An object whose patch is refused does not keep the others from being released. The error is returned at the end.
-pub async fn release(client: Client) -> Result<(usize, usize), Error> {
+pub async fn release(client: Client, taint: &GateTaint) -> Result<(usize, usize), Error> {
     let mut found = None;
     let mut left = Vec::new();
     // The first error of the last round, or else of the proposals.
     let mut result = Ok(());
     for _ in 0..ROUNDS {
         result = Ok(());
-        left = nodes_to_release(&client).await?;
+        left = nodes_to_release(&client, taint).await?;
         found.get_or_insert(left.len());
         if left.is_empty() {
             break;
@@ -41,7 +53,7 @@ pub async fn release(client: Client) -> Result<(usize, usize), Error> {
                 from: facts.gate.clone(),
                 to: NodeGateState::default(),
             };
-            result = result.and(ignore_race(node::apply_gate_patch(client.clone(), &patch).await.map(drop)));
+            result = result.and(ignore_race(node::apply_gate_patch(client.clone(), &patch, taint).await.map(drop)));
             if facts.cordoned {
                 result = result.and(ignore_race(node::cordon(client.clone(), name, false).await));
             }
@@ -53,11 +65,23 @@ pub async fn release(client: Client) -> Result<(usize, usize), Error> {
     result.map(|()| (found.unwrap_or_default(), left.len()))
 }
 
-async fn nodes_to_release(client: &Client) -> Result<Vec<(String, NodeFacts)>, Error> {
+/// Deletes the ClusterRole and the ClusterRoleBinding that have this name.
+///
+/// They may be what allows the caller to do so, and deleting either would end that. So the binding is made to belong to
+/// the role, and the garbage collector deletes it.
+pub async fn delete_role(client: Client, name: &str) -> Result<(), Error> {
+    let roles = Api::<ClusterRole>::all(client.clone());
+    let role = within(TIMEOUT, roles.get(name)).await?;
+    let owned = Patch::Merge(json!({"metadata": {"ownerReferences": [role.owner_ref(&())]}}));
+    within(TIMEOUT, Api::<ClusterRoleBinding>::all(client).patch(name, &PatchParams::default(), &owned)).await?;
+    within(TIMEOUT, roles.delete(name, &DeleteParams::background())).await.map(drop)
+}
+
+async fn nodes_to_release(client: &Client, taint: &GateTaint) -> Result<Vec<(String, NodeFacts)>, Error> {
     let mut nodes = Vec::new();
     each(&Api::<Node>::all(client.clone()), |node| {
         let name = node.name_any();
-        let (facts, _) = node_facts(node);
+        let (facts, _) = node_facts(node, taint);
         if facts.cordoned || facts.gate != NodeGateState::default() {
             nodes.push((name, facts));
         }

@@ -112,7 +112,7 @@ impl Postcondition {
     /// Checks a live snapshot, and starts, continues or abandons the soak.
     fn check_evidence(&mut self, in_flight: &InFlight, session: u64, evidence: &Snapshot, clocks: Clocks) -> Progress {
         let undoing = in_flight.undo.is_some();
-        let rebooted = evidence.boot_id != in_flight.boot_id;
+        let rebooted = !evidence.boot_id.is_empty() && evidence.boot_id != in_flight.boot_id;
         if rebooted && !undoing {
             return Progress::Failed(Interrupted.because("the node has rebooted in the middle of it"));
         }

@@ -41,13 +41,18 @@ impl OpenHost {
         watches: &mut WatchSet,
     ) -> Result<DaemonFacts, Outcome> {
         let supervisor = self.supervisor(spec, watches).await?;
+        // A daemon that is declared with no unit does not need the init system.
+        let boot = if spec.unit.is_some() { Some(self.boot(watches).await?) } else { self.boot.get().copied() };
+        let boot_began = boot.unwrap_or_default().began;
         let processes: Vec<_> = watches.processes.iter().map(|handle| handle.process.clone()).collect();
         let unit = supervisor.unit();
         let mut files = self.files(watches);
+        // A unit with no process and no `User=` would run as root.
+        let root = processes.is_empty().then_some(0);
         let wanted = [
             Wanted {
                 names: [spec.user.as_deref().map(String::from), unit.and_then(|unit| unit.user.name.clone())],
-                ids: processes.iter().flat_map(|process| process.uids).chain(spec.uid).collect(),
+                ids: processes.iter().flat_map(|process| process.uids).chain(spec.uid).chain(root).collect(),
             },
             Wanted {
                 names: [spec.group.as_deref().map(String::from), unit.and_then(|unit| unit.group.name.clone())],
@@ -57,7 +62,7 @@ impl OpenHost {
         let [users, groups] = cache.0.get(&mut files, wanted, |files, [users, groups]| {
             Ok([users.read(files, Database::Users)?, groups.read(files, Database::Groups)?])
         })?;
-        Ok(DaemonFacts { at: now(), suspended: clock::suspended(), supervisor, processes, users, groups })
+        Ok(DaemonFacts { at: now(), suspended: clock::suspended(), boot_began, supervisor, processes, users, groups })
     }
 
     /// Reads whatever says which processes are the daemon's, and puts those processes in `watches`.

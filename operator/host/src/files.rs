@@ -14,6 +14,7 @@ use nodevouch_evidence::receipt::{MAX_BYTES, Receipt};
 use nodevouch_model::{
     Moment,
     facts::{FileId, KeyFile, OnDisk, Ownership, PidFile, ReceiptFile, Running, UnitFile},
+    trust::GROUP_WRITE,
 };
 
 use crate::{
@@ -126,8 +127,7 @@ impl Files<'_> {
         let _call = begin(path)?;
         for step in self.walk(path)?.path.ancestors() {
             if let Some((handle, _)) = self.walk(step)?.found {
-                let mount = rustix::fs::statvfs(handle.alias()).map_err(|error| fault(step.display(), error))?;
-                return Ok(mount.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY));
+                return handle.is_on_read_only_mount().map_err(|error| fault(step.display(), error));
             }
         }
         Ok(false)
@@ -273,8 +273,13 @@ pub(crate) fn last_changed(walk: &Walk) -> Moment {
 }
 
 /// Returns the ownership of each step of a walk.
+///
+/// A sticky directory on a read-only mount, such as NixOS's store, is given without its group's permission to write. The
+/// group can write only through some other mount, and even there cannot replace what root owns.
 pub(crate) fn ownerships(walk: Walk) -> Vec<Ownership> {
-    let ownership =
-        |(path, step): (PathBuf, Metadata)| Ownership { path, uid: step.uid(), gid: step.gid(), mode: step.mode() };
+    let ownership = |(path, step): (PathBuf, Metadata)| {
+        let mode = if walk.read_only_stores.contains(&path) { step.mode() & !GROUP_WRITE } else { step.mode() };
+        Ownership { path, uid: step.uid(), gid: step.gid(), mode }
+    };
     walk.steps.into_iter().map(ownership).collect()
 }

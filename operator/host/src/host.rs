@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use nodevouch_api::Outcome;
 
 use crate::{
+    init::PrivateSocket,
     open_host::OpenHost,
     reader::Reader,
     root::HostRoot,
@@ -28,12 +29,21 @@ pub struct Host {
 impl Host {
     /// Opens the host. This must be called within a Tokio runtime. If the host cannot be opened, every read returns
     /// that fault.
-    pub fn open(host_root: HostRoot) -> Self {
-        Self { opened: OpenHost::new(host_root).map(Arc::new), watchers: Watchers::default(), patience: PATIENCE }
+    pub fn open(host_root: HostRoot, private: PrivateSocket) -> Self {
+        Self {
+            opened: OpenHost::new(host_root, private).map(Arc::new),
+            watchers: Watchers::default(),
+            patience: PATIENCE,
+        }
     }
 
     pub fn boot_id(&self) -> Result<&str, &Outcome> {
         self.opened.as_ref().map(|host| &*host.boot_id)
+    }
+
+    /// Returns how many soft reboots this boot has had. `None` if the init system has not said.
+    pub fn soft_reboots(&self) -> Option<u32> {
+        self.opened.as_ref().ok()?.boot.get()?.soft_reboots
     }
 
     /// Returns a reader whose reads wake nothing. It blocks the thread that uses it.

@@ -4,12 +4,18 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use nodevouch_api::{IdentityCheckSpec, Outcome, ReceiptCheckSpec};
 use nodevouch_model::facts::{
-    ConformanceFacts, ContentFacts, DaemonFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts, Supervised,
+    ConformanceFacts, ContentFacts, DaemonFacts, IdleFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts,
+    Supervised, Unit, UnitDefinition,
 };
 
 use crate::{
-    content::ContentCache, daemon::AccountsCache, files::Files, open_host::OpenHost, process::ProcessHandle,
-    receipt::UnitFilesCache, watch_set::WatchSet,
+    content::ContentCache,
+    daemon::AccountsCache,
+    files::Files,
+    open_host::OpenHost,
+    process::ProcessHandle,
+    receipt::{self, UnitFilesCache},
+    watch_set::WatchSet,
 };
 
 /// What is kept from one read of a daemon to the next, so that files which have not changed are not read again.
@@ -43,8 +49,20 @@ impl Reader {
         Ok((self.opened.as_deref().map_err(Clone::clone)?, &mut self.watches))
     }
 
-    pub fn boot_id(&self) -> Option<&str> {
-        self.opened.as_ref().ok().map(|host| &*host.boot_id)
+    /// Returns an id that differs after any reboot, a soft one included. `None` until a unit has been read, or
+    /// [`Self::check_init`] has passed.
+    pub fn userspace_id(&self) -> Option<String> {
+        self.opened.as_ref().ok()?.userspace_id()
+    }
+
+    /// Fails if the host has an init system that cannot be asked.
+    pub async fn check_init(&mut self) -> Result<(), Outcome> {
+        let (host, watches) = self.parts()?;
+        host.boot(watches).await?;
+        match host.init.find(&mut host.files(watches))? {
+            Some(init) => init.check_access().await,
+            None => Ok(()),
+        }
     }
 
     /// Returns a reader of files.
@@ -77,6 +95,7 @@ impl Reader {
     /// Lists the enabled, running and failed services whose names start with `prefix`, such as `ceph-osd@`.
     pub async fn instances(&mut self, prefix: &str) -> Result<BTreeSet<String>, Outcome> {
         let (host, watches) = self.parts()?;
+        host.boot(watches).await?;
         let mut files = host.files(watches);
         host.init.detect(&mut files)?.instances(prefix, &mut files).await
     }
@@ -138,15 +157,39 @@ impl Reader {
         spec.path.as_ref().map(|path| host.receipts(path, watches)).transpose()
     }
 
+    /// Reads what the daemon's `receipts` need to know of the files that define its unit.
+    pub fn unit_definition(
+        &mut self,
+        receipts: &[ReceiptCheckSpec],
+        daemon: &DaemonFacts,
+        cache: &mut ReadCache,
+    ) -> Result<UnitDefinition, Outcome> {
+        match daemon.supervisor.unit().filter(|_| !receipts.is_empty()) {
+            Some(unit) => receipt::definition(&mut self.files()?, receipts, unit, &mut cache.unit_files),
+            None => Ok(UnitDefinition::default()),
+        }
+    }
+
+    /// Reads what a StartupReceipt's checks need of a socket-activated service that has no process.
+    pub fn idle_receipt(
+        &mut self,
+        spec: &ReceiptCheckSpec,
+        unit: &Unit,
+        definition: UnitDefinition,
+    ) -> Result<IdleFacts, Outcome> {
+        let (host, watches) = self.parts()?;
+        host.idle_receipt(spec, unit, definition, watches)
+    }
+
     /// Reads what a StartupReceipt's checks need beyond `daemon`.
     pub fn receipt(
         &mut self,
         spec: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
-        cache: &mut ReadCache,
+        definition: UnitDefinition,
     ) -> Result<ReceiptFacts, Outcome> {
         let (host, watches) = self.parts()?;
-        host.receipt(spec, daemon, main, &mut cache.unit_files, watches)
+        host.receipt(spec, daemon, main, definition, watches)
     }
 }

@@ -151,11 +151,11 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::HostRoot;
+    use crate::{HostRoot, PrivateSocket};
 
     #[tokio::test]
     async fn only_the_first_of_many_slow_reads_is_waited_for_and_each_gives_its_result_later() {
-        let mut host = Host::open(HostRoot::Host);
+        let mut host = Host::open(HostRoot::Host, PrivateSocket::Direct);
         let gate = Arc::new(tokio::sync::RwLock::new(()));
         let closed = gate.write().await;
         let advance = async |reading: &mut Reading<()>, host: &mut Host| {

@@ -9,7 +9,7 @@ use std::{
 use nodevouch_api::{Outcome, Reason, ReceiptCheckSpec};
 use nodevouch_evidence::{Digest, receipt::stopped_path};
 use nodevouch_model::{
-    facts::{DaemonFacts, Ownership, Parent, Process, ReceiptFacts, Receipts, Running, Unit, UnitFile},
+    facts::{DaemonFacts, Ownership, Parent, Process, ReceiptFacts, Receipts, Running, Unit, UnitDefinition, UnitFile},
     trust::anyone_can_read,
 };
 
@@ -42,13 +42,13 @@ impl OpenHost {
         Ok(Receipts { path: path.into(), active, stopped, named, boot_id: self.boot_id.clone() })
     }
 
-    /// Reads the main process's executable, arguments and parent, and the files of its unit.
+    /// Reads the main process's executable, arguments and parent.
     pub(crate) fn receipt(
         &self,
         spec: &ReceiptCheckSpec,
         daemon: &DaemonFacts,
         main: &Process,
-        cache: &mut UnitFilesCache,
+        definition: UnitDefinition,
         watches: &mut WatchSet,
     ) -> Result<ReceiptFacts, Outcome> {
         let exited = || Outcome::new(Reason::ProcessExited, format!("process {} has just exited", main.id.pid));
@@ -64,9 +64,6 @@ impl OpenHost {
         let replacement = if replaced { open_public_program(&mut files, next_path) } else { None };
         let is_world_readable = is_world_readable(&mut files, &running, &file)?;
         let unit = daemon.supervisor.unit();
-        let unit_files = unit.map(|unit| unit_files(&mut files, unit, cache)).transpose()?.unwrap_or_default();
-        let pinned_unit = unit.filter(|_| spec.unit_sha256.is_some());
-        let unit_digest = pinned_unit.map(|unit| unit_digest(&mut files, unit)).transpose()?.flatten();
         let supervised = unit.is_some_and(|unit| unit.init.traits().needs_supervise_daemon);
         let parent = if supervised { parent(&mut files, main)? } else { None };
 
@@ -92,17 +89,24 @@ impl OpenHost {
             on_disk_digest,
             is_world_readable,
             argv,
-            unit_files,
-            unit_digest,
+            definition,
             parent,
         })
     }
 }
 
-/// Reads the ownership of the files that define the unit, and then of the paths at which someone could add to it.
-fn unit_files(files: &mut Files, unit: &Unit, cache: &mut UnitFilesCache) -> Result<Vec<UnitFile>, Outcome> {
+/// Reads who owns the files that define a unit and, if one of `receipts` pins it, their digest.
+pub(crate) fn definition(
+    files: &mut Files,
+    receipts: &[ReceiptCheckSpec],
+    unit: &Unit,
+    cache: &mut UnitFilesCache,
+) -> Result<UnitDefinition, Outcome> {
     let paths = [&unit.files[..], &unit.extension_paths].concat();
-    cache.get(files, paths, |files, paths| paths.iter().map(|path| files.unit_file(path)).collect())
+    Ok(UnitDefinition {
+        files: cache.get(files, paths, |files, paths| paths.iter().map(|path| files.unit_file(path)).collect())?,
+        digest: if receipts.iter().any(|spec| spec.unit_sha256.is_some()) { unit_digest(files, unit)? } else { None },
+    })
 }
 
 /// Returns the digest of the files that define the unit. `None` if it has none.

@@ -10,16 +10,19 @@ use std::{
     io::{self, Read},
     os::{
         fd::AsRawFd,
-        unix::ffi::{OsStrExt, OsStringExt},
+        unix::{
+            ffi::{OsStrExt, OsStringExt},
+            fs::MetadataExt,
+        },
     },
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use nodevouch_api::{Outcome, Reason};
-use nodevouch_model::known_programs;
+use nodevouch_model::{known_programs, trust::STICKY};
 use rustix::{
-    fs::{AtFlags, CWD, Mode, OFlags, Stat},
+    fs::{AtFlags, CWD, Mode, OFlags, Stat, StatVfsMountFlags},
     io::Errno,
 };
 use tokio::net::UnixStream;
@@ -62,6 +65,10 @@ impl UnixSockets {
         Root::open(host_root).map(Self)
     }
 
+    pub(crate) fn into_root(self) -> Root {
+        self.0
+    }
+
     /// Connects to a container runtime's socket. A path that leads to any other is refused, even through a link.
     pub async fn connect_to_runtime(&self, path: &Path) -> io::Result<UnixStream> {
         let walk = self.0.walk(path, |_, _| {})?;
@@ -87,6 +94,8 @@ pub(crate) enum LastLink {
 pub(crate) struct Walk {
     /// Each directory and link on the way, and then the file.
     pub(crate) steps: Vec<(PathBuf, Metadata)>,
+    /// The sticky directories among the steps that are on a read-only mount.
+    pub(crate) read_only_stores: Vec<PathBuf>,
     /// Where the path leads, or would lead.
     pub(crate) path: PathBuf,
     /// The file at the end. `None` if it does not exist, or the links form a loop.
@@ -102,6 +111,10 @@ impl Handle {
     /// Returns a path that leads to this same file for as long as the handle lives.
     pub(crate) fn alias(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
+    }
+
+    pub(crate) fn is_on_read_only_mount(&self) -> io::Result<bool> {
+        Ok(rustix::fs::fstatvfs(&self.0)?.f_flag.contains(StatVfsMountFlags::RDONLY))
     }
 
     pub(crate) fn open(&self) -> io::Result<File> {
@@ -166,7 +179,7 @@ impl Root {
         last: LastLink,
         mut before_lookup: impl FnMut(&Handle, &OsStr),
     ) -> io::Result<Walk> {
-        let mut walk = Walk { steps: Vec::new(), path: "/".into(), found: None };
+        let mut walk = Walk { steps: Vec::new(), read_only_stores: Vec::new(), path: "/".into(), found: None };
         let mut pending = components_reversed(path);
         // What has been entered below the root, the innermost last.
         let mut entered = Vec::<Arc<Handle>>::new();
@@ -190,6 +203,9 @@ impl Root {
             };
             let metadata = handle.0.metadata()?;
             walk.steps.push((walk.path.clone(), metadata.clone()));
+            if metadata.is_dir() && metadata.mode() & STICKY != 0 && handle.is_on_read_only_mount()? {
+                walk.read_only_stores.push(walk.path.clone());
+            }
             if !metadata.is_symlink() || (pending.is_empty() && last == LastLink::Stop) {
                 entered.push(Arc::new(handle));
                 continue;

@@ -64,6 +64,16 @@ pub fn has_sensitivity(unit: &str, sensitivity: Sensitivity) -> bool {
     traits(unit).any(|(known, _)| known == Some(sensitivity))
 }
 
+/// The name under which every distribution's SSH server can be declared.
+pub const SSHD: &str = "sshd.service";
+
+/// Returns the unit that `name` stands for on a host that has no unit of that name.
+///
+/// Debian and Ubuntu make `sshd.service` an alias only when the service is enabled, and not when just its socket is.
+pub fn alias_target(name: &str) -> Option<&'static str> {
+    (name == SSHD).then_some("ssh.service")
+}
+
 /// Whether the unit belongs to a user's login session.
 pub fn is_session(unit: &str) -> bool {
     matches_any("*getty* user@* ssh@* sshd@*", unit)

@@ -79,6 +79,7 @@ pub struct Snapshot {
     pub request: u64,
     /// When the reporter began to read the host for this snapshot.
     pub taken: Moment,
+    /// An id that differs after any reboot, a soft one included. Empty if the reporter cannot tell.
     pub boot_id: String,
     /// What the reporter found. `None` if it has no such daemon, or cannot see its unit.
     #[serde(rename = "look")]

@@ -4,8 +4,9 @@ use crate::facts::Ownership;
 
 /// The sticky bit of a mode.
 pub const STICKY: u32 = 0o1000;
+/// The bit of a mode that lets the group write.
+pub const GROUP_WRITE: u32 = 0o020;
 
-const GROUP_WRITE: u32 = 0o020;
 const OTHERS_READ: u32 = 0o004;
 const OTHERS_WRITE: u32 = 0o002;
 const OTHERS_EXECUTE: u32 = 0o001;

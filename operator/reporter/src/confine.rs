@@ -41,8 +41,8 @@ pub(crate) fn reporter() -> Result<(), Error> {
     filter_system_calls().map_err(Error::Seccomp)
 }
 
-/// Confines the CRI helper. It stays root, which owns the runtime's socket, and keeps no capability.
-pub(crate) fn cri_helper() -> Result<(), Error> {
+/// Confines the helper. It stays root, which owns the sockets of the runtime and of systemd, and keeps no capability.
+pub(crate) fn helper() -> Result<(), Error> {
     let none = CapabilitySet::empty();
     let dropped =
         thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none });

@@ -3,11 +3,16 @@
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use nodevouch_api::{
-    DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Reason, ReceiptCheckSpec, UnitEvidence, UnitState,
-    Verdict,
+    DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Outcome, Reason, ReceiptCheckSpec, UnitEvidence,
+    UnitState, Verdict,
 };
 use nodevouch_host::{ReadCache, Reader, clocks, now};
-use nodevouch_model::{Clocks, Moment, change, facts::DaemonFacts, init::InitSystem, observer::UnitSnapshot};
+use nodevouch_model::{
+    Clocks, Moment, change,
+    facts::{DaemonFacts, UnitDefinition},
+    init::InitSystem,
+    observer::UnitSnapshot,
+};
 use nodevouch_verify::daemon::{
     Attempt, Comparison, Finding, History, LivenessResult, LoadedFiles, RECHECK, ReceiptInput, judge_conformance,
     judge_session, overrides,
@@ -116,17 +121,37 @@ impl Daemon {
         };
         let (presence, mut due) = self.history.judge(identity, &facts);
         let liveness = self.verify_liveness(reader, &facts, &presence, &surroundings.journal).await;
+        // Read the unit's files before comparing them, so that an edit in between is not taken to be loaded.
+        let has_conformance = identity.conformance.is_some() || !identity.replaces.is_empty();
+        let conformance = if has_conformance { Some(reader.conformance(identity, Some(&facts)).await) } else { None };
+        let definition = reader.unit_definition(&spec.receipts, &facts, &mut self.cache);
         let comparison = self.compare_files(reader, &facts).await;
         // A receipt is about how the process has started, so it is judged whatever that now does, and whatever its sandbox.
         let mut findings = Vec::new();
         for receipt in &spec.receipts {
-            let judged = self.verify_receipt(reader, receipt, &presence, &facts, &comparison, &mut due);
+            let receipts = reader.receipts(receipt);
+            let judged = receipts.map_or_else(Finding::from, |receipts| {
+                let input = ReceiptInput {
+                    spec: receipt,
+                    identity,
+                    identity_finding: &presence,
+                    daemon: &facts,
+                    receipts: receipts.as_ref(),
+                    comparison: &comparison,
+                };
+                due = input.receipt_deadline().map_or(due, |deadline| deadline.min(due));
+                self.verify_receipt(reader, input, definition.clone())
+            });
             findings.push(judged.with_failures(liveness.failures.clone()));
         }
         let finding = presence.with_failures(liveness.failures);
         // The identity's reason before its conformance and its override are applied.
         let base_reason = finding.outcome.reason;
-        let mut finding = self.add_conformance(reader, &facts, &comparison, finding).await;
+        let mut finding = match conformance {
+            Some(Ok(conformance)) => judge_conformance(identity, &facts, &conformance, &comparison, finding),
+            Some(Err(fault)) => finding.with_failures([fault]),
+            None => finding,
+        };
         self.snapshot = self.read_unit(reader, &surroundings.journal, &facts, base_reason, before_read).await;
         if let Some(snapshot) = &mut self.snapshot {
             snapshot.verified_ignoring_conformance = base_reason.verdict() == Verdict::Verified;
@@ -182,56 +207,24 @@ impl Daemon {
         }
     }
 
-    /// Reads and judges one receipt. `due` is brought forward if the finding can change with time alone.
+    /// Reads the rest of what one receipt needs, and judges it.
     fn verify_receipt(
         &mut self,
         reader: &mut Reader,
-        spec: &ReceiptCheckSpec,
-        identity_finding: &Finding,
-        daemon: &DaemonFacts,
-        comparison: &Comparison,
-        due: &mut Moment,
+        input: ReceiptInput,
+        definition: Result<UnitDefinition, Outcome>,
     ) -> Finding {
-        let receipts = match reader.receipts(spec) {
-            Ok(receipts) => receipts,
-            Err(fault) => return Finding::from(fault),
-        };
-        let input = ReceiptInput {
-            spec,
-            identity: &self.spec.identity,
-            identity_finding,
-            daemon,
-            receipts: receipts.as_ref(),
-            comparison,
-        };
-        if let Some(deadline) = input.receipt_deadline() {
-            *due = deadline.min(*due);
+        if let Some(unit) = input.idle_unit() {
+            let facts = definition.and_then(|definition| reader.idle_receipt(input.spec, unit, definition));
+            return facts.map_or_else(Finding::from, |facts| input.judge_idle(&facts));
         }
         let subject = match input.find_subject(&self.history) {
             Ok(subject) => subject,
             Err(without_process) => return *without_process,
         };
-        match reader.receipt(spec, daemon, subject.main, &mut self.cache) {
+        match definition.and_then(|definition| reader.receipt(input.spec, input.daemon, subject.main, definition)) {
             Ok(facts) => input.judge(subject, &facts, &mut self.history),
             Err(fault) => Finding::from(fault).with_failures(subject.failures),
-        }
-    }
-
-    /// Adds the result of `conformance` and `replaces` to the identity's finding, if either is declared.
-    async fn add_conformance(
-        &self,
-        reader: &mut Reader,
-        facts: &DaemonFacts,
-        comparison: &Comparison,
-        finding: Finding,
-    ) -> Finding {
-        let identity = &self.spec.identity;
-        if identity.conformance.is_none() && identity.replaces.is_empty() {
-            return finding;
-        }
-        match reader.conformance(identity, Some(facts)).await {
-            Ok(conformance_facts) => judge_conformance(identity, facts, &conformance_facts, comparison, finding),
-            Err(fault) => finding.with_failures([fault]),
         }
     }
 
@@ -249,7 +242,7 @@ impl Daemon {
         before_read: Clocks,
     ) -> Option<UnitSnapshot> {
         let in_force = &journal.overrides;
-        let boot_id = reader.boot_id()?.to_owned();
+        let boot_id = reader.userspace_id()?;
         let stopped_dependents = facts
             .supervisor
             .unit()

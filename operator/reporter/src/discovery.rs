@@ -6,7 +6,7 @@ use nodevouch_api::{
     AbsolutePath, Check, DeclaredFile, DiscoveredService, Discovery, FilePattern, IdentityCheckSpec, MAX_CHILDREN,
     MAX_DECLARED_FILES, MAX_DISCOVERED, Outcome, Reason, ReceiptCheckSpec, Scope, Source, Verdict, printable,
 };
-use nodevouch_host::{Host, HostRoot, ReadCache, Reader};
+use nodevouch_host::{Host, HostRoot, PrivateSocket, ReadCache, Reader};
 use nodevouch_model::{
     facts::{DaemonFacts, Process, Unit},
     known_files, known_programs, known_units,
@@ -24,8 +24,9 @@ const LONG_LIVED: Duration = Duration::from_secs(10);
 ///
 /// This opens a [`Host`] of its own on another thread, so that it disturbs none of the reporter's watches and holds up
 /// no verdict.
-pub async fn discover(host_root: HostRoot, request: &str) -> Discovery {
-    let listed = spawn_blocking(move || Handle::current().block_on(list(Host::open(host_root).reader()))).await;
+pub async fn discover(host_root: HostRoot, private: PrivateSocket, request: &str) -> Discovery {
+    let listed =
+        spawn_blocking(move || Handle::current().block_on(list(Host::open(host_root, private).reader()))).await;
     let (daemons, fault) = match listed {
         Ok(Ok(daemons)) => (daemons, None),
         Ok(Err(fault)) => (Vec::new(), Some(fault.message().into())),
@@ -36,13 +37,27 @@ pub async fn discover(host_root: HostRoot, request: &str) -> Discovery {
 
 async fn list(mut reader: Reader) -> Result<Vec<DiscoveredService>, Outcome> {
     let mut services = reader.services().await?;
+    services.extend(idle_sshd(&mut reader).await);
     services.sort();
+    services.dedup();
     services.retain(|unit| !known_units::is_session(unit));
     let mut daemons = Vec::new();
     for unit in services.iter().take(MAX_DISCOVERED) {
         daemons.extend(examine(&mut reader, unit).await);
     }
     Ok(daemons)
+}
+
+/// Returns the unit of an sshd whose socket is listening. Other services that wait for a connection are not listed, because
+/// nothing says which account they will change to.
+async fn idle_sshd(reader: &mut Reader) -> Option<String> {
+    let facts = reader.daemon(&identity_of(known_units::SSHD)?, &mut ReadCache::default()).await.ok()?;
+    facts.supervisor.unit().filter(|unit| unit.listening).map(|unit| unit.id.clone())
+}
+
+/// Returns the spec of an identity that declares nothing but its unit.
+fn identity_of(unit: &str) -> Option<IdentityCheckSpec> {
+    from_value(json!({"name": "found", "objectUid": "", "unit": unit, "probes": []})).ok()
 }
 
 /// Returns the executables of the children that the daemon keeps running.
@@ -68,8 +83,7 @@ fn is_short_lived(facts: &DaemonFacts) -> bool {
 
 /// Declares `unit` with the account that it has now, and verifies that. `None` if the unit is not worth declaring.
 async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
-    let mut identity: IdentityCheckSpec =
-        from_value(json!({"name": "found", "objectUid": "", "unit": unit, "probes": []})).ok()?;
+    let mut identity = identity_of(unit)?;
     let receipt: ReceiptCheckSpec = from_value(json!({"name": "found", "objectUid": "", "daemon": "found"})).ok()?;
     let undeclarable = |problem| DiscoveredService { unit: unit.into(), problem: Some(problem), ..Default::default() };
     let facts = match reader.daemon(&identity, &mut ReadCache::default()).await {
@@ -77,7 +91,8 @@ async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
         Ok(facts) => facts,
         Err(fault) => return Some(undeclarable(explain(&fault))),
     };
-    let process_uid = facts.processes.first()?.uids[0];
+    let idle = facts.supervisor.unit().filter(|unit| unit.listening && unit.user.name.is_none());
+    let process_uid = facts.processes.first().map(|main| main.uids[0]).or(idle.map(|_| 0))?;
     identity.user = user_name(&facts, process_uid).and_then(|name| name.try_into().ok());
     identity.uid = identity.user.is_none().then_some(process_uid);
     let user = identity.user.as_ref().map(ToString::to_string);
@@ -100,7 +115,8 @@ async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
         ..Default::default()
     };
     if service.problem.is_none() {
-        let running = receipt_finding.evidence.and_then(|evidence| evidence.executable.clone()).unwrap_or_default();
+        let running = receipt_finding.evidence.and_then(|evidence| evidence.executable.clone());
+        let running = running.or_else(|| idle?.launch()?.program.clone()).unwrap_or_default();
         add_receipt_fields(&mut service, reader, &daemon.spec, &facts, Path::new(&running)).await;
     }
     Some(service)
@@ -132,6 +148,7 @@ async fn add_receipt_fields(
     }
     let comparison = Daemon::new(spec.into()).compare_files(reader, facts).await;
     let stable_path = comparison.code.as_ref().ok().and_then(|code| code.stable_path.as_ref()?.to_str());
+    let stable_path = if facts.processes.is_empty() { running.to_str() } else { stable_path };
     service.executable =
         stable_path.and_then(|path| AbsolutePath::try_from(path.to_owned()).ok()).map(|path| path.to_string());
     service.files = paths.iter().filter(|path| comparison.is_worth_declaring(path)).map(ToString::to_string).collect();

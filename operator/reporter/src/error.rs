@@ -15,8 +15,8 @@ pub enum Error {
     Observer(PathBuf, std::io::Error),
     #[error("cannot start the runtime: {0}")]
     Runtime(std::io::Error),
-    #[error("cannot run the CRI helper: {0}")]
-    CriHelper(std::io::Error),
+    #[error("cannot run the helper: {0}")]
+    Helper(std::io::Error),
     #[error(transparent)]
     Cluster(#[from] nodevouch_cluster::Error),
 }

@@ -255,7 +255,8 @@ async fn read_coverage(
     };
     let units = reader.instances(prefix).await.and_then(|mut units| {
         // An instance that nodevouch has stopped stays covered, even if it is not enabled.
-        let held = journal.units_held(reader.boot_id().unwrap_or_default(), clocks());
+        let boot_id = reader.userspace_id().unwrap_or_default();
+        let held = journal.units_held(&boot_id, clocks());
         units.extend(held.filter(|unit| unit.starts_with(prefix)).cloned());
         applicability::check_instances(identity, units.len()).map(|()| units)
     });

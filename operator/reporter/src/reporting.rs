@@ -132,8 +132,10 @@ impl<S: Source> Reporter<S> {
         let checks_changed = self.results.advance(now(), Timestamp::now());
         let report = self.report.as_mut()?;
         let notices = self.source.notices();
-        let other_fields_differ =
-            |(sent, _): &(NodeReportStatus, Moment)| sent.notices != notices || sent.discovery != self.discovery;
+        let soft_reboots = self.source.soft_reboots();
+        let other_fields_differ = |(sent, _): &(NodeReportStatus, Moment)| {
+            sent.notices != notices || sent.discovery != self.discovery || sent.soft_reboots != soft_reboots
+        };
         if checks_changed || report.sent.as_ref().is_some_and(other_fields_differ) {
             report.outbox.report_changed();
         } else if report.is_overwritten(verified_at) {
@@ -154,6 +156,7 @@ impl<S: Source> Reporter<S> {
                     let status = NodeReportStatus {
                         instance: publisher.instance.clone(),
                         boot_id: self.source.boot().map(str::to_owned),
+                        soft_reboots,
                         sequence,
                         reporter_version: env!("CARGO_PKG_VERSION").into(),
                         checks: self.results.checks(),

@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, os::unix::net::UnixListener, path::PathBuf, pin::pin};
 
 use nodevouch_cluster::Probes;
-use nodevouch_host::{HostRoot, now};
+use nodevouch_host::{HostRoot, PrivateSocket, now};
 use nodevouch_model::observer::Snapshot;
 use tokio::sync::mpsc;
 
@@ -12,8 +12,9 @@ use crate::{
     confine,
     error::Error,
     health::{Endpoints, HealthOptions},
+    helper::Helper,
     observer::{self, SnapshotRequest},
-    probe::CriHelper,
+    probe::Prober,
     reporting::Reporter,
     verifier::Verifier,
 };
@@ -39,7 +40,7 @@ pub struct Options {
 /// inherit that.
 pub fn run(options: Options) -> Result<(), Error> {
     // Whatever needs root is opened before root is given up.
-    let helper = CriHelper::start(options.host_root).map_err(Error::CriHelper)?;
+    let helper = Helper::start(options.host_root).map_err(Error::Helper)?;
     let endpoints = Endpoints::open(&options.node, &options.health)?;
     let observer = match &options.observer_socket {
         Some(path) => Some(observer::bind(path).map_err(|error| Error::Observer(path.clone(), error))?),
@@ -62,12 +63,13 @@ async fn report(
     endpoints: Endpoints,
     boot_state: Option<BootStateFile>,
     observer: Option<UnixListener>,
-    helper: CriHelper,
+    helper: Helper,
 ) -> Result<(), Error> {
     let mut termination = pin!(nodevouch_cluster::termination()?);
-    let (prober, link) = helper.connect();
+    let (prober, link) = Prober::through_helper(helper.cri);
     let mut link = tokio::spawn(link);
-    let mut verifier = Verifier::new(options.host_root, endpoints, options.executor_state.as_deref(), prober);
+    let private = PrivateSocket::relayed(helper.systemd).await.map_err(Error::Helper)?;
+    let mut verifier = Verifier::new(options.host_root, private, endpoints, options.executor_state.as_deref(), prober);
     if let Some(file) = boot_state {
         verifier.keep_state_in(file);
     }
@@ -94,7 +96,7 @@ async fn report(
         tokio::select! {
             () = &mut termination => break Ok(()),
             // The reporter cannot start another helper, so it has the kubelet start them both again.
-            _ = &mut link => break Err(Error::CriHelper(io::Error::other("it has exited"))),
+            _ = &mut link => break Err(Error::Helper(io::Error::other("it has exited"))),
             Some(request) = requests.recv() => send_snapshot(&mut reporter, request).await,
             () = reporter.wait(deadline) => {}
         }
@@ -112,6 +114,6 @@ async fn send_snapshot(reporter: &mut Reporter<Verifier>, snapshot_request: Snap
     reporter.verify().await;
     let unit_snapshot =
         if reporter.has_report() { reporter.source.snapshot(&request, &reporter.results) } else { None };
-    let boot_id = reporter.source.boot_id().unwrap_or_default().to_owned();
+    let boot_id = reporter.source.userspace_id().unwrap_or_default();
     let _ = reply.try_send(Snapshot { request: request.request, taken, boot_id, unit_snapshot });
 }

@@ -17,6 +17,10 @@ pub struct DeclarationFinding {
 pub trait Source {
     /// Returns the host's boot id. `None` if the host cannot be read.
     fn boot(&self) -> Option<&str>;
+    /// Returns how many soft reboots that boot has had. `None` if the init system has not said.
+    fn soft_reboots(&self) -> Option<u32> {
+        None
+    }
     /// Takes the NodeReport's latest spec. `earlier` is the previous reporter's status, until this one has written its
     /// own.
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>);

@@ -11,7 +11,7 @@ use std::{
 };
 
 use nodevouch_api::{DeclarationKey, Discovery, Kind, MAX_NOTICES, NodeReportSpec, NodeReportStatus, Outcome};
-use nodevouch_host::{Host, HostRoot, PATIENCE, now};
+use nodevouch_host::{Host, HostRoot, PATIENCE, PrivateSocket, now};
 use nodevouch_model::{
     Moment,
     observer::{DeclarationResult, Request, UnitSnapshot},
@@ -24,6 +24,7 @@ use crate::{
     discovery::discover,
     health::{Endpoints, Health},
     identity::Identity,
+    init_check::InitCheck,
     journal::JournalReader,
     probe::Prober,
     registries::Registries,
@@ -39,6 +40,8 @@ const LONG_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Verifier {
     host: Host,
     host_root: HostRoot,
+    private: PrivateSocket,
+    init_check: InitCheck,
     daemons: BTreeMap<String, Identity>,
     /// The units of those daemons.
     declared_units: Arc<BTreeSet<String>>,
@@ -64,11 +67,19 @@ struct BindingResult {
 
 impl Verifier {
     /// Opens the host. Must be called within a runtime. With no `executor_state`, overrides are not applied.
-    pub fn new(host_root: HostRoot, endpoints: Endpoints, executor_state: Option<&Path>, prober: Prober) -> Self {
-        let mut host = Host::open(host_root);
+    pub fn new(
+        host_root: HostRoot,
+        private: PrivateSocket,
+        endpoints: Endpoints,
+        executor_state: Option<&Path>,
+        prober: Prober,
+    ) -> Self {
+        let mut host = Host::open(host_root, private.clone());
         host.patience = LONG_PATIENCE;
         Self {
             host_root,
+            private,
+            init_check: InitCheck::new(&host),
             daemons: BTreeMap::new(),
             declared_units: Arc::default(),
             prober,
@@ -103,6 +114,11 @@ impl Verifier {
     /// Returns the host's boot id, or the fault that keeps the host from being read.
     pub fn boot_id(&self) -> Result<&str, &Outcome> {
         self.host.boot_id()
+    }
+
+    /// Returns an id that differs after any reboot, a soft one included. `None` until the init system has answered.
+    pub(crate) fn userspace_id(&self) -> Option<String> {
+        self.host.reader().userspace_id()
     }
 
     /// Replaces the declarations to verify. Those that have not changed keep their state.
@@ -243,9 +259,16 @@ impl Source for Verifier {
         self.boot_id().ok()
     }
 
+    fn soft_reboots(&self) -> Option<u32> {
+        self.host.soft_reboots()
+    }
+
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>) {
         self.set_spec(spec);
-        let of_this_boot = earlier.filter(|status| status.boot_id.as_deref() == self.host.boot_id().ok());
+        let of_this_boot = earlier.filter(|status| {
+            let has_soft_rebooted = status.soft_reboots.zip(self.soft_reboots()).is_some_and(|(then, now)| then != now);
+            status.boot_id.as_deref() == self.host.boot_id().ok() && !has_soft_rebooted
+        });
         for check in
             of_this_boot.iter().flat_map(|status| &status.checks).filter(|check| check.kind == Kind::DaemonIdentity)
         {
@@ -275,6 +298,7 @@ impl Source for Verifier {
 
     async fn verify(&mut self) -> Vec<DeclarationFinding> {
         let mut findings = self.verify_daemons().await;
+        self.init_check.advance(&mut self.host).await;
         self.save_state();
         findings.extend(self.registries.verify(&mut self.host).await);
         let bindings = self.verify_bindings(&findings).await;
@@ -287,7 +311,13 @@ impl Source for Verifier {
     }
 
     async fn wait(&mut self, until: Option<Moment>) {
-        let others = [self.health.deadline(), self.registries.deadline(), self.journal.deadline(), until];
+        let others = [
+            self.health.deadline(),
+            self.registries.deadline(),
+            self.journal.deadline(),
+            Some(self.init_check.deadline()),
+            until,
+        ];
         let due = self.daemons.values().map(Identity::deadline).chain(others).flatten().min();
         tokio::select! {
             () = self.host.changed() => {}
@@ -298,7 +328,13 @@ impl Source for Verifier {
 
     fn notices(&self) -> Vec<String> {
         let of_state = self.boot_state.as_ref().and_then(BootStateWriter::notice);
-        self.journal.view.notices().chain(self.health.notices()).chain(of_state).take(MAX_NOTICES).collect()
+        let init_notice = self.init_check.notice().into_iter();
+        init_notice
+            .chain(self.journal.view.notices())
+            .chain(self.health.notices())
+            .chain(of_state)
+            .take(MAX_NOTICES)
+            .collect()
     }
 
     fn projection_key(&self) -> Option<String> {
@@ -307,7 +343,8 @@ impl Source for Verifier {
 
     fn discover(&self, request: String) -> impl Future<Output = Discovery> + Send + 'static {
         let host_root = self.host_root;
-        async move { discover(host_root, &request).await }
+        let private = self.private.clone();
+        async move { discover(host_root, private, &request).await }
     }
 }
 

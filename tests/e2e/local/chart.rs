@@ -2,16 +2,21 @@
 
 use anyhow::Result;
 use nodevouch_lab::{Local, Statuses, shell::Run};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 7] = tests![
+pub const ALL: [(&str, Test<Local>); 11] = tests![
     the_chart_passes_helms_lint,
     the_chart_renders_the_same_every_time,
     turning_the_crds_off_leaves_them_out,
     pod_values_reach_the_operator_and_the_reporter,
     a_wrong_value_is_refused_by_name,
+    the_values_of_each_platform_give_pods_that_the_api_server_accepts,
+    the_scc_is_granted_only_where_its_api_exists,
+    no_uninstall_hook_is_cluster_scoped,
+    a_given_node_affinity_still_leaves_out_virtual_nodes,
     an_upgrade_brings_the_crds_up_to_date,
     an_uninstall_keeps_the_crds_and_their_declarations,
 ];
@@ -50,7 +55,7 @@ fn pod_values_reach_the_operator_and_the_reporter(lab: &Local, _: &Statuses) -> 
     )?;
     let accepted =
         lab.cluster.kubectl("apply --dry-run=server --output json --filename -").feed(rendered.as_bytes())?;
-    let accepted: serde_json::Value = serde_json::from_str(&accepted)?;
+    let accepted: Value = serde_json::from_str(&accepted)?;
     let pods: Vec<_> =
         accepted["items"].as_array().unwrap().iter().filter_map(|object| object["spec"].get("template")).collect();
     assert_eq!(pods.len(), 2);
@@ -71,10 +76,65 @@ fn a_wrong_value_is_refused_by_name(lab: &Local, _: &Statuses) -> Result<()> {
     for (setting, named) in [
         ("image.repositry=x", "repositry"),
         ("log.format=xml", "format"),
+        ("gate.taintKey=node-role.kubernetes.io/control-plane", "taintKey"),
         ("reporter.maxUnavailable=0", "maxUnavailable"),
     ] {
         assert!(refusal(render(lab, &format!("--set {setting}"))).contains(named), "{setting}");
     }
+    Ok(())
+}
+
+/// The objects that the chart renders with these options, leaving out the CRDs.
+fn objects(lab: &Local, options: &str) -> Result<Vec<Value>> {
+    let rendered = render(lab, &format!("--set crds.install=false {options}"))?;
+    Ok(serde_yaml::Deserializer::from_str(&rendered).map(Value::deserialize).collect::<Result<_, _>>()?)
+}
+
+fn the_values_of_each_platform_give_pods_that_the_api_server_accepts(lab: &Local, _: &Statuses) -> Result<()> {
+    for (platform, has) in
+        [("bottlerocket", "super_t"), ("openshift", "required-scc"), ("k3s", "=k3s-agent"), ("kind", "Never")]
+    {
+        let options = format!("--values charts/nodevouch/values/{platform}.yaml --set executor.enabled=true");
+        let daemon_sets = objects(lab, &options)?.into_iter().filter(|object| object["kind"] == "DaemonSet");
+        let apply = "apply --dry-run=server --output json --filename -";
+        assert!(lab.cluster.kubectl(apply).feed(list(daemon_sets).to_string().as_bytes())?.contains(has), "{platform}");
+    }
+    Ok(())
+}
+
+fn the_scc_is_granted_only_where_its_api_exists(lab: &Local, _: &Statuses) -> Result<()> {
+    let users = |options: &str| -> Result<Vec<Value>> {
+        let all = objects(lab, &format!("--set executor.enabled=true {options}"))?;
+        let bindings =
+            all.iter().filter(|object| object["roleRef"]["name"].as_str().is_some_and(|name| name.ends_with("-scc")));
+        Ok(bindings.map(|binding| binding["subjects"][0]["name"].clone()).collect())
+    };
+    assert_eq!(users("")?, [""; 0]);
+    assert_eq!(users("--api-versions security.openshift.io/v1")?, ["nodevouch-reporter", "nodevouch-executor"]);
+    Ok(())
+}
+
+/// Argo CD up to 3.3 would wait for such a hook for ever.
+fn no_uninstall_hook_is_cluster_scoped(lab: &Local, _: &Statuses) -> Result<()> {
+    let all = objects(lab, "")?;
+    let hooks = all.iter().filter(|object| object["metadata"]["annotations"]["helm.sh/hook"].is_string());
+    assert_eq!(hooks.map(|hook| &hook["kind"]).collect::<Vec<_>>(), ["ServiceAccount", "Job"]);
+    Ok(())
+}
+
+fn a_given_node_affinity_still_leaves_out_virtual_nodes(lab: &Local, _: &Statuses) -> Result<()> {
+    let required = "requiredDuringSchedulingIgnoredDuringExecution";
+    let terms = ["a", "b"].map(|key| json!({"matchExpressions": [{"key": key, "operator": "Exists"}]}));
+    let affinity = json!({"nodeAffinity": {required: {"nodeSelectorTerms": terms}}});
+    let reporter =
+        &objects(lab, &format!("--set-json reporter.affinity={affinity} --show-only templates/reporter.yaml"))?[0];
+    let terms =
+        reporter["spec"]["template"]["spec"]["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"].as_array();
+    let keys = |term: &Value| {
+        json!(term["matchExpressions"].as_array().unwrap().iter().map(|it| &it["key"]).collect::<Vec<_>>())
+    };
+    let expected = ["a", "b"].map(|key| json!([key, "eks.amazonaws.com/compute-type", "type"]));
+    assert_eq!(terms.unwrap().iter().map(keys).collect::<Vec<_>>(), expected);
     Ok(())
 }
 

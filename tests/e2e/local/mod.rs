@@ -9,6 +9,7 @@ mod health;
 mod metrics;
 mod operator;
 mod packages;
+mod platforms;
 mod probes;
 mod registry;
 mod schema;
@@ -30,6 +31,7 @@ pub fn all() -> Vec<(&'static str, Test<Local>)> {
         &operator::ALL,
         &hashing::ALL,
         &probes::ALL,
+        &platforms::ALL,
         &metrics::ALL,
         &fleet::ALL,
         &packages::all(),

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use nodevouch_lab::{Nodes, Statuses};
+use nodevouch_lab::{Nodes, Statuses, shell::eventually};
 use serde_json::json;
 
 use super::{examples, on_both, verified};
@@ -11,7 +11,7 @@ use crate::{Test, support::*};
 
 pub const ALL: [(&str, Test<Nodes>); 3] = tests![
     reloading_or_reexecuting_systemd_changes_no_verdict,
-    a_lost_bus_is_unknown_and_signals_arrive_again_once_it_is_back,
+    a_lost_or_hung_bus_changes_no_verdict_and_signals_still_arrive,
     a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout,
 ];
 
@@ -44,7 +44,7 @@ fn reloading_or_reexecuting_systemd_changes_no_verdict(lab: &Nodes, statuses: &S
     Ok(())
 }
 
-fn a_lost_bus_is_unknown_and_signals_arrive_again_once_it_is_back(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn a_lost_or_hung_bus_changes_no_verdict_and_signals_still_arrive(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let node = lab.node(2);
     let key = identity_key("timer");
     declare_timer(lab, statuses)?;
@@ -54,13 +54,16 @@ fn a_lost_bus_is_unknown_and_signals_arrive_again_once_it_is_back(lab: &Nodes, s
     ] {
         let began = Instant::now();
         node.run(cut)?;
-        let lost = blames(statuses, &key, "Unknown/InitUnavailable", "n2")?;
-        assert!(status(&lost).problems[0].message.contains("check that dbus and systemd are running"));
+        // A hung bus is found by the next periodic check.
+        await_renewals(&lab.cluster, "n2", 8)?;
+        assert_stayed_true(statuses, &key, began);
+        brief_stop_is_noticed(lab, statuses)?;
         node.run(mend)?;
-        statuses.until(&key, "True")?;
-        assert_never_false(statuses, &key, began);
+        // The reporter goes back to the bus when it next loses its connection.
+        node.run("systemctl daemon-reexec")?;
+        eventually(|| node.run("busctl list --no-legend --unique | grep 'nodevouch *nobody'"))?;
     }
-    brief_stop_is_noticed(lab, statuses)
+    Ok(())
 }
 
 fn a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout(

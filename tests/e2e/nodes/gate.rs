@@ -255,7 +255,11 @@ fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes
     assert!(!cluster.get("nodes")?.to_string().contains("nodevouch.dev/"));
     assert_eq!(cluster.run("get daemonidentities --output name")?.lines().count(), 2);
     eventually(|| {
-        holds!(!cluster.run("get pods,jobs,serviceaccounts,clusterroles --output name")?.contains("nodevouch-re"))
+        holds!(
+            !cluster
+                .run("get pods,jobs,serviceaccounts,clusterroles,clusterrolebindings --output name")?
+                .contains("nodevouch-re")
+        )
     })?;
     lab.install("")?;
     shows(lab, &["n2"], ["", "False"])?;

@@ -13,6 +13,7 @@ mod housekeeping;
 mod liveness;
 mod old_evidence;
 mod openrc;
+mod platforms;
 mod privileges;
 mod receipts;
 mod registry;
@@ -49,6 +50,7 @@ pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
         &transitions::all(),
         &gitops::ALL,
         &gate::ALL,
+        &platforms::all(),
         &privileges::ALL,
         &housekeeping::ALL,
         &harness::ALL,

@@ -8,7 +8,7 @@
 mod directory;
 mod files;
 mod host;
-mod objects;
+pub mod objects;
 
 use std::{fs, time::Duration};
 

@@ -1,6 +1,12 @@
 //! Debian's programs, unpacked into the cache with whichever of their dependencies this machine lacks.
 
-use std::{env, ffi::OsString, fs, path::Path, process::Command};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result};
 
@@ -11,11 +17,13 @@ use crate::shell::Run;
 pub(crate) struct Program {
     pub(crate) path: OsString,
     pub(crate) environment: Vec<(&'static str, OsString)>,
+    /// The directory into which its package was unpacked. `None` if the program is the machine's own.
+    pub(crate) prefix: Option<PathBuf>,
 }
 
 pub(crate) fn debian(program: &str, package: &str) -> Result<Program> {
     if let Some(path) = on_path(program) {
-        return Ok(Program { path: path.into(), environment: Vec::new() });
+        return Ok(Program { path: path.into(), environment: Vec::new(), prefix: None });
     }
     on_path("apt-get")
         .with_context(|| format!("the lab needs {program}: install it, since there is no apt-get to fetch it with"))?;
@@ -33,7 +41,9 @@ pub(crate) fn debian(program: &str, package: &str) -> Result<Program> {
             ("PATH", env::join_paths(env::split_paths(&inherited).chain(programs))?),
             ("LD_LIBRARY_PATH", env::join_paths(below(&[&libraries, &format!("usr/{libraries}")]))?),
             ("PERL5LIB", prefix.join("usr/share/perl5").into()),
+            ("QEMU_MODULE_DIR", prefix.join(format!("usr/{libraries}/qemu")).into()),
         ],
+        prefix: Some(prefix),
     })
 }
 

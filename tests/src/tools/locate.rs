@@ -11,25 +11,26 @@ use anyhow::{Context, Result};
 use super::{
     cache::{cache, cached, on_path},
     releases,
-    tool::{CONDA_ETCD, HELM, KUBERNETES, Tool},
+    tool::{CONDA_ETCD, KUBERNETES, Tool, helm_version, is_oldest, kubernetes_version},
 };
 use crate::shell::Run;
 
 impl Tool {
     fn conda_package(self) -> String {
+        let kubernetes = kubernetes_version();
         match self {
             Self::Etcd => format!("etcd={CONDA_ETCD}"),
-            Self::ApiServer | Self::ControllerManager | Self::Scheduler => format!("kubernetes-server={KUBERNETES}"),
-            Self::Kubelet => format!("kubernetes-node={KUBERNETES}"),
+            Self::ApiServer | Self::ControllerManager | Self::Scheduler => format!("kubernetes-server={kubernetes}"),
+            Self::Kubelet => format!("kubernetes-node={kubernetes}"),
             Self::Kubectl => format!("kubernetes-client={KUBERNETES}"),
-            Self::Helm => format!("kubernetes-helm={HELM}"),
+            Self::Helm => format!("kubernetes-helm={}", helm_version()),
             Self::Actionlint => "actionlint=1.7.12".into(),
             Self::CargoDeny => "cargo-deny=0.19.0".into(),
         }
     }
 
     pub fn path(self) -> Result<PathBuf> {
-        if let Some(found) = on_path(self.name()).filter(|found| self.is_recent(found)) {
+        if let Some(found) = on_path(self.name()).filter(|found| !is_oldest() && self.is_recent(found)) {
             return Ok(found);
         }
         let Some(micromamba) = on_path("micromamba") else { return releases::fetch(self) };

@@ -8,7 +8,8 @@ pub mod releases;
 mod tool;
 
 pub(crate) use cache::{cached, on_path};
-pub(crate) use debian::debian;
+pub(crate) use debian::{Program, debian};
 pub use debian::{lua, prometheus};
 pub use python::python;
-pub use tool::Tool;
+pub(crate) use tool::kubernetes_version;
+pub use tool::{OLDEST, Tool, is_oldest};

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     cache::cached,
-    tool::{HELM, KUBERNETES, Tool},
+    tool::{KUBERNETES, Tool, helm_version, kubernetes_version},
 };
 use crate::shell::Run;
 
@@ -41,15 +41,20 @@ pub(super) fn fetch(tool: Tool) -> Result<PathBuf> {
             (ETCD, Release { url, checksums, member: Some(format!("{stem}/etcd")) })
         }
         Tool::Helm => {
-            let url = format!("https://get.helm.sh/helm-v{HELM}-linux-{arch}.tar.gz");
-            (HELM, Release { checksums: format!("{url}.sha256sum"), url, member: Some(format!("linux-{arch}/helm")) })
+            let version = helm_version();
+            let url = format!("https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz");
+            (
+                version,
+                Release { checksums: format!("{url}.sha256sum"), url, member: Some(format!("linux-{arch}/helm")) },
+            )
         }
         Tool::Actionlint | Tool::CargoDeny => {
             bail!("put {name} or micromamba on PATH")
         }
         _ => {
-            let url = format!("https://dl.k8s.io/release/v{KUBERNETES}/bin/linux/{arch}/{name}");
-            (KUBERNETES, Release { checksums: format!("{url}.sha256"), url, member: None })
+            let version = if tool == Tool::Kubectl { KUBERNETES } else { kubernetes_version() };
+            let url = format!("https://dl.k8s.io/release/v{version}/bin/linux/{arch}/{name}");
+            (version, Release { checksums: format!("{url}.sha256"), url, member: None })
         }
     };
     let what = format!("Fetching the release of {name} {version}");

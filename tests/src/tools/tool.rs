@@ -13,8 +13,24 @@ pub enum Tool {
     CargoDeny,
 }
 
+/// If this variable is set, the lab runs the oldest Kubernetes and Helm that the chart supports.
+pub const OLDEST: &str = "NODEVOUCH_LAB_OLDEST";
+
+pub fn is_oldest() -> bool {
+    std::env::var_os(OLDEST).is_some()
+}
+
+/// The newest Kubernetes that the lab runs. kubectl is always of this version, because the tests use its flags.
 pub(super) const KUBERNETES: &str = "1.34.3";
-pub(super) const HELM: &str = "4.2.0";
+
+pub(crate) fn kubernetes_version() -> &'static str {
+    if is_oldest() { "1.30.3" } else { KUBERNETES }
+}
+
+pub(super) fn helm_version() -> &'static str {
+    if is_oldest() { "3.19.0" } else { "4.2.0" }
+}
+
 /// conda-forge has no later etcd.
 pub(super) const CONDA_ETCD: &str = "3.4.16";
 

@@ -11,7 +11,7 @@ use nodevouch_api::{
     API_VERSION, DISCOVER_ANNOTATION, DiscoveredService, Discovery, Labels, NodeReport, ObjectName, UnitName, printable,
 };
 use nodevouch_cluster::within;
-use nodevouch_model::{known_units, plan::is_linux};
+use nodevouch_model::{known_units, plan::can_run_reporter};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -75,7 +75,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
 
 #[cfg(target_os = "linux")]
 async fn local(args: &Args) -> Result<Discovery> {
-    Ok(nodevouch_reporter::discover(args.host_root.get(), "").await)
+    Ok(nodevouch_reporter::discover(args.host_root.get(), nodevouch_reporter::PrivateSocket::Direct, "").await)
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -100,10 +100,11 @@ fn is_declarable(daemon: &DiscoveredService) -> bool {
 async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -> Result<Daemons> {
     let nodes = view::nodes(client).await?;
     let linux_nodes =
-        || nodes.iter().map(|(name, node)| (name, &node.facts)).filter(|(_, facts)| is_linux(&facts.labels));
+        || nodes.iter().map(|(name, node)| (name, &node.facts)).filter(|(_, facts)| can_run_reporter(&facts.labels));
     let chosen = linux_nodes().find(|(name, facts)| node.map_or(!facts.unready, |node| node == *name));
-    let (name, facts) =
-        chosen.with_context(|| format!("there is no Linux Node {}", node.unwrap_or("that is Ready")))?;
+    let (name, facts) = chosen.with_context(|| {
+        format!("there is no Linux Node {}; virtual Nodes are left out", node.unwrap_or("that is Ready"))
+    })?;
 
     let pool = pool_label(&facts.labels);
     let in_pool = |labels: &Labels| pool.iter().all(|(key, value)| labels.get(key) == Some(value));

@@ -26,7 +26,7 @@ use nodevouch_api::{
 use nodevouch_cluster::within;
 use nodevouch_control::decision::Policy;
 use nodevouch_controller::LEADER_LEASE;
-use nodevouch_model::plan::is_linux;
+use nodevouch_model::plan::can_run_reporter;
 use serde_json::json;
 
 use super::{
@@ -265,7 +265,7 @@ impl Doctor {
 
         let mut versions = BTreeMap::<_, usize>::new();
         let mut faults = BTreeMap::<_, Vec<_>>::new();
-        for node in nodes.iter().filter(|(_, node)| is_linux(&node.facts.labels)).map(|(name, _)| name) {
+        for node in nodes.iter().filter(|(_, node)| can_run_reporter(&node.facts.labels)).map(|(name, _)| name) {
             let fault = match reporters.get(node).and_then(Option::as_ref) {
                 None => "no reporter has reported; check reporter.nodeSelector and tolerations",
                 Some(_) if renewed.get(node) != Some(&true) => "the reporter is silent; see its pod",

@@ -33,7 +33,19 @@ pub enum Command {
     /// Check the install: its objects, permissions, policies and webhook, and each node's access
     Doctor(doctor::Args),
     /// Remove nodevouch's taints, conditions and finalizers, once its operator is gone
-    Release(Cluster),
+    Release(ReleaseArgs),
+}
+
+#[derive(clap::Args)]
+pub struct ReleaseArgs {
+    /// The chart's gate.taintKey. Needed only for a Node that has registered with that key and without the gate's value
+    #[arg(long, value_name = "KEY", default_value = nodevouch_api::GATE_TAINT)]
+    gate_taint_key: nodevouch_controller::GateTaint,
+    /// Afterwards, delete the ClusterRole and the ClusterRoleBinding of this name, as the chart's uninstall Job does
+    #[arg(long, value_name = "NAME")]
+    delete_role: Option<String>,
+    #[command(flatten)]
+    cluster: Cluster,
 }
 
 pub fn run(command: Command) -> ExitCode {
@@ -44,13 +56,17 @@ pub fn run(command: Command) -> ExitCode {
             Command::Inventory(args) => inventory::run(&args).await,
             Command::Discover(args) => discover::run(&args).await,
             Command::Doctor(args) => doctor::run(&args).await,
-            Command::Release(cluster) => release(&cluster).await,
+            Command::Release(args) => release(&args).await,
         }
     })
 }
 
-async fn release(cluster: &Cluster) -> Result<ExitCode> {
-    let (found, left) = nodevouch_controller::release(cluster.connect().await?).await?;
+async fn release(args: &ReleaseArgs) -> Result<ExitCode> {
+    let client = args.cluster.connect().await?;
+    let (found, left) = nodevouch_controller::release(client.clone(), &args.gate_taint_key).await?;
     ensure!(left == 0, "{left} Nodes are marked again as soon as they are released; stop the operator first");
+    if let Some(name) = &args.delete_role {
+        nodevouch_controller::delete_role(client, name).await?;
+    }
     Ok(finish(&format!("Nodes released: {found}"), ExitCode::SUCCESS))
 }

@@ -13,6 +13,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client, ResourceExt, api::DynamicObject};
 use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, NodeCounts, Outcome, Reason, Spec, Verdict};
 use nodevouch_control::{index::JOINING, objects::NodeFacts, status::VALID_FOR};
+use nodevouch_model::plan::is_virtual;
 use nodevouch_model::plan::{Declaration, Plan};
 use serde::Deserialize;
 use strum::VariantArray;
@@ -61,11 +62,11 @@ pub(super) enum NodeOutcome {
 pub(super) async fn nodes(client: &Client) -> Result<Nodes> {
     let read_node = |node: Node| {
         let name = node.name_any();
-        let (facts, age) = nodevouch_controller::node_facts(node);
+        let (facts, age) = nodevouch_controller::node_facts(node, &Default::default());
         (name, NodeView { facts, age })
     };
     let nodes = collect(&Api::all(client.clone()), read_node).await?;
-    Ok(nodes.into_iter().filter(|(_, node)| !node.facts.terminating).collect())
+    Ok(nodes.into_iter().filter(|(_, node)| !node.facts.terminating && !is_virtual(&node.facts.labels)).collect())
 }
 
 /// Returns the names of the Nodes that have the gate's taint.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nodevouch_api::{DeclarationKey, Gate, Kind, Labels, Reason};
-use nodevouch_model::plan::{Declarations, PartialSpec, Plan, is_linux};
+use nodevouch_model::plan::{Declarations, PartialSpec, Plan, can_run_reporter};
 
 use super::state::{Gated, State};
 use crate::index::Index;
@@ -53,7 +53,7 @@ impl GatedDaemon {
     pub(super) fn on_node(&self, node: &str, labels: &Labels, index: &Index) -> Option<Gated> {
         let state_of = |key: &DeclarationKey| match self.unprovable.get(key) {
             Some(Unprovable { reason, specs }) => {
-                let was_meant = is_linux(labels) && specs.iter().all(|spec| spec.selects(node, labels));
+                let was_meant = can_run_reporter(labels) && specs.iter().all(|spec| spec.selects(node, labels));
                 was_meant.then_some(State::Unprovable(*reason))
             }
             None => index.verdict(key, node).map(State::from),

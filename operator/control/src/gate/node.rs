@@ -14,6 +14,8 @@ pub(super) struct GatedNode {
     /// What is on the Node now.
     pub(super) stored: NodeGateState,
     pub(super) boot_id: Option<String>,
+    /// How many soft reboots the node has reported in that boot. Absent if it has not said.
+    pub(super) soft_reboots: Option<u32>,
     bypassed: bool,
     daemons: Vec<TimedDaemon>,
     /// Until this time a requested taint counts against the cap, even if the watch has not shown it.
@@ -38,6 +40,7 @@ impl GatedNode {
         Self {
             stored: facts.gate.clone(),
             boot_id: facts.boot_id.clone(),
+            soft_reboots: None,
             bypassed: facts.bypassed,
             daemons: gated.into_iter().map(track).collect(),
             reserved_until: if facts.gate.tainted { Moment::default() } else { before.reserved_until },
@@ -74,10 +77,11 @@ impl GatedNode {
     }
 
     fn has_rebooted(&self) -> bool {
-        self.stored
-            .annotation
-            .as_ref()
-            .is_some_and(|annotation| annotation.boot_id.is_some() && annotation.boot_id != self.boot_id)
+        self.stored.annotation.as_ref().is_some_and(|annotation| {
+            let has_soft_rebooted =
+                annotation.soft_reboots.zip(self.soft_reboots).is_some_and(|(then, now)| then != now);
+            has_soft_rebooted || (annotation.boot_id.is_some() && annotation.boot_id != self.boot_id)
+        })
     }
 
     /// Whether a daemon with `gate: Startup` has already been verified in this boot.
@@ -115,7 +119,12 @@ impl GatedNode {
 
     /// What should be on the Node, with the taint or without.
     pub(super) fn wanted(&self, tainted: bool) -> NodeGateState {
-        NodeGateState { tainted, annotation: self.annotation(tainted), condition: self.condition() }
+        NodeGateState {
+            tainted,
+            has_outdated_taint: false,
+            annotation: self.annotation(tainted),
+            condition: self.condition(),
+        }
     }
 
     /// What should be on a Node that only the cap keeps from being tainted.
@@ -131,9 +140,11 @@ impl GatedNode {
     fn annotation(&self, tainted: bool) -> Option<GateAnnotation> {
         let is_proven =
             |gated: &&Gated| self.was_proven(gated) || (gated.mode == Gate::Startup && gated.state == State::Passed);
+        let of_this_boot = self.stored.annotation.as_ref().filter(|annotation| annotation.boot_id == self.boot_id);
         self.enforced().next().is_some().then(|| GateAnnotation {
             version: 1,
             boot_id: self.boot_id.clone(),
+            soft_reboots: self.soft_reboots.or(of_this_boot.and_then(|annotation| annotation.soft_reboots)),
             proven: self.enforced().filter(is_proven).map(|gated| gated.daemon.clone()).collect(),
             imposed: tainted && (self.is_imposed() || !self.stored.tainted),
         })

@@ -52,9 +52,11 @@ impl GateReconciler {
             let facts = index.node(name).filter(|facts| !facts.terminating);
             let gated = self.daemons.iter().filter_map(|daemon| daemon.on_node(name, &facts?.labels, index));
             self.gates.observe(name, facts, gated.collect(), now);
+            let Some(node) = self.gates.node_mut(name) else { continue };
+            node.soft_reboots = index.soft_reboots(name);
             // A node is not to blame for an Unknown while the operator has yet to write its NodeReport or Lease. In a
             // large fleet that can take longer than the grace period.
-            if let (Some(op), Some(node)) = (index.pending_op(name), self.gates.node_mut(name)) {
+            if let Some(op) = index.pending_op(name) {
                 node.suspend_grace(|reason| explains(op, reason));
             }
         }

@@ -34,6 +34,8 @@ pub(super) struct ChangeTracker {
     processes: BTreeMap<Arc<str>, Option<(u32, u64)>>,
     /// The boot that `processes` are from.
     boot_id: Option<String>,
+    /// How many soft reboots that boot had had.
+    soft_reboots: Option<u32>,
 }
 
 impl ChangeTracker {
@@ -66,6 +68,10 @@ impl ChangeTracker {
         let Some(status) = status else { return Vec::new() };
         if status.boot_id.is_some() && self.boot_id != status.boot_id {
             self.boot_id = status.boot_id.clone();
+            self.processes.clear();
+        }
+        if status.soft_reboots.is_some() && self.soft_reboots != status.soft_reboots {
+            self.soft_reboots = status.soft_reboots;
             self.processes.clear();
         }
         let identities = status.checks.iter().filter(|check| check.kind == Kind::DaemonIdentity);

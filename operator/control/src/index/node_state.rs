@@ -131,6 +131,10 @@ impl NodeState {
         (self.report.as_ref().and_then(|report| report.status.as_ref()), &mut self.tracker)
     }
 
+    pub(super) fn soft_reboots(&self) -> Option<u32> {
+        in_this_boot(self.report.as_ref()?.status.as_ref(), self.node.as_ref()?).ok()?.soft_reboots
+    }
+
     pub(super) fn facts(&self) -> Option<&NodeFacts> {
         self.node.as_ref()
     }
@@ -204,7 +208,7 @@ impl NodeState {
             return Some(PendingOp::DeleteReport);
         }
         // Making objects for a terminating Node would fight the garbage collector.
-        let node = self.node.as_ref().filter(|node| !node.terminating && plan::is_linux(&node.labels))?;
+        let node = self.node.as_ref().filter(|node| !node.terminating && plan::can_run_reporter(&node.labels))?;
         match (&self.lease, &self.report) {
             (None, _) => Some(PendingOp::CreateLease),
             (Some(_), None) => Some(PendingOp::CreateReport),

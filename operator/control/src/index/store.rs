@@ -309,6 +309,11 @@ impl Index {
         self.nodes.get(name)?.facts()
     }
 
+    /// How many soft reboots the node has reported in the Node's present boot.
+    pub fn soft_reboots(&self, node: &str) -> Option<u32> {
+        self.nodes.get(node)?.soft_reboots()
+    }
+
     /// The check results in the node's report. `None` unless that report is fresh.
     pub fn fresh_checks(&self, node: &str) -> Option<&[CheckResult]> {
         self.nodes.get(node)?.fresh_checks()

@@ -140,7 +140,7 @@ fn instance_view<'a>(
 
 impl Nodes for Index {
     fn all(&self) -> impl Iterator<Item = (&str, &NodeFacts)> {
-        self.nodes().filter(|(_, facts)| !facts.terminating && nodevouch_model::plan::is_linux(&facts.labels))
+        self.nodes().filter(|(_, facts)| !facts.terminating && nodevouch_model::plan::can_run_reporter(&facts.labels))
     }
 
     fn node(&self, name: &str) -> Option<&NodeFacts> {

@@ -83,7 +83,7 @@ fn a_broken_declaration_keeps_the_taint_where_it_was_meant_and_imposes_none() {
             let mut world = World::steady();
             world.set(Kind::DaemonIdentity, gated.clone());
             world.set(kind, spec.clone());
-            let gate = NodeGateState { tainted, annotation: Some(Default::default()), condition: None };
+            let gate = NodeGateState { tainted, annotation: Some(Default::default()), ..Default::default() };
             world.change_node(10.0, NodeFacts { gate, ..node("node") });
             for now in [10.0, 100.0] {
                 world.renew("a", 1, now);

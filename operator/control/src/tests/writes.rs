@@ -341,7 +341,7 @@ fn with_leftover_conditions(nodes: &[String]) -> World {
 }
 
 fn leave_gate_state(world: &mut World, node: &str, tainted: bool) {
-    let gate = NodeGateState { tainted, annotation: None, condition: Some(Reason::Verified.into()) };
+    let gate = NodeGateState { tainted, condition: Some(Reason::Verified.into()), ..Default::default() };
     world.send(Event::Node(node.into(), Some((NodeFacts { gate, ..Default::default() }, Duration::MAX))));
 }
 

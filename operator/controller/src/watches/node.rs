@@ -6,19 +6,21 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use nodevouch_api::{
-    BYPASS_ANNOTATION, CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome,
-    Reason, TRANSITION_TAINT,
+    BYPASS_ANNOTATION, CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, Reason,
+    TRANSITION_TAINT,
 };
 use nodevouch_control::objects::{NodeFacts, NodeGateState};
 use serde::Deserialize;
 use serde_json::json;
 
-/// A Node with this taint counts as terminating. The cluster autoscaler destroys the machine first, so its Node never
-/// gets a deletion timestamp.
-const AUTOSCALER_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+use crate::gate_taint::GateTaint;
+
+/// A Node with one of these taints counts as terminating. The cluster autoscaler destroys the machine first, so its Node
+/// never gets a deletion timestamp, and Karpenter taints a Node well before it deletes it.
+const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 /// Returns what the controller reads of a Node, and the Node's age.
-pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
+pub fn node_facts(node: Node, gate_taint: &GateTaint) -> (NodeFacts, Duration) {
     let bypassed = node.annotations().get(BYPASS_ANNOTATION).is_some_and(|value| value == "true");
     // An annotation that cannot be read counts as empty. The gate then replaces it, and does not take it for a reboot.
     let annotation = node.annotations().get(GATE_ANNOTATION).map(|text| serde_json::from_str(text).unwrap_or_default());
@@ -41,10 +43,15 @@ pub fn node_facts(node: Node) -> (NodeFacts, Duration) {
         labels: node.metadata.labels.unwrap_or_default(),
         unready: condition("Ready").is_some_and(|ready| ready.status != "True"),
         boot_id: status.node_info.map(|info| info.boot_id).filter(|id| !id.is_empty()),
-        terminating: node.metadata.deletion_timestamp.is_some() || tainted(AUTOSCALER_TAINT),
+        terminating: node.metadata.deletion_timestamp.is_some() || REMOVAL_TAINTS.into_iter().any(tainted),
         cordoned: tainted(TRANSITION_TAINT) || has_our_cordon,
         fully_cordoned: tainted(TRANSITION_TAINT) && spec.unschedulable == Some(true),
-        gate: NodeGateState { tainted: tainted(GATE_TAINT), annotation, condition: gate_condition },
+        gate: NodeGateState {
+            tainted: spec.taints.iter().flatten().any(|taint| gate_taint.owns(taint)),
+            has_outdated_taint: spec.taints.iter().flatten().any(|taint| gate_taint.is_outdated(taint)),
+            annotation,
+            condition: gate_condition,
+        },
         provider_id: spec.provider_id,
         bypassed,
     };

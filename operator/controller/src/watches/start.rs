@@ -19,6 +19,7 @@ use tokio::sync::mpsc;
 
 use super::{node::node_facts, objects, transitions};
 use crate::{
+    gate_taint::GateTaint,
     inbox::Message,
     names::{APP_NAME, CANARY_COMPONENT, CANARY_PREFIX, COMPONENT, LEADER_LEASE, MANAGED_BY, SLOTS},
     pods,
@@ -32,8 +33,8 @@ const WATCH_SECONDS: u32 = 45;
 pub(crate) struct Watches(Vec<(Resource, Watch)>);
 
 impl Watches {
-    pub(crate) fn start(client: &Client, inbox: &mpsc::Sender<Message>) -> Self {
-        Self(Resource::all().map(|resource| (resource, Starter { resource, client, inbox }.start())).collect())
+    pub(crate) fn start(client: &Client, inbox: &mpsc::Sender<Message>, taint: &GateTaint) -> Self {
+        Self(Resource::all().map(|resource| (resource, Starter { resource, client, inbox, taint }.start())).collect())
     }
 
     /// Has the chosen watches list again.
@@ -47,6 +48,7 @@ struct Starter<'a> {
     resource: Resource,
     client: &'a Client,
     inbox: &'a mpsc::Sender<Message>,
+    taint: &'a GateTaint,
 }
 
 impl Starter<'_> {
@@ -67,7 +69,10 @@ impl Starter<'_> {
                 })
             }
             Resource::Nodes => {
-                self.watch(Api::all(client), all, |name, node, _| Event::Node(name, node.map(node_facts)))
+                let taint = self.taint.clone();
+                self.watch(Api::all(client), all, move |name, node, _| {
+                    Event::Node(name, node.map(|node| node_facts(node, &taint)))
+                })
             }
             Resource::Reports => {
                 self.watch(Api::all_with(client, &ApiResource::erase::<NodeReport>(&())), all, |name, report, _| {

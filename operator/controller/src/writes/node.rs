@@ -3,32 +3,29 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::{Api, Client, ResourceExt, api::Patch};
-use nodevouch_api::{
-    CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, GATE_TAINT, Outcome, TRANSITION_TAINT,
-};
+use nodevouch_api::{CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, TRANSITION_TAINT};
 use nodevouch_cluster::{Error, within};
 use nodevouch_control::write::NodePatch;
 use nodevouch_model::whole_seconds;
 use serde_json::{Value, json};
 
 use super::params::{WRITE_TIMEOUT, patching};
-use crate::watches::node_facts;
+use crate::{gate_taint::GateTaint, watches::node_facts};
 
-/// Adds or removes the taint `key`, and merges in `annotations` and the other fields of `spec`. A patch replaces the whole list of taints, so it names
-/// the Node's resource version, and never loses someone else's taint.
+/// Replaces the taints that `is_replaced` picks with `taint`, and merges in `annotations` and the other fields of `spec`.
+/// A patch replaces the whole list of taints, so it names the Node's resource version, and never loses someone else's.
 async fn set_taint(
     nodes: &Api<Node>,
     node: &Node,
-    key: &str,
-    on: bool,
+    is_replaced: impl Fn(&Taint) -> bool,
+    taint: Option<Taint>,
     annotations: Value,
     mut spec: Value,
 ) -> Result<(), Error> {
     let mut taints = node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default();
-    if !on {
-        taints.retain(|taint| taint.key != key);
-    } else if taints.iter().all(|taint| taint.key != key) {
-        taints.push(Taint { key: key.into(), effect: "NoSchedule".into(), ..Default::default() });
+    taints.retain(|found| !is_replaced(found));
+    if let Some(taint) = taint.filter(|taint| taints.iter().all(|found| found.key != taint.key)) {
+        taints.push(taint);
     }
     let metadata = json!({"resourceVersion": node.metadata.resource_version, "annotations": annotations});
     spec["taints"] = json!(taints);
@@ -52,22 +49,26 @@ pub(crate) async fn cordon(client: Client, name: &str, cordoned: bool) -> Result
     } else {
         (json!({}), json!({}))
     };
-    set_taint(&nodes, &node, TRANSITION_TAINT, cordoned, annotations, spec).await
+    let taint = Taint { key: TRANSITION_TAINT.into(), effect: "NoSchedule".into(), ..Default::default() };
+    let is_lifted = |found: &Taint| !cordoned && found.key == TRANSITION_TAINT;
+    set_taint(&nodes, &node, is_lifted, cordoned.then_some(taint), annotations, spec).await
 }
 
 /// Writes the gate's taint and annotation, and then its condition. Returns false, with nothing written, if the Node's
 /// boot or taint turns out to differ from what the patch was decided on.
-pub(crate) async fn apply_gate_patch(client: Client, patch: &NodePatch) -> Result<bool, Error> {
+pub(crate) async fn apply_gate_patch(client: Client, patch: &NodePatch, taint: &GateTaint) -> Result<bool, Error> {
     let NodePatch { node: name, boot_id, from, to } = patch;
     let nodes = Api::<Node>::all(client);
-    if from.tainted != to.tainted || from.annotation != to.annotation {
+    if from.tainted != to.tainted || from.has_outdated_taint || from.annotation != to.annotation {
         let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
-        let (found, _) = node_facts(node.clone());
+        let (found, _) = node_facts(node.clone(), taint);
         if found.boot_id != *boot_id || found.gate.tainted != from.tainted {
             return Ok(false);
         }
         let annotation = to.annotation.as_ref().map(|annotation| json!(annotation).to_string());
-        set_taint(&nodes, &node, GATE_TAINT, to.tainted, json!({GATE_ANNOTATION: annotation}), json!({})).await?;
+        let is_replaced = |found: &Taint| if to.tainted { taint.is_outdated(found) } else { taint.owns(found) };
+        let wanted = to.tainted.then(|| taint.to_taint());
+        set_taint(&nodes, &node, is_replaced, wanted, json!({GATE_ANNOTATION: annotation}), json!({})).await?;
     }
     if from.condition != to.condition {
         let condition = condition_patch(from.condition.as_ref(), to.condition.as_ref());

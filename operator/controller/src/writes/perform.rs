@@ -11,12 +11,18 @@ use nodevouch_control::{
 };
 
 use super::{CanaryOptions, node, node_objects, rollout, status};
-use crate::events::Events;
+use crate::{events::Events, gate_taint::GateTaint};
 
 /// Makes the write, and returns the [`Event::Written`] that reports its end.
 ///
 /// A lost race is not logged: the watch will show who won, and the controller decides again.
-pub(crate) async fn perform(client: Client, events: Events, canary: Arc<CanaryOptions>, write: Write) -> Event {
+pub(crate) async fn perform(
+    client: Client,
+    events: Events,
+    canary: Arc<CanaryOptions>,
+    taint: GateTaint,
+    write: Write,
+) -> Event {
     let Write { key, request, retries } = write;
     let result = match request {
         Request::Status { key, stored, status } => {
@@ -30,9 +36,11 @@ pub(crate) async fn perform(client: Client, events: Events, canary: Arc<CanaryOp
             written.map(|()| WriteResult::Accepted)
         }
         Request::Gate { patch, node_uid } => {
-            let written = node::apply_gate_patch(client, &patch).await;
+            let written = node::apply_gate_patch(client, &patch, &taint).await;
             match &written {
-                Ok(true) if patch.from.tainted != patch.to.tainted => events.taint_changed(&patch, node_uid),
+                Ok(true) if patch.from.tainted != patch.to.tainted => {
+                    events.taint_changed(&patch, &taint.key, node_uid)
+                }
                 Err(error) if !error.is_race() => tracing::warn!(node = patch.node, %error, "cannot gate a Node"),
                 Ok(_) | Err(_) => {}
             }

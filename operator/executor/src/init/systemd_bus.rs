@@ -1,4 +1,4 @@
-//! The executor's D-Bus calls to systemd, over the host's system bus.
+//! The executor's D-Bus calls to systemd, over the host's system bus or systemd's private socket.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ use zbus::{
     zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Value},
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// systemd does not answer while it reloads, which can take this long on a busy node.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A connection to systemd, subscribed to the ends of its jobs.
 pub(super) struct SystemdBus {
@@ -25,24 +26,27 @@ pub(super) struct SystemdBus {
 
 impl SystemdBus {
     pub(super) async fn connect(host_root: HostRoot) -> Result<Self, Cause> {
-        let connection =
-            nodevouch_host::system_bus(host_root).await.map_err(|fault| Unsupported.because(fault.message()))?;
-        let subscribe = async {
-            let rule = MatchRule::builder()
-                .sender(SYSTEMD)?
-                .path(MANAGER.path)?
-                .interface(MANAGER.interface)?
-                .member("JobRemoved")?
-                .build();
-            let systemd =
-                Self { removed_jobs: MessageStream::for_match_rule(rule, &connection, Some(4096)).await?, connection };
-            systemd.call("Subscribe", &()).await?;
-            Ok::<_, zbus::Error>(systemd)
+        let connect = async {
+            let connection =
+                nodevouch_host::connect_to_systemd(host_root).await.map_err(|fault| fault.message().to_owned())?;
+            Self::subscribe(connection).await.map_err(|error| format!("cannot ask systemd: {}", explain(&error)))
         };
-        let subscribed = tokio::time::timeout(CONNECT_TIMEOUT, subscribe)
-            .await
-            .map_err(|late| zbus::Error::Failure(late.to_string()));
-        subscribed.flatten().map_err(|error| Unsupported.because(format!("systemd does not answer: {error}")))
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
+        let connected = connected.map_err(|_| format!("systemd has not answered in {CONNECT_TIMEOUT:?}"));
+        connected.flatten().map_err(|message| Unsupported.because(message))
+    }
+
+    async fn subscribe(connection: Connection) -> zbus::Result<Self> {
+        let rule = MatchRule::builder()
+            .sender(SYSTEMD)?
+            .path(MANAGER.path)?
+            .interface(MANAGER.interface)?
+            .member("JobRemoved")?
+            .build();
+        let systemd =
+            Self { removed_jobs: MessageStream::for_match_rule(rule, &connection, Some(4096)).await?, connection };
+        systemd.call("Subscribe", &()).await?;
+        Ok(systemd)
     }
 
     /// Calls a method of systemd's manager.
@@ -65,7 +69,9 @@ impl SystemdBus {
     /// Does what `systemctl daemon-reload` does.
     pub(super) async fn reload_units(&self) -> Result<(), Cause> {
         let reloaded = self.call("Reload", &()).await;
-        reloaded.map(drop).map_err(|error| ActionFailed.because(format!("systemd did not reload its units: {error}")))
+        reloaded
+            .map(drop)
+            .map_err(|error| ActionFailed.because(format!("systemd did not reload its units: {}", explain(&error))))
     }
 
     /// Returns systemd's major version, such as 252 for `252.39-1~deb12u1`.
@@ -97,8 +103,8 @@ impl SystemdBus {
     /// Waits for the job that the reply `queued` names. `what` and `unit` describe the job in an error.
     async fn await_job(&mut self, queued: zbus::Result<Message>, what: &str, unit: &str) -> Result<(), Cause> {
         let our_job = queued.and_then(|reply| reply.body().deserialize::<OwnedObjectPath>());
-        let our_job =
-            our_job.map_err(|error| ActionFailed.because(format!("systemd did not take the {what}: {error}")))?;
+        let our_job = our_job
+            .map_err(|error| ActionFailed.because(format!("systemd did not take the {what}: {}", explain(&error))))?;
         while let Some(Ok(signal)) = self.removed_jobs.next().await {
             match signal.body().deserialize::<(u32, OwnedObjectPath, String, String)>() {
                 Ok((_, job, _, result)) if job == our_job && result == "done" => return Ok(()),
@@ -109,5 +115,16 @@ impl SystemdBus {
             }
         }
         Err(Interrupted.because(format!("the bus went away during the {what}")))
+    }
+}
+
+/// Returns the error's text and, if a security policy has denied the call, the cure.
+fn explain(error: &zbus::Error) -> String {
+    let text = error.to_string();
+    match error {
+        zbus::Error::MethodError(name, ..) if name.ends_with(".AccessDenied") => {
+            format!("{text}; {}", nodevouch_host::cure_of_denial(&text))
+        }
+        _ => text,
     }
 }

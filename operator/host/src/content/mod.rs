@@ -62,7 +62,11 @@ impl OpenHost {
             let read = cache
                 .unit
                 .get(&mut files, UnitRequest::of(unit), |files, unit| sets::of_unit(files, &self.digests, unit));
-            facts.unit_is_loaded = !unit.needs_reload && read.as_ref().is_ok_and(|read| read.is_loaded);
+            let is_loaded = |read: &UnitContent| {
+                let changed = read.content.files.values().map(|file| file.changed).max().unwrap_or_default();
+                read.is_loaded && unit.files_loaded.are_current(changed, daemon.suspended)
+            };
+            facts.unit_is_loaded = read.as_ref().is_ok_and(is_loaded);
             let content = read.map(|read| read.content);
             facts.sets.push(FileSet { role: FileRole::Unit, name: unit.id.clone(), load_time: started, content });
         }

@@ -6,4 +6,4 @@ mod readers;
 mod systemd;
 
 pub(crate) use readers::InitReaders;
-pub use systemd::{BusObject, MANAGER, SYSTEMD, system_bus};
+pub use systemd::{BusObject, MANAGER, PrivateSocket, SYSTEMD, connect_to_systemd, cure_of_denial, relay};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use nodevouch_api::Outcome;
-use nodevouch_model::facts::{Reach, Unit};
+use nodevouch_model::facts::{Boot, Reach, Unit};
 
 use crate::{files::Files, watch_set::Wakeup};
 
@@ -16,6 +16,16 @@ use crate::{files::Files, watch_set::Wakeup};
 pub(crate) trait InitReader: Send + Sync {
     /// Whether this init system manages the host.
     fn is_running(&self, files: &mut Files) -> Result<bool, Outcome>;
+
+    /// Returns what the init system knows of this boot.
+    async fn boot(&self) -> Result<Boot, Outcome> {
+        Ok(Boot::default())
+    }
+
+    /// Fails if the init system cannot be asked about services.
+    async fn check_access(&self) -> Result<(), Outcome> {
+        Ok(())
+    }
 
     /// Returns the names of the services that are running.
     async fn running_services(&self, files: &mut Files) -> Result<Vec<String>, Outcome>;

@@ -6,7 +6,11 @@ use nodevouch_api::Outcome;
 use nodevouch_model::init::InitSystem;
 use strum::VariantArray;
 
-use super::{openrc::OpenRc, reader::InitReader, systemd::Systemd};
+use super::{
+    openrc::OpenRc,
+    reader::InitReader,
+    systemd::{PrivateSocket, Systemd},
+};
 use crate::{files::Files, root::Root};
 
 /// The readers of all init systems. A new init system needs a field here, and an arm in [`Self::get`].
@@ -18,8 +22,8 @@ pub(crate) struct InitReaders {
 }
 
 impl InitReaders {
-    pub(crate) fn new(root: Root) -> Self {
-        Self { detected: OnceLock::new(), systemd: Systemd::new(root), openrc: OpenRc }
+    pub(crate) fn new(root: Root, private: PrivateSocket) -> Self {
+        Self { detected: OnceLock::new(), systemd: Systemd::new(root, private), openrc: OpenRc }
     }
 
     pub(crate) fn get(&self, init: InitSystem) -> &dyn InitReader {
@@ -43,5 +47,10 @@ impl InitReaders {
             }
         }
         Ok(self.current())
+    }
+
+    /// Like [`Self::detect`], and `None` on a host that has no init system that can be read.
+    pub(crate) fn find(&self, files: &mut Files) -> Result<Option<&dyn InitReader>, Outcome> {
+        Ok(Some(self.detect(files)?).filter(|_| self.detected.get().is_some()))
     }
 }

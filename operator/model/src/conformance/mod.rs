@@ -13,4 +13,4 @@ pub(crate) mod tests;
 
 pub use breakage::known_to_break;
 pub use judgement::{Judgement, judge};
-pub use sandbox::{Sandbox, canonical, is_capability};
+pub use sandbox::{Sandbox, canonical, is_capability, remove_v257_values};

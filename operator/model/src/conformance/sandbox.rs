@@ -72,15 +72,22 @@ pub(super) fn fix(directive: Directive) -> String {
 fn single_value_conforms(directive: Directive, value: &str) -> Option<bool> {
     match (directive, value) {
         (ProtectSystem, "strict") | (ProtectProc, "invisible") | (ProcSubset, "pid") => Some(true),
-        (ProtectSystem, "full") | (ProtectHome, "read-only" | "tmpfs") | (ProtectControlGroups, "private") => {
-            Some(false)
-        }
+        (ProtectHome, "tmpfs") | (PrivateTmp, "disconnected") | (ProtectControlGroups, "strict") => Some(true),
+        (ProtectSystem, "full") | (ProtectHome, "read-only") | (ProtectControlGroups, "private") => Some(false),
         (ProtectProc, "default" | "noaccess" | "ptraceable") | (ProcSubset, "all") => Some(false),
         (ProtectProc | ProcSubset, _) => None,
         (ProtectSystem, _) => boolean(value).map(|_| false),
         (UMask, _) => unit_file::mode(value).map(|mask| mask & 0o027 == 0o027),
         _ => boolean(value),
     }
+}
+
+/// Removes the assignments that systemd ignores before version 257, which keeps the value that came before them.
+pub fn remove_v257_values(unit: &mut UnitText) {
+    unit.retain(|assignment| {
+        let setting = (&*assignment.key, &*assignment.value);
+        !matches!(setting, ("PrivateTmp", "disconnected") | ("ProtectControlGroups", "strict" | "private"))
+    });
 }
 
 /// Whether the directive's assignments accumulate, and do not replace each other.

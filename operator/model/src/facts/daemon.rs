@@ -13,6 +13,8 @@ pub struct DaemonFacts {
     /// How long the host has been suspended in this boot. systemd's timestamps exclude that time, and `/proc`'s include
     /// it.
     pub suspended: Duration,
+    /// When the last soft reboot began, or else zero.
+    pub boot_began: Moment,
     pub supervisor: Supervisor,
     /// The live main process. If a running unit has none, the roots of its process trees, oldest first.
     pub processes: Vec<Process>,

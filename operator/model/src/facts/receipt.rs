@@ -53,10 +53,33 @@ pub struct ReceiptFacts {
     pub is_world_readable: bool,
     /// The command line. Read only if it is declared, or if the declared path leads to another file.
     pub argv: Vec<String>,
-    pub unit_files: Vec<UnitFile>,
-    pub unit_digest: Option<Digest>,
+    pub definition: UnitDefinition,
     /// The main process's parent. Read only under OpenRC.
     pub parent: Option<Parent>,
+}
+
+/// The files that define a unit. Empty for a daemon that has none.
+#[derive(Clone, Debug, Default)]
+pub struct UnitDefinition {
+    /// Those files, and then the paths at which someone could add to them.
+    pub files: Vec<UnitFile>,
+    /// Their digest. Read only if one is declared.
+    pub digest: Option<Digest>,
+}
+
+/// What a StartupReceipt's checks need to know about a socket-activated service that has no process.
+#[derive(Clone, Debug, Default)]
+pub struct IdleFacts {
+    pub definition: UnitDefinition,
+    /// The file that the service would run. `None` if the service has a root of its own, or if its unit starts a script or
+    /// a wrapper and does not pass that the declared path.
+    pub program: Option<OnDisk>,
+    /// The file that the declared path leads to. `None` if no path is declared, or the service has a root of its own.
+    pub declared: Option<OnDisk>,
+    /// The digest of `program`. `None` while it is being computed, and unless a digest is declared.
+    pub digest: Option<Digest>,
+    /// Whether that file is world-readable, so that its digest may be shown.
+    pub is_world_readable: bool,
 }
 
 /// The parent of a daemon's main process.

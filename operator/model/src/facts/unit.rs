@@ -3,7 +3,10 @@
 //! The words are systemd's, which has the most states. A reader for another init system maps its own states
 //! onto these, and leaves at the default whatever that system does not have.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use nodevouch_api::{Directive, Disruption};
 use strum::{Display, EnumString};
@@ -51,9 +54,10 @@ pub struct Unit {
     pub files: Vec<String>,
     /// The other paths at which someone could add to the unit's definition.
     pub extension_paths: Vec<String>,
-    /// Whether the unit's files have changed since the init system loaded them.
-    pub needs_reload: bool,
-    /// Whether the unit starts at every boot.
+    pub files_loaded: FilesLoaded,
+    /// Whether this systemd knows `PrivateTmp=disconnected` and `ProtectControlGroups=strict`.
+    pub knows_v257_values: bool,
+    /// Whether every boot starts the unit, or a socket that activates it.
     pub enabled: bool,
     pub has_job: bool,
     pub can_reload: bool,
@@ -82,6 +86,29 @@ impl Unit {
     }
 }
 
+/// Whether the init system has loaded the unit's files as they are now.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum FilesLoaded {
+    #[default]
+    Yes,
+    No,
+    /// The init system does not say. It last loaded all its units at this time, which excludes time spent suspended.
+    UnlessChangedAfter(Moment),
+}
+
+impl FilesLoaded {
+    /// Whether files that last changed at `changed` are loaded, on a host that has been suspended for that long.
+    pub fn are_current(self, changed: Moment, suspended: Duration) -> bool {
+        /// A file's date is rounded up by this much.
+        const PRECISION: Duration = Duration::from_millis(25);
+        match self {
+            Self::Yes => true,
+            Self::No => false,
+            Self::UnlessChangedAfter(loaded) => changed <= loaded + suspended + PRECISION,
+        }
+    }
+}
+
 /// The state that only a service has.
 #[derive(Clone, Debug, Default)]
 pub struct Service {
@@ -101,6 +128,8 @@ pub struct Service {
     /// `None` if the init system keeps no timestamps.
     pub timestamps: Option<Timestamps>,
     pub launch: Launch,
+    /// Whether the main process still runs the init system's own code, and has yet to execute the service's command.
+    pub is_being_set_up: bool,
     /// Whether a stop leaves every process but the main one running, as with `KillMode=process`.
     pub kills_only_main: bool,
 }
@@ -140,8 +169,10 @@ pub enum Tracking {
 #[derive(Clone, Debug, Default)]
 pub struct Timestamps {
     pub activation_began: Moment,
-    /// When the init system learnt of the main process.
+    /// When the init system learnt of the main process. From systemd 256 on, that is before the fork.
     pub main_started: Moment,
+    /// When the main process executed the service's command. Only systemd 256 and later record that.
+    pub main_executed: Option<Moment>,
     /// When the conditions were last tested. systemd tests them before it forks, and records `activation_began` only
     /// afterwards.
     pub conditions_tested: Option<Moment>,

@@ -28,4 +28,4 @@ pub use digest::{
 pub use identity::identity_check_spec;
 pub use partial::PartialSpec;
 pub use report::{SHORTEST_RENEW_INTERVAL_SECONDS, left_out, renew_interval, report_spec};
-pub use target::{CheckSpec, Target, is_linux};
+pub use target::{CheckSpec, Target, can_run_reporter, is_virtual};

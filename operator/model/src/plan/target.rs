@@ -83,7 +83,7 @@ impl Target {
 
     pub(super) fn selects(&self, node: &str, labels: &Labels) -> bool {
         self.allows_node_name(node)
-            && is_linux(labels)
+            && can_run_reporter(labels)
             && self.selectors.iter().all(|selector| selector.matches(labels))
     }
 
@@ -98,7 +98,14 @@ impl Target {
     }
 }
 
-/// Whether a Node runs Linux. A Node with no OS label yet counts as Linux, so that it cannot escape a declaration.
-pub fn is_linux(labels: &Labels) -> bool {
-    labels.get("kubernetes.io/os").is_none_or(|os| os == "linux")
+/// Whether a Node is a Linux host. A Node with no OS label yet counts as Linux, so that it cannot escape a declaration.
+pub fn can_run_reporter(labels: &Labels) -> bool {
+    labels.get("kubernetes.io/os").is_none_or(|os| os == "linux") && !is_virtual(labels)
+}
+
+/// Whether a Node is Fargate's or a virtual kubelet's. Those say that they run Linux, but run no DaemonSet. The chart
+/// keeps its own off the same Nodes.
+pub fn is_virtual(labels: &Labels) -> bool {
+    const MARKS: [(&str, &str); 2] = [("eks.amazonaws.com/compute-type", "fargate"), ("type", "virtual-kubelet")];
+    MARKS.iter().any(|(key, value)| labels.get(*key).is_some_and(|found| found == value))
 }

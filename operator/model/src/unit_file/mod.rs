@@ -38,6 +38,11 @@ impl UnitText {
         unit
     }
 
+    /// Removes each assignment that `keep` rejects.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Assignment) -> bool) {
+        self.assignments.retain(keep);
+    }
+
     fn add_file(&mut self, path: &str, text: &str) {
         let mut section = String::new();
         let mut joined = String::new();

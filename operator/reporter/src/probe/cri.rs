@@ -62,7 +62,7 @@ impl CriResult {
                 "the container runtime's socket may not be opened; run as root, or set probes: []",
             ),
             Self::Unavailable => {
-                fault(Reason::HostUnreadable, "the reporter's CRI helper has not answered; check the node's load")
+                fault(Reason::HostUnreadable, "the reporter's helper has not answered; check the node's load")
             }
         })
     }

@@ -2,13 +2,13 @@
 //! nothing of that but a status code.
 
 mod cri;
-mod cri_helper;
+mod cri_link;
 mod grpc;
 mod http;
 #[cfg(test)]
 mod tests;
 
-use std::{io, net::SocketAddr};
+use std::{io, net::SocketAddr, os::unix::net::UnixStream};
 
 use nodevouch_api::{Outcome, Probe, ProbeAction, Reason};
 use nodevouch_host::{HostRoot, UnixSockets};
@@ -17,8 +17,7 @@ use nodevouch_verify::daemon::{Attempt, ProbeError};
 use tokio::{net::TcpStream, time::timeout};
 
 use self::cri::{CriRequest, CriResult};
-pub(crate) use self::cri_helper::CriHelper;
-pub use self::cri_helper::{SUBCOMMAND as CRI_HELPER_SUBCOMMAND, run as run_cri_helper};
+pub(crate) use self::cri_link::serve as serve_cri;
 
 /// Makes attempts.
 #[derive(Clone)]
@@ -28,13 +27,19 @@ pub struct Prober(CriAccess);
 #[derive(Clone)]
 enum CriAccess {
     Direct(Result<UnixSockets, Outcome>),
-    Helper(cri_helper::Client),
+    Helper(cri_link::Client),
 }
 
 impl Prober {
     /// A prober that opens a runtime's socket itself, for a command that someone runs with their own rights.
     pub fn direct(host_root: HostRoot) -> Self {
         Self(CriAccess::Direct(UnixSockets::open(host_root)))
+    }
+
+    /// Returns a prober that asks the helper, and the future that carries its requests. That ends if the helper exits.
+    pub(crate) fn through_helper(link: UnixStream) -> (Self, impl Future<Output = io::Result<()>>) {
+        let (client, carry) = cri_link::Client::new(link);
+        (Self(CriAccess::Helper(client)), carry)
     }
 
     pub(crate) async fn attempt(&self, attempt: &Attempt) -> Result<(), ProbeError> {
@@ -54,14 +59,6 @@ impl Prober {
                 result.into_result(limit)
             }
         }
-    }
-}
-
-impl CriHelper {
-    /// Returns a prober that asks the helper, and the future that carries its requests. That ends if the helper exits.
-    pub(crate) fn connect(self) -> (Prober, impl Future<Output = io::Result<()>>) {
-        let (client, link) = self.into_client();
-        (Prober(CriAccess::Helper(client)), link)
     }
 }
 

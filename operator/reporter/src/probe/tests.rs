@@ -157,7 +157,7 @@ async fn probe_runtime(name: &str, pid: u32, replies: &'static [Reply]) -> (CriR
     let request = CriRequest { path: link, pids: vec![pid], timeout: Duration::from_secs(1) };
     let result = cri::check(&UnixSockets::open(HostRoot::Host).unwrap(), &request).await;
     // This ends a server that the probe has not connected to.
-    drop(std::os::unix::net::UnixStream::connect(&request.path));
+    drop(UnixStream::connect(&request.path));
     (result, server.await.unwrap())
 }
 

@@ -1,8 +1,11 @@
 //! What the reporter remembers of a daemon from one verification to the next.
 
-use nodevouch_model::facts::{DaemonFacts, FileId, ProcessId};
+use nodevouch_model::{
+    Moment,
+    facts::{DaemonFacts, FileId, ProcessId},
+};
 
-use super::{crashes::Crashes, liveness::Liveness, presence::Presence};
+use super::{crashes::Crashes, liveness::Liveness, presence::Presence, timing::SETTLE};
 
 /// One daemon's past, as far as its checks need it. It is kept in memory only.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +18,10 @@ pub struct History {
     pub(super) first_process: Option<ProcessId>,
     /// The latest main process that was seen.
     pub(super) last_process: Option<ProcessId>,
+    /// The main process that the init system was last seen setting up.
+    pub(super) being_set_up: Option<ProcessId>,
+    /// When that process was first seen to have executed its command. Before version 256, systemd does not record that.
+    pub(super) seen_executed: Option<Moment>,
     /// The executable that was running when the receipt with this digest was first read.
     pub(super) receipt_executable: FirstSeen<String, FileId>,
 }
@@ -40,6 +47,19 @@ impl<K: PartialEq, T> FirstSeen<K, T> {
 }
 
 impl History {
+    /// Records whether the init system is setting up the main process, or has just finished doing so.
+    pub(super) fn observe_set_up(&mut self, facts: &DaemonFacts) {
+        let main = facts.processes.first().map(|main| main.id);
+        let service = facts.supervisor.unit().and_then(|unit| unit.service.as_ref());
+        // Only a slow set-up counts. A quick one is over within the time that every process gets to settle.
+        let is_slow = facts.processes.first().is_some_and(|main| facts.at >= main.started + SETTLE);
+        if is_slow && service.is_some_and(|service| service.is_being_set_up) {
+            self.being_set_up = main;
+        } else if self.being_set_up.take().is_some_and(|process| Some(process) == main) {
+            self.seen_executed = Some(facts.at);
+        }
+    }
+
     /// Records the daemon's main process, and any death.
     pub(super) fn observe(&mut self, facts: &DaemonFacts, presence: &Presence) {
         if let Some(main) = facts.processes.first() {

@@ -8,7 +8,9 @@ use nodevouch_api::{
 use nodevouch_evidence::receipt::{Author, Receipt};
 use nodevouch_model::{
     Moment, conformance,
-    facts::{ConformanceFacts, DaemonFacts, LivenessFacts, LoadState, Process, ReceiptFacts, Receipts},
+    facts::{
+        ConformanceFacts, DaemonFacts, IdleFacts, LivenessFacts, LoadState, Process, ReceiptFacts, Receipts, Unit,
+    },
 };
 
 use super::{
@@ -44,7 +46,11 @@ pub struct LivenessResult {
 impl History {
     /// Runs the checks of a DaemonIdentity. Returns the finding, and when to check again if no event comes first.
     pub fn judge(&mut self, spec: &IdentityCheckSpec, facts: &DaemonFacts) -> (Finding, Moment) {
-        let presence = Presence::of(spec, facts, &mut self.named_by_pid_file);
+        self.observe_set_up(facts);
+        let presence = match Presence::of(spec, facts, &mut self.named_by_pid_file) {
+            Presence::Live if self.settles_at(facts).is_some() => Presence::Starting,
+            presence => presence,
+        };
         self.observe(facts, &presence);
         let input = IdentityInput { spec, facts, presence: &presence, history: self };
         let failure = first_failure(Declared { identity: spec, receipt: None }, |check| match check {
@@ -63,15 +69,21 @@ impl History {
         (finding, self.next_check_at(facts))
     }
 
+    /// Returns when a process that was slow to be set up will have settled. `None` once it has.
+    fn settles_at(&self, facts: &DaemonFacts) -> Option<Moment> {
+        self.seen_executed.map(|executed| executed + SETTLE).filter(|settled| facts.at < *settled)
+    }
+
     /// Returns when the daemon must be checked again, because its verdict could change with no event.
     fn next_check_at(&self, facts: &DaemonFacts) -> Moment {
         // A daemon that drops privileges or executes another program does so early, so check a young one often.
-        let by_age = match facts.processes.first() {
-            Some(main) if facts.at < main.started + SETTLE => main.started + SETTLE,
-            Some(main) => facts.at + facts.at.since(main.started).min(RECHECK),
+        let by_age = match presence::began_running_at(facts) {
+            Some(began) if facts.at < began + SETTLE => began + SETTLE,
+            Some(began) => facts.at + facts.at.since(began).min(RECHECK),
             None => facts.at + RECHECK,
         };
-        let deadlines = [self.crashes.loop_ends_at(facts.at), presence::idle_grace_ends_at(facts)];
+        let deadlines =
+            [self.crashes.loop_ends_at(facts.at), presence::idle_grace_ends_at(facts), self.settles_at(facts)];
         deadlines.into_iter().flatten().fold(by_age, Moment::min)
     }
 
@@ -121,7 +133,10 @@ pub fn judge_conformance(
     };
     let has_profile = spec.conformance.is_some() && unit.load == LoadState::Loaded;
     let profile = has_profile.then(|| {
-        let text = checks::unit_text(facts);
+        let mut text = checks::unit_text(facts);
+        if !unit.knows_v257_values {
+            conformance::remove_v257_values(&mut text);
+        }
         Profile { unit, judgement: conformance::judge(spec, &unit.id, &text, &unit.unsupported), text }
     });
     let input = ConformanceInput { spec, daemon, facts, comparison, profile, running: finding.has_live_process() };
@@ -161,6 +176,22 @@ pub struct ReceiptSubject<'a> {
 
 /// A StartupReceipt is judged in two steps, because the second needs facts about the process that the first finds.
 impl<'a> ReceiptInput<'a> {
+    /// Returns the unit of a socket-activated service that waits for a connection, or is being started or stopped for
+    /// one. [`Self::judge_idle`] then takes the place of both steps.
+    pub fn idle_unit(self) -> Option<&'a Unit> {
+        self.daemon.supervisor.unit().filter(|_| self.identity_finding.outcome.reason == Reason::Listening)
+    }
+
+    /// Judges a service that has no process by what its next start will load.
+    pub fn judge_idle(self, facts: &IdleFacts) -> Finding {
+        let failures = all_failures(self.declared(), |check| match check {
+            CheckFn::Disk(judge) => Some(judge(&self.on_disk(&facts.definition))),
+            _ => None,
+        });
+        let of_program = checks::check_idle_program(self.spec, self.daemon, facts).err();
+        Finding::from(Outcome::from(Reason::Listening)).with_failures(of_program).with_failures(failures)
+    }
+
     /// The first step: finds the main process, and runs the checks of the receipt's file. If there is no main process,
     /// the error is the receipt's finding.
     pub fn find_subject(self, history: &History) -> Result<ReceiptSubject<'a>, Box<Finding>> {
@@ -212,6 +243,7 @@ impl<'a> ReceiptInput<'a> {
         let mut input = ProcessInput { spec, daemon, main, facts, startup, timing, comparison, history };
         let failures = all_failures(self.declared(), |check| match check {
             CheckFn::Process(judge) => Some(judge(&mut input)),
+            CheckFn::Disk(judge) => Some(judge(&self.on_disk(&facts.definition))),
             _ => None,
         });
         let started =

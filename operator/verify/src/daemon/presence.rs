@@ -62,10 +62,19 @@ fn absent(reason: Reason, message: String) -> Presence {
     Presence::Absent(Outcome::new(reason, message))
 }
 
+/// Returns when the daemon's process executed its command or, if that is not known, when it started.
+pub(super) fn began_running_at(facts: &DaemonFacts) -> Option<Moment> {
+    let started = facts.processes.first()?.started;
+    let executed = facts.supervisor.unit().and_then(|unit| unit.timestamps()?.main_executed);
+    Some(started.max(executed.unwrap_or_default()))
+}
+
 /// The presence of a daemon that should have a process.
 fn of_processes(facts: &DaemonFacts) -> Presence {
-    match facts.processes.first() {
-        Some(main) if facts.at >= main.started + SETTLE => Presence::Live,
+    let service = facts.supervisor.unit().and_then(|unit| unit.service.as_ref());
+    match began_running_at(facts) {
+        Some(_) if service.is_some_and(|service| service.is_being_set_up) => Presence::Starting,
+        Some(began) if facts.at >= began + SETTLE => Presence::Live,
         Some(_) => Presence::Starting,
         None => Presence::Died(exited(facts)),
     }

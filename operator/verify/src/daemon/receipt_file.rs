@@ -5,6 +5,7 @@
 use nodevouch_api::{Outcome, Reason};
 use nodevouch_evidence::receipt::{Event, Flaw, Name, Receipt};
 use nodevouch_model::{
+    Moment,
     facts::{Ownership, Process, ReceiptFile, Receipts},
     trust::{STICKY, is_link},
 };
@@ -173,11 +174,12 @@ pub(super) fn has_shutdown_receipt(receipts: &Receipts, startup: &Receipt) -> bo
     shutdown(receipts).is_some_and(|shutdown| shutdown.ends(startup))
 }
 
-/// Whether an earlier process of this boot has left its shutdown receipt.
-pub(super) fn follows_a_stop(receipts: &Receipts, main: &Process) -> bool {
+/// Whether an earlier process has left its shutdown receipt in this boot, and after any soft reboot.
+pub(super) fn follows_a_stop(receipts: &Receipts, main: &Process, boot_began: Moment) -> bool {
     shutdown(receipts).is_some_and(|shutdown| {
         matches!(shutdown.event, Event::Stopped { .. })
             && shutdown.boot_id == receipts.boot_id
+            && u128::from(shutdown.boot_age_ms) >= boot_began.0.as_millis()
             && shutdown.process_start_ticks < main.id.start_ticks
     })
 }

@@ -2,7 +2,7 @@
 
 use nodevouch_api::{Check, Declared, IdentityCheckSpec, Outcome, Reason, ReceiptCheckSpec, Scope, Verdict};
 
-use super::finding::Finding;
+use super::{checks, finding::Finding};
 
 /// One line of `nodevouch receipt verify`.
 pub struct Step {
@@ -15,6 +15,8 @@ pub struct Step {
     is_of_file: bool,
     /// Whether the step is made only if the steps of the receipt's file that come before it have passed.
     needs_file: bool,
+    /// Whether the step is made only while the daemon has a process.
+    needs_process: bool,
 }
 
 /// What has become of a [`Step`].
@@ -34,12 +36,14 @@ pub fn step_results<'a>(steps: &[Step], finding: &'a Finding) -> Vec<StepResult<
     // A fault of the reporter's does not say which check it has kept from being made.
     let mut has_ended = outcomes.iter().any(|outcome| outcome.verdict() != Verdict::Verified && !is_explained(outcome));
     let mut has_file_failed = false;
+    // A socket-activated service that is idle has no process, and so some checks cannot be made.
+    let is_idle = finding.outcome.reason == Reason::Listening;
     let mut result_of = |step: &Step| {
         if let Some(index) = outcomes.iter().position(|outcome| step.reasons.contains(&outcome.reason)) {
             has_ended |= !was_process_read;
             has_file_failed |= step.is_of_file;
             StepResult::NotPassed(outcomes.remove(index))
-        } else if has_ended || (has_file_failed && step.needs_file) {
+        } else if has_ended || (is_idle && step.needs_process) || (has_file_failed && step.needs_file) {
             StepResult::NotReached
         } else {
             StepResult::Passed
@@ -70,7 +74,16 @@ pub fn steps(identity: &IdentityCheckSpec, receipt: &ReceiptCheckSpec) -> Vec<St
         let reasons = traits.reasons.iter().chain(merged.flat_map(|other| other.traits().reasons));
         let reasons = reasons.copied().filter(|reason| reason.verdict() != Verdict::Verified).collect();
         let is_of_file = traits.scope == Scope::ReceiptFile;
-        Step { name: traits.name, proves: traits.proves, reasons, is_of_file, needs_file: check.needs_receipt_file() }
+        let is_of_program = matches!(check, Check::Executable | Check::ExecutableDigest);
+        let needs_process = traits.scope != Scope::Identity && !is_of_program && !checks::needs_only_files(check);
+        Step {
+            name: traits.name,
+            proves: traits.proves,
+            reasons,
+            is_of_file,
+            needs_file: check.needs_receipt_file(),
+            needs_process,
+        }
     };
     checks.into_iter().map(step).collect()
 }

@@ -13,7 +13,7 @@ pub const ALL: [(&str, Test<Nodes>); 6] = tests![
     a_probe_goes_only_to_a_socket_that_the_daemon_or_systemd_holds,
     discovered_containerd_fails_without_its_cri_plugin,
     a_hung_kubelet_fails_its_discovered_declaration_while_its_node_is_ready,
-    only_the_cri_helper_holds_the_runtimes_socket_and_it_has_no_capability,
+    only_the_helper_holds_the_runtimes_socket_and_it_has_no_capability,
     a_probe_that_is_aimed_at_sshd_never_connects,
 ];
 
@@ -183,12 +183,9 @@ fn a_hung_kubelet_fails_its_discovered_declaration_while_its_node_is_ready(
     on_both(statuses, &identity_key("kubelet"))
 }
 
-fn only_the_cri_helper_holds_the_runtimes_socket_and_it_has_no_capability(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
+fn only_the_helper_holds_the_runtimes_socket_and_it_has_no_capability(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let node = lab.node(1);
-    let helper = node.nodevouch("cri-helper")?[0];
+    let helper = node.nodevouch("helper")?[0];
     let status = procfs::process::Process::new(helper.pid)?.status()?;
     assert_eq!((status.euid, status.capeff, status.capprm, status.nonewprivs), (0, 0, 0, Some(1)));
     assert!(fs::read_to_string(format!("/proc/{}/status", helper.pid))?.contains("Seccomp_filters:\t2"));
@@ -205,6 +202,6 @@ fn only_the_cri_helper_holds_the_runtimes_socket_and_it_has_no_capability(
     let reporter = node.reporter()?;
     helper.end(Signal::KILL)?;
     eventually(|| holds!(node.reporter()?.pid != reporter.pid))?;
-    eventually(|| holds!(node.nodevouch("cri-helper")?.len() == 1))?;
+    eventually(|| holds!(node.nodevouch("helper")?.len() == 1))?;
     all_ready(statuses, &["containerd"]).map(drop)
 }

@@ -19,6 +19,8 @@ fn restart_containerd(lab: &Nodes, statuses: &Statuses, changes: Value) -> Resul
     // Without its probe, so that only the pods show what the restart has broken.
     lab.cluster.apply(example("containerd.yaml")?)?;
     lab.cluster.run(r#"patch daemonidentity containerd --type merge --patch {"spec":{"probes":[]}}"#)?;
+    // Without its files, so that it is verified although a test has edited them.
+    lab.cluster.run(r#"patch startupreceipt containerd --type merge --patch {"spec":{"files":null}}"#)?;
     verified(statuses, "containerd")?;
     let spec = merged(json!({"rollout": {"soak": "0s", "timeout": "30s"}}), changes);
     approved(&People::of(&lab.cluster)?, proposal("p", "containerd", spec))

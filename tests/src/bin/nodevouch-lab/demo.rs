@@ -1,9 +1,14 @@
 //! `cargo lab demo`.
 
-use std::{env, os::unix::fs::symlink, path::PathBuf, time::Instant};
+use std::{
+    env,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use anyhow::Result;
-use nodevouch_lab::{Cluster, Local, Nodes, Statuses, build, package, shell::Run, state::Process};
+use nodevouch_lab::{Cluster, Local, Nodes, Statuses, Vm, build, package, shell::Run, vm::SecurityModule};
 use rustix::process::Signal;
 
 #[derive(clap::Args)]
@@ -11,11 +16,14 @@ pub struct Args {
     /// Boot this many real nodes, which needs root [default: this machine is the node]
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..=9))]
     nodes: Option<u8>,
+    /// Boot one node as a virtual machine, which needs root. It enforces this security module
+    #[arg(long, value_name = "MODULE", num_args = 0..=1, default_missing_value = "apparmor", conflicts_with = "nodes")]
+    vm: Option<SecurityModule>,
     /// Leave the cluster up, and say how to use it
     #[arg(long)]
     keep: bool,
     /// Run this nodevouch, and build none
-    #[arg(long, conflicts_with = "nodes")]
+    #[arg(long, conflicts_with_all = ["nodes", "vm"])]
     binary: Option<PathBuf>,
 }
 
@@ -27,11 +35,14 @@ struct Scene<'a> {
     breaking: (String, &'a dyn Fn() -> Result<()>),
     /// The caption and the action that bring it back.
     mending: (String, &'a dyn Fn() -> Result<()>),
-    reporter: Process,
+    signal_reporter: &'a dyn Fn(Signal) -> Result<()>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let program = env::current_exe()?;
+    if let Some(module) = args.vm {
+        return on_vm(&program, module, args);
+    }
     let Some(count) = args.nodes else {
         if args.binary.is_none() {
             build::cargo("build --locked --package nodevouch").show()?;
@@ -48,7 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
             victim: "maild",
             breaking: (format!("Killing maild, process {}", process.pid), &|| process.signal(Signal::KILL)),
             mending: ("Starting it again".into(), &|| maild.start().map(drop)),
-            reporter: local.cluster.state.process("reporter")?,
+            signal_reporter: &|signal| local.cluster.state.process("reporter")?.signal(signal),
         };
         return play(&local.cluster, &scene, args);
     };
@@ -62,7 +73,29 @@ pub fn run(args: &Args) -> Result<()> {
         victim: "sshd",
         breaking: (format!("Stopping sshd on {}", node.name()), &|| node.run("systemctl stop ssh").map(drop)),
         mending: ("Starting it again".into(), &|| node.run("systemctl start ssh").map(drop)),
-        reporter: node.reporter()?,
+        signal_reporter: &|signal| node.reporter()?.signal(signal),
+    };
+    play(&lab.cluster, &scene, args)
+}
+
+fn on_vm(program: &Path, module: SecurityModule, args: &Args) -> Result<()> {
+    Nodes::require_root()?;
+    let lab = Vm::start(program, module, &build::release_binary()?, &package::image()?)?;
+    if module == SecurityModule::Selinux {
+        say("Installing the modules in config/selinux");
+        lab.install_selinux_modules(&["reporter", "executor"])?;
+    }
+    let examples = "--filename examples/containerd.yaml --filename examples/sshd.yaml";
+    say(&format!("kubectl apply {examples}"));
+    lab.cluster.kubectl("apply").words(examples).show()?;
+    let scene = Scene {
+        daemons: &["containerd", "sshd"],
+        victim: "sshd",
+        breaking: ("Stopping sshd on n1".into(), &|| lab.run("systemctl stop ssh").map(drop)),
+        mending: ("Starting it again".into(), &|| lab.run("systemctl start ssh").map(drop)),
+        signal_reporter: &|signal| {
+            lab.run(&format!("pkill -{} -f '^/usr/local/bin/nodevouch reporter'", signal.as_raw())).map(drop)
+        },
     };
     play(&lab.cluster, &scene, args)
 }
@@ -94,9 +127,9 @@ fn play(cluster: &Cluster, scene: &Scene, args: &Args) -> Result<()> {
     let victim = [scene.victim];
     act(&scene.breaking.0, scene.breaking.1, &victim[..], "False")?;
     act(&scene.mending.0, scene.mending.1, &victim, "True")?;
-    act("Freezing the reporter", &|| scene.reporter.signal(Signal::STOP), scene.daemons, "Unknown")?;
-    act("Thawing it", &|| scene.reporter.signal(Signal::CONT), scene.daemons, "True")?;
-    if args.keep { keep(cluster, args.nodes.is_some()) } else { Ok(()) }
+    act("Freezing the reporter", &|| (scene.signal_reporter)(Signal::STOP), scene.daemons, "Unknown")?;
+    act("Thawing it", &|| (scene.signal_reporter)(Signal::CONT), scene.daemons, "True")?;
+    if args.keep { keep(cluster, args.nodes.is_some() || args.vm.is_some()) } else { Ok(()) }
 }
 
 fn keep(cluster: &Cluster, has_nodes: bool) -> Result<()> {
@@ -110,7 +143,7 @@ fn keep(cluster: &Cluster, has_nodes: bool) -> Result<()> {
     println!("export KUBECONFIG={} PATH={}:$PATH", cluster.admin().display(), bin.display());
     println!("kubectl get nodevouch");
     if has_nodes {
-        println!("cargo lab on --lab {name} n1 systemctl stop prometheus-node-exporter");
+        println!("cargo lab on --lab {name} n1 systemctl stop ssh");
     }
     println!("cargo lab down {name}");
     Ok(())

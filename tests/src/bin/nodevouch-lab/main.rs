@@ -9,14 +9,15 @@ mod snapshots;
 
 use std::{os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use nodevouch_lab::{
     build::{self, cargo},
     node, package, repository,
     shell::Run,
     state,
-    tools::{Tool, python},
+    tools::{OLDEST, Tool, python},
+    vm,
 };
 
 /// Real clusters for nodevouch's demo, tests and benchmarks
@@ -41,10 +42,16 @@ enum Command {
         /// Run the end-to-end tests against the last release, to see that the test of a fix fails without the fix
         #[arg(long, conflicts_with = "release_image")]
         last_release: bool,
+        /// Run only the tests on the virtual machine
+        #[arg(long)]
+        vm: bool,
+        /// Run only the end-to-end tests, with Kubernetes 1.30 and Helm 3
+        #[arg(long)]
+        oldest: bool,
     },
     /// Run rustfmt and clippy with warnings denied, ruff and mypy, cargo-deny and actionlint
     Check,
-    /// Fill the cache now with the tools that the tests need, and as root with a node's file system
+    /// Fill the cache now with the tools that the tests need, and as root with the nodes' file systems
     Fetch,
     /// Build target/nodevouch.tar, tagged localhost/nodevouch:dev
     Image,
@@ -104,8 +111,15 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Demo(args) => demo::run(&args),
-        Command::Test { filter, release_image, long, shuffle, last_release } => {
-            let mut test = cargo("test --workspace --locked --no-fail-fast --");
+        Command::Test { filter, release_image, long, shuffle, last_release, vm, oldest } => {
+            let only = if vm || oldest { "--test e2e" } else { "" };
+            let mut test = cargo(&format!("test --workspace --locked --no-fail-fast {only} --"));
+            if vm {
+                test.env(build::TEST_VM, "1");
+            }
+            if oldest {
+                test.env(OLDEST, "1");
+            }
             if long {
                 test.env(build::TEST_LONG, "1");
             }
@@ -160,6 +174,10 @@ fn on(lab: Option<&str>, node: &str, command: &[String]) -> Result<()> {
         Some(name) => state::kept_named(name)?,
         None => state::only_kept()?,
     };
+    if vm::has_vm(&lab) {
+        ensure!(node == "n1", "no node {node} is running; the virtual machine is n1");
+        return Err(vm::enter(&lab, command)?.exec()).context("cannot run nsenter");
+    }
     Err(node::enter(&lab, node)?.args(command).exec()).context("cannot run nsenter")
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 const COUNT: u32 = 10_000;
 
-/// Times snapshots of a daemon. Fails if the reporter has ever spawned a process.
+/// Times snapshots of a daemon. Fails if the reporter has ever spawned a process other than its helper.
 pub fn measure(node: &Node, daemon: &str) -> Result<Times> {
     let mut link = UnixStream::connect(node.path("/run/nodevouch-observer/link.sock")?)?;
     let mut times = Vec::new();
@@ -34,7 +34,7 @@ pub fn measure(node: &Node, daemon: &str) -> Result<Times> {
     }
     // A child that has ended has left its page faults with its parent.
     let reporter = procfs::process::Process::new(node.reporter()?.pid)?;
-    let living = reporter.tasks()?.flatten().any(|task| task.children().is_ok_and(|children| !children.is_empty()));
-    ensure!(!living && reporter.stat()?.cminflt == 0, "the reporter has spawned a process");
+    let living = reporter.tasks()?.flatten().flat_map(|task| task.children()).flatten().count();
+    ensure!(living == 1 && reporter.stat()?.cminflt == 0, "the reporter has spawned a process");
     Ok(times.into_iter().collect())
 }

@@ -18,6 +18,8 @@ pub(super) struct Host {
     pub(super) other_units: Vec<UnitEvidence>,
     /// The reason of the daemon's binding, and whether the daemon has ever sent a statement.
     pub(super) health: Option<(Reason, bool)>,
+    /// A reason of the daemon's receipt that no action cures.
+    pub(super) stale: Option<Reason>,
     /// The node has no fresh report.
     pub(super) is_silent: bool,
     pub(super) coverage: Coverage,
@@ -78,6 +80,7 @@ impl Hosts {
             instances: Vec::new(),
             other_units: Vec::new(),
             health: None,
+            stale: None,
             is_silent: false,
             coverage: Coverage { receipt: true, health: true, ..Default::default() },
             pods: Vec::new(),
@@ -101,7 +104,12 @@ impl Hosts {
 impl Host {
     fn reasons(&self) -> Vec<Reason> {
         let instances = self.instances.iter().map(|(_, reason)| *reason);
-        [self.reason].into_iter().chain(instances).chain(self.health.map(|(reason, _)| reason)).collect()
+        [self.reason]
+            .into_iter()
+            .chain(instances)
+            .chain(self.stale)
+            .chain(self.health.map(|(reason, _)| reason))
+            .collect()
     }
 
     pub(super) fn run(&self) -> DaemonRun {

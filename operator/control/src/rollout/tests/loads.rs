@@ -116,7 +116,7 @@ fn a_reload_need_not_cure_a_replaced_library_and_must_load_the_configuration() {
     {
         let mut world = World::new(1, no_approval_policy());
         world.host("n1").unit.pending = pending('a');
-        world.host("n1").health = Some((reason, false));
+        world.host("n1").stale = Some(reason);
         world.propose("p", json!({"action": "Reload"}));
         world.settled();
         world.tick(500.0);

@@ -1,21 +1,21 @@
-//! The connection to systemd over the host's system bus. A task keeps it connected, and reads its signals.
+//! The connection to systemd. A task keeps it connected, and reads its signals.
 //!
-//! During the first attempt to reconnect, callers wait, so that a restart of the bus or a re-exec of systemd changes no
-//! verdict. Once that attempt has failed, they get the error at once.
+//! While systemd does not answer, a call gets the [reply](super::replies) that it got last. If there is none, the caller
+//! waits for the first moments of reconnecting, and after those gets the error at once.
 
 use std::{
-    path::Path,
+    fmt::Debug,
+    pin::pin,
     sync::{
-        Arc,
+        self, Arc, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
 };
 
 use futures::StreamExt;
-use nodevouch_api::{Outcome, Reason};
+use nodevouch_api::Outcome;
 use tokio::{
-    net::UnixStream,
     sync::{Mutex, mpsc, watch},
     task::JoinSet,
     time::{sleep, timeout},
@@ -26,34 +26,28 @@ use zbus::{
     zvariant::{DynamicType, OwnedObjectPath},
 };
 
-use crate::{
-    root::{HostRoot, Root},
-    watch_set::Wakeup,
+use super::{
+    dial::dial,
+    failure::{Failure, NO_ANSWER, bad_reply},
+    names::{BUS, BusObject, MANAGER, SYSTEMD},
+    relay::PrivateSocket,
+    replies::{Call, Replies},
 };
+use crate::{clock::now, root::Root, watch_set::Wakeup};
 
-const SOCKET: &str = "/run/dbus/system_bus_socket";
-/// systemd's name on the bus.
-pub const SYSTEMD: &str = "org.freedesktop.systemd1";
-/// systemd's manager object.
-pub const MANAGER: BusObject =
-    BusObject { path: "/org/freedesktop/systemd1", interface: "org.freedesktop.systemd1.Manager" };
-/// The signals to receive: a unit has changed, systemd reloads, and systemd has left or joined the bus.
+/// The signals to receive: a unit has changed, systemd reloads, and systemd has left or joined the bus. On its private
+/// socket, systemd sends every signal unasked.
 const MATCH_RULES: [&str; 3] = [
     "type='signal',sender='org.freedesktop.systemd1',member='PropertiesChanged',arg0='org.freedesktop.systemd1.Unit'",
     "type='signal',sender='org.freedesktop.systemd1',member='Reloading'",
     "type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',arg0='org.freedesktop.systemd1'",
 ];
-/// The timeout of a call, and of a connection. A call and one reconnection must together fit in the two Lease renewals
-/// that a node can miss.
+/// How long a caller waits for an answer, and for a connection. Both must together fit in the two Lease renewals that a
+/// node can miss.
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// How long an attempt to connect goes on after its callers have stopped waiting for it.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
-
-/// An object of systemd's on the bus, and the interface to call on it.
-#[derive(Clone, Copy)]
-pub struct BusObject<'a> {
-    pub path: &'a str,
-    pub interface: &'a str,
-}
 
 /// A row of systemd's list of units: the name and description, the load, active and sub states, the unit that it
 /// follows, its object path, and its job's id, type and path.
@@ -64,160 +58,194 @@ pub(super) type ListedUnit =
 enum ConnectionState {
     Connecting,
     Up(Connection),
-    Down(Outcome),
+    Down(Failure),
+}
+
+/// What the task and the callers share.
+struct Shared {
+    state: watch::Sender<ConnectionState>,
+    replies: sync::Mutex<Replies>,
+    wakeups: mpsc::Sender<Wakeup>,
+    /// Set when a wakeup has been dropped because the channel was full.
+    overflowed: AtomicBool,
 }
 
 /// A handle to the connection. Dropping it ends the task.
 pub(super) struct Bus {
-    state: watch::Sender<ConnectionState>,
+    shared: Arc<Shared>,
     wakeups: Mutex<mpsc::Receiver<Wakeup>>,
-    /// Set when a wakeup has been dropped because the channel was full.
-    overflowed: Arc<AtomicBool>,
     _task: JoinSet<()>,
 }
 
 impl Bus {
-    pub(super) fn start(root: Root) -> Self {
-        let state = watch::Sender::new(ConnectionState::Connecting);
-        let overflowed = Arc::new(AtomicBool::new(false));
+    pub(super) fn start(root: Root, private: PrivateSocket) -> Self {
         let (sender, wakeups) = mpsc::channel(256);
-        let lost = overflowed.clone();
-        let wake = move |wakeup| {
-            lost.fetch_or(sender.try_send(wakeup).is_err(), Ordering::Relaxed);
-        };
+        let shared = Arc::new(Shared {
+            state: watch::Sender::new(ConnectionState::Connecting),
+            replies: Default::default(),
+            wakeups: sender,
+            overflowed: AtomicBool::new(false),
+        });
         let mut task = JoinSet::new();
-        task.spawn(keep_connected(root, state.clone(), wake));
-        Self { state, wakeups: wakeups.into(), overflowed, _task: task }
+        task.spawn(shared.clone().keep_connected(root, private));
+        Self { shared, wakeups: wakeups.into(), _task: task }
     }
 
     /// Returns the cgroup, the PID and the command line of every process in a unit's cgroup.
     pub(super) async fn unit_processes(&self, unit: &str) -> Result<Vec<(String, u32, String)>, Outcome> {
-        self.call(MANAGER, "GetUnitProcesses", &unit).await?.body().deserialize().map_err(unavailable)
+        self.call(MANAGER, "GetUnitProcesses", &unit).await?.body().deserialize().map_err(bad_reply)
     }
 
-    /// Calls a method of systemd. After a failure, reconnects and tries once more.
+    /// Calls a method of systemd that only reads. If there is no answer, reconnects and tries once more.
     pub(super) async fn call(
         &self,
         object: BusObject<'_>,
         method: &str,
-        body: &(impl serde::Serialize + DynamicType),
+        body: &(impl serde::Serialize + DynamicType + Debug),
     ) -> Result<Message, Outcome> {
-        let mut retried = false;
-        loop {
-            let mut states = self.state.subscribe();
-            let state =
-                states.wait_for(|state| !matches!(state, ConnectionState::Connecting)).await.map(|state| state.clone());
-            let connection = match state.map_err(unavailable)? {
+        let call = Call { path: object.path.to_owned(), method: format!("{method}{body:?}") };
+        let last_reply = || self.shared.replies().get(&call, now());
+        let mut states = self.shared.state.subscribe();
+        let mut has_retried = false;
+        let failure = loop {
+            let state = states.borrow_and_update().clone();
+            let connection = match state {
                 ConnectionState::Up(connection) => connection,
-                ConnectionState::Down(fault) => return Err(fault),
-                ConnectionState::Connecting => continue,
+                ConnectionState::Down(failure) => break failure,
+                ConnectionState::Connecting => {
+                    if let Some(reply) = last_reply() {
+                        return Ok(reply);
+                    }
+                    // `self` holds the sender, so this cannot fail.
+                    let _ = states.changed().await;
+                    continue;
+                }
             };
-            let call = connection.call_method(Some(SYSTEMD), object.path, Some(object.interface), method, body);
-            let result = within_timeout(call).await;
-            if result.is_ok() || retried {
-                return result;
+            let answer = connection.call_method(Some(SYSTEMD), object.path, Some(object.interface), method, body);
+            match within(TIMEOUT, async { Ok(answer.await?) }).await {
+                Ok(reply) => {
+                    self.shared.replies().insert(call.clone(), reply.clone(), now());
+                    return Ok(reply);
+                }
+                Err(Failure::Silent(_)) if !has_retried => has_retried = true,
+                Err(failure) => break failure,
             }
-            retried = true;
             // Have the task reconnect, unless it has noticed the failure first.
             if !states.has_changed().unwrap_or(true) {
-                self.state.send_replace(ConnectionState::Connecting);
+                self.shared.state.send_replace(ConnectionState::Connecting);
             }
+        };
+        match failure {
+            Failure::Silent(_) => last_reply().ok_or_else(|| failure.into()),
+            Failure::Denied(_) | Failure::NoBus(_) | Failure::BadReply(_) => Err(failure.into()),
         }
+    }
+
+    /// Notes that the unit which has just been read at `alias_path` signals its changes on `unit_path`.
+    pub(super) fn set_alias(&self, alias_path: &str, unit_path: &str) {
+        self.shared.replies().set_alias(alias_path, unit_path);
     }
 
     /// Waits for signals from systemd.
     pub(super) async fn changed(&self) -> Vec<Wakeup> {
         let mut wakeups = Vec::new();
-        if self.wakeups.lock().await.recv_many(&mut wakeups, 256).await == 0 {
-            return std::future::pending().await;
-        }
-        if self.overflowed.swap(false, Ordering::Relaxed) {
+        self.wakeups.lock().await.recv_many(&mut wakeups, 256).await;
+        if self.shared.overflowed.swap(false, Ordering::Relaxed) {
             wakeups.push(Wakeup::Anything);
         }
         wakeups
     }
 }
 
-/// Connects, relays signals to `wake`, and reconnects whenever the connection is lost.
-async fn keep_connected(root: Root, state: watch::Sender<ConnectionState>, wake: impl Fn(Wakeup)) {
-    loop {
-        let (connection, signals) = match within_timeout(connect(&root)).await {
-            Ok(connected) => connected,
-            Err(fault) => {
-                let was_down =
-                    matches!(state.send_replace(ConnectionState::Down(fault.clone())), ConnectionState::Down(_));
-                if !was_down {
-                    tracing::warn!("{}", fault.message());
+impl Shared {
+    fn replies(&self) -> MutexGuard<'_, Replies> {
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wake(&self, wakeup: Wakeup) {
+        self.overflowed.fetch_or(self.wakeups.try_send(wakeup).is_err(), Ordering::Relaxed);
+    }
+
+    /// Connects, relays signals, and reconnects whenever the connection is lost.
+    async fn keep_connected(self: Arc<Self>, root: Root, private: PrivateSocket) {
+        let mut is_first_attempt = true;
+        loop {
+            let mut attempt = pin!(within(CONNECT_TIMEOUT, connect(&root, &private)));
+            let connected = match timeout(TIMEOUT, &mut attempt).await {
+                Ok(connected) => connected,
+                Err(_) => {
+                    self.set_down(Failure::Silent(NO_ANSWER.into()));
+                    attempt.await
                 }
-                sleep(RETRY_INTERVAL).await;
-                continue;
+            };
+            let may_have_missed_signals = !std::mem::take(&mut is_first_attempt);
+            let (connection, signals) = match connected {
+                Ok(connected) => connected,
+                Err(failure) => {
+                    self.set_down(failure);
+                    sleep(RETRY_INTERVAL).await;
+                    continue;
+                }
+            };
+            let was_down = matches!(self.state.send_replace(ConnectionState::Up(connection)), ConnectionState::Down(_));
+            if was_down {
+                tracing::info!("systemd answers again");
             }
-        };
-        let was_down = matches!(state.send_replace(ConnectionState::Up(connection)), ConnectionState::Down(_));
-        if was_down {
-            tracing::info!("systemd answers again");
-            wake(Wakeup::Anything);
-        }
-        let mut states = state.subscribe();
-        tokio::select! {
-            () = relay_signals(signals, &wake) => {
-                state.send_replace(ConnectionState::Connecting);
+            if was_down || may_have_missed_signals {
+                self.wake(Wakeup::Anything);
             }
-            // A call has failed, and asks for a new connection.
-            _ = states.changed() => {}
+            let mut states = self.state.subscribe();
+            tokio::select! {
+                () = self.relay_signals(signals) => {
+                    self.state.send_replace(ConnectionState::Connecting);
+                }
+                // A call has failed, and asks for a new connection.
+                _ = states.changed() => {}
+            }
         }
-        // Signals may be missed from here on, so every daemon is read again. Those reads wait for the new subscription.
-        wake(Wakeup::Anything);
+    }
+
+    fn set_down(&self, failure: Failure) {
+        if !matches!(self.state.send_replace(ConnectionState::Down(failure.clone())), ConnectionState::Down(_)) {
+            tracing::warn!("{}", Outcome::from(failure).message());
+            self.wake(Wakeup::Anything);
+        }
+    }
+
+    /// Turns signals into wakeups. Returns when the connection ends, or when systemd leaves the bus, which ends the
+    /// subscription.
+    async fn relay_signals(&self, mut signals: MessageStream) {
+        while let Some(Ok(message)) = signals.next().await {
+            let header = message.header();
+            match (header.message_type(), header.member().map(|member| member.as_str()), header.path()) {
+                (Type::Signal, Some("PropertiesChanged"), Some(path)) => {
+                    self.replies().remove_unit(path);
+                    self.wake(Wakeup::Unit(path.to_string()));
+                }
+                (Type::Signal, Some("Reloading"), _) if message.body().deserialize() == Ok(false) => {
+                    self.wake(Wakeup::Anything);
+                }
+                (Type::Signal, Some("NameOwnerChanged"), _) => return,
+                _ => {}
+            }
+        }
     }
 }
 
-/// Opens a plain connection to the host's system bus, with no subscription and no reconnection.
-pub async fn system_bus(host_root: HostRoot) -> Result<Connection, Outcome> {
-    within_timeout(dial(&Root::open(host_root)?)).await
-}
-
-async fn dial(root: &Root) -> zbus::Result<Connection> {
-    let socket = root.find(Path::new(SOCKET))?;
-    let stream = UnixStream::connect(socket.alias()).await?;
-    zbus::connection::Builder::unix_stream(stream).max_queued(1024).build().await
-}
-
 /// Connects, and subscribes to systemd's signals.
-async fn connect(root: &Root) -> zbus::Result<(Connection, MessageStream)> {
-    let connection = dial(root).await?;
+async fn connect(root: &Root, private: &PrivateSocket) -> Result<(Connection, MessageStream), Failure> {
+    let connection = dial(root, private).await?;
     // Subscribe comes first, because that call waits for a systemd that is re-executing to come back.
     connection.call_method(Some(SYSTEMD), MANAGER.path, Some(MANAGER.interface), "Subscribe", &()).await?;
     let signals = MessageStream::from(&connection);
-    let bus = Some("org.freedesktop.DBus");
-    for rule in MATCH_RULES {
-        connection.call_method(bus, "/org/freedesktop/DBus", bus, "AddMatch", &rule).await?;
+    if connection.is_bus() {
+        for rule in MATCH_RULES {
+            connection.call_method(Some(BUS), "/org/freedesktop/DBus", Some(BUS), "AddMatch", &rule).await?;
+        }
     }
     Ok((connection, signals))
 }
 
-/// Turns signals into wakeups. Returns when the connection ends, or when systemd leaves the bus, which ends the
-/// subscription.
-async fn relay_signals(mut signals: MessageStream, wake: &impl Fn(Wakeup)) {
-    while let Some(Ok(message)) = signals.next().await {
-        let header = message.header();
-        match (header.message_type(), header.member().map(|member| member.as_str()), header.path()) {
-            (Type::Signal, Some("PropertiesChanged"), Some(path)) => wake(Wakeup::Unit(path.to_string())),
-            (Type::Signal, Some("Reloading"), _) if message.body().deserialize() == Ok(false) => wake(Wakeup::Anything),
-            (Type::Signal, Some("NameOwnerChanged"), _) => return,
-            _ => {}
-        }
-    }
-}
-
-async fn within_timeout<T>(call: impl Future<Output = zbus::Result<T>>) -> Result<T, Outcome> {
-    timeout(TIMEOUT, call).await.map_err(|_| unavailable("no answer in 2 s"))?.map_err(unavailable)
-}
-
-/// Returns the outcome for a failure to ask systemd.
-pub(super) fn unavailable(error: impl std::fmt::Display) -> Outcome {
-    let message = format!(
-        "cannot ask systemd over {SOCKET}: {error}; check that dbus and systemd are running, \
-         or use init: None on a host with neither them nor OpenRC"
-    );
-    Outcome::new(Reason::InitUnavailable, message)
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    timeout(limit, work).await.map_err(|_| Failure::Silent(NO_ANSWER.into()))?
 }

@@ -5,13 +5,19 @@ use std::{collections::BTreeSet, ops::Range, time::Duration};
 use nodevouch_api::{Directive, Outcome};
 use nodevouch_model::{
     Moment,
-    facts::{ActiveState, Configured, Edges, Launch, Service, SubState, Timestamps, Tracking, Unit},
+    facts::{
+        ActiveState, Configured, Edges, FilesLoaded, Launch, LoadState, Service, SubState, Timestamps, Tracking, Unit,
+    },
     init::InitSystem,
     known_units,
 };
 use zbus::zvariant::{DeserializeDict, OwnedObjectPath, Type};
 
-use super::bus::{Bus, BusObject, MANAGER, unavailable};
+use super::{
+    bus::Bus,
+    failure::bad_reply,
+    names::{BusObject, MANAGER, PROPERTIES},
+};
 
 /// The properties of a unit that the checks need. Those that not every type of unit or version of systemd has are
 /// optional.
@@ -70,6 +76,7 @@ pub(super) struct Properties {
     exec_main_pid: Option<u32>,
     n_restarts: Option<u32>,
     exec_main_start_timestamp_monotonic: Option<u64>,
+    exec_main_handoff_timestamp_monotonic: Option<u64>,
     exec_main_code: Option<i32>,
     exec_main_status: Option<i32>,
     exec_start_pre: Option<Vec<ExecCommand>>,
@@ -96,6 +103,9 @@ pub(super) struct Properties {
     protect_kernel_logs: Option<bool>,
     protect_proc: Option<String>,
     proc_subset: Option<String>,
+    /// This came with `PrivateTmp=disconnected` and `ProtectControlGroups=strict`, and is read only to tell whether this
+    /// systemd knows those.
+    protect_control_groups_ex: Option<String>,
     #[zvariant(rename = "UID")]
     uid: Option<u32>,
     #[zvariant(rename = "GID")]
@@ -110,6 +120,8 @@ pub(super) struct Related {
     pub(super) scheduled: bool,
     pub(super) stays_active: Option<String>,
     pub(super) failed_members: Vec<String>,
+    /// Whether every boot starts a socket that activates the unit.
+    pub(super) has_enabled_socket: bool,
 }
 
 /// One `Exec…=` command, as D-Bus gives it: its path and arguments, whether its failure is ignored, four timestamps,
@@ -126,10 +138,13 @@ pub(super) async fn read_properties(
 ) -> Result<Properties, Outcome> {
     let path = object_path(name);
     watched.insert(path.clone());
-    let reply =
-        bus.call(BusObject { path: &path, interface: "org.freedesktop.DBus.Properties" }, "GetAll", &"").await?;
-    let properties: Properties = reply.body().deserialize().map_err(unavailable)?;
-    watched.insert(object_path(&properties.id));
+    let reply = bus.call(BusObject { path: &path, interface: PROPERTIES }, "GetAll", &"").await?;
+    let properties: Properties = reply.body().deserialize().map_err(bad_reply)?;
+    let unit_path = object_path(&properties.id);
+    if unit_path != path {
+        bus.set_alias(&path, &unit_path);
+        watched.insert(unit_path);
+    }
     Ok(properties)
 }
 
@@ -145,6 +160,10 @@ pub(super) fn object_path(unit: &str) -> String {
 impl Properties {
     pub(super) fn is_active(&self) -> bool {
         self.active_state.parse() == Ok(ActiveState::Active)
+    }
+
+    pub(super) fn is_found(&self) -> bool {
+        self.load_state.parse() != Ok(LoadState::NotFound)
     }
 
     pub(super) fn sub_state(&self) -> SubState {
@@ -234,7 +253,7 @@ impl Properties {
 
     /// Whether every boot starts the unit. One with no `[Install]` section of its own starts if a target of every boot
     /// pulls it in.
-    fn starts_at_boot(&self) -> bool {
+    pub(super) fn starts_at_boot(&self) -> bool {
         const BOOT_TARGETS: [&str; 5] =
             ["sysinit.target", "basic.target", "sockets.target", "multi-user.target", "default.target"];
         let pulled_in = self.wanted_by.iter().chain(&self.required_by).any(|target| BOOT_TARGETS.contains(&&**target));
@@ -260,7 +279,7 @@ impl Properties {
     }
 
     pub(super) fn into_unit(self, related: Related) -> Unit {
-        let Related { listening, listens_on, scheduled, stays_active, failed_members } = related;
+        let Related { listening, listens_on, scheduled, stays_active, failed_members, has_enabled_socket } = related;
         let moment = |microseconds| Moment(Duration::from_micros(microseconds));
         let dynamic = self.dynamic_user == Some(true);
         let configured = |name: Option<String>, id: Option<u32>| {
@@ -287,13 +306,15 @@ impl Properties {
                 activation_began: moment(self.inactive_exit_timestamp_monotonic),
                 conditions_tested: Some(self.condition_timestamp_monotonic).filter(|at| *at != 0).map(moment),
                 main_started: moment(self.exec_main_start_timestamp_monotonic.unwrap_or(0)),
+                main_executed: self.exec_main_handoff_timestamp_monotonic.filter(|at| *at != 0).map(moment),
                 reloaded: self.reloaded().map(moment),
                 reload_began: self.reload_began().map(moment),
             }),
             launch: self.launch(),
+            is_being_set_up: false,
             kills_only_main: matches!(self.kill_mode.as_deref(), Some("process" | "none")),
         });
-        let enabled = self.starts_at_boot();
+        let enabled = self.starts_at_boot() || has_enabled_socket;
         let edges = self.edges();
         let has_job = self.has_job();
         let may_kill_guests = self.may_kill_guests();
@@ -317,7 +338,8 @@ impl Properties {
             user: configured(self.user, self.uid),
             group: configured(self.group, self.gid),
             files: files.filter(|path| !path.is_empty()).collect(),
-            needs_reload: self.need_daemon_reload,
+            files_loaded: if self.need_daemon_reload { FilesLoaded::No } else { FilesLoaded::Yes },
+            knows_v257_values: self.protect_control_groups_ex.is_some(),
             unsupported: known.into_iter().filter(|(_, known)| !known).map(|(directive, _)| directive).collect(),
             names: self.names,
             has_job,

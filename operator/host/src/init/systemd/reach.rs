@@ -9,7 +9,9 @@ use nodevouch_model::{
 };
 
 use super::{
-    bus::{Bus, ListedUnit, MANAGER, unavailable},
+    bus::{Bus, ListedUnit},
+    failure::bad_reply,
+    names::MANAGER,
     properties::read_properties,
 };
 
@@ -115,7 +117,7 @@ impl Graph<'_> {
             .collect();
         if !new.is_empty() {
             let reply = self.bus.call(MANAGER, "ListUnitsByNames", &new).await?;
-            for (name, _, load, active, ..) in reply.body().deserialize::<Vec<ListedUnit>>().map_err(unavailable)? {
+            for (name, _, load, active, ..) in reply.body().deserialize::<Vec<ListedUnit>>().map_err(bad_reply)? {
                 let state = match (&*load, &*active) {
                     ("loaded", "inactive" | "failed") => State::Idle,
                     (_, "inactive" | "failed") => State::Missing,

@@ -4,14 +4,27 @@ use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
 
 use async_trait::async_trait;
 use nodevouch_api::{Outcome, UnitName};
-use nodevouch_model::facts::{ActiveState, LoadState, Reach, Service, SubState, Unit};
+use nodevouch_model::{
+    facts::{ActiveState, Boot, FilesLoaded, Reach, Service, SubState, Unit},
+    known_units,
+};
 
 use super::{
-    bus::{Bus, ListedUnit, MANAGER, unavailable},
-    properties::{Related, object_path, read_properties},
+    bus::{Bus, ListedUnit},
+    failure::bad_reply,
+    manager,
+    names::MANAGER,
+    properties::{Properties, object_path, read_properties},
     reach, related,
+    relay::PrivateSocket,
 };
-use crate::{files::Files, init::reader::InitReader, process, root::Root, watch_set::Wakeup};
+use crate::{
+    files::Files,
+    init::reader::InitReader,
+    process::{self, ProcessHandle},
+    root::Root,
+    watch_set::Wakeup,
+};
 
 /// How many times a unit is read again while systemd names only processes that have exited.
 ///
@@ -25,18 +38,19 @@ const ENABLING_DIRECTORIES: [&str; 2] = ["/etc/systemd/system", "/run/systemd/sy
 
 pub(crate) struct Systemd {
     root: Root,
+    private: PrivateSocket,
     /// Empty until a unit is first asked for, so that nothing tries to connect on a host without systemd.
     bus: OnceLock<Bus>,
 }
 
 impl Systemd {
-    pub(crate) fn new(root: Root) -> Self {
-        Self { root, bus: OnceLock::new() }
+    pub(crate) fn new(root: Root, private: PrivateSocket) -> Self {
+        Self { root, private, bus: OnceLock::new() }
     }
 
     /// Returns the connection, and starts it on the first call.
     fn bus(&self) -> &Bus {
-        self.bus.get_or_init(|| Bus::start(self.root.clone()))
+        self.bus.get_or_init(|| Bus::start(self.root.clone(), self.private.clone()))
     }
 
     /// Reads a unit. Returns it with the PIDs to judge it by: its main process, or else those in its cgroup. Adds the
@@ -47,10 +61,13 @@ impl Systemd {
         watched: &mut BTreeSet<String>,
     ) -> Result<(Unit, Vec<u32>), Outcome> {
         let bus = self.bus();
-        let properties = read_properties(bus, name, watched).await?;
+        let properties = self.find(name, watched).await?;
         let related = related::read(bus, &properties, watched).await?;
         let control_pid = properties.control_pid;
-        let unit = properties.into_unit(related);
+        let mut unit = properties.into_unit(related);
+        if unit.files_loaded == FilesLoaded::No {
+            unit.files_loaded = manager::resolve_need_daemon_reload(bus).await?;
+        }
         let pids = match &unit.service {
             Some(Service { main_pid: Some(pid), .. }) => vec![*pid],
             Some(_) if unit.active == ActiveState::Active && unit.sub != SubState::Exited => {
@@ -61,10 +78,32 @@ impl Systemd {
         Ok((unit, pids))
     }
 
+    /// Reads the properties of the unit with this name or, if there is none, of the one that the name is known to stand for.
+    async fn find(&self, name: &str, watched: &mut BTreeSet<String>) -> Result<Properties, Outcome> {
+        let named = read_properties(self.bus(), name, watched).await?;
+        let Some(other) = known_units::alias_target(name).filter(|_| !named.is_found()) else { return Ok(named) };
+        let other = read_properties(self.bus(), other, watched).await?;
+        Ok(if other.is_found() { other } else { named })
+    }
+
     /// Returns every process in a unit's cgroup.
     async fn cgroup_processes(&self, unit: &str) -> Result<Vec<u32>, Outcome> {
         Ok(self.bus().unit_processes(unit).await?.into_iter().map(|(_, pid, _)| pid).collect())
     }
+}
+
+/// Whether a service's process still runs systemd's own code, which sets up its sandbox and then executes its command.
+fn is_being_set_up(main: &ProcessHandle) -> Result<bool, Outcome> {
+    let command = &main.process.command;
+    // The process is named after the command in parentheses, and at first after the descriptor that it was run from.
+    let has_pending_command = command.starts_with('(') && command.ends_with(')');
+    if !has_pending_command && command.parse::<u32>().is_err() && !command.starts_with("systemd-exec") {
+        return Ok(false);
+    }
+    let Some((link, _)) = main.executable()? else { return Ok(false) };
+    let name = link.file_name().unwrap_or_default().to_string_lossy();
+    // Before systemd 255, a fork of the manager does the work of systemd-executor.
+    Ok(matches!(name.trim_end_matches(" (deleted)"), "systemd-executor" | "systemd"))
 }
 
 #[async_trait]
@@ -73,25 +112,33 @@ impl InitReader for Systemd {
         files.exists("/run/systemd/system")
     }
 
+    async fn boot(&self) -> Result<Boot, Outcome> {
+        manager::boot(self.bus()).await
+    }
+
+    async fn check_access(&self) -> Result<(), Outcome> {
+        // SELinux decides on a unit by the label of its file, so this reads one that every host has a file for.
+        read_properties(self.bus(), "systemd-journald.service", &mut BTreeSet::new()).await.map(drop)
+    }
+
     async fn running_services(&self, _: &mut Files) -> Result<Vec<String>, Outcome> {
         let bus = self.bus();
         let reply = bus.call(MANAGER, "ListUnitsByPatterns", &(vec!["running"], vec!["*.service"])).await?;
-        let units: Vec<ListedUnit> = reply.body().deserialize().map_err(unavailable)?;
+        let units: Vec<ListedUnit> = reply.body().deserialize().map_err(bad_reply)?;
         Ok(units.into_iter().map(|(name, ..)| name).collect())
     }
 
     async fn is_installed(&self, name: &str, files: &mut Files) -> Result<bool, Outcome> {
         // A template cannot be loaded, and any instance of it can.
         let name = name.replace("@.service", "@nodevouch.service");
-        let properties = read_properties(self.bus(), &name, &mut files.watches.units).await?;
-        Ok(properties.into_unit(Related::default()).load != LoadState::NotFound)
+        Ok(self.find(&name, &mut files.watches.units).await?.is_found())
     }
 
     async fn instances(&self, prefix: &str, files: &mut Files) -> Result<BTreeSet<String>, Outcome> {
         files.watches.instances = Some(object_path(prefix));
         let states = vec!["active", "activating", "deactivating", "reloading", "failed"];
         let reply = self.bus().call(MANAGER, "ListUnitsByPatterns", &(states, vec!["*@*.service"])).await?;
-        let units: Vec<ListedUnit> = reply.body().deserialize().map_err(unavailable)?;
+        let units: Vec<ListedUnit> = reply.body().deserialize().map_err(bad_reply)?;
         let mut names: BTreeSet<_> = units.into_iter().map(|(name, ..)| name).collect();
         // systemd may not have loaded an enabled instance that is stopped.
         for directory in ENABLING_DIRECTORIES {
@@ -109,9 +156,12 @@ impl InitReader for Systemd {
     async fn unit(&self, name: &str, files: &mut Files) -> Result<Unit, Outcome> {
         let mut retries_left = CATCH_UP_RETRIES;
         loop {
-            let (unit, pids) = self.read_unit(&UnitName::qualify(name), &mut files.watches.units).await?;
+            let (mut unit, pids) = self.read_unit(&UnitName::qualify(name), &mut files.watches.units).await?;
             files.watches.processes = process::roots(&pids)?;
             if pids.is_empty() || !files.watches.processes.is_empty() || retries_left == 0 {
+                if let (Some(service), Some(main)) = (&mut unit.service, files.watches.processes.first()) {
+                    service.is_being_set_up = is_being_set_up(main)?;
+                }
                 return Ok(unit);
             }
             retries_left -= 1;

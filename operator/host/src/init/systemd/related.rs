@@ -7,7 +7,9 @@ use nodevouch_api::{MAX_AFFECTED, Outcome};
 use nodevouch_model::facts::SubState;
 
 use super::{
-    bus::{Bus, ListedUnit, MANAGER, unavailable},
+    bus::{Bus, ListedUnit},
+    failure::bad_reply,
+    names::MANAGER,
     properties::{Properties, Related, object_path, read_properties},
 };
 
@@ -16,6 +18,7 @@ pub(super) async fn read(bus: &Bus, unit: &Properties, watched: &mut BTreeSet<St
     let mut related = Related { listens_on: unit.streams().collect(), ..Default::default() };
     for name in &unit.triggered_by {
         let trigger = read_properties(bus, name, watched).await?;
+        related.has_enabled_socket |= name.ends_with(".socket") && trigger.starts_at_boot();
         if trigger.is_active() {
             related.listening |= name.ends_with(".socket");
             related.listens_on.extend(trigger.streams());
@@ -53,6 +56,6 @@ async fn failed_members(
     }
     watched.extend(members.iter().map(|member| object_path(member)));
     let reply = bus.call(MANAGER, "ListUnitsByNames", &Vec::from_iter(members)).await?;
-    let units: Vec<ListedUnit> = reply.body().deserialize().map_err(unavailable)?;
+    let units: Vec<ListedUnit> = reply.body().deserialize().map_err(bad_reply)?;
     Ok(units.into_iter().filter(|(_, _, _, active, ..)| active == "failed").map(|(name, ..)| name).collect())
 }

@@ -65,18 +65,18 @@ pub(in crate::daemon) fn timing(
         unit.and_then(Unit::timestamps).map(|times| times.activated + suspended_before_start(daemon, main, times));
     let active = startup.map(|receipt| Moment(Duration::from_millis(receipt.boot_age_ms))).or(by_init);
     let restarted = history.first_process.is_some_and(|first| first != main.id)
-        || input.receipts.is_some_and(|receipts| receipt_file::follows_a_stop(receipts, main))
-        || unit.is_some_and(has_run_before);
+        || input.receipts.is_some_and(|receipts| receipt_file::follows_a_stop(receipts, main, daemon.boot_began))
+        || unit.is_some_and(|unit| has_run_before(unit, daemon.boot_began));
     Timing {
         start_to_active: active.map(|active| active.since(start_began_at(daemon, main))),
-        boot_to_active: active.filter(|_| !restarted).map(|active| active.0),
+        boot_to_active: active.filter(|_| !restarted).map(|active| active.since(daemon.boot_began)),
     }
 }
 
 /// Whether the unit has had an earlier run in this boot.
-fn has_run_before(unit: &Unit) -> bool {
+fn has_run_before(unit: &Unit, boot_began: Moment) -> bool {
     match unit.timestamps() {
-        Some(times) => times.deactivation_began != Moment::default(),
+        Some(times) => times.deactivation_began > boot_began,
         None => unit.restarts() > 0,
     }
 }

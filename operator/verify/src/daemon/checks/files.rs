@@ -6,7 +6,7 @@ use nodevouch_api::{FileChange, FileRole, Outcome, Reason};
 use nodevouch_evidence::Digest;
 use nodevouch_model::facts::{DaemonFacts, FileContent, SetContent};
 
-use super::input::ProcessInput;
+use super::input::{DiskInput, ProcessInput};
 use crate::daemon::{
     describe::display_name,
     staleness::{ComparedSet, Comparison, Difference},
@@ -29,12 +29,12 @@ pub(super) fn files(input: &mut ProcessInput) -> Result<(), Outcome> {
 }
 
 /// Checks that each set of files could be compared.
-pub(super) fn readable(input: &mut ProcessInput) -> Result<(), Outcome> {
+pub(super) fn readable(input: &DiskInput) -> Result<(), Outcome> {
     check_readable(input.comparison.of_receipt(input.spec))
 }
 
 /// Checks each declared digest against the disk. [`files`] checks that the daemon has loaded what is there.
-pub(super) fn digests(input: &mut ProcessInput) -> Result<(), Outcome> {
+pub(super) fn digests(input: &DiskInput) -> Result<(), Outcome> {
     for (declared, expected) in input.spec.files.iter().filter_map(|file| Some((&file.path, file.sha256.as_ref()?))) {
         let compared = input.comparison.with_role(FileRole::Config).find(|compared| compared.set.name == **declared);
         let Some(compared) = compared else { continue };
@@ -98,13 +98,15 @@ pub(super) fn check_unit_is_in_effect(comparison: &Comparison, daemon: &DaemonFa
     check_readable(comparison.with_role(FileRole::Unit))?;
     let difference = comparison.with_role(FileRole::Unit).find_map(|unit| unit.differences.first());
     let message = match difference.filter(|_| !daemon.processes.is_empty()) {
-        // systemd calls a file changed as soon as it is written to, before its content can be compared.
-        None if comparison.settles_at.is_some() => return Ok(()),
         _ if comparison.needs_daemon_reload => format!(
             "the files of {} are not the ones that are loaded; run systemctl daemon-reload, and restart it",
             display_name(daemon)
         ),
         Some(difference) => format!("{}; restart it", describe(difference, daemon)),
+        // The caller has judged the files that are on disk, so it must not wait for a change of those to settle.
+        None if comparison.unit_has_just_changed && !daemon.processes.is_empty() => {
+            format!("the files of {} have just changed; restart it", display_name(daemon))
+        }
         None => return Ok(()),
     };
     Err(Outcome::new(Reason::RestartRequired, message))

@@ -6,7 +6,10 @@ use nodevouch_model::{
     trust::{anyone_can_read, only_root_can_change},
 };
 
-use super::{files::check_unit_is_in_effect, input::ProcessInput};
+use super::{
+    files::check_unit_is_in_effect,
+    input::{DiskInput, ProcessInput},
+};
 use crate::daemon::{dating::TOLERANCE, describe::display_name};
 
 /// Checks that the init system started the main process.
@@ -26,7 +29,7 @@ pub(super) fn started_by_init(input: &mut ProcessInput) -> Result<(), Outcome> {
 fn check_start_time(input: &ProcessInput, unit: &Unit, times: &Timestamps) -> Result<(), Outcome> {
     let main = input.main;
     let earliest = times.conditions_tested.map_or(times.activation_began, |at| at.min(times.activation_began));
-    let latest = times.main_started + input.daemon.suspended;
+    let latest = times.main_started.max(times.main_executed.unwrap_or_default()) + input.daemon.suspended;
     if main.started + TOLERANCE >= earliest && main.started <= latest + TOLERANCE {
         return Ok(());
     }
@@ -51,11 +54,11 @@ fn check_supervisor(unit: &Unit, facts: &ReceiptFacts) -> Result<(), Outcome> {
 }
 
 /// Checks that only root can change the unit's files.
-pub(super) fn unit_file_ownership(input: &mut ProcessInput) -> Result<(), Outcome> {
+pub(super) fn unit_file_ownership(input: &DiskInput) -> Result<(), Outcome> {
     let check = |file: &UnitFile| only_root_can_change(&file.path, &file.path_steps);
     input
-        .facts
-        .unit_files
+        .definition
+        .files
         .iter()
         .try_for_each(check)
         .map_err(|message| Outcome::new(Reason::UnitFileUntrusted, message))
@@ -63,17 +66,17 @@ pub(super) fn unit_file_ownership(input: &mut ProcessInput) -> Result<(), Outcom
 
 /// Checks `unitSha256`. The digest is of the files on disk, so it describes the process only if that was started under
 /// them.
-pub(super) fn unit_digest(input: &mut ProcessInput) -> Result<(), Outcome> {
+pub(super) fn unit_digest(input: &DiskInput) -> Result<(), Outcome> {
     let Some(declared) = &input.spec.unit_sha256 else { return Ok(()) };
     let name = display_name(input.daemon);
-    let (Some(unit), Some(found)) = (input.daemon.supervisor.unit(), input.facts.unit_digest) else {
+    let (Some(unit), Some(found)) = (input.daemon.supervisor.unit(), input.definition.digest) else {
         return Err(Outcome::new(Reason::WrongUnitDigest, format!("{name} has no unit file; remove spec.unitSha256")));
     };
     let found = found.to_hex();
     if declared.is(&found) {
         return check_unit_is_in_effect(input.comparison, input.daemon);
     }
-    let mut hashed = input.facts.unit_files.iter().filter(|file| unit.files.contains(&file.path));
+    let mut hashed = input.definition.files.iter().filter(|file| unit.files.contains(&file.path));
     let digest = if hashed.all(|file| anyone_can_read(&file.path_steps)) {
         format!("SHA-256 {found}")
     } else {
@@ -84,7 +87,7 @@ pub(super) fn unit_digest(input: &mut ProcessInput) -> Result<(), Outcome> {
 }
 
 /// Checks that the unit starts at boot.
-pub(super) fn enabled(input: &mut ProcessInput) -> Result<(), Outcome> {
+pub(super) fn enabled(input: &DiskInput) -> Result<(), Outcome> {
     let advice = match input.daemon.supervisor.unit() {
         Some(unit) if unit.enabled => return Ok(()),
         Some(unit) => (unit.init.traits().how_to_enable)(&unit.id),

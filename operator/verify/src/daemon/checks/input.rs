@@ -6,7 +6,7 @@ use nodevouch_api::{Declared, IdentityCheckSpec, ReceiptCheckSpec};
 use nodevouch_evidence::receipt::{Author, Event, Receipt};
 use nodevouch_model::{
     conformance::Judgement,
-    facts::{ConformanceFacts, DaemonFacts, Process, ReceiptFacts, Receipts, Unit},
+    facts::{ConformanceFacts, DaemonFacts, Process, ReceiptFacts, Receipts, Unit, UnitDefinition},
     unit_file::UnitText,
 };
 
@@ -42,6 +42,10 @@ pub struct ReceiptInput<'a> {
 }
 
 impl<'a> ReceiptInput<'a> {
+    pub(in crate::daemon) fn on_disk(self, definition: &'a UnitDefinition) -> DiskInput<'a> {
+        DiskInput { spec: self.spec, daemon: self.daemon, definition, comparison: self.comparison }
+    }
+
     /// Returns the specs that decide which checks apply.
     pub(in crate::daemon) fn declared(self) -> Declared<'a> {
         Declared { identity: self.identity, receipt: Some(self.spec) }
@@ -55,7 +59,15 @@ pub(in crate::daemon) struct FileInput<'a> {
     pub files: &'a Receipts,
 }
 
-/// The input of a StartupReceipt's checks of the main process and its unit.
+/// The input of a StartupReceipt's checks of files, which need no process.
+pub(in crate::daemon) struct DiskInput<'a> {
+    pub spec: &'a ReceiptCheckSpec,
+    pub daemon: &'a DaemonFacts,
+    pub definition: &'a UnitDefinition,
+    pub comparison: &'a Comparison,
+}
+
+/// The input of a StartupReceipt's checks of the main process.
 pub(in crate::daemon) struct ProcessInput<'a> {
     pub spec: &'a ReceiptCheckSpec,
     pub daemon: &'a DaemonFacts,

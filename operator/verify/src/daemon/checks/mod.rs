@@ -18,4 +18,5 @@ pub(super) use identity::passing_reason;
 pub use input::ReceiptInput;
 pub(super) use input::{ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput, Profile};
 pub(super) use main_process::main_process;
-pub(super) use table::{CheckFn, all_failures, first_failure};
+pub(super) use program::check_idle_program;
+pub(super) use table::{CheckFn, all_failures, first_failure, needs_only_files};

@@ -2,9 +2,12 @@
 
 use std::{path::Path, time::Duration};
 
-use nodevouch_api::{FileRole, Outcome, Reason};
-use nodevouch_evidence::receipt::Receipt;
-use nodevouch_model::{Moment, facts::OnDisk};
+use nodevouch_api::{FileRole, Outcome, Reason, ReceiptCheckSpec};
+use nodevouch_evidence::{Digest, receipt::Receipt};
+use nodevouch_model::{
+    Moment,
+    facts::{DaemonFacts, IdleFacts, OnDisk},
+};
 use wildmatch::WildMatchPattern;
 
 use super::input::ProcessInput;
@@ -105,15 +108,50 @@ fn check_no_later_exec(input: &mut ProcessInput, receipt: &Receipt) -> Result<()
 /// Checks that the running executable has one of the declared digests. The result is `Hashing` until the file is read.
 pub(super) fn digest(input: &mut ProcessInput) -> Result<(), Outcome> {
     let facts = input.facts;
-    let Some(declared) = input.spec.executable.as_ref().filter(|declared| !declared.sha256.is_empty()) else {
+    check_digest(input.spec, &facts.running.path, facts.running_digest, facts.is_world_readable)
+}
+
+/// Checks the file that a socket-activated service will run, as [`executable`] and [`digest`] will once it runs.
+pub(in crate::daemon) fn check_idle_program(
+    spec: &ReceiptCheckSpec,
+    daemon: &DaemonFacts,
+    facts: &IdleFacts,
+) -> Result<(), Outcome> {
+    let name = display_name(daemon);
+    let wrong = |message| Err(Outcome::new(Reason::WrongExecutable, message));
+    let Some(program) = &facts.program else {
+        let message =
+            format!("{name} is idle, and its unit does not show which file it would run; connect to start it");
+        return if spec.executable.is_some() { Err(Outcome::new(Reason::Starting, message)) } else { Ok(()) };
+    };
+    let path = program.path.display();
+    if program.file.is_none() {
+        return wrong(format!("{name} would run {path}, which does not exist; install it"));
+    }
+    if let Some(declared) = facts.declared.as_ref().filter(|declared| declared.file != program.file) {
+        let expected = declared.path.display();
+        return wrong(format!(
+            "{name} would run {path}, expected {expected}; correct spec.executable.path or the unit"
+        ));
+    }
+    check_digest(spec, &program.path, facts.digest, facts.is_world_readable)
+}
+
+fn check_digest(
+    spec: &ReceiptCheckSpec,
+    path: &Path,
+    found: Option<Digest>,
+    is_world_readable: bool,
+) -> Result<(), Outcome> {
+    let Some(declared) = spec.executable.as_ref().filter(|declared| !declared.sha256.is_empty()) else {
         return Ok(());
     };
-    let path = facts.running.path.display();
-    let found = facts.running_digest.ok_or_else(|| Outcome::new(Reason::Hashing, format!("reading {path}")))?.to_hex();
+    let path = path.display();
+    let found = found.ok_or_else(|| Outcome::new(Reason::Hashing, format!("reading {path}")))?.to_hex();
     if declared.sha256.iter().any(|digest| digest.is(&found)) {
         return Ok(());
     }
-    let digest = if facts.is_world_readable {
+    let digest = if is_world_readable {
         format!("SHA-256 {found}")
     } else {
         "another SHA-256, which is not shown because it is not world-readable".into()

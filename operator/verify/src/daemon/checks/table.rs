@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use super::{
     budget, conformance, files, identity, init,
-    input::{ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput},
+    input::{ConformanceInput, DiskInput, FileInput, IdentityInput, LivenessInput, ProcessInput},
     liveness, program, receipt,
 };
 
@@ -14,6 +14,7 @@ pub(in crate::daemon) enum CheckFn {
     Identity(fn(&IdentityInput) -> Result<(), Outcome>),
     ReceiptFile(fn(&FileInput) -> Result<(), Outcome>),
     Process(fn(&mut ProcessInput) -> Result<(), Outcome>),
+    Disk(fn(&DiskInput) -> Result<(), Outcome>),
     Liveness(fn(&LivenessInput) -> Result<(), Outcome>),
     Conformance(fn(&ConformanceInput) -> Result<(), Outcome>),
     /// The check returns more than a pass or a failure, so it is called by name and not through this table.
@@ -45,16 +46,16 @@ const fn check_fn(check: Check) -> CheckFn {
         Check::Arguments => Process(program::arguments),
         Check::Version => Process(program::version),
         Check::StartedByInit => Process(init::started_by_init),
-        Check::UnitFileOwnership => Process(init::unit_file_ownership),
-        Check::UnitDigest => Process(init::unit_digest),
-        Check::Enabled => Process(init::enabled),
+        Check::UnitFileOwnership => Disk(init::unit_file_ownership),
+        Check::UnitDigest => Disk(init::unit_digest),
+        Check::Enabled => Disk(init::enabled),
         Check::Budget => Process(budget::budget),
         Check::ExecutableDigest => Process(program::digest),
         Check::OtherExecutables => Process(files::other_executables),
         Check::Libraries => Process(files::libraries),
         Check::Files => Process(files::files),
-        Check::FilesReadable => Process(files::readable),
-        Check::FileDigests => Process(files::digests),
+        Check::FilesReadable => Disk(files::readable),
+        Check::FileDigests => Disk(files::digests),
 
         Check::Progress => Liveness(liveness::progress),
         Check::Timer => Liveness(liveness::timer),
@@ -75,6 +76,11 @@ const fn check_fn(check: Check) -> CheckFn {
     }
 }
 
+/// Whether the check is one of those that read only files.
+pub(in crate::daemon) fn needs_only_files(check: Check) -> bool {
+    matches!(check_fn(check), CheckFn::Disk(_))
+}
+
 // A check runs only where its input is at hand. With the wrong tag it would be skipped for some daemons, or for all, so
 // a tag that does not fit the check's scope does not compile.
 const _: () = {
@@ -84,7 +90,7 @@ const _: () = {
         let fits = match check_fn(*check) {
             CheckFn::Identity(_) => matches!(scope, Scope::Identity),
             CheckFn::ReceiptFile(_) => matches!(scope, Scope::ReceiptFile),
-            CheckFn::Process(_) => matches!(scope, Scope::Receipt),
+            CheckFn::Process(_) | CheckFn::Disk(_) => matches!(scope, Scope::Receipt),
             CheckFn::Liveness(_) => matches!(scope, Scope::Liveness),
             CheckFn::Conformance(_) => matches!(scope, Scope::Conformance | Scope::OtherUnits),
             CheckFn::CalledDirectly => matches!(

@@ -15,6 +15,8 @@ pub struct Comparison {
     pub code: Result<Arc<Code>, Outcome>,
     /// The init system has not loaded the content that the unit's files have now, or is not known to have.
     pub(in crate::daemon) needs_daemon_reload: bool,
+    /// The unit's files have changed too recently to count in `sets`.
+    pub(in crate::daemon) unit_has_just_changed: bool,
     /// When to compare again. `None` unless a file has changed too recently to count yet.
     pub settles_at: Option<Moment>,
 }
@@ -37,7 +39,13 @@ pub(in crate::daemon) struct Difference {
 impl Comparison {
     /// The comparison for a daemon whose host cannot be read.
     pub fn unreadable(fault: Outcome) -> Self {
-        Self { sets: Vec::new(), code: Err(fault), needs_daemon_reload: false, settles_at: None }
+        Self {
+            sets: Vec::new(),
+            code: Err(fault),
+            needs_daemon_reload: false,
+            unit_has_just_changed: false,
+            settles_at: None,
+        }
     }
 
     /// Drops the file that the unit starts if the main process runs that very file, whatever its date and its earlier

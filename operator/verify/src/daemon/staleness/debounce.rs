@@ -39,6 +39,11 @@ impl Debounce {
         sets.into_iter().map(settle).collect()
     }
 
+    /// Whether other content than the one that counts is on disk for a set with this role.
+    pub(super) fn holds_back(&self, role: FileRole) -> bool {
+        self.0.values().any(|accepted| accepted.set.role == role && accepted.until.is_some())
+    }
+
     /// When the files must be read again. `None` unless some content is being held back.
     pub(super) fn settles_at(&self) -> Option<Moment> {
         self.0.values().filter_map(|accepted| accepted.until).min()

@@ -41,6 +41,7 @@ impl LoadedFiles {
             sets: sets.into_iter().map(|set| self.baseline.compare(set)).collect(),
             code: facts.code,
             needs_daemon_reload,
+            unit_has_just_changed: self.debounce.holds_back(FileRole::Unit),
             settles_at: self.debounce.settles_at(),
         };
         comparison.leave_out_running_executable();

@@ -26,7 +26,7 @@ fn a_hardened_unit_counts_only_for_a_process_that_has_its_settings() {
         (|_, _| {}, Running),
         (|_, facts| facts.files[0].1 += "UMask=0", UnitNotHardened),
         (|_, facts| facts.mounts = Some(Mounts::default()), RestartRequired),
-        (|daemon, _| unit(daemon).needs_reload = true, RestartRequired),
+        (|daemon, _| unit(daemon).files_loaded = FilesLoaded::No, RestartRequired),
         (|daemon, _| daemon.processes[0].confinement.no_new_privileges = false, RestartRequired),
         (|daemon, _| daemon.processes[0].confinement.seccomp = false, RestartRequired),
         (|daemon, _| daemon.processes[0].confinement.bounding = 1, RestartRequired),
@@ -41,14 +41,14 @@ fn a_hardened_unit_counts_only_for_a_process_that_has_its_settings() {
         (
             |daemon, _| {
                 unit(daemon).active = ActiveState::Failed;
-                unit(daemon).needs_reload = true;
+                unit(daemon).files_loaded = FilesLoaded::No;
             },
             UnitFailed,
         ),
         (
             |daemon, _| {
                 unit(daemon).active = ActiveState::Activating;
-                unit(daemon).needs_reload = true;
+                unit(daemon).files_loaded = FilesLoaded::No;
             },
             Starting,
         ),

@@ -6,6 +6,7 @@ mod files;
 mod probes;
 mod progress;
 mod receipts;
+mod systemd_versions;
 mod units;
 
 use std::time::Duration;
@@ -62,6 +63,7 @@ fn running() -> DaemonFacts {
     DaemonFacts {
         at: at(1000.0),
         suspended: Duration::ZERO,
+        boot_began: Moment::default(),
         supervisor: Supervisor::Init(Box::new(unit)),
         processes: vec![process(7, 100.0)],
         users: accounts.clone(),
@@ -126,7 +128,7 @@ fn content(role: FileRole, loaded: f64, files: &[(&str, FileContent)]) -> Conten
 /// Compares a unit file that last changed at second `changed`, as a reporter does that has just arrived.
 fn compare_unit(daemon: &DaemonFacts, changed: f64) -> Comparison {
     let mut facts = content(FileRole::Unit, 100.0, &[("/etc/d", file_with("unit", changed))]);
-    facts.unit_is_loaded = daemon.supervisor.unit().is_some_and(|unit| !unit.needs_reload);
+    facts.unit_is_loaded = daemon.supervisor.unit().is_some_and(|unit| unit.files_loaded == FilesLoaded::Yes);
     LoadedFiles::default().compare(daemon, facts)
 }
 

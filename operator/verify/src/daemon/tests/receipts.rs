@@ -10,7 +10,7 @@ fn receipt_reason(change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> R
 }
 
 /// Returns the reason of a receipt with the given spec fields, after `change` has edited the facts.
-fn receipt_reason_with(receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
+pub(super) fn receipt_reason_with(receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mut ReceiptFacts)) -> Reason {
     receipt_finding(receipt, change).outcome.reason
 }
 
@@ -21,12 +21,14 @@ fn receipt_finding(mut receipt: Value, change: impl FnOnce(&mut DaemonFacts, &mu
     let mut facts = ReceiptFacts {
         running: nodevouch_model::facts::Running { path: "/usr/bin/maild".into(), file, unlinked: false, born: None },
         declared: Some(OnDisk { path: "/usr/bin/maild".into(), file: Some(file), changed: at(1.0) }),
-        unit_files: vec![UnitFile { path: "/units/maild.service".into(), path_steps }],
+        definition: UnitDefinition {
+            files: vec![UnitFile { path: "/units/maild.service".into(), path_steps }],
+            digest: Some(Digest::of(b"unit")),
+        },
         running_digest: None,
         on_disk_digest: None,
         is_world_readable: true,
         argv: Vec::new(),
-        unit_digest: Some(Digest::of(b"unit")),
         parent: None,
     };
     let mut daemon = running();
@@ -112,8 +114,9 @@ fn a_unit_file_that_anyone_but_root_can_change_is_untrusted() {
         (1, 0, 0, 0o100646, UnitFileUntrusted),
         (0, 0, 0, 0o040777, UnitFileUntrusted),
     ] {
-        let found =
-            receipt_reason(|_, f| f.unit_files[0].path_steps[step] = Ownership { path: "/x".into(), uid, gid, mode });
+        let found = receipt_reason(|_, f| {
+            f.definition.files[0].path_steps[step] = Ownership { path: "/x".into(), uid, gid, mode }
+        });
         assert_eq!(found, expected, "{uid}:{gid} {mode:o}");
     }
 }
@@ -159,15 +162,21 @@ fn budgets_leave_out_an_earlier_suspension_and_the_boot_budget_applies_only_to_a
 fn a_units_digest_counts_only_for_files_that_the_process_was_started_from() {
     let pinned = json!({"unitSha256": Digest::of(b"unit").to_hex()});
     assert_eq!(receipt_reason_with(pinned.clone(), |_, _| {}), Started);
-    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_digest = Some(Digest::of(b"other"))), WrongUnitDigest);
-    assert_eq!(receipt_reason_with(pinned, |daemon, _| unit(daemon).needs_reload = true), RestartRequired);
+    assert_eq!(
+        receipt_reason_with(pinned.clone(), |_, f| f.definition.digest = Some(Digest::of(b"other"))),
+        WrongUnitDigest
+    );
+    assert_eq!(receipt_reason_with(pinned, |daemon, _| unit(daemon).files_loaded = FilesLoaded::No), RestartRequired);
 }
 
 #[test]
 fn a_digest_that_is_not_known_yet_passes_nothing_and_hides_no_failure() {
     let pinned = json!({"executable": {"sha256": [Digest::of(b"maild").to_hex()]}});
     assert_eq!(receipt_reason_with(pinned.clone(), |_, _| {}), Hashing);
-    assert_eq!(receipt_reason_with(pinned.clone(), |_, f| f.unit_files[0].path_steps[1].uid = 7), UnitFileUntrusted);
+    assert_eq!(
+        receipt_reason_with(pinned.clone(), |_, f| f.definition.files[0].path_steps[1].uid = 7),
+        UnitFileUntrusted
+    );
     assert_eq!(receipt_reason_with(pinned, |_, f| f.running_digest = Some(Digest::of(b"maild"))), Started);
 }
 

@@ -1,22 +1,12 @@
-//! The CRI helper: the process that makes `cri` probes for the reporter, and the reporter's link to it.
+//! The link over which the reporter has its [helper](crate::helper) make `cri` probes.
 //!
-//! Whoever can write to a runtime's socket is root on the node, so the reporter must never hold one. It starts the
-//! helper before it gives up root. All that it can then ask for is the fixed probe of a socket that is named like a
-//! runtime's, and all that it gets back is a [`CriResult`]. Each message is JSON behind a four-byte length.
+//! All that the reporter can ask for is the fixed probe of a socket that is named like a runtime's, and all that it gets
+//! back is a [`CriResult`]. Each message is JSON behind a four-byte length.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::net,
-    },
-    process::Command,
-    time::Duration,
-};
+use std::{collections::BTreeMap, io, os::unix::net, time::Duration};
 
 use futures::{SinkExt, StreamExt};
-use nodevouch_host::{HostRoot, UnixSockets};
+use nodevouch_host::UnixSockets;
 use tokio::{
     net::UnixStream,
     sync::{mpsc, oneshot},
@@ -29,10 +19,7 @@ use tokio_util::{
 };
 
 use super::cri::{self, CriRequest, CriResult};
-use crate::{confine, error::Error};
 
-/// The hidden command that runs the helper.
-pub const SUBCOMMAND: &str = "cri-helper";
 const MAX_FRAME: usize = 4096;
 /// The most probes that are made at once.
 const MAX_CONCURRENT: usize = 16;
@@ -44,17 +31,8 @@ fn framed(stream: net::UnixStream) -> io::Result<Framed<UnixStream, LengthDelimi
     Ok(LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_framed(UnixStream::from_std(stream)?))
 }
 
-/// Runs the helper, whose standard input is its link to the reporter. Returns when the reporter has exited.
-pub fn run(host_root: HostRoot) -> Result<(), Error> {
-    // The reporter itself says why the host cannot be opened.
-    let sockets = UnixSockets::open(host_root).ok();
-    let link = io::stdin().as_fd().try_clone_to_owned().map_err(Error::CriHelper)?;
-    confine::cri_helper()?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Runtime)?;
-    runtime.block_on(serve(link.into(), sockets)).map_err(Error::CriHelper)
-}
-
-async fn serve(link: net::UnixStream, sockets: Option<UnixSockets>) -> io::Result<()> {
+/// Serves the helper's end of the link, until the other is closed.
+pub(crate) async fn serve(link: net::UnixStream, sockets: Option<UnixSockets>) -> io::Result<()> {
     let mut link = framed(link)?;
     let mut probes = JoinSet::new();
     loop {
@@ -73,30 +51,16 @@ async fn serve(link: net::UnixStream, sockets: Option<UnixSockets>) -> io::Resul
     }
 }
 
-/// The reporter's end of the link to a helper that has been started.
-pub(crate) struct CriHelper(net::UnixStream);
-
 /// Asks the helper.
 #[derive(Clone)]
 pub(super) struct Client(mpsc::Sender<(CriRequest, oneshot::Sender<CriResult>)>);
 
-impl CriHelper {
-    /// Starts the helper from this same program. It ends when the link closes.
-    pub(crate) fn start(host_root: HostRoot) -> io::Result<Self> {
-        let (ours, theirs) = net::UnixStream::pair()?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg(SUBCOMMAND).env_clear().stdin(OwnedFd::from(theirs));
-        if matches!(host_root, HostRoot::Container) {
-            command.arg("--in-container");
-        }
-        command.spawn().map(|_| Self(ours))
-    }
-
+impl Client {
     /// Returns a client, and the future that carries its requests. That ends if the helper exits.
-    pub(super) fn into_client(self) -> (Client, impl Future<Output = io::Result<()>>) {
+    pub(super) fn new(link: net::UnixStream) -> (Self, impl Future<Output = io::Result<()>>) {
         let (client, mut requests) = mpsc::channel::<(CriRequest, oneshot::Sender<CriResult>)>(MAX_CONCURRENT);
-        let link = async move {
-            let mut link = framed(self.0)?;
+        let carry = async move {
+            let mut link = framed(link)?;
             let mut waiting = BTreeMap::new();
             let mut last_id = 0_u64;
             loop {
@@ -115,11 +79,9 @@ impl CriHelper {
                 }
             }
         };
-        (Client(client), link)
+        (Self(client), carry)
     }
-}
 
-impl Client {
     pub(super) async fn check(&self, request: CriRequest) -> CriResult {
         let limit = request.timeout + GRACE;
         let (reply, result) = oneshot::channel();

@@ -1,0 +1,22 @@
+//! What the init system knows of the current boot.
+
+use crate::Moment;
+
+/// A soft reboot restarts every process and keeps the kernel, with its boot id and its clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Boot {
+    /// How many soft reboots there have been since the kernel started. `None` if the init system does not count them.
+    pub soft_reboots: Option<u32>,
+    /// When the last soft reboot began, or else zero.
+    pub began: Moment,
+}
+
+impl Boot {
+    /// Returns an id that differs after any reboot. It is the kernel's `boot_id` until the first soft reboot.
+    pub fn userspace_id(self, boot_id: &str) -> String {
+        match self.soft_reboots {
+            None | Some(0) => boot_id.to_owned(),
+            Some(count) => format!("{boot_id}+{count}"),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Checks that the host's init system can be asked, so that a fault shows before any daemon is declared.
+
+use std::time::Duration;
+
+use nodevouch_api::{Outcome, printable};
+use nodevouch_host::{Host, Reader, Reading, now};
+use nodevouch_model::Moment;
+
+use crate::monitor::MIN_CHECK_GAP;
+
+const INTERVAL: Duration = Duration::from_secs(30);
+const INTERVAL_AFTER_FAULT: Duration = Duration::from_secs(2);
+
+pub(crate) struct InitCheck {
+    reading: Reading<Result<(), Outcome>>,
+    fault: Option<Outcome>,
+}
+
+impl InitCheck {
+    pub(crate) fn new(host: &Host) -> Self {
+        Self { reading: Reading::new(host, MIN_CHECK_GAP), fault: None }
+    }
+
+    /// Checks again if that is due.
+    pub(crate) async fn advance(&mut self, host: &mut Host) {
+        let prepare = || async |reader: &mut Reader| reader.check_init().await;
+        let Some(result) = self.reading.advance(host, INTERVAL, prepare).await else { return };
+        self.fault = result.flatten().err();
+        if self.fault.is_some() {
+            self.reading.schedule(now() + INTERVAL_AFTER_FAULT);
+        }
+    }
+
+    pub(crate) fn deadline(&self) -> Moment {
+        self.reading.deadline()
+    }
+
+    /// A notice for the NodeReport, while the init system cannot be asked.
+    pub(crate) fn notice(&self) -> Option<String> {
+        self.fault.as_ref().map(|fault| printable(&format!("{}: {}", fault.reason, fault.message()), 512))
+    }
+}
