@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{DropInUnsupported, Generations, MAX_NODES, OverrideEvidence, UnattributedExit};
+use super::{DropInUnsupported, Generations, OverrideEvidence, UnattributedExit};
 use crate::{Disruption, Fingerprints, PendingFiles, Recovery, Sensitivity, reason::MAX_MESSAGE};
 
+/// The maximum number of nodes in one proposal.
+pub const MAX_NODES: usize = 10_000;
 /// The maximum number of units that one action may affect on one node.
 pub const MAX_AFFECTED: usize = 64;
 

@@ -12,8 +12,8 @@ mod reason;
 
 pub use approval::{ApprovalDecision, Author, TransitionApproval, TransitionApprovalSpec};
 pub use decision::{
-    ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_AFFECTED, Tier,
-    UnitEvidence, UnitState,
+    ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_AFFECTED,
+    MAX_NODES, Tier, UnitEvidence, UnitState,
 };
 pub use generation::{DropInUnsupported, Generation, GenerationChange, Generations, MAX_GENERATIONS, Settings};
 pub use node::{
@@ -23,8 +23,8 @@ pub use node::{
 pub use overrides::{DesiredState, Override, OverrideEvidence, UnattributedExit, Until};
 pub use policy::{Day, MaintenanceWindow, TransitionPolicy, TransitionPolicySpec, UnattributedStops};
 pub use progress::{
-    EmptyDirPods, Load, MAX_LISTED, MAX_NODES, NodeCause, NodeLists, ObservedApproval, Phase, ProposalStatus,
-    ScheduledTransition, Uids,
+    EmptyDirPods, Load, MAX_LISTED, NodeCause, NodeLists, ObservedApproval, Phase, ProposalStatus, ScheduledTransition,
+    Uids,
 };
 pub use proposal::{Action, Drain, Rollout, TransitionProposal, TransitionProposalSpec};
 pub use reason::{Cause, Halt, Refused, TransitionReason, TransitionReasonTraits};

@@ -7,11 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{ApprovalDecision, Cause, Circumstance, Decision, Facts, TransitionReason};
+use super::{ApprovalDecision, Cause, Circumstance, Decision, Facts, MAX_NODES, TransitionReason};
 use crate::{Condition, Fingerprints, PendingFile, PendingFiles, reason::MAX_MESSAGE, status::is_zero};
 
-/// The maximum number of nodes in one proposal.
-pub const MAX_NODES: usize = 10_000;
 /// The maximum number of approvals and of earlier digests in a status, and of node failures that keep their message.
 pub const MAX_LISTED: usize = 32;
 

@@ -136,7 +136,9 @@ fn a_node_that_has_loaded_the_pending_content_has_its_fingerprints() {
     follower.changes(&config(100.0, "a", 50.0));
     let wanted = follower.pending(&config(100.0, "b", 1000.0)).fingerprints.unwrap();
     let has_it = |text, changed| {
-        Follower::default().glance(0.0, &config(100.0, text, changed)).loaded.unwrap().includes(&wanted)
+        let code = Code { current: Some(Vec::new()), ..Default::default() };
+        let facts = ContentFacts { code: Ok(code.into()), ..config(100.0, text, changed) };
+        Follower::default().glance(0.0, &facts).loaded.unwrap().includes(&wanted)
     };
     assert_eq!([has_it("b", 50.0), has_it("a", 50.0), has_it("b", 900.0)], [true, false, false]);
 }
