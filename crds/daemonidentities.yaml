@@ -75,7 +75,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               children:
-                description: Processes that the daemon must keep running besides its main process, up to 8.
+                description: Processes that the daemon must keep running besides its main process, up to 8. If there are none, RKE2, k3s and k0s must keep running the containerd and the kubelet that they have started.
                 items:
                   description: A process that must run in a daemon's unit.
                   properties:
@@ -168,6 +168,13 @@ spec:
                 - Startup
                 - Continuous
                 type: string
+              gateAfter:
+                description: How long the daemon can be Failed on a Node that is in service before the gate taints that Node, such as 2m. The Node's condition changes at once. At most 24h. Defaults to 0s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
               gid:
                 description: The numeric id of the primary group that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 format: int64
@@ -254,7 +261,7 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               onlyIf:
-                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once pathExists has held on a node, it applies until onlyIf is edited or the node's NodeReport is deleted. unitInstalled is checked again after a reboot.
                 properties:
                   pathExists:
                     description: The absolute path of a file, directory or device that must exist on the host.
@@ -461,6 +468,9 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .gateAfter
+              message: must be at most 24h
+              rule: '!has(self.gateAfter) || duration(self.gateAfter) <= duration(''24h'')'
             - fieldPath: .probes
               message: the instances of a template cannot share a probe's port; declare each instance by itself
               rule: '!has(self.unit) || !self.unit.matches(''^[^@]*@([.]service)?$'') || size(self.?probes.orValue([])) == 0'

@@ -732,7 +732,7 @@ spec:
                   description: The result of checking one declaration on one node.
                   properties:
                     applied:
-                      description: For a DaemonIdentity, its onlyIf, once that has held in this boot.
+                      description: For a DaemonIdentity, its onlyIf, once that has held on this node.
                       properties:
                         pathExists:
                           description: The absolute path of a file, directory or device that must exist on the host.
@@ -1628,6 +1628,9 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              shuttingDown:
+                description: True once the node has begun to shut down or to reboot. No check counts then.
+                type: boolean
               softReboots:
                 description: How often the node has been soft-rebooted in that boot. Absent unless its systemd counts that, which takes version 256.
                 format: int64

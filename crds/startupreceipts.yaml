@@ -73,7 +73,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The complete command line that the main process must have, starting with the program name. In each item, * matches any characters, as in --token=*. If omitted, the command line is not checked.
+                description: The complete command line that the main process must have, starting with the program name. The item * matches any item, and one such as --token=* matches any value of that option. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
@@ -137,7 +137,7 @@ spec:
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
               files:
-                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed.
+                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed. If omitted, a well-known daemon's usual configuration is checked.
                 items:
                   description: A file, a directory or a glob that the daemon loads.
                   properties:

@@ -25,7 +25,7 @@ operator:
   # One replica is the leader. The others are standbys that are ready to take over.
   replicas: 2
   # The maximum number of Lease renewals per second from all reporters together. Each reporter renews every 2 s. If the
-  # cluster has more than twice this many nodes, reporters renew less often, and a silent one takes longer to notice.
+  # cluster has more than twice this many nodes, reporters renew less often.
   renewalBudget: 50
   # These requests are enough for 1,000 nodes with 20 daemons each. There is no memory limit, so that the operator is
   # not killed when the cluster grows.
@@ -42,6 +42,12 @@ operator:
   podAnnotations: {}
   extraEnv: []
 
+# The Deployment that turns statuses and Node conditions Unknown once no operator keeps them up to date. Apart from its
+# resources, its pod has the operator's settings.
+watchdog:
+  resources:
+    requests: {cpu: 5m, memory: 24Mi}
+
 # The gate taints a Node whose daemons are not verified. A DaemonIdentity turns it on with spec.gate.
 gate:
   # The key of the gate's taint. Under any key but this one, the taint has the value nodevouch-unverified. If you change
@@ -49,10 +55,11 @@ gate:
   taintKey: nodevouch.dev/unverified
   # How long a gated daemon can be Unknown before its Node is tainted. Keep this above 2m.
   grace: 5m
-  # The maximum number of gated Nodes that the gate can take out of service: a count, or a percentage that is rounded
-  # down. At least one Node is always allowed.
+  # The maximum number of gated Nodes that the gate can take out of service, in all and in each pool and zone: a count,
+  # or a percentage that is rounded down. At least one Node is always allowed.
   cap: 20%
-  # Whether to run a Job after an uninstall that removes nodevouch's taints, cordons, Node conditions and finalizers.
+  # Whether to run a Job after an uninstall that removes nodevouch's taints, cordons, Node conditions and finalizers,
+  # and turns every status Unknown.
   releaseOnUninstall: true
 
 # The operator's admission webhook, which records authors and validates IdentityRegistries.

@@ -17,15 +17,7 @@ data:
         if obj.kind == "TransitionApproval" or obj.kind == "TransitionPolicy" then
           return health("Healthy", "it has no status")
         elseif obj.kind == "NodeReport" then
-          local worst = status.instance and "Healthy" or "Progressing"
-          for _, check in ipairs(status.checks or {}) do
-            if check.verdict == "Failed" and not stale[check.reason] then
-              return health("Degraded", check.name .. " is " .. check.reason)
-            elseif check.verdict ~= "Verified" then
-              worst = "Progressing"
-            end
-          end
-          return health(worst, "a declaration's status says whether this report counts")
+          return health("Unknown", "only a declaration's status says whether this report counts")
         elseif obj.kind == "NodeTransition" then
           local current = status.current or {}
           if obj.spec.stage == "Withdrawn" then

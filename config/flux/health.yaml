@@ -36,10 +36,8 @@ healthCheckExprs:
     current: has(metadata.name)
   - apiVersion: nodevouch.dev/v1alpha1
     kind: NodeReport
-    failed: >-
-      has(status.checks) && status.checks.exists(c, c.verdict == 'Failed' &&
-      !(c.reason in ['ExecutableReplaced', 'LibraryReplaced', 'FileChanged', 'RestartRequired']))
-    current: has(status.instance) && (!has(status.checks) || status.checks.all(c, c.verdict == 'Verified'))
+    # Only a declaration's status says whether a report counts.
+    current: "false"
   - apiVersion: nodevouch.dev/v1alpha1
     kind: NodeTransition
     inProgress: "!has(status.current) || status.current.id != spec.id"

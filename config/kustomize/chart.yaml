@@ -30,6 +30,16 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: nodevouch-watchdog
+  namespace: "nodevouch-system"
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: nodevouch-reporter
   namespace: "nodevouch-system"
   labels:
@@ -48,6 +58,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -58,6 +69,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: identityregistries.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -649,6 +661,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: daemonidentities.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -722,7 +735,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               children:
-                description: Processes that the daemon must keep running besides its main process, up to 8.
+                description: Processes that the daemon must keep running besides its main process, up to 8. If there are none, RKE2, k3s and k0s must keep running the containerd and the kubelet that they have started.
                 items:
                   description: A process that must run in a daemon's unit.
                   properties:
@@ -815,6 +828,13 @@ spec:
                 - Startup
                 - Continuous
                 type: string
+              gateAfter:
+                description: How long the daemon can be Failed on a Node that is in service before the gate taints that Node, such as 2m. The Node's condition changes at once. At most 24h. Defaults to 0s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
               gid:
                 description: The numeric id of the primary group that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 format: int64
@@ -901,7 +921,7 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               onlyIf:
-                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once pathExists has held on a node, it applies until onlyIf is edited or the node's NodeReport is deleted. unitInstalled is checked again after a reboot.
                 properties:
                   pathExists:
                     description: The absolute path of a file, directory or device that must exist on the host.
@@ -1108,6 +1128,9 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .gateAfter
+              message: must be at most 24h
+              rule: '!has(self.gateAfter) || duration(self.gateAfter) <= duration(''24h'')'
             - fieldPath: .probes
               message: the instances of a template cannot share a probe's port; declare each instance by itself
               rule: '!has(self.unit) || !self.unit.matches(''^[^@]*@([.]service)?$'') || size(self.?probes.orValue([])) == 0'
@@ -1376,6 +1399,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: startupreceipts.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -1447,7 +1471,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The complete command line that the main process must have, starting with the program name. In each item, * matches any characters, as in --token=*. If omitted, the command line is not checked.
+                description: The complete command line that the main process must have, starting with the program name. The item * matches any item, and one such as --token=* matches any value of that option. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
@@ -1511,7 +1535,7 @@ spec:
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
               files:
-                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed.
+                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed. If omitted, a well-known daemon's usual configuration is checked.
                 items:
                   description: A file, a directory or a glob that the daemon loads.
                   properties:
@@ -1849,6 +1873,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: trustbindings.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -2300,6 +2325,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: nodereports.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -3030,7 +3056,7 @@ spec:
                   description: The result of checking one declaration on one node.
                   properties:
                     applied:
-                      description: For a DaemonIdentity, its onlyIf, once that has held in this boot.
+                      description: For a DaemonIdentity, its onlyIf, once that has held on this node.
                       properties:
                         pathExists:
                           description: The absolute path of a file, directory or device that must exist on the host.
@@ -3926,6 +3952,9 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              shuttingDown:
+                description: True once the node has begun to shut down or to reboot. No check counts then.
+                type: boolean
               softReboots:
                 description: How often the node has been soft-rebooted in that boot. Absent unless its systemd counts that, which takes version 256.
                 format: int64
@@ -3953,6 +3982,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: transitionproposals.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -4152,7 +4182,7 @@ spec:
                 description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
-                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
+                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|JobFailed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced|ReportTooLarge)$
                   type: string
                 maxItems: 16
                 type: array
@@ -4455,6 +4485,7 @@ spec:
                           - NeedsSystemd
                           - ReadOnly
                           - GenerationUnknown
+                          - GenerationsDiffer
                           - DirectiveUnknown
                           - DirectiveLocked
                           - NoExecutor
@@ -4513,6 +4544,7 @@ spec:
                           - NeedsSystemd
                           - ReadOnly
                           - GenerationUnknown
+                          - GenerationsDiffer
                           - DirectiveUnknown
                           - DirectiveLocked
                           - NoExecutor
@@ -4610,6 +4642,7 @@ spec:
                       - NeedsSystemd
                       - ReadOnly
                       - GenerationUnknown
+                      - GenerationsDiffer
                       - DirectiveUnknown
                       - DirectiveLocked
                       - NoExecutor
@@ -4973,6 +5006,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: transitionapprovals.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -5088,6 +5122,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: transitionpolicies.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -5234,6 +5269,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: nodetransitions.nodevouch.dev
 spec:
   group: nodevouch.dev
@@ -5744,6 +5780,20 @@ metadata:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/version: 0.1.0
+  name: nodevouch-watchdog
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [nodevouch.dev], resources: [daemonidentities, identityregistries, startupreceipts, trustbindings], verbs: [list]}
+  - {apiGroups: [nodevouch.dev], resources: [daemonidentities/status, identityregistries/status, startupreceipts/status, trustbindings/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: nodevouch
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/version: 0.1.0
   name: nodevouch-reporter
 rules:
   - {apiGroups: [nodevouch.dev], resources: [nodereports], verbs: [list, watch]}
@@ -5824,6 +5874,18 @@ metadata:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/version: 0.1.0
+  name: nodevouch-watchdog
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodevouch-watchdog}
+subjects:
+  - {kind: ServiceAccount, name: nodevouch-watchdog, namespace: "nodevouch-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: nodevouch
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/version: 0.1.0
   name: nodevouch-reporter
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodevouch-reporter}
 subjects:
@@ -5865,6 +5927,19 @@ metadata:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/version: 0.1.0
+  name: nodevouch-watchdog
+  namespace: nodevouch-system
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [operator.nodevouch.dev], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: nodevouch
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/version: 0.1.0
   name: nodevouch-reporter
   namespace: nodevouch-system
 rules:
@@ -5895,6 +5970,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-operator-events}
 subjects:
   - {kind: ServiceAccount, name: nodevouch-operator, namespace: "nodevouch-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: nodevouch
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/version: 0.1.0
+  name: nodevouch-watchdog
+  namespace: nodevouch-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-watchdog}
+subjects:
+  - {kind: ServiceAccount, name: nodevouch-watchdog, namespace: "nodevouch-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -6011,7 +6099,7 @@ spec:
             httpGet: {host: 127.0.0.1, path: /readyz, port: 19470}
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 5
+            failureThreshold: 3
           livenessProbe:
             httpGet: {host: 127.0.0.1, path: /livez, port: 19470}
             timeoutSeconds: 5
@@ -6122,6 +6210,73 @@ spec:
           livenessProbe:
             httpGet: {path: /livez, port: 8080}
             timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nodevouch-watchdog
+  namespace: "nodevouch-system"
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodevouch
+      app.kubernetes.io/component: watchdog
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: watchdog
+        app.kubernetes.io/name: nodevouch
+    spec:
+      serviceAccountName: nodevouch-watchdog
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      tolerations:
+        - key: nodevouch.dev/unverified
+          operator: Exists
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: nodevouch
+                    app.kubernetes.io/component: operator
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: watchdog
+          image: "localhost/nodevouch:0.1.0"
+          imagePullPolicy: IfNotPresent
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - {name: NODEVOUCH_LOG_FORMAT, value: "text"}
+            - {name: NODEVOUCH_LOG_LEVEL, value: "info"}
+          resources:
+            requests:
+              cpu: 5m
+              memory: 24Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          args: [watchdog]
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -6369,6 +6524,52 @@ spec:
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodevouch-watchdog
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [nodevouch.dev], apiVersions: ["*"], resources: ["*/status"], operations: [UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes/status], operations: [UPDATE]}
+  matchConditions:
+    - name: watchdog
+      expression: request.userInfo.username == 'system:serviceaccount:nodevouch-system:nodevouch-watchdog'
+  variables:
+    - name: node
+      expression: request.resource.resource == 'nodes'
+    - name: before
+      expression: dyn(oldObject.status)
+    - name: after
+      expression: dyn(object.status)
+  validations:
+    - expression: >-
+        variables.node || (
+          variables.after.all(field, field in ['observedGeneration', 'validUntil', 'conditions']) &&
+          variables.after.observedGeneration == variables.before.observedGeneration &&
+          variables.after.conditions.map(c, c.type + '=' + c.status) == ['Ready=Unknown', 'Reconciling=True'])
+      message: the watchdog may only turn a declaration's Ready Unknown
+      reason: Forbidden
+    - expression: >-
+        !variables.node || (
+          [variables.before, variables.after].all(status, status.conditions.exists_one(c, c.type == 'DaemonsVerified')) &&
+          variables.after.conditions.all(c, c.type == 'DaemonsVerified' ? c.status == 'Unknown' : c in variables.before.conditions) &&
+          variables.before.conditions.all(c, c.type == 'DaemonsVerified' || c in variables.after.conditions) &&
+          variables.before.all(field, field in variables.after) &&
+          variables.after.all(field, field == 'conditions' || variables.after[field] == variables.before[field]) &&
+          object.metadata.?labels == oldObject.metadata.?labels &&
+          object.metadata.?annotations == oldObject.metadata.?annotations &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          object.metadata.?finalizers == oldObject.metadata.?finalizers)
+      message: the watchdog may only turn a Node's DaemonsVerified Unknown
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: nodevouch-canary
@@ -6414,4 +6615,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: nodevouch-writers
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodevouch-watchdog
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nodevouch-watchdog
   validationActions: [Deny]

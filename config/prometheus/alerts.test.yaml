@@ -22,6 +22,7 @@ tests:
       - {series: 'nodevouch_leader', values: 1 1 1 1 1 0x400}
       - {series: 'nodevouch_declaration_ready_ignoring_stale{kind="DaemonIdentity", name="sshd", status="False"}', values: 0 0 0 0 0 1x400}
       - {series: 'nodevouch_declaration_ready_ignoring_stale{kind="DaemonIdentity", name="sshd", status="Unknown"}', values: 0 0 0 0 0 1x400}
+      - {series: 'nodevouch_watch_unsynced{resource="Policy"}', values: _ _ _ _ _ 1x400}
       - {series: 'nodevouch_gate_spared_nodes{daemon="gpu"}', values: _ _ _ _ _ 3x400}
       - {series: 'nodevouch_gate_tainted_nodes{since="Service"}', values: 0 0 0 0 0 3x400}
       - {series: 'nodevouch_repair_suspended{daemon="gpu"}', values: _ _ _ _ _ 1x400}
@@ -36,6 +37,14 @@ tests:
             exp_annotations:
               summary: "No nodevouch operator leads, so every status is expiring"
               runbook_url: docs/runbook.md#nodevouchnoleader
+      - {alertname: NodevouchWatchFailing, eval_time: 9m}
+      - alertname: NodevouchWatchFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: Policy}
+            exp_annotations:
+              summary: "The operator cannot watch Policy, so rollouts and repairs stand still"
+              runbook_url: docs/runbook.md#nodevouchwatchfailing
       - {alertname: NodevouchDaemonFailed, eval_time: 9m}
       - alertname: NodevouchDaemonFailed
         eval_time: 10m

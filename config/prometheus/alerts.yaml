@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "No nodevouch operator leads, so every status is expiring"
           runbook_url: docs/runbook.md#nodevouchnoleader
+      - alert: NodevouchWatchFailing
+        expr: max by (resource) (nodevouch_watch_unsynced) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The operator cannot watch {{ $labels.resource }}, so rollouts and repairs stand still"
+          runbook_url: docs/runbook.md#nodevouchwatchfailing
       - alert: NodevouchDaemonFailed
         expr: max by (kind, name) (nodevouch_declaration_ready_ignoring_stale{status="False"}) == 1
         for: 5m

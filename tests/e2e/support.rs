@@ -7,7 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
-use nodevouch_api::{ConditionStatus, ConditionType, DeclarationStatus, MAX_PROBLEMS, Verdict};
+use nodevouch_api::{
+    ConditionStatus, ConditionType, DeclarationStatus, GATE_CONDITION, GATE_TAINT, MAX_PROBLEMS, Reason, Verdict,
+};
 use nodevouch_lab::{
     Cluster, Seen, Statuses,
     shell::{Run, eventually},
@@ -121,6 +123,35 @@ pub fn await_renewals(cluster: &Cluster, lease: &str, count: usize) -> Result<()
     })
 }
 
+/// What the gate has written on a Node: its condition as `False/UnitInactive`, followed by ` tainted` if it has the taint.
+pub fn gate_of(cluster: &Cluster, node: &str) -> Result<String> {
+    let node = cluster.get(&format!("node {node}"))?;
+    let find = |list: &Value, field, wanted: &str| list.as_array()?.iter().find(|item| item[field] == wanted).cloned();
+    let condition = find(&node["status"]["conditions"], "type", GATE_CONDITION).unwrap_or_default();
+    let [status, reason] = ["status", "reason"].map(|field| condition[field].as_str().unwrap_or_default());
+    let taint = find(&node["spec"]["taints"], "key", GATE_TAINT).map_or("", |_| " tainted");
+    Ok(format!("{status}/{reason}{taint}"))
+}
+
+/// Waits until [`gate_of`] gives `wanted`.
+pub fn await_gate(cluster: &Cluster, node: &str, wanted: &str) -> Result<()> {
+    eventually(|| gate_of(cluster, node).and_then(|found| holds!(found == wanted, "{node} is {found}, not {wanted}")))
+}
+
+/// Changes fields of a DaemonIdentity's spec.
+pub fn edit_identity(cluster: &Cluster, name: &str, spec: Value) -> Result<()> {
+    cluster.run(&format!("patch daemonidentity {name} --type merge --patch {}", json!({"spec": spec}))).map(drop)
+}
+
+/// Sets the verbs of the rule for `resource` in one of the chart's ClusterRoles.
+pub fn allow_only(cluster: &Cluster, role: &str, resource: &str, verbs: &[&str]) -> Result<()> {
+    let rules = cluster.get(&format!("clusterrole {role}"))?["rules"].take();
+    let has_resource = |rule: &Value| rule["resources"].as_array().unwrap().contains(&json!(resource));
+    let index = rules.as_array().unwrap().iter().position(has_resource).unwrap();
+    let patch = json!([{"op": "replace", "path": format!("/rules/{index}/verbs"), "value": verbs}]);
+    cluster.run(&format!("patch clusterrole {role} --field-manager helm --type json --patch {patch}")).map(drop)
+}
+
 /// The exit status and the output of a command that must have failed.
 #[track_caller]
 pub fn refusal(result: Result<String>) -> String {
@@ -132,7 +163,7 @@ pub fn assert_coherent(seen: &Seen) {
     let status = status(seen);
     let context = format!("{:#}", seen.object);
     let Some(ready) = status.ready() else { return assert_eq!(status.observed_generation, -1, "{context}") };
-    let nodes = status.nodes.unwrap();
+    let Some(nodes) = status.nodes else { return assert_eq!(ready.reason, Reason::StatusExpired, "{context}") };
     let unverified = nodes.failed + nodes.unknown;
     assert_eq!(nodes.selected, nodes.verified + unverified + nodes.joining + nodes.not_applicable, "{context}");
     assert_eq!(status.reasons.iter().map(|count| count.nodes).sum::<u32>(), unverified, "{context}");

@@ -51,7 +51,7 @@ impl Source for Host {
     }
 
     fn covers(&self, key: &DeclarationKey) -> bool {
-        nodevouch_model::plan::left_out(&self.spec, key).is_none()
+        self.spec.keys().any(|(kind, name)| kind == key.kind && name == key.name)
     }
 
     async fn verify(&mut self) -> Vec<DeclarationFinding> {

@@ -5,13 +5,10 @@ use std::{num::NonZeroU32, time::Duration};
 use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, NodeReport};
 use nodevouch_control::{
     index::Index,
-    objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts},
+    objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts, SpecFacts},
 };
 use nodevouch_controller::node_facts;
-use nodevouch_model::{
-    Moment,
-    plan::{Declaration, spec_digest},
-};
+use nodevouch_model::{Moment, plan::Declaration};
 use serde::Deserialize;
 use serde_json::Value;
 use strum::VariantArray;
@@ -43,12 +40,7 @@ fn operator() -> Index {
         let status = status.unwrap();
         let owned = OwnedObject { uid: metadata.uid.unwrap(), node_uid: Some(facts.uid.clone()) };
         let renewal = Heartbeat { instance: status.instance.clone(), sequence: status.sequence, stamp: 1 };
-        let report = ReportFacts {
-            object: owned.clone(),
-            spec: Some(spec_digest(&spec)),
-            renew_interval_seconds: Some(spec.renew_interval_seconds),
-            status: Some(status),
-        };
+        let report = ReportFacts { object: owned.clone(), spec: Some(SpecFacts::of(&spec)), status: Some(status) };
         index.set_node(node, Some((facts, Duration::MAX)), now);
         index.set_report(node, Some(report));
         // A renewal counts only on a Lease that the operator has seen before.
@@ -61,7 +53,8 @@ fn operator() -> Index {
 
 #[test]
 fn the_stored_specs_have_the_digests_that_the_release_gave() {
-    let digests = NODES.map(|node| spec_digest(&object::<NodeReport>("nodereports", node).spec).to_hex());
+    let digests =
+        NODES.map(|node| nodevouch_model::plan::spec_digest(&object::<NodeReport>("nodereports", node).spec).to_hex());
     assert_eq!(
         digests,
         [

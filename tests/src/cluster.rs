@@ -136,7 +136,7 @@ impl Cluster {
         self.run("wait --for condition=Established --filename crds").map(drop)
     }
 
-    /// A kubeconfig with a real token of the `operator` or `reporter` account. `options` can bind it to an object.
+    /// A kubeconfig with a real token of one of the chart's accounts. `options` can bind it to an object.
     pub fn token(&self, name: &str, account: &str, options: &str) -> Result<PathBuf> {
         self.with_token(name, &self.run(&format!("create token nodevouch-{account} --duration 24h {options}"))?)
     }

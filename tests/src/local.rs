@@ -97,6 +97,12 @@ impl Local {
         self.serve(name, token, port, &format!("operator --pod-name {name} {webhook} {flags}"))
     }
 
+    /// Starts the watchdog, which is not part of a new lab of this tier.
+    pub fn start_watchdog(&self) -> Result<Process> {
+        let kubeconfig = self.cluster.token("watchdog", "watchdog", "")?;
+        self.cluster.state.spawn("watchdog", Command::new(&self.binary).env("KUBECONFIG", kubeconfig).arg("watchdog"))
+    }
+
     /// Starts a reporter for `node`, and waits until it has reported and renewed its Lease.
     pub fn start_reporter(&self, name: &str, node: &str) -> Result<Process> {
         let token =

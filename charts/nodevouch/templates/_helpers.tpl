@@ -23,6 +23,7 @@ labels:
 annotations:
   helm.sh/resource-policy: keep
   argocd.argoproj.io/sync-options: Delete=false,Prune=false
+  kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 {{- end }}
 
@@ -57,10 +58,28 @@ annotations:
 {{- set $affinity "nodeAffinity" $nodeAffinity | toYaml }}
 {{- end }}
 
+{{/* An affinity that prefers the nodes with no operator on them. */}}
+{{- define "nodevouch.operatorAntiAffinity" -}}
+affinity:
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels:
+              {{- include "nodevouch.selector" "operator" | nindent 14 }}
+{{- end }}
+
+{{/* The key of the values that a component goes by. The watchdog and the uninstall Job have the operator's. */}}
+{{- define "nodevouch.valuesKey" -}}
+{{ ternary . "operator" (has . (list "reporter" "executor")) }}
+{{- end }}
+
 {{/* The next three take a list of the root context and the component. */}}
 {{- define "nodevouch.podMetadata" -}}
 {{- $component := last . }}
-{{- $own := get (first .).Values $component -}}
+{{- $own := get (first .).Values (include "nodevouch.valuesKey" $component) -}}
 labels:
   {{- merge (include "nodevouch.selector" $component | fromYaml) ($own.podLabels | default dict) | toYaml | nindent 2 }}
 {{- with $own.podAnnotations }}
@@ -71,7 +90,8 @@ annotations:
 
 {{- define "nodevouch.podSpec" -}}
 {{- $values := (first .).Values }}
-{{- $own := get $values (last .) -}}
+{{- $key := include "nodevouch.valuesKey" (last .) }}
+{{- $own := get $values $key -}}
 serviceAccountName: nodevouch-{{ last . }}
 enableServiceLinks: false
 terminationGracePeriodSeconds: 10
@@ -86,7 +106,7 @@ imagePullSecrets:
 {{- end }}
 tolerations:
   {{- toYaml $tolerations | nindent 2 }}
-{{- if ne (last .) "operator" }}
+{{- if ne $key "operator" }}
 affinity:
   {{- include "nodevouch.agentAffinity" $own.affinity | nindent 2 }}
 {{- else if $own.affinity }}
@@ -103,7 +123,7 @@ affinity:
 {{- define "nodevouch.container" -}}
 {{- $root := first . }}
 {{- $image := $root.Values.image }}
-{{- $own := get $root.Values (last .) -}}
+{{- $own := get $root.Values (include "nodevouch.valuesKey" (last .)) -}}
 name: {{ last . }}
 image: {{ include "nodevouch.image" $root | quote }}
 imagePullPolicy: {{ $image.pullPolicy | default "IfNotPresent" }}
@@ -119,7 +139,7 @@ env:
   {{- with $own.extraEnv }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-{{- with $own.resources }}
+{{- with ternary (dig "watchdog" "resources" dict $root.Values.AsMap) $own.resources (eq (last .) "watchdog") }}
 resources:
   {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -211,15 +231,15 @@ spec:
       dnsPolicy: Default
 {{- end }}
 
-{{/* Takes the port. */}}
+{{/* Takes a list of the port, and how many readiness probes in a row must fail. */}}
 {{- define "nodevouch.hostProbes" -}}
 readinessProbe:
-  httpGet: {host: 127.0.0.1, path: /readyz, port: {{ . }}}
+  httpGet: {host: 127.0.0.1, path: /readyz, port: {{ first . }}}
   periodSeconds: 2
   timeoutSeconds: 2
-  failureThreshold: 5
+  failureThreshold: {{ last . }}
 livenessProbe:
-  httpGet: {host: 127.0.0.1, path: /livez, port: {{ . }}}
+  httpGet: {host: 127.0.0.1, path: /livez, port: {{ first . }}}
   timeoutSeconds: 5
   failureThreshold: 6
 {{- end }}

@@ -664,7 +664,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               children:
-                description: Processes that the daemon must keep running besides its main process, up to 8.
+                description: Processes that the daemon must keep running besides its main process, up to 8. If there are none, RKE2, k3s and k0s must keep running the containerd and the kubelet that they have started.
                 items:
                   description: A process that must run in a daemon's unit.
                   properties:
@@ -757,6 +757,13 @@ spec:
                 - Startup
                 - Continuous
                 type: string
+              gateAfter:
+                description: How long the daemon can be Failed on a Node that is in service before the gate taints that Node, such as 2m. The Node's condition changes at once. At most 24h. Defaults to 0s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with its unit, such as 500ms, 15s or 1m30s
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$')
               gid:
                 description: The numeric id of the primary group that the daemon must run as. If group and gid are both omitted, any group is accepted.
                 format: int64
@@ -843,7 +850,7 @@ spec:
                       rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
               onlyIf:
-                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+                description: A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as notApplicable. Once pathExists has held on a node, it applies until onlyIf is edited or the node's NodeReport is deleted. unitInstalled is checked again after a reboot.
                 properties:
                   pathExists:
                     description: The absolute path of a file, directory or device that must exist on the host.
@@ -1050,6 +1057,9 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .gateAfter
+              message: must be at most 24h
+              rule: '!has(self.gateAfter) || duration(self.gateAfter) <= duration(''24h'')'
             - fieldPath: .probes
               message: the instances of a template cannot share a probe's port; declare each instance by itself
               rule: '!has(self.unit) || !self.unit.matches(''^[^@]*@([.]service)?$'') || size(self.?probes.orValue([])) == 0'
@@ -1384,7 +1394,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               argv:
-                description: The complete command line that the main process must have, starting with the program name. In each item, * matches any characters, as in --token=*. If omitted, the command line is not checked.
+                description: The complete command line that the main process must have, starting with the program name. The item * matches any item, and one such as --token=* matches any value of that option. If omitted, the command line is not checked.
                 items:
                   maxLength: 1024
                   type: string
@@ -1448,7 +1458,7 @@ spec:
                   message: give a path, a sha256 or both
                   rule: has(self.path) || has(self.sha256) && size(self.sha256) > 0
               files:
-                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed.
+                description: The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their content must be what the daemon started with or last reloaded. The unit's files, its environment files, the script that the daemon runs and its libraries are checked without being listed. If omitted, a well-known daemon's usual configuration is checked.
                 items:
                   description: A file, a directory or a glob that the daemon loads.
                   properties:
@@ -2957,7 +2967,7 @@ spec:
                   description: The result of checking one declaration on one node.
                   properties:
                     applied:
-                      description: For a DaemonIdentity, its onlyIf, once that has held in this boot.
+                      description: For a DaemonIdentity, its onlyIf, once that has held on this node.
                       properties:
                         pathExists:
                           description: The absolute path of a file, directory or device that must exist on the host.
@@ -3853,6 +3863,9 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              shuttingDown:
+                description: True once the node has begun to shut down or to reboot. No check counts then.
+                type: boolean
               softReboots:
                 description: How often the node has been soft-rebooted in that boot. Absent unless its systemd counts that, which takes version 256.
                 format: int64
@@ -4074,7 +4087,7 @@ spec:
                 description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
-                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced)$
+                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|JobFailed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced|ReportTooLarge)$
                   type: string
                 maxItems: 16
                 type: array
@@ -4377,6 +4390,7 @@ spec:
                           - NeedsSystemd
                           - ReadOnly
                           - GenerationUnknown
+                          - GenerationsDiffer
                           - DirectiveUnknown
                           - DirectiveLocked
                           - NoExecutor
@@ -4435,6 +4449,7 @@ spec:
                           - NeedsSystemd
                           - ReadOnly
                           - GenerationUnknown
+                          - GenerationsDiffer
                           - DirectiveUnknown
                           - DirectiveLocked
                           - NoExecutor
@@ -4532,6 +4547,7 @@ spec:
                       - NeedsSystemd
                       - ReadOnly
                       - GenerationUnknown
+                      - GenerationsDiffer
                       - DirectiveUnknown
                       - DirectiveLocked
                       - NoExecutor

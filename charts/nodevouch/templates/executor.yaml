@@ -21,7 +21,7 @@
           volumeMounts:
             - {name: observer, mountPath: /run/nodevouch-observer, readOnly: true}
             - {name: state, mountPath: /var/lib/nodevouch/executor}
-          {{- include "nodevouch.hostProbes" .Values.executor.probePort | nindent 10 }}
+          {{- include "nodevouch.hostProbes" (list .Values.executor.probePort 5) | nindent 10 }}
           securityContext:
             runAsUser: 0
             readOnlyRootFilesystem: true

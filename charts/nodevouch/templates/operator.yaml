@@ -20,15 +20,7 @@ spec:
     spec:
       {{- include "nodevouch.podSpec" (list . "operator") | nindent 6 }}
       {{- if not .Values.operator.affinity }}
-      affinity:
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels:
-                    {{- include "nodevouch.selector" "operator" | nindent 20 }}
+      {{- include "nodevouch.operatorAntiAffinity" . | nindent 6 }}
       {{- end }}
       securityContext:
         runAsNonRoot: true

@@ -1,4 +1,4 @@
-{{- range concat (list "operator" "reporter") (ternary (list "executor") list .Values.executor.enabled) }}
+{{- range concat (list "operator" "watchdog" "reporter") (ternary (list "executor") list .Values.executor.enabled) }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -36,6 +36,18 @@ metadata:
 {{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-events" "namespace" "default" "rules" `
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 `) $operator) }}
+
+{{- $watchdog := dict "root" . "component" "watchdog" "name" "nodevouch-watchdog" }}
+{{- include "nodevouch.grant" (merge (dict "rules" `
+- {apiGroups: [""], resources: [nodes], verbs: [list]}
+- {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+- {apiGroups: [nodevouch.dev], resources: [daemonidentities, identityregistries, startupreceipts, trustbindings], verbs: [list]}
+- {apiGroups: [nodevouch.dev], resources: [daemonidentities/status, identityregistries/status, startupreceipts/status, trustbindings/status], verbs: [patch]}
+`) $watchdog) }}
+{{- include "nodevouch.grant" (merge (dict "namespace" .Release.Namespace "rules" `
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [operator.nodevouch.dev], verbs: [get]}
+`) $watchdog) }}
 
 {{- /* RBAC cannot say "only its own node's". The admission policy does. */}}
 {{- $reporter := dict "root" . "component" "reporter" "name" "nodevouch-reporter" }}

@@ -14,6 +14,8 @@ the chart, outlives the uninstall, and is deleted by the Job. Its account exists
 {{- include "nodevouch.grant" (dict "root" . "component" "release" "name" "nodevouch-release" "annotations" $kept "rules" `
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
 - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+- {apiGroups: [nodevouch.dev], resources: [daemonidentities, identityregistries, startupreceipts, trustbindings], verbs: [list]}
+- {apiGroups: [nodevouch.dev], resources: [daemonidentities/status, identityregistries/status, startupreceipts/status, trustbindings/status], verbs: [patch]}
 - {apiGroups: [nodevouch.dev], resources: [transitionproposals], verbs: [get, list, patch]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [nodevouch-release], verbs: [get, delete]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], resourceNames: [nodevouch-release], verbs: [patch, delete]}
@@ -27,13 +29,13 @@ spec:
   backoffLimit: 3
   template:
     spec:
-      {{- include "nodevouch.podSpec" (list . "operator") | replace "nodevouch-operator" "nodevouch-release" | nindent 6 }}
+      {{- include "nodevouch.podSpec" (list . "release") | nindent 6 }}
       restartPolicy: Never
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
-        - {{ include "nodevouch.container" (list . "operator") | indent 10 | trim }}
+        - {{ include "nodevouch.container" (list . "release") | indent 10 | trim }}
           args:
             - release
             - --gate-taint-key={{ include "nodevouch.taintKey" . }}

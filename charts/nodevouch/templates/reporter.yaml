@@ -18,7 +18,8 @@
             - {name: run, mountPath: /run/nodevouch}
             - {name: state, mountPath: /var/lib/nodevouch/reporter}
             - {name: observer, mountPath: /run/nodevouch-observer}
-          {{- include "nodevouch.hostProbes" .Values.reporter.probePort | nindent 10 }}
+          {{- /* The readiness probe tells the operator of a reporter that is stuck or cannot write, so it must fail soon. */}}
+          {{- include "nodevouch.hostProbes" (list .Values.reporter.probePort 3) | nindent 10 }}
           securityContext:
             # Kubernetes grants capabilities only to root. The reporter's first act is to become 65534, keeping only
             # SYS_PTRACE and DAC_READ_SEARCH.

@@ -358,10 +358,10 @@ impl Check {
             },
             Self::Timer => CheckTraits {
                 name: "timer",
-                proves: "the timer will fire again",
+                proves: "the timer will fire again, and its last job has not failed",
                 scope: Scope::Liveness,
                 applies: |declared| has_unit_of_type(declared, ".timer"),
-                reasons: &[TimerElapsed],
+                reasons: &[TimerElapsed, JobFailed],
             },
             Self::Members => CheckTraits {
                 name: "members",
@@ -372,9 +372,9 @@ impl Check {
             },
             Self::Children => CheckTraits {
                 name: "children",
-                proves: "each declared child is running, and is not in a crash loop",
+                proves: "its children, if it must have any, are running and not in a crash loop",
                 scope: Scope::Liveness,
-                applies: |declared| !declared.identity.children.is_empty(),
+                applies: always,
                 reasons: &[ChildMissing, Starting],
             },
             Self::Probes => CheckTraits {

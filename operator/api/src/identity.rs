@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use crate::{
     AbsolutePath, AccountName, Conformance, CountOrPercent, DeclarationStatus, Deviation, DirectiveCount, Disruption,
-    InvalidSpec, LabelSelector, ObjectName, Probe, Recovery, Sensitivity, UnitName, UnitOrTemplate,
+    DurationString, InvalidSpec, LabelSelector, ObjectName, Probe, Recovery, Sensitivity, UnitName, UnitOrTemplate,
     conformance::MAX_DEVIATIONS, probe::MAX_PROBES,
 };
 
@@ -28,6 +28,7 @@ const REPAIR_RULE: &str = "needs a unit to restart, so it does not go with init:
 const TEMPLATE_RULE: &str = "the instances of a template cannot share a probe's port; declare each instance by itself";
 const INSTALLED_RULE: &str = "unitInstalled needs a unit, so it does not go with init: None";
 const ONLY_IF_RULE: &str = "give either pathExists, or unitInstalled: true";
+const GATE_AFTER_RULE: &str = "must be at most 24h";
 const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
 
 /// The daemon's unit, the account that it must run as, and the nodes that it must run on.
@@ -58,6 +59,7 @@ const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
     {"rule": "self.?init.orValue('Auto') != 'None' || size(self.?replaces.orValue([])) == 0", "fieldPath": ".replaces", "message": NEEDS_UNIT_RULE},
     {"rule": "self.?conformance.orValue('None') != 'None' || size(self.?deviations.orValue([])) == 0", "fieldPath": ".deviations", "message": DEVIATIONS_RULE},
     {"rule": "self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)", "fieldPath": ".repair", "message": REPAIR_RULE},
+    {"rule": "!has(self.gateAfter) || duration(self.gateAfter) <= duration('24h')", "fieldPath": ".gateAfter", "message": GATE_AFTER_RULE},
     {"rule": "!has(self.unit) || !self.unit.matches('^[^@]*@([.]service)?$') || size(self.?probes.orValue([])) == 0", "fieldPath": ".probes", "message": TEMPLATE_RULE},
     {"rule": "self.?init.orValue('Auto') != 'None' || !self.?onlyIf.?unitInstalled.hasValue()", "fieldPath": ".onlyIf", "message": INSTALLED_RULE},
 ]))]
@@ -101,13 +103,15 @@ pub struct DaemonIdentitySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_PROBES))]
     pub probes: Option<Vec<Probe>>,
-    /// Processes that the daemon must keep running besides its main process, up to 8.
+    /// Processes that the daemon must keep running besides its main process, up to 8. If there are none, RKE2, k3s and
+    /// k0s must keep running the containerd and the kubelet that they have started.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_CHILDREN))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["executable"]))]
     pub children: Vec<Child>,
     /// A condition that a selected node must meet for the daemon to be expected there. Other nodes are counted as
-    /// notApplicable. Once the condition has held on a node, it goes on applying until the node reboots.
+    /// notApplicable. Once pathExists has held on a node, it applies until onlyIf is edited or the node's NodeReport is
+    /// deleted. unitInstalled is checked again after a reboot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only_if: Option<OnlyIf>,
     /// A label selector for the nodes on which the daemon must run. Defaults to all Linux nodes or, if registry is set,
@@ -143,6 +147,10 @@ pub struct DaemonIdentitySpec {
     /// Continuous sets the condition and taints the Node whenever the daemon is not verified. Defaults to None.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
+    /// How long the daemon can be Failed on a Node that is in service before the gate taints that Node, such as 2m. The
+    /// Node's condition changes at once. At most 24h. Defaults to 0s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate_after: Option<DurationString>,
     /// What is at stake if the daemon is stopped, restarted or changed. Routine adds no restriction. Security, UserData
     /// and External make more transitions need approval, and Core makes the operator reject them all. Does not affect
     /// verdicts. Defaults to External.
@@ -265,6 +273,8 @@ impl DaemonIdentitySpec {
         InvalidSpec::ensure(!unmanaged || level == Conformance::None, "conformance", NEEDS_UNIT_RULE)?;
         InvalidSpec::ensure(!unmanaged || self.replaces.is_empty(), "replaces", NEEDS_UNIT_RULE)?;
         InvalidSpec::ensure(!unmanaged || !self.repairs(), "repair", REPAIR_RULE)?;
+        let gate_after = self.gate_after.as_ref().map_or(0, DurationString::millis);
+        InvalidSpec::ensure(gate_after <= 86_400_000, "gateAfter", GATE_AFTER_RULE)?;
         self.validate_probes()?;
         InvalidSpec::at_most("children", self.children.len(), MAX_CHILDREN)?;
         InvalidSpec::distinct("children", self.children.iter().map(|child| &child.executable))?;

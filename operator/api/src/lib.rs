@@ -61,8 +61,8 @@ pub use registry::{ALLOW_DELETE_ANNOTATION, IdRange, IdentityRegistry, IdentityR
 pub use registry_row::{CitizenRow, DaemonRow, Date, GroupRow, Reclaimed, Successor, Tombstone};
 pub use report::{
     CheckResult, DiscoveredService, Discovery, HealthEvidence, InstanceResult, MAX_CHECKS_PER_KIND, MAX_DISCOVERED,
-    MAX_INSTANCES, MAX_NOTICES, MAX_OTHER_FAILURES, NodeReport, NodeReportSpec, NodeReportStatus, OtherFailure,
-    ProcessEvidence, RawReport,
+    MAX_INSTANCES, MAX_NOTICES, MAX_OTHER_FAILURES, MAX_REPORT_BYTES, NodeReport, NodeReportSpec, NodeReportStatus,
+    OtherFailure, ProcessEvidence, RawReport,
 };
 pub use status::{
     Condition, ConditionStatus, ConditionType, DeclarationStatus, MAX_PROBLEMS, NodeCounts, Problem, ReasonCount,

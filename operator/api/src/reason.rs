@@ -139,6 +139,7 @@ reasons! {
     ProcessStuck: Unhealthy, Check;
     DescriptorsExhausted: Unhealthy, Check;
     TimerElapsed: Unhealthy, Check;
+    JobFailed: Unhealthy, Check;
     MemberFailed: Unhealthy, Check;
     ChildMissing: Unhealthy, Check;
     ProbeFailed: Unhealthy, Check;
@@ -233,6 +234,7 @@ reasons! {
     HostUnreadable: Undecided, Reporter;
     SocketUnavailable: Undecided, Reporter;
     SocketReplaced: Undecided, Reporter;
+    ReportTooLarge: Undecided, Reporter;
 
     // The operator has no evidence from the node, or cannot trust the evidence that it has.
     NoReport: Undecided, Operator;
@@ -246,6 +248,7 @@ reasons! {
     BootMismatch: Undecided, Operator;
     NodeNotReady: Undecided, Operator;
     ReporterNotReady: Undecided, Operator;
+    NodeShuttingDown: Undecided, Operator;
     TooManyDeclarations: Undecided, Operator;
 
     // A declaration as a whole, across its nodes.
@@ -261,6 +264,9 @@ reasons! {
     RowNotFound: Mismatch, Operator;
     NodesJoining: Undecided, Operator;
     StatusExpired: Undecided, Operator;
+
+    // Only in a Node's condition.
+    DeclarationInvalid: Undecided, Operator;
 }
 
 #[deny(clippy::wildcard_enum_match_arm)]

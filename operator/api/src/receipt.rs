@@ -59,14 +59,15 @@ pub struct StartupReceiptSpec {
     /// it is still on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executable: Option<Executable>,
-    /// The complete command line that the main process must have, starting with the program name. In each item, *
-    /// matches any characters, as in --token=*. If omitted, the command line is not checked.
+    /// The complete command line that the main process must have, starting with the program name. The item * matches
+    /// any item, and one such as --token=* matches any value of that option. If omitted, the command line is not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_ARGUMENTS), inner(length(max = MAX_ARGUMENT)))]
     pub argv: Vec<String>,
     /// The daemon's configuration, and anything else that it loads, as up to 16 files, directories or globs. Their
     /// content must be what the daemon started with or last reloaded. The unit's files, its environment files, the
-    /// script that the daemon runs and its libraries are checked without being listed.
+    /// script that the daemon runs and its libraries are checked without being listed. If omitted, a well-known daemon's
+    /// usual configuration is checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_DECLARED_FILES))]
     pub files: Vec<DeclaredFile>,

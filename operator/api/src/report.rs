@@ -17,6 +17,9 @@ use crate::{
 
 /// The maximum number of declarations of one kind that one node checks.
 pub const MAX_CHECKS_PER_KIND: usize = 256;
+/// The most bytes of JSON in a NodeReport's spec, and again in its status. Both together stay below the 1.5 MiB that
+/// etcd stores of one object.
+pub const MAX_REPORT_BYTES: usize = 700 * 1024;
 /// The maximum number of entries in `status.notices`.
 pub const MAX_NOTICES: usize = 8;
 /// The maximum number of services in `status.discovery`.
@@ -74,6 +77,18 @@ pub struct NodeReportSpec {
     pub accepted_stops: Vec<String>,
 }
 
+impl NodeReportSpec {
+    /// The kind and the name of each declaration and purge.
+    pub fn keys(&self) -> impl Iterator<Item = (Kind, &str)> {
+        let registries = self.identity_registries.iter().map(|registry| (Kind::IdentityRegistry, &*registry.name));
+        registries
+            .chain(self.purges.iter().map(|purge| (Kind::IdentityRegistry, &*purge.name)))
+            .chain(self.identities.iter().map(|identity| (Kind::DaemonIdentity, &*identity.name)))
+            .chain(self.startup_receipts.iter().map(|receipt| (Kind::StartupReceipt, &*receipt.name)))
+            .chain(self.trust_bindings.iter().map(|binding| (Kind::TrustBinding, &*binding.name)))
+    }
+}
+
 /// A NodeReport whose spec and status are not parsed yet, so that one unreadable report does not fail the whole watch.
 /// kube's `DeserializeGuard` does the same, but copies each report twice.
 pub type RawReport = Object<Box<RawValue>, Box<RawValue>>;
@@ -103,6 +118,9 @@ pub struct NodeReportStatus {
     /// version 256.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soft_reboots: Option<u32>,
+    /// True once the node has begun to shut down or to reboot. No check counts then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shutting_down: bool,
     /// A counter that increases each time this reporter process writes the status.
     pub sequence: u64,
     /// The version of the reporter.
@@ -223,7 +241,7 @@ pub struct CheckResult {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_INSTANCES))]
     pub instances: Vec<InstanceResult>,
-    /// For a DaemonIdentity, its onlyIf, once that has held in this boot.
+    /// For a DaemonIdentity, its onlyIf, once that has held on this node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Box<OnlyIf>>,
 }

@@ -117,12 +117,13 @@ fn build_spec(
 ) -> Result<NodeReportSpec, Vec<manifests::Error>> {
     let plan = Plan::compile(&manifests.declarations);
     let labels: Labels = labels.iter().cloned().collect();
-    let targets = if labels.is_empty() { plan.selecting_ignoring_labels(node) } else { plan.selecting(node, &labels) };
+    let mut targets =
+        if labels.is_empty() { plan.selecting_ignoring_labels(node) } else { plan.selecting(node, &labels) };
+    let refused = plan::refuse_excess(&mut targets, |_| false);
     let spec = plan::report_spec(&targets, 0);
     let invalid = plan.entries().filter_map(|(key, target)| Some((key, target.err()?)));
-    let left_out = targets.iter().filter_map(|(key, _)| Some((*key, plan::left_out(&spec, key)?)));
     let mut errors: Vec<_> =
-        invalid.chain(left_out).map(|(key, outcome)| manifests.error(key, outcome.message())).collect();
+        invalid.chain(refused).map(|(key, outcome)| manifests.error(key, outcome.message())).collect();
     if errors.is_empty() && targets.is_empty() {
         errors.push(manifests::Error::general(
             "no declaration selects a node with those labels, so nothing can be verified",

@@ -74,6 +74,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Run the operator, which gives nodes their work and writes the status of declarations
     Operator(serve::OperatorArgs),
+    /// Run the watchdog, which turns statuses and Node conditions Unknown once no operator keeps them up to date
+    Watchdog(serve::WatchdogArgs),
     /// Run the reporter, which verifies this node's daemons
     #[cfg(target_os = "linux")]
     Reporter(serve::ReporterArgs),
@@ -119,6 +121,7 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::Helper(host_root) => serve::helper(&host_root),
         Command::Operator(args) => serve::operator(args),
+        Command::Watchdog(args) => serve::watchdog(args),
         #[cfg(target_os = "linux")]
         Command::Reporter(args) => serve::reporter(args),
     }

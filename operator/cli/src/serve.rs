@@ -1,4 +1,4 @@
-//! The commands that run in the cluster: the operator, the reporter and the executor.
+//! The commands that run in the cluster: the operator, the watchdog, the reporter and the executor.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -48,7 +48,8 @@ pub struct OperatorArgs {
     /// How long a gated daemon may be Unknown before a Node that is in service is tainted
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     gate_grace: nodevouch_api::DurationString,
-    /// How many of the gated Nodes may be tainted out of service: a count or a percentage, and at least one
+    /// How many of the gated Nodes may be tainted out of service, in all and in each pool and zone: a count or a
+    /// percentage, and at least one
     #[arg(long, value_name = "COUNT", default_value = "20%", value_parser = count_or_percent)]
     gate_cap: nodevouch_api::CountOrPercent,
     /// The key of the gate's taint
@@ -102,6 +103,20 @@ pub fn operator(args: OperatorArgs) -> ExitCode {
         probe_address,
     };
     run_logged(|| Ok(crate::runtime::current_thread()?.block_on(nodevouch_controller::run(options))?))
+}
+
+#[derive(clap::Args)]
+pub struct WatchdogArgs {
+    /// The namespace of the operator's Lease [default: the pod's, or the kubeconfig's]
+    #[arg(long, short, env = "NODEVOUCH_NAMESPACE")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    logging: logging::Args,
+}
+
+pub fn watchdog(args: WatchdogArgs) -> ExitCode {
+    args.logging.init();
+    run_logged(|| Ok(crate::runtime::current_thread()?.block_on(nodevouch_controller::run_watchdog(args.namespace))?))
 }
 
 #[cfg(target_os = "linux")]

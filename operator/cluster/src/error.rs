@@ -43,6 +43,11 @@ impl Error {
         matches!(self.code(), Some(404 | 409))
     }
 
+    /// Treats a [lost race](Self::is_race) as a success.
+    pub fn ignore_race(result: Result<(), Self>) -> Result<(), Self> {
+        result.or_else(|error| if error.is_race() { Ok(()) } else { Err(error) })
+    }
+
     /// The messages of the causes that the API server has listed, such as the disruption budget behind a refusal.
     pub fn causes(&self) -> Vec<&str> {
         let Self::Api(error) = self else { return Vec::new() };

@@ -29,6 +29,10 @@ use crate::{
 /// A new replica is warm after one renewal interval plus this margin. By then it has seen every live node renew.
 const WARM_UP_SLACK: Duration = Duration::from_millis(500);
 
+/// How long a new replica waits for the policy before it gives verdicts without it. The policy decides whether a stop
+/// counts as an override.
+const POLICY_WAIT: Duration = Duration::from_secs(5);
+
 /// The operator's settings.
 pub struct Config {
     /// The most Lease renewals that the whole fleet may make.
@@ -74,6 +78,8 @@ pub struct View<'a> {
     pub gates: &'a Gates,
     pub rollouts: &'a Rollouts,
     pub repairs: &'a Repairs,
+    /// The watches that hold up rollouts and repairs.
+    pub unsynced: &'a BTreeSet<Resource>,
 }
 
 impl Controller {
@@ -103,14 +109,7 @@ impl Controller {
         self.may_write = false;
         self.rollouts.drop_effects();
         match event {
-            Event::Watch { resource, synced } => {
-                if synced {
-                    self.unsynced.remove(&resource);
-                } else {
-                    self.unsynced.insert(resource);
-                }
-                self.watch_health.set_synced(self.unsynced.is_empty());
-            }
+            Event::Watch { resource, synced } => self.set_synced(resource, synced, now),
             Event::Declaration(key, object) => {
                 let (declaration, stored) = object.map(|object| *object).unzip();
                 self.statuses.set(key.clone(), stored);
@@ -184,7 +183,7 @@ impl Controller {
 
     /// How this replica should stand in the election.
     pub fn eligibility(&self) -> Eligibility {
-        match (self.unsynced.is_empty(), self.warm) {
+        match (self.can_give_verdicts(), self.warm) {
             (false, _) => Eligibility::Unsynced,
             (true, false) => Eligibility::Cold,
             (true, true) => Eligibility::Warm,
@@ -203,6 +202,7 @@ impl Controller {
             gates: self.gate.gates(),
             rollouts: &self.rollouts.rollouts,
             repairs: &self.rollouts.repairs,
+            unsynced: &self.unsynced,
         })
     }
 
@@ -210,8 +210,26 @@ impl Controller {
         self.leads_until.is_some_and(|until| now < until)
     }
 
+    /// Whether every watch that verdicts depend on is synced.
+    fn can_give_verdicts(&self) -> bool {
+        !self.unsynced.iter().any(|resource| resource.is_needed_for_verdicts())
+    }
+
+    fn set_synced(&mut self, resource: Resource, synced: bool, now: Moment) {
+        if synced {
+            self.unsynced.remove(&resource);
+        } else {
+            self.unsynced.insert(resource);
+        }
+        if resource.is_needed_for_verdicts() {
+            self.watch_health.set_synced(self.can_give_verdicts());
+        } else if synced {
+            self.rollouts.outage_ended(now);
+        }
+    }
+
     fn check_watch_health(&mut self, now: Moment) {
-        if !self.unsynced.is_empty() {
+        if !self.can_give_verdicts() {
             return;
         }
         if let Some(outage) = self.watch_health.confirm(now) {
@@ -234,26 +252,32 @@ impl Controller {
         if !self.watch_health.is_healthy(now) {
             return;
         }
+        let first_healthy = *self.first_healthy.get_or_insert(now);
+        if self.unsynced.contains(&Resource::Policy) && now < first_healthy + POLICY_WAIT {
+            return;
+        }
         let changes = self.advance_index(now);
+        let lifted_gates = self.gate.observe(&self.index, &changes, now);
         self.wake_at(self.index.deadline());
         if !self.warm {
-            let since = *self.first_healthy.get_or_insert(now);
-            self.warm = now >= since + self.index.longest_interval() + WARM_UP_SLACK;
+            self.warm = now >= first_healthy + self.index.longest_interval() + WARM_UP_SLACK;
         }
         if self.leads(now) {
             self.announce(changes, clocks);
+            for (daemon, failing) in lifted_gates {
+                self.audit(audit::gate_lifted(&daemon, &failing, &self.index, clocks.timestamp()));
+            }
             self.queue_writes(clocks);
             self.may_write = true;
         }
     }
 
-    /// Brings the verdicts up to date, and passes each changed node on. A standby does this too.
+    /// Brings the verdicts up to date, and queues the writes of the changed nodes' objects. A standby does this too.
     fn advance_index(&mut self, now: Moment) -> Changes {
         let accepts_stops = self.rollouts.rollouts.policy.as_ref().is_ok_and(|policy| policy.accepts_stops());
         self.index.set_accepts_stops(accepts_stops);
         self.index.advance(now);
         let changes = self.index.take_changes();
-        self.gate.observe(&self.index, &changes, now);
         self.node_objects.reconcile(changes.nodes.iter().map(|name| &**name), &self.index, &mut self.queue, now);
         changes
     }
@@ -261,6 +285,8 @@ impl Controller {
     fn queue_writes(&mut self, clocks: Clocks) {
         let next_status = self.statuses.reconcile(&self.index, &mut self.queue, clocks);
         self.wake_at(next_status);
+        let rollouts = &mut self.rollouts.rollouts;
+        rollouts.awaiting_taint = self.gate.set_stops(rollouts.stops(), clocks.now);
         for daemon in self.gate.reconcile(&mut self.queue, clocks.now) {
             let message = "its gate has reached the cap, so some Nodes that it would taint stay in service";
             let line =
@@ -270,7 +296,7 @@ impl Controller {
         self.wake_at(self.gate.deadline());
         self.wake_at(self.node_objects.paused_until());
         // Rollouts wait while a write that removes `Ready: True` is pending. Its completion triggers a tick.
-        if !self.queue.is_revoking() {
+        if !self.queue.is_revoking() && self.unsynced.is_empty() {
             for line in self.rollouts.reconcile(&self.index, &mut self.queue, clocks) {
                 self.audit(line);
             }
@@ -323,7 +349,11 @@ impl Controller {
                 }
             }
             WriteKey::Gate(_) | WriteKey::NodeObjects(_) => {}
-            WriteKey::Rollout(key) => self.rollouts.finish_write(key, result, &mut self.queue, now),
+            WriteKey::Rollout(key) => {
+                if self.rollouts.finish_write(key, result, &mut self.queue, now) {
+                    self.notices.push_back(Notice::RelistPolicyAndApprovals);
+                }
+            }
         }
     }
 }

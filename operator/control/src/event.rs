@@ -62,9 +62,10 @@ pub enum Event {
     Tick,
 }
 
-/// What the operator has a watch on. The controller decides nothing until every one is synced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What the operator has a watch on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Resource {
+    #[strum(to_string = "{0}")]
     Declarations(Kind),
     Nodes,
     Reports,
@@ -98,6 +99,16 @@ impl Resource {
         ];
         Kind::VARIANTS.iter().copied().map(Declarations).chain(others)
     }
+
+    /// Whether verdicts depend on the resource. The controller decides nothing while such a watch is not synced. Any
+    /// other holds up only rollouts and repairs.
+    pub fn is_needed_for_verdicts(self) -> bool {
+        use Resource::*;
+        match self {
+            Declarations(_) | Nodes | Reports | Leases | ReporterPods => true,
+            Proposals | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | Canaries => false,
+        }
+    }
 }
 
 /// Something to do once, with no retry and no answer.
@@ -113,6 +124,8 @@ pub enum Notice {
     RelistEverything,
     /// A watch on declarations shows another spec than the stored one. Restart those watches.
     RelistDeclarations,
+    /// Lists of the policy and the approvals keep differing from their watches. Restart those two.
+    RelistPolicyAndApprovals,
     /// Nobody leads. Run a round of the election now.
     LeaderLeaseVacant,
 }

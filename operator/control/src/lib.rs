@@ -17,6 +17,7 @@
 //! - `queue` decides when each [`write`] may start.
 //!
 //! [`watch_health`] decides whether the operator's own view is current, and [`election`] which replica may write.
+//! [`watchdog`] decides when what the operator has written must be withdrawn, because it no longer works.
 
 mod controller;
 pub mod decision;
@@ -33,6 +34,7 @@ pub mod status;
 #[cfg(test)]
 mod tests;
 pub mod watch_health;
+pub mod watchdog;
 pub mod write;
 
 pub use controller::{Config, Controller, View};

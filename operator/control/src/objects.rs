@@ -1,9 +1,13 @@
 //! The cluster's objects, each reduced to the fields that the controller reads.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
-use nodevouch_api::{DeclarationStatus, Labels, NodeReportStatus, Outcome};
+use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, Labels, NodeReportSpec, NodeReportStatus, Outcome};
 use nodevouch_evidence::Digest;
+use nodevouch_model::plan::spec_digest;
 use serde::{Deserialize, Serialize};
 
 /// A Node.
@@ -15,6 +19,8 @@ pub struct NodeFacts {
     /// The Node has a Ready condition, and it is not True.
     pub unready: bool,
     pub terminating: bool,
+    /// Someone has cordoned the Node, be it the operator or anyone else.
+    pub unschedulable: bool,
     /// The Node has the taint or the annotation that a transition sets.
     pub cordoned: bool,
     /// The Node has that taint, and is also unschedulable.
@@ -49,6 +55,9 @@ pub struct GateAnnotation {
     pub proven: BTreeSet<String>,
     /// The taint was added while the Node was in service, and not when it registered.
     pub imposed: bool,
+    /// That taint does not count against the cap, because the Node was out of service anyway.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_service: bool,
 }
 
 /// The identity of a NodeReport or a Lease, and of the Node that owns it.
@@ -62,10 +71,34 @@ pub struct OwnedObject {
 #[derive(Clone, Debug)]
 pub struct ReportFacts {
     pub object: OwnedObject,
-    /// The digest of the stored spec. Absent if that cannot be read.
-    pub spec: Option<Digest>,
-    pub renew_interval_seconds: Option<u32>,
+    /// Absent if the spec cannot be read.
+    pub spec: Option<SpecFacts>,
     pub status: Option<NodeReportStatus>,
+}
+
+/// What the operator keeps of a NodeReport's spec. The whole of every node's would take too much memory.
+#[derive(Clone, Debug)]
+pub struct SpecFacts {
+    pub digest: Digest,
+    pub renew_interval_seconds: u32,
+    /// A hash of each declaration's kind and name.
+    declarations: Box<[u64]>,
+}
+
+impl SpecFacts {
+    pub fn of(spec: &NodeReportSpec) -> Self {
+        let declarations = spec.keys().map(|(kind, name)| hash_of(kind, name)).collect();
+        Self { digest: spec_digest(spec), renew_interval_seconds: spec.renew_interval_seconds, declarations }
+    }
+
+    /// Whether the spec has some version of this declaration.
+    pub fn lists(&self, key: &DeclarationKey) -> bool {
+        self.declarations.contains(&hash_of(key.kind, &key.name))
+    }
+}
+
+fn hash_of(kind: Kind, name: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((kind as u8, name))
 }
 
 /// What a node's Lease says about its reporter.

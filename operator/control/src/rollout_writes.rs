@@ -18,6 +18,9 @@ use crate::{
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 /// The time between two steps while nothing changes. Repairs always step at this interval.
 const LONGEST_INTERVAL: Duration = Duration::from_millis(500);
+/// The watches on the policy and the approvals count as stalled once this many lists in a row have differed from them.
+/// A single one may only have overtaken them.
+const DIFFERENCES_TO_RELIST: u32 = 3;
 
 /// Owns the rollouts and the repairs, and decides when they step.
 #[derive(Debug, Default)]
@@ -32,6 +35,8 @@ pub(crate) struct RolloutReconciler {
     last_repair_step: Moment,
     /// Since when the watches have been healthy.
     healthy_since: Option<Moment>,
+    /// How many lists of the policy and the approvals in a row have differed from their watches.
+    differences: u32,
 }
 
 impl RolloutReconciler {
@@ -95,14 +100,29 @@ impl RolloutReconciler {
         self.effects.clear();
     }
 
-    /// Stores what the call has found out, for the next step.
-    pub(crate) fn finish_write(&mut self, key: RolloutKey, result: WriteResult, queue: &mut WriteQueue, now: Moment) {
+    /// Stores what the call has found out, for the next step. Returns whether the watches on the policy and the approvals
+    /// have turned out to be stalled.
+    pub(crate) fn finish_write(
+        &mut self,
+        key: RolloutKey,
+        result: WriteResult,
+        queue: &mut WriteQueue,
+        now: Moment,
+    ) -> bool {
         self.mark_dirty();
+        let mut is_answered = matches!(result, WriteResult::Reviewed { .. } | WriteResult::Pods(_));
+        if let WriteResult::PolicyAndApprovals(listed) = &result {
+            is_answered = **listed == self.rollouts.policy_and_approvals();
+            self.differences = if is_answered { 0 } else { self.differences + 1 };
+        }
         // No watch shows an answer, and the same question may be asked again at once.
-        if matches!(result, WriteResult::Reviewed { .. } | WriteResult::Pods(_)) {
+        if is_answered {
             queue.remove(&WriteKey::Rollout(key.clone()));
         }
         record(&mut self.rollouts, key, result, now);
+        let are_stalled = self.differences == DIFFERENCES_TO_RELIST;
+        self.differences %= DIFFERENCES_TO_RELIST;
+        are_stalled
     }
 }
 
@@ -126,6 +146,9 @@ pub(crate) fn record(rollouts: &mut Rollouts, key: RolloutKey, result: WriteResu
         (RolloutKey::AccessReview(review), WriteResult::Reviewed { allowed }) => {
             rollouts.access.record(*review, allowed, now)
         }
+        (RolloutKey::PolicyAndApprovals, WriteResult::PolicyAndApprovals(listed)) => {
+            rollouts.access.watches_confirmed = (*listed == rollouts.policy_and_approvals()).then_some(now);
+        }
         (RolloutKey::EmptyDirPods(proposal), WriteResult::EmptyDirPods(found)) => {
             rollouts.empty_dir_pods.insert(proposal, (Ok(found), now));
         }
@@ -147,7 +170,9 @@ fn kind_of(key: &RolloutKey) -> WriteKind {
     match key {
         Slots => WriteKind::Slots,
         Pods(_) | Eviction { .. } | EmptyDirPods(_) => WriteKind::Pods,
-        AccessReview(_) | Proposal(_) | NodeTransition(_) | Cordon(_) | Canary(_) => WriteKind::Rollout,
+        AccessReview(_) | PolicyAndApprovals | Proposal(_) | NodeTransition(_) | Cordon(_) | Canary(_) => {
+            WriteKind::Rollout
+        }
     }
 }
 
@@ -157,6 +182,7 @@ fn key_and_basis(effect: &Effect) -> (RolloutKey, Basis) {
     let versioned = |version: Option<&String>| version.cloned().map_or(Basis::Unversioned, Basis::ResourceVersion);
     match effect {
         Effect::ReviewAccess(review) => (AccessReview(review.clone().into()), Basis::Unversioned),
+        Effect::ReadPolicyAndApprovals => (PolicyAndApprovals, Basis::Unversioned),
         Effect::Propose { proposal, .. } => (Proposal(proposal.clone()), Basis::Unversioned),
         Effect::Status { proposal, version, .. }
         | Effect::SetFinalizer { proposal, version, .. }

@@ -4,7 +4,7 @@
 //! through the watch on the nodes' Leases. Once that watch has delivered the version that a probe returned, it has
 //! caught up to the time at which the probe began. The latest such time is the *last contact*.
 //!
-//! The watches are healthy while the last contact is under 3.5 s old and no watch is listing. Any other time is an
+//! The watches are healthy while the last contact is under 3.5 s old and no watch that verdicts need is listing. Any other time is an
 //! [`Outage`], in which the replica writes nothing. Afterwards the index gives each node the lost time back.
 //!
 //! This method has limits:

@@ -5,7 +5,7 @@ use nodevouch_api::{DeclarationKey, DeclarationStatus, EmptyDirPods};
 use crate::{
     index::NodeObjectOp,
     objects::{NodeGateState, StoredDeclaration},
-    rollout::{AccessReview, Effect, PodList},
+    rollout::{AccessReview, Effect, PodList, PolicyAndApprovals},
 };
 
 /// One call to make. The caller must report its end with [`Event::Written`](crate::Event::Written).
@@ -31,6 +31,7 @@ pub enum WriteKey {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RolloutKey {
     AccessReview(Box<AccessReview>),
+    PolicyAndApprovals,
     Proposal(String),
     Slots,
     NodeTransition(String),
@@ -99,6 +100,7 @@ pub enum WriteResult {
     Reviewed {
         allowed: bool,
     },
+    PolicyAndApprovals(Box<PolicyAndApprovals>),
     Pods(PodList),
     EmptyDirPods(EmptyDirPods),
 }
@@ -107,7 +109,11 @@ impl WriteResult {
     pub(crate) fn is_accepted(&self) -> bool {
         match self {
             Self::Failed | Self::FailedWith(_) | Self::Unprocessable => false,
-            Self::Accepted | Self::Reviewed { .. } | Self::Pods(_) | Self::EmptyDirPods(_) => true,
+            Self::Accepted
+            | Self::Reviewed { .. }
+            | Self::PolicyAndApprovals(_)
+            | Self::Pods(_)
+            | Self::EmptyDirPods(_) => true,
         }
     }
 }

@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     clock::Clock,
     inbox::Message,
-    names::{COMPONENT, FIELD_MANAGER, LEADER_LEASE, MANAGED_BY},
+    names::{COMPONENT, FIELD_MANAGER, LEADER_LEASE, MANAGED_BY, STALLED_ANNOTATION},
     watches::holder,
 };
 
@@ -29,6 +29,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) struct Election {
     leads_until: watch::Receiver<Option<Moment>>,
     eligibility: watch::Sender<Eligibility>,
+    last_work: watch::Sender<Option<Moment>>,
     poll_now: Arc<Notify>,
     resign: oneshot::Sender<()>,
     task: JoinHandle<()>,
@@ -42,6 +43,8 @@ struct Elector {
     inbox: mpsc::Sender<Message>,
     /// Until when this process may write.
     leads_until: watch::Sender<Option<Moment>>,
+    /// When the main loop last decided on writes, as a leader with healthy watches.
+    last_work: watch::Receiver<Option<Moment>>,
     /// The Lease as we last wrote it, which saves reading it before the next renewal.
     own_lease: Option<Lease>,
 }
@@ -50,6 +53,7 @@ impl Election {
     pub(crate) fn start(client: Client, identity: String, clock: Clock, inbox: mpsc::Sender<Message>) -> Self {
         let (leads_until_sender, leads_until) = watch::channel(None);
         let (eligibility, eligibility_receiver) = watch::channel(Eligibility::Unsynced);
+        let (last_work, last_work_receiver) = watch::channel(None);
         let (resign, mut resigned) = oneshot::channel();
         let poll_now = Arc::new(Notify::new());
         let poll_requested = poll_now.clone();
@@ -59,6 +63,7 @@ impl Election {
             clock,
             inbox,
             leads_until: leads_until_sender,
+            last_work: last_work_receiver,
             own_lease: None,
         };
         let task = tokio::spawn(async move {
@@ -79,7 +84,7 @@ impl Election {
                 }
             }
         });
-        Self { leads_until, eligibility, poll_now, resign, task }
+        Self { leads_until, eligibility, last_work, poll_now, resign, task }
     }
 
     /// Until when this process may write.
@@ -96,6 +101,11 @@ impl Election {
                 self.poll_now();
             }
         }
+    }
+
+    /// Records that the main loop has decided on writes. Without that, the Lease is marked as stalled.
+    pub(crate) fn record_work(&self, now: Moment) {
+        self.last_work.send_replace(Some(now));
     }
 
     /// Starts the next round now.
@@ -163,6 +173,11 @@ impl Elector {
         spec.lease_duration_seconds = LEASE_DURATION.as_secs().try_into().ok();
         lease.metadata.name = Some(LEADER_LEASE.into());
         lease.labels_mut().extend([MANAGED_BY, (COMPONENT, "operator")].map(|(key, value)| (key.into(), value.into())));
+        if self.last_work.borrow().is_some_and(|at| self.clock.now().since(at) < LEASE_DURATION) {
+            lease.annotations_mut().remove(STALLED_ANNOTATION);
+        } else {
+            lease.annotations_mut().insert(STALLED_ANNOTATION.into(), "true".into());
+        }
         self.write(&lease).await
     }
 

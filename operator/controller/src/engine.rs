@@ -1,7 +1,10 @@
 //! The operator's main loop. It passes events to the [`Controller`], starts the writes that come out, and decides
 //! nothing.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use kube::Client;
 use nodevouch_cluster::Probes;
@@ -34,6 +37,9 @@ pub(crate) struct Engine<'a> {
     pub(crate) events: Events,
     pub(crate) canary: Arc<CanaryOptions>,
     pub(crate) gate_taint: GateTaint,
+    /// The last write of a Node's condition was forbidden. The leader then counts as stalled, so that the watchdog turns
+    /// the conditions Unknown.
+    pub(crate) conditions_are_forbidden: Arc<AtomicBool>,
     pub(crate) probes: Probes,
 }
 
@@ -58,6 +64,7 @@ impl Engine<'_> {
                     self.events.clone(),
                     self.canary.clone(),
                     self.gate_taint.clone(),
+                    self.conditions_are_forbidden.clone(),
                     write,
                 ));
             }
@@ -66,6 +73,9 @@ impl Engine<'_> {
             }
             for reply in scrapes {
                 let _ = reply.send(metrics::render(self.controller.view()));
+            }
+            if self.controller.view().is_some() && !self.conditions_are_forbidden.load(Ordering::Relaxed) {
+                self.election.record_work(self.clock.now());
             }
             self.probes.record_progress();
             if self.controller.is_warm() && self.webhook.is_none_or(Webhook::is_serving) {
@@ -94,6 +104,9 @@ impl Engine<'_> {
             Notice::RelistEverything => self.watches.restart(|_| true),
             Notice::RelistDeclarations => {
                 self.watches.restart(|resource| matches!(resource, Resource::Declarations(_)))
+            }
+            Notice::RelistPolicyAndApprovals => {
+                self.watches.restart(|resource| matches!(resource, Resource::Policy | Resource::Approvals))
             }
             Notice::LeaderLeaseVacant => self.election.poll_now(),
         }

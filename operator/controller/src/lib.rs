@@ -4,11 +4,13 @@
 //! - `writes` makes the API calls that the controller asks for.
 //! - `election` keeps the leader's Lease. Every replica watches and decides, and only the leader writes.
 //! - `webhook` is the admission webhook, which every replica serves.
+//! - `watchdog` is a program of its own, which uses `expire` once no operator updates the statuses.
 
 mod clock;
 mod election;
 mod engine;
 mod events;
+mod expire;
 mod gate_taint;
 mod inbox;
 mod metrics;
@@ -16,6 +18,7 @@ mod names;
 mod pods;
 mod release;
 mod seal;
+mod watchdog;
 mod watches;
 mod webhook;
 mod writes;
@@ -23,12 +26,13 @@ mod writes;
 use std::{net::SocketAddr, num::NonZeroU32};
 
 pub use gate_taint::GateTaint;
-pub use names::LEADER_LEASE;
+pub use names::{LEADER_LEASE, STALLED_ANNOTATION};
 pub use nodevouch_cluster::Error;
 use nodevouch_cluster::Probes;
 use nodevouch_control::{Config, Controller, gate::GateLimits};
 pub use release::{delete_role, release};
 use tokio::sync::mpsc;
+pub use watchdog::run_watchdog;
 pub use watches::node_facts;
 pub use webhook::WebhookOptions;
 pub use writes::CanaryOptions;
@@ -78,6 +82,7 @@ pub async fn run(options: Options) -> Result<(), Error> {
         election: &election,
         webhook: webhook.as_ref(),
         gate_taint: options.gate_taint,
+        conditions_are_forbidden: Default::default(),
         canary: options.canary.into(),
         client,
         clock,

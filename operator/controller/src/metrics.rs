@@ -35,10 +35,13 @@ pub(crate) fn render(view: Option<View>) -> String {
     let mut registry = Registry::with_prefix("nodevouch");
     let leader = Gauges::register(&mut registry, "leader", "Whether this replica leads, and hears the cluster");
     leader.add(&[("version", &env!("CARGO_PKG_VERSION"))], view.is_some().into());
-    if let Some(View { index, gates, rollouts, repairs }) = view {
+    if let Some(View { index, gates, rollouts, repairs, unsynced }) = view {
         add_declarations(&mut registry, index);
         add_gate(&mut registry, gates);
         add_rollouts(&mut registry, rollouts, repairs);
+        let help = "1 for a watch that holds up rollouts and repairs, because it is listing or keeps failing";
+        let watches = Gauges::register(&mut registry, "watch_unsynced", help);
+        unsynced.iter().for_each(|resource| watches.add(&[("resource", resource)], 1));
     }
     let mut text = String::new();
     let _ = encode(&mut text, &registry);

@@ -2,6 +2,8 @@
 
 /// The name of the Lease that the leader holds.
 pub const LEADER_LEASE: &str = "operator.nodevouch.dev";
+/// An annotation on that Lease while its holder cannot keep statuses up to date, as when a watch keeps failing.
+pub const STALLED_ANNOTATION: &str = "nodevouch.dev/stalled";
 /// The ConfigMap that holds the rollouts' slots, and its key.
 pub(crate) const SLOTS: &str = "nodevouch-slots";
 pub(crate) const SLOTS_KEY: &str = "slots.json";

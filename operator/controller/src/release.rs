@@ -1,5 +1,5 @@
 //! Cleans up after an uninstall. Removes the taints, annotations, conditions and finalizers that only the operator
-//! would otherwise remove.
+//! would otherwise remove, and turns every status Unknown.
 
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ use nodevouch_control::{
 use serde_json::json;
 
 use crate::{
+    expire,
     gate_taint::GateTaint,
     names::FINALIZER,
     watches::node_facts,
@@ -37,7 +38,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub async fn release(client: Client, taint: &GateTaint) -> Result<(usize, usize), Error> {
     let mut found = None;
     let mut left = Vec::new();
-    // The first error of the last round, or else of the proposals.
+    // The first error of the last round, or else of the statuses or the proposals.
     let mut result = Ok(());
     for _ in 0..ROUNDS {
         result = Ok(());
@@ -53,14 +54,17 @@ pub async fn release(client: Client, taint: &GateTaint) -> Result<(usize, usize)
                 from: facts.gate.clone(),
                 to: NodeGateState::default(),
             };
-            result = result.and(ignore_race(node::apply_gate_patch(client.clone(), &patch, taint).await.map(drop)));
+            result = result.and(Error::ignore_race(
+                node::apply_gate_patch(client.clone(), &patch, taint, &false.into()).await.map(drop),
+            ));
             if facts.cordoned {
-                result = result.and(ignore_race(node::cordon(client.clone(), name, false).await));
+                result = result.and(Error::ignore_race(node::cordon(client.clone(), name, false).await));
             }
         }
     }
+    result = result.and(expire::all_statuses(&client).await);
     for proposal in proposals_with_finalizer(&client).await? {
-        result = result.and(ignore_race(rollout::set_finalizer(client.clone(), &proposal, None, false).await));
+        result = result.and(Error::ignore_race(rollout::set_finalizer(client.clone(), &proposal, None, false).await));
     }
     result.map(|()| (found.unwrap_or_default(), left.len()))
 }
@@ -99,10 +103,6 @@ async fn proposals_with_finalizer(client: &Client) -> Result<Vec<String>, Error>
         }
     });
     // The CRDs may have gone with the chart, which gives a 404.
-    ignore_race(listed.await)?;
+    Error::ignore_race(listed.await)?;
     Ok(names)
-}
-
-fn ignore_race(result: Result<(), Error>) -> Result<(), Error> {
-    result.or_else(|error| if error.is_race() { Ok(()) } else { Err(error) })
 }

@@ -18,10 +18,18 @@ fn undo_path() -> String {
 
 /// Writes the copy for an undo. Generation 0 has no drop-in, and so needs no copy. The error names the path.
 pub(crate) fn prepare_undo(host_root: HostRoot, drop_in: &DropIn) -> Result<(), String> {
-    match change::render(drop_in.generation, &drop_in.settings).as_str() {
-        "" => Ok(()),
-        text => files::install(host_root, &undo_path(), text),
-    }
+    let text = change::render(drop_in.generation, &drop_in.settings);
+    keep_if_edited(host_root, &drop_in.unit, &text)?;
+    if text.is_empty() { Ok(()) } else { files::install(host_root, &undo_path(), &text) }
+}
+
+/// Saves a drop-in that someone has edited, because the change replaces it, and an undo brings back only `expected`.
+fn keep_if_edited(host_root: HostRoot, unit: &str, expected: &str) -> Result<(), String> {
+    let found = files::resolve(host_root, &change::path(unit)).and_then(fs::read);
+    let Some(edited) = found.ok().filter(|found| found != expected.as_bytes()) else { return Ok(()) };
+    let path = format!("{}/.nodevouch-{unit}.edited", change::DIRECTORY);
+    let saved = files::resolve(host_root, &path).and_then(|copy| files::replace(&copy, &edited, 0o600));
+    saved.map_err(|error| format!("cannot write {path}: {error}"))
 }
 
 /// Removes the copy for an undo, if there is one. A copy that stays does no harm.

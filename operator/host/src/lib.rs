@@ -21,6 +21,7 @@ mod hung;
 mod idle;
 mod init;
 mod inotify;
+mod kubelet;
 mod listeners;
 mod liveness;
 mod open_host;

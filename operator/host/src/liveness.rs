@@ -5,7 +5,7 @@ use std::{io::ErrorKind, iter::successors, path::Path};
 
 use nodevouch_api::{Child, IdentityCheckSpec, Outcome};
 use nodevouch_model::{
-    facts::{DaemonFacts, Listener, LivenessFacts, ProbeFacts, ProcessLiveness, Supervised},
+    facts::{ChildFacts, DaemonFacts, Listener, LivenessFacts, ProbeFacts, ProcessLiveness, Supervised},
     known_programs::{self, STABLE_DIRECTORIES},
 };
 
@@ -14,6 +14,7 @@ use crate::{
     files::{Files, file_id},
     freezer,
     inotify::Inotify,
+    kubelet,
     listeners::listens_anywhere,
     open_host::OpenHost,
     own_processes::{OwnProcess, main_pid},
@@ -33,12 +34,19 @@ impl OpenHost {
         for handle in watches.processes.iter().take(daemon.processes.len()) {
             facts.processes.push(self.process_liveness(handle, daemon)?);
         }
-        if !spec.children.is_empty() && !daemon.processes.is_empty() {
+        let is_default = spec.children.is_empty();
+        let children = match daemon.processes.first() {
+            Some(main) if is_default => known_programs::default_children(&main.command),
+            Some(_) => spec.children.clone(),
+            None => Vec::new(),
+        };
+        if !children.is_empty() {
             let mut own = self.own_processes(daemon).await?;
             own.retain(|process| Some(process.pid) != main_pid(daemon));
-            for child in &spec.children {
-                let found = find_child(&mut self.files(watches), child, &own)?;
-                facts.children.push(found.as_ref().map(|handle| handle.process.clone()));
+            for child in children {
+                let found = find_child(&mut self.files(watches), &child, &own)?;
+                let process = found.as_ref().map(|handle| handle.process.clone());
+                facts.children.push(ChildFacts { child, is_default, process });
                 facts.processes.extend(found.as_ref().map(|handle| self.process_liveness(handle, daemon)).transpose()?);
                 watches.processes.extend(found);
             }
@@ -49,11 +57,20 @@ impl OpenHost {
                 Some((known_programs::default_probe(&process.command)?, Some(process.clone())))
             },
         );
-        for (probe, default_of) in declared.chain(by_default) {
-            let listener = match probe.action().port() {
+        for (mut probe, default_of) in declared.chain(by_default) {
+            let mut listener = match probe.action().port() {
                 Some(port) => self.tcp_listener(daemon, port).await?,
                 None => self.cri_listener(daemon).await?,
             };
+            // A kubelet that does not hold the usual port may have been given another.
+            if let (Listener::Missing | Listener::Foreign, Some(http_get), Some(process)) =
+                (&listener, &mut probe.http_get, &default_of)
+                && let Some(port) = kubelet::configured_health_port(&mut self.files(watches), process)
+                && let own @ Listener::Own(_) = self.tcp_listener(daemon, port.get()).await?
+            {
+                http_get.port = port;
+                listener = own;
+            }
             let listener = match (listener, &default_of) {
                 (Listener::Missing, Some(process)) if listens_anywhere(process.id.pid, &probe)? => Listener::Elsewhere,
                 (listener, _) => listener,

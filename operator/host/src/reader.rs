@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use nodevouch_api::{IdentityCheckSpec, Outcome, ReceiptCheckSpec};
 use nodevouch_model::facts::{
     ConformanceFacts, ContentFacts, DaemonFacts, IdleFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts,
-    Supervised, Unit, UnitDefinition,
+    Supervised, SystemState, Unit, UnitDefinition,
 };
 
 use crate::{
@@ -55,13 +55,16 @@ impl Reader {
         self.opened.as_ref().ok()?.userspace_id()
     }
 
-    /// Fails if the host has an init system that cannot be asked.
-    pub async fn check_init(&mut self) -> Result<(), Outcome> {
+    /// Returns whether the host is shutting down. Fails if it has an init system that cannot be asked.
+    pub async fn check_init(&mut self) -> Result<SystemState, Outcome> {
         let (host, watches) = self.parts()?;
         host.boot(watches).await?;
         match host.init.find(&mut host.files(watches))? {
-            Some(init) => init.check_access().await,
-            None => Ok(()),
+            Some(init) => {
+                init.check_access().await?;
+                init.system_state(&mut host.files(watches)).await
+            }
+            None => Ok(SystemState::Running),
         }
     }
 

@@ -7,6 +7,7 @@ use std::{
     ffi::OsString,
     fs::{self, Metadata},
     io::{self, ErrorKind},
+    mem::MaybeUninit,
     os::unix::{ffi::OsStringExt, fs::MetadataExt},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
@@ -92,7 +93,8 @@ fn run(root: &Path, mounts: &Path, sought: &[Sought], wanted: &Weak<()>) -> Vec<
     let mut unreadable = None;
     if !undecided.is_empty() {
         unreadable = walk(root, mounts, &mut |path, file| {
-            for (_, found) in undecided.extract_if(.., |(spec, _)| is_owned(file, spec.id)) {
+            let ids = ids_with_access(root, path, file);
+            for (_, found) in undecided.extract_if(.., |(spec, _)| ids.contains(&spec.id)) {
                 *found = Ok(Some(Leftover::Owned(path.into())));
             }
             !undecided.is_empty() && wanted.strong_count() > 0
@@ -115,15 +117,28 @@ fn find_quickly(root: &Path, spec: &PurgeCheckSpec, last_found: Option<&Path>) -
         return Ok(Some(leftover));
     }
     if let Some(path) = last_found
-        && in_root(root, path).symlink_metadata().is_ok_and(|file| is_owned(&file, spec.id))
+        && in_root(root, path)
+            .symlink_metadata()
+            .is_ok_and(|file| ids_with_access(root, path, &file).contains(&spec.id))
     {
         return Ok(Some(Leftover::Owned(path.into())));
     }
     Ok(process::with_id(spec.id)?.map(Leftover::Process))
 }
 
-fn is_owned(file: &Metadata, id: u32) -> bool {
-    file.uid() == id || file.gid() == id
+/// Returns a file's user and group, and the users and groups that its ACLs name.
+fn ids_with_access(root: &Path, path: &Path, file: &Metadata) -> Vec<u32> {
+    let mut ids = vec![file.uid(), file.gid()];
+    let default = file.is_dir().then_some("system.posix_acl_default");
+    for name in default.into_iter().chain(["system.posix_acl_access"]) {
+        // No attribute is larger than 64 KiB.
+        let mut value = [MaybeUninit::uninit(); 1 << 16];
+        let Ok((acl, _)) = rustix::fs::lgetxattr(in_root(root, path), name, &mut value) else { continue };
+        // After a version of four bytes, each entry has a tag, permissions and an id. The id is -1 if it names no one.
+        let (entries, _) = acl.get(4..).unwrap_or_default().as_chunks::<8>();
+        ids.extend(entries.iter().map(|&[.., a, b, c, d]| u32::from_le_bytes([a, b, c, d])));
+    }
+    ids
 }
 
 /// Returns the path at which this process finds the host's `path`.
@@ -233,6 +248,25 @@ pub(crate) fn mount_points(table: &[u8]) -> BTreeMap<PathBuf, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_acl_gives_access_to_the_id_that_it_names() {
+        let root = tempfile::tempdir().unwrap();
+        let has_access = || {
+            let file = root.path().metadata().unwrap();
+            ids_with_access(root.path(), Path::new("/"), &file).contains(&600)
+        };
+        // The owner, the user 600, the group, the mask and the others.
+        let entries = [(1u16, u32::MAX), (2, 600), (4, u32::MAX), (16, u32::MAX), (32, u32::MAX)];
+        let entries = entries.map(|(tag, id)| [&tag.to_le_bytes()[..], &[7, 0], &id.to_le_bytes()].concat());
+        let acl = [vec![2, 0, 0, 0], entries.concat()].concat();
+        for name in ["system.posix_acl_access", "system.posix_acl_default"] {
+            assert!(!has_access());
+            rustix::fs::setxattr(root.path(), name, &acl, rustix::fs::XattrFlags::empty()).unwrap();
+            assert!(has_access(), "{name}");
+            rustix::fs::removexattr(root.path(), name).unwrap();
+        }
+    }
 
     #[test]
     fn the_walk_visits_local_files_and_skips_network_pseudo_and_container_storage() {

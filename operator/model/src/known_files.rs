@@ -1,6 +1,6 @@
 //! What is known about a file from its path alone, and where well-known daemons keep their configuration.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 /// Where memory that is no file has its name, and where programs unpack code that they then delete.
 const TEMPORARY_PREFIXES: [&str; 11] =
@@ -29,7 +29,8 @@ const BACKUP_SUFFIXES: [&str; 12] = [
 const CONFIG_OPTIONS: &str = "config config-file config.file configfile config-path config-dir config-directory conf \
     conf-file configuration defaults-file";
 /// Each row has the name of a daemon's executable, and the configuration that it reads if no option names any.
-const CONFIGURATION: [(&str, &str); 14] = [
+const CONFIGURATION: [(&str, &str); 15] = [
+    ("kubelet", ""),
     ("containerd", "/etc/containerd/config.toml /etc/containerd/conf.d/*.toml"),
     ("crio", "/etc/crio/crio.conf /etc/crio/crio.conf.d"),
     ("dockerd", "/etc/docker/daemon.json"),
@@ -70,9 +71,9 @@ pub fn is_shared_directory(path: &Path) -> bool {
     SHARED_DIRECTORIES.iter().any(|shared| path == *shared)
 }
 
-/// Whether a file in a directory of configuration is hidden, or is a copy that daemons do not read.
-pub fn is_hidden_or_backup(name: &str) -> bool {
-    name.starts_with('.') || BACKUP_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+/// Whether a file in a directory of configuration is a copy that daemons do not read.
+pub fn is_backup(name: &str) -> bool {
+    BACKUP_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 /// Whether a drop-in is one that `systemctl set-property` writes. Its setting takes effect at once.
@@ -92,7 +93,7 @@ pub fn is_generated(path: &Path) -> bool {
 }
 
 /// Returns the absolute paths that a command line gives as configuration.
-pub fn configuration_in(argv: &[String]) -> Vec<&str> {
+fn configuration_in(argv: &[String]) -> Vec<&str> {
     let mut paths = Vec::new();
     for (index, argument) in argv.iter().enumerate().filter(|(_, argument)| argument.starts_with('-')) {
         let next = argv.get(index + 1).map_or("", String::as_str);
@@ -109,10 +110,25 @@ pub fn configuration_in(argv: &[String]) -> Vec<&str> {
     paths
 }
 
-/// Returns the paths and globs of the configuration that a well-known daemon reads by default.
-pub fn default_configuration(executable: &Path) -> impl Iterator<Item = &'static str> {
-    let row = CONFIGURATION.into_iter().find(|(name, _)| executable.ends_with(name));
-    row.into_iter().flat_map(|(_, paths)| paths.split_whitespace())
+/// Whether the daemon is one that is known to read its configuration only when it starts or is reloaded.
+pub fn is_well_known(executable: &Path) -> bool {
+    CONFIGURATION.iter().any(|(name, _)| executable.ends_with(name))
+}
+
+/// Returns the paths that a daemon's command lines give as configuration or, if none of those `exists`, the paths and
+/// globs that a well-known daemon reads by default.
+///
+/// Pass the process's command line and the unit's. Some daemons overwrite theirs, and the unit's has its variables
+/// unexpanded.
+pub fn configuration_of<'a>(
+    executable: &Path,
+    command_lines: [&'a [String]; 2],
+    mut exists: impl FnMut(&str) -> bool,
+) -> BTreeSet<&'a str> {
+    // Only what is found to be a path may be taken out of a command line, which may hold secrets.
+    let named: BTreeSet<_> = command_lines.into_iter().flat_map(configuration_in).filter(|path| exists(path)).collect();
+    let usual = CONFIGURATION.into_iter().find(|(name, _)| executable.ends_with(name)).filter(|_| named.is_empty());
+    usual.map_or(named, |(_, paths)| paths.split_whitespace().collect())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU16, path::Path};
 
-use nodevouch_api::{Cri, HttpGet, Probe};
+use nodevouch_api::{Child, Cri, HttpGet, Probe};
 
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "ksh", "zsh", "busybox"];
 const SUPERVISORS: [&str; 19] = [
@@ -87,6 +87,17 @@ pub fn is_wrapper(name: &str) -> bool {
 /// Whether a container runtime may serve the CRI at this path.
 pub fn is_cri_socket(path: &Path) -> bool {
     path.is_absolute() && CRI_SOCKETS.iter().any(|name| path.ends_with(name))
+}
+
+/// The children that a Kubernetes distribution's supervisor may keep running. Each is required once it has been seen.
+pub fn default_children(command: &str) -> Vec<Child> {
+    let paths: &[&str] = match command {
+        "rke2" => &["/var/lib/rancher/rke2/bin/containerd", "/var/lib/rancher/rke2/bin/kubelet"],
+        "k3s" | "k3s-server" | "k3s-agent" => &["/var/lib/rancher/k3s/data/current/bin/containerd"],
+        "k0s" => &["/var/lib/k0s/bin/containerd", "/var/lib/k0s/bin/kubelet"],
+        _ => &[],
+    };
+    paths.iter().filter_map(|path| Some(Child { executable: path.to_string().try_into().ok()? })).collect()
 }
 
 /// The probe that a process gets if its daemon declares none. sshd gets none, because it logs and penalizes empty

@@ -24,6 +24,7 @@ pub mod journal;
 pub mod known_files;
 pub mod known_programs;
 pub mod known_units;
+pub mod node_pools;
 pub mod observer;
 pub mod plan;
 pub mod registry;

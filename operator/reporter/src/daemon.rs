@@ -14,10 +14,10 @@ use nodevouch_model::{
     observer::UnitSnapshot,
 };
 use nodevouch_verify::daemon::{
-    Attempt, Comparison, Finding, History, LivenessResult, LoadedFiles, RECHECK, ReceiptInput, judge_conformance,
+    Attempt, Comparison, Finding, History, LivenessResult, LoadedFiles, RECHECK, ReceiptInput, Runs, judge_conformance,
     judge_session, overrides,
     overrides::{Context, LastUp, OverrideOutcome},
-    unit,
+    staleness_without_receipt, unit,
 };
 
 use crate::journal::JournalView;
@@ -55,6 +55,7 @@ pub(crate) struct Daemon {
     pub(crate) files: LoadedFiles,
     cache: ReadCache,
     pub(crate) last_up: LastUp,
+    pub(crate) runs: Runs,
     /// The unit at the last verification, without the verdicts.
     pub(crate) snapshot: Option<UnitSnapshot>,
     /// What the daemon's override, if it has one, puts in place of its outcomes.
@@ -79,6 +80,7 @@ impl Daemon {
             files: LoadedFiles::default(),
             cache: ReadCache::default(),
             last_up: LastUp::default(),
+            runs: Runs::default(),
             snapshot: None,
             override_outcome: None,
         }
@@ -120,6 +122,7 @@ impl Daemon {
             }
         };
         let (presence, mut due) = self.history.judge(identity, &facts);
+        self.runs.observe(&facts, presence.outcome.reason);
         let liveness = self.verify_liveness(reader, &facts, &presence, &surroundings.journal).await;
         // Read the unit's files before comparing them, so that an edit in between is not taken to be loaded.
         let has_conformance = identity.conformance.is_some() || !identity.replaces.is_empty();
@@ -152,6 +155,9 @@ impl Daemon {
             Some(Err(fault)) => finding.with_failures([fault]),
             None => finding,
         };
+        if spec.receipts.is_empty() && finding.has_live_process() {
+            finding = finding.with_failures(staleness_without_receipt(&facts, &comparison));
+        }
         self.snapshot = self.read_unit(reader, &surroundings.journal, &facts, base_reason, before_read).await;
         if let Some(snapshot) = &mut self.snapshot {
             snapshot.verified_ignoring_conformance = base_reason.verdict() == Verdict::Verified;
@@ -175,8 +181,7 @@ impl Daemon {
         }
     }
 
-    /// Compares the daemon's code and files with the disk. That is done for every daemon, whether or not a StartupReceipt
-    /// turns it into a verdict, because an approver must see what a restart would load.
+    /// Compares the daemon's code and files with the disk.
     pub(crate) async fn compare_files(&mut self, reader: &mut Reader, facts: &DaemonFacts) -> Comparison {
         let content = reader.content(&self.spec.receipts, facts, &mut self.cache).await;
         content.map_or_else(Comparison::unreadable, |content| self.files.compare(facts, content))

@@ -162,14 +162,9 @@ fn configuration_paths(reader: &mut Reader, facts: &DaemonFacts, running: &Path)
         return Vec::new();
     }
     let argv = facts.processes.first().and_then(|main| reader.arguments(main).ok()).unwrap_or_default();
-    // Some daemons overwrite their command line, and the unit's has its variables unexpanded.
-    let mut paths = [known_files::configuration_in(&argv), known_files::configuration_in(&launch.argv)].concat();
-    // Only what is found to be a path may be taken out of a command line, which may hold secrets.
-    paths.retain(|path| reader.files().is_ok_and(|mut files| files.exists(path) == Ok(true)));
-    if paths.is_empty() {
-        paths = known_files::default_configuration(running).map(|path| -> &str { path }).collect();
-    }
-    let valid = BTreeSet::from_iter(paths).into_iter().filter_map(|path| path.to_owned().try_into().ok());
+    let exists = |path: &str| reader.files().is_ok_and(|mut files| files.exists(path) == Ok(true));
+    let paths = known_files::configuration_of(running, [&argv, &launch.argv], exists);
+    let valid = paths.into_iter().filter_map(|path| path.to_owned().try_into().ok());
     valid.take(MAX_DECLARED_FILES).collect()
 }
 

@@ -12,7 +12,7 @@ use nodevouch_model::{
     Moment,
     plan::{identity_digest, receipt_digest},
 };
-use nodevouch_verify::daemon::{Baseline, Finding, RECHECK, applicability, overrides::LastUp};
+use nodevouch_verify::daemon::{Baseline, Finding, RECHECK, StatementCutoff, applicability, overrides::LastUp};
 
 use crate::{
     boot_state::IdentityState,
@@ -26,7 +26,7 @@ use crate::{
 /// A DaemonIdentity with its StartupReceipts.
 pub(crate) struct Identity {
     pub(crate) spec: Arc<DaemonSpec>,
-    /// The identity's `onlyIf`, once that has held. It is not read again in this boot.
+    /// The identity's `onlyIf`, once that has held. It is not read again.
     applied: Option<OnlyIf>,
     /// The read of `onlyIf`, and of a template's instances.
     coverage: Reading<Coverage>,
@@ -81,11 +81,17 @@ impl Identity {
         }
     }
 
-    /// Takes over what the previous reporter in this boot has reported, and the host may no longer show: that `onlyIf`
-    /// has held, and that a stopped unit has run.
-    pub(crate) fn restore(&mut self, earlier: &CheckResult) {
-        if earlier.applied.is_some() && earlier.applied.as_deref() == self.spec.identity.only_if.as_ref() {
+    /// Takes over what the previous reporter has reported, and the host may no longer show: that `onlyIf` has held, and
+    /// that a stopped unit has run in this boot.
+    ///
+    /// A path that has existed is expected after a reboot too, because its driver may fail to load then.
+    pub(crate) fn restore(&mut self, earlier: &CheckResult, is_of_this_boot: bool) {
+        let carries_over = earlier.applied.as_ref().is_some_and(|held| is_of_this_boot || held.path_exists.is_some());
+        if carries_over && earlier.applied.as_deref() == self.spec.identity.only_if.as_ref() {
             self.applied.clone_from(&self.spec.identity.only_if);
+        }
+        if !is_of_this_boot {
+            return;
         }
         let instances = earlier.instances.iter().map(|instance| (&*instance.name, &instance.unit));
         let ended = instances
@@ -93,6 +99,12 @@ impl Identity {
             .filter(|(_, unit)| unit.as_ref().is_some_and(|unit| unit.ending.is_some()));
         self.were_up =
             ended.map(|(name, _)| name.to_owned()).filter(|name| !self.monitors.contains_key(name)).collect();
+    }
+
+    /// Has `onlyIf` read again, as if it had never held.
+    pub(crate) fn forget_applied(&mut self) {
+        self.has_unsaved_state |= self.applied.take().is_some();
+        self.coverage.start_over();
     }
 
     /// Returns what the next reporter must know, and counts it as saved.
@@ -121,6 +133,11 @@ impl Identity {
     pub(crate) fn monitor(&mut self, unit: &str) -> Option<&mut Monitor> {
         let name = if self.spec.identity.instance_prefix().is_some() { unit } else { "" };
         self.monitors.get_mut(name)
+    }
+
+    /// The earliest time at which a health statement counts, for the daemon or for all of its instances.
+    pub(crate) fn statement_cutoff(&self) -> Option<StatementCutoff> {
+        self.monitors.values().map(|monitor| monitor.daemon.runs.statement_cutoff()).reduce(StatementCutoff::and)
     }
 
     /// When to call [`Self::advance`] next.

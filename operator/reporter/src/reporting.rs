@@ -11,7 +11,7 @@ use nodevouch_api::{DISCOVER_ANNOTATION, Discovery, NodeReport, NodeReportStatus
 use nodevouch_cluster::{Change, Watch};
 use nodevouch_host::now;
 use nodevouch_model::{Moment, plan::renew_interval};
-use nodevouch_verify::reporting::{CheckResults, Outbox, Write};
+use nodevouch_verify::reporting::{CheckResults, Outbox, UndeliveredFailures, Write, shrink_to_fit};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
@@ -22,6 +22,8 @@ use crate::{
 /// The longest pause between two tries to watch. It is long, because every node retries at once when the API server is
 /// down.
 const MAX_WATCH_BACKOFF: Duration = Duration::from_secs(10);
+/// How long a reporter that is stopping tries to deliver its last report.
+const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The end of one write.
 struct FinishedWrite {
@@ -60,6 +62,7 @@ struct ReportState {
     /// The time between two renewals of the Lease.
     interval: Duration,
     outbox: Outbox,
+    undelivered: UndeliveredFailures,
     /// The status as the watch last showed it.
     stored: Option<NodeReportStatus>,
     /// The status that was last sent, and when.
@@ -106,6 +109,11 @@ impl<S: Source> Reporter<S> {
         self.lease_version.is_some()
     }
 
+    /// For how long a check has been worse than the stored report says. Zero if none is.
+    pub(crate) fn age_of_undelivered_failure(&self) -> Duration {
+        self.report.as_ref().map(|report| report.undelivered.age(now())).unwrap_or_default()
+    }
+
     /// Checks whatever is due, and records the findings.
     pub(crate) async fn verify(&mut self) {
         for DeclarationFinding { key, digest, finding } in self.source.verify().await {
@@ -133,8 +141,12 @@ impl<S: Source> Reporter<S> {
         let report = self.report.as_mut()?;
         let notices = self.source.notices();
         let soft_reboots = self.source.soft_reboots();
+        let shutting_down = self.source.is_shutting_down();
         let other_fields_differ = |(sent, _): &(NodeReportStatus, Moment)| {
-            sent.notices != notices || sent.discovery != self.discovery || sent.soft_reboots != soft_reboots
+            sent.notices != notices
+                || sent.discovery != self.discovery
+                || sent.soft_reboots != soft_reboots
+                || sent.shutting_down != shutting_down
         };
         if checks_changed || report.sent.as_ref().is_some_and(other_fields_differ) {
             report.outbox.report_changed();
@@ -142,6 +154,9 @@ impl<S: Source> Reporter<S> {
             tracing::warn!("the stored report is not the one that was written; writing it again");
             self.watch.restart();
             report.outbox.report_changed();
+        }
+        if !report.outbox.delivered() {
+            report.undelivered.observe(self.results.reasons(), verified_at);
         }
         if let Some(write) = report.outbox.next(verified_at) {
             let publisher = self.publisher.clone();
@@ -153,10 +168,11 @@ impl<S: Source> Reporter<S> {
                     });
                 }
                 Write::Report { sequence } => {
-                    let status = NodeReportStatus {
+                    let mut status = NodeReportStatus {
                         instance: publisher.instance.clone(),
                         boot_id: self.source.boot().map(str::to_owned),
                         soft_reboots,
+                        shutting_down,
                         sequence,
                         reporter_version: env!("CARGO_PKG_VERSION").into(),
                         checks: self.results.checks(),
@@ -164,6 +180,7 @@ impl<S: Source> Reporter<S> {
                         notices,
                         discovery: self.discovery.clone(),
                     };
+                    shrink_to_fit(&mut status, report.stored.as_ref());
                     log_changes(report.sent.as_ref().map(|(sent, _)| sent), &status);
                     self.sequence = sequence;
                     report.sent = Some((status.clone(), verified_at));
@@ -182,6 +199,9 @@ impl<S: Source> Reporter<S> {
         let FinishedWrite { write, result } = finished;
         if let Some(report) = &mut self.report {
             report.outbox.finished(write, result.is_ok(), now());
+            if let (Write::Report { .. }, Ok(_), Some((sent, _))) = (write, &result, &report.sent) {
+                report.undelivered.set_delivered(&sent.checks);
+            }
         }
         let was_failing = self.failing;
         self.failing = result.as_ref().is_err_and(|error| !error.is_race());
@@ -218,8 +238,14 @@ impl<S: Source> Reporter<S> {
         self.set_discovery_request(request);
         let interval = renew_interval(Some(spec.renew_interval_seconds));
         let outbox = Outbox::new(interval, self.sequence);
-        let report =
-            self.report.get_or_insert(ReportState { uid: metadata.uid, interval, outbox, stored: None, sent: None });
+        let report = self.report.get_or_insert(ReportState {
+            uid: metadata.uid,
+            interval,
+            outbox,
+            undelivered: UndeliveredFailures::default(),
+            stored: None,
+            sent: None,
+        });
         report.interval = interval;
         report.stored = status;
         report.outbox.set_interval(interval);
@@ -241,14 +267,18 @@ impl<S: Source> Reporter<S> {
         }
     }
 
-    /// Gives up the Lease, so that the node turns Unknown now and not three renewals later.
+    /// Delivers a last report, and gives up the Lease, so that the node turns Unknown now and not three renewals later.
     pub(crate) async fn stop(mut self) {
         let finish = async {
+            self.run_once().await;
             while let Some(Ok(finished)) = self.writes.join_next().await {
                 self.on_write_finished(finished);
+                if self.report.as_ref().is_some_and(|report| !report.outbox.delivered()) {
+                    self.run_once().await;
+                }
             }
         };
-        let _ = tokio::time::timeout(Duration::from_secs(2), finish).await;
+        let _ = tokio::time::timeout(LAST_REPORT_TIMEOUT, finish).await;
         if let Some(version) = &self.lease_version
             && let Err(error) = self.publisher.release(version).await
         {

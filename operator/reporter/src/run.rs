@@ -1,10 +1,14 @@
 //! The reporter's process: its start, and its loop over the real host, with its probes and the observer link.
 
-use std::{io, net::SocketAddr, os::unix::net::UnixListener, path::PathBuf, pin::pin};
+use std::{io, net::SocketAddr, os::unix::net::UnixListener, path::PathBuf, pin::pin, time::Duration};
 
 use nodevouch_cluster::Probes;
 use nodevouch_host::{HostRoot, PrivateSocket, now};
 use nodevouch_model::observer::Snapshot;
+use signal_hook::{
+    consts::SIGTERM,
+    iterator::{SignalsInfo, exfiltrator::WithOrigin},
+};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -18,6 +22,10 @@ use crate::{
     reporting::Reporter,
     verifier::Verifier,
 };
+
+/// The reporter fails its readiness probe once it has been stuck for this long, or has held bad news that it could not
+/// deliver. The kubelet then tells the operator, which in a large fleet is minutes before a renewal would be missed.
+const UNREADY_AFTER: Duration = Duration::from_secs(5);
 
 /// The reporter's configuration.
 pub struct Options {
@@ -65,6 +73,7 @@ async fn report(
     observer: Option<UnixListener>,
     helper: Helper,
 ) -> Result<(), Error> {
+    let mut signals = SignalsInfo::<WithOrigin>::new([SIGTERM]).map_err(Error::Runtime)?;
     let mut termination = pin!(nodevouch_cluster::termination()?);
     let (prober, link) = Prober::through_helper(helper.cri);
     let mut link = tokio::spawn(link);
@@ -85,13 +94,15 @@ async fn report(
     if let Some(listener) = observer {
         tokio::spawn(observer::serve(listener, instance, request_sender));
     }
+    let mut has_started = false;
     let result = loop {
         let deadline = reporter.run_once().await;
         probes.record_progress();
         // A reporter that cannot read the host must not turn ready, so that a broken release halts its own rollout.
         let can_read_host = reporter.source.boot_id().is_ok() && !reporter.results.is_blind();
-        if can_read_host && reporter.has_renewed() && reporter.source.health.is_listening() {
-            probes.ready();
+        has_started |= can_read_host && reporter.has_renewed() && reporter.source.health.is_listening();
+        if has_started {
+            probes.ready_for(UNREADY_AFTER.saturating_sub(reporter.age_of_undelivered_failure()));
         }
         tokio::select! {
             () = &mut termination => break Ok(()),
@@ -101,6 +112,13 @@ async fn report(
             () = reporter.wait(deadline) => {}
         }
     };
+    // A shutdown of the node ends the reporter too, and the gate must hear of it. The kubelet stops a container through
+    // its runtime, so a SIGTERM from PID 1 means a shutdown, even if systemd is by then too busy to say so.
+    if signals.pending().any(|origin| origin.process.is_some_and(|sender| sender.pid == 1)) {
+        reporter.source.is_stopped_by_init = true;
+    } else {
+        reporter.source.check_init_again();
+    }
     reporter.stop().await;
     result
 }

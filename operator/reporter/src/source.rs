@@ -21,6 +21,10 @@ pub trait Source {
     fn soft_reboots(&self) -> Option<u32> {
         None
     }
+    /// Whether the host has begun to shut down or to reboot.
+    fn is_shutting_down(&self) -> bool {
+        false
+    }
     /// Takes the NodeReport's latest spec. `earlier` is the previous reporter's status, until this one has written its
     /// own.
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>);

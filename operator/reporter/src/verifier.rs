@@ -14,6 +14,7 @@ use nodevouch_api::{DeclarationKey, Discovery, Kind, MAX_NOTICES, NodeReportSpec
 use nodevouch_host::{Host, HostRoot, PATIENCE, PrivateSocket, now};
 use nodevouch_model::{
     Moment,
+    facts::SystemState,
     observer::{DeclarationResult, Request, UnitSnapshot},
 };
 use nodevouch_verify::{daemon::STALL, reporting::CheckResults};
@@ -42,6 +43,8 @@ pub struct Verifier {
     host_root: HostRoot,
     private: PrivateSocket,
     init_check: InitCheck,
+    /// The init system has told the reporter to exit. Nothing is read any more.
+    pub(crate) is_stopped_by_init: bool,
     daemons: BTreeMap<String, Identity>,
     /// The units of those daemons.
     declared_units: Arc<BTreeSet<String>>,
@@ -80,6 +83,7 @@ impl Verifier {
             host_root,
             private,
             init_check: InitCheck::new(&host),
+            is_stopped_by_init: false,
             daemons: BTreeMap::new(),
             declared_units: Arc::default(),
             prober,
@@ -119,6 +123,12 @@ impl Verifier {
     /// Returns an id that differs after any reboot, a soft one included. `None` until the init system has answered.
     pub(crate) fn userspace_id(&self) -> Option<String> {
         self.host.reader().userspace_id()
+    }
+
+    /// Makes the next [`Self::verify`] ask the init system whether the host is shutting down, and wait for its answer.
+    pub(crate) fn check_init_again(&mut self) {
+        self.init_check.start_over();
+        self.host.patience = LONG_PATIENCE;
     }
 
     /// Replaces the declarations to verify. Those that have not changed keep their state.
@@ -230,10 +240,15 @@ impl Verifier {
     /// Returns the bindings' findings that have changed. Also repeats those of each daemon in `just_checked`, because
     /// its override may have come or gone.
     async fn verify_bindings(&mut self, just_checked: &[DeclarationFinding]) -> Vec<DeclarationFinding> {
-        let mut changed: BTreeMap<_, _> =
-            self.health.verify(&mut self.host).await.into_iter().map(|entry| (entry.key.name.clone(), entry)).collect();
         let identities = just_checked.iter().filter(|entry| entry.key.kind == Kind::DaemonIdentity);
         let checked_daemons: BTreeSet<_> = identities.map(|entry| &entry.key.name).collect();
+        for name in &checked_daemons {
+            if let Some(cutoff) = self.daemons.get(*name).and_then(Identity::statement_cutoff) {
+                self.health.set_statement_cutoff(name, cutoff);
+            }
+        }
+        let mut changed: BTreeMap<_, _> =
+            self.health.verify(&mut self.host).await.into_iter().map(|entry| (entry.key.name.clone(), entry)).collect();
         let mut findings = Vec::new();
         if changed.is_empty() && checked_daemons.is_empty() {
             return findings;
@@ -263,24 +278,30 @@ impl Source for Verifier {
         self.host.soft_reboots()
     }
 
+    fn is_shutting_down(&self) -> bool {
+        self.is_stopped_by_init || self.init_check.state == SystemState::ShuttingDown
+    }
+
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>) {
         self.set_spec(spec);
-        let of_this_boot = earlier.filter(|status| {
+        let is_of_this_boot = earlier.is_some_and(|status| {
             let has_soft_rebooted = status.soft_reboots.zip(self.soft_reboots()).is_some_and(|(then, now)| then != now);
             status.boot_id.as_deref() == self.host.boot_id().ok() && !has_soft_rebooted
         });
-        for check in
-            of_this_boot.iter().flat_map(|status| &status.checks).filter(|check| check.kind == Kind::DaemonIdentity)
+        for check in earlier.iter().flat_map(|status| &status.checks).filter(|check| check.kind == Kind::DaemonIdentity)
         {
             if let Some(daemon) = self.daemons.get_mut(&*check.name) {
-                daemon.restore(check);
+                daemon.restore(check, is_of_this_boot);
             }
         }
     }
 
     /// Drops the bindings. With no NodeReport, the reporter would not learn that a key has been revoked, so until the
     /// next spec no key is trusted, and nothing is projected.
+    ///
+    /// Deleting the NodeReport is also how people say that a device has been taken out of the node.
     fn abandon(&mut self) {
+        self.daemons.values_mut().for_each(Identity::forget_applied);
         self.bindings.clear();
         self.health.set_bindings(&[]);
     }
@@ -297,8 +318,16 @@ impl Source for Verifier {
     }
 
     async fn verify(&mut self) -> Vec<DeclarationFinding> {
-        let mut findings = self.verify_daemons().await;
+        if self.is_stopped_by_init {
+            return Vec::new();
+        }
+        let was_shutting_down = self.is_shutting_down();
         self.init_check.advance(&mut self.host).await;
+        // The network is about to go down, so that news must not wait for the daemons to be read.
+        if self.is_shutting_down() && !was_shutting_down {
+            return Vec::new();
+        }
+        let mut findings = self.verify_daemons().await;
         self.save_state();
         findings.extend(self.registries.verify(&mut self.host).await);
         let bindings = self.verify_bindings(&findings).await;

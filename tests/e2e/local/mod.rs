@@ -3,9 +3,11 @@
 mod authorizer;
 mod chart;
 mod fleet;
+mod gate;
 mod harness;
 mod hashing;
 mod health;
+mod limits;
 mod metrics;
 mod operator;
 mod packages;
@@ -14,21 +16,28 @@ mod probes;
 mod registry;
 mod schema;
 mod stamp;
+mod watchdog;
+mod watches;
 
 use anyhow::Result;
-use nodevouch_lab::{Local, StandIn, Statuses, state::Process};
+use nodevouch_lab::{LOCAL_NODE, Local, StandIn, Statuses, state::Process};
+use serde_json::json;
 
 use crate::{
     Test,
-    support::{both, is_hashed, receipt_key},
+    support::{await_gate, both, edit_identity, is_hashed, receipt_key},
 };
 
 pub fn all() -> Vec<(&'static str, Test<Local>)> {
     [
-        &schema::ALL[..],
+        &watchdog::ALL[..],
+        &schema::ALL,
         &registry::ALL,
         &stamp::ALL,
         &operator::ALL,
+        &watches::ALL,
+        &gate::ALL,
+        &limits::ALL,
         &hashing::ALL,
         &probes::ALL,
         &platforms::ALL,
@@ -51,4 +60,12 @@ fn proven<'a>(lab: &'a Local, statuses: &Statuses, name: &str) -> Result<(StandI
     both(statuses, name, "True")?;
     statuses.wait(&receipt_key(name), is_hashed)?;
     Ok((daemon, process))
+}
+
+/// Like [`proven`], for a daemon with `gate: Continuous`.
+fn gated<'a>(lab: &'a Local, statuses: &Statuses, name: &str) -> Result<(StandIn<'a>, Process)> {
+    let proven = proven(lab, statuses, name)?;
+    edit_identity(&lab.cluster, name, json!({"gate": "Continuous"}))?;
+    await_gate(&lab.cluster, LOCAL_NODE, "True/Verified")?;
+    both(statuses, name, "True").map(|_| proven)
 }

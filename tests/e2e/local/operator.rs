@@ -53,8 +53,8 @@ fn a_process_with_no_init_is_followed_through_its_pid_file(lab: &Local, statuses
 }
 
 /// Changes fields of the identity `picky`.
-fn edit(lab: &Local, spec: Value) -> Result<String> {
-    lab.cluster.run(&format!("patch daemonidentity picky --type merge --patch {}", json!({"spec": spec})))
+fn edit(lab: &Local, spec: Value) -> Result<()> {
+    edit_identity(&lab.cluster, "picky", spec)
 }
 
 /// Adds the Nodes `new`, in the pool `gpu`, and `windows`. Neither has a reporter.
@@ -236,11 +236,7 @@ fn what_died_while_everything_was_frozen_is_never_ready_afterwards(lab: &Local, 
 fn a_reporter_that_cannot_deliver_bad_news_falls_silent(lab: &Local, statuses: &Statuses) -> Result<()> {
     let key = identity_key("gagged");
     let (_, daemon) = proven(lab, statuses, "gagged")?;
-    let allow = |verb: &str| {
-        let patch = json!([{"op": "replace", "path": "/rules/1/verbs", "value": [verb]}]);
-        lab.cluster
-            .run(&format!("patch clusterrole nodevouch-reporter --field-manager helm --type json --patch {patch}"))
-    };
+    let allow = |verb| allow_only(&lab.cluster, "nodevouch-reporter", "nodereports/status", &[verb]);
     allow("get")?;
     await_renewals(&lab.cluster, LOCAL_NODE, 1)?;
     daemon.end(Signal::KILL)?;

@@ -5,15 +5,23 @@ use nodevouch_api::{BYPASS_ANNOTATION, GATE_CONDITION, GATE_TAINT};
 use nodevouch_lab::{
     Nodes, Statuses,
     build::is_long,
-    shell::{Run, eventually},
+    shell::{PATIENCE, Run, eventually, within},
 };
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{only_on, operators, operators_settle, transitions::audited, verified};
-use crate::{Test, support::*};
+use super::{
+    only_on, operators, operators_settle,
+    transitions::{Service, approved, audited},
+    verified,
+};
+use crate::{Test, people::*, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 10] = tests![
+pub const ALL: [(&str, Test<Nodes>); 14] = tests![
+    a_node_that_shuts_down_is_tainted_before_it_is_gone,
+    a_node_that_is_lost_is_tainted_before_it_is_back,
+    an_approved_stop_waits_for_the_taint,
+    deleting_the_namespace_leaves_statuses_unknown_and_doctor_names_the_taints,
     a_node_that_registers_with_the_taint_gets_no_pod_until_its_daemon_is_proven,
     a_daemon_proven_in_this_boot_does_not_hold_its_node_again,
     a_rebooted_node_gets_no_pod_until_its_daemon_is_proven_again,
@@ -135,6 +143,52 @@ fn a_rebooted_node_gets_no_pod_until_its_daemon_is_proven_again(lab: &Nodes, _: 
     operators_settle(lab, 2)
 }
 
+fn a_node_that_shuts_down_is_tainted_before_it_is_gone(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let n2 = lab.node(2);
+    prove_gpu(lab)?;
+    // This unit keeps the node in its shutdown, as a slow one does.
+    n2.write_unit("slow.service", "[Service]\nExecStart=/bin/sleep inf\nExecStop=/bin/sleep 80\n")?;
+    n2.run("systemctl start slow; sync -f /etc; systemd-run --on-active 1s --timer-property AccuracySec=1ms systemctl poweroff")?;
+    await_gate(&lab.cluster, "n2", "Unknown/NodeShuttingDown tainted")?;
+    n2.power_off()?;
+    n2.boot()?;
+    pod_waits_for_gpu(lab, "shut-down")?;
+    operators_settle(lab, 2)
+}
+
+fn a_node_that_is_lost_is_tainted_before_it_is_back(lab: &Nodes, _: &Statuses) -> Result<()> {
+    let n2 = lab.node(2);
+    prove_gpu(lab)?;
+    n2.run("sync -f /etc")?;
+    n2.power_off()?;
+    // If the leader was on n2, its successor may give the nodes two minutes to be heard.
+    within(3 * PATIENCE, || holds!(gate_of(&lab.cluster, "n2")? == "Unknown/ReporterSilent tainted"))?;
+    n2.boot()?;
+    pod_waits_for_gpu(lab, "lost")?;
+    operators_settle(lab, 2)
+}
+
+fn an_approved_stop_waits_for_the_taint(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let cluster = &lab.cluster;
+    let people = People::of(cluster)?;
+    let service = Service::start(lab, statuses, "lab-needed", "")?;
+    service.declare(json!({"gate": "Continuous", "gateAfter": "1h"}))?;
+    shows(lab, &[], ["True", "True"])?;
+    let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["UPDATE"]}]);
+    cluster.apply(denial("no-taints", rules, json!([{"expression": "!has(object.spec.taints)"}])))?;
+    eventually(|| holds!(cluster.run("taint node n1 a=b:NoSchedule --dry-run=server").is_err()))?;
+    let only_n1 = json!({"matchLabels": {"kubernetes.io/hostname": "n1"}});
+    approved(&people, proposal("p", "lab-needed", json!({"action": "Stop", "nodeSelector": only_n1})))?;
+    progress(cluster, "p", |status| status.message.contains("waiting for the gate to taint the Node"))?;
+    assert_eq!(service.count("stop")?, [0, 0]);
+    cluster.run("delete validatingadmissionpolicybinding no-taints")?;
+    phase(cluster, "p", "Succeeded")?;
+    assert_eq!(service.count("stop")?, [1, 0]);
+    await_gate(cluster, "n1", "Unknown/Overridden tainted")?;
+    assert_eq!(gate_of(cluster, "n2")?, "True/Verified");
+    Ok(())
+}
+
 fn gated(unit: &str, mode: &str) -> Value {
     json!({"unit": unit, "user": "root", "gate": mode})
 }
@@ -247,11 +301,12 @@ fn upgrading_and_rolling_back_the_chart_keeps_a_node_held(lab: &Nodes, statuses:
     Ok(())
 }
 
-fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes, _: &Statuses) -> Result<()> {
+fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     hold_n2(lab)?;
     cluster.helm("uninstall nodevouch --wait --timeout 3m").read()?;
     assert_eq!(tainted(lab, &[])?, ["", ""]);
+    both(statuses, "containerd", "Unknown/StatusExpired")?;
     assert!(!cluster.get("nodes")?.to_string().contains("nodevouch.dev/"));
     assert_eq!(cluster.run("get daemonidentities --output name")?.lines().count(), 2);
     eventually(|| {
@@ -264,5 +319,20 @@ fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes
     lab.install("")?;
     shows(lab, &["n2"], ["", "False"])?;
     cluster.run("delete daemonidentity absent")?;
+    shows(lab, &[], ["", ""])
+}
+
+fn deleting_the_namespace_leaves_statuses_unknown_and_doctor_names_the_taints(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let admin = People::of(&lab.cluster)?.admin;
+    hold_n2(lab)?;
+    lab.cluster.run("delete namespace nodevouch-system --timeout 2m")?;
+    both(statuses, "containerd", "Unknown/StatusExpired")?;
+    assert_eq!(gate_of(&lab.cluster, "n2")?, "Unknown/StatusExpired tainted");
+    let said = refusal(admin.nodevouch("doctor"));
+    assert!(said.contains("keeps pods off n2") && said.contains("run nodevouch release"), "{said}");
+    admin.nodevouch("release")?;
     shows(lab, &[], ["", ""])
 }

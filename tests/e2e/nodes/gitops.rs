@@ -115,11 +115,10 @@ fn argo_cd_and_flux_read_each_declaration_and_report_as_it_is(lab: &Nodes, statu
     let is_read_as = prepare(lab, statuses)?;
     is_read_as("daemonidentity sshd", "Healthy", "Current")?;
     is_read_as("startupreceipt sshd", "Healthy", "Current")?;
-    is_read_as("nodereport n1", "Healthy", "Current")?;
+    is_read_as("nodereport n1", "Unknown", "InProgress")?;
     lab.node(1).run("echo >> /etc/ssh/sshd_config")?;
     statuses.until(&receipt_key("sshd"), "False/FileChanged")?;
     is_read_as("startupreceipt sshd", "Progressing", "InProgress")?;
-    is_read_as("nodereport n1", "Progressing", "InProgress")?;
     let binding = |name, runtime| {
         object(
             "TrustBinding",
@@ -136,7 +135,6 @@ fn argo_cd_and_flux_read_each_declaration_and_report_as_it_is(lab: &Nodes, statu
         statuses.until(key, ready)?;
         is_read_as(key, argo, flux)?;
     }
-    is_read_as("nodereport n1", "Degraded", "Failed")?;
     Ok(())
 }
 

@@ -11,6 +11,7 @@ mod harness;
 mod health;
 mod housekeeping;
 mod liveness;
+mod mute;
 mod old_evidence;
 mod openrc;
 mod platforms;
@@ -55,6 +56,7 @@ pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
         &housekeeping::ALL,
         &harness::ALL,
         &faults::ALL,
+        &mute::ALL,
         &old_evidence::ALL,
         &openrc::ALL,
     ]

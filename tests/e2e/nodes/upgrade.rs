@@ -206,8 +206,8 @@ fn upgrade(nodes: &Nodes) -> Result<()> {
     let image = format!("{}:{}", IMAGE.0, IMAGE.1);
     within(Duration::from_secs(180), || {
         let images = cluster.run("get pods --output jsonpath={.items[*].spec.containers[*].image}")?;
-        // Two each of the operator, the reporter and the executor.
-        holds!(images.split(' ').eq([&image; 6]), "the pods have {images}")
+        // Two each of the operator, the reporter and the executor, and the watchdog.
+        holds!(images.split(' ').eq([&image; 7]), "the pods have {images}")
     })?;
     eventually(|| holds!(reporters()?.split(' ').all(|instance| !old_reporters.contains(instance))))
 }

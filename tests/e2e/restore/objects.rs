@@ -163,6 +163,7 @@ fn restore_node(cluster: &Cluster, node: &Object, original: &Object) -> Result<(
 fn key(object: &Value) -> String {
     let kind = text(&object["kind"]);
     match object["metadata"]["labels"]["app.kubernetes.io/component"].as_str() {
+        Some("watchdog") if kind == "Pod" => "the watchdog pod".into(),
         Some(component) if kind == "Pod" => format!("the {component} pod on {}", text(&object["spec"]["nodeName"])),
         _ => format!("{kind}/{}", text(&object["metadata"]["name"])),
     }

@@ -7,12 +7,12 @@ use nodevouch_control::{
     Config, Controller, Event, Notice, Resource,
     election::{LEASE_DURATION, RENEW_DEADLINE},
     gate::GateLimits,
-    objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts, StoredDeclaration},
+    objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts, SpecFacts, StoredDeclaration},
     write::{Request, WriteResult},
 };
 use nodevouch_model::{
     Clocks, Moment,
-    plan::{Declaration, Plan, report_spec, spec_digest},
+    plan::{Declaration, Plan, report_spec},
 };
 use serde_json::{Value, json};
 
@@ -198,11 +198,8 @@ impl Operator {
                 Event::Node(node, Some((NodeFacts { boot_id: Some(boot), ..Default::default() }, Duration::MAX)))
             }
             Object::Report(status) => {
-                let spec = Some(spec_digest(&SPEC));
-                Event::Report(
-                    node,
-                    Some(ReportFacts { object: owned, spec, renew_interval_seconds: Some(2), status: Some(status) }),
-                )
+                let spec = Some(SpecFacts::of(&SPEC));
+                Event::Report(node, Some(ReportFacts { object: owned, spec, status: Some(status) }))
             }
             Object::Lease(heartbeat) => {
                 Event::Lease { node, lease: Some((owned, LeaseState::Held(heartbeat))), listed }

@@ -143,9 +143,15 @@ impl Vm {
 
     /// Reboots the node. Returns once the Node is Ready in the new boot, and nodevouch's pods run there.
     pub fn reboot(&self) -> Result<()> {
+        self.reboot_with(|| Ok(()))
+    }
+
+    /// Like [`Self::reboot`], and calls `while_down` once the node has stopped answering.
+    pub fn reboot_with(&self, while_down: impl FnOnce() -> Result<()>) -> Result<()> {
         let boot_id = "cat /proc/sys/kernel/random/boot_id";
         let before = self.run(boot_id)?;
         self.shut_down("reboot")?;
+        while_down()?;
         let after = self.until(&format!("{boot_id} | grep -v {before}"))?;
         let new_boot = format!("wait node/n1 --for jsonpath={{.status.nodeInfo.bootID}}={after}");
         within(BOOT_PATIENCE, || self.cluster.run(&new_boot))?;
@@ -153,19 +159,21 @@ impl Vm {
         self.wait_for_pods()
     }
 
-    /// Like [`Self::reboot`], for a soft reboot.
-    pub fn soft_reboot(&self) -> Result<()> {
+    /// Like [`Self::reboot_with`], for a soft reboot.
+    pub fn soft_reboot_with(&self, while_down: impl FnOnce() -> Result<()>) -> Result<()> {
         let count = "systemctl show --value --property SoftRebootsCount";
         let before = self.run(count)?;
         self.shut_down("soft-reboot")?;
+        while_down()?;
         self.until(&format!("{count} | grep -vx {before}"))?;
         self.wait_for_pods()?;
         self.wait_until_ready()
     }
 
-    /// The delay lets the lab's connection end first.
+    /// Returns once the node has stopped answering. The delay lets the lab's connection end first.
     fn shut_down(&self, verb: &str) -> Result<()> {
-        self.run(&format!("systemd-run --on-active 1s --timer-property AccuracySec=1ms systemctl {verb}")).map(drop)
+        self.run(&format!("systemd-run --on-active 1s --timer-property AccuracySec=1ms systemctl {verb}"))?;
+        within(BOOT_PATIENCE, || self.run("true").err().context("the node still answers")).map(drop)
     }
 
     fn wait_until_ready(&self) -> Result<()> {

@@ -207,6 +207,7 @@ pub enum Hazard {
     NeedsSystemd,
     ReadOnly,
     GenerationUnknown,
+    GenerationsDiffer,
     DirectiveUnknown,
     DirectiveLocked,
     NoExecutor,
@@ -273,6 +274,7 @@ pub enum DecisionRule {
     NeedsSystemd,
     ReadOnly,
     GenerationUnknown,
+    GenerationsDiffer,
     DirectiveUnknown,
     DirectiveLocked,
     // Rules that reject the proposal because an executor would not carry it out.

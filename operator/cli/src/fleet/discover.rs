@@ -8,7 +8,8 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use nodevouch_api::{
-    API_VERSION, DISCOVER_ANNOTATION, DiscoveredService, Discovery, Labels, NodeReport, ObjectName, UnitName, printable,
+    API_VERSION, DISCOVER_ANNOTATION, DiscoveredService, Discovery, Kind, Labels, NodeReport, ObjectName, UnitName,
+    printable,
 };
 use nodevouch_cluster::within;
 use nodevouch_model::{known_units, plan::can_run_reporter};
@@ -27,16 +28,6 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// The most other nodes of the pool that are asked, to learn whether they run the same daemons.
 const MAX_PEERS: usize = 8;
 const HOSTNAME: &str = "kubernetes.io/hostname";
-/// The labels by which the common providers name a node's pool. The first that a Node has is used.
-const POOL_LABELS: [&str; 7] = [
-    "node-role.kubernetes.io/control-plane",
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "doks.digitalocean.com/node-pool",
-    "kops.k8s.io/instancegroup",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,15 +51,18 @@ pub struct Args {
 /// Each daemon, with the `nodeSelector` to declare for it. A null selects every node.
 type Daemons = Vec<(DiscoveredService, Value)>;
 
+/// The names of objects.
+type Names = BTreeSet<String>;
+
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let given =
         (!args.selector.is_empty()).then(|| json!({"matchLabels": args.selector.iter().cloned().collect::<Labels>()}));
-    let found = if args.local {
-        daemons(local(args).await?)?.into_iter().map(|daemon| (daemon, json!(given))).collect()
+    let (found, taken) = if args.local {
+        (daemons(local(args).await?)?.into_iter().map(|daemon| (daemon, json!(given))).collect(), Names::new())
     } else {
         in_cluster(&args.cluster.connect().await?, args.node.as_deref(), given).await?
     };
-    let text = manifests(&found)?;
+    let text = manifests(&found, taken)?;
     ensure!(found.iter().any(|(daemon, _)| is_declarable(daemon)), "nothing was found that can be declared\n{text}");
     Ok(finish(&text, ExitCode::SUCCESS))
 }
@@ -96,8 +90,8 @@ fn is_declarable(daemon: &DiscoveredService) -> bool {
 }
 
 /// Asks one node for its daemons. Unless a selector is given, also asks some of its peers, to choose each
-/// daemon's selector.
-async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -> Result<Daemons> {
+/// daemon's selector. Also returns the names that other nodes' identities have, which the output must not overwrite.
+async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -> Result<(Daemons, Names)> {
     let nodes = view::nodes(client).await?;
     let linux_nodes =
         || nodes.iter().map(|(name, node)| (name, &node.facts)).filter(|(_, facts)| can_run_reporter(&facts.labels));
@@ -136,7 +130,10 @@ async fn in_cluster(client: &Client, node: Option<&str>, given: Option<Value>) -
         let enabled = daemon.enabled && same.all(|theirs| theirs.enabled);
         (DiscoveredService { enabled, ..daemon.clone() }, selector(daemon))
     };
-    Ok(own_daemons.iter().map(declare).collect())
+    let declared = view::declarations(client, &nodes).await?.into_iter();
+    let of_other_nodes =
+        declared.filter(|other| other.key.kind == Kind::DaemonIdentity && !other.selected.contains(name));
+    Ok((own_daemons.iter().map(declare).collect(), of_other_nodes.map(|other| other.key.name).collect()))
 }
 
 /// Finds the service that the same declarations would verify. A declared file does not have to exist, so the services'
@@ -149,7 +146,7 @@ fn find_same<'a>(services: &'a [DiscoveredService], wanted: &DiscoveredService) 
 
 /// Returns the one label that names a Node's pool, or no label if the Node has none.
 fn pool_label(labels: &Labels) -> Labels {
-    let label = POOL_LABELS.iter().find_map(|key| labels.get_key_value(*key));
+    let label = nodevouch_model::node_pools::provider_label(labels);
     label.map(|(key, value)| (key.clone(), value.clone())).into_iter().collect()
 }
 
@@ -175,7 +172,7 @@ async fn ask_reporter(reports: &Api<NodeReport>, node: &str) -> Result<Vec<Disco
 }
 
 /// Makes a valid object name from a unit's name, with a number if it is in `taken`, and adds it to `taken`.
-fn object_name(unit: &str, taken: &mut BTreeSet<String>) -> String {
+fn object_name(unit: &str, taken: &mut Names) -> String {
     let stem = unit.strip_suffix(".service").unwrap_or(unit).to_ascii_lowercase();
     let words: Vec<_> = stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let base = if words.is_empty() {
@@ -188,10 +185,9 @@ fn object_name(unit: &str, taken: &mut BTreeSet<String>) -> String {
 }
 
 /// Returns the declarations as YAML, after a comment for each daemon that could not be declared in full.
-fn manifests(found: &Daemons) -> Result<String> {
+fn manifests(found: &Daemons, mut taken: Names) -> Result<String> {
     let mut documents = Vec::new();
     let mut notes = String::new();
-    let mut taken = BTreeSet::new();
     for (daemon @ DiscoveredService { unit, user, uid, executable, children, files, enabled, problem }, selector) in
         found
     {

@@ -133,7 +133,8 @@ fn problems(name: &str, row: &[&DeclarationView]) -> Vec<Vec<String>> {
             let nodes = name_nodes(listed.map(|problem| &problem.node), count.nodes as usize);
             found.entry((count.reason.gravity(), count.reason)).or_insert((nodes, message));
         }
-        if outcome.verdict() != Verdict::Verified {
+        // A mistyped selector looks just like a pool that has scaled to zero.
+        if outcome.verdict() != Verdict::Verified || outcome.reason == Reason::EmptyAllowed {
             found
                 .entry((outcome.reason.gravity(), outcome.reason))
                 .or_insert((declaration.key.to_string(), outcome.message().into()));

@@ -32,7 +32,7 @@ pub enum Command {
     Discover(discover::Args),
     /// Check the install: its objects, permissions, policies and webhook, and each node's access
     Doctor(doctor::Args),
-    /// Remove nodevouch's taints, conditions and finalizers, once its operator is gone
+    /// Remove nodevouch's taints, conditions and finalizers, and turn its statuses Unknown, once its operator is gone
     Release(ReleaseArgs),
 }
 

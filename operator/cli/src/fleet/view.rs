@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client, ResourceExt, api::DynamicObject};
 use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, NodeCounts, Outcome, Reason, Spec, Verdict};
-use nodevouch_control::{index::JOINING, objects::NodeFacts, status::VALID_FOR};
+use nodevouch_control::{index::JOINING, objects::NodeFacts, status::VALID_FOR, watchdog};
 use nodevouch_model::plan::is_virtual;
 use nodevouch_model::plan::{Declaration, Plan};
 use serde::Deserialize;
@@ -137,11 +137,9 @@ fn current_status(object: &DynamicObject, now: Timestamp) -> Result<DeclarationS
             "the operator has not seen this version of it; if that lasts, run nodevouch doctor",
         ));
     };
-    if status.valid_until.as_ref().is_none_or(|until| until.0 <= now) {
-        return Err(Outcome::new(
-            Reason::StatusExpired,
-            "no operator stands behind its status any more; run nodevouch doctor",
-        ));
+    let is_marked_expired = status.ready().is_some_and(|ready| ready.reason == Reason::StatusExpired);
+    if is_marked_expired || status.valid_until.as_ref().is_none_or(|until| until.0 <= now) {
+        return Err(watchdog::expired());
     }
     Ok(status)
 }

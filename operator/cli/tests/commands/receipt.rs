@@ -388,12 +388,12 @@ fn verify_says_which_checks_passed_which_failed_and_which_were_not_reached() {
         let letters = stdout.lines().skip(1).map(|line| line.split_whitespace().nth(1).unwrap()[..1].to_owned());
         format!("{code} {}", letters.collect::<String>())
     };
-    assert_eq!(verdicts(&[]), "1 F---------------");
+    assert_eq!(verdicts(&[]), "1 F----------------");
     daemon.forge("bootId", json!("0".repeat(32)));
-    assert_eq!(verdicts(&[]), "1 VVVVF-----------");
+    assert_eq!(verdicts(&[]), "1 VVVVF------------");
     daemon.write_receipt(sealed(daemon.fields()));
-    assert_eq!(verdicts(&[]), "0 VVVVVVVVVVVVVVVV");
-    assert_eq!(verdicts(&["--daemon", "e"]), "1 VVVVVVF---------");
-    assert_eq!(verdicts(&["--version", "2", "--sha256", &"0".repeat(64)]), "1 VVVVVVVVVVFFVVVVVV");
+    assert_eq!(verdicts(&[]), "0 VVVVVVVVVVVVVVVVV");
+    assert_eq!(verdicts(&["--daemon", "e"]), "1 VVVVVVF----------");
+    assert_eq!(verdicts(&["--version", "2", "--sha256", &"0".repeat(64)]), "1 VVVVVVVVVVFFVVVVVVV");
     assert_eq!(verdicts(&["--sha256", "0"]), "2 ");
 }

@@ -9,7 +9,7 @@ use nodevouch_model::action::Capability;
 use super::policy::Policy;
 
 /// A TransitionApproval.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Approval {
     pub name: String,
     pub created: Timestamp,

@@ -76,6 +76,7 @@ impl RuleTraits {
             Rule::NeedsSystemd => row(REJECT, ALL, |input| input.has(Hazard::NeedsSystemd)),
             Rule::ReadOnly => row(REJECT, ALL, |input| input.has(Hazard::ReadOnly)),
             Rule::GenerationUnknown => row(REJECT, ALL, |input| input.has(Hazard::GenerationUnknown)),
+            Rule::GenerationsDiffer => row(REJECT, ALL, |input| input.has(Hazard::GenerationsDiffer)),
             Rule::DirectiveUnknown => row(REJECT, ALL, |input| input.has(Hazard::DirectiveUnknown)),
             Rule::DirectiveLocked => row(REJECT, ALL, |input| input.has(Hazard::DirectiveLocked)),
 
@@ -181,6 +182,7 @@ pub(super) fn explain(rule: DecisionRule, input: &RuleInput) -> String {
         Rule::NeedsSystemd => "only a service of systemd has a drop-in, and on some node this is none, as under OpenRC",
         Rule::ReadOnly => "on some node /etc/systemd/system is read-only",
         Rule::GenerationUnknown => "some node does not have that generation",
+        Rule::GenerationsDiffer => "the nodes would go back to different settings, so some may lose an earlier change; name the nodes to roll back",
         Rule::DirectiveUnknown => "a directive or its value is outside the catalog",
         Rule::DirectiveLocked => "a directive would run code or change the account",
         Rule::NoExecutor => "some node has no executor",

@@ -1,18 +1,19 @@
 //! The daemons that gate their nodes, and the state of each on a node.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
-use nodevouch_api::{DeclarationKey, Gate, Kind, Labels, Reason};
+use nodevouch_api::{DeclarationKey, Gate, Kind, Labels, Reason, Spec};
 use nodevouch_model::plan::{Declarations, PartialSpec, Plan, can_run_reporter};
 
 use super::state::{Gated, State};
-use crate::index::Index;
+use crate::{index::Index, rollout::Nodes};
 
 /// A DaemonIdentity with `spec.gate`.
 #[derive(Debug)]
 pub(super) struct GatedDaemon {
     identity: DeclarationKey,
     mode: Gate,
+    gate_after: Duration,
     /// The daemon's receipts and bindings.
     others: Vec<DeclarationKey>,
     /// The daemon's declarations that no node can be asked to prove.
@@ -44,7 +45,11 @@ impl GatedDaemon {
             let others = declarations.iter().filter(|(_, other)| other.partial.daemon.as_ref() == Some(&identity.name));
             let others: Vec<_> = others.map(|(key, _)| key.clone()).collect();
             let unprovable = others.iter().chain([identity]).filter_map(unprovable).collect();
-            daemons.push(Self { identity: identity.clone(), mode, others, unprovable });
+            let gate_after = match &declaration.spec {
+                Ok(Spec::Identity(spec)) => spec.gate_after.as_ref().map(|after| after.duration()).unwrap_or_default(),
+                _ => Duration::ZERO,
+            };
+            daemons.push(Self { identity: identity.clone(), mode, gate_after, others, unprovable });
         }
         daemons
     }
@@ -58,8 +63,21 @@ impl GatedDaemon {
             }
             None => index.verdict(key, node).map(State::from),
         };
-        let states = [state_of(&self.identity)?].into_iter().chain(self.others.iter().filter_map(state_of));
-        let state = states.min_by_key(|state| state.worst_first())?;
-        Some(Gated { daemon: self.identity.name.clone(), mode: self.mode, state })
+        let own = match state_of(&self.identity)? {
+            // Many new nodes upgrade packages after their daemons have started. So a stale daemon holds a new Node only
+            // if it has a StartupReceipt or a conformance level.
+            State::Stale(reason) if reason != Reason::RestartRequired => State::Passed,
+            state => state,
+        };
+        let states = [own].into_iter().chain(self.others.iter().filter_map(state_of));
+        let state = match states.min_by_key(|state| state.worst_first())? {
+            State::Unknown(Reason::Overridden) if self.is_stopped_by_override(node, index) => State::Stopped,
+            state => state,
+        };
+        Some(Gated { daemon: self.identity.name.clone(), mode: self.mode, gate_after: self.gate_after, state })
+    }
+
+    fn is_stopped_by_override(&self, node: &str, index: &Index) -> bool {
+        index.units(node, &self.identity.name).iter().any(|unit| unit.override_.is_some() && unit.state.is_down())
     }
 }

@@ -1,5 +1,7 @@
 //! What a verdict means to the gate.
 
+use std::time::Duration;
+
 use nodevouch_api::{Gate, Reason, Verdict};
 
 use crate::index::NodeVerdict;
@@ -9,6 +11,8 @@ use crate::index::NodeVerdict;
 pub struct Gated {
     pub daemon: String,
     pub mode: Gate,
+    /// How long the daemon may be down before it taints a Node that is in service.
+    pub gate_after: Duration,
     pub state: State,
 }
 
@@ -16,9 +20,11 @@ pub struct Gated {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Failed(Reason),
+    /// The daemon is down under an override. That is no failure, but new pods would miss the daemon all the same.
+    Stopped,
     Unknown(Reason),
-    /// One of the daemon's declarations is invalid, which says nothing about the node. That keeps a taint, but adds
-    /// none.
+    /// One of the daemon's declarations is invalid, or does not fit in the NodeReport. That says nothing about the
+    /// node, so it keeps a taint, but adds none.
     Unprovable(Reason),
     /// The operator has not seen the node renew yet, because the operator itself has just started or was cut off.
     AwaitingRenewal,
@@ -35,12 +41,13 @@ impl State {
     pub(super) fn worst_first(self) -> (u8, Option<Reason>) {
         match self {
             Self::Failed(reason) => (0, Some(reason)),
-            Self::Unknown(reason) => (1, Some(reason)),
-            Self::Unprovable(reason) => (2, Some(reason)),
-            Self::AwaitingRenewal => (3, None),
-            Self::Stale(reason) => (4, Some(reason)),
-            Self::NotApplicable => (5, None),
-            Self::Passed => (6, None),
+            Self::Stopped => (1, None),
+            Self::Unknown(reason) => (2, Some(reason)),
+            Self::Unprovable(reason) => (3, Some(reason)),
+            Self::AwaitingRenewal => (4, None),
+            Self::Stale(reason) => (5, Some(reason)),
+            Self::NotApplicable => (6, None),
+            Self::Passed => (7, None),
         }
     }
 }
@@ -58,6 +65,9 @@ impl From<&NodeVerdict> for State {
             Verdict::Failed if reason.is_stale() => Self::Stale(reason),
             Verdict::Failed => Self::Failed(reason),
             Verdict::Unknown if reason == Reason::AwaitingRenewal => Self::AwaitingRenewal,
+            Verdict::Unknown if matches!(reason, Reason::TooManyDeclarations | Reason::ReportTooLarge) => {
+                Self::Unprovable(reason)
+            }
             Verdict::Unknown | Verdict::Verified => Self::Unknown(reason),
         }
     }

@@ -65,7 +65,7 @@ impl ChangeTracker {
 
     /// Returns the daemons whose process has changed since the last call. A reboot does not count as a change.
     pub(super) fn process_changes(&mut self, node: &str, status: Option<&NodeReportStatus>) -> Vec<ProcessChange> {
-        let Some(status) = status else { return Vec::new() };
+        let Some(status) = status.filter(|status| !status.shutting_down) else { return Vec::new() };
         if status.boot_id.is_some() && self.boot_id != status.boot_id {
             self.boot_id = status.boot_id.clone();
             self.processes.clear();

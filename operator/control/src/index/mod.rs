@@ -9,6 +9,7 @@
 
 mod aggregate;
 mod changes;
+mod contact;
 mod details;
 mod interner;
 mod liveness;
@@ -18,6 +19,7 @@ mod store;
 mod summary;
 
 pub use changes::{KeyChange, ProcessChange};
+pub use contact::Contact;
 pub(crate) use node_state::find_check;
 pub use node_state::{JOINING, NodeObjectOp, PendingOp};
 pub use store::{Changes, Index};

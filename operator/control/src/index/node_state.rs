@@ -1,11 +1,8 @@
 //! One node as the operator sees it: its Node, NodeReport, Lease and reporter pod, and what follows from them.
 
-use std::{cell::LazyCell, sync::LazyLock, time::Duration};
+use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
-use nodevouch_api::{
-    CheckResult, DeclarationKey, Labels, MAX_CHECKS_PER_KIND, NodeReportSpec, NodeReportStatus, Outcome, Reason,
-    Verdict,
-};
+use nodevouch_api::{CheckResult, DeclarationKey, Labels, NodeReportSpec, NodeReportStatus, Outcome, Reason, Verdict};
 use nodevouch_evidence::Digest;
 use nodevouch_model::{
     Moment,
@@ -14,18 +11,21 @@ use nodevouch_model::{
 
 use super::{
     changes::ChangeTracker,
+    contact::{Contact, LastHeard},
     details::{self, NodeDetail},
     liveness::{Freshness, Liveness},
     renew_interval::RenewInterval,
     summary::NodeVerdict,
 };
 use crate::{
-    objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts},
+    objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts, SpecFacts},
     watch_health::Outage,
 };
 
 /// How long a new node may take to report before it counts as Unknown.
 pub const JOINING: Duration = Duration::from_secs(300);
+/// How long a Node that is being removed does not count at all. A drain that is blocked can leave pods on it for hours.
+const REMOVAL: Duration = Duration::from_secs(600);
 
 /// A write that a node's NodeReport or Lease needs. The objects of a Node that is gone, or was made again, are deleted.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,11 +56,18 @@ pub(super) struct NodeState {
     lease: Option<OwnedObject>,
     liveness: Liveness,
     reporter_unready: bool,
+    /// For a Node that is terminating, when its failures begin to count again.
+    removal_overdue_at: Option<Moment>,
+    /// That time had not come at the last evaluation.
+    awaits_removal: bool,
     /// When the Node or its reporter's pod was last noted as unready, and which of them. A pass needs a later renewal.
     last_unready: Option<(Moment, Reason)>,
     joining: Joining,
+    last_heard: LastHeard,
     /// The report was fresh, and from the Node's boot, at the last evaluation.
     is_fresh: bool,
+    /// Whether the node was up at the last evaluation.
+    pub(super) contact: Contact,
     /// The report counts, but has no result yet for the present version of some declaration.
     pub(super) awaiting_report: bool,
     /// The write that the node's objects needed at the last evaluation.
@@ -115,7 +122,11 @@ impl NodeState {
             self.tracker.forget_keys();
             self.joining = Joining::Undecided { until: now + JOINING.saturating_sub(age.unwrap_or(JOINING)) };
         }
-        if node.as_ref().is_some_and(|node| node.unready) {
+        let unready = node.as_ref().is_some_and(|node| node.unready);
+        self.last_heard.unready = unready;
+        let is_terminating = node.as_ref().is_some_and(|node| node.terminating);
+        self.removal_overdue_at = is_terminating.then(|| self.removal_overdue_at.unwrap_or(now + REMOVAL));
+        if unready {
             self.last_unready = Some((now, Reason::NodeNotReady));
         }
         self.node = node;
@@ -151,6 +162,7 @@ impl NodeState {
         let (object, state) = lease.unzip();
         let state = state.unwrap_or_default();
         if object == self.lease {
+            self.last_heard.reporter_wrote(seen_at);
             self.liveness.observe(state, seen_at);
         } else {
             // A Lease that appears with a holder may have come from a backup, so its first state is no renewal.
@@ -186,12 +198,17 @@ impl NodeState {
 
     /// When the node must be evaluated again, if none of its objects changes before.
     pub(super) fn deadline(&self) -> Option<Moment> {
-        [self.joining.deadline(), self.liveness.deadline].into_iter().flatten().min()
+        let removal = self.removal_overdue_at.filter(|_| self.awaits_removal);
+        [self.joining.deadline(), self.liveness.deadline, self.last_heard.deadline, removal].into_iter().flatten().min()
     }
 
     /// How often the node's reporter has been told to renew its Lease.
     pub(super) fn interval(&self) -> Duration {
-        plan::renew_interval(self.report.as_ref().and_then(|report| report.renew_interval_seconds))
+        plan::renew_interval(self.stored_spec().map(|spec| spec.renew_interval_seconds))
+    }
+
+    fn stored_spec(&self) -> Option<&SpecFacts> {
+        self.report.as_ref()?.spec.as_ref()
     }
 
     /// Whether the object belongs to the present Node, and not to an earlier one of the same name.
@@ -212,9 +229,9 @@ impl NodeState {
         match (&self.lease, &self.report) {
             (None, _) => Some(PendingOp::CreateLease),
             (Some(_), None) => Some(PendingOp::CreateReport),
-            (Some(_), Some(report)) => {
+            (Some(_), Some(_)) => {
                 let wanted = plan::spec_digest(&self.wanted_spec(name, node, plan, interval));
-                (report.spec != Some(wanted)).then_some(PendingOp::UpdateReport(wanted))
+                self.stored_spec().is_none_or(|spec| spec.digest != wanted).then_some(PendingOp::UpdateReport(wanted))
             }
         }
     }
@@ -237,15 +254,27 @@ impl NodeState {
     }
 
     fn wanted_spec(&self, name: &str, node: &NodeFacts, plan: &Plan, interval: RenewInterval) -> NodeReportSpec {
-        let seconds = interval.seconds(self.report.as_ref().and_then(|report| report.renew_interval_seconds));
-        plan::report_spec(&plan.selecting(name, &node.labels), seconds)
+        let seconds = interval.seconds(self.stored_spec().map(|spec| spec.renew_interval_seconds));
+        let mut targets = plan.selecting(name, &node.labels);
+        self.refuse_excess(&mut targets);
+        plan::report_spec(&targets, seconds)
     }
 
-    /// Returns the node's result for each declaration that selects it.
+    /// Removes the targets that the node's NodeReport has no room for, and returns them.
+    fn refuse_excess<'a>(
+        &self,
+        targets: &mut Vec<(&'a DeclarationKey, &'a Target)>,
+    ) -> BTreeMap<&'a DeclarationKey, Outcome> {
+        plan::refuse_excess(targets, |key| self.stored_spec().is_some_and(|spec| spec.lists(key)))
+    }
+
+    /// Returns the node's result for each declaration that selects it. `watching_since` is when the operator started, or
+    /// its last outage ended.
     pub(super) fn evaluate<'a>(
         &mut self,
         name: &str,
         plan: &'a Plan,
+        watching_since: Moment,
         now: Moment,
     ) -> Vec<(&'a DeclarationKey, NodeResult)> {
         let owned = self.report.as_ref().is_some_and(|report| self.owns(&report.object));
@@ -259,27 +288,44 @@ impl NodeState {
         self.joining = self.joining.next(status.is_some(), lacks_evidence, now);
         let is_joining = matches!(self.joining, Joining::Yes { .. });
 
+        let not_fresh = freshness.as_ref().err().map(|outcome| outcome.reason);
+        let is_lost = self.last_heard.assess_lost(not_fresh, self.interval(), watching_since, now);
+        let has_missed_renewal = now >= self.last_heard.renewal_missed_at(self.interval());
+
         self.is_fresh = false;
         self.awaiting_report = false;
-        let Some(node) = self.node.as_ref().filter(|node| !node.terminating) else { return Vec::new() };
-        let report = freshness.and_then(|freshness| Ok((freshness, in_this_boot(status, node)?)));
-        self.is_fresh = matches!(report, Ok((Freshness::Fresh, _)));
-
-        let selected = plan.selecting(name, &node.labels);
-        // A NodeReport holds a bounded number of checks. Only past that bound is the spec built, to see what it omits.
-        let spec = LazyCell::new(|| plan::report_spec(&selected, 0));
-        let missing_check = |key: &DeclarationKey| {
-            let left_out = if selected.len() > MAX_CHECKS_PER_KIND { plan::left_out(&spec, key) } else { None };
-            left_out.unwrap_or_else(|| AWAITING_EVIDENCE.clone())
+        self.awaits_removal = self.removal_overdue_at.is_some_and(|overdue| now < overdue);
+        let is_leaving = |node: &NodeFacts| node.terminating && (self.awaits_removal || node.unready);
+        let Some(node) = self.node.as_ref().filter(|node| !is_leaving(node)) else { return Vec::new() };
+        let is_shutting_down = in_this_boot(status, node).is_ok_and(|status| status.shutting_down);
+        let report = match (freshness, &instead_of_pass) {
+            _ if is_shutting_down => Err(shutting_down()),
+            // The gate leaves a Node's condition as it is while a renewal is awaited, and that may be True.
+            (Err(awaited), Some(instead)) if awaited.reason == Reason::AwaitingRenewal && self.is_unready() => {
+                Err(instead.clone())
+            }
+            (freshness, _) => freshness.and_then(|freshness| Ok((freshness, in_this_boot(status, node)?))),
         };
+        self.is_fresh = matches!(report, Ok((Freshness::Fresh, _)));
+        self.contact = match (is_shutting_down, is_lost, self.is_fresh && !has_missed_renewal) {
+            (true, _, _) => Contact::ShuttingDown,
+            (false, true, _) => Contact::Lost,
+            (false, false, true) => Contact::Fresh,
+            (false, false, false) => Contact::Uncertain,
+        };
+
+        let mut selected = plan.selecting(name, &node.labels);
+        let refused = self.refuse_excess(&mut selected);
         // An `Err` says why the node has no result that counts.
         let result_of = |key: &DeclarationKey, target: &Target| -> Result<NodeResult, Outcome> {
             let (freshness, status) = report.as_ref().map_err(Clone::clone)?;
-            let check = find_check(&status.checks, key, target).ok_or_else(|| missing_check(key))?;
+            let check = find_check(&status.checks, key, target).ok_or_else(|| AWAITING_EVIDENCE.clone())?;
             let outcome = check.outcome();
             let detail = details::of_check(target, check);
             match (outcome.verdict(), &instead_of_pass, freshness) {
                 (Verdict::Verified, Some(instead), _) => Err(instead.clone()),
+                // A stale verdict also says that the daemon works.
+                (Verdict::Failed, Some(instead), _) if outcome.reason.is_stale() => Err(instead.clone()),
                 (Verdict::Verified, None, Freshness::ExtendedByOutage) => Ok((NodeVerdict::ExtendedByOutage, detail)),
                 _ => Ok((outcome.into(), detail)),
             }
@@ -288,9 +334,16 @@ impl NodeState {
         let results: Vec<_> = selected
             .iter()
             .map(|(key, target)| (*key, result_of(key, target).unwrap_or_else(without_result)))
+            .chain(refused.into_iter().map(|(key, outcome)| (key, (outcome.into(), None))))
+            .filter(|(_, (verdict, _))| !node.terminating || is_down_or_unhealthy(verdict))
             .collect();
         self.awaiting_report = results.iter().any(|(_, (verdict, _))| awaits_evidence(verdict));
         results
+    }
+
+    /// Whether the Node or its reporter's pod is not Ready.
+    fn is_unready(&self) -> bool {
+        self.reporter_unready || self.node.as_ref().is_some_and(|node| node.unready)
     }
 
     /// Returns the Unknown outcome that replaces each pass in the report, or `None` if its passes count.
@@ -347,9 +400,17 @@ fn in_this_boot<'a>(status: Option<&'a NodeReportStatus>, node: &NodeFacts) -> R
     })
 }
 
+fn shutting_down() -> Outcome {
+    Outcome::new(Reason::NodeShuttingDown, "the node has begun to shut down, and has not reported since")
+}
+
 /// The outcome of a check that the report does not have yet. After an edit every node has it, so they share one copy.
 static AWAITING_EVIDENCE: LazyLock<Outcome> = LazyLock::new(|| {
     let message = "the reporter has not verified this version of the declaration; if that lasts, look for failed writes \
                    in the operator's log, or upgrade the reporter";
     Outcome::new(Reason::AwaitingEvidence, message)
 });
+
+fn is_down_or_unhealthy(verdict: &NodeVerdict) -> bool {
+    matches!(verdict, NodeVerdict::Unverified(outcome) if outcome.reason.is_down_or_unhealthy())
+}

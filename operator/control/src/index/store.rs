@@ -17,6 +17,7 @@ use nodevouch_model::{
 use super::{
     aggregate::Aggregate,
     changes::{KeyChange, ProcessChange},
+    contact::Contact,
     details,
     interner::Interner,
     node_state::{NodeObjectOp, NodeState, PendingOp},
@@ -48,6 +49,8 @@ pub struct Index {
     aggregates: BTreeMap<DeclarationKey, Aggregate>,
     /// A Node object has changed since the last [`Self::advance`].
     a_node_changed: bool,
+    /// When the index was first advanced, or the last outage ended.
+    watching_since: Option<Moment>,
     changes: Changes,
 }
 
@@ -78,6 +81,7 @@ impl Index {
             deadlines: BTreeSet::new(),
             aggregates: BTreeMap::new(),
             a_node_changed: false,
+            watching_since: None,
             changes: Changes::default(),
         }
     }
@@ -128,7 +132,7 @@ impl Index {
     }
 
     /// Sets a reporter's pod. A node's reporter is unready if it has pods and none of them is ready. With no pod it
-    /// counts as ready, because it may run outside one.
+    /// counts as ready, because it may run outside one, but it must renew once more after its last pod has gone.
     pub fn set_reporter_pod(&mut self, name: String, pod: Option<ReporterPod>, now: Moment) {
         let before = self.reporter_pods.remove(&name);
         let Some(node) = pod.as_ref().or(before.as_ref()).map(|pod| pod.node.clone()) else { return };
@@ -137,8 +141,12 @@ impl Index {
             self.reporter_pods.insert(name, pod);
         }
         let mut pods = self.reporter_pods.values().filter(|pod| pod.node == node).peekable();
-        let unready = !this_pod_is_ready && pods.peek().is_some() && pods.all(|pod| !pod.ready);
+        let has_no_pod = pods.peek().is_none();
+        let unready = !this_pod_is_ready && pods.all(|pod| !pod.ready);
         self.set_reporter_unready(&node, unready, now);
+        if has_no_pod {
+            self.set_reporter_unready(&node, false, now);
+        }
     }
 
     pub(crate) fn set_reporter_unready(&mut self, name: &str, unready: bool, now: Moment) {
@@ -150,6 +158,7 @@ impl Index {
     /// This must not mark the nodes dirty. In a large fleet, evaluating them all can take long enough to count as the
     /// next outage.
     pub fn extend_for_outage(&mut self, outage: Outage) {
+        self.watching_since = Some(outage.to);
         self.nodes.values_mut().for_each(|state| state.extend_for_outage(outage));
     }
 
@@ -221,7 +230,8 @@ impl Index {
         if let Some(at) = state.deadline() {
             self.deadlines.remove(&(at, name.clone()));
         }
-        let mut results: BTreeMap<_, _> = state.evaluate(name, plan, now).into_iter().collect();
+        let watching_since = *self.watching_since.get_or_insert(now);
+        let mut results: BTreeMap<_, _> = state.evaluate(name, plan, watching_since, now).into_iter().collect();
         for (key, aggregate) in &mut self.aggregates {
             aggregate.set(name, results.remove(key));
         }
@@ -312,6 +322,11 @@ impl Index {
     /// How many soft reboots the node has reported in the Node's present boot.
     pub fn soft_reboots(&self, node: &str) -> Option<u32> {
         self.nodes.get(node)?.soft_reboots()
+    }
+
+    /// What is known of whether the node is up.
+    pub fn contact(&self, node: &str) -> Contact {
+        self.nodes.get(node).map(|state| state.contact).unwrap_or_default()
     }
 
     /// The check results in the node's report. `None` unless that report is fresh.

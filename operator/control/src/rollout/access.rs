@@ -1,4 +1,7 @@
 //! Caches the API server's answers on what users may do, and decides when it must be asked again.
+//!
+//! The policy and the approvals come from watches, which can stall without an error. So a node also starts only right
+//! after a list has confirmed what those show.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -20,10 +23,18 @@ pub struct AccessReview {
     pub declaration: DeclarationKey,
 }
 
+/// What to ask the API server.
+pub enum Question {
+    Access(AccessReview),
+    PolicyAndApprovals,
+}
+
 /// The recent answers to access reviews.
 #[derive(Debug, Default)]
 pub struct AccessCache {
     answers: BTreeMap<AccessReview, Answer>,
+    /// When a list last agreed with the watches on the policy and the approvals.
+    pub(crate) watches_confirmed: Option<Moment>,
 }
 
 #[derive(Debug)]
@@ -45,13 +56,13 @@ pub(super) struct AccessChecks<'a> {
     cache: &'a AccessCache,
     now: Moment,
     needed: Vec<AccessReview>,
-    /// How old their answers may be.
-    max_age: Duration,
+    /// A node is about to start on their answers.
+    starts_a_node: bool,
 }
 
 impl<'a> AccessChecks<'a> {
     pub(super) fn new(cache: &'a AccessCache, now: Moment) -> Self {
-        Self { cache, now, needed: Vec::new(), max_age: MAX_AGE_WHILE_WAITING }
+        Self { cache, now, needed: Vec::new(), starts_a_node: false }
     }
 
     /// Notes that the proposal relies on `review`, and returns the cached answer. `None` if there is none yet.
@@ -64,18 +75,22 @@ impl<'a> AccessChecks<'a> {
     /// Requires answers that are fresh enough to start a node on, and returns whether all of them are. If they are not,
     /// [`Self::due`] has them asked for again.
     pub(super) fn require_fresh(&mut self) -> bool {
-        self.max_age = MAX_AGE_TO_START;
-        self.due().next().is_none()
+        self.starts_a_node = true;
+        self.due().is_empty()
     }
 
-    /// The reviews to make now. Once one answer is too old, all that are past half of their time are renewed with it,
+    /// The questions to ask now. Once one answer is too old, all that are past half of their time are renewed with it,
     /// so that they are then fresh together.
-    pub(super) fn due(&self) -> impl Iterator<Item = &AccessReview> {
-        let any_is_too_old = self.needed.iter().any(|review| self.age(review) > self.max_age);
-        self.needed.iter().filter(move |review| any_is_too_old && self.age(review) > self.max_age / 2)
-    }
-
-    fn age(&self, review: &AccessReview) -> Duration {
-        self.cache.answers.get(review).map_or(Duration::MAX, |answer| self.now.since(answer.received))
+    pub(super) fn due(&self) -> Vec<Question> {
+        let max_age = if self.starts_a_node { MAX_AGE_TO_START } else { MAX_AGE_WHILE_WAITING };
+        let is_older = |received: Option<Moment>, age| received.is_none_or(|received| self.now.since(received) > age);
+        let older_than = |age: Duration| {
+            let received = |review| self.cache.answers.get(review).map(|answer| answer.received);
+            let reviews = self.needed.iter().filter(|review| is_older(received(review), age));
+            let must_read = self.starts_a_node && is_older(self.cache.watches_confirmed, age);
+            let read = must_read.then_some(Question::PolicyAndApprovals);
+            reviews.cloned().map(Question::Access).chain(read).collect::<Vec<_>>()
+        };
+        if older_than(max_age).is_empty() { Vec::new() } else { older_than(max_age / 2) }
     }
 }

@@ -31,6 +31,8 @@ pub enum AuditEvent {
     RepairSuspended,
     RepairAbandoned,
     GateCapped,
+    /// An edit has taken a daemon's gate off Nodes on which the daemon was failing.
+    GateLifted,
 }
 
 /// One line of the audit trail. Every line has every field, in this order. A field that does not apply is null.
@@ -70,6 +72,17 @@ pub fn unattributed(change: &ProcessChange, nodes: &impl Nodes, now: Timestamp) 
         AuditEvent::ProcessChanged
     };
     AuditLine { invocation_id: run.invocation_id.clone(), ..of_daemon(event, daemon, Some(node), &message, nodes, now) }
+}
+
+/// Returns the line for an edit that has taken a daemon's gate off the Nodes in `failing`.
+pub fn gate_lifted(daemon: &str, failing: &[String], nodes: &impl Nodes, now: Timestamp) -> AuditLine {
+    const NAMED: usize = 5;
+    let named = failing[..failing.len().min(NAMED)].join(", ");
+    let more = if failing.len() > NAMED { format!(" and {} more", failing.len() - NAMED) } else { String::new() };
+    let message = format!(
+        "its gate no longer applies to {named}{more}, where it was failing; check its gate, its selector and the Nodes' labels"
+    );
+    of_daemon(AuditEvent::GateLifted, daemon, None, &message, nodes, now)
 }
 
 /// Returns a line about a daemon that belongs to no proposal.

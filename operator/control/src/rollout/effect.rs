@@ -5,7 +5,12 @@ use std::collections::BTreeSet;
 use nodevouch_api::{LabelSelector, NodeTransitionSpec, ProposalStatus, TransitionProposalSpec};
 use nodevouch_model::Moment;
 
-use super::{access::AccessReview, audit::AuditLine, pods::PodId, slots::Slots};
+use super::{
+    access::{AccessReview, Question},
+    audit::AuditLine,
+    pods::PodId,
+    slots::Slots,
+};
 
 /// One call to make. A `version` is the resource version that the object must still have. If it is `None`, the object
 /// must not exist yet.
@@ -13,6 +18,8 @@ use super::{access::AccessReview, audit::AuditLine, pods::PodId, slots::Slots};
 pub enum Effect {
     /// Make a SubjectAccessReview.
     ReviewAccess(AccessReview),
+    /// List the policy and the approvals, to confirm that their watches are not behind.
+    ReadPolicyAndApprovals,
     /// Create a repair proposal.
     Propose {
         proposal: String,
@@ -87,4 +94,13 @@ pub enum Effect {
         nodes: BTreeSet<String>,
         waited_for: Option<LabelSelector>,
     },
+}
+
+impl From<Question> for Effect {
+    fn from(question: Question) -> Self {
+        match question {
+            Question::Access(review) => Self::ReviewAccess(review),
+            Question::PolicyAndApprovals => Self::ReadPolicyAndApprovals,
+        }
+    }
 }

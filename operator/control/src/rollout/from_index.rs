@@ -172,7 +172,9 @@ impl Nodes for Index {
     }
 
     fn unhealthy(&self, daemon: &str) -> BTreeMap<&str, Reason> {
-        self.failing_with(daemon, Reason::is_down_or_unhealthy)
+        let mut unhealthy = self.failing_with(daemon, Reason::is_down_or_unhealthy);
+        unhealthy.retain(|node, _| Index::node(self, node).is_some_and(|facts| !facts.terminating));
+        unhealthy
     }
 
     fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable> {

@@ -54,7 +54,7 @@ pub use effect::Effect;
 pub use executors::ExecutorPod;
 pub(crate) use memory::CallResult;
 pub use now::Now;
-pub use objects::{Proposal, RolloutObject, Rollouts, Transition};
+pub use objects::{PolicyAndApprovals, Proposal, RolloutObject, Rollouts, Stops, Transition};
 pub use pods::{Canary, PodFacts, PodId, PodList, PodOwner, PodPhase};
 pub use repair::Repairs;
 pub use slots::{Slot, Slots};

@@ -1,10 +1,11 @@
 //! The objects that rollouts read, as the operator last saw them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    EmptyDirPods, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionProposalSpec, TransitionRecord,
+    EmptyDirPods, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionPolicySpec, TransitionProposalSpec,
+    TransitionRecord,
 };
 use nodevouch_model::Moment;
 
@@ -59,6 +60,16 @@ impl Transition {
     }
 }
 
+/// The daemons that the running proposals stop, by node.
+pub type Stops = BTreeMap<String, BTreeSet<String>>;
+
+/// The policy and the approvals, as they have just been read from the API server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PolicyAndApprovals {
+    pub policy: Result<TransitionPolicySpec, InvalidSpec>,
+    pub approvals: BTreeMap<String, Approval>,
+}
+
 /// Everything that [`Self::step`] reads, besides the nodes.
 #[derive(Debug)]
 pub struct Rollouts {
@@ -75,6 +86,8 @@ pub struct Rollouts {
     pub executors: Executors,
     /// The canary pods, by the id of their transition.
     pub canaries: BTreeMap<String, Canary>,
+    /// The nodes on which a stop must wait, because the gate has yet to taint them.
+    pub awaiting_taint: BTreeSet<String>,
     /// What is remembered of each running transition, by its id.
     pub(super) memory: BTreeMap<String, TransitionMemory>,
     /// The last search for pods with an `emptyDir`, and when it ended, by the proposal's UID.
@@ -93,6 +106,7 @@ impl Default for Rollouts {
             access: AccessCache::default(),
             executors: Executors::default(),
             canaries: BTreeMap::new(),
+            awaiting_taint: BTreeSet::new(),
             memory: BTreeMap::new(),
             empty_dir_pods: BTreeMap::new(),
         }
@@ -142,6 +156,28 @@ impl Rollouts {
             RolloutObject::Canary(id, canary) => set(&mut self.canaries, id, canary),
             RolloutObject::Slots(slots) => self.slots = slots,
         }
+    }
+
+    /// The policy and the approvals as the watches show them.
+    pub fn policy_and_approvals(&self) -> PolicyAndApprovals {
+        PolicyAndApprovals { policy: self.policy.clone().map(|policy| policy.spec), approvals: self.approvals.clone() }
+    }
+
+    /// The daemons that the running proposals stop, with the declared daemons that stop along with them.
+    pub fn stops(&self) -> Stops {
+        let mut stops = Stops::new();
+        for Proposal { spec, status, .. } in self.proposals.values() {
+            let Ok(spec) = spec else { continue };
+            if !spec.requested_override().is_some_and(|terms| terms.stops()) {
+                continue;
+            }
+            let others = status.facts.iter().flat_map(|facts| &facts.daemons);
+            for scheduled in &status.nodes.running {
+                let daemons = others.clone().cloned().chain([spec.subject().name]);
+                stops.entry(scheduled.node.clone()).or_default().extend(daemons);
+            }
+        }
+        stops
     }
 
     /// Whether the operator made the proposal itself, as a repair.

@@ -25,7 +25,7 @@ pub trait Nodes {
     /// An IdentityRegistry. `None` unless it is declared and can be proven.
     fn registry(&self, name: &str) -> Option<Registry<'_>>;
 
-    /// The nodes on which the daemon is down or unhealthy, each with the reason.
+    /// The nodes on which the daemon is down or unhealthy, each with the reason. Terminating nodes are left out.
     fn unhealthy(&self, daemon: &str) -> BTreeMap<&str, Reason>;
 
     /// The nodes on which the daemon is down or unhealthy, or may be. Nodes that are joining or terminating are left out.
@@ -147,6 +147,8 @@ impl Coverage {
         match check.traits().scope {
             // The unit's files can have changed whether or not their digest is declared.
             Scope::Receipt if check == Check::UnitDigest && reason.is_stale() => self.receipt && self.unit_files,
+            // A daemon with no receipt gets these checks with its identity.
+            Scope::Receipt if [Check::OtherExecutables, Check::Libraries, Check::Files].contains(&check) => true,
             Scope::Receipt | Scope::ReceiptFile => self.receipt,
             Scope::Conformance => self.conformance,
             Scope::Binding => self.health,
@@ -173,12 +175,12 @@ mod tests {
         let none = Coverage::default();
         assert_eq!(
             gained(Coverage { receipt: true, ..none }),
-            "Started NoMainProcess WrongExecutable ExecutableReplaced StartTimeMismatch UnitFileUntrusted ReceiptMissing \
+            "Started NoMainProcess WrongExecutable StartTimeMismatch UnitFileUntrusted ReceiptMissing \
              ReceiptIsSymlink ReceiptNotRegular ReceiptHardLinked ReceiptDirectoryUntrusted ReceiptWrongOwner \
              ReceiptWrongMode ReceiptTooLarge ReceiptMalformed ReceiptMissingKey ReceiptExtraKey ReceiptEdited \
              ReceiptWrongDaemon ReceiptFromOtherBoot ReceiptProcessGone ReceiptPidReused ReceiptOtherProcess \
              MainProcessIsWrapper ReceiptTimeInvalid WrongDigest WrongArguments WrongVersion SupervisorUntrusted \
-             WrongUnitDigest LibraryReplaced FileChanged WrongFileDigest UnitNotEnabled StartBudgetExceeded \
+             WrongUnitDigest WrongFileDigest UnitNotEnabled StartBudgetExceeded \
              BootBudgetExceeded StoppedGracefully StopUnproven AwaitingReceipt Hashing BudgetUnmeasurable"
         );
         assert_eq!(

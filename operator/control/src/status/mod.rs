@@ -5,3 +5,4 @@ mod update;
 
 pub(crate) use reconciler::StatusReconciler;
 pub use update::VALID_FOR;
+pub(crate) use update::conditions;

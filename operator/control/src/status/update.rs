@@ -84,7 +84,12 @@ impl Summary {
 }
 
 /// Returns the Ready condition, and beside it Stalled or Reconciling if the declaration is not verified.
-fn conditions(ready: &Outcome, stored: Option<&DeclarationStatus>, generation: i64, now: Timestamp) -> Vec<Condition> {
+pub(crate) fn conditions(
+    ready: &Outcome,
+    stored: Option<&DeclarationStatus>,
+    generation: i64,
+    now: Timestamp,
+) -> Vec<Condition> {
     let condition = |type_, status| {
         let unchanged = stored.and_then(|stored| stored.condition(type_)).filter(|old| old.status == status);
         Condition {

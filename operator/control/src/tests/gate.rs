@@ -53,8 +53,8 @@ fn the_grace_begins_only_when_the_node_has_a_lease_and_a_report_to_write() {
         world.index.set_lease("n1", lease().filter(|_| !lacks_lease), None);
         assert_eq!([0.0, 100.0].map(|now| world.is_tainted(now)), [false; 2]);
         world.index.set_lease("n1", lease(), None);
-        let spec = Some(spec_digest(&plan_spec(&world.index)));
-        let report = ReportFacts { object: owned("report"), spec, renew_interval_seconds: Some(2), status: None };
+        let spec = Some(SpecFacts::of(&plan_spec(&world.index)));
+        let report = ReportFacts { object: owned("report"), spec, status: None };
         world.index.set_report("n1", Some(report));
         assert_eq!([100.0, 129.0, 130.0].map(|now| world.is_tainted(now)), [false, false, true]);
     }

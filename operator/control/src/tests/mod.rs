@@ -1,6 +1,7 @@
 //! The index with one node, `n1`, and one declaration, `d`, on simulated time.
 
 mod bindings;
+mod contact;
 mod gate;
 mod outages;
 mod writes;
@@ -9,7 +10,7 @@ use std::{collections::BTreeSet, num::NonZeroU32, time::Duration};
 
 use nodevouch_api::{DeclarationKey, Kind, NodeReportSpec, NodeReportStatus, Reason, Reason::*};
 use nodevouch_model::{
-    plan::{Plan, identity_digest, spec_digest},
+    plan::{Plan, identity_digest},
     testing::{at, declare, wall},
 };
 use serde::Deserialize;
@@ -88,12 +89,9 @@ impl World {
 
     fn report_checks(&mut self, instance: &str, sequence: u64, checks: Value) {
         let status = json!({"instance": instance, "sequence": sequence, "bootId": "boot", "checks": checks});
-        let spec = Some(spec_digest(&self.spec));
+        let spec = Some(SpecFacts::of(&self.spec));
         let status = Some(NodeReportStatus::deserialize(status).unwrap());
-        self.index.set_report(
-            "n1",
-            Some(ReportFacts { object: owned("report"), spec, renew_interval_seconds: Some(2), status }),
-        );
+        self.index.set_report("n1", Some(ReportFacts { object: owned("report"), spec, status }));
     }
 
     /// Shows a Lease that was renewed at `now`: by the watch if `live` is set, and otherwise in a list.
@@ -229,6 +227,20 @@ fn a_terminating_node_is_not_counted() {
     let mut world = World::steady();
     world.change_node(10.1, NodeFacts { terminating: true, ..node("node") });
     assert_eq!(world.ready(10.1), NoNodesSelected);
+}
+
+#[test]
+fn a_failure_counts_again_on_a_node_that_is_still_ready_ten_minutes_into_its_removal() {
+    let mut world = World::steady();
+    world.change_node(10.0, NodeFacts { terminating: true, ..node("node") });
+    world.report("a", 2, UnitInactive);
+    world.renew("a", 2, 609.0);
+    assert_eq!([609.0, 610.0].map(|now| world.ready(now)), [NoNodesSelected, UnitInactive]);
+    world.report("a", 3, Running);
+    assert_eq!(world.ready(610.1), NoNodesSelected);
+    world.report("a", 4, UnitInactive);
+    world.change_node(610.2, NodeFacts { terminating: true, unready: true, ..node("node") });
+    assert_eq!(world.ready(610.2), NoNodesSelected);
 }
 
 #[test]

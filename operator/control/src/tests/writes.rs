@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
 use nodevouch_api::{CountOrPercent, Kind, NodeReportSpec, Reason};
 use nodevouch_model::{
-    plan::{identity_digest, spec_digest},
+    plan::identity_digest,
     testing::{at, clocks, declare, wall},
 };
 use serde_json::json;
@@ -13,7 +13,9 @@ use crate::{
     Config, Controller, Event, Notice, Resource,
     gate::GateLimits,
     index::NodeObjectOp,
-    objects::{Heartbeat, LeaseState, NodeFacts, NodeGateState, OwnedObject, ReportFacts, StoredDeclaration},
+    objects::{
+        Heartbeat, LeaseState, NodeFacts, NodeGateState, OwnedObject, ReportFacts, SpecFacts, StoredDeclaration,
+    },
     queue::BULK_LIMIT,
     write::{Request, Write, WriteKey, WriteResult, WriteResult::*},
 };
@@ -62,7 +64,7 @@ impl World {
     /// Adds nodes. Letters in a name say which objects exist: `n` the Node, `l` its Lease, `r` an outdated report.
     fn add(&mut self, nodes: &[impl AsRef<str>]) {
         for name in nodes.iter().map(AsRef::as_ref) {
-            let report = ReportFacts { object: object(), spec: None, renew_interval_seconds: None, status: None };
+            let report = ReportFacts { object: object(), spec: None, status: None };
             self.send(Event::Node(name.into(), name.contains('n').then(|| (NodeFacts::default(), Duration::MAX))));
             self.set_lease(name, name.contains('l').then_some(LeaseState::Vacant));
             self.send(Event::Report(name.into(), name.contains('r').then_some(report)));
@@ -136,8 +138,7 @@ impl World {
         let status =
             json!({"instance": "a", "sequence": 1, "bootId": "boot", "checks": Vec::from_iter(reason.map(check))});
         let status = Some(serde_json::from_value(status).unwrap());
-        let report =
-            ReportFacts { object: object(), spec: Some(spec_digest(spec)), renew_interval_seconds: Some(2), status };
+        let report = ReportFacts { object: object(), spec: Some(SpecFacts::of(spec)), status };
         self.send(Event::Report(node.into(), Some(report)));
         let heartbeat = Heartbeat { instance: "a".into(), sequence: 1, stamp: (self.now * 1000.0) as i64 };
         self.set_lease(node, Some(LeaseState::Held(heartbeat)));
@@ -381,4 +382,16 @@ fn a_node_patch_that_is_undone_is_repeated_a_few_times_and_then_ever_more_slowly
     let mut world = with_leftover_conditions(&numbered(1, "n"));
     let tried = (2..40).filter(|half_second| !patch_all(&mut world, f64::from(*half_second) / 2.0).is_empty());
     assert_eq!(Vec::from_iter(tried), [2, 3, 4, 5, 6, 8, 12, 20, 36]);
+}
+
+#[test]
+fn statuses_are_written_whichever_watches_for_transitions_fail() {
+    let mut world = World::new(&["a-n"]);
+    for resource in Resource::all().filter(|resource| !resource.is_needed_for_verdicts()) {
+        world.send(Event::Watch { resource, synced: false });
+    }
+    world.declare("root");
+    let writes_a_status = |now| world.start_all(now).iter().any(|write| matches!(write.key, WriteKey::Status(_)));
+    // A replica that has just started gives the policy a few seconds to arrive.
+    assert_eq!([1.0, 3.0, 5.0, 6.0].map(writes_a_status), [false, false, false, true]);
 }

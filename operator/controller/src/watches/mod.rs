@@ -6,5 +6,7 @@ mod start;
 mod transitions;
 
 pub use node::node_facts;
+pub(crate) use objects::declaration;
 pub(crate) use objects::holder;
 pub(crate) use start::Watches;
+pub(crate) use transitions::{approval, policy};

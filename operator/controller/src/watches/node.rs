@@ -44,6 +44,7 @@ pub fn node_facts(node: Node, gate_taint: &GateTaint) -> (NodeFacts, Duration) {
         unready: condition("Ready").is_some_and(|ready| ready.status != "True"),
         boot_id: status.node_info.map(|info| info.boot_id).filter(|id| !id.is_empty()),
         terminating: node.metadata.deletion_timestamp.is_some() || REMOVAL_TAINTS.into_iter().any(tainted),
+        unschedulable: spec.unschedulable == Some(true),
         cordoned: tainted(TRANSITION_TAINT) || has_our_cordon,
         fully_cordoned: tainted(TRANSITION_TAINT) && spec.unschedulable == Some(true),
         gate: NodeGateState {

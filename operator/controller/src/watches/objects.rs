@@ -8,17 +8,24 @@ use k8s_openapi::{
 };
 use kube::{Resource, ResourceExt, api::DynamicObject};
 use nodevouch_api::{Kind, NodeReport, NodeReportStatus, RawReport, SEQUENCE_ANNOTATION};
-use nodevouch_control::objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts, ReporterPod, StoredDeclaration};
-use nodevouch_model::plan::{Declaration, spec_digest};
+use nodevouch_control::objects::{
+    Heartbeat, LeaseState, OwnedObject, ReportFacts, ReporterPod, SpecFacts, StoredDeclaration,
+};
+use nodevouch_model::plan::Declaration;
 use serde::Deserialize;
 
-pub(super) fn declaration(kind: Kind, object: DynamicObject) -> (Declaration, StoredDeclaration) {
+pub(crate) fn declaration(kind: Kind, object: DynamicObject) -> (Declaration, StoredDeclaration) {
     let uid = object.uid().unwrap_or_default();
     let generation = object.metadata.generation.unwrap_or_default();
     let status = Deserialize::deserialize(&object.data["status"]).ok();
     let version = object.resource_version().unwrap_or_default();
     let spec = object.data["spec"].clone();
-    (Declaration::read(kind, &uid, &spec), StoredDeclaration { uid, version, generation, spec, status })
+    let declaration = Declaration { created: created(&object), ..Declaration::read(kind, &uid, &spec) };
+    (declaration, StoredDeclaration { uid, version, generation, spec, status })
+}
+
+pub(super) fn created(object: &DynamicObject) -> jiff::Timestamp {
+    object.creation_timestamp().map(|time| time.0).unwrap_or_default()
 }
 
 /// Returns an object's UID, and that of the Node which owns it.
@@ -35,16 +42,11 @@ pub(super) fn report(node: &str, report: RawReport) -> ReportFacts {
             if let Some(status) = &mut status {
                 drop_unused(status);
             }
-            ReportFacts {
-                object,
-                spec: Some(spec_digest(&spec)),
-                renew_interval_seconds: Some(spec.renew_interval_seconds),
-                status,
-            }
+            ReportFacts { object, spec: Some(SpecFacts::of(&spec)), status }
         }
         Err(error) => {
             tracing::warn!(node, %error, "cannot read a NodeReport");
-            ReportFacts { object, spec: None, renew_interval_seconds: None, status: None }
+            ReportFacts { object, spec: None, status: None }
         }
     }
 }

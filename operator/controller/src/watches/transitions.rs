@@ -12,12 +12,8 @@ use nodevouch_control::{
 };
 use serde::Deserialize;
 
-use super::objects::owned;
+use super::objects::{created, owned};
 use crate::names::{FINALIZER, SLOTS_KEY};
-
-fn created(object: &DynamicObject) -> jiff::Timestamp {
-    object.creation_timestamp().map(|time| time.0).unwrap_or_default()
-}
 
 /// `None` if the status cannot be read, which means that a later release wrote it. To begin such a proposal again could
 /// repeat its action, so it is left alone.
@@ -39,7 +35,7 @@ pub(super) fn proposal(object: DynamicObject) -> Option<Box<Proposal>> {
     }))
 }
 
-pub(super) fn approval(object: DynamicObject) -> Option<Approval> {
+pub(crate) fn approval(object: DynamicObject) -> Option<Approval> {
     let spec = TransitionApprovalSpec::parse(&object.data["spec"]);
     let spec = spec
         .inspect_err(|error| tracing::warn!(approval = object.name_any(), %error, "cannot read an approval"))
@@ -48,7 +44,7 @@ pub(super) fn approval(object: DynamicObject) -> Option<Approval> {
 }
 
 /// A cluster with no TransitionPolicy has the default one.
-pub(super) fn policy(object: Option<DynamicObject>) -> Result<Policy, InvalidSpec> {
+pub(crate) fn policy(object: Option<DynamicObject>) -> Result<Policy, InvalidSpec> {
     object
         .map_or(Ok(Policy::default()), |object| TransitionPolicySpec::parse(&object.data["spec"]).and_then(Policy::new))
 }

@@ -7,7 +7,7 @@ mod params;
 mod perform;
 mod pods;
 pub(crate) mod rollout;
-mod status;
+pub(crate) mod status;
 
 pub use canary::CanaryOptions;
 pub(crate) use params::WRITE_TIMEOUT;

@@ -1,9 +1,13 @@
 //! The only ways in which the operator changes a Node.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::{Api, Client, ResourceExt, api::Patch};
-use nodevouch_api::{CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, TRANSITION_TAINT};
+use nodevouch_api::{
+    CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, TRANSITION_TAINT, Verdict,
+};
 use nodevouch_cluster::{Error, within};
 use nodevouch_control::write::NodePatch;
 use nodevouch_model::whole_seconds;
@@ -56,26 +60,56 @@ pub(crate) async fn cordon(client: Client, name: &str, cordoned: bool) -> Result
 
 /// Writes the gate's taint and annotation, and then its condition. Returns false, with nothing written, if the Node's
 /// boot or taint turns out to differ from what the patch was decided on.
-pub(crate) async fn apply_gate_patch(client: Client, patch: &NodePatch, taint: &GateTaint) -> Result<bool, Error> {
-    let NodePatch { node: name, boot_id, from, to } = patch;
+///
+/// A write of the condition sets `is_forbidden` to whether the API server has answered 403.
+pub(crate) async fn apply_gate_patch(
+    client: Client,
+    patch: &NodePatch,
+    taint: &GateTaint,
+    is_forbidden: &AtomicBool,
+) -> Result<bool, Error> {
+    let NodePatch { node: name, from, to, .. } = patch;
     let nodes = Api::<Node>::all(client);
-    if from.tainted != to.tainted || from.has_outdated_taint || from.annotation != to.annotation {
-        let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
-        let (found, _) = node_facts(node.clone(), taint);
-        if found.boot_id != *boot_id || found.gate.tainted != from.tainted {
-            return Ok(false);
-        }
-        let annotation = to.annotation.as_ref().map(|annotation| json!(annotation).to_string());
-        let is_replaced = |found: &Taint| if to.tainted { taint.is_outdated(found) } else { taint.owns(found) };
-        let wanted = to.tainted.then(|| taint.to_taint());
-        set_taint(&nodes, &node, is_replaced, wanted, json!({GATE_ANNOTATION: annotation}), json!({})).await?;
+    let applied = set_gate_taint(&nodes, patch, taint).await;
+    let may_set_condition = match &applied {
+        Ok(applied) => *applied,
+        // A taint that cannot be written must not keep the condition True.
+        Err(error) => !error.is_race() && to.condition.as_ref().is_some_and(|to| to.verdict() != Verdict::Verified),
+    };
+    if may_set_condition && from.condition != to.condition {
+        let written = set_condition(&nodes, name, from.condition.as_ref(), to.condition.as_ref()).await;
+        is_forbidden.store(written.as_ref().is_err_and(|error| error.code() == Some(403)), Ordering::Relaxed);
+        written?;
     }
-    if from.condition != to.condition {
-        let condition = condition_patch(from.condition.as_ref(), to.condition.as_ref());
-        let patch = Patch::Strategic(json!({"status": {"conditions": [condition]}}));
-        within(WRITE_TIMEOUT, nodes.patch_status(name, &patching(), &patch)).await?;
+    applied
+}
+
+/// The first half of [`apply_gate_patch`].
+async fn set_gate_taint(nodes: &Api<Node>, patch: &NodePatch, taint: &GateTaint) -> Result<bool, Error> {
+    let NodePatch { node: name, boot_id, from, to } = patch;
+    if from.tainted == to.tainted && !from.has_outdated_taint && from.annotation == to.annotation {
+        return Ok(true);
     }
-    Ok(true)
+    let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
+    let (found, _) = node_facts(node.clone(), taint);
+    if found.boot_id != *boot_id || found.gate.tainted != from.tainted {
+        return Ok(false);
+    }
+    let annotation = to.annotation.as_ref().map(|annotation| json!(annotation).to_string());
+    let is_replaced = |found: &Taint| if to.tainted { taint.is_outdated(found) } else { taint.owns(found) };
+    let wanted = to.tainted.then(|| taint.to_taint());
+    set_taint(nodes, &node, is_replaced, wanted, json!({GATE_ANNOTATION: annotation}), json!({})).await.map(|()| true)
+}
+
+/// Changes the gate's condition on a Node, or deletes it.
+pub(crate) async fn set_condition(
+    nodes: &Api<Node>,
+    name: &str,
+    from: Option<&Outcome>,
+    to: Option<&Outcome>,
+) -> Result<(), Error> {
+    let patch = Patch::Strategic(json!({"status": {"conditions": [condition_patch(from, to)]}}));
+    within(WRITE_TIMEOUT, nodes.patch_status(name, &patching(), &patch)).await.map(drop)
 }
 
 /// Returns the entry of a strategic merge patch that sets the gate's condition, or deletes it.

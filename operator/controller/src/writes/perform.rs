@@ -1,6 +1,6 @@
 //! Carries out one [`Write`], logs what is worth logging, and records the Events that follow from it.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use kube::Client;
 use nodevouch_cluster::Error;
@@ -21,6 +21,7 @@ pub(crate) async fn perform(
     events: Events,
     canary: Arc<CanaryOptions>,
     taint: GateTaint,
+    conditions_are_forbidden: Arc<AtomicBool>,
     write: Write,
 ) -> Event {
     let Write { key, request, retries } = write;
@@ -36,7 +37,7 @@ pub(crate) async fn perform(
             written.map(|()| WriteResult::Accepted)
         }
         Request::Gate { patch, node_uid } => {
-            let written = node::apply_gate_patch(client, &patch, &taint).await;
+            let written = node::apply_gate_patch(client, &patch, &taint, &conditions_are_forbidden).await;
             match &written {
                 Ok(true) if patch.from.tainted != patch.to.tainted => {
                     events.taint_changed(&patch, &taint.key, node_uid)

@@ -10,10 +10,12 @@ use kube::{
     Api, Client, Resource,
     api::{ApiResource, DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams, Preconditions},
 };
-use nodevouch_api::{GROUP, NodeTransition, TransitionProposal};
-use nodevouch_cluster::{Error, json_patch, within};
+use nodevouch_api::{
+    GROUP, NodeTransition, TransitionApproval, TransitionPolicy, TransitionPolicySpec, TransitionProposal,
+};
+use nodevouch_cluster::{Error, each, json_patch, within};
 use nodevouch_control::{
-    rollout::{AccessReview, Effect, PodList},
+    rollout::{AccessReview, Effect, PodList, PolicyAndApprovals},
     write::WriteResult,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -28,6 +30,7 @@ use crate::{
     events::Events,
     names::{FINALIZER, MANAGED_BY, SLOTS, SLOTS_KEY},
     seal::{Credentials, Key},
+    watches,
 };
 
 fn untyped<K: Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject> {
@@ -45,6 +48,9 @@ pub(super) async fn perform(
     match effect {
         Effect::ReviewAccess(review) => {
             return review_access(client, &review).await.map(|allowed| WriteResult::Reviewed { allowed });
+        }
+        Effect::ReadPolicyAndApprovals => {
+            return read_policy_and_approvals(client).await.map(|read| WriteResult::PolicyAndApprovals(read.into()));
         }
         Effect::Propose { proposal, spec } => {
             let metadata = ObjectMeta { name: Some(proposal), labels: managed_labels(), ..Default::default() };
@@ -149,6 +155,23 @@ where
         Some(name) => within(WRITE_TIMEOUT, api.replace(name, &params, object)).await.map(drop),
         None => within(WRITE_TIMEOUT, api.create(&params, object)).await.map(drop),
     }
+}
+
+/// Lists the policy and the approvals, and reads them as their watches do.
+async fn read_policy_and_approvals(client: Client) -> Result<PolicyAndApprovals, Error> {
+    let mut policy = None;
+    each(&untyped::<TransitionPolicy>(&client), |object| {
+        if object.metadata.name.as_deref() == Some(TransitionPolicySpec::NAME) {
+            policy = Some(object);
+        }
+    })
+    .await?;
+    let mut approvals = BTreeMap::new();
+    each(&untyped::<TransitionApproval>(&client), |object| {
+        approvals.extend(watches::approval(object).map(|approval| (approval.name.clone(), approval)));
+    })
+    .await?;
+    Ok(PolicyAndApprovals { policy: watches::policy(policy).map(|policy| policy.spec), approvals })
 }
 
 /// Asks the API server whether a user has a capability, which is an RBAC verb, on a declaration.

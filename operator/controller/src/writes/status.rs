@@ -14,7 +14,7 @@ use super::params::{WRITE_TIMEOUT, patching};
 ///
 /// The write also tests that the spec is the one that was judged. For some seconds after a CRD is upgraded, an open
 /// watch still drops the new fields, and a verdict on the rest of a spec must not pass for one on all of it.
-pub(super) async fn replace(
+pub(crate) async fn replace(
     client: Client,
     key: &DeclarationKey,
     stored: &StoredDeclaration,

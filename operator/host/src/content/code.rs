@@ -54,6 +54,10 @@ pub(super) struct CodeInUse {
     pub(super) scripts: BTreeMap<String, Moment>,
     /// The main process is an interpreter, and its unit starts another file, which is therefore a script.
     pub(super) interprets_its_program: bool,
+    /// The paths and globs of the main process's configuration, if it is a well-known daemon.
+    pub(super) configuration: Vec<String>,
+    /// The content on disk of the libraries that the daemon has mapped since its start, by their paths and inodes.
+    pub(super) libraries: Arc<BTreeMap<Mapping, FileContent>>,
 }
 
 /// How the processes that a restart would replace use one mapped file.
@@ -128,6 +132,7 @@ pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) 
             running.interprets_its_program = interpreters::is_interpreter(&name)
                 && !reader.code.is_started_directly
                 && program.is_some_and(|program| !interpreters::is_interpreter(program));
+            running.configuration = reader.configuration(&image.executable.path, &argv);
         }
         if !member.is_long_lived {
             continue;
@@ -138,7 +143,7 @@ pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) 
             }
         }
     }
-    reader.read_mapped_files(&usages);
+    running.libraries = reader.read_mapped_files(&usages).into();
     running.code = reader.code.into();
     Ok(running)
 }
@@ -173,7 +178,9 @@ impl CodeReader<'_, '_> {
     /// The kernel's word decides if the path cannot be read, as on NFS with root squashing.
     fn is_gone(&mut self, mapping: &Mapping, role: FileRole) -> bool {
         let path = &mapping.path;
-        if known_files::is_temporary(path) {
+        // Drivers can be installed below /run, as by NVIDIA's GPU Operator.
+        let is_in_run = path.starts_with("/run");
+        if known_files::is_temporary(path) && !is_in_run {
             return false;
         }
         if let Some(is_gone) = self.is_gone.get(mapping) {
@@ -185,7 +192,7 @@ impl CodeReader<'_, '_> {
             // The process sees another file than the reporter does, so no watch would show its replacement.
             self.files.forbid_caching();
         }
-        let has_installed_name = role == FileRole::Executable || known_files::has_library_name(path);
+        let has_installed_name = !is_in_run && (role == FileRole::Executable || known_files::has_library_name(path));
         let was_installed = inode_now.is_some() || (has_installed_name && !known_files::is_in_scratch_directory(path));
         let is_gone = mapping.is_deleted && !is_there && was_installed && !self.has_deleted_in_its_name(mapping);
         self.is_gone.insert(mapping.clone(), is_gone);
@@ -242,32 +249,47 @@ impl CodeReader<'_, '_> {
         Ok(())
     }
 
-    /// Sorts the files that the daemon's own processes have mapped into the current and the replaced ones.
-    fn read_mapped_files(&mut self, usages: &BTreeMap<Mapping, Usage>) {
+    /// Returns the paths of a well-known daemon's configuration. Any other daemon may read its own again by itself.
+    fn configuration(&mut self, executable: &Path, argv: &[String]) -> Vec<String> {
+        let launch = &self.request.launch;
+        if launch.has_own_root || !known_files::is_well_known(executable) {
+            return Vec::new();
+        }
+        let exists = |path: &str| self.files.exists(path) == Ok(true);
+        known_files::configuration_of(executable, [argv, &launch.argv], exists).into_iter().map(Into::into).collect()
+    }
+
+    /// Sorts the files that the daemon's own processes have mapped into the current and the replaced ones. Returns the
+    /// content of the current libraries.
+    fn read_mapped_files(&mut self, usages: &BTreeMap<Mapping, Usage>) -> BTreeMap<Mapping, FileContent> {
+        let mut libraries = BTreeMap::new();
         let started = self.request.members.first().map(|main| main.started).unwrap_or_default();
         let mut current = Some(Vec::new());
-        for (mapping, usage) in usages.iter().filter(|(mapping, _)| !known_files::is_temporary(&mapping.path)) {
+        for (mapping, usage) in usages {
             let path = &mapping.path;
             if self.is_gone(mapping, usage.role) {
                 let successor = self.successor(path);
                 self.add_replaced(usage.role, path, successor.as_deref());
-            } else if mapping.is_deleted || self.request.launch.has_own_root {
+            } else if mapping.is_deleted || known_files::is_temporary(path) || self.request.launch.has_own_root {
                 continue;
             } else if let Ok(Some(link)) = self.repointed_soname(path, usage) {
                 self.add_replaced(usage.role, &link, Some(&link));
             } else if usage.since <= started + STARTUP {
                 match self.content(usage.role, path) {
                     Ok(content) => {
-                        let digest = content.and_then(|content| content.public_digest());
+                        let digest = content.as_ref().and_then(FileContent::public_digest);
                         current.iter_mut().for_each(|current| current.extend(digest));
+                        let library = content.filter(|_| usage.role == FileRole::Library);
+                        libraries.extend(library.map(|content| (mapping.clone(), content)));
                     }
                     Err(outcome) if outcome.reason == Reason::Hashing => current = None,
-                    // The digest is only for comparing nodes, and decides no verdict.
+                    // A library that cannot be read is skipped. Its inode is unchanged, so it has not been replaced.
                     Err(_) => {}
                 }
             }
         }
         self.code.current = current;
+        libraries
     }
 
     fn content(&mut self, role: FileRole, path: &Path) -> Result<Option<FileContent>, Outcome> {

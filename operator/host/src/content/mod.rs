@@ -1,13 +1,15 @@
 //! Reads what tells whether a daemon runs the code and configuration that are on disk.
 //!
 //! - `processes` picks the processes that count, and `maps` reads the files that each has mapped.
-//! - `code` finds which of those files have been replaced, and `launch` how the main process was started.
+//! - `code` finds which of those files have been replaced, `overwritten` which have been changed in place, and `launch`
+//!   how the main process was started.
 //! - `sets` reads the files that a daemon loads without mapping them, `file` hashes each, and `syntax` parses it.
 
 mod code;
 mod file;
 mod launch;
 pub(crate) mod maps;
+mod overwritten;
 mod processes;
 mod sets;
 mod syntax;
@@ -22,6 +24,7 @@ use nodevouch_model::{
 
 use self::{
     code::{CodeInUse, CodeRequest},
+    overwritten::FirstContent,
     sets::{UnitContent, UnitRequest},
 };
 use crate::{cached::Cached, open_host::OpenHost, watch_set::WatchSet};
@@ -31,8 +34,9 @@ use crate::{cached::Cached, open_host::OpenHost, watch_set::WatchSet};
 pub(crate) struct ContentCache {
     running: Cached<CodeRequest, CodeInUse>,
     was_stale: bool,
+    first_content: FirstContent,
     unit: Cached<UnitRequest, UnitContent>,
-    paths: Cached<Vec<(FileRole, String)>, Vec<SetResult>>,
+    paths: Cached<Vec<(FileRole, String, bool)>, Vec<SetResult>>,
 }
 
 type SetResult = Result<Arc<SetContent>, Outcome>;
@@ -48,12 +52,15 @@ impl OpenHost {
     ) -> ContentFacts {
         let request = self.code_request(receipts, daemon, cache.was_stale).await;
         let mut files = self.files(watches);
-        let running = request.and_then(|request| match request {
+        let mut running = request.and_then(|request| match request {
             Some(request) => {
                 cache.running.get(&mut files, request, |files, request| code::read(files, &self.digests, request))
             }
             None => Ok(CodeInUse::default()),
         });
+        if let Ok(running) = &mut running {
+            cache.first_content.mark_overwritten(daemon.processes.first().map(|main| main.id), running);
+        }
         cache.was_stale = running.as_ref().is_ok_and(|running| !running.code.replaced.is_empty());
         let started = start_time(daemon);
         let mut facts =
@@ -68,18 +75,25 @@ impl OpenHost {
             };
             facts.unit_is_loaded = read.as_ref().is_ok_and(is_loaded);
             let content = read.map(|read| read.content);
-            facts.sets.push(FileSet { role: FileRole::Unit, name: unit.id.clone(), load_time: started, content });
+            facts.sets.push(FileSet {
+                role: FileRole::Unit,
+                name: unit.id.clone(),
+                is_declared: false,
+                load_time: started,
+                content,
+            });
         }
         let paths = paths_to_read(receipts, daemon, &running.unwrap_or_default());
-        let key = paths.iter().map(|(role, path, _)| (*role, path.clone())).collect();
+        let is_declared = |role| role == FileRole::Config && receipts.iter().any(|receipt| !receipt.files.is_empty());
+        let key = paths.iter().map(|(role, path, _)| (*role, path.clone(), is_declared(*role))).collect();
         let contents = cache.paths.get(&mut files, key, |files, paths| {
-            let read = |(role, path): &(FileRole, String)| {
-                sets::of_path(files, &self.digests, *role, path).inspect_err(|_| files.forbid_caching())
+            let read = |(role, path, is_declared): &(FileRole, String, bool)| {
+                sets::of_path(files, &self.digests, *role, path, *is_declared).inspect_err(|_| files.forbid_caching())
             };
             Ok(paths.iter().map(read).collect())
         });
         for ((role, name, load_time), content) in paths.into_iter().zip(contents.unwrap_or_default()) {
-            facts.sets.push(FileSet { role, name, load_time, content });
+            facts.sets.push(FileSet { role, name, is_declared: is_declared(role), load_time, content });
         }
         facts
     }
@@ -92,13 +106,17 @@ fn paths_to_read(
     running: &CodeInUse,
 ) -> Vec<(FileRole, String, Option<LoadTime>)> {
     let started = start_time(daemon);
-    let declared: BTreeSet<_> = receipts.iter().flat_map(|receipt| &receipt.files).map(|file| &file.path).collect();
+    let declared = receipts.iter().flat_map(|receipt| &receipt.files);
+    let mut configuration: BTreeSet<_> = declared.map(|file| file.path.to_string()).collect();
+    if configuration.is_empty() {
+        configuration.extend(running.configuration.iter().cloned());
+    }
     let mut paths: Vec<_> =
-        declared.into_iter().map(|path| (FileRole::Config, path.to_string(), reload_time(daemon))).collect();
+        configuration.into_iter().map(|path| (FileRole::Config, path, reload_time(daemon))).collect();
     let mut programs = Vec::new();
     if let Some(launch) = daemon.supervisor.unit().and_then(Unit::launch) {
         paths.extend(launch.environment_files.iter().map(|path| (FileRole::Environment, path.clone(), started)));
-        if launch.has_own_root {
+        if launch.has_own_root && launch.root_directory.is_none() {
             return paths;
         }
         let is_wrapper = |path: &String| {
@@ -107,6 +125,10 @@ fn paths_to_read(
         let role = if running.interprets_its_program { FileRole::Script } else { FileRole::Executable };
         programs.extend(launch.program.clone().filter(|path| !is_wrapper(path)).map(|path| (role, path, started)));
         programs.extend(launch::scripts(launch).into_iter().map(|path| (FileRole::Script, path, started)));
+        if let Some(root) = launch.root_directory.as_deref().map(|root| root.trim_end_matches('/')) {
+            paths.extend(programs.into_iter().map(|(role, path, loaded)| (role, format!("{root}{path}"), loaded)));
+            return paths;
+        }
     }
     for (path, began) in &running.scripts {
         programs.push((

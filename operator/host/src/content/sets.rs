@@ -101,15 +101,30 @@ pub(super) fn of_unit(files: &mut Files, digests: &Digests, unit: &UnitRequest) 
 }
 
 /// Reads the files that a path or a glob stands for. Only for [`FileRole::Config`] does a directory stand for any.
+///
+/// Configuration that no one has declared stands for no file if it is past the limits, which is no fault of the node.
 pub(super) fn of_path(
     files: &mut Files,
     digests: &Digests,
     role: FileRole,
     pattern: &str,
+    is_declared: bool,
 ) -> Result<Arc<SetContent>, Outcome> {
     let parts: Vec<_> = pattern.split('/').filter(|part| !part.is_empty()).collect();
-    let mut search = Search { files, digests, role, pattern, content: SetContent::default(), visits: 0, hashing: None };
-    search.expand("/".into(), &parts)?;
+    let mut search = Search {
+        files,
+        digests,
+        role,
+        pattern,
+        content: SetContent::default(),
+        visits: 0,
+        is_past_limit: false,
+        hashing: None,
+    };
+    match search.expand("/".into(), &parts) {
+        Err(_) if search.is_past_limit && role == FileRole::Config && !is_declared => return Ok(Arc::default()),
+        result => result?,
+    }
     search.hashing.map_or(Ok(search.content.into()), Err)
 }
 
@@ -121,6 +136,7 @@ struct Search<'a, 'b> {
     pattern: &'a str,
     content: SetContent,
     visits: usize,
+    is_past_limit: bool,
     /// The outcome of a file that is being hashed. The search goes on, so that the other files are hashed meanwhile.
     hashing: Option<Outcome>,
 }
@@ -134,7 +150,7 @@ impl Search<'_, '_> {
         }
         let walk = self.walk(&path)?;
         let pattern = WildMatch::new(part);
-        for entry in self.entries(&path, &walk)? {
+        for entry in self.entries(&path, &walk, part.starts_with('.'))? {
             if pattern.matches(&entry.file_name().unwrap_or_default().to_string_lossy()) {
                 self.expand(entry, rest)?;
             }
@@ -147,7 +163,7 @@ impl Search<'_, '_> {
         let walk = self.walk(path)?;
         if self.role == FileRole::Config && walk.found.as_ref().is_some_and(|(_, found)| found.is_dir()) {
             self.ensure(depth <= MAX_DEPTH, &format!("{MAX_DEPTH} levels of directories"))?;
-            return self.entries(path, &walk)?.iter().try_for_each(|entry| self.add(entry, depth + 1));
+            return self.entries(path, &walk, false)?.iter().try_for_each(|entry| self.add(entry, depth + 1));
         }
         match file::read(self.files, self.digests, self.role, path, walk) {
             Ok(file) => self.content.files.extend(file.map(|file| (path.to_string_lossy().into_owned(), file))),
@@ -176,20 +192,23 @@ impl Search<'_, '_> {
         Ok(walk)
     }
 
-    /// Returns the paths in a directory that a daemon would read, and notes the directory.
-    fn entries(&mut self, path: &Path, walk: &Walk) -> Result<Vec<PathBuf>, Outcome> {
+    /// Returns the paths in a directory that a daemon would read, and notes the directory. Those are either its
+    /// `hidden` files, or the others.
+    fn entries(&mut self, path: &Path, walk: &Walk, hidden: bool) -> Result<Vec<PathBuf>, Outcome> {
         let Some((names, (_, metadata))) = self.files.names(walk)?.zip(walk.found.as_ref()) else {
             return Ok(Vec::new());
         };
         self.content.directories.insert(path.to_string_lossy().into_owned(), changed(metadata));
-        let read = names.iter().filter(|name| !known_files::is_hidden_or_backup(&name.to_string_lossy()));
+        let is_read = |name: &str| name.starts_with('.') == hidden && !known_files::is_backup(name);
+        let read = names.iter().filter(|name| is_read(&name.to_string_lossy()));
         Ok(read.map(|name| path.join(name)).collect())
     }
 
-    fn ensure(&self, is_within: bool, limit: &str) -> Result<(), Outcome> {
+    fn ensure(&mut self, is_within: bool, limit: &str) -> Result<(), Outcome> {
         if is_within {
             return Ok(());
         }
+        self.is_past_limit = true;
         let message = format!("{} has more than the limit of {limit}; use a narrower path", self.pattern);
         Err(Outcome::new(Reason::HostUnreadable, message))
     }
@@ -210,7 +229,8 @@ mod tests {
     fn paths(script: &str, pattern: &str) -> String {
         let root = tempfile::tempdir().unwrap();
         assert!(Command::new("sh").args(["-ec", script]).current_dir(&root).status().unwrap().success());
-        match of_path(&mut Tree::at(root.path()).unwrap().files(), &Digests::default(), FileRole::Config, pattern) {
+        match of_path(&mut Tree::at(root.path()).unwrap().files(), &Digests::default(), FileRole::Config, pattern, true)
+        {
             Ok(content) => Vec::from_iter(content.files.keys().cloned()).join(" "),
             Err(outcome) => outcome.message().into(),
         }
@@ -218,13 +238,15 @@ mod tests {
 
     #[test]
     fn a_directory_or_a_glob_stands_for_its_regular_files_without_backups() {
-        let script = "mkdir -p d/sub e; touch d/a.conf d/b d/.a.swp d/a.conf~ d/a.conf.dpkg-old d/sub/c.conf e/f.conf
+        let script =
+            "mkdir -p d/sub e; touch d/a.conf d/b d/.env d/.a.swp d/a.conf~ d/a.conf.dpkg-old d/sub/c.conf e/f.conf
             mkfifo d/pipe.conf; ln -s /e/f.conf d/link.conf; ln -s /gone d/dangling.conf";
         for (pattern, expected) in [
             ("/d/", "/d/a.conf /d/b /d/link.conf /d/sub/c.conf"),
             ("/d/*.conf", "/d/a.conf /d/link.conf"),
             ("/?/f.*", "/e/f.conf"),
             ("/d/.a.swp", "/d/.a.swp"),
+            ("/d/.*", "/d/.env"),
             ("/gone/*", ""),
         ] {
             assert_eq!(paths(script, pattern), expected, "{pattern}");

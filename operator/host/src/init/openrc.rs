@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use nodevouch_api::{MAX_AFFECTED, Outcome};
 use nodevouch_model::{
-    facts::{ActiveState, LoadState, PidFile, Reach, Service, SubState, Tracking, Unit},
+    facts::{ActiveState, LoadState, PidFile, Reach, Service, SubState, SystemState, Tracking, Unit},
     init::InitSystem,
 };
 
@@ -45,6 +45,11 @@ pub(crate) struct OpenRc;
 impl InitReader for OpenRc {
     fn is_running(&self, files: &mut Files) -> Result<bool, Outcome> {
         files.exists(format!("{STATE_DIRECTORY}/softlevel"))
+    }
+
+    async fn system_state(&self, files: &mut Files) -> Result<SystemState, Outcome> {
+        let runlevel = files.text(Path::new(&format!("{STATE_DIRECTORY}/softlevel")))?;
+        Ok(if runlevel.trim() == "shutdown" { SystemState::ShuttingDown } else { SystemState::Running })
     }
 
     async fn running_services(&self, files: &mut Files) -> Result<Vec<String>, Outcome> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use nodevouch_api::Outcome;
-use nodevouch_model::facts::{Boot, Reach, Unit};
+use nodevouch_model::facts::{Boot, Reach, SystemState, Unit};
 
 use crate::{files::Files, watch_set::Wakeup};
 
@@ -26,6 +26,9 @@ pub(crate) trait InitReader: Send + Sync {
     async fn check_access(&self) -> Result<(), Outcome> {
         Ok(())
     }
+
+    /// Returns whether the host is shutting down.
+    async fn system_state(&self, files: &mut Files) -> Result<SystemState, Outcome>;
 
     /// Returns the names of the services that are running.
     async fn running_services(&self, files: &mut Files) -> Result<Vec<String>, Outcome>;

@@ -20,3 +20,11 @@ impl Boot {
         }
     }
 }
+
+/// Whether the host is running or shutting down.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SystemState {
+    Running,
+    /// The host has begun to power off, to reboot or to soft-reboot.
+    ShuttingDown,
+}

@@ -23,6 +23,8 @@ pub struct FileSet {
     pub role: FileRole,
     /// The path or the glob. For the unit's files, the unit's name.
     pub name: String,
+    /// A StartupReceipt lists the path in its `files`.
+    pub is_declared: bool,
     /// When the files were last loaded. `None` if nothing says that they have been.
     pub load_time: Option<LoadTime>,
     /// The error is `Hashing` while a large file is being read.

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use nodevouch_api::Probe;
+use nodevouch_api::{Child, Probe};
 
 use super::Process;
 
@@ -11,9 +11,18 @@ use super::Process;
 pub struct LivenessFacts {
     /// The daemon's main processes, and then its children.
     pub processes: Vec<ProcessLiveness>,
-    /// For each declared child, the oldest of the daemon's processes that runs its executable.
-    pub children: Vec<Option<Process>>,
+    pub children: Vec<ChildFacts>,
     pub probes: Vec<ProbeFacts>,
+}
+
+/// A child that the daemon must keep running.
+#[derive(Clone, Debug)]
+pub struct ChildFacts {
+    pub child: Child,
+    /// The child is one of a supervisor's defaults, which it may have been configured not to run.
+    pub is_default: bool,
+    /// The oldest of the daemon's processes that runs the child's executable.
+    pub process: Option<Process>,
 }
 
 /// A process, and what keeps it from working.

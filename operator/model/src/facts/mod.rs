@@ -14,12 +14,12 @@ mod unit;
 
 pub use self::{
     accounts::{Account, Accounts},
-    boot::Boot,
+    boot::{Boot, SystemState},
     content::{Code, ContentFacts, FileContent, FileSet, LoadTime, ReplacedCode, SetContent},
     continuity::Continuity,
     daemon::{DaemonFacts, Supervisor},
     files::{FileId, KeyFile, OnDisk, Ownership, UnitFile},
-    liveness::{Endpoint, Freezer, Listener, LivenessFacts, ProbeFacts, ProcessLiveness, Supervised},
+    liveness::{ChildFacts, Endpoint, Freezer, Listener, LivenessFacts, ProbeFacts, ProcessLiveness, Supervised},
     process::{Confinement, Process, ProcessId, ThreadState},
     receipt::{IdleFacts, Parent, ReceiptFacts, ReceiptFile, Receipts, Running, UnitDefinition},
     registry::{AccountFacts, ConformanceFacts, Entry, Leftover, Mounts, Scan},

@@ -63,7 +63,7 @@ pub struct Scan {
 /// Something that a purged row has left on a host.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Leftover {
-    /// A file with the row's user or group id.
+    /// A file that has the row's id as its user, as its group or in an ACL.
     Owned(PathBuf),
     /// One of the row's directories, or its script.
     Footprint(PathBuf),

@@ -42,6 +42,8 @@ pub struct Unit {
     pub scheduled: bool,
     /// For a timer whose service stays active after it has run, and so cannot be started again: that service.
     pub stays_active: Option<String>,
+    /// For a timer whose service is in the state `failed`: that service.
+    pub failed_job: Option<String>,
     /// For a target, its members that have failed.
     pub failed_members: Vec<String>,
     /// The path of the unit's cgroup below the root of a hierarchy. `None` if it has none.
@@ -146,6 +148,8 @@ pub struct Launch {
     pub environment_files: Vec<String>,
     /// Whether the service has a root file system of its own, so that its paths are not the host's.
     pub has_own_root: bool,
+    /// That root, if it is a directory of the host and not an image.
+    pub root_directory: Option<String>,
 }
 
 /// How an init system knows which process a started service has.

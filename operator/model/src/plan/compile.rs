@@ -36,7 +36,8 @@ impl Plan {
             let target = plan.compile_one(&key.name, declaration, declarations);
             if let (Ok(_), Ok(Spec::Registry(spec))) = (&target, &declaration.spec) {
                 for purge in purge::check_specs(&key.name, &declaration.uid, spec) {
-                    plan.targets.insert(DeclarationKey::new(key.kind, &purge.name), Ok(Target::purge(purge)));
+                    let key = DeclarationKey::new(key.kind, &purge.name);
+                    plan.targets.insert(key, Ok(Target::purge(purge, declaration.created)));
                 }
             }
             plan.targets.insert(key.clone(), target);
@@ -86,6 +87,8 @@ impl Plan {
             selectors,
             node_name,
             accepts_stop: false,
+            created: declaration.created,
+            bytes: compiled.bytes(),
             spec: compiled,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use nodevouch_api::{DeclarationKey, InvalidSpec, Kind, Spec};
 
 use super::partial::PartialSpec;
@@ -11,6 +12,8 @@ use super::partial::PartialSpec;
 pub struct Declaration {
     /// The object's `metadata.uid`.
     pub uid: String,
+    /// The object's `metadata.creationTimestamp`. Where a node has too many declarations, the older ones are checked.
+    pub created: Timestamp,
     pub spec: Result<Spec, InvalidSpec>,
     /// The fields that the gate needs, which are read even if `spec` is invalid.
     pub partial: PartialSpec,
@@ -19,12 +22,17 @@ pub struct Declaration {
 impl Declaration {
     /// Reads a declaration as a cluster stores it.
     pub fn read(kind: Kind, uid: &str, spec: &serde_json::Value) -> Self {
-        Self { uid: uid.into(), spec: Spec::parse(kind, spec), partial: PartialSpec::of(spec) }
+        Self {
+            uid: uid.into(),
+            created: Timestamp::default(),
+            spec: Spec::parse(kind, spec),
+            partial: PartialSpec::of(spec),
+        }
     }
 
     /// Wraps a spec from a file. Such a declaration has no uid, and gates nothing.
     pub fn offline(spec: Spec) -> Self {
-        Self { uid: String::new(), spec: Ok(spec), partial: Default::default() }
+        Self { uid: String::new(), created: Timestamp::default(), spec: Ok(spec), partial: Default::default() }
     }
 }
 

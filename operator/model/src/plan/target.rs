@@ -1,5 +1,6 @@
 //! One compiled declaration: what to check, and on which nodes.
 
+use jiff::Timestamp;
 use nodevouch_api::{
     BindingCheckSpec, CheckResult, CountOrPercent, IdentityCheckSpec, LabelSelector, Labels, NextIds, ObjectName,
     PurgeCheckSpec, ReceiptCheckSpec, RegistryCheckSpec,
@@ -20,6 +21,10 @@ pub struct Target {
     /// Whether a clean stop made outside nodevouch counts as an override.
     pub(super) accepts_stop: bool,
     pub(super) spec: CheckSpec,
+    /// When the declaration was created.
+    pub(super) created: Timestamp,
+    /// [`CheckSpec::bytes`] of `spec`.
+    pub(super) bytes: usize,
 }
 
 /// What a node must check for a target of any kind.
@@ -33,17 +38,35 @@ pub enum CheckSpec {
     Binding(BindingCheckSpec),
 }
 
+impl CheckSpec {
+    /// How many bytes of JSON this takes in a NodeReport.
+    pub(super) fn bytes(&self) -> usize {
+        let json = match self {
+            Self::Registry(registry, _) => serde_json::to_vec(registry),
+            Self::Purge(purge) => serde_json::to_vec(purge),
+            Self::Identity(identity) => serde_json::to_vec(identity),
+            Self::Receipt(receipt) => serde_json::to_vec(receipt),
+            Self::Binding(binding) => serde_json::to_vec(binding),
+        };
+        json.map_or(0, |json| json.len())
+    }
+}
+
 impl Target {
     /// The target for a purge. It selects every Linux node, and all of them must verify it.
-    pub(super) fn purge(spec: PurgeCheckSpec) -> Self {
+    pub(super) fn purge(spec: PurgeCheckSpec, created: Timestamp) -> Self {
+        let digest = purge_digest(&spec);
+        let spec = CheckSpec::Purge(spec);
         Self {
-            digest: purge_digest(&spec),
+            digest,
             max_unverified: CountOrPercent::Count(0),
             allow_empty: false,
             selectors: vec![],
             node_name: None,
             accepts_stop: false,
-            spec: CheckSpec::Purge(spec),
+            created,
+            bytes: spec.bytes(),
+            spec,
         }
     }
 

@@ -1,10 +1,10 @@
 //! Tests of compiling declarations, and of which of them each node is asked to check.
 
-use nodevouch_api::{Kind, Labels, MAX_CHECKS_PER_KIND, Reason};
+use nodevouch_api::{DeclarationKey, Kind, Labels, MAX_CHECKS_PER_KIND, Reason};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::testing::{binding, declare, key};
+use crate::testing::{binding, declare, key, wall};
 
 fn plan(identity: Value, receipt: Value) -> Plan {
     Plan::compile(&[declare(Kind::DaemonIdentity, "d", identity), declare(Kind::StartupReceipt, "r", receipt)].into())
@@ -56,13 +56,42 @@ fn an_invalid_identity_makes_its_receipt_fail_with_daemon_not_found() {
     assert_eq!(reasons, [Reason::InvalidSpec, Reason::DaemonNotFound]);
 }
 
+/// The names and reasons of what `n1` has no room for. The declarations have been created in this order.
+fn refused(declarations: Vec<(DeclarationKey, Declaration)>, is_already_checked: fn(&str) -> bool) -> Vec<String> {
+    let dated = declarations.into_iter().zip(0..);
+    let dated = dated.map(|((key, declaration), second)| (key, Declaration { created: wall(second), ..declaration }));
+    let plan = Plan::compile(&dated.collect());
+    let mut targets = plan.selecting_ignoring_labels("n1");
+    let refused = refuse_excess(&mut targets, |key| is_already_checked(&key.name));
+    assert_eq!(report_spec(&targets, 2).keys().count() + refused.len(), plan.targets().count());
+    refused.iter().map(|(key, outcome)| format!("{key} {}", outcome.reason)).collect()
+}
+
 #[test]
-fn past_the_limit_a_declaration_is_left_out_by_name() {
-    let identity = |n| declare(Kind::DaemonIdentity, &format!("d{n:03}"), json!({"unit": "a", "uid": 0}));
-    let plan = Plan::compile(&(0..=MAX_CHECKS_PER_KIND).map(identity).collect());
-    let spec = report_spec(&plan.selecting_ignoring_labels("n1"), 2);
-    let left: Vec<_> = plan.targets.keys().filter(|key| left_out(&spec, key).is_some()).map(|key| &key.name).collect();
-    assert_eq!(left, ["d256"]);
+fn past_the_limit_the_newcomer_is_refused_with_its_receipt_whatever_its_name() {
+    let identity = |name: &str| declare(Kind::DaemonIdentity, name, json!({"unit": "a", "uid": 0}));
+    let others = (0..MAX_CHECKS_PER_KIND).map(|number| identity(&format!("d{number:03}")));
+    let newcomer =
+        [identity("a"), declare(Kind::StartupReceipt, "a", json!({"daemon": "a", "executable": {"path": "/a"}}))];
+    let expected = ["DaemonIdentity/a TooManyDeclarations", "StartupReceipt/a TooManyDeclarations"];
+    assert_eq!(refused(others.clone().collect(), |_| false), [""; 0]);
+    assert_eq!(refused(others.clone().chain(newcomer.clone()).collect(), |_| false), expected);
+    // The oldest is the newcomer if its selector has only now come to match the node.
+    assert_eq!(refused(newcomer.into_iter().chain(others).collect(), |name| name != "a"), expected);
+}
+
+#[test]
+fn the_newcomer_is_refused_if_it_would_make_the_report_too_large() {
+    let children: Vec<_> = (0..8).map(|child| json!({"executable": format!("/{child}{}", "x".repeat(1000))})).collect();
+    let large =
+        |name: String| declare(Kind::DaemonIdentity, &name, json!({"unit": "a", "uid": 0, "children": children}));
+    let descending_names = |count: usize| (0..count).map(|number| large(format!("d{:03}", 999 - number))).collect();
+    let room = 100 - refused(descending_names(100), |_| false).len();
+    assert!((80..90).contains(&room), "{room}");
+    assert_eq!(
+        refused(descending_names(room + 1), |_| false),
+        [format!("DaemonIdentity/d{} ReportTooLarge", 999 - room)]
+    );
 }
 
 fn bindings(specs: &[(&str, Value)]) -> Plan {

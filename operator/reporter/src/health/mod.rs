@@ -22,7 +22,7 @@ use nodevouch_model::{
     facts::{FileId, KeyFile},
 };
 use nodevouch_verify::{
-    daemon::RECHECK,
+    daemon::{RECHECK, StatementCutoff},
     health::{Admissions, BindingFinding},
 };
 use tokio::{
@@ -171,6 +171,11 @@ impl Health {
     /// one.
     pub(crate) fn last_heard(&self, daemon: &str) -> Vec<(String, Option<Moment>)> {
         self.intake.with(|admissions, clocks| admissions.last_heard(daemon, clocks.now))
+    }
+
+    /// Sets the earliest time at which a statement about a DaemonIdentity counts.
+    pub(crate) fn set_statement_cutoff(&self, daemon: &str, cutoff: StatementCutoff) {
+        self.intake.with(|admissions, _| admissions.set_statement_cutoff(daemon, cutoff));
     }
 
     fn has_bindings(&self) -> bool {

@@ -94,7 +94,7 @@ impl History {
         daemon: &DaemonFacts,
         facts: &LivenessFacts,
     ) -> LivenessResult {
-        let attempts = self.liveness.observe(spec, daemon, facts);
+        let attempts = self.liveness.observe(daemon, facts);
         let input = LivenessInput { daemon, liveness: &self.liveness };
         let failures = all_failures(Declared { identity: spec, receipt: None }, |check| match check {
             CheckFn::Liveness(judge) => Some(judge(&input)),

@@ -17,6 +17,7 @@ mod liveness;
 pub mod overrides;
 mod presence;
 mod receipt_file;
+mod runs;
 mod staleness;
 mod steps;
 #[cfg(test)]
@@ -24,11 +25,12 @@ mod tests;
 mod timing;
 pub mod unit;
 
-pub use checks::ReceiptInput;
+pub use checks::{ReceiptInput, staleness_without_receipt};
 pub use finding::Finding;
 pub use history::History;
 pub use judge::{LivenessResult, ReceiptSubject, judge_conformance, judge_session};
 pub use liveness::{Attempt, ProbeError};
+pub use runs::{Runs, StatementCutoff};
 pub use staleness::{Baseline, Comparison, LoadedFiles};
 pub use steps::{Step, StepResult, step_results, steps};
 pub use timing::{RECHECK, SETTLE, STALL};

@@ -10,7 +10,7 @@ use super::{
     binding::{Binding, BindingFinding},
     chain::{Chain, Record},
 };
-use crate::daemon::STALL;
+use crate::daemon::{STALL, StatementCutoff};
 
 /// How far ahead of the node's clock a statement may be.
 const MAX_AHEAD_MS: u64 = 1000;
@@ -103,6 +103,14 @@ impl Admissions {
         let now = clocks.now.max(self.reachable_at);
         for binding in self.all_mut() {
             binding.read_key_file(&mut read, now);
+        }
+    }
+
+    /// Sets the earliest time at which a statement about a DaemonIdentity counts. An earlier `active` passes nothing.
+    pub fn set_statement_cutoff(&mut self, daemon: &str, cutoff: StatementCutoff) {
+        for binding in self.all_mut().filter(|binding| *binding.spec.daemon == *daemon) {
+            binding.changed |= binding.statement_cutoff != cutoff;
+            binding.statement_cutoff = cutoff;
         }
     }
 

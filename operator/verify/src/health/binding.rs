@@ -14,7 +14,7 @@ use nodevouch_model::{
 };
 
 use super::keys::{self, BoundKey, UnusableKey};
-use crate::daemon::Finding;
+use crate::daemon::{Finding, StatementCutoff};
 
 /// The least time between two changes of the refusal that a binding's message names. Each change doubles the wait for
 /// the next. Otherwise a stream of forgeries would cause a stream of writes.
@@ -41,6 +41,7 @@ pub(super) struct Binding {
     last_statement: Result<AdmittedStatement, Reason>,
     /// When the last statement was observed, or the wait for one began. `maxSilence` counts from here.
     heard_at: Moment,
+    pub(super) statement_cutoff: StatementCutoff,
     /// A finding has already reported that `maxSilence` has passed.
     reported_silent: bool,
     /// A stall has already restarted the wait, and no statement has come since.
@@ -88,6 +89,7 @@ impl Binding {
                 conflict: None,
                 last_statement: Err(Reason::AwaitingHealth),
                 heard_at: now,
+                statement_cutoff: StatementCutoff::default(),
                 reported_silent: false,
                 extended_for_stall: false,
                 last_refusal: None,
@@ -222,7 +224,7 @@ impl Binding {
                 && old.release == claims.release
                 && old.deployment == claims.deployment
         });
-        self.changed |= self.reported_silent || !repeats;
+        self.changed |= self.reported_silent || !repeats || self.vouches_for_ended_run();
         // Silence counts from when the statement was observed, and not from when it arrived.
         let age = Duration::from_millis(clocks.wall.saturating_sub(claims.observed));
         self.heard_at = Moment(clocks.now.0.saturating_sub(age));
@@ -239,9 +241,15 @@ impl Binding {
         self.last_refusal = Some(refusal);
     }
 
-    /// Returns the last statement, unless it is older than `maxSilence`.
+    /// Whether the last statement says `active` of a run that has ended. Any other state stands, since it passes nothing.
+    fn vouches_for_ended_run(&self) -> bool {
+        let is_active = |last: &AdmittedStatement| last.authentic.statement.claims().state == State::Active;
+        !self.statement_cutoff.at(self.heard_at) && self.last_statement.as_ref().is_ok_and(is_active)
+    }
+
+    /// Returns the last statement, unless it is older than `maxSilence`, or vouches for a run that has ended.
     fn current(&self, now: Moment) -> Option<&AdmittedStatement> {
-        self.last_statement.as_ref().ok().filter(|_| now < self.silent_at())
+        self.last_statement.as_ref().ok().filter(|_| now < self.silent_at() && !self.vouches_for_ended_run())
     }
 
     /// Returns when the current statement was observed. `None` if there is none.
@@ -296,7 +304,7 @@ impl Binding {
             lapsed: false,
         };
         let health = Some(health).filter(|health| *health != HealthEvidence::default()).map(Arc::new);
-        let last_heard = (self.last_statement.is_ok() && current.is_none()).then_some(self.heard_at);
+        let last_heard = (self.last_statement.is_ok() && now >= self.silent_at()).then_some(self.heard_at);
         Finding { health, last_heard, ..self.outcome(fault, now).into() }
     }
 
@@ -330,10 +338,14 @@ impl Binding {
         let seconds = self.spec.max_silence_millis as f64 / 1000.0;
         let reason = match self.last_statement {
             Err(waiting) if now < self.silent_at() => waiting,
+            Ok(_) if now < self.silent_at() => Reason::HealthVoided,
             Ok(_) | Err(_) => Reason::HealthSilent,
         };
         let what = match reason {
             Reason::HealthSilent => format!("no statement from {daemon} has been admitted in {seconds} s"),
+            Reason::HealthVoided if self.vouches_for_ended_run() => {
+                format!("the process that {daemon}'s last statement was about has ended")
+            }
             Reason::HealthVoided => format!("the key or the release of {daemon}'s last statement is no longer bound"),
             Reason::ClockStepped => format!("the node's clock was stepped, and {daemon} has not been heard since"),
             _ => format!("waiting for a statement from {daemon}"),

@@ -67,7 +67,9 @@ impl Purge {
         let message = match &scan.found {
             Err(fault) => return fault.clone(),
             Ok(None) => return Reason::Purged.into(),
-            Ok(Some(Leftover::Owned(path))) => format!("{} belongs to {id}; remove it", path.display()),
+            Ok(Some(Leftover::Owned(path))) => {
+                format!("{} belongs to {id}, or its ACL names that id; remove it", path.display())
+            }
             Ok(Some(Leftover::Footprint(path))) => format!("{} is left of {account}; remove it", path.display()),
             Ok(Some(Leftover::Unit(path))) => format!("{} uses {account}; remove it", path.display()),
             Ok(Some(Leftover::Process(pid))) => format!("process {pid} runs with the id {id}; stop it"),

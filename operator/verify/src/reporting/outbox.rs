@@ -1,7 +1,7 @@
 //! Decides when a reporter writes its report, and when it renews its Lease.
 //!
 //! A renewal says "my last acknowledged report is still true", so there is none while a newer report waits. A reporter
-//! that cannot deliver a failure therefore falls silent, and its node turns Unknown.
+//! that cannot write a worse verdict therefore falls silent, and its node turns Unknown.
 
 use std::time::Duration;
 

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
-use nodevouch_api::{CheckResult, DeclarationKey, Kind, Outcome};
+use nodevouch_api::{CheckResult, DeclarationKey, Kind, Outcome, Reason};
 use nodevouch_model::Moment;
 
 use crate::daemon::Finding;
@@ -107,6 +107,11 @@ impl CheckResults {
         Some((&entry.pending.as_ref().unwrap_or(&entry.published).outcome, entry.worsened_at))
     }
 
+    /// Returns each declaration's published reason.
+    pub fn reasons(&self) -> impl Iterator<Item = (&DeclarationKey, Reason)> {
+        self.entries.iter().map(|(key, entry)| (key, entry.published.outcome.reason))
+    }
+
     /// Returns the published findings, as they go into the NodeReport.
     pub fn checks(&self) -> Vec<CheckResult> {
         let check = |(key, entry): (&DeclarationKey, &Entry)| CheckResult {
@@ -154,7 +159,6 @@ impl Entry {
 
 #[cfg(test)]
 mod tests {
-    use nodevouch_api::Reason;
     use nodevouch_model::testing::{at, wall};
 
     use super::*;

@@ -2,6 +2,7 @@
 
 mod admission;
 mod keys;
+mod processes;
 mod publishers;
 mod transports;
 
@@ -23,7 +24,7 @@ use crate::{
 };
 
 pub fn all() -> Vec<(&'static str, Test<Local>)> {
-    [&admission::ALL[..], &keys::ALL, &transports::ALL, &publishers::ALL].concat()
+    [&admission::ALL[..], &keys::ALL, &transports::ALL, &publishers::ALL, &processes::ALL].concat()
 }
 
 /// Applies a binding with an identity for it, and waits until the reporter has it. Gives the binding's status key.

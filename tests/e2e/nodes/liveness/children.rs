@@ -4,7 +4,8 @@ use nodevouch_lab::shell::eventually;
 
 use super::*;
 
-pub const ALL: [(&str, Test<Nodes>); 2] = tests![
+pub const ALL: [(&str, Test<Nodes>); 3] = tests![
+    a_distributions_child_is_required_once_it_has_been_seen,
     a_supervisor_fails_while_its_child_is_missing_stopped_or_looping,
     discover_lists_a_supervisors_long_lived_children_and_no_shim_or_login,
 ];
@@ -97,4 +98,17 @@ fn discover_lists_a_supervisors_long_lived_children_and_no_shim_or_login(
     }
     statuses.until(&identity_key("containerd"), "True")?;
     reported(lab, "n1", "DaemonIdentity", &[("shell", "Running"), ("rke2", "Running")])
+}
+
+/// The supervisor runs no kubelet, as on a node that is only a server. Its containerd is no runtime, so it has no probe.
+fn a_distributions_child_is_required_once_it_has_been_seen(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    node.run("install -D /bin/dash /run/bin/k0s; for name in containerd kubelet; do install -D /bin/sleep /var/lib/k0s/bin/$name; done")?;
+    start(lab, &[("k0s", "ExecStart=/run/bin/k0s -c 'sleep inf & /var/lib/k0s/bin/containerd inf & wait'")])?;
+    lab.cluster.apply(on_n1("k0s", json!({"probes": []})))?;
+    all_ready(statuses, &["k0s"])?;
+    await_renewals(&lab.cluster, "n1", 2)?;
+    node.run("kill -KILL $(pgrep --parent $(systemctl show --value --property MainPID k0s) containerd)")?;
+    assert!(fails(statuses, "k0s", "ChildMissing")?.starts_with("/var/lib/k0s/bin/containerd is not running"));
+    Ok(())
 }

@@ -7,7 +7,7 @@ use super::*;
 
 pub const ALL: [(&str, Test<Nodes>); 2] = tests![
     a_template_covers_its_enabled_and_running_instances_and_names_the_one_that_fails,
-    a_daemon_is_not_expected_until_its_condition_holds_and_then_for_the_whole_boot,
+    a_daemon_is_not_expected_until_its_condition_holds_and_then_even_if_it_stops_holding,
 ];
 
 fn a_template_covers_its_enabled_and_running_instances_and_names_the_one_that_fails(
@@ -39,7 +39,7 @@ fn a_template_covers_its_enabled_and_running_instances_and_names_the_one_that_fa
     fails(statuses, "osd", "NoInstances").map(drop)
 }
 
-fn a_daemon_is_not_expected_until_its_condition_holds_and_then_for_the_whole_boot(
+fn a_daemon_is_not_expected_until_its_condition_holds_and_then_even_if_it_stops_holding(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
@@ -74,6 +74,16 @@ fn a_daemon_is_not_expected_until_its_condition_holds_and_then_for_the_whole_boo
     node.reporter()?.end(Signal::KILL)?;
     eventually(|| holds!(instance()? != before))?;
     reported(lab, "n1", "DaemonIdentity", &[("by-path", "UnitNotFound"), ("by-unit", "UnitNotFound")])?;
+
+    // A path is still expected after a reboot, until the NodeReport is deleted. A unit may have been uninstalled.
+    node.run("sync -f /etc")?;
+    node.power_off()?;
+    node.boot()?;
+    reported(lab, "n1", "DaemonIdentity", &[("by-path", "UnitNotFound"), ("by-unit", "NotApplicable")])?;
+    lab.cluster.run("delete nodereport n1")?;
+    counts(&keys[0], "False/NoNodesSelected", [0, 0, 2])?;
+    node.run("touch /run/switch")?;
+    counts(&keys[0], "False/UnitNotFound", [0, 1, 1])?;
 
     // A new condition starts afresh.
     lab.cluster.apply(only_if("by-path", json!({"pathExists": "/run/other"})))?;

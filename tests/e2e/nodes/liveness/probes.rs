@@ -8,11 +8,12 @@ use rustix::process::Signal;
 use super::{super::on_both, *};
 use crate::people::People;
 
-pub const ALL: [(&str, Test<Nodes>); 6] = tests![
+pub const ALL: [(&str, Test<Nodes>); 7] = tests![
     a_probe_fails_while_its_daemon_does_not_answer,
     a_probe_goes_only_to_a_socket_that_the_daemon_or_systemd_holds,
     discovered_containerd_fails_without_its_cri_plugin,
     a_hung_kubelet_fails_its_discovered_declaration_while_its_node_is_ready,
+    a_kubelet_is_probed_on_the_port_that_it_has_been_given,
     only_the_helper_holds_the_runtimes_socket_and_it_has_no_capability,
     a_probe_that_is_aimed_at_sshd_never_connects,
 ];
@@ -119,6 +120,22 @@ fn a_probe_that_is_aimed_at_sshd_never_connects(lab: &Nodes, statuses: &Statuses
     // sshd does log a probe of its own.
     lab.cluster.apply(on_n1("ssh", probed(json!({"tcpSocket": {"port": 22}}))))?;
     eventually(|| holds!(connections()? != before))
+}
+
+fn a_kubelet_is_probed_on_the_port_that_it_has_been_given(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    node.run(
+        "mkdir -p /run/www /opt/lab; touch /run/www/healthz; cp /bin/dash /opt/lab/kubelet
+        echo 'healthzPort: 8004' > /opt/lab/kubelet.yaml",
+    )?;
+    let kubelet = |port, options| format!("ExecStart=/opt/lab/kubelet -c '{}; true' kubelet {options}", httpd(port));
+    let by_flag = kubelet("8003", "--config /opt/lab/kubelet.yaml --healthz-port=8003");
+    start(lab, &[("by-flag", &by_flag), ("by-file", &kubelet("8004", "--config /opt/lab/kubelet.yaml"))])?;
+    declare(lab, &["by-flag", "by-file"])?;
+    all_ready(statuses, &["by-flag", "by-file"])?;
+    node.run("rm /run/www/healthz")?;
+    assert!(fails(statuses, "by-flag", "ProbeFailed")?.contains(":8003/healthz"));
+    holds!(fails(statuses, "by-file", "ProbeFailed")?.contains(":8004/healthz"))
 }
 
 /// Applies what `discover` prints, and waits until containerd and the kubelet are verified.

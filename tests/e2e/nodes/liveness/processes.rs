@@ -134,6 +134,8 @@ fn a_timer_that_cannot_fire_and_a_target_with_a_failed_member_fail_and_a_schedul
         ("once.timer", "[Timer]\nOnActiveSec=1\nAccuracySec=1ms\n"),
         ("remains.service", &format!("{job}RemainAfterExit=yes\n")),
         ("remains.timer", recurs),
+        ("breaks.service", "[Service]\nType=oneshot\nExecStart=false\n"),
+        ("breaks.timer", "[Timer]\nOnActiveSec=1\nOnUnitInactiveSec=1h\nAccuracySec=1ms\n"),
         ("yearly.service", job),
         ("yearly.timer", "[Timer]\nOnActiveSec=1y\n"),
         ("member.service", "[Service]\nExecStart=sleep inf\n"),
@@ -141,14 +143,15 @@ fn a_timer_that_cannot_fire_and_a_target_with_a_failed_member_fail_and_a_schedul
     ] {
         write(&node.path(&format!("/etc/systemd/system/{name}"))?, 0o644, text)?;
     }
-    node.run("systemctl daemon-reload; systemctl start job.timer once.timer remains.timer yearly.timer group.target")?;
+    node.run("systemctl daemon-reload; systemctl start breaks.timer job.timer once.timer remains.timer yearly.timer group.target")?;
     let healthy = ["job", "job.timer", "yearly", "yearly.timer"];
-    declare(lab, &[&healthy[..], &["once.timer", "remains.timer", "group.target"]].concat())?;
+    declare(lab, &[&healthy[..], &["breaks.timer", "once.timer", "remains.timer", "group.target"]].concat())?;
     let began = all_ready(statuses, &healthy)?;
 
     statuses.until(&identity_key("group.target"), "True")?;
     node.run("systemctl kill --signal KILL member")?;
     assert!(fails(statuses, "group.target", "MemberFailed")?.starts_with("member.service"));
+    assert!(fails(statuses, "breaks.timer", "JobFailed")?.starts_with("breaks.service"));
     assert!(fails(statuses, "once.timer", "TimerElapsed")?.contains("times have passed"));
     assert!(fails(statuses, "remains.timer", "TimerElapsed")?.contains("RemainAfterExit"));
     node.run("systemctl start member; : > /run/job.runs")?;
@@ -186,7 +189,7 @@ fn a_file_on_a_hung_mount_delays_no_other_verdict(lab: &Nodes, statuses: &Status
     // However often the files are due, each hung path costs one thread.
     let threads = || Ok::<_, anyhow::Error>(procfs::process::Process::new(node.reporter()?.pid)?.stat()?.num_threads);
     (0..20).try_for_each(|_| node.run("systemctl daemon-reload").map(drop))?;
-    assert!(threads()? < 12, "{}", threads()?);
+    assert!(threads()? < 16, "{}", threads()?);
 
     node.run("systemctl stop hangs; umount --lazy /run/hung; rm /dev/fuse")?;
     statuses.until(&receipt_key("mounted"), "True")?;

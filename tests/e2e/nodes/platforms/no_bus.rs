@@ -4,16 +4,21 @@ use std::time::Instant;
 
 use anyhow::Result;
 use nodevouch_lab::{Nodes, Statuses, shell::eventually};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::{
     Test,
-    nodes::transitions::{Service, approved},
+    nodes::{
+        on_n1, start,
+        transitions::{Service, approved},
+    },
     people::*,
     support::*,
 };
 
-pub const ALL: [(&str, Test<Nodes>); 2] = tests![
+pub const ALL: [(&str, Test<Nodes>); 3] = tests![
+    a_unit_with_no_process_is_unknown_while_systemd_cannot_be_reached,
     a_node_with_no_bus_is_verified_discovered_and_restarted,
     doctor_names_a_node_whose_systemd_cannot_be_asked_before_anything_is_declared,
 ];
@@ -49,11 +54,34 @@ fn doctor_names_a_node_whose_systemd_cannot_be_asked_before_anything_is_declared
     let node = lab.node(2);
     let admin = People::of(&lab.cluster)?.admin;
     node.run("systemctl stop dbus.socket dbus; mv /run/systemd/private /run/systemd/hidden")?;
-    node.reporter()?.end(rustix::process::Signal::KILL)?;
+    node.reporter()?.end(Signal::KILL)?;
     eventually(|| {
         let said = admin.nodevouch("doctor").unwrap_or_else(|error| format!("{error:#}"));
         holds!(said.contains("n2: InitUnavailable: cannot ask systemd") && said.contains("start dbus"), "{said}")
     })?;
     node.run("mv /run/systemd/hidden /run/systemd/private; systemctl start dbus.socket dbus; systemctl daemon-reexec")?;
     eventually(|| admin.nodevouch("doctor")).map(drop)
+}
+
+/// systemd runs, so it could stop the oneshot unseen. The end of a process would show in `/proc`.
+fn a_unit_with_no_process_is_unknown_while_systemd_cannot_be_reached(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    start(
+        lab,
+        &[
+            ("lab-done", "Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true"),
+            ("lab-up", "ExecStart=/bin/sleep inf"),
+        ],
+    )?;
+    lab.cluster.apply(list(["lab-done", "lab-up"].map(|name| on_n1(name, json!({})))))?;
+    statuses.until(&identity_key("lab-done"), "True")?;
+    let running = statuses.until(&identity_key("lab-up"), "True")?;
+    let helper = node.nodevouch("helper")?[0];
+    helper.signal(Signal::STOP)?;
+    node.run("systemctl stop dbus.socket dbus")?;
+    statuses.until(&identity_key("lab-done"), "Unknown/InitUnavailable")?;
+    assert_stayed_true(statuses, &identity_key("lab-up"), running.at);
+    helper.signal(Signal::CONT)?;
+    node.run("systemctl start dbus.socket dbus; systemctl daemon-reexec")?;
+    statuses.until(&identity_key("lab-done"), "True").map(drop)
 }

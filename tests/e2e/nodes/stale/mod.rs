@@ -1,5 +1,6 @@
 //! Whether a daemon runs the code and configuration that are on disk.
 
+mod defaults;
 mod executables;
 mod files;
 mod libraries;
@@ -20,7 +21,7 @@ use super::on_n1;
 use crate::{Test, people::People, support::*};
 
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
-    [&libraries::ALL[..], &files::ALL, &executables::ALL, &proposals::ALL].concat()
+    [&libraries::ALL[..], &files::ALL, &executables::ALL, &proposals::ALL, &defaults::ALL].concat()
 }
 
 /// A StartupReceipt with these fields.

@@ -60,7 +60,7 @@ fn a_restart_that_loads_a_change_is_braked_and_asks_again_after_a_later_edit(
     service.shows("n2", |unit| {
         unit.loaded.as_ref().is_some_and(|loaded| loaded.includes(first.fingerprints.as_ref().unwrap()))
     })?;
-    service.verified(statuses)?;
+    blames(statuses, &identity_key("lab-loads"), "False/FileChanged", "n1")?;
 
     cluster.apply(policy(json!({"deploymentBrake": true})))?;
     people.proposer.apply(proposal("p", "lab-loads", json!({"nodeName": "n1"})))?;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::*;
 
-pub const ALL: [(&str, Test<Nodes>); 9] = tests![
+pub const ALL: [(&str, Test<Nodes>); 10] = tests![
     harden_proposes_the_missing_settings_and_closes_the_findings,
     harden_warns_of_what_it_breaks_and_pauses_after_one_node_if_nothing_checks_the_daemon,
     rolling_back_a_hardening_needs_no_higher_approver_than_making_it_did,
@@ -16,6 +16,7 @@ pub const ALL: [(&str, Test<Nodes>); 9] = tests![
     a_change_to_the_kubelet_is_rejected,
     an_ordinary_proposer_may_not_change_a_unit,
     a_change_is_loaded_by_systemd_and_can_be_rolled_back_and_switched_to_again,
+    a_rollback_loses_neither_an_earlier_change_nor_an_edit_by_hand,
     a_change_is_rejected_while_the_unit_directory_is_read_only,
 ];
 
@@ -214,6 +215,30 @@ fn a_change_is_loaded_by_systemd_and_can_be_rolled_back_and_switched_to_again(
     assert_eq!(drop_in(lab, 1, "lab-tuned")?, "");
     propose(&people, "switch-generation lab-tuned --generation 1 --wait")?;
     assert_eq!(loaded()?, "1min 30s 4000 9");
+    Ok(())
+}
+
+fn a_rollback_loses_neither_an_earlier_change_nor_an_edit_by_hand(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let people = People::of(&lab.cluster)?;
+    let service = start_tuned(lab, statuses)?;
+    lab.cluster.apply(binding("admin", &["second"]))?;
+    let carry_out = |name: &str, words: &str| {
+        people.admin.nodevouch(&format!("propose {words} --name {name} --soak 1s"))?;
+        people.second.nodevouch(&format!("approve {name} --yes"))?;
+        phase(&lab.cluster, name, "Succeeded/Proven")
+    };
+    carry_out("earlier", "apply-change lab-tuned --set Nice=1")?;
+    carry_out("later", "apply-change lab-tuned --set Nice=2 --node n1")?;
+    assert!(refusal(people.admin.nodevouch("propose rollback lab-tuned")).contains("GenerationsDiffer"));
+
+    let n1 = lab.node(1);
+    n1.run("echo '# by hand' >> /etc/systemd/system/lab-tuned.service.d/zz-nodevouch.conf")?;
+    blames(statuses, &identity_key("lab-tuned"), "False/FileChanged", "n1")?;
+    let edited = drop_in(lab, 1, "lab-tuned")?;
+    carry_out("back", "rollback lab-tuned --node n1")?;
+    service.verified(statuses)?;
+    assert_eq!(drop_in(lab, 1, "lab-tuned")?, drop_in(lab, 2, "lab-tuned")?);
+    assert_eq!(n1.run("cat /etc/systemd/system/.nodevouch-lab-tuned.service.edited")?, edited.trim());
     Ok(())
 }
 

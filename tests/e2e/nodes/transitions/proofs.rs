@@ -20,7 +20,7 @@ fn restart_containerd(lab: &Nodes, statuses: &Statuses, changes: Value) -> Resul
     lab.cluster.apply(example("containerd.yaml")?)?;
     lab.cluster.run(r#"patch daemonidentity containerd --type merge --patch {"spec":{"probes":[]}}"#)?;
     // Without its files, so that it is verified although a test has edited them.
-    lab.cluster.run(r#"patch startupreceipt containerd --type merge --patch {"spec":{"files":null}}"#)?;
+    lab.cluster.run(r#"patch startupreceipt containerd --type merge --patch {"spec":{"files":[{"path":"/none"}]}}"#)?;
     verified(statuses, "containerd")?;
     let spec = merged(json!({"rollout": {"soak": "0s", "timeout": "30s"}}), changes);
     approved(&People::of(&lab.cluster)?, proposal("p", "containerd", spec))

@@ -86,7 +86,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             Ok(_) | Err(Stop::Wait(..) | Stop::Halt(_)) => {}
         }
         effects.append(&mut self.reviewer.effects);
-        effects.extend(self.reviewer.access.due().cloned().map(Effect::ReviewAccess));
+        effects.extend(self.reviewer.access.due().into_iter().map(Effect::from));
         let progress = match review {
             Ok(_) => Some((Phase::Running, waiting_for.unwrap_or_else(|| self.rolling_out()))),
             Err(Stop::Wait(phase, cause)) => Some((phase, cause)),

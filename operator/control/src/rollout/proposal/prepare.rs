@@ -48,7 +48,12 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             Some(own) if is_prepared(own) => (Stage::Act, drain::advance(&running, effects)),
             Some(own) => return self.withdraw_if_expired(scheduled, own),
         };
+        let awaits_taint = stage == Stage::Act && self.rollouts.awaiting_taint.contains(&scheduled.node);
         let pods = match progress {
+            Progress::Done(_) if awaits_taint => {
+                self.obstacles.insert(scheduled.node.clone(), "waiting for the gate to taint the Node".into());
+                return None;
+            }
             Progress::Done(pods) => pods,
             Progress::Failed(cause) => return self.withdraw(scheduled, cause),
             Progress::Waiting(obstacle) => {

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use nodevouch_api::{
-    Author, Decision, DecisionOutcome, DecisionRule, DeclarationKey, Drain, Hazard, Kind, MAX_LISTED, MAX_NODES, Phase,
-    ProposalStatus, TransitionProposalSpec as Spec, TransitionReason::*, Uids, printable,
+    Action, Author, Decision, DecisionOutcome, DecisionRule, DeclarationKey, Drain, Hazard, Kind, MAX_LISTED,
+    MAX_NODES, Phase, ProposalStatus, TransitionProposalSpec as Spec, TransitionReason::*, Uids, printable,
 };
 use nodevouch_model::{
     action::{ActionTraits, Capability, HostOp},
@@ -200,11 +200,15 @@ impl<N: Nodes> Reviewer<'_, N> {
         let candidates = self.nodes.all().filter(|(name, facts)| spec.covers(name, &facts.labels));
         let mut selected = 0;
         let mut pending = Vec::new();
+        let mut new_settings = Vec::new();
         for (node, _) in candidates {
             match self.need(spec, node) {
                 Need::NotSelected => continue,
                 Need::Nothing => {}
-                Need::Work(work) => pending.push((node.to_owned(), work.facts)),
+                Need::Work(work) => {
+                    new_settings.extend(work.change.map(|change| change.settings));
+                    pending.push((node.to_owned(), work.facts));
+                }
                 Need::NoEvidence if may_wait && !declared.facts.hazards.contains(&Hazard::NoUnit) => {
                     return Err(Stop::Wait(Phase::Pending, awaiting_evidence(node)));
                 }
@@ -219,6 +223,11 @@ impl<N: Nodes> Reviewer<'_, N> {
         }
         let (names, facts): (BTreeSet<_>, Vec<_>) = pending.into_iter().unzip();
         let mut facts = facts.into_iter().reduce(DecisionFacts::union).unwrap_or(declared);
+        // After a rollout has halted, the nodes that it never reached would lose the change before it.
+        new_settings.dedup();
+        if spec.action == Action::Rollback && named.is_empty() && new_settings.len() > 1 {
+            facts.facts.hazards.insert(Hazard::GenerationsDiffer);
+        }
         if let Some(node) = names.iter().find(|node| self.rollouts.executors.on(node).is_none()) {
             if !self.now.is_overdue(self.proposal.created, EXECUTOR_TIMEOUT) {
                 return Err(Stop::Wait(Phase::Pending, awaiting_executor(node)));

@@ -50,12 +50,12 @@ fn run(seed: u64, proposals: usize) -> bool {
                 }
                 world.answer_to(name, who, ApprovalDecision::Approve);
             }
-            14..30 => replica.see_approvals(store),
+            14..30 | 160..180 => replica.see_approvals(store),
             30..50 => replica.see_proposals(store),
             50..90 => replica.see_transitions(store),
             90..130 => replica.see_slots_and_policy(store),
             130..160 => replica.see_hosts(&world.hosts),
-            160..260 => world.execute(&node),
+            180..260 => world.execute(&node),
             _ if !replica.has_listed() => replica.list(store, &world.hosts),
             260..320 => in_flight.extend(replica.step().into_iter().map(|(key, effect)| (Some((which, key)), effect))),
             _ => {

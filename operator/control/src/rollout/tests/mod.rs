@@ -10,6 +10,7 @@ mod proposals;
 mod repairs;
 mod replica;
 mod templates;
+mod watches;
 
 use std::collections::BTreeMap;
 
@@ -156,6 +157,9 @@ impl World {
                 let is_revoked = self.revoked.contains(&(&review.user.name, review.capability))
                     || (review.declaration.name != "d" && self.revoked_on_others.contains(&&*review.user.name));
                 return WriteResult::Reviewed { allowed: !is_revoked };
+            }
+            Effect::ReadPolicyAndApprovals => {
+                return WriteResult::PolicyAndApprovals(store.policy_and_approvals().into());
             }
             Effect::Propose { proposal, spec } if !store.proposals.contains_key(&proposal) => {
                 self.propose(&proposal, merged(json!(spec), json!({"author": {"name": OPERATOR}})));

@@ -133,7 +133,6 @@ fn a_node_without_evidence_is_waited_for_and_never_passed_over() {
 fn a_node_that_could_not_show_the_reason_is_not_passed_over() {
     let all = Coverage { receipt: true, health: true, conformance: true, unit_files: true };
     for (reason, coverage) in [
-        (Reason::ExecutableReplaced, Coverage { receipt: false, ..all }),
         (Reason::WrongDigest, Coverage { receipt: false, ..all }),
         (Reason::RestartRequired, Coverage { receipt: false, conformance: false, ..all }),
         (Reason::HealthSilent, Coverage { health: false, ..all }),

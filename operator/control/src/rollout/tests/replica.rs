@@ -4,16 +4,16 @@ use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
 use nodevouch_api::{CountOrPercent, Kind};
 use nodevouch_model::{
-    plan::{Plan, identity_digest, report_spec, spec_digest},
+    plan::{Plan, identity_digest, report_spec},
     testing::{at, clocks, declare, wall},
 };
 use serde_json::json;
 
 use super::{Hosts, OPERATOR, hosts::executor};
 use crate::{
-    Config, Controller, Event, Resource,
+    Config, Controller, Event, Notice, Resource,
     gate::GateLimits,
-    objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts, StoredDeclaration},
+    objects::{Heartbeat, LeaseState, OwnedObject, ReportFacts, SpecFacts, StoredDeclaration},
     rollout::{Effect, RolloutObject, Rollouts},
     write::{Request, WriteKey, WriteResult},
 };
@@ -24,11 +24,12 @@ pub(super) struct Replica {
     now: f64,
     /// The digest of the identity that every node is asked to check.
     identity_digest: String,
-    /// The digest of every node's whole spec.
-    spec_digest: nodevouch_evidence::Digest,
+    /// Every node's whole spec.
+    spec: SpecFacts,
     /// Which nodes' reporters were alive when the hosts were last delivered.
     alive: Vec<(String, OwnedObject)>,
     has_listed: bool,
+    pub(super) notices: Vec<Notice>,
 }
 
 impl Replica {
@@ -44,9 +45,10 @@ impl Replica {
             controller,
             now,
             identity_digest: identity_digest(&spec.identities[0]),
-            spec_digest: spec_digest(&spec),
+            spec: SpecFacts::of(&spec),
             alive: Vec::new(),
             has_listed: false,
+            notices: Vec::new(),
         };
         let stored = StoredDeclaration {
             uid: String::new(),
@@ -60,7 +62,7 @@ impl Replica {
         replica
     }
 
-    fn send(&mut self, event: Event) {
+    pub(super) fn send(&mut self, event: Event) {
         self.controller.handle(event, clocks(self.now));
     }
 
@@ -115,12 +117,7 @@ impl Replica {
             let status =
                 serde_json::from_value(json!({"instance": "a", "sequence": 1, "bootId": "boot", "checks": [check]}))
                     .ok();
-            let report = ReportFacts {
-                object: object.clone(),
-                spec: Some(self.spec_digest),
-                renew_interval_seconds: Some(2),
-                status,
-            };
+            let report = ReportFacts { object: object.clone(), spec: Some(self.spec.clone()), status };
             self.send(Event::Node(name.clone(), Some((host.facts.clone(), Duration::MAX))));
             self.send(Event::Report(name.clone(), Some(report)));
             self.send(Event::Rollout(RolloutObject::Executor(name.clone(), Some(executor(name, "*")))));
@@ -147,7 +144,7 @@ impl Replica {
         }
         self.send(Event::Tick);
         let writes = Vec::from_iter(std::iter::from_fn(|| self.controller.poll_write(clocks(self.now))));
-        while self.controller.poll_notice().is_some() {}
+        self.notices.extend(std::iter::from_fn(|| self.controller.poll_notice()));
         let mut effects = Vec::new();
         for write in writes {
             match write.request {

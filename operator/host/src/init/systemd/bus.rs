@@ -68,6 +68,8 @@ struct Shared {
     wakeups: mpsc::Sender<Wakeup>,
     /// Set when a wakeup has been dropped because the channel was full.
     overflowed: AtomicBool,
+    /// systemd has announced a reload or a re-exec, and has not answered since.
+    is_reloading: AtomicBool,
 }
 
 /// A handle to the connection. Dropping it ends the task.
@@ -85,6 +87,7 @@ impl Bus {
             replies: Default::default(),
             wakeups: sender,
             overflowed: AtomicBool::new(false),
+            is_reloading: AtomicBool::new(false),
         });
         let mut task = JoinSet::new();
         task.spawn(shared.clone().keep_connected(root, private));
@@ -141,6 +144,16 @@ impl Bus {
         }
     }
 
+    /// Fails if calls get old replies for another cause than a reload or a re-exec. Units may then be changing unseen.
+    pub(super) fn ensure_replies_are_current(&self) -> Result<(), Outcome> {
+        match &*self.shared.state.borrow() {
+            ConnectionState::Down(failure) if !self.shared.is_reloading.load(Ordering::Relaxed) => {
+                Err(failure.clone().into())
+            }
+            ConnectionState::Connecting | ConnectionState::Up(_) | ConnectionState::Down(_) => Ok(()),
+        }
+    }
+
     /// Notes that the unit which has just been read at `alias_path` signals its changes on `unit_path`.
     pub(super) fn set_alias(&self, alias_path: &str, unit_path: &str) {
         self.shared.replies().set_alias(alias_path, unit_path);
@@ -188,6 +201,7 @@ impl Shared {
                 }
             };
             let was_down = matches!(self.state.send_replace(ConnectionState::Up(connection)), ConnectionState::Down(_));
+            self.is_reloading.store(false, Ordering::Relaxed);
             if was_down {
                 tracing::info!("systemd answers again");
             }
@@ -222,8 +236,12 @@ impl Shared {
                     self.replies().remove_unit(path);
                     self.wake(Wakeup::Unit(path.to_string()));
                 }
-                (Type::Signal, Some("Reloading"), _) if message.body().deserialize() == Ok(false) => {
-                    self.wake(Wakeup::Anything);
+                (Type::Signal, Some("Reloading"), _) => {
+                    let has_begun = message.body().deserialize() == Ok(true);
+                    self.is_reloading.store(has_begun, Ordering::Relaxed);
+                    if !has_begun {
+                        self.wake(Wakeup::Anything);
+                    }
                 }
                 (Type::Signal, Some("NameOwnerChanged"), _) => return,
                 _ => {}

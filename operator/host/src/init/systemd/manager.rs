@@ -5,7 +5,7 @@ use std::time::Duration;
 use nodevouch_api::Outcome;
 use nodevouch_model::{
     Moment,
-    facts::{Boot, FilesLoaded},
+    facts::{Boot, FilesLoaded, SystemState},
 };
 use zbus::zvariant::{DeserializeDict, OwnedValue, Type};
 
@@ -42,6 +42,14 @@ pub(super) async fn boot(bus: &Bus) -> Result<Boot, Outcome> {
     let is_soft = manager.soft_reboots_count.is_some_and(|count| count > 0);
     let began = if is_soft { moment(manager.userspace_timestamp_monotonic) } else { Moment::default() };
     Ok(Boot { soft_reboots: manager.soft_reboots_count, began })
+}
+
+pub(super) async fn system_state(bus: &Bus) -> Result<SystemState, Outcome> {
+    let manager = BusObject { interface: PROPERTIES, ..MANAGER };
+    let reply = bus.call(manager, "Get", &(MANAGER.interface, "SystemState")).await?;
+    let value: OwnedValue = reply.body().deserialize().map_err(bad_reply)?;
+    let is_stopping = String::try_from(value).map_err(bad_reply)? == "stopping";
+    Ok(if is_stopping { SystemState::ShuttingDown } else { SystemState::Running })
 }
 
 /// Works out what it means that a unit has `NeedDaemonReload`.

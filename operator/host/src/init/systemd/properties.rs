@@ -119,6 +119,7 @@ pub(super) struct Related {
     pub(super) listens_on: Vec<String>,
     pub(super) scheduled: bool,
     pub(super) stays_active: Option<String>,
+    pub(super) failed_job: Option<String>,
     pub(super) failed_members: Vec<String>,
     /// Whether every boot starts a socket that activates the unit.
     pub(super) has_enabled_socket: bool,
@@ -160,6 +161,10 @@ pub(super) fn object_path(unit: &str) -> String {
 impl Properties {
     pub(super) fn is_active(&self) -> bool {
         self.active_state.parse() == Ok(ActiveState::Active)
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.active_state.parse() == Ok(ActiveState::Failed)
     }
 
     pub(super) fn is_found(&self) -> bool {
@@ -248,6 +253,7 @@ impl Properties {
             working_directory: self.working_directory.as_ref().and_then(|path| absolute(path.trim_start_matches('!'))),
             environment_files: self.environment_files.iter().flatten().map(|(path, _)| path.clone()).collect(),
             has_own_root: [&self.root_directory, &self.root_image].into_iter().flatten().any(|path| !path.is_empty()),
+            root_directory: self.root_directory.clone().filter(|path| !path.is_empty()),
         }
     }
 
@@ -279,7 +285,8 @@ impl Properties {
     }
 
     pub(super) fn into_unit(self, related: Related) -> Unit {
-        let Related { listening, listens_on, scheduled, stays_active, failed_members, has_enabled_socket } = related;
+        let Related { listening, listens_on, scheduled, stays_active, failed_job, failed_members, has_enabled_socket } =
+            related;
         let moment = |microseconds| Moment(Duration::from_micros(microseconds));
         let dynamic = self.dynamic_user == Some(true);
         let configured = |name: Option<String>, id: Option<u32>| {
@@ -353,6 +360,7 @@ impl Properties {
             listens_on,
             scheduled,
             stays_active,
+            failed_job,
             failed_members,
             cgroup: self.control_group.filter(|path| !path.is_empty()),
             id: self.id,

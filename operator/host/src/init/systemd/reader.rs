@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
 use async_trait::async_trait;
 use nodevouch_api::{Outcome, UnitName};
 use nodevouch_model::{
-    facts::{ActiveState, Boot, FilesLoaded, Reach, Service, SubState, Unit},
+    facts::{ActiveState, Boot, FilesLoaded, Reach, Service, SubState, SystemState, Unit},
     known_units,
 };
 
@@ -75,6 +75,10 @@ impl Systemd {
             }
             _ => Vec::new(),
         };
+        // A process shows in /proc whether the daemon is still up. Without one, only systemd knows.
+        if pids.is_empty() {
+            bus.ensure_replies_are_current()?;
+        }
         Ok((unit, pids))
     }
 
@@ -119,6 +123,12 @@ impl InitReader for Systemd {
     async fn check_access(&self) -> Result<(), Outcome> {
         // SELinux decides on a unit by the label of its file, so this reads one that every host has a file for.
         read_properties(self.bus(), "systemd-journald.service", &mut BTreeSet::new()).await.map(drop)
+    }
+
+    async fn system_state(&self, files: &mut Files) -> Result<SystemState, Outcome> {
+        // Every kind of shutdown begins with a job for this unit, and systemd signals that as a change of the unit.
+        files.watches.units.insert(object_path("shutdown.target"));
+        manager::system_state(self.bus()).await
     }
 
     async fn running_services(&self, _: &mut Files) -> Result<Vec<String>, Outcome> {

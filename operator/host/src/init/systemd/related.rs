@@ -27,8 +27,9 @@ pub(super) async fn read(bus: &Bus, unit: &Properties, watched: &mut BTreeSet<St
         }
     }
     if let Some(service) = unit.triggers.first().filter(|_| unit.id.ends_with(".timer")) {
-        let has_exited = read_properties(bus, service, watched).await?.sub_state() == SubState::Exited;
-        related.stays_active = has_exited.then(|| service.clone());
+        let job = read_properties(bus, service, watched).await?;
+        related.stays_active = (job.sub_state() == SubState::Exited).then(|| service.clone());
+        related.failed_job = job.has_failed().then(|| service.clone());
     }
     if unit.id.ends_with(".target") && unit.is_active() {
         related.failed_members = failed_members(bus, unit, watched).await?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nodevouch_api::{FileChange, FileRole, Outcome, Reason};
+use nodevouch_api::{FileChange, FileRole, Outcome, Reason, ReceiptCheckSpec};
 use nodevouch_evidence::Digest;
 use nodevouch_model::facts::{DaemonFacts, FileContent, SetContent};
 
@@ -14,23 +14,37 @@ use crate::daemon::{
 
 /// Checks the executables of the daemon's other processes, and the launcher that its unit starts.
 pub(super) fn other_executables(input: &mut ProcessInput) -> Result<(), Outcome> {
-    check_mapped_code(input, FileRole::Executable)?;
-    check_sets(input, Reason::ExecutableReplaced)
+    Compared::of(input).executables()
 }
 
 /// Checks the libraries of every process that a restart would replace.
 pub(super) fn libraries(input: &mut ProcessInput) -> Result<(), Outcome> {
-    check_mapped_code(input, FileRole::Library)
+    Compared::of(input).mapped_code(FileRole::Library)
 }
 
 /// Checks the unit's files, its environment files, the daemon's scripts and the declared files.
 pub(super) fn files(input: &mut ProcessInput) -> Result<(), Outcome> {
-    check_sets(input, Reason::FileChanged)
+    Compared::of(input).sets(Reason::FileChanged)
+}
+
+/// Makes the checks that need no field of a StartupReceipt, for a daemon that has none. Returns those that do not pass.
+pub fn staleness_without_receipt(daemon: &DaemonFacts, comparison: &Comparison) -> Vec<Outcome> {
+    if daemon.processes.is_empty() {
+        return Vec::new();
+    }
+    let compared = Compared { daemon, comparison, receipt: None };
+    let results = [
+        compared.executables(),
+        compared.mapped_code(FileRole::Library),
+        compared.sets(Reason::FileChanged),
+        check_readable(comparison.of_receipt(None)),
+    ];
+    results.into_iter().filter_map(Result::err).collect()
 }
 
 /// Checks that each set of files could be compared.
 pub(super) fn readable(input: &DiskInput) -> Result<(), Outcome> {
-    check_readable(input.comparison.of_receipt(input.spec))
+    check_readable(input.comparison.of_receipt(Some(input.spec)))
 }
 
 /// Checks each declared digest against the disk. [`files`] checks that the daemon has loaded what is there.
@@ -65,32 +79,54 @@ fn digest_of(path: &str, content: &SetContent) -> Digest {
     }
 }
 
-fn check_mapped_code(input: &ProcessInput, role: FileRole) -> Result<(), Outcome> {
-    let code = input.comparison.code.as_ref().map_err(Clone::clone)?;
-    let paths: Vec<_> = code.replaced.iter().filter(|code| code.role == role).map(|code| &code.path).collect();
-    let Some(first) = paths.first() else { return Ok(()) };
-    let name = display_name(input.daemon);
-    let message =
-        format!("{} was replaced or removed after {name} started{}; restart it", first.display(), others(paths.len()));
-    Err(Outcome::new(role.stale_reason(), message))
+/// A daemon's comparison with the disk, as far as it counts for one StartupReceipt, or for a daemon with none.
+struct Compared<'a> {
+    daemon: &'a DaemonFacts,
+    comparison: &'a Comparison,
+    receipt: Option<&'a ReceiptCheckSpec>,
 }
 
-/// Checks the sets of files whose change gives `reason`.
-fn check_sets(input: &ProcessInput, reason: Reason) -> Result<(), Outcome> {
-    let sets = input.comparison.of_receipt(input.spec).filter(|compared| compared.set.role.stale_reason() == reason);
-    let mut differences: Vec<_> =
-        sets.flat_map(|compared| compared.differences.iter().map(|found| (compared.set.role, found))).collect();
-    differences.sort_by_key(|(_, difference)| syntax_error_line(difference).is_none());
-    let Some((_, first)) = differences.first() else { return Ok(()) };
-    let has_only = |role| differences.iter().all(|(other, _)| *other == role);
-    let can_reload = input.daemon.supervisor.systemd().is_some_and(|unit| unit.can_reload);
-    let advice = match syntax_error_line(first) {
-        Some(line) => format!("correct the syntax error in line {line} before you restart it"),
-        None if input.comparison.needs_daemon_reload => "run systemctl daemon-reload, and restart it".into(),
-        None if can_reload && has_only(FileRole::Config) => "reload or restart it".into(),
-        None => "restart it".into(),
-    };
-    Err(Outcome::new(reason, format!("{}{}; {advice}", describe(first, input.daemon), others(differences.len()))))
+impl<'a> Compared<'a> {
+    fn of(input: &ProcessInput<'a>) -> Self {
+        Self { daemon: input.daemon, comparison: input.comparison, receipt: Some(input.spec) }
+    }
+
+    fn executables(&self) -> Result<(), Outcome> {
+        self.mapped_code(FileRole::Executable)?;
+        self.sets(Reason::ExecutableReplaced)
+    }
+
+    fn mapped_code(&self, role: FileRole) -> Result<(), Outcome> {
+        let code = self.comparison.code.as_ref().map_err(Clone::clone)?;
+        let paths: Vec<_> = code.replaced.iter().filter(|code| code.role == role).map(|code| &code.path).collect();
+        let Some(first) = paths.first() else { return Ok(()) };
+        let name = display_name(self.daemon);
+        let message = format!(
+            "{} was replaced or removed after {name} started{}; restart it",
+            first.display(),
+            others(paths.len())
+        );
+        Err(Outcome::new(role.stale_reason(), message))
+    }
+
+    /// Checks the sets of files whose change gives `reason`.
+    fn sets(&self, reason: Reason) -> Result<(), Outcome> {
+        let sets =
+            self.comparison.of_receipt(self.receipt).filter(|compared| compared.set.role.stale_reason() == reason);
+        let mut differences: Vec<_> =
+            sets.flat_map(|compared| compared.differences.iter().map(|found| (compared.set.role, found))).collect();
+        differences.sort_by_key(|(_, difference)| syntax_error_line(difference).is_none());
+        let Some((_, first)) = differences.first() else { return Ok(()) };
+        let has_only = |role| differences.iter().all(|(other, _)| *other == role);
+        let can_reload = self.daemon.supervisor.systemd().is_some_and(|unit| unit.can_reload);
+        let advice = match syntax_error_line(first) {
+            Some(line) => format!("correct the syntax error in line {line} before you restart it"),
+            None if self.comparison.needs_daemon_reload => "run systemctl daemon-reload, and restart it".into(),
+            None if can_reload && has_only(FileRole::Config) => "reload or restart it".into(),
+            None => "restart it".into(),
+        };
+        Err(Outcome::new(reason, format!("{}{}; {advice}", describe(first, self.daemon), others(differences.len()))))
+    }
 }
 
 /// Checks that the daemon was started under the unit's files that are on disk, and that its next start will be.

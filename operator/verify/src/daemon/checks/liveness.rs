@@ -10,9 +10,13 @@ pub(super) fn progress(input: &LivenessInput) -> Result<(), Outcome> {
     input.liveness.progress.check(input.daemon, answers_probes)
 }
 
-/// Checks that a timer will fire again.
+/// Checks that a timer will fire again, and that its last job has not failed.
 pub(super) fn timer(input: &LivenessInput) -> Result<(), Outcome> {
     let Some(unit) = input.daemon.supervisor.unit() else { return Ok(()) };
+    if let Some(job) = &unit.failed_job {
+        let message = format!("{job}, the job of {}, has failed; see systemctl status {job}", unit.id);
+        return Err(Outcome::new(Reason::JobFailed, message));
+    }
     let why = match &unit.stays_active {
         Some(service) => format!("{service} stays active after it has run; remove its RemainAfterExit=, and stop it"),
         None if unit.sub == SubState::Elapsed => {

@@ -14,6 +14,7 @@ mod table;
 
 pub(super) use budget::{start_began_at, timing};
 pub(super) use conformance::{check_profile_files, check_replaced_units, unit_text};
+pub use files::staleness_without_receipt;
 pub(super) use identity::passing_reason;
 pub use input::ReceiptInput;
 pub(super) use input::{ConformanceInput, FileInput, IdentityInput, LivenessInput, ProcessInput, Profile};

@@ -8,16 +8,12 @@ use nodevouch_model::{
     Moment,
     facts::{DaemonFacts, IdleFacts, OnDisk},
 };
-use wildmatch::WildMatchPattern;
 
 use super::input::ProcessInput;
 use crate::daemon::{
     dating::{FileDate, compare_date},
     describe::display_name,
 };
-
-/// An item of `argv`, whose only wildcard is `*`. No argument can hold a NUL, which takes the place of `?`.
-type ArgumentPattern = WildMatchPattern<'*', '\0'>;
 
 /// Checks that the process runs the declared file, and the file that its receipt names.
 pub(super) fn executable(input: &mut ProcessInput) -> Result<(), Outcome> {
@@ -165,7 +161,7 @@ pub(super) fn arguments(input: &mut ProcessInput) -> Result<(), Outcome> {
     let facts = input.facts;
     let declared = &input.spec.argv;
     let found = &facts.argv;
-    let matches = |(declared, found): &(&String, &String)| ArgumentPattern::new(declared).matches(found);
+    let matches = |(declared, found): &(&String, &String)| argument_matches(declared, found);
     let matching_items = declared.iter().zip(found).take_while(matches).count();
     if declared.is_empty() || matching_items == declared.len().max(found.len()) {
         return Ok(());
@@ -175,6 +171,15 @@ pub(super) fn arguments(input: &mut ProcessInput) -> Result<(), Outcome> {
         display_name(input.daemon)
     );
     Err(Outcome::new(Reason::WrongArguments, message))
+}
+
+/// `*` stands only for a whole item, or for an option's whole value. If it could stand for a part, the verdicts would
+/// disclose a secret letter by letter.
+fn argument_matches(declared: &str, found: &str) -> bool {
+    match declared.split_once('=') {
+        Some((option, "*")) => found.split_once('=').is_some_and(|(name, _)| name == option),
+        _ => declared == "*" || declared == found,
+    }
 }
 
 /// Checks that the receipt states the declared version.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use nodevouch_api::{Child, Outcome, Reason};
 use nodevouch_model::{
     Moment,
-    facts::{DaemonFacts, Process},
+    facts::{ChildFacts, DaemonFacts},
 };
 
 use crate::daemon::{
@@ -14,7 +14,7 @@ use crate::daemon::{
     timing::{SETTLE, STARTUP},
 };
 
-/// The declared children, during one run of their daemon.
+/// The declared children, or the default ones that have been seen, during one run of their daemon.
 #[derive(Clone, Debug, Default)]
 pub(in crate::daemon) struct Children(Vec<ChildState>);
 
@@ -27,22 +27,18 @@ struct ChildState {
 }
 
 impl Children {
-    /// `found` has the process of each declared child. It is empty if the daemon is idle, and so needs no children.
-    pub(super) fn observe(&mut self, declared: &[Child], found: &[Option<Process>], now: Moment) {
-        let state = |(child, process): (&Child, &Option<Process>)| {
+    /// `found` is empty if the daemon is idle, and so needs no children.
+    pub(super) fn observe(&mut self, found: &[ChildFacts], now: Moment) {
+        let state = |ChildFacts { child, is_default, process }: &ChildFacts| {
             let last = self.0.iter().find(|last| last.child == *child);
             let up_since = process.as_ref().map(|process| process.started).filter(|started| now >= *started + SETTLE);
             let mut crashes = last.map(|last| last.crashes.clone()).unwrap_or_default();
             crashes.observe_child(up_since, now);
             let is_up = up_since.is_some();
-            ChildState {
-                child: child.clone(),
-                is_up,
-                has_been_up: is_up || last.is_some_and(|last| last.has_been_up),
-                crashes,
-            }
+            let has_been_up = is_up || last.is_some_and(|last| last.has_been_up);
+            (has_been_up || !is_default).then(|| ChildState { child: child.clone(), is_up, has_been_up, crashes })
         };
-        self.0 = declared.iter().zip(found).map(state).collect();
+        self.0 = found.iter().filter_map(state).collect();
     }
 
     pub(in crate::daemon) fn check(&self, daemon: &DaemonFacts) -> Result<(), Outcome> {

@@ -4,7 +4,6 @@ mod children;
 mod probes;
 mod progress;
 
-use nodevouch_api::IdentityCheckSpec;
 use nodevouch_model::{
     Moment,
     facts::{DaemonFacts, LivenessFacts, ProcessId},
@@ -25,12 +24,7 @@ pub(super) struct Liveness {
 
 impl Liveness {
     /// Takes in the latest facts. Returns the probes to make now.
-    pub(super) fn observe(
-        &mut self,
-        spec: &IdentityCheckSpec,
-        daemon: &DaemonFacts,
-        facts: &LivenessFacts,
-    ) -> Vec<Attempt> {
+    pub(super) fn observe(&mut self, daemon: &DaemonFacts, facts: &LivenessFacts) -> Vec<Attempt> {
         let main = daemon.processes.first();
         let id = main.map(|main| main.id);
         // A socket-activated service comes and goes, and its socket stays the same.
@@ -44,7 +38,7 @@ impl Liveness {
         }
         self.main = id;
         self.progress.observe(&facts.processes, daemon.at);
-        self.children.observe(&spec.children, &facts.children, daemon.at);
+        self.children.observe(&facts.children, daemon.at);
         self.probes.observe(&facts.probes, main.map(|main| main.started), daemon.at)
     }
 

@@ -166,7 +166,9 @@ impl Baseline {
             let without_file = |path: &String, change| Difference { path: path.clone(), change, on_disk: None };
             let removed = loaded.files.keys().filter(|path| !content.files.contains_key(*path));
             differences.extend(removed.map(|path| without_file(path, FileChange::Removed)));
-            if differences.is_empty() {
+            // Most daemons have never had some of their usual files, so a directory's date says nothing of those.
+            let may_never_have_existed = set.role == FileRole::Config && !set.is_declared && content.files.is_empty();
+            if differences.is_empty() && !may_never_have_existed {
                 let directory = loaded.changed_directory.iter();
                 differences.extend(directory.map(|path| without_file(path, FileChange::MayHaveChanged)));
             }

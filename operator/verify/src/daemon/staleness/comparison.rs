@@ -63,10 +63,11 @@ impl Comparison {
         self.sets.iter().filter(move |compared| compared.set.role == role)
     }
 
-    /// The sets that count for one StartupReceipt, which leaves out those that only another declares.
-    pub(in crate::daemon) fn of_receipt(&self, spec: &ReceiptCheckSpec) -> impl Iterator<Item = &ComparedSet> {
-        self.sets.iter().filter(|ComparedSet { set, .. }| {
-            set.role != FileRole::Config || spec.files.iter().any(|file| *file.path == set.name)
+    /// The sets that count for one StartupReceipt, or for a daemon with none. That leaves out those that only another
+    /// receipt declares.
+    pub(in crate::daemon) fn of_receipt(&self, spec: Option<&ReceiptCheckSpec>) -> impl Iterator<Item = &ComparedSet> {
+        self.sets.iter().filter(move |ComparedSet { set, .. }| {
+            !set.is_declared || spec.is_some_and(|spec| spec.files.iter().any(|file| *file.path == set.name))
         })
     }
 

@@ -109,7 +109,7 @@ impl Comparison {
     /// Returns a short hash of the files on disk that count for a receipt and have one of these roles. `None` if there
     /// are none.
     pub(in crate::daemon) fn short_hash(&self, spec: &ReceiptCheckSpec, roles: &[FileRole]) -> Option<String> {
-        let sets = self.of_receipt(spec).map(|compared| &compared.set).filter(|set| roles.contains(&set.role));
+        let sets = self.of_receipt(Some(spec)).map(|compared| &compared.set).filter(|set| roles.contains(&set.role));
         let files = sets.filter_map(|set| set.content.as_ref().ok()).flat_map(|content| &content.files);
         let listing: String = files.collect::<BTreeMap<_, _>>().into_iter().map(public_line).collect();
         (!listing.is_empty()).then(|| format!("{:.12}", Digest::of(listing.as_bytes()).to_hex()))

@@ -10,7 +10,8 @@ fn follow(started: f64, child: impl Fn(f64) -> Option<f64>) -> (Vec<(f64, Reason
     let mut lapsed = false;
     let changes = timeline(1060.0, |now| {
         let daemon = DaemonFacts { at: at(now), processes: vec![process(7, 1000.0 + started)], ..running() };
-        let children = vec![child(now - 1000.0).map(|started| process(8, 1000.0 + started))];
+        let process = child(now - 1000.0).map(|started| process(8, 1000.0 + started));
+        let children = vec![ChildFacts { child: spec.children[0].clone(), is_default: false, process }];
         let result = history.judge_liveness(&spec, &daemon, &LivenessFacts { children, ..Default::default() });
         lapsed = result.lapsed;
         // The reporter also looks when a child exits.

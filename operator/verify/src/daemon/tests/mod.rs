@@ -119,6 +119,7 @@ fn content(role: FileRole, loaded: f64, files: &[(&str, FileContent)]) -> Conten
     let set = FileSet {
         role,
         name: "/etc/d".into(),
+        is_declared: role == FileRole::Config,
         load_time: Some(LoadTime { began: at(loaded), recorded: at(loaded), is_reload: false }),
         content: Ok(SetContent { files, ..Default::default() }.into()),
     };

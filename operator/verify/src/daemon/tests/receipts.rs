@@ -201,7 +201,15 @@ fn every_check_runs_and_the_gravest_failure_is_the_reason() {
 }
 
 #[test]
-fn a_star_in_argv_matches_anything_within_its_item() {
+fn a_star_in_argv_cannot_test_a_part_of_a_secret() {
+    for guess in ["--token=s*", "--token=*3", "*s*", "--token=s=*", "--token*"] {
+        let found = vec!["--token=s=3".to_owned()];
+        assert_eq!(receipt_reason_with(json!({"argv": [guess]}), |_, facts| facts.argv = found), WrongArguments);
+    }
+}
+
+#[test]
+fn a_star_in_argv_matches_a_whole_item_or_a_whole_value() {
     let reason = |found: &str| {
         let argv = found.split(' ').map(String::from).collect();
         receipt_reason_with(json!({"argv": ["d", "--token=*", "*", "a?"]}), |_, facts| facts.argv = argv)

@@ -158,3 +158,25 @@ fn from_release(id: &str, deployment: Option<&str>) -> impl FnOnce(&mut Statemen
         statement.deployment = deployment.map(Into::into);
     }
 }
+
+#[test]
+fn an_active_statement_counts_only_if_it_was_observed_in_the_daemons_present_run() {
+    use crate::daemon::StatementCutoff::{NotYet, Since};
+    let mut world = World::healthy();
+    world.admissions.set_statement_cutoff("other", NotYet);
+    assert_eq!(world.reason(), Reason::HealthActive);
+    world.admissions.set_statement_cutoff("d", NotYet);
+    assert_eq!((world.reason(), world.projected()), (Reason::HealthVoided, None));
+    // A publisher beside the daemon goes on.
+    assert_eq!((world.heartbeat(1), world.reason()), (Ok(()), Reason::HealthVoided));
+    world.advance(0.5);
+    let started = at(world.second);
+    // The new process speaks before the reporter has seen it.
+    assert_eq!((world.heartbeat(1), world.reason()), (Ok(()), Reason::HealthVoided));
+    world.admissions.set_statement_cutoff("d", Since(started));
+    assert_eq!(world.reason(), Reason::HealthActive);
+    world.advance(0.5);
+    world.admissions.set_statement_cutoff("d", Since(at(world.second)));
+    assert_eq!(world.reason(), Reason::HealthVoided);
+    assert_eq!((world.heartbeat(1), world.reason()), (Ok(()), Reason::HealthActive));
+}

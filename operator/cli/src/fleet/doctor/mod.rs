@@ -2,7 +2,9 @@
 //!
 //! Each check returns the line to print if it passes, or an error that says what is wrong and what to do.
 
-use std::{collections::BTreeMap, process::ExitCode};
+mod nodes;
+
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
@@ -10,40 +12,35 @@ use k8s_openapi::api::{
     admissionregistration::v1::{
         ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration,
     },
-    apps::v1::DaemonSet,
+    apps::v1::{DaemonSet, Deployment},
     authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
     coordination::v1::Lease,
 };
 use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams, PostParams},
-    core::{ApiResource, DeserializeGuard},
+    core::ApiResource,
 };
 use nodevouch_api::{
-    API_VERSION, GROUP, NodeReport, NodeReportStatus, Reason, TransitionPolicy, TransitionPolicySpec,
-    TransitionProposal, Verdict, printable,
+    API_VERSION, GROUP, TransitionPolicy, TransitionPolicySpec, TransitionProposal, Verdict, printable,
 };
 use nodevouch_cluster::within;
 use nodevouch_control::decision::Policy;
-use nodevouch_controller::LEADER_LEASE;
-use nodevouch_model::plan::can_run_reporter;
+use nodevouch_controller::{LEADER_LEASE, STALLED_ANNOTATION};
 use serde_json::json;
 
-use super::{
-    format::{name_nodes, paint},
-    view,
-};
+use super::format::paint;
 use crate::{
-    cluster::{Cluster, TIMEOUT, collect},
+    cluster::{Cluster, TIMEOUT},
     exit::{exit_code, finish},
 };
 
 /// How long past its duration a Lease still counts as renewed, to allow for clocks that differ.
 const SKEW_SECONDS: i64 = 15;
-const ADMISSION_POLICIES: [&str; 4] =
-    ["nodevouch-canary", "nodevouch-own-node", "nodevouch-stamp", "nodevouch-writers"];
+const ADMISSION_POLICIES: [&str; 5] =
+    ["nodevouch-canary", "nodevouch-own-node", "nodevouch-stamp", "nodevouch-watchdog", "nodevouch-writers"];
 /// The permissions that are checked, as (service account, verb, API group, resource).
-const PERMISSIONS: [(&str, &str, &str, &str); 10] = [
+const PERMISSIONS: [(&str, &str, &str, &str); 14] = [
     ("operator", "watch", "", "nodes"),
     ("operator", "patch", "", "nodes"),
     ("operator", "patch", "", "nodes/status"),
@@ -51,6 +48,10 @@ const PERMISSIONS: [(&str, &str, &str, &str); 10] = [
     ("operator", "create", GROUP, "nodereports"),
     ("operator", "create", "coordination.k8s.io", "leases"),
     ("operator", "create", "authorization.k8s.io", "subjectaccessreviews"),
+    ("operator", "watch", GROUP, "transitionpolicies"),
+    ("operator", "watch", GROUP, "transitionapprovals"),
+    ("watchdog", "patch", GROUP, "daemonidentities/status"),
+    ("watchdog", "patch", "", "nodes/status"),
     ("reporter", "watch", GROUP, "nodereports"),
     ("reporter", "patch", GROUP, "nodereports/status"),
     ("reporter", "patch", "coordination.k8s.io", "leases"),
@@ -89,11 +90,13 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         ("Kubernetes", kubernetes),
         ("Kinds", doctor.kinds().await),
         ("Operator", doctor.operator().await),
+        ("Watchdog", doctor.watchdog().await),
         ("Pods", daemon_sets.map_err(Into::into).and_then(|sets| pods(&sets))),
         ("Permissions", doctor.permissions().await),
         ("Policies", doctor.policies().await),
         ("Webhook", doctor.webhook().await),
         ("Nodes", doctor.nodes().await),
+        ("Taints", doctor.taints().await),
     ];
     Ok(report(checks))
 }
@@ -156,17 +159,36 @@ impl Doctor {
         }
     }
 
-    /// Checks that an operator replica holds the leader Lease.
+    /// Returns the leader's Lease, if an operator replica holds it.
+    async fn leader(&self) -> Result<Option<Lease>> {
+        let leases = Api::<Lease>::namespaced(self.client.clone(), &self.namespace);
+        Ok(within(TIMEOUT, leases.get_opt(LEADER_LEASE)).await?.filter(is_renewed))
+    }
+
+    /// Checks that the watchdog runs.
+    async fn watchdog(&self) -> Result<String> {
+        let deployments = Api::<Deployment>::namespaced(self.client.clone(), &self.namespace);
+        let deployment = within(TIMEOUT, deployments.get_opt("nodevouch-watchdog")).await?;
+        ensure!(
+            deployment.and_then(|deployment| deployment.status?.ready_replicas).is_some_and(|ready| ready > 0),
+            "none runs, so statuses would stay True if the operator stopped; see the Deployment nodevouch-watchdog"
+        );
+        Ok("it runs".into())
+    }
+
+    /// Checks that an operator replica leads, and is not stalled.
     async fn operator(&self) -> Result<String> {
-        let lease =
-            within(TIMEOUT, Api::<Lease>::namespaced(self.client.clone(), &self.namespace).get_opt(LEADER_LEASE))
-                .await?;
-        let holder = lease.filter(is_renewed).and_then(|lease| lease.spec?.holder_identity);
-        let holder = holder.with_context(|| format!("none leads; see the pods in {}", self.namespace))?;
+        let lease = self.leader().await?.with_context(|| format!("none leads; see the pods in {}", self.namespace))?;
+        let is_stalled = lease.annotations().contains_key(STALLED_ANNOTATION);
+        ensure!(
+            !is_stalled,
+            "the leader cannot watch the cluster, or may not write to Nodes; if that lasts, see its log"
+        );
+        let holder = lease.spec.and_then(|spec| spec.holder_identity).unwrap_or_default();
         Ok(format!("{} leads, in {}", holder.split('_').next().unwrap_or_default(), self.namespace))
     }
 
-    /// Checks the operator's and the reporters' RBAC.
+    /// Checks the RBAC of the operator, the watchdog and the reporters.
     async fn permissions(&self) -> Result<String> {
         for (account, verb, group, path) in PERMISSIONS {
             let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
@@ -190,7 +212,7 @@ impl Doctor {
                 "the {account} may not {verb} {path}; upgrade the chart to restore its roles"
             );
         }
-        Ok("the operator and the reporters have theirs".into())
+        Ok("the operator, the watchdog and the reporters have theirs".into())
     }
 
     /// Checks that the admission policies are in force, and that the TransitionPolicy is valid.
@@ -248,67 +270,4 @@ impl Doctor {
             author.context("it does not stamp proposals; upgrade the chart")?.label()
         ))
     }
-
-    /// Checks that the reporter of every Linux Node has reported, renews its Lease and has no fault of its own.
-    async fn nodes(&self) -> Result<String> {
-        let nodes = view::nodes(&self.client).await?;
-        let leases = Api::namespaced(self.client.clone(), &self.namespace);
-        let renewed = collect(&leases, |lease: Lease| (lease.name_any(), is_renewed(&lease))).await?;
-        let renewed: BTreeMap<_, _> = renewed.into_iter().collect();
-        let read_report = |report: DeserializeGuard<NodeReport>| {
-            let name = report.name_any();
-            let status = report.0.ok().and_then(|report| report.status);
-            (name, status.map(ReporterState::from))
-        };
-        let reporters: BTreeMap<_, _> =
-            collect(&Api::all(self.client.clone()), read_report).await?.into_iter().collect();
-
-        let mut versions = BTreeMap::<_, usize>::new();
-        let mut faults = BTreeMap::<_, Vec<_>>::new();
-        for node in nodes.iter().filter(|(_, node)| can_run_reporter(&node.facts.labels)).map(|(name, _)| name) {
-            let fault = match reporters.get(node).and_then(Option::as_ref) {
-                None => "no reporter has reported; check reporter.nodeSelector and tolerations",
-                Some(_) if renewed.get(node) != Some(&true) => "the reporter is silent; see its pod",
-                Some(ReporterState { fault: Some(fault), .. }) => fault.as_str(),
-                Some(ReporterState { fault: None, version }) => {
-                    *versions.entry(version).or_default() += 1;
-                    continue;
-                }
-            };
-            faults.entry(fault).or_default().push(node);
-        }
-        let faults: Vec<_> = faults
-            .iter()
-            .take(10)
-            .map(|(fault, nodes)| format!("{}: {fault}", name_nodes(nodes, nodes.len())))
-            .collect();
-        ensure!(faults.is_empty(), "{}", faults.join("\n"));
-        ensure!(!versions.is_empty(), "there is no Linux node");
-        let versions: Vec<_> = versions.iter().map(|(version, nodes)| format!("{nodes} at {version}")).collect();
-        Ok(format!("every reporter reads its host: {}", versions.join(", ")))
-    }
-}
-
-/// What a NodeReport says of its reporter.
-struct ReporterState {
-    version: String,
-    /// Why the reporter cannot do its work or, failing that, its first notice.
-    fault: Option<String>,
-}
-
-impl From<NodeReportStatus> for ReporterState {
-    fn from(status: NodeReportStatus) -> Self {
-        let fault = match status.checks.iter().find(|check| is_reporter_fault(check.reason)) {
-            Some(check) => Some(format!("{}: {}", check.reason, check.message)),
-            None if status.boot_id.is_none() => Some("the reporter cannot read the host; see its log".to_owned()),
-            None => status.notices.into_iter().next(),
-        };
-        Self { version: status.reporter_version, fault }
-    }
-}
-
-/// Whether `reason` is about the reporter's own access or sockets, and not about a daemon.
-fn is_reporter_fault(reason: Reason) -> bool {
-    reason.is_no_access()
-        || [Reason::HostUnreadable, Reason::SocketUnavailable, Reason::SocketReplaced].contains(&reason)
 }
