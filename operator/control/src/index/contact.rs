@@ -20,17 +20,16 @@ pub enum Contact {
     Fresh,
     /// The node's last report says that it has begun to shut down.
     ShuttingDown,
+    /// The Node is not Ready, and its reporter has missed a renewal.
     Lost,
     /// None of those holds.
     #[default]
     Uncertain,
 }
 
-/// When a node's reporter was last known to work, and whether its kubelet is.
+/// When a node's reporter was last known to work.
 #[derive(Debug, Default)]
 pub(super) struct LastHeard {
-    /// The Node is not Ready.
-    pub(super) unready: bool,
     /// When the reporter last wrote its Lease.
     reporter: Option<Moment>,
     /// When the result of the last [`Self::assess_lost`] may change, if nothing else happens.
@@ -52,13 +51,14 @@ impl LastHeard {
     /// `watching_since` is when the operator started, or its last outage ended.
     pub(super) fn assess_lost(
         &mut self,
+        node_is_unready: bool,
         not_fresh: Option<Reason>,
         interval: Duration,
         watching_since: Moment,
         now: Moment,
     ) -> bool {
         self.deadline = None;
-        if !self.unready || not_fresh == Some(Reason::NoReport) {
+        if !node_is_unready || not_fresh == Some(Reason::NoReport) {
             return false;
         }
         let is_silent = matches!(not_fresh, Some(Reason::ReporterSilent | Reason::ReporterStopped));

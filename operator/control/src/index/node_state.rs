@@ -122,11 +122,9 @@ impl NodeState {
             self.tracker.forget_keys();
             self.joining = Joining::Undecided { until: now + JOINING.saturating_sub(age.unwrap_or(JOINING)) };
         }
-        let unready = node.as_ref().is_some_and(|node| node.unready);
-        self.last_heard.unready = unready;
         let is_terminating = node.as_ref().is_some_and(|node| node.terminating);
         self.removal_overdue_at = is_terminating.then(|| self.removal_overdue_at.unwrap_or(now + REMOVAL));
-        if unready {
+        if node.as_ref().is_some_and(|node| node.unready) {
             self.last_unready = Some((now, Reason::NodeNotReady));
         }
         self.node = node;
@@ -289,7 +287,8 @@ impl NodeState {
         let is_joining = matches!(self.joining, Joining::Yes { .. });
 
         let not_fresh = freshness.as_ref().err().map(|outcome| outcome.reason);
-        let is_lost = self.last_heard.assess_lost(not_fresh, self.interval(), watching_since, now);
+        let node_is_unready = self.node.as_ref().is_some_and(|node| node.unready);
+        let is_lost = self.last_heard.assess_lost(node_is_unready, not_fresh, self.interval(), watching_since, now);
         let has_missed_renewal = now >= self.last_heard.renewal_missed_at(self.interval());
 
         self.is_fresh = false;
