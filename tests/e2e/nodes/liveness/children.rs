@@ -63,7 +63,9 @@ fn a_supervisor_fails_while_its_child_is_missing_stopped_or_looping(lab: &Nodes,
     eventually(|| holds!(fails(statuses, "loops", "ChildMissing")?.contains("keeps dying")))?;
     // The command has not seen the child run, so it first gives the child its time to start.
     eventually(|| holds!(check_on_n1(lab)?["dies"] == "ChildMissing"))?;
-    assert_all_stayed_true(statuses, &["upgraded", "moved"], began);
+    // The child that was upgraded in place is stale, and is not missing.
+    fails(statuses, "upgraded", "ExecutableReplaced")?;
+    assert_all_stayed_true(statuses, &["moved"], began);
     node.run("systemctl restart dies; systemctl stop left.scope")?;
     all_ready(statuses, &["dies"]).map(drop)
 }

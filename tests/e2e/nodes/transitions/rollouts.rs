@@ -1,7 +1,5 @@
 //! Rollouts across both nodes: their order, the executor's proof and their audit trail.
 
-use std::time::Instant;
-
 use anyhow::Result;
 use nodevouch_lab::{
     Nodes, Statuses,
@@ -178,7 +176,7 @@ fn a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry(
     let people = People::of(&lab.cluster)?;
     let n1 = lab.node(1);
     let service = Service::start(lab, statuses, "lab-frail", "")?;
-    // A restart ends the publisher. With /run/lab-frail.mute no new one starts, though the last statement is still valid.
+    // A restart ends the publisher. With /run/lab-frail.mute no new one starts, so only the old run has made a statement.
     let key = cluster.state.path("frail.key");
     let bound = std::process::Command::new(nodevouch_lab::build::debug_binary())
         .words("keygen --daemon lab-frail --contract c")
@@ -197,11 +195,9 @@ fn a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry(
     cluster.apply(bound)?;
     super::super::on_both(statuses, &binding_key("lab-frail"))?;
     let starts = service.count("start")?;
-    let began = Instant::now();
     n1.run("touch /run/lab-frail.mute")?;
     approved(&people, proposal("mute", "lab-frail", json!({"rollout": {"soak": "1s", "timeout": "4s"}})))?;
-    assert!(phase(cluster, "mute", "Failed/NotProven")?.message.contains("no health since"));
-    assert_stayed_true(statuses, &binding_key("lab-frail"), began);
+    assert!(phase(cluster, "mute", "Failed/NotProven")?.message.contains("HealthVoided"));
     assert_eq!(service.count("start")?, [starts[0] + 1, starts[1]]);
 
     n1.run("rm /run/lab-frail.mute")?;
