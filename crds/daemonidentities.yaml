@@ -405,6 +405,9 @@ spec:
                     rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
                 maxItems: 8
                 type: array
+              restartWhenStale:
+                description: If true, the operator proposes a restart where the daemon does not run what is on disk, once no daemon's files have changed on those nodes for 2 minutes. The proposal is subject to the TransitionPolicy like any other, and always needs approval if a configuration file has changed. Defaults to false.
+                type: boolean
               sensitivity:
                 description: What is at stake if the daemon is stopped, restarted or changed. Routine adds no restriction. Security, UserData and External make more transitions need approval, and Core makes the operator reject them all. Does not affect verdicts. Defaults to External.
                 items:
@@ -468,6 +471,9 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .restartWhenStale
+              message: 'needs a unit to restart, so it does not go with init: None'
+              rule: self.?init.orValue('Auto') != 'None' || !self.?restartWhenStale.orValue(false)
             - fieldPath: .gateAfter
               message: must be at most 24h
               rule: '!has(self.gateAfter) || duration(self.gateAfter) <= duration(''24h'')'

@@ -956,6 +956,13 @@ spec:
                           unit:
                             description: For a DaemonIdentity, the state of the instance's unit.
                             properties:
+                              after:
+                                description: The units of other DaemonIdentities that this unit is ordered after, as by After=.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
                               aliases:
                                 description: The unit's other names.
                                 items:
@@ -1078,6 +1085,9 @@ spec:
                                 description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                                 maxLength: 256
                                 type: string
+                              notEnabled:
+                                description: True if neither the unit, nor a socket or a timer that starts it, is enabled.
+                                type: boolean
                               override:
                                 description: The override that applies to the unit. Absent if there is none.
                                 properties:
@@ -1099,6 +1109,9 @@ spec:
                                         - Stopped
                                         - Absent
                                         type: string
+                                      thenStart:
+                                        description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                                        type: boolean
                                       until:
                                         description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                                         maxLength: 40
@@ -1184,6 +1197,10 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              startApprovedWith:
+                                description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
+                                maxLength: 253
+                                type: string
                               starts:
                                 description: The units of other DaemonIdentities that are down, and that start when this unit starts.
                                 items:
@@ -1265,6 +1282,13 @@ spec:
                     unit:
                       description: For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
                       properties:
+                        after:
+                          description: The units of other DaemonIdentities that this unit is ordered after, as by After=.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 64
+                          type: array
                         aliases:
                           description: The unit's other names.
                           items:
@@ -1387,6 +1411,9 @@ spec:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
                           type: string
+                        notEnabled:
+                          description: True if neither the unit, nor a socket or a timer that starts it, is enabled.
+                          type: boolean
                         override:
                           description: The override that applies to the unit. Absent if there is none.
                           properties:
@@ -1408,6 +1435,9 @@ spec:
                                   - Stopped
                                   - Absent
                                   type: string
+                                thenStart:
+                                  description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                                  type: boolean
                                 until:
                                   description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                                   maxLength: 40
@@ -1493,6 +1523,10 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        startApprovedWith:
+                          description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
+                          maxLength: 253
+                          type: string
                         starts:
                           description: The units of other DaemonIdentities that are down, and that start when this unit starts.
                           items:
@@ -1618,6 +1652,29 @@ spec:
                 description: The public key, in base64, that signs this node's projection, which is the health summary that the reporter serves to other systems. Absent if the projection is not served.
                 maxLength: 64
                 type: string
+              reboot:
+                description: Whether the node requires a reboot. It changes no verdict. Absent until the reporter has looked.
+                properties:
+                  findings:
+                    description: Each reason for a reboot, and each check that could not be made. Empty if the node requires no reboot.
+                    items:
+                      description: A reason for a reboot, with its details.
+                      properties:
+                        message:
+                          description: A human-readable message that says what was found.
+                          maxLength: 512
+                          type: string
+                        reason:
+                          description: NewerKernel, SentinelFile (the distribution asks for a reboot), StaleCoreUnit (PID 1, the journal or D-Bus runs code that has been replaced), or CheckFailed.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    maxItems: 8
+                    type: array
+                type: object
               reporterVersion:
                 default: ''
                 description: The version of the reporter.

@@ -41,7 +41,7 @@ spec:
             description: The most recent transition that the operator has assigned to this node.
             properties:
               checks:
-                description: What the operator will check on the node once the executor has succeeded. Removed once the transition is proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too.
+                description: What the operator will check on the node once the executor has succeeded. Removed once the transition is proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too. With several daemons, it stays until they have been proven together.
                 properties:
                   probeSeconds:
                     default: 0
@@ -50,14 +50,41 @@ spec:
                     minimum: 0
                     type: integer
                   readyPods:
-                    description: The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again.
+                    description: The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again. For a Reboot, a DaemonSet's UID stands for its pod.
                     items:
                       maxLength: 64
                       type: string
                     maxItems: 4096
                     type: array
+                  reboot:
+                    description: What else a Reboot must show.
+                    properties:
+                      bootId:
+                        description: The node's boot id. The node must report another one afterwards.
+                        maxLength: 64
+                        type: string
+                      declarations:
+                        description: The declarations that must be verified afterwards, each as KIND/NAME.
+                        items:
+                          maxLength: 320
+                          type: string
+                        maxItems: 1024
+                        type: array
+                      working:
+                        description: The other DaemonIdentities whose daemons were working, each as KIND/NAME. Those must work again afterwards.
+                        items:
+                          maxLength: 320
+                          type: string
+                        maxItems: 256
+                        type: array
+                    required:
+                    - bootId
+                    type: object
                   startPod:
                     description: True if a new pod must start on the node.
+                    type: boolean
+                  together:
+                    description: True if the proposal has several daemons. The pods are then looked at only when those soak together, after the last action on the node.
                     type: boolean
                 type: object
               id:
@@ -65,7 +92,7 @@ spec:
                 maxLength: 96
                 type: string
               instancesDone:
-                description: How many instances of a template the proposal has already done on this node. Each instance is a transition of its own, and those that follow one another share a serial.
+                description: How many units the proposal has already done on this node, if it has several daemons or a template's instances. Each unit is a transition of its own, and those that follow one another share a serial.
                 format: int64
                 minimum: 0
                 type: integer
@@ -86,6 +113,7 @@ spec:
                     - Rollback
                     - Provision
                     - Resolve
+                    - Reboot
                     type: string
                   administrator:
                     description: True if the proposer has the RBAC verb administer, and so can lift another user's override.
@@ -97,6 +125,10 @@ spec:
                       type: string
                     maxItems: 128
                     type: array
+                  approvedWith:
+                    description: The name of the proposal that stopped the daemon, if its approval is what allows this action. The executor acts only if its journal agrees.
+                    maxLength: 253
+                    type: string
                   approvers:
                     description: The users whose approvals counted.
                     items:
@@ -137,7 +169,7 @@ spec:
                     - to
                     type: object
                   daemon:
-                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
                     maxLength: 253
                     type: string
                   expiresAt:
@@ -169,6 +201,9 @@ spec:
                         - Stopped
                         - Absent
                         type: string
+                      thenStart:
+                        description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                        type: boolean
                       until:
                         description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                         maxLength: 40
@@ -179,6 +214,10 @@ spec:
                     required:
                     - desired
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .thenStart
+                      message: goes with the desired state Stopped, and an until other than NextBoot
+                      rule: '!self.?thenStart.orValue(false) || self.desired == ''Stopped'' && self.?until.orValue(''NextBoot'') != ''NextBoot'''
                   proposal:
                     description: The name of the TransitionProposal.
                     maxLength: 253
@@ -214,7 +253,7 @@ spec:
                     minimum: 0
                     type: integer
                   unit:
-                    description: The daemon's unit, or one instance of its template. Empty for Provision.
+                    description: The daemon's unit, or one instance of its template. Empty for Provision and Reboot.
                     maxLength: 256
                     type: string
                   user:
@@ -300,6 +339,7 @@ spec:
                     - Rollback
                     - Provision
                     - Resolve
+                    - Reboot
                     type: string
                   approvers:
                     description: The users whose approvals counted.
@@ -309,7 +349,7 @@ spec:
                     maxItems: 32
                     type: array
                   daemon:
-                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
                     maxLength: 253
                     type: string
                   id:
@@ -395,6 +435,7 @@ spec:
                       - Rollback
                       - Provision
                       - Resolve
+                      - Reboot
                       type: string
                     approvers:
                       description: The users whose approvals counted.
@@ -404,7 +445,7 @@ spec:
                       maxItems: 32
                       type: array
                     daemon:
-                      description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+                      description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
                       maxLength: 253
                       type: string
                     id:

@@ -48,7 +48,7 @@ spec:
                 minimum: 1
                 type: integer
               approvalsForServiceAccounts:
-                description: The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who wrote the commit, so with only one approval that person could approve their own change. Does not apply to the operator's repairs. From 1 to 8. Defaults to 2.
+                description: The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who wrote the commit, so with only one approval that person could approve their own change. Does not apply to the operator's own proposals. From 1 to 8. Defaults to 2.
                 format: int64
                 maximum: 8
                 minimum: 1
@@ -56,8 +56,18 @@ spec:
               deploymentBrake:
                 description: If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other restarts continue. Defaults to false.
                 type: boolean
+              ignoreRestartsOf:
+                description: The names of DaemonIdentities that are meant to restart often outside nodevouch, such as by a timer. Their restarts on many nodes raise no alert, and hold no rollout.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an object name of lower-case letters, digits, hyphens and dots
+                    rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
+                maxItems: 64
+                type: array
               maxTier:
-                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Defaults to Observe.
+                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Provision and Reboot always need approval. Defaults to Observe.
                 enum:
                 - Observe
                 - Runtime
@@ -71,6 +81,9 @@ spec:
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               paused:
                 description: Set to true to pause all proposals. Nodes in progress finish, and no other node starts. Defaults to false.
+                type: boolean
+              rebootWhenRequired:
+                description: If true, the operator proposes a Reboot of the nodes that require one. That proposal always waits for approval, and needs the chart's executor.allowReboot. Defaults to false.
                 type: boolean
               serviceAccountsMayApprove:
                 description: If true, approvals from service accounts count. Approvals from agents never count. Defaults to false.

@@ -23,6 +23,10 @@ spec:
     - jsonPath: .spec.daemon
       name: Daemon
       type: string
+    - jsonPath: .spec.daemons
+      name: Daemons
+      priority: 1
+      type: string
     - jsonPath: .spec.registry
       name: Registry
       priority: 1
@@ -49,13 +53,13 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TransitionProposal requests an action on a host daemon, such as a restart. The operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the result on each node.
+        description: A TransitionProposal requests an action on host daemons, such as a restart, or a reboot of nodes. The operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the result on each node.
         properties:
           spec:
             description: The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
             properties:
               action:
-                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside.
+                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside. Reboot reboots the node.
                 enum:
                 - Start
                 - Restart
@@ -68,6 +72,7 @@ spec:
                 - Rollback
                 - Provision
                 - Resolve
+                - Reboot
                 type: string
               author:
                 description: The user who created the proposal. Set by the operator's admission webhook, which overwrites any value that you supply.
@@ -108,12 +113,24 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               daemon:
-                description: The name of the DaemonIdentity to act on. Required for every action except Provision, which takes registry instead.
+                description: The name of the DaemonIdentity to act on. Required unless daemons is set, or the action is Provision or Reboot.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
+              daemons:
+                description: The names of up to 64 DaemonIdentities to act on, in place of daemon. Allowed with the actions Start, Restart and Reload. Each node is drained once. Its daemons are acted on in dependency order, and then soak together.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an object name of lower-case letters, digits, hyphens and dots
+                    rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
               dryRun:
                 description: If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or as Rejected if it would not be allowed. Defaults to false.
                 type: boolean
@@ -205,6 +222,12 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              onlyIfRequired:
+                description: If true, only the nodes that require a reboot are rebooted. Allowed with the action Reboot. Defaults to false.
+                type: boolean
+              onlyIfStale:
+                description: If true, a daemon is acted on only where it does not run the code and configuration that are on disk. Allowed with the actions Restart and Reload, and not together with onlyIfReason. Defaults to false.
+                type: boolean
               override:
                 description: 'The override to set: the desired state of the daemon, and how long it lasts. Required for the action SetOverride, and not allowed with any other.'
                 properties:
@@ -215,6 +238,9 @@ spec:
                     - Stopped
                     - Absent
                     type: string
+                  thenStart:
+                    description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                    type: boolean
                   until:
                     description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                     maxLength: 40
@@ -225,6 +251,10 @@ spec:
                 required:
                 - desired
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .thenStart
+                  message: goes with the desired state Stopped, and an until other than NextBoot
+                  rule: '!self.?thenStart.orValue(false) || self.desired == ''Stopped'' && self.?until.orValue(''NextBoot'') != ''NextBoot'''
               paused:
                 description: Set to true to pause the rollout. Nodes in progress finish, and no other node starts until this is false again. Defaults to false.
                 type: boolean
@@ -243,10 +273,10 @@ spec:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               rollout:
-                description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
+                description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, and only a Reboot drains the node.
                 properties:
                   drain:
-                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the node. Evict also evicts the pods that are running there. Defaults to None.
+                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the node. Evict also evicts the pods that are running there. Defaults to None, and for a Reboot to Evict.
                     enum:
                     - None
                     - Cordon
@@ -279,7 +309,7 @@ spec:
                     - message: must be at most 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   timeout:
-                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m.
+                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m, and for a Reboot to 15m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -343,12 +373,19 @@ spec:
                           rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                     type: object
                 type: object
+              until:
+                description: 'For the action Stop, when the stop ends: an RFC 3339 time, Explicit (only when it is lifted) or NextBoot. With a time or Explicit, the proposal''s approval also covers starting the daemon again. Defaults to NextBoot.'
+                maxLength: 40
+                type: string
+                x-kubernetes-validations:
+                - message: must be NextBoot, Explicit, or a time such as 2027-01-31T06:00:00Z
+                  rule: self.matches(r'^(NextBoot|Explicit|[0-9]{4}-[01][0-9]-[0-3][0-9]T[0-2][0-9]:[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2}))$')
             required:
             - action
             type: object
             x-kubernetes-validations:
             - message: only paused and cancelled may be edited; make a new proposal
-              rule: '(has(self.daemon) ? has(oldSelf.daemon) && self.daemon == oldSelf.daemon : !has(oldSelf.daemon)) && (has(self.registry) ? has(oldSelf.registry) && self.registry == oldSelf.registry : !has(oldSelf.registry)) && (has(self.action) ? has(oldSelf.action) && self.action == oldSelf.action : !has(oldSelf.action)) && (has(self.override) ? has(oldSelf.override) && self.override == oldSelf.override : !has(oldSelf.override)) && (has(self.change) ? has(oldSelf.change) && self.change == oldSelf.change : !has(oldSelf.change)) && (has(self.generation) ? has(oldSelf.generation) && self.generation == oldSelf.generation : !has(oldSelf.generation)) && (has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)) && (has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)) && (has(self.nodeName) ? has(oldSelf.nodeName) && self.nodeName == oldSelf.nodeName : !has(oldSelf.nodeName)) && (has(self.nodeNames) ? has(oldSelf.nodeNames) && self.nodeNames == oldSelf.nodeNames : !has(oldSelf.nodeNames)) && (has(self.onlyIfReason) ? has(oldSelf.onlyIfReason) && self.onlyIfReason == oldSelf.onlyIfReason : !has(oldSelf.onlyIfReason)) && (has(self.rollout) ? has(oldSelf.rollout) && self.rollout == oldSelf.rollout : !has(oldSelf.rollout)) && (has(self.dryRun) ? has(oldSelf.dryRun) && self.dryRun == oldSelf.dryRun : !has(oldSelf.dryRun)) && (has(self.notAfter) ? has(oldSelf.notAfter) && self.notAfter == oldSelf.notAfter : !has(oldSelf.notAfter)) && (has(self.author) ? has(oldSelf.author) && self.author == oldSelf.author : !has(oldSelf.author))'
+              rule: '(has(self.daemon) ? has(oldSelf.daemon) && self.daemon == oldSelf.daemon : !has(oldSelf.daemon)) && (has(self.daemons) ? has(oldSelf.daemons) && self.daemons == oldSelf.daemons : !has(oldSelf.daemons)) && (has(self.registry) ? has(oldSelf.registry) && self.registry == oldSelf.registry : !has(oldSelf.registry)) && (has(self.action) ? has(oldSelf.action) && self.action == oldSelf.action : !has(oldSelf.action)) && (has(self.override) ? has(oldSelf.override) && self.override == oldSelf.override : !has(oldSelf.override)) && (has(self.until) ? has(oldSelf.until) && self.until == oldSelf.until : !has(oldSelf.until)) && (has(self.change) ? has(oldSelf.change) && self.change == oldSelf.change : !has(oldSelf.change)) && (has(self.generation) ? has(oldSelf.generation) && self.generation == oldSelf.generation : !has(oldSelf.generation)) && (has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)) && (has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)) && (has(self.nodeName) ? has(oldSelf.nodeName) && self.nodeName == oldSelf.nodeName : !has(oldSelf.nodeName)) && (has(self.nodeNames) ? has(oldSelf.nodeNames) && self.nodeNames == oldSelf.nodeNames : !has(oldSelf.nodeNames)) && (has(self.onlyIfReason) ? has(oldSelf.onlyIfReason) && self.onlyIfReason == oldSelf.onlyIfReason : !has(oldSelf.onlyIfReason)) && (has(self.onlyIfStale) ? has(oldSelf.onlyIfStale) && self.onlyIfStale == oldSelf.onlyIfStale : !has(oldSelf.onlyIfStale)) && (has(self.onlyIfRequired) ? has(oldSelf.onlyIfRequired) && self.onlyIfRequired == oldSelf.onlyIfRequired : !has(oldSelf.onlyIfRequired)) && (has(self.rollout) ? has(oldSelf.rollout) && self.rollout == oldSelf.rollout : !has(oldSelf.rollout)) && (has(self.dryRun) ? has(oldSelf.dryRun) && self.dryRun == oldSelf.dryRun : !has(oldSelf.dryRun)) && (has(self.notAfter) ? has(oldSelf.notAfter) && self.notAfter == oldSelf.notAfter : !has(oldSelf.notAfter)) && (has(self.author) ? has(oldSelf.author) && self.author == oldSelf.author : !has(oldSelf.author))'
             - fieldPath: .cancelled
               message: cannot be taken back; make a new proposal
               rule: self.?cancelled.orValue(false) || !oldSelf.?cancelled.orValue(false)
@@ -356,8 +393,23 @@ spec:
               message: give only one of nodeSelector, nodeName and nodeNames
               rule: '[has(self.nodeSelector), has(self.nodeName), has(self.nodeNames)].filter(given, given).size() <= 1'
             - fieldPath: .daemon
-              message: is needed for every action but Provision, which takes a registry instead
-              rule: has(self.daemon) != (self.action == 'Provision')
+              message: is needed for every action but Provision, which takes a registry instead, and Reboot
+              rule: has(self.daemons) || has(self.daemon) != (self.action in ['Provision', 'Reboot'])
+            - fieldPath: .daemons
+              message: goes in place of daemon, with the action Start, Restart or Reload
+              rule: '!has(self.daemons) || !has(self.daemon) && self.action in [''Start'', ''Restart'', ''Reload'']'
+            - fieldPath: .onlyIfStale
+              message: goes with the action Restart or Reload, in place of onlyIfReason
+              rule: '!self.?onlyIfStale.orValue(false) || self.action in [''Restart'', ''Reload''] && size(self.?onlyIfReason.orValue([])) == 0'
+            - fieldPath: .onlyIfRequired
+              message: goes with the action Reboot
+              rule: '!self.?onlyIfRequired.orValue(false) || self.action == ''Reboot'''
+            - fieldPath: .onlyIfReason
+              message: does not go with the action Reboot, which takes onlyIfRequired
+              rule: self.action != 'Reboot' || size(self.?onlyIfReason.orValue([])) == 0
+            - fieldPath: .until
+              message: goes with the action Stop; for SetOverride, give override.until
+              rule: '!has(self.until) || self.action == ''Stop'''
             - fieldPath: .registry
               message: goes with the action Provision, which needs it
               rule: has(self.registry) == (self.action == 'Provision')
@@ -410,13 +462,14 @@ spec:
                 minimum: 0
                 type: integer
               circumstances:
-                description: 'Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed), UnattributedStop (it went down, and no transition or override accounts for that) and LastKnownGood (the change returns to the settings of the last known good generation).'
+                description: 'Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed), UnattributedStop (it went down, and no transition or override accounts for that), LastKnownGood (the change returns to the settings of the last known good generation) and ApprovedWithStop (the action ends a stop whose approval covers that).'
                 items:
                   description: A state of the unit that can exempt an action from a rule.
                   enum:
                   - UnitFailed
                   - UnattributedStop
                   - LastKnownGood
+                  - ApprovedWithStop
                   type: string
                 maxItems: 8
                 type: array
@@ -511,6 +564,7 @@ spec:
                           - UnitNotAllowed
                           - DirectiveNotAllowed
                           - RegistryNotAllowed
+                          - RebootNotAllowed
                           - Unsupported
                           - Security
                           - External
@@ -520,6 +574,8 @@ spec:
                           - NotRoutine
                           - GenerationUnproven
                           - SensitiveSetting
+                          - ChangedConfiguration
+                          - Reboot
                           - NonReversible
                           - SessionLoss
                           - DataInterruption
@@ -529,6 +585,9 @@ spec:
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
+                          - NotEnabled
+                          - EndsOverride
+                          - ApprovedWithStop
                           type: string
                       required:
                       - message
@@ -570,6 +629,7 @@ spec:
                           - UnitNotAllowed
                           - DirectiveNotAllowed
                           - RegistryNotAllowed
+                          - RebootNotAllowed
                           - Unsupported
                           - Security
                           - External
@@ -579,6 +639,8 @@ spec:
                           - NotRoutine
                           - GenerationUnproven
                           - SensitiveSetting
+                          - ChangedConfiguration
+                          - Reboot
                           - NonReversible
                           - SessionLoss
                           - DataInterruption
@@ -588,6 +650,9 @@ spec:
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
+                          - NotEnabled
+                          - EndsOverride
+                          - ApprovedWithStop
                           type: string
                       required:
                       - message
@@ -675,6 +740,8 @@ spec:
                       - SensitiveSetting
                       - SyntaxError
                       - NoHealthCheck
+                      - RebootNotAllowed
+                      - ChangedConfiguration
                       type: string
                     maxItems: 32
                     type: array
@@ -684,6 +751,20 @@ spec:
                       maxLength: 64
                       type: string
                     maxItems: 10000
+                    type: array
+                  notEnabled:
+                    description: For a Reboot, the DaemonIdentities that run on some node, and are not enabled there.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 1024
+                    type: array
+                  overridden:
+                    description: For a Reboot, the DaemonIdentities with an override on some node that a boot would end or violate.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 1024
                     type: array
                   recovery:
                     default: Idempotent
@@ -836,6 +917,15 @@ spec:
               nodes:
                 description: The proposal's nodes, grouped by progress. The set of nodes is fixed when the proposal is first decided.
                 properties:
+                  alreadyFailing:
+                    additionalProperties:
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 256
+                      type: array
+                    description: 'For several daemons or a reboot: the daemons that were down on each succeeded node, and that the action did not have to bring up. They do not halt the rollout as Regressed.'
+                    type: object
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
@@ -865,9 +955,9 @@ spec:
                       items:
                         maxLength: 256
                         type: string
-                      maxItems: 128
+                      maxItems: 8192
                       type: array
-                    description: 'If the daemon''s unit is a template: the instances that have been proven on each node that has not succeeded yet.'
+                    description: 'For several daemons or a template''s instances: the units that are done on each node that has not succeeded yet.'
                     type: object
                   notes:
                     description: What the executors of up to 32 of the succeeded nodes have to add, such as what a Resolve has lost.
@@ -931,7 +1021,7 @@ spec:
                     maxItems: 10000
                     type: array
                   skipped:
-                    description: 'Nodes that needed no action when the rollout reached them: they were gone, no longer reported any of onlyIfReason, or were already in the requested state.'
+                    description: 'Nodes that needed no action when the rollout reached them: they were gone, no longer met onlyIfReason, onlyIfStale or onlyIfRequired, or were already in the requested state.'
                     items:
                       maxLength: 253
                       type: string
@@ -987,7 +1077,7 @@ spec:
                 description: The objects that the decision is for. If one of them is deleted and created again before the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
                 properties:
                   declaration:
-                    description: The metadata.uid of the DaemonIdentity or the IdentityRegistry.
+                    description: The metadata.uid of the DaemonIdentity or the IdentityRegistry. For several daemons, a digest of their UIDs. Empty for a Reboot.
                     maxLength: 64
                     type: string
                   nodes:

@@ -127,6 +127,8 @@ executor:
   allowedDirectives: ["*"]
   # The IdentityRegistries whose accounts the executor can create. A * matches any text.
   allowedRegistries: ["*"]
+  # Set to true to let the executor reboot its node. A reboot disturbs every unit, whatever allowedUnits says.
+  allowReboot: false
   # Set to true to also act on nodes that run OpenRC. This makes the executor's container privileged.
   openrc: false
   # The port for health probes, on each node's loopback address.

@@ -1065,6 +1065,9 @@ spec:
                     rule: self.matches(r'^[A-Za-z0-9:_\\-][A-Za-z0-9:_.\\-]*(@[A-Za-z0-9:_\\-][A-Za-z0-9:_.@\\-]*)?$')
                 maxItems: 8
                 type: array
+              restartWhenStale:
+                description: If true, the operator proposes a restart where the daemon does not run what is on disk, once no daemon's files have changed on those nodes for 2 minutes. The proposal is subject to the TransitionPolicy like any other, and always needs approval if a configuration file has changed. Defaults to false.
+                type: boolean
               sensitivity:
                 description: What is at stake if the daemon is stopped, restarted or changed. Routine adds no restriction. Security, UserData and External make more transitions need approval, and Core makes the operator reject them all. Does not affect verdicts. Defaults to External.
                 items:
@@ -1128,6 +1131,9 @@ spec:
             - fieldPath: .repair
               message: 'needs a unit to restart, so it does not go with init: None'
               rule: self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)
+            - fieldPath: .restartWhenStale
+              message: 'needs a unit to restart, so it does not go with init: None'
+              rule: self.?init.orValue('Auto') != 'None' || !self.?restartWhenStale.orValue(false)
             - fieldPath: .gateAfter
               message: must be at most 24h
               rule: '!has(self.gateAfter) || duration(self.gateAfter) <= duration(''24h'')'
@@ -3280,6 +3286,13 @@ spec:
                           unit:
                             description: For a DaemonIdentity, the state of the instance's unit.
                             properties:
+                              after:
+                                description: The units of other DaemonIdentities that this unit is ordered after, as by After=.
+                                items:
+                                  maxLength: 256
+                                  type: string
+                                maxItems: 64
+                                type: array
                               aliases:
                                 description: The unit's other names.
                                 items:
@@ -3402,6 +3415,9 @@ spec:
                                 description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                                 maxLength: 256
                                 type: string
+                              notEnabled:
+                                description: True if neither the unit, nor a socket or a timer that starts it, is enabled.
+                                type: boolean
                               override:
                                 description: The override that applies to the unit. Absent if there is none.
                                 properties:
@@ -3423,6 +3439,9 @@ spec:
                                         - Stopped
                                         - Absent
                                         type: string
+                                      thenStart:
+                                        description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                                        type: boolean
                                       until:
                                         description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                                         maxLength: 40
@@ -3508,6 +3527,10 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              startApprovedWith:
+                                description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
+                                maxLength: 253
+                                type: string
                               starts:
                                 description: The units of other DaemonIdentities that are down, and that start when this unit starts.
                                 items:
@@ -3589,6 +3612,13 @@ spec:
                     unit:
                       description: For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
                       properties:
+                        after:
+                          description: The units of other DaemonIdentities that this unit is ordered after, as by After=.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 64
+                          type: array
                         aliases:
                           description: The unit's other names.
                           items:
@@ -3711,6 +3741,9 @@ spec:
                           description: The unit's canonical name. For an OpenRC service, this is the service's name with .service appended.
                           maxLength: 256
                           type: string
+                        notEnabled:
+                          description: True if neither the unit, nor a socket or a timer that starts it, is enabled.
+                          type: boolean
                         override:
                           description: The override that applies to the unit. Absent if there is none.
                           properties:
@@ -3732,6 +3765,9 @@ spec:
                                   - Stopped
                                   - Absent
                                   type: string
+                                thenStart:
+                                  description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                                  type: boolean
                                 until:
                                   description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                                   maxLength: 40
@@ -3817,6 +3853,10 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        startApprovedWith:
+                          description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
+                          maxLength: 253
+                          type: string
                         starts:
                           description: The units of other DaemonIdentities that are down, and that start when this unit starts.
                           items:
@@ -3942,6 +3982,29 @@ spec:
                 description: The public key, in base64, that signs this node's projection, which is the health summary that the reporter serves to other systems. Absent if the projection is not served.
                 maxLength: 64
                 type: string
+              reboot:
+                description: Whether the node requires a reboot. It changes no verdict. Absent until the reporter has looked.
+                properties:
+                  findings:
+                    description: Each reason for a reboot, and each check that could not be made. Empty if the node requires no reboot.
+                    items:
+                      description: A reason for a reboot, with its details.
+                      properties:
+                        message:
+                          description: A human-readable message that says what was found.
+                          maxLength: 512
+                          type: string
+                        reason:
+                          description: NewerKernel, SentinelFile (the distribution asks for a reboot), StaleCoreUnit (PID 1, the journal or D-Bus runs code that has been replaced), or CheckFailed.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    maxItems: 8
+                    type: array
+                type: object
               reporterVersion:
                 default: ''
                 description: The version of the reporter.
@@ -4004,6 +4067,10 @@ spec:
     - jsonPath: .spec.daemon
       name: Daemon
       type: string
+    - jsonPath: .spec.daemons
+      name: Daemons
+      priority: 1
+      type: string
     - jsonPath: .spec.registry
       name: Registry
       priority: 1
@@ -4030,13 +4097,13 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A TransitionProposal requests an action on a host daemon, such as a restart. The operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the result on each node.
+        description: A TransitionProposal requests an action on host daemons, such as a restart, or a reboot of nodes. The operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the result on each node.
         properties:
           spec:
             description: The action to carry out and the nodes to carry it out on. Only paused and cancelled can be edited after creation.
             properties:
               action:
-                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside.
+                description: The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange, SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside. Reboot reboots the node.
                 enum:
                 - Start
                 - Restart
@@ -4049,6 +4116,7 @@ spec:
                 - Rollback
                 - Provision
                 - Resolve
+                - Reboot
                 type: string
               author:
                 description: The user who created the proposal. Set by the operator's admission webhook, which overwrites any value that you supply.
@@ -4089,12 +4157,24 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               daemon:
-                description: The name of the DaemonIdentity to act on. Required for every action except Provision, which takes registry instead.
+                description: The name of the DaemonIdentity to act on. Required unless daemons is set, or the action is Provision or Reboot.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
+              daemons:
+                description: The names of up to 64 DaemonIdentities to act on, in place of daemon. Allowed with the actions Start, Restart and Reload. Each node is drained once. Its daemons are acted on in dependency order, and then soak together.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an object name of lower-case letters, digits, hyphens and dots
+                    rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
               dryRun:
                 description: If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or as Rejected if it would not be allowed. Defaults to false.
                 type: boolean
@@ -4186,6 +4266,12 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              onlyIfRequired:
+                description: If true, only the nodes that require a reboot are rebooted. Allowed with the action Reboot. Defaults to false.
+                type: boolean
+              onlyIfStale:
+                description: If true, a daemon is acted on only where it does not run the code and configuration that are on disk. Allowed with the actions Restart and Reload, and not together with onlyIfReason. Defaults to false.
+                type: boolean
               override:
                 description: 'The override to set: the desired state of the daemon, and how long it lasts. Required for the action SetOverride, and not allowed with any other.'
                 properties:
@@ -4196,6 +4282,9 @@ spec:
                     - Stopped
                     - Absent
                     type: string
+                  thenStart:
+                    description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                    type: boolean
                   until:
                     description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                     maxLength: 40
@@ -4206,6 +4295,10 @@ spec:
                 required:
                 - desired
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .thenStart
+                  message: goes with the desired state Stopped, and an until other than NextBoot
+                  rule: '!self.?thenStart.orValue(false) || self.desired == ''Stopped'' && self.?until.orValue(''NextBoot'') != ''NextBoot'''
               paused:
                 description: Set to true to pause the rollout. Nodes in progress finish, and no other node starts until this is false again. Defaults to false.
                 type: boolean
@@ -4224,10 +4317,10 @@ spec:
                 - message: must be an object name of lower-case letters, digits, hyphens and dots
                   rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
               rollout:
-                description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
+                description: Controls how the action moves across the nodes. If omitted, it runs on one node at a time, and only a Reboot drains the node.
                 properties:
                   drain:
-                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the node. Evict also evicts the pods that are running there. Defaults to None.
+                    description: What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the node. Evict also evicts the pods that are running there. Defaults to None, and for a Reboot to Evict.
                     enum:
                     - None
                     - Cordon
@@ -4260,7 +4353,7 @@ spec:
                     - message: must be at most 24h, with its unit
                       rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')
                   timeout:
-                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m.
+                    description: How long to wait for the daemon to become verified after the action. The same limit applies separately to draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m, and for a Reboot to 15m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -4324,12 +4417,19 @@ spec:
                           rule: self.all(key, size(key) <= 317 && key.matches(r'^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                     type: object
                 type: object
+              until:
+                description: 'For the action Stop, when the stop ends: an RFC 3339 time, Explicit (only when it is lifted) or NextBoot. With a time or Explicit, the proposal''s approval also covers starting the daemon again. Defaults to NextBoot.'
+                maxLength: 40
+                type: string
+                x-kubernetes-validations:
+                - message: must be NextBoot, Explicit, or a time such as 2027-01-31T06:00:00Z
+                  rule: self.matches(r'^(NextBoot|Explicit|[0-9]{4}-[01][0-9]-[0-3][0-9]T[0-2][0-9]:[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2}))$')
             required:
             - action
             type: object
             x-kubernetes-validations:
             - message: only paused and cancelled may be edited; make a new proposal
-              rule: '(has(self.daemon) ? has(oldSelf.daemon) && self.daemon == oldSelf.daemon : !has(oldSelf.daemon)) && (has(self.registry) ? has(oldSelf.registry) && self.registry == oldSelf.registry : !has(oldSelf.registry)) && (has(self.action) ? has(oldSelf.action) && self.action == oldSelf.action : !has(oldSelf.action)) && (has(self.override) ? has(oldSelf.override) && self.override == oldSelf.override : !has(oldSelf.override)) && (has(self.change) ? has(oldSelf.change) && self.change == oldSelf.change : !has(oldSelf.change)) && (has(self.generation) ? has(oldSelf.generation) && self.generation == oldSelf.generation : !has(oldSelf.generation)) && (has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)) && (has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)) && (has(self.nodeName) ? has(oldSelf.nodeName) && self.nodeName == oldSelf.nodeName : !has(oldSelf.nodeName)) && (has(self.nodeNames) ? has(oldSelf.nodeNames) && self.nodeNames == oldSelf.nodeNames : !has(oldSelf.nodeNames)) && (has(self.onlyIfReason) ? has(oldSelf.onlyIfReason) && self.onlyIfReason == oldSelf.onlyIfReason : !has(oldSelf.onlyIfReason)) && (has(self.rollout) ? has(oldSelf.rollout) && self.rollout == oldSelf.rollout : !has(oldSelf.rollout)) && (has(self.dryRun) ? has(oldSelf.dryRun) && self.dryRun == oldSelf.dryRun : !has(oldSelf.dryRun)) && (has(self.notAfter) ? has(oldSelf.notAfter) && self.notAfter == oldSelf.notAfter : !has(oldSelf.notAfter)) && (has(self.author) ? has(oldSelf.author) && self.author == oldSelf.author : !has(oldSelf.author))'
+              rule: '(has(self.daemon) ? has(oldSelf.daemon) && self.daemon == oldSelf.daemon : !has(oldSelf.daemon)) && (has(self.daemons) ? has(oldSelf.daemons) && self.daemons == oldSelf.daemons : !has(oldSelf.daemons)) && (has(self.registry) ? has(oldSelf.registry) && self.registry == oldSelf.registry : !has(oldSelf.registry)) && (has(self.action) ? has(oldSelf.action) && self.action == oldSelf.action : !has(oldSelf.action)) && (has(self.override) ? has(oldSelf.override) && self.override == oldSelf.override : !has(oldSelf.override)) && (has(self.until) ? has(oldSelf.until) && self.until == oldSelf.until : !has(oldSelf.until)) && (has(self.change) ? has(oldSelf.change) && self.change == oldSelf.change : !has(oldSelf.change)) && (has(self.generation) ? has(oldSelf.generation) && self.generation == oldSelf.generation : !has(oldSelf.generation)) && (has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)) && (has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)) && (has(self.nodeName) ? has(oldSelf.nodeName) && self.nodeName == oldSelf.nodeName : !has(oldSelf.nodeName)) && (has(self.nodeNames) ? has(oldSelf.nodeNames) && self.nodeNames == oldSelf.nodeNames : !has(oldSelf.nodeNames)) && (has(self.onlyIfReason) ? has(oldSelf.onlyIfReason) && self.onlyIfReason == oldSelf.onlyIfReason : !has(oldSelf.onlyIfReason)) && (has(self.onlyIfStale) ? has(oldSelf.onlyIfStale) && self.onlyIfStale == oldSelf.onlyIfStale : !has(oldSelf.onlyIfStale)) && (has(self.onlyIfRequired) ? has(oldSelf.onlyIfRequired) && self.onlyIfRequired == oldSelf.onlyIfRequired : !has(oldSelf.onlyIfRequired)) && (has(self.rollout) ? has(oldSelf.rollout) && self.rollout == oldSelf.rollout : !has(oldSelf.rollout)) && (has(self.dryRun) ? has(oldSelf.dryRun) && self.dryRun == oldSelf.dryRun : !has(oldSelf.dryRun)) && (has(self.notAfter) ? has(oldSelf.notAfter) && self.notAfter == oldSelf.notAfter : !has(oldSelf.notAfter)) && (has(self.author) ? has(oldSelf.author) && self.author == oldSelf.author : !has(oldSelf.author))'
             - fieldPath: .cancelled
               message: cannot be taken back; make a new proposal
               rule: self.?cancelled.orValue(false) || !oldSelf.?cancelled.orValue(false)
@@ -4337,8 +4437,23 @@ spec:
               message: give only one of nodeSelector, nodeName and nodeNames
               rule: '[has(self.nodeSelector), has(self.nodeName), has(self.nodeNames)].filter(given, given).size() <= 1'
             - fieldPath: .daemon
-              message: is needed for every action but Provision, which takes a registry instead
-              rule: has(self.daemon) != (self.action == 'Provision')
+              message: is needed for every action but Provision, which takes a registry instead, and Reboot
+              rule: has(self.daemons) || has(self.daemon) != (self.action in ['Provision', 'Reboot'])
+            - fieldPath: .daemons
+              message: goes in place of daemon, with the action Start, Restart or Reload
+              rule: '!has(self.daemons) || !has(self.daemon) && self.action in [''Start'', ''Restart'', ''Reload'']'
+            - fieldPath: .onlyIfStale
+              message: goes with the action Restart or Reload, in place of onlyIfReason
+              rule: '!self.?onlyIfStale.orValue(false) || self.action in [''Restart'', ''Reload''] && size(self.?onlyIfReason.orValue([])) == 0'
+            - fieldPath: .onlyIfRequired
+              message: goes with the action Reboot
+              rule: '!self.?onlyIfRequired.orValue(false) || self.action == ''Reboot'''
+            - fieldPath: .onlyIfReason
+              message: does not go with the action Reboot, which takes onlyIfRequired
+              rule: self.action != 'Reboot' || size(self.?onlyIfReason.orValue([])) == 0
+            - fieldPath: .until
+              message: goes with the action Stop; for SetOverride, give override.until
+              rule: '!has(self.until) || self.action == ''Stop'''
             - fieldPath: .registry
               message: goes with the action Provision, which needs it
               rule: has(self.registry) == (self.action == 'Provision')
@@ -4391,13 +4506,14 @@ spec:
                 minimum: 0
                 type: integer
               circumstances:
-                description: 'Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed), UnattributedStop (it went down, and no transition or override accounts for that) and LastKnownGood (the change returns to the settings of the last known good generation).'
+                description: 'Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed), UnattributedStop (it went down, and no transition or override accounts for that), LastKnownGood (the change returns to the settings of the last known good generation) and ApprovedWithStop (the action ends a stop whose approval covers that).'
                 items:
                   description: A state of the unit that can exempt an action from a rule.
                   enum:
                   - UnitFailed
                   - UnattributedStop
                   - LastKnownGood
+                  - ApprovedWithStop
                   type: string
                 maxItems: 8
                 type: array
@@ -4492,6 +4608,7 @@ spec:
                           - UnitNotAllowed
                           - DirectiveNotAllowed
                           - RegistryNotAllowed
+                          - RebootNotAllowed
                           - Unsupported
                           - Security
                           - External
@@ -4501,6 +4618,8 @@ spec:
                           - NotRoutine
                           - GenerationUnproven
                           - SensitiveSetting
+                          - ChangedConfiguration
+                          - Reboot
                           - NonReversible
                           - SessionLoss
                           - DataInterruption
@@ -4510,6 +4629,9 @@ spec:
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
+                          - NotEnabled
+                          - EndsOverride
+                          - ApprovedWithStop
                           type: string
                       required:
                       - message
@@ -4551,6 +4673,7 @@ spec:
                           - UnitNotAllowed
                           - DirectiveNotAllowed
                           - RegistryNotAllowed
+                          - RebootNotAllowed
                           - Unsupported
                           - Security
                           - External
@@ -4560,6 +4683,8 @@ spec:
                           - NotRoutine
                           - GenerationUnproven
                           - SensitiveSetting
+                          - ChangedConfiguration
+                          - Reboot
                           - NonReversible
                           - SessionLoss
                           - DataInterruption
@@ -4569,6 +4694,9 @@ spec:
                           - AboveMaxTier
                           - Replayable
                           - NoHealthCheck
+                          - NotEnabled
+                          - EndsOverride
+                          - ApprovedWithStop
                           type: string
                       required:
                       - message
@@ -4656,6 +4784,8 @@ spec:
                       - SensitiveSetting
                       - SyntaxError
                       - NoHealthCheck
+                      - RebootNotAllowed
+                      - ChangedConfiguration
                       type: string
                     maxItems: 32
                     type: array
@@ -4665,6 +4795,20 @@ spec:
                       maxLength: 64
                       type: string
                     maxItems: 10000
+                    type: array
+                  notEnabled:
+                    description: For a Reboot, the DaemonIdentities that run on some node, and are not enabled there.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 1024
+                    type: array
+                  overridden:
+                    description: For a Reboot, the DaemonIdentities with an override on some node that a boot would end or violate.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 1024
                     type: array
                   recovery:
                     default: Idempotent
@@ -4817,6 +4961,15 @@ spec:
               nodes:
                 description: The proposal's nodes, grouped by progress. The set of nodes is fixed when the proposal is first decided.
                 properties:
+                  alreadyFailing:
+                    additionalProperties:
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 256
+                      type: array
+                    description: 'For several daemons or a reboot: the daemons that were down on each succeeded node, and that the action did not have to bring up. They do not halt the rollout as Regressed.'
+                    type: object
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
@@ -4846,9 +4999,9 @@ spec:
                       items:
                         maxLength: 256
                         type: string
-                      maxItems: 128
+                      maxItems: 8192
                       type: array
-                    description: 'If the daemon''s unit is a template: the instances that have been proven on each node that has not succeeded yet.'
+                    description: 'For several daemons or a template''s instances: the units that are done on each node that has not succeeded yet.'
                     type: object
                   notes:
                     description: What the executors of up to 32 of the succeeded nodes have to add, such as what a Resolve has lost.
@@ -4912,7 +5065,7 @@ spec:
                     maxItems: 10000
                     type: array
                   skipped:
-                    description: 'Nodes that needed no action when the rollout reached them: they were gone, no longer reported any of onlyIfReason, or were already in the requested state.'
+                    description: 'Nodes that needed no action when the rollout reached them: they were gone, no longer met onlyIfReason, onlyIfStale or onlyIfRequired, or were already in the requested state.'
                     items:
                       maxLength: 253
                       type: string
@@ -4968,7 +5121,7 @@ spec:
                 description: The objects that the decision is for. If one of them is deleted and created again before the rollout reaches it, the proposal is decided again and earlier approvals stop counting.
                 properties:
                   declaration:
-                    description: The metadata.uid of the DaemonIdentity or the IdentityRegistry.
+                    description: The metadata.uid of the DaemonIdentity or the IdentityRegistry. For several daemons, a digest of their UIDs. Empty for a Reboot.
                     maxLength: 64
                     type: string
                   nodes:
@@ -5169,7 +5322,7 @@ spec:
                 minimum: 1
                 type: integer
               approvalsForServiceAccounts:
-                description: The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who wrote the commit, so with only one approval that person could approve their own change. Does not apply to the operator's repairs. From 1 to 8. Defaults to 2.
+                description: The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who wrote the commit, so with only one approval that person could approve their own change. Does not apply to the operator's own proposals. From 1 to 8. Defaults to 2.
                 format: int64
                 maximum: 8
                 minimum: 1
@@ -5177,8 +5330,18 @@ spec:
               deploymentBrake:
                 description: If true, transitions that would put a new binary or new settings into service wait. Rollbacks, repairs and other restarts continue. Defaults to false.
                 type: boolean
+              ignoreRestartsOf:
+                description: The names of DaemonIdentities that are meant to restart often outside nodevouch, such as by a timer. Their restarts on many nodes raise no alert, and hold no rollout.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an object name of lower-case letters, digits, hyphens and dots
+                    rule: self.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$')
+                maxItems: 64
+                type: array
               maxTier:
-                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Defaults to Observe.
+                description: The highest tier of action that can run without approval, provided that no other rule requires one. With Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve. Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Provision and Reboot always need approval. Defaults to Observe.
                 enum:
                 - Observe
                 - Runtime
@@ -5192,6 +5355,9 @@ spec:
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               paused:
                 description: Set to true to pause all proposals. Nodes in progress finish, and no other node starts. Defaults to false.
+                type: boolean
+              rebootWhenRequired:
+                description: If true, the operator proposes a Reboot of the nodes that require one. That proposal always waits for approval, and needs the chart's executor.allowReboot. Defaults to false.
                 type: boolean
               serviceAccountsMayApprove:
                 description: If true, approvals from service accounts count. Approvals from agents never count. Defaults to false.
@@ -5309,7 +5475,7 @@ spec:
             description: The most recent transition that the operator has assigned to this node.
             properties:
               checks:
-                description: What the operator will check on the node once the executor has succeeded. Removed once the transition is proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too.
+                description: What the operator will check on the node once the executor has succeeded. Removed once the transition is proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too. With several daemons, it stays until they have been proven together.
                 properties:
                   probeSeconds:
                     default: 0
@@ -5318,14 +5484,41 @@ spec:
                     minimum: 0
                     type: integer
                   readyPods:
-                    description: The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again.
+                    description: The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again. For a Reboot, a DaemonSet's UID stands for its pod.
                     items:
                       maxLength: 64
                       type: string
                     maxItems: 4096
                     type: array
+                  reboot:
+                    description: What else a Reboot must show.
+                    properties:
+                      bootId:
+                        description: The node's boot id. The node must report another one afterwards.
+                        maxLength: 64
+                        type: string
+                      declarations:
+                        description: The declarations that must be verified afterwards, each as KIND/NAME.
+                        items:
+                          maxLength: 320
+                          type: string
+                        maxItems: 1024
+                        type: array
+                      working:
+                        description: The other DaemonIdentities whose daemons were working, each as KIND/NAME. Those must work again afterwards.
+                        items:
+                          maxLength: 320
+                          type: string
+                        maxItems: 256
+                        type: array
+                    required:
+                    - bootId
+                    type: object
                   startPod:
                     description: True if a new pod must start on the node.
+                    type: boolean
+                  together:
+                    description: True if the proposal has several daemons. The pods are then looked at only when those soak together, after the last action on the node.
                     type: boolean
                 type: object
               id:
@@ -5333,7 +5526,7 @@ spec:
                 maxLength: 96
                 type: string
               instancesDone:
-                description: How many instances of a template the proposal has already done on this node. Each instance is a transition of its own, and those that follow one another share a serial.
+                description: How many units the proposal has already done on this node, if it has several daemons or a template's instances. Each unit is a transition of its own, and those that follow one another share a serial.
                 format: int64
                 minimum: 0
                 type: integer
@@ -5354,6 +5547,7 @@ spec:
                     - Rollback
                     - Provision
                     - Resolve
+                    - Reboot
                     type: string
                   administrator:
                     description: True if the proposer has the RBAC verb administer, and so can lift another user's override.
@@ -5365,6 +5559,10 @@ spec:
                       type: string
                     maxItems: 128
                     type: array
+                  approvedWith:
+                    description: The name of the proposal that stopped the daemon, if its approval is what allows this action. The executor acts only if its journal agrees.
+                    maxLength: 253
+                    type: string
                   approvers:
                     description: The users whose approvals counted.
                     items:
@@ -5405,7 +5603,7 @@ spec:
                     - to
                     type: object
                   daemon:
-                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
                     maxLength: 253
                     type: string
                   expiresAt:
@@ -5437,6 +5635,9 @@ spec:
                         - Stopped
                         - Absent
                         type: string
+                      thenStart:
+                        description: If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot. Defaults to false.
+                        type: boolean
                       until:
                         description: 'When the override ends: NextBoot, Explicit (only when it is lifted), or an RFC 3339 time such as 2027-01-31T06:00:00Z, which is compared with the node''s clock. Defaults to NextBoot.'
                         maxLength: 40
@@ -5447,6 +5648,10 @@ spec:
                     required:
                     - desired
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .thenStart
+                      message: goes with the desired state Stopped, and an until other than NextBoot
+                      rule: '!self.?thenStart.orValue(false) || self.desired == ''Stopped'' && self.?until.orValue(''NextBoot'') != ''NextBoot'''
                   proposal:
                     description: The name of the TransitionProposal.
                     maxLength: 253
@@ -5482,7 +5687,7 @@ spec:
                     minimum: 0
                     type: integer
                   unit:
-                    description: The daemon's unit, or one instance of its template. Empty for Provision.
+                    description: The daemon's unit, or one instance of its template. Empty for Provision and Reboot.
                     maxLength: 256
                     type: string
                   user:
@@ -5568,6 +5773,7 @@ spec:
                     - Rollback
                     - Provision
                     - Resolve
+                    - Reboot
                     type: string
                   approvers:
                     description: The users whose approvals counted.
@@ -5577,7 +5783,7 @@ spec:
                     maxItems: 32
                     type: array
                   daemon:
-                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+                    description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
                     maxLength: 253
                     type: string
                   id:
@@ -5663,6 +5869,7 @@ spec:
                       - Rollback
                       - Provision
                       - Resolve
+                      - Reboot
                       type: string
                     approvers:
                       description: The users whose approvals counted.
@@ -5672,7 +5879,7 @@ spec:
                       maxItems: 32
                       type: array
                     daemon:
-                      description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+                      description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
                       maxLength: 253
                       type: string
                     id:
@@ -6157,6 +6364,8 @@ spec:
       tolerations:
         - key: nodevouch.dev/unverified
           operator: Exists
+        - key: nodevouch.dev/transition
+          operator: Exists
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
@@ -6241,6 +6450,8 @@ spec:
       terminationGracePeriodSeconds: 10
       tolerations:
         - key: nodevouch.dev/unverified
+          operator: Exists
+        - key: nodevouch.dev/transition
           operator: Exists
       priorityClassName: system-cluster-critical
       nodeSelector:
@@ -6547,6 +6758,8 @@ spec:
       expression: dyn(oldObject.status)
     - name: after
       expression: dyn(object.status)
+    - name: ours
+      expression: "['DaemonsVerified', 'RebootRequired']"
   validations:
     - expression: >-
         variables.node || (
@@ -6557,16 +6770,16 @@ spec:
       reason: Forbidden
     - expression: >-
         !variables.node || (
-          [variables.before, variables.after].all(status, status.conditions.exists_one(c, c.type == 'DaemonsVerified')) &&
-          variables.after.conditions.all(c, c.type == 'DaemonsVerified' ? c.status == 'Unknown' : c in variables.before.conditions) &&
-          variables.before.conditions.all(c, c.type == 'DaemonsVerified' || c in variables.after.conditions) &&
+          variables.ours.all(name, size(variables.after.conditions.filter(c, c.type == name)) == size(variables.before.conditions.filter(c, c.type == name))) &&
+          variables.after.conditions.all(c, c in variables.before.conditions || c.type in variables.ours && c.status == 'Unknown') &&
+          variables.before.conditions.all(c, c.type in variables.ours || c in variables.after.conditions) &&
           variables.before.all(field, field in variables.after) &&
           variables.after.all(field, field == 'conditions' || variables.after[field] == variables.before[field]) &&
           object.metadata.?labels == oldObject.metadata.?labels &&
           object.metadata.?annotations == oldObject.metadata.?annotations &&
           object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
           object.metadata.?finalizers == oldObject.metadata.?finalizers)
-      message: the watchdog may only turn a Node's DaemonsVerified Unknown
+      message: the watchdog may only turn a Node's DaemonsVerified or RebootRequired Unknown
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -26,6 +26,7 @@ tests:
       - {series: 'nodevouch_gate_spared_nodes{daemon="gpu"}', values: _ _ _ _ _ 3x400}
       - {series: 'nodevouch_gate_tainted_nodes{since="Service"}', values: 0 0 0 0 0 3x400}
       - {series: 'nodevouch_repair_suspended{daemon="gpu"}', values: _ _ _ _ _ 1x400}
+      - {series: 'nodevouch_unattributed_restart_nodes{daemon="sshd"}', values: _ _ _ _ _ 12x400}
       - {series: 'nodevouch_blocked_nodes{reason="UndoFailed"}', values: 0 0 0 0 0 3x400}
       - {series: 'nodevouch_proposals{phase="AwaitingApproval"}', values: 0 0 0 0 0 3x400}
     alert_rule_test:
@@ -85,6 +86,14 @@ tests:
             exp_annotations:
               summary: "gpu is down on too many nodes to be repaired"
               runbook_url: docs/runbook.md#nodevouchrepairsuspended
+      - {alertname: NodevouchUnattributedRestarts, eval_time: 5m}
+      - alertname: NodevouchUnattributedRestarts
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, daemon: sshd}
+            exp_annotations:
+              summary: "Something outside nodevouch has restarted sshd on 12 nodes, so its rollouts wait"
+              runbook_url: docs/runbook.md#nodevouchunattributedrestarts
       - {alertname: NodevouchNodeBlocked, eval_time: 5m}
       - alertname: NodevouchNodeBlocked
         eval_time: 6m

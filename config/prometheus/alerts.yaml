@@ -59,6 +59,13 @@ groups:
         annotations:
           summary: "{{ $labels.daemon }} is down on too many nodes to be repaired"
           runbook_url: docs/runbook.md#nodevouchrepairsuspended
+      - alert: NodevouchUnattributedRestarts
+        expr: max by (daemon) (nodevouch_unattributed_restart_nodes) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Something outside nodevouch has restarted {{ $labels.daemon }} on {{ $value }} nodes, so its rollouts wait"
+          runbook_url: docs/runbook.md#nodevouchunattributedrestarts
       - alert: NodevouchNodeBlocked
         expr: max(nodevouch_blocked_nodes) > 0
         for: 1m

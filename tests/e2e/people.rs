@@ -77,8 +77,14 @@ impl Person<'_> {
         self.kubectl("apply --filename -", manifest)
     }
 
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(build::debug_binary());
+        command.env("KUBECONFIG", &self.kubeconfig).words(words);
+        command
+    }
+
     pub fn nodevouch(&self, words: &str) -> Result<String> {
-        Command::new(build::debug_binary()).env("KUBECONFIG", &self.kubeconfig).words(words).read()
+        self.command(words).read()
     }
 }
 

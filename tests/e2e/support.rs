@@ -217,3 +217,17 @@ pub fn denial(name: &str, rules: Value, validations: Value) -> Value {
         admission("ValidatingAdmissionPolicyBinding", json!({"policyName": name, "validationActions": ["Deny"]})),
     ])
 }
+
+/// Waits until a Node's `RebootRequired` condition starts with `wanted`, written as `Status/Reason: message`.
+pub fn await_reboot_condition(cluster: &Cluster, node: &str, wanted: &str) -> Result<String> {
+    eventually(|| {
+        let node = cluster.get(&format!("node {node}"))?;
+        let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
+        let found =
+            conditions.find(|condition| condition["type"] == nodevouch_api::REBOOT_CONDITION).unwrap_or(&Value::Null);
+        let [status, reason, message] =
+            ["status", "reason", "message"].map(|field| found[field].as_str().unwrap_or_default());
+        let shown = format!("{status}/{reason}: {message}");
+        holds!(shown.starts_with(wanted), "it is {shown}").map(|()| shown)
+    })
+}

@@ -25,7 +25,11 @@ fn intent_by(action: Action, user: &str, more: Value) -> Intent {
 }
 
 fn override_intent(user: &str, desired: DesiredState, until: Until) -> Intent {
-    intent_by(Action::SetOverride, user, json!({"override": Override { desired, until: Some(until) }}))
+    intent_by(
+        Action::SetOverride,
+        user,
+        json!({"override": Override { then_start: false, desired, until: Some(until) }}),
+    )
 }
 
 fn change_intent(from: u32, to: u32, settings: Value) -> Intent {

@@ -104,6 +104,10 @@ imagePullSecrets:
 {{- range list "nodevouch.dev/unverified" (include "nodevouch.taintKey" (first .)) | uniq }}
 {{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
 {{- end }}
+{{- /* The last operator must be able to return to a node that it has rebooted. */}}
+{{- if eq $key "operator" }}
+{{- $tolerations = append $tolerations (dict "key" "nodevouch.dev/transition" "operator" "Exists") }}
+{{- end }}
 tolerations:
   {{- toYaml $tolerations | nindent 2 }}
 {{- if ne $key "operator" }}

@@ -15,6 +15,9 @@
             {{- range .Values.executor.allowedRegistries }}
             - {{ printf "--allow-registry=%s" . | quote }}
             {{- end }}
+            {{- if .Values.executor.allowReboot }}
+            - --allow-reboot
+            {{- end }}
             {{- if .Values.executor.openrc }}
             - --openrc
             {{- end }}

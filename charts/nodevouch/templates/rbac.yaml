@@ -64,6 +64,12 @@ metadata:
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 `) $operator) }}
+{{- if .Values.executor.allowReboot }}
+{{- /* For the proposals of the policy's rebootWhenRequired. */}}
+{{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-reboot" "rules" `
+- {apiGroups: [nodevouch.dev], resources: [daemonidentities], verbs: [administer]}
+`) $operator) }}
+{{- end }}
 {{- /* RBAC cannot say "only a canary pod". The admission policy does. */}}
 {{- include "nodevouch.grant" (merge (dict "name" "nodevouch-operator-canary" "namespace" .Release.Namespace "rules" `
 - {apiGroups: [""], resources: [pods], verbs: [create, delete]}

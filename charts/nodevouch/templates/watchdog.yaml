@@ -45,6 +45,8 @@ spec:
       expression: dyn(oldObject.status)
     - name: after
       expression: dyn(object.status)
+    - name: ours
+      expression: "['DaemonsVerified', 'RebootRequired']"
   validations:
     - expression: >-
         variables.node || (
@@ -55,14 +57,14 @@ spec:
       reason: Forbidden
     - expression: >-
         !variables.node || (
-          [variables.before, variables.after].all(status, status.conditions.exists_one(c, c.type == 'DaemonsVerified')) &&
-          variables.after.conditions.all(c, c.type == 'DaemonsVerified' ? c.status == 'Unknown' : c in variables.before.conditions) &&
-          variables.before.conditions.all(c, c.type == 'DaemonsVerified' || c in variables.after.conditions) &&
+          variables.ours.all(name, size(variables.after.conditions.filter(c, c.type == name)) == size(variables.before.conditions.filter(c, c.type == name))) &&
+          variables.after.conditions.all(c, c in variables.before.conditions || c.type in variables.ours && c.status == 'Unknown') &&
+          variables.before.conditions.all(c, c.type in variables.ours || c in variables.after.conditions) &&
           variables.before.all(field, field in variables.after) &&
           variables.after.all(field, field == 'conditions' || variables.after[field] == variables.before[field]) &&
           object.metadata.?labels == oldObject.metadata.?labels &&
           object.metadata.?annotations == oldObject.metadata.?annotations &&
           object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
           object.metadata.?finalizers == oldObject.metadata.?finalizers)
-      message: the watchdog may only turn a Node's DaemonsVerified Unknown
+      message: the watchdog may only turn a Node's DaemonsVerified or RebootRequired Unknown
       reason: Forbidden

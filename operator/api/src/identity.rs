@@ -59,6 +59,7 @@ const DEVIATIONS_RULE: &str = "a deviation needs a conformance to deviate from";
     {"rule": "self.?init.orValue('Auto') != 'None' || size(self.?replaces.orValue([])) == 0", "fieldPath": ".replaces", "message": NEEDS_UNIT_RULE},
     {"rule": "self.?conformance.orValue('None') != 'None' || size(self.?deviations.orValue([])) == 0", "fieldPath": ".deviations", "message": DEVIATIONS_RULE},
     {"rule": "self.?init.orValue('Auto') != 'None' || !self.?repair.orValue(false)", "fieldPath": ".repair", "message": REPAIR_RULE},
+    {"rule": "self.?init.orValue('Auto') != 'None' || !self.?restartWhenStale.orValue(false)", "fieldPath": ".restartWhenStale", "message": REPAIR_RULE},
     {"rule": "!has(self.gateAfter) || duration(self.gateAfter) <= duration('24h')", "fieldPath": ".gateAfter", "message": GATE_AFTER_RULE},
     {"rule": "!has(self.unit) || !self.unit.matches('^[^@]*@([.]service)?$') || size(self.?probes.orValue([])) == 0", "fieldPath": ".probes", "message": TEMPLATE_RULE},
     {"rule": "self.?init.orValue('Auto') != 'None' || !self.?onlyIf.?unitInstalled.hasValue()", "fieldPath": ".onlyIf", "message": INSTALLED_RULE},
@@ -176,6 +177,11 @@ pub struct DaemonIdentitySpec {
     /// crash. Applies only if repair is true. Defaults to true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub infer_stops: Option<bool>,
+    /// If true, the operator proposes a restart where the daemon does not run what is on disk, once no daemon's files
+    /// have changed on those nodes for 2 minutes. The proposal is subject to the TransitionPolicy like any other, and
+    /// always needs approval if a configuration file has changed. Defaults to false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart_when_stale: Option<bool>,
 }
 
 /// A process that must run in a daemon's unit.
@@ -244,6 +250,11 @@ impl DaemonIdentitySpec {
         self.repair == Some(true)
     }
 
+    /// Whether the operator proposes a restart where the daemon is stale.
+    pub fn restarts_when_stale(&self) -> bool {
+        self.restart_when_stale == Some(true)
+    }
+
     /// Whether this declaration allows a clean stop to be treated as intentional. The policy must also accept such
     /// stops.
     pub fn infers_stops(&self) -> bool {
@@ -273,6 +284,7 @@ impl DaemonIdentitySpec {
         InvalidSpec::ensure(!unmanaged || level == Conformance::None, "conformance", NEEDS_UNIT_RULE)?;
         InvalidSpec::ensure(!unmanaged || self.replaces.is_empty(), "replaces", NEEDS_UNIT_RULE)?;
         InvalidSpec::ensure(!unmanaged || !self.repairs(), "repair", REPAIR_RULE)?;
+        InvalidSpec::ensure(!unmanaged || !self.restarts_when_stale(), "restartWhenStale", REPAIR_RULE)?;
         let gate_after = self.gate_after.as_ref().map_or(0, DurationString::millis);
         InvalidSpec::ensure(gate_after <= 86_400_000, "gateAfter", GATE_AFTER_RULE)?;
         self.validate_probes()?;

@@ -40,6 +40,8 @@ enum Category {
     Overridden,
     /// The reporter cannot read the host at all.
     NoAccess,
+    /// The check is waiting for something that is under way, such as the daemon's start.
+    InProgress,
     /// There is no answer yet, for any other cause.
     Undecided,
 }
@@ -129,7 +131,7 @@ reasons! {
     ExecutableReplaced: Stale, Check;
     StartTimeMismatch: Mismatch, Check;
     UnitFileUntrusted: Mismatch, Check;
-    Starting: Undecided, Check;
+    Starting: InProgress, Check;
     AccountUnresolved: Undecided, Check;
     ClockStepped: Undecided, Check;
 
@@ -144,8 +146,8 @@ reasons! {
     ChildMissing: Unhealthy, Check;
     ProbeFailed: Unhealthy, Check;
     PortNotOwned: Unhealthy, Check;
-    AwaitingProgress: Undecided, Check;
-    AwaitingProbe: Undecided, Check;
+    AwaitingProgress: InProgress, Check;
+    AwaitingProbe: InProgress, Check;
 
     // The daemon's StartupReceipt.
     ReceiptMissing: Mismatch, Check;
@@ -181,8 +183,8 @@ reasons! {
     BootBudgetExceeded: Mismatch, Check;
     StoppedGracefully: Mismatch, Check;
     StopUnproven: Mismatch, Check;
-    AwaitingReceipt: Undecided, Check;
-    Hashing: Undecided, Check;
+    AwaitingReceipt: InProgress, Check;
+    Hashing: InProgress, Check;
     BudgetUnmeasurable: Undecided, Check;
     ProcessUnknown: Undecided, Check;
 
@@ -195,9 +197,9 @@ reasons! {
     KeyFileMissing: Mismatch, Check;
     KeyFileInvalid: Mismatch, Check;
     KeyFileUntrusted: Mismatch, Check;
-    HealthWarming: Undecided, Check;
-    AwaitingHealth: Undecided, Check;
-    HealthVoided: Undecided, Check;
+    HealthWarming: InProgress, Check;
+    AwaitingHealth: InProgress, Check;
+    HealthVoided: InProgress, Check;
 
     // The conformance of the daemon's unit.
     SessionUnitInstalled: Passed, Check;
@@ -277,7 +279,7 @@ impl Reason {
         match self.category() {
             Passed => Verdict::Verified,
             Down | Unhealthy | Stale | NotConforming | Mismatch | BadSpec => Verdict::Failed,
-            Overridden | NoAccess | Undecided => Verdict::Unknown,
+            Overridden | NoAccess | InProgress | Undecided => Verdict::Unknown,
         }
     }
 
@@ -287,7 +289,7 @@ impl Reason {
             Down => Gravity::Down,
             Unhealthy => Gravity::Unhealthy,
             NotConforming | Mismatch | BadSpec => Gravity::NotAsDeclared,
-            Overridden | NoAccess | Undecided => Gravity::Unknown,
+            Overridden | NoAccess | InProgress | Undecided => Gravity::Unknown,
             Stale => Gravity::Stale,
             Passed => Gravity::Passed,
         }
@@ -307,7 +309,9 @@ impl Reason {
         use Category::*;
         match self.category() {
             Down | Unhealthy => true,
-            Passed | Stale | NotConforming | Mismatch | BadSpec | Overridden | NoAccess | Undecided => false,
+            Passed | Stale | NotConforming | Mismatch | BadSpec | Overridden | NoAccess | InProgress | Undecided => {
+                false
+            }
         }
     }
 
@@ -316,13 +320,20 @@ impl Reason {
         use Category::*;
         match self.category() {
             Down | Overridden => true,
-            Passed | Unhealthy | Stale | NotConforming | Mismatch | BadSpec | NoAccess | Undecided => false,
+            Passed | Unhealthy | Stale | NotConforming | Mismatch | BadSpec | NoAccess | InProgress | Undecided => {
+                false
+            }
         }
     }
 
     /// Whether the daemon only needs a restart to run what is on disk. The gate takes no node out of service for that.
     pub fn is_stale(self) -> bool {
         self.category() == Category::Stale
+    }
+
+    /// Whether the check is only waiting for something that is under way.
+    pub fn is_in_progress(self) -> bool {
+        self.category() == Category::InProgress
     }
 
     /// Whether the reason says only that the unit's files fall short of the declared conformance.

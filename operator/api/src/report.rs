@@ -11,8 +11,8 @@ use strum::VariantArray;
 
 use crate::{
     BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, MAX_CHILDREN,
-    MAX_DECLARED_FILES, OnlyIf, Outcome, PurgeCheckSpec, Reason, ReceiptCheckSpec, RegistryCheckSpec, UnitEvidence,
-    Verdict, deserialize::skip_unreadable, reason::MAX_MESSAGE,
+    MAX_DECLARED_FILES, OnlyIf, Outcome, PurgeCheckSpec, Reason, RebootEvidence, ReceiptCheckSpec, RegistryCheckSpec,
+    UnitEvidence, Verdict, deserialize::skip_unreadable, reason::MAX_MESSAGE,
 };
 
 /// The maximum number of declarations of one kind that one node checks.
@@ -121,6 +121,9 @@ pub struct NodeReportStatus {
     /// True once the node has begun to shut down or to reboot. No check counts then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shutting_down: bool,
+    /// Whether the node requires a reboot. It changes no verdict. Absent until the reporter has looked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<RebootEvidence>,
     /// A counter that increases each time this reporter process writes the status.
     pub sequence: u64,
     /// The version of the reporter.

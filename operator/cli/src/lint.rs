@@ -86,9 +86,7 @@ fn check_registries(manifests: &Manifests, base: &Manifests, findings: &mut Find
 /// kept apart from the declarations.
 fn check_proposal_subjects(manifests: &Manifests, findings: &mut Findings) {
     for transition in &manifests.transitions {
-        if let Some((key, place)) = &transition.subject
-            && !manifests.declarations.contains_key(key)
-        {
+        for (key, place) in transition.subjects.iter().filter(|(key, _)| !manifests.declarations.contains_key(key)) {
             let diagnostic = Diagnostic::new(
                 Reason::DaemonNotFound,
                 place.clone(),

@@ -188,6 +188,9 @@ pub struct ExecutorArgs {
     /// An IdentityRegistry that the executor may provision. A * stands for anything. May be repeated
     #[arg(long, value_name = "NAME")]
     allow_registry: Vec<String>,
+    /// Allow the executor to reboot its node
+    #[arg(long)]
+    allow_reboot: bool,
     /// Also act on OpenRC's services, which needs every privilege
     #[arg(long)]
     openrc: bool,
@@ -213,6 +216,7 @@ pub fn executor(args: ExecutorArgs) -> ExitCode {
             units: args.allow_unit,
             directives: args.allow_directive,
             registries: args.allow_registry,
+            reboot: args.allow_reboot,
             openrc: args.openrc,
         },
         observer_socket: args.observer_socket,

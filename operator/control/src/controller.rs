@@ -16,6 +16,7 @@ use crate::{
     index::{Changes, Index},
     node_objects::NodeObjectReconciler,
     queue::WriteQueue,
+    reboot_condition,
     rollout::{
         Repairs, Rollouts,
         audit::{self, AuditEvent, AuditLine},
@@ -256,7 +257,9 @@ impl Controller {
         if self.unsynced.contains(&Resource::Policy) && now < first_healthy + POLICY_WAIT {
             return;
         }
-        let changes = self.advance_index(now);
+        let mut changes = self.advance_index(now);
+        changes.processes.retain(|change| !self.rollouts.rollouts.explains(&change.node, &change.unit));
+        self.rollouts.rollouts.unattributed.record(&changes.processes, now);
         let lifted_gates = self.gate.observe(&self.index, &changes, now);
         self.wake_at(self.index.deadline());
         if !self.warm {
@@ -279,6 +282,7 @@ impl Controller {
         self.index.advance(now);
         let changes = self.index.take_changes();
         self.node_objects.reconcile(changes.nodes.iter().map(|name| &**name), &self.index, &mut self.queue, now);
+        reboot_condition::reconcile(changes.nodes.iter().map(|name| &**name), &self.index, &mut self.queue);
         changes
     }
 
@@ -307,9 +311,7 @@ impl Controller {
     /// Adds a notice for each changed node key, and for each process change that no transition explains.
     fn announce(&mut self, changes: Changes, clocks: Clocks) {
         for change in changes.processes {
-            if !self.rollouts.rollouts.explains(&change.node, &change.unit) {
-                self.audit(audit::unattributed(&change, &self.index, clocks.timestamp()));
-            }
+            self.audit(audit::unattributed(&change, &self.index, clocks.timestamp()));
         }
         for change in changes.keys {
             if let Some(uid) = self.statuses.uid(&DeclarationKey::new(Kind::TrustBinding, &change.binding)) {
@@ -333,6 +335,7 @@ impl Controller {
         match key {
             WriteKey::Status(declaration) => self.statuses.start_write(declaration, &self.index, clocks),
             WriteKey::Gate(node) => self.gate.start_write(node, &self.index, clocks.now),
+            WriteKey::RebootCondition(node) => reboot_condition::needed_write(node, &self.index),
             WriteKey::NodeObjects(node) => {
                 Some(Request::NodeObject { node: node.clone(), op: self.index.object_op(node)? })
             }
@@ -348,7 +351,7 @@ impl Controller {
                     self.notices.push_back(Notice::RelistDeclarations);
                 }
             }
-            WriteKey::Gate(_) | WriteKey::NodeObjects(_) => {}
+            WriteKey::Gate(_) | WriteKey::RebootCondition(_) | WriteKey::NodeObjects(_) => {}
             WriteKey::Rollout(key) => {
                 if self.rollouts.finish_write(key, result, &mut self.queue, now) {
                     self.notices.push_back(Notice::RelistPolicyAndApprovals);

@@ -77,6 +77,7 @@ pub enum Resource {
     NodeTransitions,
     Slots,
     ExecutorPods,
+    OperatorPods,
     Canaries,
 }
 
@@ -94,6 +95,7 @@ impl Resource {
             NodeTransitions,
             Slots,
             ExecutorPods,
+            OperatorPods,
             Canaries,
             Leases,
         ];
@@ -106,7 +108,7 @@ impl Resource {
         use Resource::*;
         match self {
             Declarations(_) | Nodes | Reports | Leases | ReporterPods => true,
-            Proposals | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | Canaries => false,
+            Proposals | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | OperatorPods | Canaries => false,
         }
     }
 }

@@ -28,6 +28,7 @@ pub mod index;
 mod node_objects;
 pub mod objects;
 mod queue;
+mod reboot_condition;
 pub mod rollout;
 mod rollout_writes;
 pub mod status;

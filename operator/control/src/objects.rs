@@ -5,7 +5,9 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
-use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, Labels, NodeReportSpec, NodeReportStatus, Outcome};
+use nodevouch_api::{
+    DeclarationKey, DeclarationStatus, Kind, Labels, NodeReportSpec, NodeReportStatus, Outcome, RebootFinding,
+};
 use nodevouch_evidence::Digest;
 use nodevouch_model::plan::spec_digest;
 use serde::{Deserialize, Serialize};
@@ -29,6 +31,18 @@ pub struct NodeFacts {
     pub gate: NodeGateState,
     /// The Node has the annotation that keeps the gate's taint off it.
     pub bypassed: bool,
+    /// The `RebootRequired` condition.
+    pub reboot: Option<RebootFinding>,
+}
+
+/// How a rollout keeps new pods off a Node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cordon {
+    /// Our taint, and `spec.unschedulable`.
+    Full,
+    /// Only our taint, which the operator's own pods tolerate.
+    TaintOnly,
+    Lifted,
 }
 
 /// Everything that the gate writes on a Node.

@@ -16,7 +16,8 @@ use crate::{
 
 /// The least time between two steps, however much changes.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
-/// The time between two steps while nothing changes. Repairs always step at this interval.
+/// The time between two steps while nothing changes. The operator's own proposals are always looked after at this
+/// interval.
 const LONGEST_INTERVAL: Duration = Duration::from_millis(500);
 /// The watches on the policy and the approvals count as stalled once this many lists in a row have differed from them.
 /// A single one may only have overtaken them.
@@ -63,7 +64,7 @@ impl RolloutReconciler {
         self.last_step + if self.dirty { SHORTEST_INTERVAL } else { LONGEST_INTERVAL }
     }
 
-    /// Steps if that is due, and queues the effects. Returns the audit lines of the repairs.
+    /// Steps if that is due, and queues the effects. Returns the audit lines that belong to no proposal.
     pub(crate) fn reconcile(&mut self, index: &Index, queue: &mut WriteQueue, clocks: Clocks) -> Vec<AuditLine> {
         if clocks.now < self.deadline() {
             return Vec::new();
@@ -72,13 +73,16 @@ impl RolloutReconciler {
         self.dirty = false;
         let healthy_since = *self.healthy_since.get_or_insert(clocks.now);
         let now = Now { wall: clocks.timestamp(), moment: clocks.now, healthy_since };
-        let (repair_effects, lines) = if clocks.now >= self.last_repair_step + LONGEST_INTERVAL {
+        let (own_proposals, lines) = if clocks.now >= self.last_repair_step + LONGEST_INTERVAL {
             self.last_repair_step = clocks.now;
-            self.repairs.step(&self.rollouts, index, now)
+            let (mut effects, mut lines) = self.repairs.step(&self.rollouts, index, now);
+            effects.extend(self.rollouts.step_unattended(index, now));
+            lines.extend(self.rollouts.count_unattributed_restarts(index, now));
+            (effects, lines)
         } else {
             (Vec::new(), Vec::new())
         };
-        for effect in repair_effects.into_iter().chain(self.rollouts.step(index, now)) {
+        for effect in own_proposals.into_iter().chain(self.rollouts.step(index, now)) {
             let (key, basis) = key_and_basis(&effect);
             // Of two effects on one object the second would conflict, so it waits for a later step.
             if let Entry::Vacant(entry) = self.effects.entry(key.clone()) {
@@ -191,7 +195,7 @@ fn key_and_basis(effect: &Effect) -> (RolloutKey, Basis) {
         Effect::Slots { version, .. } => (Slots, versioned(version.as_ref())),
         Effect::Transition { node, version, .. } => (NodeTransition(node.clone()), versioned(version.as_ref())),
         Effect::DeleteTransition { node, version } => (NodeTransition(node.clone()), versioned(Some(version))),
-        Effect::Cordon { node, cordoned } => (Cordon(node.clone()), Basis::Cordon(*cordoned)),
+        Effect::Cordon { node, to } => (Cordon(node.clone()), Basis::Cordon(*to)),
         Effect::ListPods { transition, .. } => (Pods(transition.clone()), Basis::Unversioned),
         Effect::Evict { transition, pod } => {
             (Eviction { transition: transition.clone(), pod_uid: pod.uid.clone() }, Basis::Unversioned)

@@ -1,6 +1,6 @@
 //! The calls to the API server that the controller asks for, and how they end.
 
-use nodevouch_api::{DeclarationKey, DeclarationStatus, EmptyDirPods};
+use nodevouch_api::{DeclarationKey, DeclarationStatus, EmptyDirPods, RebootFinding};
 
 use crate::{
     index::NodeObjectOp,
@@ -22,6 +22,8 @@ pub enum WriteKey {
     Status(DeclarationKey),
     /// A Node's gate taint, annotation and condition.
     Gate(String),
+    /// A Node's `RebootRequired` condition.
+    RebootCondition(String),
     /// A node's NodeReport and Lease.
     NodeObjects(String),
     Rollout(RolloutKey),
@@ -60,6 +62,11 @@ pub enum Request {
     Gate {
         patch: NodePatch,
         node_uid: Option<String>,
+    },
+    RebootCondition {
+        node: String,
+        from: Option<RebootFinding>,
+        to: RebootFinding,
     },
     NodeObject {
         node: String,

@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client, ResourceExt, api::DynamicObject};
-use nodevouch_api::{DeclarationKey, Kind, Reason};
+use nodevouch_api::{DeclarationKey, Kind, Reason, RebootReason};
 use nodevouch_cluster::{Error, each};
 use nodevouch_control::{
     objects::StoredDeclaration,
@@ -61,15 +61,18 @@ pub(crate) async fn all_statuses(client: &Client) -> Result<(), Error> {
     result
 }
 
-/// Makes `DaemonsVerified` Unknown on every Node that has it. A failure does not stop the rest, and the first is returned
-/// at the end.
+/// Makes `DaemonsVerified` Unknown on every Node that has it, and then `RebootRequired`. A failure does not stop the rest,
+/// and the first is returned at the end.
 pub(crate) async fn all_conditions(client: &Client) -> Result<(), Error> {
     let nodes = Api::<Node>::all(client.clone());
     let mut conditions = Vec::new();
+    let mut reboots = Vec::new();
     each(&nodes, |node| {
         let name = node.name_any();
         let (facts, _) = node_facts(node, &Default::default());
         let condition = facts.gate.condition.filter(|condition| condition.reason != Reason::StatusExpired);
+        let reboot = facts.reboot.filter(|found| found.reason != RebootReason::StatusExpired);
+        reboots.extend(reboot.map(|found| (name.clone(), found)));
         conditions.extend(condition.map(|condition| (name, condition)));
     })
     .await?;
@@ -79,6 +82,10 @@ pub(crate) async fn all_conditions(client: &Client) -> Result<(), Error> {
     let expired = expired();
     let writes =
         conditions.iter().map(|(name, condition)| node::set_condition(&nodes, name, Some(condition), Some(&expired)));
-    let results: Vec<_> = stream::iter(writes).buffer_unordered(CONCURRENCY).collect().await;
+    let mut results: Vec<_> = stream::iter(writes).buffer_unordered(CONCURRENCY).collect().await;
+    let expired = RebootReason::StatusExpired.because(expired.message());
+    let writes =
+        reboots.iter().map(|(name, found)| node::set_reboot_condition(&nodes, name, Some(found), Some(&expired)));
+    results.extend(stream::iter(writes).buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await);
     results.into_iter().try_for_each(Error::ignore_race)
 }

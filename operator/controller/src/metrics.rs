@@ -1,7 +1,7 @@
 //! The operator's metrics. They are made anew for each scrape, so none outlives its object. No label names a node.
 
 use axum::{Router, http::StatusCode, routing::get};
-use nodevouch_api::{ConditionStatus, Phase, Refused, TransitionReason, Verdict};
+use nodevouch_api::{ConditionStatus, Phase, RebootReason, Refused, TransitionReason, Verdict};
 use nodevouch_control::{
     View,
     gate::Gates,
@@ -38,6 +38,7 @@ pub(crate) fn render(view: Option<View>) -> String {
     if let Some(View { index, gates, rollouts, repairs, unsynced }) = view {
         add_declarations(&mut registry, index);
         add_gate(&mut registry, gates);
+        add_reboots(&mut registry, index);
         add_rollouts(&mut registry, rollouts, repairs);
         let help = "1 for a watch that holds up rollouts and repairs, because it is listing or keeps failing";
         let watches = Gauges::register(&mut registry, "watch_unsynced", help);
@@ -119,6 +120,16 @@ fn add_gate(registry: &mut Registry, gates: &Gates) {
     }
 }
 
+fn add_reboots(registry: &mut Registry, index: &Index) {
+    let required =
+        Gauges::register(registry, "reboot_required_nodes", "Nodes that require a reboot, by their first reason");
+    for reason in RebootReason::VARIANTS.iter().filter(|reason| reason.is_required()) {
+        let has_it =
+            index.nodes().filter(|(_, facts)| facts.reboot.as_ref().is_some_and(|found| found.reason == *reason));
+        required.add(&[("reason", reason)], has_it.count());
+    }
+}
+
 fn add_rollouts(registry: &mut Registry, rollouts: &Rollouts, repairs: &Repairs) {
     let proposals = Gauges::register(registry, "proposals", "TransitionProposals, by phase");
     for phase in Phase::VARIANTS {
@@ -131,6 +142,12 @@ fn add_rollouts(registry: &mut Registry, rollouts: &Rollouts, repairs: &Repairs)
     let records = rollouts.transitions.values().filter_map(|transition| transition.current.as_ref());
     let count = records.filter(|record| record.cause.reason.traits().node == Refused::Blocked).count();
     blocked.add(&[("reason", &TransitionReason::UndoFailed)], count);
+    let help =
+        "Nodes on which a daemon has just been restarted outside nodevouch, if there are enough to hold its rollouts";
+    let restarted = Gauges::register(registry, "unattributed_restart_nodes", help);
+    for (daemon, nodes) in rollouts.unattributed.widespread() {
+        restarted.add(&[("daemon", daemon)], *nodes);
+    }
     let suspended =
         Gauges::register(registry, "repair_suspended", "1 for a daemon that is down on too many nodes to be repaired");
     for daemon in repairs.suspended() {

@@ -49,6 +49,7 @@ pub(crate) fn facts(pod: &Pod, own_namespace: &str) -> PodFacts {
             Some("Failed") => PodPhase::Failed,
             _ => PodPhase::Unfinished,
         },
+        daemon_set: owners.iter().find(|owner| owner.kind == "DaemonSet").map(|owner| owner.uid.clone()),
         id,
         is_ours,
         labels: pod.labels().clone(),
@@ -101,6 +102,7 @@ pub(crate) fn executor(pod: Pod) -> Option<ExecutorPod> {
         units: values("--allow-unit"),
         directives: values("--allow-directive"),
         registries: values("--allow-registry"),
+        reboot: words.iter().any(|word| word == "--allow-reboot"),
         openrc: words.iter().any(|word| word == "--openrc"),
     };
     Some(ExecutorPod { node: spec.node_name?, allowlist })
@@ -168,9 +170,12 @@ mod tests {
     fn the_allowlist_is_read_from_flags_in_either_form() {
         let args = ["executor", "--allow-unit=a", "--allow-unit", "b-*", "--allow-directive=Nice", "--openrc"];
         let spec = json!({"nodeName": "n1", "containers": [{"name": "executor", "args": args}]});
-        let Allowlist { units, directives, registries, openrc } =
+        let Allowlist { units, directives, registries, reboot, openrc } =
             executor(pod(json!({"spec": spec}))).unwrap().allowlist;
-        assert_eq!(json!([units, directives, registries, openrc]), json!([["a", "b-*"], ["Nice"], [], true]));
+        assert_eq!(
+            json!([units, directives, registries, reboot, openrc]),
+            json!([["a", "b-*"], ["Nice"], [], false, true])
+        );
         assert!(executor(pod(json!({"spec": spec, "status": {"phase": "Failed"}}))).is_none());
     }
 

@@ -15,7 +15,7 @@ use kube::{
 use nodevouch_api::TransitionProposal;
 use nodevouch_cluster::{Error, each, within};
 use nodevouch_control::{
-    objects::{NodeFacts, NodeGateState},
+    objects::{Cordon, NodeFacts, NodeGateState},
     write::NodePatch,
 };
 use serde_json::json;
@@ -57,8 +57,13 @@ pub async fn release(client: Client, taint: &GateTaint) -> Result<(usize, usize)
             result = result.and(Error::ignore_race(
                 node::apply_gate_patch(client.clone(), &patch, taint, &false.into()).await.map(drop),
             ));
+            if facts.reboot.is_some() {
+                result = result.and(Error::ignore_race(
+                    node::set_reboot_condition(&Api::all(client.clone()), name, None, None).await,
+                ));
+            }
             if facts.cordoned {
-                result = result.and(Error::ignore_race(node::cordon(client.clone(), name, false).await));
+                result = result.and(Error::ignore_race(node::cordon(client.clone(), name, Cordon::Lifted).await));
             }
         }
     }
@@ -86,7 +91,7 @@ async fn nodes_to_release(client: &Client, taint: &GateTaint) -> Result<Vec<(Str
     each(&Api::<Node>::all(client.clone()), |node| {
         let name = node.name_any();
         let (facts, _) = node_facts(node, taint);
-        if facts.cordoned || facts.gate != NodeGateState::default() {
+        if facts.cordoned || facts.reboot.is_some() || facts.gate != NodeGateState::default() {
             nodes.push((name, facts));
         }
     })

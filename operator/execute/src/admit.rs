@@ -11,6 +11,7 @@ use nodevouch_model::{
     action::{GenerationTarget, HostOp, JournalOp},
     allowlist::Allowlist,
     change,
+    init::InitSystem,
     journal::{ActiveOverride, InFlight, JournalState, NodeOverrides},
     known_units,
     observer::UnitSnapshot,
@@ -110,7 +111,10 @@ pub fn admit(
         return Err(ObserverUnavailable.because(message));
     };
     let Some(snapshot) = &evidence.unit_snapshot else {
-        return Err(ObserverUnavailable.because(format!("the reporter cannot see {}", intent.daemon)));
+        return Err(ObserverUnavailable.because(format!(
+            "the reporter cannot see {}",
+            if intent.daemon.is_empty() { "the init system" } else { &intent.daemon }
+        )));
     };
     let boot_id = &*evidence.boot_id;
     let unit = &snapshot.unit;
@@ -123,6 +127,8 @@ pub fn admit(
     check_node_block(intent, overrides, unit.journal_damaged || journaled)?;
     if host_op == HostOp::Provision {
         check_provision(intent, snapshot, allowlist)?;
+    } else if host_op == HostOp::Reboot {
+        check_reboot(snapshot, allowlist)?;
     } else {
         check_units_allowed(host_op, snapshot, allowlist)?;
         check_supported(host_op, snapshot, allowlist)?;
@@ -135,6 +141,7 @@ pub fn admit(
             return Err(FactsChanged.because(format!("{} has no override", unit.name)));
         }
         check_facts_unchanged(intent, snapshot, journaled && !host_op.runs())?;
+        check_approved_with_stop(intent, overrides, boot_id, clocks)?;
         check_loads(intent, snapshot)?;
         check_change(intent, snapshot, allowlist, overrides, journaled)?;
     }
@@ -194,7 +201,7 @@ fn check_supported(host_op: HostOp, snapshot: &UnitSnapshot, allowlist: &Allowli
         HostOp::Reload if !snapshot.can_reload => Some(format!("{name} has no way to reload; restart it")),
         HostOp::Reload if snapshot.unit.state != UnitState::Running => Some(format!("{name} is not running; start it")),
         HostOp::Change(_) => snapshot.unit.unchangeable.map(|why| format!("{name} cannot have a drop-in: {why:?}")),
-        HostOp::Start | HostOp::Restart | HostOp::Reload | HostOp::Stop | HostOp::Provision => None,
+        HostOp::Start | HostOp::Restart | HostOp::Reload | HostOp::Stop | HostOp::Provision | HostOp::Reboot => None,
     };
     obstacle.map_or(Ok(()), |why| Err(Unsupported.because(why)))
 }
@@ -230,7 +237,8 @@ fn check_overrides<'a>(
             | HostOp::Restart
             | HostOp::Reload
             | HostOp::Change(_)
-            | HostOp::Provision => return refuse(name, own, LIFT),
+            | HostOp::Provision
+            | HostOp::Reboot => return refuse(name, own, LIFT),
         }
     }
     let disturbed = host_op.affected(&snapshot.unit);
@@ -264,6 +272,27 @@ fn check_facts_unchanged(intent: &Intent, snapshot: &UnitSnapshot, reasons_maske
         return Err(Overridden.because(format!("an override hides whether {} shows the reason", unit.name)));
     }
     Err(FactsChanged.because("the daemon no longer shows the reason"))
+}
+
+/// Refuses an action that rests on the approval of a stop, unless the journal shows that this approval covers it.
+fn check_approved_with_stop(
+    intent: &Intent,
+    overrides: &NodeOverrides,
+    boot_id: &str,
+    clocks: Clocks,
+) -> Result<(), Cause> {
+    let Some(stop) = intent.approved_with.as_deref() else { return Ok(()) };
+    let host_op = HostOp::from(intent);
+    let is_lifted_by_its_holder =
+        |active: &ActiveOverride| active.terms.then_start && active.proposal == stop && active.user == intent.user;
+    let covers_lift = host_op == HostOp::JournalOnly(JournalOp::LiftOverride)
+        && overrides.override_on(&intent.unit, boot_id, clocks).is_some_and(is_lifted_by_its_holder);
+    let covers_start =
+        host_op == HostOp::Start && overrides.start_approved_with(&intent.unit, boot_id, clocks) == Some(stop);
+    if covers_lift || covers_start {
+        return Ok(());
+    }
+    Err(FactsChanged.because(format!("the approval of {stop} no longer covers this start or lift; propose it again")))
 }
 
 /// Refuses to load changed files, unless they are exactly those that the decision is about.
@@ -317,6 +346,17 @@ fn check_change(
         return Ok(());
     }
     Err(FactsChanged.because(format!("the unit is now at generation {}", generations.current)))
+}
+
+fn check_reboot(snapshot: &UnitSnapshot, allowlist: &Allowlist) -> Result<(), Cause> {
+    allowlist.check_reboot().map_err(|why| RebootNotAllowed.because(why))?;
+    if snapshot.busy {
+        return Err(FactsChanged.because("the node is already shutting down"));
+    }
+    match snapshot.init {
+        InitSystem::Systemd => Ok(()),
+        InitSystem::OpenRc => Err(Unsupported.because("a reboot needs systemd, and the node runs OpenRC")),
+    }
 }
 
 /// Refuses to provision unless the registry is allowed, and the node has the table that the operator decided on.

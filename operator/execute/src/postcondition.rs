@@ -11,6 +11,7 @@
 //! | Stop | The unit is down, and the reporter relays the override. |
 //! | JournalOnly | The reporter relays what the journal says. |
 //! | Provision | The registry is verified, and its directories exist. |
+//! | Reboot | The kernel has another boot id. The operator checks all the rest. |
 //!
 //! The condition must hold for the whole soak, within one session of the observer link, and with probes and signed health
 //! from after init had finished. An Unknown verdict or a new session starts the soak again. A Failed verdict during
@@ -23,6 +24,7 @@ use nodevouch_model::{
     Clocks, Moment,
     action::{HostOp, JournalOp},
     change::catalog,
+    facts::Boot,
     journal::{InFlight, JournalEvent},
     observer::{DeclarationResult, Snapshot, UnitSnapshot},
     timeouts::{soak, timeout},
@@ -34,6 +36,8 @@ use crate::session::Observed;
 const START_TIME_PRECISION: Duration = Duration::from_millis(20);
 /// How long to wait for a supervisor to start its child, or for a job from before a crash to show in a snapshot.
 const SETTLE_TIME: Duration = Duration::from_secs(3);
+/// How long to wait for a shutdown to show, if the executor may have been stopped before it could ask for one.
+const SHUTDOWN_DELAY: Duration = Duration::from_secs(15);
 
 /// The result of checking one snapshot against the postcondition.
 #[derive(Debug, PartialEq)]
@@ -81,7 +85,9 @@ impl Postcondition {
             return Progress::Proven;
         }
         let live = observed.and_then(|observed| Some((observed.session(), observed.at(clocks.now)?)));
+        let reboots = HostOp::from(&in_flight.intent) == HostOp::Reboot;
         let progress = match live {
+            Some((_, evidence)) if reboots => self.check_reboot(in_flight, evidence),
             Some((session, evidence)) => self.check_evidence(in_flight, session, evidence, clocks),
             None => Progress::Wait("the executor has no live evidence from the reporter".into()),
         };
@@ -103,10 +109,30 @@ impl Postcondition {
         let undoing = in_flight.undo.is_some();
         let timeout = timeout(&in_flight.intent, undoing);
         let time_to_soak = soak(&in_flight.intent, undoing) + SETTLE_TIME;
-        let start = if undoing { self.checking_since } else { in_flight.began };
+        let may_span_boots = undoing || HostOp::from(&in_flight.intent) == HostOp::Reboot;
+        let start = if may_span_boots { self.checking_since } else { in_flight.began };
         let deadline = if self.soak.is_some() { start + timeout + time_to_soak } else { start + timeout };
         // After a reboot, `began` is on the clock of another boot, and may lie far in the future.
         deadline.min(self.checking_since + timeout + time_to_soak)
+    }
+
+    /// Waits for the next boot. Whatever has become of the first request, there is never a second.
+    fn check_reboot(&self, in_flight: &InFlight, evidence: &Snapshot) -> Progress {
+        let Some(node) = evidence.unit_snapshot.as_ref().filter(|_| !evidence.boot_id.is_empty()) else {
+            return Progress::Wait("the reporter cannot tell which boot this is".into());
+        };
+        if Boot::kernel_id(&evidence.boot_id) != Boot::kernel_id(&in_flight.boot_id) {
+            return Progress::Proven;
+        }
+        if node.busy {
+            return Progress::Wait("the node is shutting down".into());
+        }
+        if in_flight.acted.is_none() && evidence.taken > self.checking_since + SHUTDOWN_DELAY {
+            let message =
+                "the executor restarted as it asked for the reboot, and the node has not rebooted; run nodevouch retry";
+            return Progress::Failed(Interrupted.because(message));
+        }
+        Progress::Wait("the node has not begun to shut down".into())
     }
 
     /// Checks a live snapshot, and starts, continues or abandons the soak.
@@ -161,6 +187,7 @@ impl Postcondition {
         // What is still awaited, or `None` if the condition holds.
         let awaited = match HostOp::from(intent) {
             HostOp::Provision => awaited_by_provision(snapshot),
+            HostOp::Reboot => Some("the node has not rebooted".into()),
             HostOp::JournalOnly(JournalOp::Unblock) => await_relay(unit.blocked_by.is_none() && !unit.journal_damaged),
             HostOp::JournalOnly(JournalOp::LiftOverride) => await_relay(unit.own_override().is_none()),
             // An override that expires during its soak has held for as long as was asked.

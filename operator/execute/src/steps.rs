@@ -42,6 +42,8 @@ pub enum InitStep {
     /// Install a registry's sysusers.d and tmpfiles.d fragments, and apply them. `site` is what the reporter sees of
     /// the registry on this host, and `decided` is the account table that the proposal was approved for.
     Provision { site: Box<Site>, decided: Provisioning },
+    /// Begin a reboot. The step ends once the init system has taken the request.
+    Reboot,
 }
 
 /// Returns the steps that carry out an intent. For a change, the caller must write the drop-in before they run.
@@ -56,6 +58,7 @@ pub(crate) fn carry_out(authorized: &Authorized) -> Result<Vec<InitStep>, Cause>
         HostOp::Start => Job::Start,
         HostOp::Restart | HostOp::Change(_) => Job::Restart,
         HostOp::Reload => Job::Reload,
+        HostOp::Reboot => return Ok(vec![InitStep::Reboot]),
         HostOp::Provision => {
             let (Some(site), Some(decided)) = (snapshot.site.clone(), intent.provisioning.clone()) else {
                 return Err(Unsupported.because("the intent names no table"));

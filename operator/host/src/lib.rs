@@ -31,6 +31,7 @@ mod parsers;
 mod process;
 mod reader;
 mod reading;
+mod reboot;
 mod receipt;
 mod registry;
 mod root;

@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use nodevouch_api::{IdentityCheckSpec, Outcome, ReceiptCheckSpec};
-use nodevouch_model::facts::{
-    ConformanceFacts, ContentFacts, DaemonFacts, IdleFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts,
-    Supervised, SystemState, Unit, UnitDefinition,
+use nodevouch_api::{IdentityCheckSpec, Outcome, RebootEvidence, ReceiptCheckSpec};
+use nodevouch_model::{
+    facts::{
+        ConformanceFacts, ContentFacts, DaemonFacts, IdleFacts, LivenessFacts, Process, Reach, ReceiptFacts, Receipts,
+        Supervised, SystemState, Unit, UnitDefinition,
+    },
+    init::InitSystem,
 };
 
 use crate::{
@@ -66,6 +69,17 @@ impl Reader {
             }
             None => Ok(SystemState::Running),
         }
+    }
+
+    /// Returns the host's init system. `None` until one has been found.
+    pub fn init_system(&self) -> Option<InitSystem> {
+        self.opened.as_ref().ok()?.init.detected()
+    }
+
+    /// Reads whether the host requires a reboot.
+    pub async fn reboot_evidence(&mut self) -> Result<RebootEvidence, Outcome> {
+        let (host, watches) = self.parts()?;
+        Ok(host.reboot_evidence(watches).await)
     }
 
     /// Returns a reader of files.

@@ -17,6 +17,8 @@ pub struct Allowlist {
     pub directives: Vec<String>,
     /// The registries that may be provisioned.
     pub registries: Vec<String>,
+    /// Whether the node may be rebooted.
+    pub reboot: bool,
     /// Whether the executor has the privileges to run OpenRC's programs.
     pub openrc: bool,
 }
@@ -58,6 +60,11 @@ impl Allowlist {
             return Ok(());
         }
         Err(format!("{registry} is not in executor.allowedRegistries"))
+    }
+
+    /// Checks that the node may be rebooted.
+    pub fn check_reboot(&self) -> Result<(), String> {
+        if self.reboot { Ok(()) } else { Err("executor.allowReboot is not set".into()) }
     }
 
     /// Whether an action on another unit may disturb `unit`. Any target may be disturbed: it runs nothing itself, and

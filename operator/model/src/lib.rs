@@ -21,6 +21,7 @@ pub mod facts;
 pub mod init;
 pub mod interpreters;
 pub mod journal;
+pub mod kernels;
 pub mod known_files;
 pub mod known_programs;
 pub mod known_units;

@@ -32,7 +32,7 @@ pub const HANDSHAKE: Duration = Duration::from_secs(2);
 pub struct Request {
     pub schema: String,
     pub request: u64,
-    /// The name of a DaemonIdentity or, if `registry` is set, of an IdentityRegistry.
+    /// The name of a DaemonIdentity or, if `registry` is set, of an IdentityRegistry. Empty for the node as a whole.
     pub daemon: String,
     /// The daemon's unit. If the daemon is declared by a template, this says which instance is meant.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -40,6 +40,12 @@ pub struct Request {
     /// Whether `daemon` names an IdentityRegistry.
     #[serde(default)]
     pub registry: bool,
+}
+
+impl Request {
+    pub fn is_for_node(&self) -> bool {
+        self.daemon.is_empty()
+    }
 }
 
 /// One message from the reporter to the executor.
@@ -86,7 +92,8 @@ pub struct Snapshot {
     pub unit_snapshot: Option<UnitSnapshot>,
 }
 
-/// The state of one daemon at one moment. For a registry, only `site`, `verdicts` and `worsened` are filled in.
+/// The state of one daemon at one moment. For a registry, only `site`, `verdicts` and `worsened` are filled in. For the
+/// node as a whole, only `init` and `unit.journal_damaged` are, and `busy` says that it is shutting down.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UnitSnapshot {

@@ -170,6 +170,7 @@ impl Daemon {
             comparison.add_to(&mut snapshot.unit, finding.has_live_process());
             snapshot.unit.lapsed = liveness.lapsed;
             snapshot.unit.starts = snapshot.would_start.intersection(&surroundings.declared_units).cloned().collect();
+            snapshot.unit.after = unit::declared_predecessors(&facts, &surroundings.declared_units);
             finding.unit = Some(reported_unit(&snapshot.unit, base_reason).into());
         }
         let override_ends = self.override_outcome.as_ref().and_then(|outcome| outcome.ends);

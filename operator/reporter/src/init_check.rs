@@ -41,6 +41,11 @@ impl InitCheck {
         self.reading.start_over();
     }
 
+    /// Makes the next [`Self::advance`] ask.
+    pub(crate) fn make_due(&mut self) {
+        self.reading.make_due();
+    }
+
     pub(crate) fn deadline(&self) -> Moment {
         self.reading.deadline()
     }

@@ -24,6 +24,7 @@ mod monitor;
 mod observer;
 mod probe;
 mod publish;
+mod reboot_check;
 mod registries;
 mod reporting;
 mod run;

@@ -142,11 +142,13 @@ impl<S: Source> Reporter<S> {
         let notices = self.source.notices();
         let soft_reboots = self.source.soft_reboots();
         let shutting_down = self.source.is_shutting_down();
+        let reboot = self.source.reboot_evidence();
         let other_fields_differ = |(sent, _): &(NodeReportStatus, Moment)| {
             sent.notices != notices
                 || sent.discovery != self.discovery
                 || sent.soft_reboots != soft_reboots
                 || sent.shutting_down != shutting_down
+                || sent.reboot.as_ref() != reboot
         };
         if checks_changed || report.sent.as_ref().is_some_and(other_fields_differ) {
             report.outbox.report_changed();
@@ -173,6 +175,7 @@ impl<S: Source> Reporter<S> {
                         boot_id: self.source.boot().map(str::to_owned),
                         soft_reboots,
                         shutting_down,
+                        reboot: reboot.cloned(),
                         sequence,
                         reporter_version: env!("CARGO_PKG_VERSION").into(),
                         checks: self.results.checks(),

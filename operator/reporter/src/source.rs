@@ -1,6 +1,6 @@
 //! What the reporter's main loop needs from whatever verifies the host.
 
-use nodevouch_api::{DeclarationKey, Discovery, NodeReportSpec, NodeReportStatus};
+use nodevouch_api::{DeclarationKey, Discovery, NodeReportSpec, NodeReportStatus, RebootEvidence};
 use nodevouch_model::Moment;
 use nodevouch_verify::daemon::Finding;
 
@@ -25,6 +25,11 @@ pub trait Source {
     fn is_shutting_down(&self) -> bool {
         false
     }
+    /// Returns whether the host requires a reboot. `None` until that has been checked.
+    fn reboot_evidence(&self) -> Option<&RebootEvidence> {
+        None
+    }
+
     /// Takes the NodeReport's latest spec. `earlier` is the previous reporter's status, until this one has written its
     /// own.
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>);

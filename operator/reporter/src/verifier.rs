@@ -10,7 +10,10 @@ use std::{
     time::Duration,
 };
 
-use nodevouch_api::{DeclarationKey, Discovery, Kind, MAX_NOTICES, NodeReportSpec, NodeReportStatus, Outcome};
+use nodevouch_api::{
+    DeclarationKey, Discovery, Kind, MAX_NOTICES, NodeReportSpec, NodeReportStatus, Outcome, RebootEvidence,
+    UnitEvidence,
+};
 use nodevouch_host::{Host, HostRoot, PATIENCE, PrivateSocket, now};
 use nodevouch_model::{
     Moment,
@@ -28,6 +31,7 @@ use crate::{
     init_check::InitCheck,
     journal::JournalReader,
     probe::Prober,
+    reboot_check::RebootCheck,
     registries::Registries,
     source::{DeclarationFinding, Source},
 };
@@ -43,6 +47,7 @@ pub struct Verifier {
     host_root: HostRoot,
     private: PrivateSocket,
     init_check: InitCheck,
+    reboot_check: RebootCheck,
     /// The init system has told the reporter to exit. Nothing is read any more.
     pub(crate) is_stopped_by_init: bool,
     daemons: BTreeMap<String, Identity>,
@@ -83,6 +88,7 @@ impl Verifier {
             host_root,
             private,
             init_check: InitCheck::new(&host),
+            reboot_check: RebootCheck::new(&host),
             is_stopped_by_init: false,
             daemons: BTreeMap::new(),
             declared_units: Arc::default(),
@@ -160,11 +166,13 @@ impl Verifier {
         self.host.clean_up();
     }
 
-    /// Makes the next [`Self::verify`] read the journal, and the daemon or the registry that the executor asks about.
+    /// Makes the next [`Self::verify`] read the journal, and whatever the executor asks about.
     pub(crate) fn make_due(&mut self, request: &Request) {
         self.journal.reading.make_due();
         if request.registry {
             self.registries.request_site(&request.daemon);
+        } else if request.is_for_node() {
+            self.init_check.make_due();
         } else if let Some(monitor) =
             self.daemons.get_mut(&request.daemon).and_then(|daemon| daemon.monitor(&request.unit))
         {
@@ -172,9 +180,12 @@ impl Verifier {
         }
     }
 
-    /// Returns the snapshot of a daemon or a registry as of the last [`Self::verify`], whose findings must be in
+    /// Returns the snapshot of a daemon, a registry or the node as of the last [`Self::verify`], whose findings must be in
     /// `results`. `None` if the spec has no such declaration, or if it has not been read since [`Self::make_due`].
     pub(crate) fn snapshot(&mut self, request: &Request, results: &CheckResults) -> Option<UnitSnapshot> {
+        if request.is_for_node() {
+            return self.node_snapshot();
+        }
         let name = &request.daemon;
         let mut outcomes = Vec::new();
         let mut snapshot = if request.registry {
@@ -205,6 +216,15 @@ impl Verifier {
             });
         }
         Some(snapshot)
+    }
+
+    fn node_snapshot(&self) -> Option<UnitSnapshot> {
+        Some(UnitSnapshot {
+            init: self.host.reader().init_system()?,
+            busy: self.is_shutting_down(),
+            unit: UnitEvidence { journal_damaged: self.journal.view.is_damaged, ..Default::default() },
+            ..Default::default()
+        })
     }
 
     /// Checks the daemons that are due. If the reporter stalls before or during that, events may have been missed, so
@@ -282,6 +302,10 @@ impl Source for Verifier {
         self.is_stopped_by_init || self.init_check.state == SystemState::ShuttingDown
     }
 
+    fn reboot_evidence(&self) -> Option<&RebootEvidence> {
+        self.reboot_check.evidence.as_ref()
+    }
+
     fn adopt(&mut self, spec: &NodeReportSpec, earlier: Option<&NodeReportStatus>) {
         self.set_spec(spec);
         let is_of_this_boot = earlier.is_some_and(|status| {
@@ -332,6 +356,7 @@ impl Source for Verifier {
         findings.extend(self.registries.verify(&mut self.host).await);
         let bindings = self.verify_bindings(&findings).await;
         findings.extend(bindings);
+        self.reboot_check.advance(&mut self.host).await;
         self.host.patience = PATIENCE;
         if !findings.is_empty() {
             self.host.clean_up();
@@ -345,6 +370,7 @@ impl Source for Verifier {
             self.registries.deadline(),
             self.journal.deadline(),
             Some(self.init_check.deadline()),
+            Some(self.reboot_check.deadline()),
             until,
         ];
         let due = self.daemons.values().map(Identity::deadline).chain(others).flatten().min();

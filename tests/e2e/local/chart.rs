@@ -66,7 +66,11 @@ fn pod_values_reach_the_operator_and_the_reporter(lab: &Local, _: &Statuses) -> 
         assert_eq!(container["resources"]["limits"]["memory"], "1Gi");
         assert!(container["env"].as_array().unwrap().contains(&pod["extraEnv"][0]));
         let gate = json!({"key": nodevouch_api::GATE_TAINT, "operator": "Exists"});
-        assert_eq!(template["spec"]["tolerations"], json!([pod["tolerations"][0], gate]));
+        let mut tolerations = vec![pod["tolerations"][0].clone(), gate];
+        if container["name"] == "operator" {
+            tolerations.push(json!({"key": nodevouch_api::TRANSITION_TAINT, "operator": "Exists"}));
+        }
+        assert_eq!(template["spec"]["tolerations"], json!(tolerations));
         assert_eq!((&labels["team"], &labels["app.kubernetes.io/component"]), (&json!("platform"), &container["name"]));
     }
     Ok(())

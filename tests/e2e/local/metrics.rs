@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use nodevouch_lab::{
-    Local, Statuses, free_ports, repository,
+    LOCAL_NODE, Local, Statuses, free_ports, repository,
     shell::{Run, eventually, write},
     tools::prometheus,
 };
@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::proven;
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 3] = tests![
+pub const ALL: [(&str, Test<Local>); 4] = tests![
+    a_daemon_that_something_else_restarts_on_three_nodes_raises_an_alert,
     the_alert_rules_pass_their_unit_tests,
     every_panel_of_the_dashboard_has_data_from_a_real_prometheus,
     a_dead_daemon_raises_an_alert_until_its_declarations_are_deleted,
@@ -80,4 +81,23 @@ fn a_dead_daemon_raises_an_alert_until_its_declarations_are_deleted(lab: &Local,
     eventually(|| holds!(query(r#"{__name__=~"nodevouch_.*", name="doomed"}"#)?.is_empty()))?;
     assert_eq!(query(r#"nodevouch_declaration_nodes{name="well", verdict="Verified"} == 1"#)?.len(), 2);
     both(statuses, "well", "True").map(drop)
+}
+
+/// All three reporters run on this machine, so each sees the one stand-in restart.
+fn a_daemon_that_something_else_restarts_on_three_nodes_raises_an_alert(
+    lab: &Local,
+    statuses: &Statuses,
+) -> Result<()> {
+    let query = start_prometheus(lab)?;
+    let (stand_in, daemon) = proven(lab, statuses, "upgraded")?;
+    let labels = &lab.cluster.get(&format!("node {LOCAL_NODE}"))?["metadata"]["labels"];
+    for node in ["second", "third"] {
+        lab.cluster.apply(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node, "labels": labels}}))?;
+        lab.start_reporter(node, node)?;
+    }
+    statuses.wait(&identity_key("upgraded"), |seen| status(seen).nodes.is_some_and(|nodes| nodes.verified == 3))?;
+    assert!(query("nodevouch_unattributed_restart_nodes")?.is_empty());
+    daemon.end(Signal::KILL)?;
+    stand_in.start()?;
+    eventually(|| holds!(query(r#"ALERTS{alertname="NodevouchUnattributedRestarts", daemon="upgraded"}"#)?.len() == 1))
 }

@@ -3,7 +3,11 @@
 use std::{fs, time::Instant};
 
 use anyhow::{Result, ensure};
-use nodevouch_lab::{LOCAL_NODE, Local, Statuses, shell::eventually, state::Process};
+use nodevouch_lab::{
+    LOCAL_NODE, Local, Statuses,
+    shell::{Run, eventually},
+    state::Process,
+};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -253,7 +257,9 @@ fn a_report_that_was_overwritten_or_deleted_is_written_again(lab: &Local, status
     let backup = json!({"status": lab.cluster.get(&format!("nodereport {LOCAL_NODE}"))?["status"]});
     daemon.end(Signal::KILL)?;
     let died = statuses.until(&key, "False")?;
-    lab.cluster.run(&format!("patch nodereport {LOCAL_NODE} --subresource status --type merge --patch {backup}"))?;
+    let mut restore =
+        lab.cluster.kubectl(&format!("patch nodereport {LOCAL_NODE} --subresource status --type merge --patch"));
+    restore.arg(backup.to_string()).read()?;
     for object in ["", "nodereport", "lease"] {
         let before = readies(statuses, &key, died.at).len();
         if !object.is_empty() {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 3] = tests![
+pub const ALL: [(&str, Test<Local>); 4] = tests![
+    a_proposal_whose_fields_do_not_go_together_is_refused_by_the_api_server_and_by_lint,
     a_wrong_spec_is_refused_by_the_api_server_and_by_check_with_its_field,
     every_manifest_in_the_examples_and_the_docs_is_accepted,
     kubectl_explains_the_fields,
@@ -97,6 +98,7 @@ fn a_wrong_spec_is_refused_by_the_api_server_and_by_check_with_its_field(lab: &L
                 json!({"prefix": "acme", "daemons": [{"name": "d", "id": 500, "description": "D"}]}),
             ),
         ),
+        ("spec.restartWhenStale", identity("d", json!({"init": "None", "uid": 0, "restartWhenStale": true}))),
         ("spec.gate", with("gate", json!("Sometimes"))),
         ("spec.usr", with("usr", json!("root"))),
         ("spec.nodeSelector.pool", with("nodeSelector", json!({"pool": "gpu"}))),
@@ -150,6 +152,44 @@ fn a_wrong_spec_is_refused_by_the_api_server_and_by_check_with_its_field(lab: &L
     ] {
         create(&object)?;
         assert!(refusal(check(&object)).starts_with(" exit status: 1"), "{object}");
+    }
+    Ok(())
+}
+
+fn a_proposal_whose_fields_do_not_go_together_is_refused_by_the_api_server_and_by_lint(
+    lab: &Local,
+    _: &Statuses,
+) -> Result<()> {
+    let many: Vec<_> = (0..=nodevouch_api::MAX_DAEMONS).map(|number| format!("d{number}")).collect();
+    for (field, spec) in [
+        ("spec.daemon", json!({"action": "Restart"})),
+        ("spec.daemon", json!({"action": "Reboot", "daemon": "d"})),
+        ("spec.daemons", json!({"action": "Restart", "daemon": "d", "daemons": ["e"]})),
+        ("spec.daemons", json!({"action": "Rollback", "daemons": ["d", "e"]})),
+        ("spec.daemons", json!({"action": "Restart", "daemons": []})),
+        ("spec.daemons", json!({"action": "Restart", "daemons": ["d", "d"]})),
+        ("spec.daemons", json!({"action": "Restart", "daemons": many})),
+        ("spec.onlyIfStale", json!({"action": "Stop", "daemon": "d", "onlyIfStale": true})),
+        (
+            "spec.onlyIfStale",
+            json!({"action": "Restart", "daemon": "d", "onlyIfStale": true, "onlyIfReason": ["UnitFailed"]}),
+        ),
+        ("spec.onlyIfReason", json!({"action": "Reboot", "onlyIfReason": ["UnitFailed"]})),
+        ("spec.onlyIfRequired", json!({"action": "Restart", "daemon": "d", "onlyIfRequired": true})),
+        ("spec.until", json!({"action": "Restart", "daemon": "d", "until": "Explicit"})),
+        (
+            "spec.override.thenStart",
+            json!({"action": "SetOverride", "daemon": "d", "override": {"desired": "Absent", "until": "Explicit", "thenStart": true}}),
+        ),
+        (
+            "spec.override.thenStart",
+            json!({"action": "SetOverride", "daemon": "d", "override": {"desired": "Stopped", "thenStart": true}}),
+        ),
+    ] {
+        let manifest = object("TransitionProposal", "p", spec).to_string();
+        let server = refusal(lab.cluster.kubectl("create --dry-run=server --filename -").feed(manifest.as_bytes()));
+        let lint = refusal(Command::new(&lab.binary).words("lint -f -").feed(manifest.as_bytes()));
+        assert!(server.contains(field) && lint.contains(field), "{manifest}: {server}; {lint}");
     }
     Ok(())
 }

@@ -31,6 +31,7 @@ fn await_expiry(lab: &Local, statuses: &Statuses, name: &str) -> Result<()> {
     let seen = both(statuses, name, "Unknown/StatusExpired")?;
     assert_eq!(status(&seen).nodes, None);
     await_gate(&lab.cluster, LOCAL_NODE, "Unknown/StatusExpired")?;
+    await_reboot_condition(&lab.cluster, LOCAL_NODE, "Unknown/StatusExpired")?;
     eprintln!("{name} expired after {:.0?}", began.elapsed());
     Ok(())
 }
@@ -113,6 +114,7 @@ fn the_watchdog_may_write_nothing_but_unknown(lab: &Local, statuses: &Statuses) 
     eventually(|| patch(&node_status, unknown.clone()))?;
     for forbidden in [
         condition(GATE_CONDITION, "True"),
+        json!({"status": {"conditions": [{"type": nodevouch_api::REBOOT_CONDITION, "status": "False", "reason": "Forged"}]}}),
         json!({"status": {"conditions": [{"type": GATE_CONDITION, "status": "Unknown"}, {"type": "Ready", "status": "Unknown"}]}}),
         merged(unknown.clone(), json!({"metadata": {"labels": {"a": "b"}}})),
         json!({"status": {"conditions": unknown["status"]["conditions"], "nodeInfo": {"bootID": "other"}}}),

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use nodevouch_api::REBOOT_CONDITION;
 use nodevouch_api::{ALLOW_DELETE_ANNOTATION, API_VERSION};
 use nodevouch_lab::{
     Cluster, DECLARATIONS,
@@ -182,7 +183,7 @@ fn summary(object: &Value) -> Value {
             "annotations": metadata["annotations"],
             "taints": spec["taints"],
             "unschedulable": spec["unschedulable"],
-            "conditions": conditions().map(|condition| text(&condition["type"])).collect::<BTreeSet<_>>(),
+            "conditions": conditions().map(|condition| text(&condition["type"])).filter(|type_| *type_ != REBOOT_CONDITION).collect::<BTreeSet<_>>(),
         }),
         "Pod" => json!({"ready": ready && metadata["deletionTimestamp"].is_null()}),
         "Deployment" | "DaemonSet" => json!([spec["replicas"], spec["template"]["spec"]]),

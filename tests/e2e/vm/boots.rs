@@ -23,10 +23,7 @@ fn pod_waits_through_ten(
     let spec = json!({"terminationGracePeriodSeconds": 0, "containers": [{"name": "c", "image": "localhost/pause:1"}]});
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "waiting", "labels": {"lab": ""}}, "spec": spec});
     let bound_to = || cluster.run("get pod waiting --output jsonpath={.spec.nodeName}");
-    // A sandbox's pause process ignores SIGTERM, so each shutdown would wait 90 s for it.
-    let quick =
-        "printf '[Manager]\\nDefaultTimeoutStopSec=10s' | install -D /dev/stdin /etc/systemd/system.conf.d/lab.conf";
-    lab.run(quick)?;
+    shorten_shutdowns(lab)?;
     // The service is not enabled, so it is down after each boot.
     sleeper(lab, statuses, "lab-gated", "")?;
     declare(lab, "lab-gated", json!({"gate": "Startup"}))?;

@@ -2,6 +2,7 @@
 
 mod boots;
 mod daemons;
+mod reboots;
 mod selinux;
 mod systemd;
 mod transitions;
@@ -30,7 +31,7 @@ pub const SHORT: VmTest = {
 /// The tests that only a long run has.
 pub fn long() -> Vec<VmTest> {
     let under = |module| move |(name, test)| (name, module, test);
-    let under_apparmor = [&daemons::ALL[..], &systemd::ALL, &transitions::ALL, &boots::ALL].concat();
+    let under_apparmor = [&daemons::ALL[..], &systemd::ALL, &transitions::ALL, &boots::ALL, &reboots::ALL].concat();
     let under_selinux = selinux::ALL.map(under(SecurityModule::Selinux));
     under_apparmor.into_iter().map(under(SecurityModule::Apparmor)).chain(under_selinux).collect()
 }
@@ -55,6 +56,13 @@ fn write_service(lab: &Vm, name: &str, settings: &str) -> Result<()> {
     let script = format!("cat > /etc/systemd/system/{name}.service; systemctl daemon-reload");
     let unit = format!("[Service]\n{settings}\n[Install]\nWantedBy=multi-user.target\n");
     lab.command(&script)?.feed(unit.as_bytes()).map(drop)
+}
+
+/// A sandbox's pause process ignores SIGTERM, so each shutdown would otherwise wait 90 s for it.
+fn shorten_shutdowns(lab: &Vm) -> Result<()> {
+    let settings =
+        "printf '[Manager]\\nDefaultTimeoutStopSec=10s' | install -D /dev/stdin /etc/systemd/system.conf.d/lab.conf";
+    lab.run(&format!("{settings}; systemctl daemon-reload")).map(drop)
 }
 
 /// Declares the service `name`, which runs `sleep` as root, with these fields of its identity changed.

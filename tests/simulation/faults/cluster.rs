@@ -20,7 +20,7 @@ const WATCHES: usize = 3;
 pub enum Object {
     /// A Node, by its boot id.
     Boot(String),
-    Report(NodeReportStatus),
+    Report(Box<NodeReportStatus>),
     Lease(Heartbeat),
     /// The leader's Lease, by its version. It comes by the same watch as the nodes'.
     Leader(u64),

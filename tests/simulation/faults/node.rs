@@ -162,7 +162,7 @@ impl Node {
                     "instance": instance, "bootId": self.boot.to_string(), "sequence": sequence, "checks": results.checks(),
                 });
                 let (status, _) = sent.insert((serde_json::from_value(status).unwrap(), now));
-                (Object::Report(status.clone()), now < self.refused_until)
+                (Object::Report(status.clone().into()), now < self.refused_until)
             }
         };
         let arrives = if sees_cluster && !refused { cluster.send(self.index, object, faults, now) } else { None };

@@ -61,7 +61,8 @@ impl Vm {
         step("Installing the chart", || {
             let native = format!("--set operator.replicas=0,webhook.url=https://127.0.0.1:{WEBHOOK_PORT}");
             lab.cluster.install(&format!("{} {native}", chart_options()))?;
-            lab.start_operator(binary)?;
+            copy_program(binary, &state.path("nodevouch"))?;
+            lab.start_operator()?;
             lab.wait_for_pods()
         })?;
         Ok(lab)
@@ -103,14 +104,19 @@ impl Vm {
         state.spawn("n1", command.env("TMPDIR", &state.directory)).map(drop)
     }
 
-    fn start_operator(&self, binary: &Path) -> Result<()> {
+    /// Starts the operator, which runs outside the guest as the lab's process `operator`.
+    pub fn start_operator(&self) -> Result<()> {
         let state = &self.cluster.state;
-        copy_program(binary, &state.path("nodevouch"))?;
         let token = self.cluster.run("create token nodevouch-operator --duration 24h")?;
         let mut operator = self.network()?.enter();
         operator.env("KUBECONFIG", self.cluster.plane.inner_kubeconfig(state, "operator", &token)?);
         operator.arg(state.path("nodevouch")).words(&format!("operator --webhook-port {WEBHOOK_PORT}"));
         state.spawn("operator", operator.arg(format!("--canary-image={}:{}", IMAGE.0, IMAGE.1))).map(drop)
+    }
+
+    /// The image of the kernel that the guest runs. It is not on the guest's disk.
+    pub fn kernel(&self) -> Result<Vec<u8>> {
+        Ok(fs::read(Guest::get(self.module)?.path("kernel"))?)
     }
 
     /// A command that runs a shell script as root on the node.

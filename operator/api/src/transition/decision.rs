@@ -11,6 +11,8 @@ use crate::{Disruption, Fingerprints, PendingFiles, Recovery, Sensitivity, reaso
 
 /// The maximum number of nodes in one proposal.
 pub const MAX_NODES: usize = 10_000;
+/// The maximum number of daemons in one proposal.
+pub const MAX_DAEMONS: usize = 64;
 /// The maximum number of units that one action may affect on one node.
 pub const MAX_AFFECTED: usize = 64;
 
@@ -48,6 +50,13 @@ pub struct UnitEvidence {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
     pub starts: Vec<String>,
+    /// The units of other DaemonIdentities that this unit is ordered after, as by After=.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]
+    pub after: Vec<String>,
+    /// True if neither the unit, nor a socket or a timer that starts it, is enabled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_enabled: bool,
     /// True if an action on this unit would affect more units than the lists can hold.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -82,6 +91,11 @@ pub struct UnitEvidence {
     /// The override that applies to the unit. Absent if there is none.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Box<OverrideEvidence>>,
+    /// The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it
+    /// again. Set only while the unit is still down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub start_approved_with: Option<String>,
     /// Set if the unit went down in this boot and no transition or override accounts for it. Crashed means that it
     /// failed or was killed, and Stopped that it stopped cleanly.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,6 +180,14 @@ pub struct Facts {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = Facts::MAX_LOADS), inner(length(max = 64)))]
     pub loads: BTreeSet<String>,
+    /// For a Reboot, the DaemonIdentities that run on some node, and are not enabled there.
+    #[serde(rename = "notEnabled", default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(length(max = Facts::MAX_UNITS), inner(length(max = 253)))]
+    pub not_enabled: BTreeSet<String>,
+    /// For a Reboot, the DaemonIdentities with an override on some node that a boot would end or violate.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(length(max = Facts::MAX_UNITS), inner(length(max = 253)))]
+    pub overridden: BTreeSet<String>,
     /// The combined sensitivity of the affected units.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
@@ -186,7 +208,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// The maximum number of entries in `units`, and in `daemons`.
+    /// The maximum number of entries in `units`, and in each list of DaemonIdentities.
     pub const MAX_UNITS: usize = 1024;
     /// The maximum number of entries in `loads`.
     pub const MAX_LOADS: usize = MAX_NODES;
@@ -221,6 +243,8 @@ pub enum Hazard {
     SensitiveSetting,
     SyntaxError,
     NoHealthCheck,
+    RebootNotAllowed,
+    ChangedConfiguration,
 }
 
 /// A state of the unit that can exempt an action from a rule.
@@ -231,6 +255,7 @@ pub enum Circumstance {
     UnitFailed,
     UnattributedStop,
     LastKnownGood,
+    ApprovedWithStop,
 }
 
 /// A class of actions. The policy's maxTier is the highest tier that can run without approval.
@@ -282,6 +307,7 @@ pub enum DecisionRule {
     UnitNotAllowed,
     DirectiveNotAllowed,
     RegistryNotAllowed,
+    RebootNotAllowed,
     Unsupported,
     // Rules that require approval for some combinations of effect, sensitivity and proposer.
     Security,
@@ -292,7 +318,9 @@ pub enum DecisionRule {
     NotRoutine,
     GenerationUnproven,
     SensitiveSetting,
-    // Rules that require approval whatever the action and the policy.
+    ChangedConfiguration,
+    // Rules that require approval whatever the proposer and the policy.
+    Reboot,
     NonReversible,
     SessionLoss,
     DataInterruption,
@@ -304,6 +332,9 @@ pub enum DecisionRule {
     Replayable,
     // Rules that only warn.
     NoHealthCheck,
+    NotEnabled,
+    EndsOverride,
+    ApprovedWithStop,
 }
 
 /// The operator's decision on a proposal, with the rules that led to it.

@@ -9,16 +9,17 @@ mod policy;
 mod progress;
 mod proposal;
 mod reason;
+mod rollout;
 
 pub use approval::{ApprovalDecision, Author, TransitionApproval, TransitionApprovalSpec};
 pub use decision::{
     ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_AFFECTED,
-    MAX_NODES, Tier, UnitEvidence, UnitState,
+    MAX_DAEMONS, MAX_NODES, Tier, UnitEvidence, UnitState,
 };
 pub use generation::{DropInUnsupported, Generation, GenerationChange, Generations, MAX_GENERATIONS, Settings};
 pub use node::{
     DaemonRun, Intent, MAX_HISTORY, NodeChecks, NodeTransition, NodeTransitionSpec, NodeTransitionStatus, Provisioning,
-    Stage, Step, TransitionRecord,
+    RebootChecks, Stage, Step, TransitionRecord,
 };
 pub use overrides::{DesiredState, Override, OverrideEvidence, UnattributedExit, Until};
 pub use policy::{Day, MaintenanceWindow, TransitionPolicy, TransitionPolicySpec, UnattributedStops};
@@ -26,8 +27,9 @@ pub use progress::{
     EmptyDirPods, Load, MAX_LISTED, NodeCause, NodeLists, ObservedApproval, Phase, ProposalStatus, ScheduledTransition,
     Uids,
 };
-pub use proposal::{Action, Drain, Rollout, TransitionProposal, TransitionProposalSpec};
+pub use proposal::{Action, TransitionProposal, TransitionProposalSpec};
 pub use reason::{Cause, Halt, Refused, TransitionReason, TransitionReasonTraits};
+pub use rollout::{Drain, Rollout};
 
 /// The taint that keeps new pods off a node during a transition whose rollout sets `drain`.
 pub const TRANSITION_TAINT: &str = "nodevouch.dev/transition";

@@ -39,8 +39,8 @@ pub struct NodeTransitionSpec {
     /// A counter that increases with each transition on this node, so that a delayed write cannot bring back an earlier
     /// transition.
     pub serial: u64,
-    /// How many instances of a template the proposal has already done on this node. Each instance is a transition of
-    /// its own, and those that follow one another share a serial.
+    /// How many units the proposal has already done on this node, if it has several daemons or a template's instances.
+    /// Each unit is a transition of its own, and those that follow one another share a serial.
     #[serde(default, skip_serializing_if = "crate::status::is_zero")]
     pub instances_done: u32,
     /// What the operator wants from the executor. Prepare asks it to confirm that it would act, before the node is
@@ -54,7 +54,8 @@ pub struct NodeTransitionSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withdrawal: Option<Cause>,
     /// What the operator will check on the node once the executor has succeeded. Removed once the transition is
-    /// proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too.
+    /// proven or withdrawn. Otherwise its pods count for the next transition of the same daemon too. With several
+    /// daemons, it stays until they have been proven together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checks: Option<NodeChecks>,
     /// The result of the operator's own checks: Proven, or else why it fails a transition in which the executor has
@@ -68,6 +69,7 @@ pub struct NodeTransitionSpec {
 #[serde(rename_all = "camelCase")]
 pub struct NodeChecks {
     /// The UIDs of the pods that were steadily Ready before the action. Those that still exist must be Ready again.
+    /// For a Reboot, a DaemonSet's UID stands for its pod.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = NodeChecks::MAX_PODS), inner(length(max = 64)))]
     pub ready_pods: Vec<String>,
@@ -78,6 +80,30 @@ pub struct NodeChecks {
     /// True if a new pod must start on the node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub start_pod: bool,
+    /// True if the proposal has several daemons. The pods are then looked at only when those soak together, after the
+    /// last action on the node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub together: bool,
+    /// What else a Reboot must show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<RebootChecks>,
+}
+
+/// What a node was like just before its reboot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RebootChecks {
+    /// The node's boot id. The node must report another one afterwards.
+    #[schemars(length(max = 64))]
+    pub boot_id: String,
+    /// The declarations that must be verified afterwards, each as KIND/NAME.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 4 * crate::MAX_CHECKS_PER_KIND), inner(length(max = 320)))]
+    pub declarations: Vec<String>,
+    /// The other DaemonIdentities whose daemons were working, each as KIND/NAME. Those must work again afterwards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = crate::MAX_CHECKS_PER_KIND), inner(length(max = 320)))]
+    pub working: Vec<String>,
 }
 
 impl NodeChecks {
@@ -105,12 +131,12 @@ pub struct Intent {
     /// re-creating a proposal does not repeat it.
     #[schemars(length(max = 64))]
     pub manifest: String,
-    /// The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+    /// The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
     #[schemars(length(max = 253))]
     pub daemon: String,
     /// The action to carry out.
     pub action: Action,
-    /// The daemon's unit, or one instance of its template. Empty for Provision.
+    /// The daemon's unit, or one instance of its template. Empty for Provision and Reboot.
     #[schemars(length(max = 256))]
     pub unit: String,
     /// The other units on this node that the decision allows the action to affect.
@@ -138,6 +164,11 @@ pub struct Intent {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REASONS))]
     pub only_if_reason: Vec<Reason>,
+    /// The name of the proposal that stopped the daemon, if its approval is what allows this action. The executor acts
+    /// only if its journal agrees.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub approved_with: Option<String>,
     /// How long to wait for the daemon to become verified after the action, in milliseconds.
     pub timeout_millis: u64,
     /// How long the daemon must then stay verified, in milliseconds.
@@ -201,7 +232,7 @@ pub struct TransitionRecord {
     /// The name of the TransitionProposal.
     #[schemars(length(max = 253))]
     pub proposal: String,
-    /// The name of the DaemonIdentity or, for Provision, of the IdentityRegistry.
+    /// The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
     #[schemars(length(max = 253))]
     pub daemon: String,
     /// The action that was requested.

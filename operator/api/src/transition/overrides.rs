@@ -7,12 +7,18 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use crate::InvalidSpec;
+
+const THEN_START_RULE: &str = "goes with the desired state Stopped, and an until other than NextBoot";
 const UNTIL_RULE: &str = "must be NextBoot, Explicit, or a time such as 2027-01-31T06:00:00Z";
 const UNTIL: &str = r"^(NextBoot|Explicit|[0-9]{4}-[01][0-9]-[0-3][0-9]T[0-2][0-9]:[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2}))$";
 
 /// The desired state of an overridden daemon, and how long the override lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!self.?thenStart.orValue(false) || self.desired == 'Stopped' && self.?until.orValue('NextBoot') != 'NextBoot'", "fieldPath": ".thenStart", "message": THEN_START_RULE},
+]))]
 pub struct Override {
     /// The desired state. LeaveAlone does nothing to the daemon, and keeps repair and other transitions away from it.
     /// Stopped also stops the daemon. Absent is like Stopped, but also allows the unit to be removed from the node.
@@ -21,11 +27,24 @@ pub struct Override {
     /// 2027-01-31T06:00:00Z, which is compared with the node's clock. Defaults to NextBoot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Until>,
+    /// If true, the daemon is started again when the override expires or is lifted. Neither that start, nor a lift by
+    /// the override's holder, needs another approval. Allowed only if desired is Stopped, and until is not NextBoot.
+    /// Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub then_start: bool,
 }
 
 impl Override {
     /// The override that the action Stop sets.
-    pub const STOP: Self = Self { desired: DesiredState::Stopped, until: None };
+    pub const STOP: Self = Self { desired: DesiredState::Stopped, until: None, then_start: false };
+
+    pub(super) fn validate(self) -> Result<(), InvalidSpec> {
+        InvalidSpec::ensure(
+            !self.then_start || (self.desired == DesiredState::Stopped && self.until() != Until::NextBoot),
+            "override.thenStart",
+            THEN_START_RULE,
+        )
+    }
 
     /// When the override ends, with the default applied.
     pub fn until(self) -> Until {
@@ -54,7 +73,8 @@ impl fmt::Display for Override {
             Until::NextBoot => write!(f, "{} until the next boot", self.desired),
             Until::Explicit => write!(f, "{} until it is lifted", self.desired),
             Until::Time(time) => write!(f, "{} until {time}", self.desired),
-        }
+        }?;
+        if self.then_start { f.write_str(", and then started again") } else { Ok(()) }
     }
 }
 

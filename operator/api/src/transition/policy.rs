@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Tier;
-use crate::{CountOrPercent, DurationString, InvalidSpec, deserialize::deserialize_spec, text::TimeOfDay};
+use super::{MAX_DAEMONS, Tier};
+use crate::{CountOrPercent, DurationString, InvalidSpec, ObjectName, deserialize::deserialize_spec, text::TimeOfDay};
 
 const MAX_APPROVALS: u32 = 8;
 const MAX_WINDOWS: usize = 32;
@@ -34,7 +34,8 @@ const LIFETIME_RULE: &str = "must be from 1s to 24h";
 pub struct TransitionPolicySpec {
     /// The highest tier of action that can run without approval, provided that no other rule requires one. With
     /// Observe, every action needs approval. Runtime covers Start, Restart, Reload, overrides, Rollback and Resolve.
-    /// Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect. Defaults to Observe.
+    /// Tested also covers ApplyChange and SwitchGeneration, which count as a Rollback if they have its effect.
+    /// Provision and Reboot always need approval. Defaults to Observe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tier: Option<Tier>,
     /// The number of different users who must approve a proposal that needs approval. From 1 to 8. Defaults to 1.
@@ -43,7 +44,7 @@ pub struct TransitionPolicySpec {
     pub approvals: Option<u32>,
     /// The minimum number of approvals for a proposal that a service account created. A GitOps controller hides who
     /// wrote the commit, so with only one approval that person could approve their own change. Does not apply to the
-    /// operator's repairs. From 1 to 8. Defaults to 2.
+    /// operator's own proposals. From 1 to 8. Defaults to 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_APPROVALS))]
     pub approvals_for_service_accounts: Option<u32>,
@@ -68,6 +69,15 @@ pub struct TransitionPolicySpec {
     /// restarts continue. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deployment_brake: bool,
+    /// If true, the operator proposes a Reboot of the nodes that require one. That proposal always waits for approval,
+    /// and needs the chart's executor.allowReboot. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reboot_when_required: bool,
+    /// The names of DaemonIdentities that are meant to restart often outside nodevouch, such as by a timer. Their
+    /// restarts on many nodes raise no alert, and hold no rollout.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_DAEMONS))]
+    pub ignore_restarts_of: Vec<ObjectName>,
     /// Set to true to pause all proposals. Nodes in progress finish, and no other node starts. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
@@ -136,6 +146,7 @@ impl TransitionPolicySpec {
         }
         let lifetime_in_range = (Duration::from_secs(1)..=LONGEST_APPROVAL).contains(&spec.approval_lifetime());
         InvalidSpec::ensure(lifetime_in_range, "approvalLifetime", LIFETIME_RULE)?;
+        InvalidSpec::at_most("ignoreRestartsOf", spec.ignore_restarts_of.len(), MAX_DAEMONS)?;
         InvalidSpec::at_most("windows", spec.windows.len(), MAX_WINDOWS)?;
         Ok(spec)
     }

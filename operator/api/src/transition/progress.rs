@@ -59,8 +59,9 @@ pub struct ProposalStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub facts: Option<Facts>,
     /// Conditions that hold on every node and can exempt the action from a rule: UnitFailed (the unit has failed),
-    /// UnattributedStop (it went down, and no transition or override accounts for that) and LastKnownGood (the change
-    /// returns to the settings of the last known good generation).
+    /// UnattributedStop (it went down, and no transition or override accounts for that), LastKnownGood (the change
+    /// returns to the settings of the last known good generation) and ApprovedWithStop (the action ends a stop whose
+    /// approval covers that).
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = 8))]
     pub circumstances: BTreeSet<Circumstance>,
@@ -158,7 +159,8 @@ impl ProposalStatus {
 /// The UIDs of the objects that a decision is for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Uids {
-    /// The metadata.uid of the DaemonIdentity or the IdentityRegistry.
+    /// The metadata.uid of the DaemonIdentity or the IdentityRegistry. For several daemons, a digest of their UIDs.
+    /// Empty for a Reboot.
     #[schemars(length(max = 64))]
     pub declaration: String,
     /// The first eight characters of each Node's metadata.uid.
@@ -270,8 +272,8 @@ pub struct ObservedApproval {
     pub ignored: Option<String>,
 }
 
-/// A proposal's nodes, grouped by progress. Each node is in exactly one list, not counting notes and
-/// instancesDone.
+/// A proposal's nodes, grouped by progress. Each node is in exactly one of pending, running, succeeded,
+/// skipped and failed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeLists {
     /// Nodes on which nothing has been done yet.
@@ -286,8 +288,8 @@ pub struct NodeLists {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
     pub succeeded: BTreeSet<String>,
-    /// Nodes that needed no action when the rollout reached them: they were gone, no longer reported any of
-    /// onlyIfReason, or were already in the requested state.
+    /// Nodes that needed no action when the rollout reached them: they were gone, no longer met onlyIfReason,
+    /// onlyIfStale or onlyIfRequired, or were already in the requested state.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(length(max = MAX_NODES), inner(length(max = 253)))]
     pub skipped: BTreeSet<String>,
@@ -299,19 +301,24 @@ pub struct NodeLists {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_LISTED))]
     pub notes: Vec<NodeCause>,
-    /// If the daemon's unit is a template: the instances that have been proven on each node that has not succeeded yet.
+    /// For several daemons or a reboot: the daemons that were down on each succeeded node, and that the action did not
+    /// have to bring up. They do not halt the rollout as Regressed.
+    #[serde(rename = "alreadyFailing", default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("additionalProperties" = {"type": "array", "maxItems": crate::MAX_CHECKS_PER_KIND, "items": {"type": "string", "maxLength": 253}}))]
+    pub already_failing: BTreeMap<String, BTreeSet<String>>,
+    /// For several daemons or a template's instances: the units that are done on each node that has not succeeded yet.
     #[serde(rename = "instancesDone", default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("additionalProperties" = {"type": "array", "maxItems": crate::MAX_INSTANCES, "items": {"type": "string", "maxLength": 256}}))]
+    #[schemars(extend("additionalProperties" = {"type": "array", "maxItems": super::MAX_DAEMONS * crate::MAX_INSTANCES, "items": {"type": "string", "maxLength": 256}}))]
     pub instances_done: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl NodeLists {
-    /// Whether the action has been proven anywhere, even if only for one instance of a template.
+    /// Whether the action has been proven anywhere, even if only for one of a node's units.
     pub fn has_proven_any(&self) -> bool {
         !self.succeeded.is_empty() || !self.instances_done.is_empty()
     }
 
-    /// How many of a template's instances have been proven on a node that has not succeeded yet.
+    /// How many units are done on a node that has not succeeded yet.
     pub fn count_instances_done(&self, node: &str) -> u32 {
         self.instances_done.get(node).map_or(0, |done| done.len() as u32)
     }

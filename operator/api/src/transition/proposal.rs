@@ -1,4 +1,4 @@
-//! The TransitionProposal kind: a request to act on a daemon, and how to roll the action out.
+//! The TransitionProposal kind: a request to act on daemons or to reboot nodes.
 
 use std::time::Duration;
 
@@ -9,30 +9,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString, VariantArray};
 
-use super::{Author, MAX_NODES, Override, ProposalStatus, Settings};
+use super::{Author, Drain, MAX_DAEMONS, MAX_NODES, Override, ProposalStatus, Rollout, Settings, Until};
 use crate::{
-    CountOrPercent, DeclarationKey, DurationString, Identifier, InvalidSpec, Kind, LabelSelector, Labels, ObjectName,
-    Reason, deserialize::deserialize_spec, text::LabelKey,
+    DeclarationKey, DurationString, Identifier, InvalidSpec, Kind, LabelSelector, Labels, ObjectName, Reason,
+    deserialize::deserialize_spec,
 };
 
 /// The maximum number of entries in `onlyIfReason`.
 pub(super) const MAX_REASONS: usize = 16;
-/// The upper limit of `rollout.soak` and `rollout.timeout`.
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 const NODES_RULE: &str = "give only one of nodeSelector, nodeName and nodeNames";
-const SOAK_RULE: &str = "must be at most 24h";
-const TIMEOUT_RULE: &str = "must be from 1s to 24h";
-const DAEMON_RULE: &str = "is needed for every action but Provision, which takes a registry instead";
+const DAEMON_RULE: &str = "is needed for every action but Provision, which takes a registry instead, and Reboot";
+const DAEMONS_RULE: &str = "goes in place of daemon, with the action Start, Restart or Reload";
+const STALE_RULE: &str = "goes with the action Restart or Reload, in place of onlyIfReason";
+const REQUIRED_RULE: &str = "goes with the action Reboot";
+const REASON_RULE: &str = "does not go with the action Reboot, which takes onlyIfRequired";
+const UNTIL_RULE: &str = "goes with the action Stop; for SetOverride, give override.until";
 const REGISTRY_RULE: &str = "goes with the action Provision, which needs it";
 const OVERRIDE_RULE: &str = "goes with the action SetOverride, which needs it";
 const CHANGE_RULE: &str = "goes with the action ApplyChange, which needs at least one directive in it";
 const GENERATION_RULE: &str = "goes with the action SwitchGeneration, which needs it";
 /// The fields of the spec that cannot be edited after creation.
-const IMMUTABLE: [&str; 15] = [
+const IMMUTABLE: [&str; 19] = [
     "daemon",
+    "daemons",
     "registry",
     "action",
     "override",
+    "until",
     "change",
     "generation",
     "reason",
@@ -40,6 +43,8 @@ const IMMUTABLE: [&str; 15] = [
     "nodeName",
     "nodeNames",
     "onlyIfReason",
+    "onlyIfStale",
+    "onlyIfRequired",
     "rollout",
     "dryRun",
     "notAfter",
@@ -56,11 +61,12 @@ const IMMUTABLE: [&str; 15] = [
     shortname = "proposals",
     category = "nodevouch",
     status = "ProposalStatus",
-    doc = "A TransitionProposal requests an action on a host daemon, such as a restart. The operator decides whether \
-           the action is allowed, waits for any approvals that it needs, rolls it out node by node, and verifies the \
-           result on each node.",
+    doc = "A TransitionProposal requests an action on host daemons, such as a restart, or a reboot of nodes. The \
+           operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by \
+           node, and verifies the result on each node.",
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"),
     printcolumn(name = "Daemon", type_ = "string", json_path = ".spec.daemon"),
+    printcolumn(name = "Daemons", type_ = "string", json_path = ".spec.daemons", priority = "1"),
     printcolumn(name = "Registry", type_ = "string", json_path = ".spec.registry", priority = "1"),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
@@ -73,17 +79,26 @@ const IMMUTABLE: [&str; 15] = [
     {"rule": IMMUTABLE.map(|field| format!("(has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field}))")).join(" && "), "message": "only paused and cancelled may be edited; make a new proposal"},
     {"rule": "self.?cancelled.orValue(false) || !oldSelf.?cancelled.orValue(false)", "fieldPath": ".cancelled", "message": "cannot be taken back; make a new proposal"},
     {"rule": "[has(self.nodeSelector), has(self.nodeName), has(self.nodeNames)].filter(given, given).size() <= 1", "fieldPath": ".nodeSelector", "message": NODES_RULE},
-    {"rule": "has(self.daemon) != (self.action == 'Provision')", "fieldPath": ".daemon", "message": DAEMON_RULE},
+    {"rule": "has(self.daemons) || has(self.daemon) != (self.action in ['Provision', 'Reboot'])", "fieldPath": ".daemon", "message": DAEMON_RULE},
+    {"rule": "!has(self.daemons) || !has(self.daemon) && self.action in ['Start', 'Restart', 'Reload']", "fieldPath": ".daemons", "message": DAEMONS_RULE},
+    {"rule": "!self.?onlyIfStale.orValue(false) || self.action in ['Restart', 'Reload'] && size(self.?onlyIfReason.orValue([])) == 0", "fieldPath": ".onlyIfStale", "message": STALE_RULE},
+    {"rule": "!self.?onlyIfRequired.orValue(false) || self.action == 'Reboot'", "fieldPath": ".onlyIfRequired", "message": REQUIRED_RULE},
+    {"rule": "self.action != 'Reboot' || size(self.?onlyIfReason.orValue([])) == 0", "fieldPath": ".onlyIfReason", "message": REASON_RULE},
+    {"rule": "!has(self.until) || self.action == 'Stop'", "fieldPath": ".until", "message": UNTIL_RULE},
     {"rule": "has(self.registry) == (self.action == 'Provision')", "fieldPath": ".registry", "message": REGISTRY_RULE},
     {"rule": "has(self.override) == (self.action == 'SetOverride')", "fieldPath": ".override", "message": OVERRIDE_RULE},
     {"rule": "has(self.change) == (self.action == 'ApplyChange')", "fieldPath": ".change", "message": CHANGE_RULE},
     {"rule": "has(self.generation) == (self.action == 'SwitchGeneration')", "fieldPath": ".generation", "message": GENERATION_RULE},
 ]))]
 pub struct TransitionProposalSpec {
-    /// The name of the DaemonIdentity to act on. Required for every action except Provision, which takes registry
-    /// instead.
+    /// The name of the DaemonIdentity to act on. Required unless daemons is set, or the action is Provision or Reboot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daemon: Option<ObjectName>,
+    /// The names of up to 64 DaemonIdentities to act on, in place of daemon. Allowed with the actions Start, Restart
+    /// and Reload. Each node is drained once. Its daemons are acted on in dependency order, and then soak together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MAX_DAEMONS), extend("x-kubernetes-list-type" = "set"))]
+    pub daemons: Option<Vec<ObjectName>>,
     /// The name of the IdentityRegistry whose accounts to create. Required for the action Provision, and not allowed
     /// with any other.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,12 +106,17 @@ pub struct TransitionProposalSpec {
     /// The action to carry out. Start, Restart and Reload act on the daemon's unit. Stop, SetOverride and LiftOverride
     /// set or remove an override, which marks the daemon as deliberately stopped or left alone. ApplyChange,
     /// SwitchGeneration and Rollback change the unit's settings and restart it. Provision creates a registry's
-    /// accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside.
+    /// accounts. Resolve unblocks a node after a failed undo, or sets its damaged journal aside. Reboot reboots the
+    /// node.
     pub action: Action,
     /// The override to set: the desired state of the daemon, and how long it lasts. Required for the action
     /// SetOverride, and not allowed with any other.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub override_: Option<Override>,
+    /// For the action Stop, when the stop ends: an RFC 3339 time, Explicit (only when it is lifted) or NextBoot. With
+    /// a time or Explicit, the proposal's approval also covers starting the daemon again. Defaults to NextBoot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Until>,
     /// The systemd directives to set, as a map from name to value, such as MemoryMax: 512M. They are merged into the
     /// settings from earlier changes. Required for the action ApplyChange, and not allowed with any other.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,7 +147,15 @@ pub struct TransitionProposalSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REASONS), inner(pattern(known_reasons())))]
     pub only_if_reason: Vec<Reason>,
-    /// Controls how the action moves across the nodes. If omitted, it runs on one node at a time, with no drain.
+    /// If true, a daemon is acted on only where it does not run the code and configuration that are on disk. Allowed
+    /// with the actions Restart and Reload, and not together with onlyIfReason. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_if_stale: bool,
+    /// If true, only the nodes that require a reboot are rebooted. Allowed with the action Reboot. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_if_required: bool,
+    /// Controls how the action moves across the nodes. If omitted, it runs on one node at a time, and only a Reboot
+    /// drains the node.
     #[serde(default, skip_serializing_if = "Rollout::is_default")]
     pub rollout: Rollout,
     /// If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or
@@ -175,96 +203,45 @@ pub enum Action {
     Rollback,
     Provision,
     Resolve,
+    Reboot,
 }
 
-/// Controls how a proposal moves across its nodes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Rollout {
-    /// The maximum number of this proposal's nodes that can be unavailable at once: a count, or a percentage that is
-    /// rounded down. A node is unavailable while it is in transition, and while its daemon is down or unknown. At least
-    /// one node is always allowed. Defaults to 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable: Option<CountOrPercent>,
-    /// The key of a node label, such as topology.kubernetes.io/zone. If set, maxUnavailable applies separately to each
-    /// value of the label, and nodes without the label form one group. If omitted, it applies to all nodes together.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub per_topology: Option<LabelKey>,
-    /// How long the daemon must stay verified after the action before the node counts as done. From 0s to 24h. Defaults
-    /// to 30s.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Soak>")]
-    pub soak: Option<DurationString>,
-    /// How long to wait for the daemon to become verified after the action. The same limit applies separately to
-    /// draining the node, and to its pods after the soak. From 1s to 24h. Defaults to 5m.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Timeout>")]
-    pub timeout: Option<DurationString>,
-    /// What to do with a node's pods during its transition. None leaves them alone. Cordon keeps new pods off the
-    /// node. Evict also evicts the pods that are running there. Defaults to None.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub drain: Option<Drain>,
-    /// A label selector for pods in any namespace. If set, each node is cordoned, and nothing is evicted or done there
-    /// until these pods have finished. The timeout does not apply to this wait.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub wait_for_pods: Option<LabelSelector>,
-    /// If set, only this many nodes start at first. Once they have succeeded, the operator sets paused to true, and the
-    /// rollout waits until someone resumes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = MAX_NODES))]
-    pub pause_after: Option<u32>,
-}
-
-crate::duration::bounded!(Soak, "0s", "24h", SOAK_RULE);
-crate::duration::bounded!(Timeout, "1s", "24h", TIMEOUT_RULE);
-
-/// What happens to a node's pods during its transition.
-#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[strum(ascii_case_insensitive)]
-pub enum Drain {
-    None,
-    Cordon,
-    Evict,
-}
-
-impl Rollout {
-    fn is_default(&self) -> bool {
-        *self == Self::default()
+impl TransitionProposalSpec {
+    /// The names of the DaemonIdentities that the proposal acts on. There are none for a Provision or a Reboot.
+    pub fn daemon_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.daemon.iter().chain(self.daemons.iter().flatten()).map(|name| &**name)
     }
 
-    /// The soak time, with the default applied.
-    pub fn soak(&self) -> Duration {
-        self.soak.as_ref().map_or(Duration::from_secs(30), DurationString::duration)
+    /// Whether the proposal acts on more than one DaemonIdentity.
+    pub fn has_several_daemons(&self) -> bool {
+        self.daemon_names().count() > 1
     }
 
-    /// The timeout, with the default applied.
+    /// The declarations that the proposal names. There are none for a Reboot.
+    pub fn subjects(&self) -> Vec<DeclarationKey> {
+        let registry = self.registry.iter().map(|name| DeclarationKey::new(Kind::IdentityRegistry, name));
+        self.daemon_names().map(|name| DeclarationKey::new(Kind::DaemonIdentity, name)).chain(registry).collect()
+    }
+
+    /// The names of [`Self::subjects`], separated by commas.
+    pub fn subject_names(&self) -> String {
+        self.daemon_names().chain(self.registry.as_deref()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The rollout's timeout, with the action's default applied. A physical server can take ten minutes to boot.
     pub fn timeout(&self) -> Duration {
-        self.timeout.as_ref().map_or(Duration::from_secs(300), DurationString::duration)
+        let minutes = if self.action == Action::Reboot { 15 } else { 5 };
+        self.rollout.timeout.as_ref().map_or(Duration::from_secs(minutes * 60), DurationString::duration)
     }
 
-    /// The drain mode, with the default applied.
+    /// The rollout's drain mode, with the action's default applied.
     pub fn drain(&self) -> Drain {
-        self.drain.unwrap_or(Drain::None)
+        self.rollout.drain.unwrap_or(if self.action == Action::Reboot { Drain::Evict } else { Drain::None })
     }
 
     /// Whether a node is cordoned for its transition.
     pub fn cordons(&self) -> bool {
-        self.drain() != Drain::None || self.wait_for_pods.is_some()
-    }
-
-    /// How many nodes, out of a group of `nodes`, can be unavailable at once. Always at least one.
-    pub fn max_concurrent(&self, nodes: usize) -> usize {
-        self.max_unavailable.map_or(1, |most| most.of(nodes as u32).max(1) as usize)
-    }
-}
-
-impl TransitionProposalSpec {
-    /// The declaration that the proposal acts on.
-    pub fn subject(&self) -> DeclarationKey {
-        match &self.registry {
-            Some(registry) => DeclarationKey::new(Kind::IdentityRegistry, registry),
-            None => DeclarationKey::new(Kind::DaemonIdentity, self.daemon.as_deref().unwrap_or_default()),
-        }
+        self.drain() != Drain::None || self.rollout.wait_for_pods.is_some()
     }
 
     /// Whether the proposal's selector or names, if it has any, include this node.
@@ -276,15 +253,20 @@ impl TransitionProposalSpec {
 
     /// The override that the proposal sets, if any. The action Stop implies one.
     pub fn requested_override(&self) -> Option<Override> {
-        self.override_.or((self.action == Action::Stop).then_some(Override::STOP))
+        let stop = Override {
+            until: self.until,
+            then_start: self.until.is_some_and(|until| until != Until::NextBoot),
+            ..Override::STOP
+        };
+        self.override_.or((self.action == Action::Stop).then_some(stop))
     }
 
     /// Parses a spec, applying the same validation as the CRD's schema and CEL rules.
     pub fn parse(spec: &Value) -> Result<Self, InvalidSpec> {
         let spec: Self = deserialize_spec(spec)?;
+        spec.validate_subject()?;
         // Each condition must hold for its action, and for no other.
         for (field, holds, action, rule) in [
-            ("daemon", spec.daemon.is_none(), Action::Provision, DAEMON_RULE),
             ("registry", spec.registry.is_some(), Action::Provision, REGISTRY_RULE),
             ("override", spec.override_.is_some(), Action::SetOverride, OVERRIDE_RULE),
             (
@@ -298,27 +280,47 @@ impl TransitionProposalSpec {
         ] {
             InvalidSpec::ensure(holds == (spec.action == action), field, rule)?;
         }
+        InvalidSpec::ensure(spec.until.is_none() || spec.action == Action::Stop, "until", UNTIL_RULE)?;
+        if let Some(terms) = spec.override_ {
+            terms.validate()?;
+        }
         let node_fields = [spec.node_selector.is_some(), spec.node_name.is_some(), spec.node_names.is_some()];
         InvalidSpec::ensure(node_fields.into_iter().filter(|given| *given).count() <= 1, "nodeSelector", NODES_RULE)?;
         if let Some(selector) = &spec.node_selector {
             selector.validate("nodeSelector")?;
         }
         InvalidSpec::at_most("nodeNames", spec.node_names.as_ref().map_or(0, Vec::len), MAX_NODES)?;
-        InvalidSpec::at_most("onlyIfReason", spec.only_if_reason.len(), MAX_REASONS)?;
-        let known = spec.only_if_reason.iter().all(|reason| reason.is_reported());
+        spec.validate_conditions()?;
+        spec.rollout.validate()?;
+        Ok(spec)
+    }
+
+    /// Validates `daemon` and `daemons`.
+    fn validate_subject(&self) -> Result<(), InvalidSpec> {
+        let Some(daemons) = &self.daemons else {
+            let takes_daemon = ![Action::Provision, Action::Reboot].contains(&self.action);
+            return InvalidSpec::ensure(self.daemon.is_some() == takes_daemon, "daemon", DAEMON_RULE);
+        };
+        let takes_daemons = [Action::Start, Action::Restart, Action::Reload].contains(&self.action);
+        InvalidSpec::ensure(takes_daemons && self.daemon.is_none(), "daemons", DAEMONS_RULE)?;
+        InvalidSpec::ensure(!daemons.is_empty(), "daemons", "must name at least one DaemonIdentity")?;
+        InvalidSpec::at_most("daemons", daemons.len(), MAX_DAEMONS)?;
+        InvalidSpec::distinct("daemons", daemons.iter())
+    }
+
+    /// Validates `onlyIfReason`, `onlyIfStale` and `onlyIfRequired`.
+    fn validate_conditions(&self) -> Result<(), InvalidSpec> {
+        let reasons = &self.only_if_reason;
+        InvalidSpec::at_most("onlyIfReason", reasons.len(), MAX_REASONS)?;
         InvalidSpec::ensure(
-            known,
+            reasons.iter().all(|reason| reason.is_reported()),
             "onlyIfReason",
             "must list reasons that a reporter gives, such as ExecutableReplaced",
         )?;
-        InvalidSpec::ensure(spec.rollout.soak() <= LONGEST_WAIT, "rollout.soak", SOAK_RULE)?;
-        let timeout_in_range = (Duration::from_secs(1)..=LONGEST_WAIT).contains(&spec.rollout.timeout());
-        InvalidSpec::ensure(timeout_in_range, "rollout.timeout", TIMEOUT_RULE)?;
-        if let Some(selector) = &spec.rollout.wait_for_pods {
-            selector.validate("rollout.waitForPods")?;
-        }
-        let pause_in_range = spec.rollout.pause_after.is_none_or(|nodes| (1..=MAX_NODES).contains(&(nodes as usize)));
-        InvalidSpec::ensure(pause_in_range, "rollout.pauseAfter", &format!("must be from 1 to {MAX_NODES}"))?;
-        Ok(spec)
+        let reboots = self.action == Action::Reboot;
+        InvalidSpec::ensure(!reboots || reasons.is_empty(), "onlyIfReason", REASON_RULE)?;
+        InvalidSpec::ensure(reboots || !self.only_if_required, "onlyIfRequired", REQUIRED_RULE)?;
+        let takes_stale = [Action::Restart, Action::Reload].contains(&self.action) && reasons.is_empty();
+        InvalidSpec::ensure(takes_stale || !self.only_if_stale, "onlyIfStale", STALE_RULE)
     }
 }

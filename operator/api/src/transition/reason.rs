@@ -26,6 +26,7 @@ pub enum TransitionReason {
     NodeNotReady,
     NodesUnavailable,
     AwaitingExecutor,
+    UnattributedRestarts,
     // The proposal has finished.
     Proven,
     NothingToDo,
@@ -46,6 +47,7 @@ pub enum TransitionReason {
     UnitNotAllowed,
     DirectiveNotAllowed,
     RegistryNotAllowed,
+    RebootNotAllowed,
     Overridden,
     Blocked,
     Conflict,
@@ -64,6 +66,8 @@ pub enum TransitionReason {
     Unconfirmed,
     PodsRegressed,
     NodeCannotStartPods,
+    NodeDidNotReturn,
+    RebootStillRequired,
     Undone,
     UndoFailed,
     // The node has succeeded, and there is more to say.
@@ -144,7 +148,8 @@ impl TransitionReason {
             | DirectiveNotAllowed | RegistryNotAllowed | Overridden | Conflict | AlreadyCarriedOut | Unsupported
             | JournalUnusable | ObserverUnavailable | DrainBlocked | ExecutorSilent | NodeVanished | Interrupted
             | ActionFailed | DiedAgain | NotProven | Unconfirmed | NodesUnavailable | AwaitingExecutor
-            | PodsRegressed | NodeCannotStartPods | JournalSetAside | Undone | Unrecognized => {
+            | PodsRegressed | NodeCannotStartPods | JournalSetAside | Undone | UnattributedRestarts
+            | RebootNotAllowed | NodeDidNotReturn | RebootStillRequired | Unrecognized => {
                 row(Halt::Rejected, Refused::Failed)
             }
         }

@@ -190,6 +190,13 @@ pub(super) fn render(declarations: &[DeclarationView], nodes: &Nodes) -> String 
     if !tainted.is_empty() {
         text += &format!("\nThe gate keeps pods off {}\n", name_nodes(&tainted, tainted.len()));
     }
+    let to_reboot = super::reboots::required(nodes);
+    if !to_reboot.is_empty() {
+        text += &format!(
+            "\nA reboot is required on {}; nodevouch inventory says why\n",
+            name_nodes(&to_reboot, to_reboot.len())
+        );
+    }
     text
 }
 

@@ -5,6 +5,7 @@ mod doctor;
 mod format;
 mod inventory;
 mod matrix;
+mod reboots;
 mod status;
 mod view;
 mod why;
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
+pub use self::inventory::{StaleDaemon, stale_daemons};
 use crate::{
     cluster::{self, Cluster},
     exit::finish,
@@ -26,7 +28,7 @@ pub enum Command {
     Status(status::Args),
     /// Explain a node's verdicts: what was expected, what was found, since when, and what to do
     Why(why::Args),
-    /// Group a daemon's nodes by the binary that runs there, and the one on disk
+    /// List the stale daemons and the nodes that require a reboot, or group one daemon's nodes by its binary
     Inventory(inventory::Args),
     /// Print declarations for what runs on a node
     Discover(discover::Args),

@@ -5,11 +5,11 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Result;
 use console::Term;
 use kube::Client;
-use nodevouch_api::{Verdict, printable};
+use nodevouch_api::{ConditionStatus, Verdict, printable};
 use serde_json::{Value, json};
 
 use super::{
-    matrix,
+    matrix, reboots,
     view::{self, DeclarationView, Nodes, by_subject},
 };
 use crate::{
@@ -60,7 +60,7 @@ fn as_json(declarations: &[DeclarationView], nodes: &Nodes) -> Value {
         json!({"name": name, "verdict": worst_verdict(row.iter().copied()), "declarations": declarations})
     };
     let daemons: Vec<_> = by_subject(declarations).into_iter().map(daemon).collect();
-    json!({"verdict": worst_verdict(declarations), "daemons": daemons, "taintedNodes": view::tainted(nodes)})
+    json!({"verdict": worst_verdict(declarations), "daemons": daemons, "taintedNodes": view::tainted(nodes), "rebootRequired": reboots::with_status(nodes, ConditionStatus::True)})
 }
 
 pub(super) async fn run(args: &Args) -> Result<ExitCode> {

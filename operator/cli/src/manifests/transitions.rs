@@ -21,8 +21,8 @@ enum TransitionKind {
 pub struct TransitionObject {
     /// The object, as `Kind/name`.
     pub name: String,
-    /// For a proposal, the declaration that it acts on, and the line that names it.
-    pub subject: Option<(DeclarationKey, Place)>,
+    /// For a proposal, the declarations that it acts on, each with the line that names it.
+    pub subjects: Vec<(DeclarationKey, Place)>,
 }
 
 /// Validates `object`. Returns `None` if it is an object of some other kind.
@@ -38,26 +38,33 @@ pub(super) fn read(file: &str, object: &Node) -> Result<Option<TransitionObject>
     let name = object.get("metadata").and_then(|metadata| metadata.text("name").or(metadata.text("generateName")));
     let Some(name) = name else { return refuse("metadata.name", "must be given, as a string".into()) };
     let spec = object.get("spec").map(Node::to_json).unwrap_or_default();
-    let subject = match kind {
+    let subjects = match kind {
         TransitionKind::TransitionProposal => {
             let spec = TransitionProposalSpec::parse(&spec)?;
             if let Some(settings) = &spec.change {
                 change::validate(settings)?;
             }
-            let field = if spec.registry.is_some() { "spec.registry" } else { "spec.daemon" };
-            Some((spec.subject(), Place::Line(file.into(), object.line_of(field) as usize)))
+            let place = |index| {
+                let field = match (&spec.registry, &spec.daemons) {
+                    (Some(_), _) => "spec.registry".into(),
+                    (None, Some(_)) => format!("spec.daemons[{index}]"),
+                    (None, None) => "spec.daemon".into(),
+                };
+                Place::Line(file.into(), object.line_of(&field) as usize)
+            };
+            spec.subjects().into_iter().zip((0..).map(place)).collect()
         }
         TransitionKind::TransitionApproval => {
             TransitionApprovalSpec::parse(&spec)?;
-            None
+            Vec::new()
         }
         TransitionKind::TransitionPolicy => {
             if name != TransitionPolicySpec::NAME {
                 return refuse("metadata.name", format!("must be {}", TransitionPolicySpec::NAME));
             }
             Policy::new(TransitionPolicySpec::parse(&spec)?)?;
-            None
+            Vec::new()
         }
     };
-    Ok(Some(TransitionObject { name: format!("{kind}/{name}"), subject }))
+    Ok(Some(TransitionObject { name: format!("{kind}/{name}"), subjects }))
 }

@@ -56,7 +56,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         [
             time.0.to_string(),
             node,
-            daemon,
+            if daemon.is_empty() { "-".into() } else { daemon },
             action.to_string(),
             step.to_string(),
             cause.reason.to_string(),

@@ -7,6 +7,7 @@ mod history;
 mod named;
 mod propose;
 mod show;
+mod stale;
 mod submit;
 
 use std::process::ExitCode;

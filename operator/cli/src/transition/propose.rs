@@ -16,7 +16,7 @@ use nodevouch_model::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{named::NamedProposal, submit::Submission};
+use super::{named::NamedProposal, stale, submit::Submission};
 use crate::{
     cluster::{Cluster, TIMEOUT},
     parse::{key_value, validated},
@@ -26,13 +26,21 @@ use crate::{
 pub struct Args {
     #[arg(value_parser = action, help = format!("One of {}", action_names()))]
     action: Action,
-    /// The DaemonIdentity, or for Provision the IdentityRegistry
-    daemon: String,
+    /// The DaemonIdentity, or for Provision the IdentityRegistry. Start, Restart and Reload take several, and Reboot none
+    #[arg(value_name = "DAEMON")]
+    daemons: Vec<String>,
+    /// For Restart and Reload: only where a daemon is stale. With no DAEMON, take every daemon that is stale somewhere
+    #[arg(long, visible_alias = "only-if-stale", conflicts_with = "only_if_reason")]
+    stale: bool,
+    /// For Reboot: only the nodes that require one
+    #[arg(long)]
+    if_required: bool,
     /// For SetOverride: LeaveAlone, Stopped or Absent
     #[arg(long, value_name = "STATE", value_parser = desired)]
     desired: Option<DesiredState>,
-    /// When that override ends: a time, a duration from now, NextBoot or Explicit [default: NextBoot]
-    #[arg(long, value_name = "END", requires = "desired", value_parser = until)]
+    /// When the stop or the override ends: a time, a duration from now, NextBoot or Explicit. After a Stop that does
+    /// not end with a boot, the daemon is started again [default: NextBoot]
+    #[arg(long, value_name = "END", value_parser = until)]
     until: Option<Until>,
     /// For ApplyChange: a directive and its value. May be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = key_value)]
@@ -73,10 +81,10 @@ pub(super) struct Scope {
     /// How long the daemon must stay verified on each node [default: 30s]
     #[arg(long, value_name = "DURATION")]
     soak: Option<DurationString>,
-    /// How long the daemon may take to be verified [default: 5m]
+    /// How long the daemon may take to be verified [default: 5m, and for Reboot 15m]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<DurationString>,
-    /// None, Cordon or Evict [default: None]
+    /// None, Cordon or Evict [default: None, and for Reboot Evict]
     #[arg(long, value_name = "MODE")]
     drain: Option<Drain>,
     /// Cordon each node, and wait for its pods with these labels to finish
@@ -150,16 +158,38 @@ impl Scope {
 }
 
 pub(super) async fn propose(args: &Args) -> Result<ExitCode> {
-    let requested_override = args.desired.map(|desired| Override { desired, until: args.until });
-    let is_for_registry = ActionTraits::of(args.action).host_op(requested_override) == HostOp::Provision;
-    let subject_field = if is_for_registry { "registry" } else { "daemon" };
-    let spec = args.scope.complete(json!({
-        subject_field: args.daemon,
+    let requested_override = args.desired.map(|desired| Override { desired, until: args.until, then_start: false });
+    let mut spec = json!({
         "action": args.action,
         "override": requested_override,
+        "until": args.until.filter(|_| requested_override.is_none()),
         "change": to_map("--set", &args.set)?,
         "generation": args.generation,
-    }))?;
+        "onlyIfStale": args.stale,
+        "onlyIfRequired": args.if_required,
+    });
+    let takes_all_stale = args.stale && args.daemons.is_empty();
+    match &args.daemons[..] {
+        // The placeholder lets the other flags be validated before the cluster is asked.
+        [] if takes_all_stale => spec["daemons"] = json!(["stale"]),
+        [] => {}
+        [registry] if ActionTraits::of(args.action).host_op(requested_override) == HostOp::Provision => {
+            spec["registry"] = json!(registry)
+        }
+        [daemon] => spec["daemon"] = json!(daemon),
+        several => spec["daemons"] = json!(several),
+    }
+    let mut spec = args.scope.complete(spec)?;
+    if takes_all_stale {
+        let choice = stale::choose(args.cluster.connect().await?, &spec, args.submission.only_prints()).await?;
+        choice.left_out.iter().for_each(|line| eprintln!("{line}"));
+        if choice.daemons.is_empty() {
+            ensure!(choice.left_out.is_empty(), "every stale daemon was left out, for the reasons above");
+            eprintln!("No daemon is known to be stale, so nothing is proposed.");
+            return Ok(ExitCode::SUCCESS);
+        }
+        spec.daemons = Some(choice.daemons);
+    }
     args.submission.submit(spec, &args.cluster).await
 }
 
@@ -172,9 +202,11 @@ pub(super) async fn retry(RetryArgs { earlier, submission }: &RetryArgs) -> Resu
     ensure!(status.phase != Phase::Succeeded, "{name} has succeeded, and left no node undone");
     let mut spec = TransitionProposalSpec { paused: false, cancelled: false, dry_run: false, author: None, ..spec };
     if !status.nodes.is_empty() {
-        // A node that failed shows another reason by now, so onlyIfReason would skip it.
+        // A node that failed may no longer meet the proposal's condition, and would then be skipped with no proof.
         if !status.nodes.failed.is_empty() {
             spec.only_if_reason.clear();
+            spec.only_if_stale = false;
+            spec.only_if_required = false;
         }
         let reports = Api::<NodeReport>::all(proposals.into_client());
         let existing = within(TIMEOUT, reports.list_metadata(&ListParams::default())).await?;

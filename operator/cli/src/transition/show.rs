@@ -1,7 +1,9 @@
 //! Formats a proposal with all that an approver needs to see.
 
 use kube::ResourceExt;
-use nodevouch_api::{Author, EmptyDirPods, Load, PendingFile, TransitionProposal, TransitionProposalSpec, printable};
+use nodevouch_api::{
+    Action, Author, EmptyDirPods, Load, PendingFile, TransitionProposal, TransitionProposalSpec, printable,
+};
 
 const MAX_LISTED: usize = 50;
 
@@ -20,11 +22,13 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
     let status = proposal.status.clone().unwrap_or_default();
     let nodes = &status.nodes;
     let mut rows = vec![
-        ("Proposal", format!("{}: {} {}", proposal.name_any(), spec.action, spec.subject().name)),
+        ("Proposal", format!("{}: {} {}", proposal.name_any(), spec.action, spec.subject_names()).trim_end().into()),
         ("Author", spec.author.as_ref().map(Author::label).unwrap_or_default()),
     ];
     rows.extend(spec.reason.as_ref().map(|reason| ("Reason", reason.to_string())));
     rows.extend(spec.requested_override().map(|terms| ("Override", terms.to_string())));
+    rows.extend(spec.only_if_stale.then(|| ("Only if", "the daemon is stale on the node".into())));
+    rows.extend(spec.only_if_required.then(|| ("Only if", "the node requires a reboot".into())));
     rows.extend(spec.generation.map(|number| ("Target", format!("generation {number}"))));
     let remaining = nodes.running.iter().map(|running| &running.node).chain(&nodes.pending);
     rows.push(("Nodes", format!("{}: {}", nodes.pending.len() + nodes.running.len(), list(remaining))));
@@ -33,12 +37,13 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
     }
     rows.push(("Rollout", rollout(spec)));
     if let Some(facts) = &status.facts {
-        rows.push(("Units", list(&facts.units)));
+        let reboots = spec.action == Action::Reboot;
+        rows.push(("Units", if reboots { "all".into() } else { list(&facts.units) }));
         if !facts.daemons.is_empty() {
             rows.push(("Reaches", list(&facts.daemons)));
         }
         rows.extend(facts.settings.iter().map(|setting| ("Setting", setting.clone())));
-        let sensitivity = list(&facts.sensitivity);
+        let sensitivity = if reboots { "of all daemons".into() } else { list(&facts.sensitivity) };
         let disruption = list(&facts.disruption);
         rows.push((
             "Effects",
@@ -105,7 +110,7 @@ fn rollout(spec: &TransitionProposalSpec) -> String {
     format!(
         "{width} at a time{each}; soak {:?}; timeout {:?}; drain {}{more}",
         rollout.soak(),
-        rollout.timeout(),
-        rollout.drain()
+        spec.timeout(),
+        spec.drain()
     )
 }

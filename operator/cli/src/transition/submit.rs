@@ -62,6 +62,11 @@ impl Submission {
         Self { new_name, start_within: None, dry_run: false, wait: false, output: Some(format) }
     }
 
+    /// Whether the manifest is only printed, and nothing may be created.
+    pub(super) fn only_prints(&self) -> bool {
+        self.output.is_some()
+    }
+
     pub(super) async fn submit(&self, spec: TransitionProposalSpec, cluster: &Cluster) -> Result<ExitCode> {
         let proposal = self.manifest(spec)?;
         match self.output {
@@ -79,7 +84,12 @@ impl Submission {
             Some(span) => Some(whole_seconds(now.checked_add(span)?)),
             None => None,
         };
-        let stem = format!("{}-{:.200}", spec.action, spec.subject().name).to_lowercase();
+        let subject = match (spec.has_several_daemons(), spec.only_if_stale) {
+            (false, _) => spec.subject_names(),
+            (true, true) => "stale".into(),
+            (true, false) => "daemons".into(),
+        };
+        let stem = format!("{}-{subject:.200}", spec.action).to_lowercase();
         let dated = format!("{}-{}", stem.trim_end_matches(['.', '-']), now.strftime("%Y%m%d-%H%M%S"));
         let metadata = match (&self.new_name, self.output) {
             (Some(name), _) => ObjectMeta { name: Some(name.to_string()), ..Default::default() },
@@ -90,23 +100,31 @@ impl Submission {
         Ok(TransitionProposal { metadata, spec, status: None })
     }
 
-    /// Creates the proposal and shows its decision. A dry run is then deleted, and `--wait` follows it to its end.
+    /// Creates the proposal and shows its decision. `--wait` follows it to its end.
     async fn create(&self, proposals: &Api<TransitionProposal>, proposal: &TransitionProposal) -> Result<ExitCode> {
-        let created = within(TIMEOUT, proposals.create(&PostParams::default(), proposal)).await?;
-        let decided = follow::until(proposals, &created, |status| status.phase != Phase::Pending).await;
-        if self.dry_run {
-            let _ = within(TIMEOUT, proposals.delete(&created.name_any(), &DeleteParams::default())).await;
-        }
-        let decided = decided?;
+        let decided = create_and_decide(proposals, proposal).await?;
         let phase = decided.status.as_ref().map_or(Phase::Pending, |status| status.phase);
         let code = finish(&show::proposal(&decided), exit_code_for(phase));
         if !self.wait {
             return Ok(code);
         }
         let status = follow::to_the_end(proposals, &decided).await?;
-        let message = format!("{} {}: {}", created.name_any(), status.phase, status.message);
+        let message = format!("{} {}: {}", decided.name_any(), status.phase, status.message);
         if status.phase == Phase::Succeeded { Ok(finish(&message, code)) } else { bail!(message) }
     }
+}
+
+/// Creates the proposal, and returns it once it is decided. A dry run is then deleted.
+pub(super) async fn create_and_decide(
+    proposals: &Api<TransitionProposal>,
+    proposal: &TransitionProposal,
+) -> Result<TransitionProposal> {
+    let created = within(TIMEOUT, proposals.create(&PostParams::default(), proposal)).await?;
+    let decided = follow::until(proposals, &created, |status| status.phase != Phase::Pending).await;
+    if proposal.spec.dry_run {
+        let _ = within(TIMEOUT, proposals.delete(&created.name_any(), &DeleteParams::default())).await;
+    }
+    decided
 }
 
 /// Returns the exit code for a proposal that is in `phase` just after its decision.

@@ -22,8 +22,10 @@ pub struct PendingDecision<'a> {
     /// The digests that the same proposal has had before.
     pub earlier_digests: &'a [String],
     pub proposer: &'a Author,
-    /// The proposal's own declaration, followed by the others that its action reaches.
+    /// The proposal's own declarations, followed by the others that its action reaches.
     pub declarations: &'a [DeclarationKey],
+    /// How many of those are the proposal's own.
+    pub own_declarations: usize,
     pub class: ApproverClass,
     pub policy: &'a Policy,
     /// When the first node started under these approvals, or else now.
@@ -33,6 +35,14 @@ pub struct PendingDecision<'a> {
 /// Ignores case, because identity providers differ in how they spell one address.
 fn same_person(one: &Author, other: &Author) -> bool {
     one.name.to_lowercase() == other.name.to_lowercase()
+}
+
+/// Says that a user lacks a verb. A key with no name stands for all declarations of its kind, as it does in RBAC.
+pub fn describe_lack(capability: Capability, declaration: &DeclarationKey) -> String {
+    if declaration.name.is_empty() {
+        return format!("lacks the verb {capability} on every {}, with no resourceNames", declaration.kind);
+    }
+    format!("lacks the verb {capability} on {declaration}")
 }
 
 impl PendingDecision<'_> {
@@ -56,13 +66,17 @@ impl PendingDecision<'_> {
             if ignored.is_none()
                 && let Some(author) = &spec.author
             {
-                for (capability, declaration) in self.capabilities_for(spec.decision) {
-                    let allowed = may(approval, author, capability, declaration);
+                let needed = self.capabilities_for(spec.decision);
+                let mut lacking = Vec::new();
+                for (capability, declaration) in &needed {
+                    let allowed = may(approval, author, *capability, declaration);
                     all_answered &= allowed.is_some();
-                    if allowed != Some(true) && ignored.is_none() {
-                        ignored = Some(format!("its author lacks the verb {capability} on {declaration}"));
+                    if allowed != Some(true) {
+                        lacking.push(describe_lack(*capability, declaration));
                     }
                 }
+                let has_enough = spec.decision == ApprovalDecision::Deny && lacking.len() < needed.len();
+                ignored = lacking.first().filter(|_| !has_enough).map(|lack| format!("its author {lack}"));
                 if spec.decision == ApprovalDecision::Approve && ignored.is_none() {
                     approvers.push(author);
                 }
@@ -79,7 +93,7 @@ impl PendingDecision<'_> {
     }
 
     /// The capabilities that a user needs in order to approve, or to deny, each with its declaration. A denial needs
-    /// only the proposal's own.
+    /// only one of them, on any of the proposal's own declarations.
     fn capabilities_for(&self, decision: ApprovalDecision) -> Vec<(Capability, &DeclarationKey)> {
         let on_all = |capability| self.declarations.iter().map(move |declaration| (capability, declaration));
         match (decision, self.class) {
@@ -87,7 +101,7 @@ impl PendingDecision<'_> {
                 on_all(Capability::Approve).chain(on_all(Capability::Administer)).collect()
             }
             (ApprovalDecision::Approve, ApproverClass::Approver) => on_all(Capability::Approve).collect(),
-            (ApprovalDecision::Deny, _) => on_all(Capability::Approve).take(1).collect(),
+            (ApprovalDecision::Deny, _) => on_all(Capability::Approve).take(self.own_declarations).collect(),
         }
     }
 

@@ -36,8 +36,10 @@ pub(super) fn outcome_and_class(input: &RuleInput) -> (DecisionOutcome, Option<A
     (if class.is_some() { DecisionOutcome::AskFirst } else { DecisionOutcome::Allow }, class)
 }
 
-/// The rules that apply to what the action does, and object to it.
+/// The rules that apply to what the action does, and object to it. No rule asks again for what has been approved.
 fn fired(input: &RuleInput) -> impl Iterator<Item = (DecisionRule, Consequence)> {
     let fires = |(_, traits): &&(DecisionRule, RuleTraits)| (traits.applies_to)(input.host_op) && (traits.fires)(input);
-    RULES.iter().filter(fires).map(|(rule, traits)| (*rule, traits.consequence))
+    let is_already_approved = |consequence| matches!(consequence, Consequence::Ask(_)) && input.is_approved_with_stop();
+    let fired = RULES.iter().filter(fires).map(|(rule, traits)| (*rule, traits.consequence));
+    fired.filter(move |(_, consequence)| !is_already_approved(*consequence))
 }

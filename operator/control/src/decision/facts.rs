@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use nodevouch_api::{
-    Circumstance, DaemonIdentitySpec, Disruption, Drain, DropInUnsupported, Facts, Hazard, PendingFiles, Sensitivity,
-    TransitionProposalSpec as Spec, UnitEvidence, UnitState,
+    Circumstance, DaemonIdentitySpec, Disruption, Drain, DropInUnsupported, Facts, FileRole, Hazard, PendingFiles,
+    Sensitivity, TransitionProposalSpec as Spec, UnitEvidence, UnitState, Until,
 };
 use nodevouch_model::{
-    action::{ActionTraits, GenerationTarget, HostOp},
+    action::{ActionTraits, GenerationTarget, HostOp, JournalOp},
     change, known_units,
 };
 
@@ -34,7 +34,8 @@ pub struct Declared<'a> {
 /// Returns the changed files that an action would load on one node, each with the name of its DaemonIdentity. That
 /// includes the files of the declared daemons that restart or reload with the action's own.
 pub fn loads<'a>(
-    spec: &'a Spec,
+    spec: &Spec,
+    daemon: &'a str,
     unit: &'a UnitEvidence,
     declared: &[Declared<'a>],
 ) -> Vec<(&'a str, &'a PendingFiles)> {
@@ -42,12 +43,20 @@ pub fn loads<'a>(
     let along = if host_op == HostOp::Reload { &unit.reloads } else { &unit.dependents };
     let others = declared.iter().filter(|identity| host_op != HostOp::Start && along.contains(&identity.unit));
     let others = others.filter_map(|identity| Some((identity.name, identity.evidence?)));
-    let own = spec.daemon.as_deref().map(|name| (name, unit));
-    own.into_iter().chain(others).filter_map(|(name, unit)| Some((name, &**host_op.loads(unit)?))).collect()
+    [(daemon, unit)]
+        .into_iter()
+        .chain(others)
+        .filter_map(|(name, unit)| Some((name, &**host_op.loads(unit)?)))
+        .collect()
 }
 
-/// Returns the facts of an action on one node. `declared` are all the identities that select it.
-pub fn of_node(spec: &Spec, unit: &UnitEvidence, declared: &[Declared]) -> DecisionFacts {
+/// Returns the changed files that a reboot would load on one node, each with the name of its DaemonIdentity.
+pub fn loads_of_reboot<'a>(declared: &[Declared<'a>]) -> Vec<(&'a str, &'a PendingFiles)> {
+    declared.iter().filter_map(|identity| Some((identity.name, identity.evidence?.pending.as_deref()?))).collect()
+}
+
+/// Returns the facts of an action on one daemon of one node. `declared` are all the identities that select the node.
+pub fn of_node(spec: &Spec, daemon: &str, unit: &UnitEvidence, declared: &[Declared]) -> DecisionFacts {
     let host_op = HostOp::from(spec);
     let mut facts = of_request(spec);
     let affected = host_op.affected(unit);
@@ -62,7 +71,7 @@ pub fn of_node(spec: &Spec, unit: &UnitEvidence, declared: &[Declared]) -> Decis
     }
     let is_reached = |other: &String| facts.units.contains(other) || (host_op.starts() && unit.starts.contains(other));
     let reached = declared.iter().filter(|identity| is_reached(&identity.unit)).map(|identity| identity.name);
-    facts.daemons = reached.filter(|name| Some(*name) != spec.daemon.as_deref()).map(str::to_owned).collect();
+    facts.daemons = reached.filter(|name| spec.daemon_names().all(|own| own != *name)).map(str::to_owned).collect();
     if host_op.stops() {
         facts.disruption.extend(&unit.kills);
     }
@@ -72,10 +81,10 @@ pub fn of_node(spec: &Spec, unit: &UnitEvidence, declared: &[Declared]) -> Decis
     if unit.truncated && host_op.asks_init() {
         facts.hazards.insert(Hazard::TooManyUnits);
     }
-    for (_, pending) in loads(spec, unit, declared) {
-        facts.loads.insert(pending.id.clone());
-        if pending.files.iter().any(|file| file.syntax_error_line.is_some()) {
-            facts.hazards.insert(Hazard::SyntaxError);
+    for (_, pending) in loads(spec, daemon, unit, declared) {
+        add_load(&mut facts, pending);
+        if spec.only_if_stale && pending.files.iter().any(|file| is_configuration(file.role)) {
+            facts.hazards.insert(Hazard::ChangedConfiguration);
         }
     }
     let mut circumstances = BTreeSet::new();
@@ -91,7 +100,63 @@ pub fn of_node(spec: &Spec, unit: &UnitEvidence, declared: &[Declared]) -> Decis
             circumstances.insert(Circumstance::UnattributedStop);
         }
     }
+    if covering_stop(spec, unit).is_some() {
+        circumstances.insert(Circumstance::ApprovedWithStop);
+    }
     DecisionFacts { facts, circumstances }
+}
+
+/// Returns the name of the proposal that stopped `unit`, if its approval covers this action: a lift by the override's
+/// holder, or a start that reaches no other daemon. It covers no cordon or drain.
+pub fn covering_stop<'a>(spec: &Spec, unit: &'a UnitEvidence) -> Option<&'a String> {
+    if spec.cordons() {
+        return None;
+    }
+    let host_op = HostOp::from(spec);
+    if host_op == HostOp::Start {
+        return unit.start_approved_with.as_ref().filter(|_| unit.conflicts.is_empty() && unit.starts.is_empty());
+    }
+    let active = unit.own_override().filter(|_| host_op == HostOp::JournalOnly(JournalOp::LiftOverride))?;
+    let is_holder = active
+        .holder
+        .as_ref()
+        .is_some_and(|holder| spec.author.as_ref().is_some_and(|author| author.label() == *holder));
+    active.proposal.as_ref().filter(|_| active.terms.then_start && is_holder)
+}
+
+/// Returns the facts of rebooting one node. `declared` are all the identities that select it.
+pub fn of_reboot(spec: &Spec, declared: &[Declared]) -> DecisionFacts {
+    let mut facts = of_request(spec);
+    facts.disruption.extend([Disruption::SessionLoss, Disruption::DataInterruption]);
+    for Declared { name, evidence, .. } in declared {
+        let Some(unit) = evidence else { continue };
+        if unit.state == UnitState::Running && unit.not_enabled {
+            facts.not_enabled.insert((*name).into());
+        }
+        // A boot starts an enabled unit, whatever its override says.
+        let terms = unit.own_override().map(|active| active.terms);
+        if terms.is_some_and(|terms| terms.until() == Until::NextBoot || (terms.stops() && !unit.not_enabled)) {
+            facts.overridden.insert((*name).into());
+        }
+    }
+    for (_, pending) in loads_of_reboot(declared) {
+        add_load(&mut facts, pending);
+    }
+    DecisionFacts { facts, ..Default::default() }
+}
+
+fn add_load(facts: &mut Facts, pending: &PendingFiles) {
+    facts.loads.insert(pending.id.clone());
+    if pending.files.iter().any(|file| file.syntax_error_line.is_some()) {
+        facts.hazards.insert(Hazard::SyntaxError);
+    }
+}
+
+fn is_configuration(role: FileRole) -> bool {
+    match role {
+        FileRole::Config | FileRole::Unit | FileRole::Environment => true,
+        FileRole::Script | FileRole::Executable | FileRole::Library => false,
+    }
 }
 
 /// Returns the facts to assume for a node that has no evidence, from the daemon's identity alone.
@@ -127,7 +192,7 @@ fn of_request(spec: &Spec) -> Facts {
         hazards: spec.change.iter().flat_map(change::flaws).map(|(hazard, _)| hazard).collect(),
         ..Default::default()
     };
-    if spec.rollout.drain() == Drain::Evict {
+    if spec.drain() == Drain::Evict {
         facts.disruption.insert(Disruption::DataInterruption);
     }
     facts
@@ -207,7 +272,18 @@ fn add_change(
 impl DecisionFacts {
     /// Returns the worst of both: every fact that either has, and only the circumstances that both have.
     pub fn union(mut self, other: Self) -> Self {
-        let Facts { units, daemons, settings, loads, sensitivity, disruption, recovery, hazards } = other.facts;
+        let Facts {
+            units,
+            daemons,
+            settings,
+            loads,
+            not_enabled,
+            overridden,
+            sensitivity,
+            disruption,
+            recovery,
+            hazards,
+        } = other.facts;
         let facts = &mut self.facts;
         facts.sensitivity.extend(sensitivity);
         facts.disruption.extend(disruption);
@@ -216,6 +292,8 @@ impl DecisionFacts {
         for (all, more, limit) in [
             (&mut facts.units, units, Facts::MAX_UNITS),
             (&mut facts.daemons, daemons, Facts::MAX_UNITS),
+            (&mut facts.not_enabled, not_enabled, Facts::MAX_UNITS),
+            (&mut facts.overridden, overridden, Facts::MAX_UNITS),
             (&mut facts.settings, settings, Facts::MAX_SETTINGS),
             (&mut facts.loads, loads, Facts::MAX_LOADS),
         ] {
@@ -231,12 +309,25 @@ impl DecisionFacts {
 
     /// Whether a decision on these facts holds for `other` too.
     pub fn covers(&self, other: &Self) -> bool {
-        let Facts { units, daemons, settings, loads, sensitivity, disruption, recovery, hazards } = &other.facts;
+        let Facts {
+            units,
+            daemons,
+            settings,
+            loads,
+            not_enabled,
+            overridden,
+            sensitivity,
+            disruption,
+            recovery,
+            hazards,
+        } = &other.facts;
         let own = &self.facts;
         units.is_subset(&own.units)
             && daemons.is_subset(&own.daemons)
             && settings.is_subset(&own.settings)
             && loads.is_subset(&own.loads)
+            && not_enabled.is_subset(&own.not_enabled)
+            && overridden.is_subset(&own.overridden)
             && sensitivity.is_subset(&own.sensitivity)
             && disruption.is_subset(&own.disruption)
             && *recovery <= own.recovery

@@ -59,10 +59,10 @@ impl Policy {
     }
 
     /// How many approvals a proposal of `proposer` needs, if it needs any. A service account's may need more, because a
-    /// person could hide behind it. No one hides behind a repair, which the operator proposes by itself.
-    pub fn approvals_for(&self, proposer: &Author, is_repair: bool) -> u32 {
+    /// person could hide behind it. No one hides behind a proposal that the operator makes unattended.
+    pub fn approvals_for(&self, proposer: &Author, is_unattended: bool) -> u32 {
         let (anyone, service_account) = self.approvals();
-        if proposer.is_service_account() && !is_repair { anyone.max(service_account) } else { anyone }
+        if proposer.is_service_account() && !is_unattended { anyone.max(service_account) } else { anyone }
     }
 
     /// Whether the policy has `unattributedStops: Accept`.

@@ -31,6 +31,16 @@ impl Refusal {
         Some(Self { hazard: Hazard::RegistryNotAllowed, rule: DecisionRule::RegistryNotAllowed, message })
     }
 
+    /// Returns why an executor with this allowlist would refuse to reboot a node that has these units.
+    pub fn of_reboot<'a>(mut units: impl Iterator<Item = &'a UnitEvidence>, allowlist: &Allowlist) -> Option<Self> {
+        if let Err(message) = allowlist.check_reboot() {
+            return Some(Self { hazard: Hazard::RebootNotAllowed, rule: DecisionRule::RebootNotAllowed, message });
+        }
+        let needs_systemd = |unit| is_openrc(unit).then(|| "a reboot needs systemd, and the node runs OpenRC".into());
+        let message = units.find_map(|unit| needs_systemd(unit).or(check_node_block(unit).err()))?;
+        Some(Self { hazard: Hazard::Unsupported, rule: DecisionRule::Unsupported, message })
+    }
+
     /// Returns why an executor with this allowlist would refuse the operation on `unit`.
     pub fn of_unit(
         host_op: HostOp,
@@ -51,10 +61,13 @@ impl Refusal {
     }
 }
 
+/// A report does not name the init system. But every service of systemd can have a drop-in, and none of OpenRC can.
+fn is_openrc(unit: &UnitEvidence) -> bool {
+    unit.name.ends_with(".service") && unit.unchangeable == Some(DropInUnsupported::NeedsSystemd)
+}
+
 fn check_supported(host_op: HostOp, unit: &UnitEvidence, allowlist: &Allowlist) -> Result<(), String> {
-    // A report does not name the init system. But every service of systemd can have a drop-in, and none of OpenRC can.
-    let is_openrc = unit.name.ends_with(".service") && unit.unchangeable == Some(DropInUnsupported::NeedsSystemd);
-    if is_openrc && host_op.asks_init() {
+    if is_openrc(unit) && host_op.asks_init() {
         allowlist.check_init(InitSystem::OpenRc)?;
     }
     if host_op == HostOp::Reload && unit.cannot_reload {
@@ -67,8 +80,12 @@ fn check_supported(host_op: HostOp, unit: &UnitEvidence, allowlist: &Allowlist) 
     if host_op.writes_drop_in() && unit.generations.as_ref().is_some_and(is_foreign) {
         return Err(format!("{} is in no journal, and would be lost; rename or remove it", change::path(&unit.name)));
     }
+    if host_op == HostOp::JournalOnly(JournalOp::Unblock) { Ok(()) } else { check_node_block(unit) }
+}
+
+/// Fails if the unit's node takes no transition but a Resolve.
+fn check_node_block(unit: &UnitEvidence) -> Result<(), String> {
     match &unit.blocked_by {
-        _ if host_op == HostOp::JournalOnly(JournalOp::Unblock) => Ok(()),
         _ if unit.journal_damaged => {
             Err("the executor cannot use the journal, which is damaged; propose Resolve".into())
         }

@@ -2,10 +2,12 @@
 //!
 //! Rules look at what an action does to a host, and never at its name. So equal effects get equal decisions.
 
+use std::collections::BTreeSet;
+
 use nodevouch_api::{
-    Action, ApproverClass, Circumstance, DecisionRule, Disruption, Hazard, Recovery, Sensitivity, Tier,
+    Action, ApproverClass, Circumstance, DecisionRule, Disruption, Hazard, Recovery, Sensitivity, Tier, printable,
 };
-use nodevouch_model::action::{ActionTraits, Capability, HostOp};
+use nodevouch_model::action::{ActionTraits, Capability, HostOp, JournalOp};
 
 use super::facts::DecisionFacts;
 
@@ -16,6 +18,8 @@ pub struct Authorization {
     pub administer: bool,
     /// The proposal is from a service account or an agent.
     pub automation: bool,
+    /// The operator has made the proposal itself.
+    pub unattended: bool,
     /// The proposal expires within a day, so that a restore from Git cannot replay it.
     pub expires: bool,
 }
@@ -60,6 +64,7 @@ impl RuleTraits {
         const OVERRIDES: fn(HostOp) -> bool = HostOp::replaces_override;
         const DISTURBING_OR_OVERRIDES: fn(HostOp) -> bool = |op| op.disturbs_unit() || op.replaces_override();
         const CHANGES: fn(HostOp) -> bool = HostOp::writes_drop_in;
+        const REBOOTS: fn(HostOp) -> bool = |op| op == HostOp::Reboot;
         const fn row(
             consequence: Consequence,
             applies_to: fn(HostOp) -> bool,
@@ -84,6 +89,7 @@ impl RuleTraits {
             Rule::UnitNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::UnitNotAllowed)),
             Rule::DirectiveNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::DirectiveNotAllowed)),
             Rule::RegistryNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::RegistryNotAllowed)),
+            Rule::RebootNotAllowed => row(REJECT, ALL, |input| input.has(Hazard::RebootNotAllowed)),
             Rule::Unsupported => row(REJECT, ALL, |input| input.has(Hazard::Unsupported)),
 
             Rule::Security => row(ASK, DISTURBING, |input| {
@@ -102,7 +108,11 @@ impl RuleTraits {
             }
             Rule::GenerationUnproven => row(ASK, CHANGES, |input| input.has(Hazard::GenerationUnproven)),
             Rule::SensitiveSetting => row(ASK, CHANGES, |input| input.has(Hazard::SensitiveSetting)),
+            Rule::ChangedConfiguration => {
+                row(ASK, ALL, |input| input.caller.unattended && input.has(Hazard::ChangedConfiguration))
+            }
 
+            Rule::Reboot => row(ASK, REBOOTS, |_| true),
             Rule::NonReversible => row(ASK, ALL, |input| {
                 ActionTraits::of(input.action).recovery.max(input.facts.facts.recovery) == Recovery::NonReversible
             }),
@@ -120,6 +130,9 @@ impl RuleTraits {
             Rule::Replayable => row(ASK, ALL, |input| input.tier() <= input.max_tier && !input.caller.expires),
 
             Rule::NoHealthCheck => row(Consequence::Warn, CHANGES, |input| input.has(Hazard::NoHealthCheck)),
+            Rule::NotEnabled => row(Consequence::Warn, REBOOTS, |input| !input.facts.facts.not_enabled.is_empty()),
+            Rule::EndsOverride => row(Consequence::Warn, REBOOTS, |input| !input.facts.facts.overridden.is_empty()),
+            Rule::ApprovedWithStop => row(Consequence::Warn, ALL, |input| input.is_approved_with_stop()),
         }
     }
 }
@@ -132,6 +145,15 @@ impl RuleInput<'_> {
 
     fn restores_last_known_good(&self) -> bool {
         self.host_op.writes_drop_in() && self.facts.circumstances.contains(&Circumstance::LastKnownGood)
+    }
+
+    /// Whether the action only ends a stop whose approval covers that. A syntax error still needs approval, because the
+    /// stop's approver never saw it.
+    pub(super) fn is_approved_with_stop(&self) -> bool {
+        let ends_a_stop = [HostOp::Start, HostOp::JournalOnly(JournalOp::LiftOverride)].contains(&self.host_op);
+        ends_a_stop
+            && self.facts.circumstances.contains(&Circumstance::ApprovedWithStop)
+            && !self.has(Hazard::SyntaxError)
     }
 
     fn caller_is_capable(&self) -> bool {
@@ -170,9 +192,20 @@ pub(super) fn explain(rule: DecisionRule, input: &RuleInput) -> String {
     use DecisionRule as Rule;
     let capability = ActionTraits::of(input.action).capability;
     let tier = input.tier();
+    let names = |daemons: &BTreeSet<String>| printable(&daemons.iter().cloned().collect::<Vec<_>>().join(", "), 300);
     match rule {
         Rule::NoCapability => return format!("the proposer lacks the verb {capability} on this declaration"),
         Rule::AboveMaxTier => return format!("the policy's maxTier is below {tier}"),
+        Rule::NotEnabled => {
+            return format!("these daemons run but are not enabled on some node, so they may not come back: {}", names(&input.facts.facts.not_enabled));
+        }
+        Rule::EndsOverride => {
+            return format!("on some node the boot would end the override of these daemons, or start them in spite of it: {}", names(&input.facts.facts.overridden));
+        }
+        Rule::RebootNotAllowed => "some node's executor may not reboot it",
+        Rule::ChangedConfiguration => "it would load a changed configuration file, and no person has asked for that",
+        Rule::Reboot => "a reboot always needs approval",
+        Rule::ApprovedWithStop => "it ends a stop, and the approval of that stop covers it",
         Rule::Core => "it would disturb a Core unit, such as init, D-Bus or the journal",
         Rule::NoUnit => "the daemon has no system unit to act on",
         Rule::TooManyUnits => "it reaches too many units or settings to tell what it would disturb",

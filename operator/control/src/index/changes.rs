@@ -13,6 +13,8 @@ pub struct ProcessChange {
     pub run: DaemonRun,
     /// The daemon has stopped, and the reporter infers an override from that.
     pub override_inferred: bool,
+    /// The daemon is under an override, or has had no process since one ended. Someone expects it to be started.
+    pub follows_override: bool,
 }
 
 /// The key that a binding's `keyFrom` names on a node has changed.
@@ -30,12 +32,19 @@ pub(super) struct ChangeTracker {
     /// The last key that each binding with a `keyFrom` was seen to have here. A file that is missing for a while, or a
     /// reporter that restarts, must not hide a change.
     node_keys: BTreeMap<String, String>,
-    /// The id and start ticks of each daemon's last process, or `None` if the daemon was last seen dead.
-    processes: BTreeMap<Arc<str>, Option<(u32, u64)>>,
+    processes: BTreeMap<Arc<str>, LastSeen>,
     /// The boot that `processes` are from.
     boot_id: Option<String>,
     /// How many soft reboots that boot had had.
     soft_reboots: Option<u32>,
+}
+
+/// One daemon or instance in the last report that showed whether it has a process.
+#[derive(Clone, Copy, Debug)]
+struct LastSeen {
+    /// The id and the start ticks of the process. `None` if the daemon was dead.
+    process: Option<(u32, u64)>,
+    follows_override: bool,
 }
 
 impl ChangeTracker {
@@ -96,9 +105,12 @@ impl ChangeTracker {
         if process.is_none() && !is_dead {
             return None;
         }
+        let is_overridden = unit.is_some_and(UnitEvidence::has_explicit_override);
+        let follows_override = is_overridden
+            || self.processes.get(&key).is_some_and(|last| last.follows_override && last.process.is_none());
+        let seen = LastSeen { process, follows_override };
         // The first sight of a daemon is no change either.
-        let before = self.processes.insert(key, process)?;
-        if before == process {
+        if self.processes.insert(key, seen)?.process == process {
             return None;
         }
         Some(ProcessChange {
@@ -106,7 +118,8 @@ impl ChangeTracker {
             node: node.into(),
             unit: unit.map_or(daemon, |unit| &unit.name).to_owned(),
             run,
-            override_inferred: unit.is_some_and(|unit| unit.override_.is_some() && !unit.has_explicit_override()),
+            override_inferred: unit.is_some_and(|unit| unit.override_.is_some() && !is_overridden),
+            follows_override,
         })
     }
 }
@@ -139,5 +152,30 @@ impl<'a> Observed<'a> {
             unit: instance.unit.as_deref(),
         });
         check.instances.is_empty().then(whole).into_iter().chain(instances)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_first_start_after_an_override_follows_it() {
+        let held = json!({"terms": {"desired": "Stopped"}, "holder": "alice", "through": "other.service"});
+        let mut tracker = ChangeTracker::default();
+        let mut follows_override = |reason, pid: Option<u32>| {
+            let state = if pid.is_some() { "Running" } else { "Stopped" };
+            let unit = json!({"name": "d.service", "state": state, "override": (reason == Reason::Overridden).then_some(&held)});
+            let unit = serde_json::from_value(unit).unwrap();
+            let run = DaemonRun { process_id: pid, process_start_ticks: Some(1), invocation_id: None };
+            let observed = Observed { key: "d".into(), daemon: "d", reason, run, unit: Some(&unit) };
+            tracker.process_change("n1", observed).map(|change| change.follows_override)
+        };
+        assert_eq!(follows_override(Reason::Overridden, None), None);
+        assert_eq!(follows_override(Reason::UnitInactive, None), None);
+        assert_eq!(follows_override(Reason::Running, Some(1)), Some(true));
+        assert_eq!(follows_override(Reason::Running, Some(2)), Some(false));
     }
 }

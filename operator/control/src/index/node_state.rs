@@ -66,6 +66,8 @@ pub(super) struct NodeState {
     last_heard: LastHeard,
     /// The report was fresh, and from the Node's boot, at the last evaluation.
     is_fresh: bool,
+    /// At the last evaluation, only the operator's own start or outage kept the report from being fresh.
+    pub(super) awaits_renewal: bool,
     /// Whether the node was up at the last evaluation.
     pub(super) contact: Contact,
     /// The report counts, but has no result yet for the present version of some declaration.
@@ -148,12 +150,13 @@ impl NodeState {
         self.node.as_ref()
     }
 
-    /// The report's check results. `None` unless the report is fresh.
-    pub(super) fn fresh_checks(&self) -> Option<&[CheckResult]> {
-        if !self.is_fresh {
-            return None;
-        }
-        Some(&self.report.as_ref()?.status.as_ref()?.checks)
+    pub(super) fn is_joining(&self) -> bool {
+        matches!(self.joining, Joining::Yes { .. })
+    }
+
+    /// The report's status. `None` unless the report is fresh.
+    pub(super) fn fresh_status(&self) -> Option<&NodeReportStatus> {
+        self.report.as_ref()?.status.as_ref().filter(|_| self.is_fresh)
     }
 
     pub(super) fn set_lease(&mut self, lease: Option<(OwnedObject, LeaseState)>, seen_at: Option<Moment>) {
@@ -284,7 +287,7 @@ impl NodeState {
         let failed = status.is_some_and(|status| status.checks.iter().any(|check| check.verdict == Verdict::Failed));
         let lacks_evidence = freshness.is_err() || (instead_of_pass.is_some() && !failed);
         self.joining = self.joining.next(status.is_some(), lacks_evidence, now);
-        let is_joining = matches!(self.joining, Joining::Yes { .. });
+        let is_joining = self.is_joining();
 
         let not_fresh = freshness.as_ref().err().map(|outcome| outcome.reason);
         let node_is_unready = self.node.as_ref().is_some_and(|node| node.unready);
@@ -306,6 +309,8 @@ impl NodeState {
             (freshness, _) => freshness.and_then(|freshness| Ok((freshness, in_this_boot(status, node)?))),
         };
         self.is_fresh = matches!(report, Ok((Freshness::Fresh, _)));
+        self.awaits_renewal =
+            report.as_ref().map_or_else(|why| why.reason == Reason::AwaitingRenewal, |_| !self.is_fresh);
         self.contact = match (is_shutting_down, is_lost, self.is_fresh && !has_missed_renewal) {
             (true, _, _) => Contact::ShuttingDown,
             (false, true, _) => Contact::Lost,

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use nodevouch_api::{CheckResult, DeclarationKey, Kind};
+use nodevouch_api::{CheckResult, DeclarationKey, Kind, NodeReportStatus};
 use nodevouch_model::{
     Moment,
     plan::{Declaration, Declarations, Plan},
@@ -331,7 +331,22 @@ impl Index {
 
     /// The check results in the node's report. `None` unless that report is fresh.
     pub fn fresh_checks(&self, node: &str) -> Option<&[CheckResult]> {
-        self.nodes.get(node)?.fresh_checks()
+        Some(&self.fresh_status(node)?.checks)
+    }
+
+    /// The status of the node's report. `None` unless that report is fresh.
+    pub fn fresh_status(&self, node: &str) -> Option<&NodeReportStatus> {
+        self.nodes.get(node)?.fresh_status()
+    }
+
+    /// Whether the Node is new, and has yet to be Ready and to report.
+    pub fn is_joining(&self, node: &str) -> bool {
+        self.nodes.get(node).is_some_and(NodeState::is_joining)
+    }
+
+    /// Whether only the operator's own start or outage keeps the node's report from being fresh.
+    pub fn awaits_renewal(&self, node: &str) -> bool {
+        self.nodes.get(node).is_some_and(|state| state.awaits_renewal)
     }
 
     /// The longest that a healthy node takes to renew its Lease.

@@ -43,6 +43,8 @@ pub(crate) enum WriteKind {
     CreateReport,
     UpdateReport,
     DeleteNodeObject,
+    /// A Node's `RebootRequired` condition. Nothing is gated on it, and an upgrade changes it on every Node.
+    RebootCondition,
 }
 
 pub(super) struct Traits {
@@ -91,7 +93,11 @@ impl WriteKind {
                 longest_backoff: LONGEST_BACKOFF,
                 quick_retries: 3,
             },
-            Self::CreateLease | Self::CreateReport | Self::UpdateReport | Self::DeleteNodeObject => Traits {
+            Self::CreateLease
+            | Self::CreateReport
+            | Self::UpdateReport
+            | Self::DeleteNodeObject
+            | Self::RebootCondition => Traits {
                 lane: Lane::Bulk,
                 limit: BULK_LIMIT,
                 cooldown: second * 2,

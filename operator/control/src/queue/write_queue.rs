@@ -7,6 +7,7 @@ use nodevouch_model::Moment;
 use super::kind::{Lane, WriteKind};
 use crate::{
     index::PendingOp,
+    objects::Cordon,
     write::{RetryCount, WriteKey},
 };
 
@@ -16,7 +17,7 @@ pub(crate) enum Basis {
     /// Every write for this key is a retry of the one before.
     Unversioned,
     ResourceVersion(String),
-    Cordon(bool),
+    Cordon(Cordon),
     NodeObjects(PendingOp),
 }
 

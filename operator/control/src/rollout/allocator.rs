@@ -9,6 +9,7 @@ use super::{
     Effect, Nodes, Now, Rollouts, Slot, Slots, Transition,
     transition::{self, CurrentTransition},
 };
+use crate::objects::Cordon;
 
 /// The slots during one step. Each proposal must [`Self::keep`] the transitions that it still wants, because
 /// [`Self::finish`] withdraws all the others.
@@ -97,7 +98,7 @@ impl SlotAllocator {
         }
     }
 
-    /// Whether the node's executor or its init system may still be at work for a transition.
+    /// Whether the node's executor or its init system may still be at work for a transition, or its reboot is not over.
     fn is_busy(&self, rollouts: &Rollouts, node: &str) -> bool {
         self.unfinished.contains_key(node) || rollouts.transitions.get(node).is_some_and(Transition::is_live)
     }
@@ -121,7 +122,7 @@ impl SlotAllocator {
         let stays_cordoned = |node: &str| self.kept.iter().any(|((name, _), cordoned)| *cordoned && name == node);
         for (node, facts) in nodes.all() {
             if facts.cordoned && !stays_cordoned(node) && !self.is_busy(rollouts, node) {
-                effects.push(Effect::Cordon { node: node.into(), cordoned: false });
+                effects.push(Effect::Cordon { node: node.into(), to: Cordon::Lifted });
             }
         }
     }

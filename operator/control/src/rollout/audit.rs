@@ -30,6 +30,8 @@ pub enum AuditEvent {
     Fault,
     RepairSuspended,
     RepairAbandoned,
+    /// One daemon has been restarted on many nodes within minutes, and no transition explains that.
+    UnattributedRestarts,
     GateCapped,
     /// An edit has taken a daemon's gate off Nodes on which the daemon was failing.
     GateLifted,
@@ -62,7 +64,7 @@ pub struct AuditLine {
 
 /// Returns the line for a process change that no transition explains.
 pub fn unattributed(change: &ProcessChange, nodes: &impl Nodes, now: Timestamp) -> AuditLine {
-    let ProcessChange { daemon, node, unit, run, override_inferred } = change;
+    let ProcessChange { daemon, node, unit, run, override_inferred, .. } = change;
     let what = run.process_id.map_or_else(|| "has stopped".into(), |pid| format!("has the new process {pid}"));
     let mut message = format!("{unit} {what}, and no transition explains it");
     let event = if *override_inferred {
@@ -133,7 +135,7 @@ pub(super) fn of_status_change(
         proposal_uid: Some(proposal.uid.clone()),
         digest: new.digest.clone(),
         action: spec.map(|spec| spec.action),
-        daemon: spec.map(|spec| spec.subject().name),
+        daemon: spec.map(|spec| spec.subject_names()).filter(|names| !names.is_empty()),
         node: None,
         provider_id: None,
         invocation_id: None,

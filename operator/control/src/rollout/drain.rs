@@ -1,23 +1,24 @@
 //! Prepares a node before the executor may act: cordons it, waits for pods and evicts them, as far as the proposal asks.
 
 use nodevouch_api::{Drain, TransitionReason::DrainBlocked};
+use nodevouch_model::action::HostOp;
 
 use super::{
     Effect, PodFacts, PodOwner,
     running::{Progress, RunningTransition, name_pods},
 };
+use crate::objects::Cordon;
 
 /// Takes the drain a step further. Once it is done, returns the pods that are left on the node.
 pub(super) fn advance<'a>(running: &RunningTransition<'a>, effects: &mut Vec<Effect>) -> Progress<&'a [PodFacts]> {
-    let RunningTransition { memory, now, .. } = running;
-    let rollout = &running.spec.rollout;
-    let is_overdue = now.is_past(memory.drain_began + rollout.timeout());
+    let RunningTransition { spec, memory, now, .. } = running;
+    let is_overdue = now.is_past(memory.drain_began + spec.timeout());
     let blocked_by = |obstacle: String| {
         if is_overdue { Progress::Failed(DrainBlocked.because(obstacle)) } else { Progress::Waiting(Some(obstacle)) }
     };
     // Only a list from after the cordon is sure to have every pod.
     let Some(cordoned_since) = memory.cordoned_since else {
-        effects.push(Effect::Cordon { node: running.node.into(), cordoned: true });
+        effects.push(Effect::Cordon { node: running.node.into(), to: Cordon::Full });
         if is_overdue {
             return blocked_by("the Node cannot be cordoned; see the operator's log".into());
         }
@@ -26,12 +27,19 @@ pub(super) fn advance<'a>(running: &RunningTransition<'a>, effects: &mut Vec<Eff
     let Some(pods) = running.pods(cordoned_since, effects) else {
         return memory.list_error().map_or(Progress::Waiting(None), blocked_by);
     };
-    let waited_for: Vec<_> = pods.iter().filter(|pod| pod.is_waited_for(rollout.wait_for_pods.as_ref())).collect();
+    let waited_for: Vec<_> = pods.iter().filter(|pod| pod.is_waited_for(spec.rollout.wait_for_pods.as_ref())).collect();
     if !waited_for.is_empty() {
         return Progress::Waiting(Some(format!("waiting for {} to finish", name_pods(&waited_for))));
     }
-    let leaving: Vec<_> = pods.iter().filter(|pod| pod.must_leave()).collect();
-    if rollout.drain() != Drain::Evict || leaving.is_empty() {
+    // The last operator stays. It may have nowhere else to go, and nothing would then uncordon the node.
+    let is_last_operator = |pod: &PodFacts| pod.is_ours && running.last_operator == Some(&pod.id.name);
+    // Only the kubelet removes a pod that has ended, and until then a StatefulSet cannot replace it.
+    let awaits_removal = |pod: &PodFacts| {
+        HostOp::from(*spec) == HostOp::Reboot && pod.deleting && memory.evictions.contains_key(&pod.id.uid)
+    };
+    let leaving: Vec<_> =
+        pods.iter().filter(|pod| (pod.must_leave() && !is_last_operator(pod)) || awaits_removal(pod)).collect();
+    if spec.drain() != Drain::Evict || leaving.is_empty() {
         return Progress::Done(pods);
     }
     // Nothing is evicted while the drain could not finish anyway.

@@ -11,6 +11,7 @@ use super::{
     pods::PodId,
     slots::Slots,
 };
+use crate::objects::Cordon;
 
 /// One call to make. A `version` is the resource version that the object must still have. If it is `None`, the object
 /// must not exist yet.
@@ -20,7 +21,7 @@ pub enum Effect {
     ReviewAccess(AccessReview),
     /// List the policy and the approvals, to confirm that their watches are not behind.
     ReadPolicyAndApprovals,
-    /// Create a repair proposal.
+    /// Create one of the operator's own proposals.
     Propose {
         proposal: String,
         spec: Box<TransitionProposalSpec>,
@@ -66,7 +67,7 @@ pub enum Effect {
     /// Cordon a Node, or lift our own cordon.
     Cordon {
         node: String,
-        cordoned: bool,
+        to: Cordon,
     },
     /// List a node's pods, for the transition with this id. The result repeats `requested`.
     ListPods {

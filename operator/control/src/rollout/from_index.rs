@@ -8,10 +8,10 @@ use nodevouch_api::{
 };
 use nodevouch_model::plan::Plan;
 
-use super::view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen, Unavailable};
+use super::view::{Coverage, Daemon, DaemonView, DeclarationView, NodeView, Nodes, Registry, Seen, Unavailable};
 use crate::{
     decision::facts::Declared,
-    index::{Index, NodeVerdict, find_check},
+    index::{Index, NodeVerdict, find_check, reboot_finding},
     objects::NodeFacts,
 };
 
@@ -42,24 +42,10 @@ impl Index {
         Some(check.unit.as_ref()?.state)
     }
 
-    /// `None` unless the node's report is fresh, shows the daemon's unit, and has a result for each of the daemon's
-    /// declarations that select the node.
-    fn daemon_view(&self, node: &str, daemon: &str) -> Option<DaemonView<'_>> {
-        let plan = self.plan()?;
-        let checks = self.fresh_checks(node)?;
-        let mut own_checks = Vec::<&CheckResult>::new();
-        let mut unverified = Vec::new();
+    /// Returns every identity that selects the node, and each instance of a template. `checks` are the node's.
+    fn declared_on<'a>(&'a self, node: &str, plan: &'a Plan, checks: &'a [CheckResult]) -> Vec<Declared<'a>> {
         let mut declared = Vec::new();
-        for (key, target) in plan.targets() {
-            let Some(verdict) = self.verdict(key, node) else { continue };
-            if target.daemon() == Some(daemon) {
-                own_checks.push(find_check(checks, key, target)?);
-                match verdict {
-                    NodeVerdict::Verified | NodeVerdict::NotApplicable => {}
-                    NodeVerdict::Unverified(outcome) => unverified.push(outcome.reason),
-                    NodeVerdict::ExtendedByOutage | NodeVerdict::Joining => unverified.push(Reason::AwaitingRenewal),
-                }
-            }
+        for (key, target) in plan.targets().filter(|(key, _)| self.verdict(key, node).is_some()) {
             if let Some((check_spec, spec)) = target.identity().zip(self.identity_spec(key)) {
                 // The declared name may be an alias, so the one that the node has found is better.
                 let check = find_check(checks, key, target);
@@ -74,6 +60,26 @@ impl Index {
                 let name =
                     found.map(|unit| unit.name.clone()).or(check_spec.unit.as_ref().map(|unit| unit.qualified()));
                 declared.extend(name.map(|unit| Declared { name: &key.name, unit, spec, evidence: found }));
+            }
+        }
+        declared
+    }
+
+    /// `None` unless the node's report is fresh, shows the daemon's unit, and has a result for each of the daemon's
+    /// declarations that select the node.
+    fn daemon_view(&self, node: &str, daemon: &str) -> Option<DaemonView<'_>> {
+        let plan = self.plan()?;
+        let checks = self.fresh_checks(node)?;
+        let mut own_checks = Vec::<&CheckResult>::new();
+        let mut unverified = Vec::new();
+        for (key, target) in plan.targets().filter(|(_, target)| target.daemon() == Some(daemon)) {
+            if let Some(verdict) = self.verdict(key, node) {
+                own_checks.push(find_check(checks, key, target)?);
+                match verdict {
+                    NodeVerdict::Verified | NodeVerdict::NotApplicable => {}
+                    NodeVerdict::Unverified(outcome) => unverified.push(outcome.reason),
+                    NodeVerdict::ExtendedByOutage | NodeVerdict::Joining => unverified.push(Reason::AwaitingRenewal),
+                }
             }
         }
         // An identity sorts before its receipts and bindings.
@@ -93,7 +99,7 @@ impl Index {
         };
         unverified.extend(unprovable.into_iter().map(|(_, reason)| reason));
         let unit = identity.unit.as_deref()?;
-        let declared = declared.into();
+        let declared = self.declared_on(node, plan, checks).into();
         let mut view = DaemonView {
             unit,
             run: identity.run(),
@@ -160,9 +166,12 @@ impl Nodes for Index {
         })
     }
 
-    fn daemons_with_repair(&self) -> Vec<&str> {
-        let repairs = |key: &&DeclarationKey| self.identity_spec(key).is_some_and(DaemonIdentitySpec::repairs);
-        self.declarations().keys().filter(repairs).map(|key| &*key.name).collect()
+    fn is_joining(&self, node: &str) -> bool {
+        Index::is_joining(self, node)
+    }
+
+    fn daemon_names(&self) -> Vec<&str> {
+        self.declarations().keys().filter(|key| key.kind == Kind::DaemonIdentity).map(|key| &*key.name).collect()
     }
 
     fn registry(&self, name: &str) -> Option<Registry<'_>> {
@@ -175,6 +184,16 @@ impl Nodes for Index {
         let mut unhealthy = self.failing_with(daemon, Reason::is_down_or_unhealthy);
         unhealthy.retain(|node, _| Index::node(self, node).is_some_and(|facts| !facts.terminating));
         unhealthy
+    }
+
+    fn stale(&self, daemon: &str) -> Vec<&str> {
+        self.failing_with(daemon, Reason::is_stale).into_keys().collect()
+    }
+
+    fn changed_files(&self, node: &str) -> Vec<&str> {
+        let checks = self.fresh_checks(node).into_iter().flatten();
+        let units = checks.flat_map(|check| check.instances.iter().map(|instance| &instance.unit).chain([&check.unit]));
+        units.filter_map(|unit| Some(&*unit.as_ref()?.pending.as_ref()?.id)).collect()
     }
 
     fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable> {
@@ -214,6 +233,25 @@ impl Nodes for Index {
 
     fn declaration_uid(&self, key: &DeclarationKey) -> Option<&str> {
         self.declarations().get(key).map(|declaration| &*declaration.uid)
+    }
+
+    fn view_node(&self, node: &str) -> Option<NodeView<'_>> {
+        let plan = self.plan()?;
+        let status = self.fresh_status(node).filter(|_| !self.awaiting_report(node))?;
+        // A purge is a target, and no declaration.
+        let targets = plan.targets().filter(|(key, _)| self.declarations().contains_key(*key));
+        let declarations = targets.filter_map(|(key, target)| {
+            let is_verified = *self.verdict(key, node)? == NodeVerdict::Verified;
+            let check = find_check(&status.checks, key, target)?;
+            let reason = check.outcome().reason;
+            Some(DeclarationView { key: key.clone(), reason, message: &check.message, is_verified, run: check.run() })
+        });
+        Some(NodeView {
+            boot_id: status.boot_id.as_deref()?,
+            reboot: reboot_finding(status, self),
+            declared: self.declared_on(node, plan, &status.checks),
+            declarations: declarations.collect(),
+        })
     }
 
     fn view_registry(&self, node: &str, registry: &str) -> Seen<bool> {

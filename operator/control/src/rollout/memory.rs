@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use nodevouch_model::Moment;
 
-use super::{PodFacts, PodList};
+use super::{PodFacts, PodList, soak::Soak};
 
 /// The API server's answer to a call that was made for a transition. An error is its message.
 pub(crate) enum CallResult {
@@ -30,6 +30,10 @@ pub(crate) struct TransitionMemory {
     pub(super) cordoned_since: Option<Moment>,
     /// From when the timeout of the drain counts. It moves forward while `waitForPods` holds the drain up.
     pub(super) drain_began: Moment,
+    /// When the transition was first seen.
+    pub(super) began: Moment,
+    /// The soak of the node's daemons that are done, or of the whole node after its reboot.
+    pub(super) soak: Option<Soak>,
     /// When the executor's success was first seen.
     pub(super) succeeded_at: Option<Moment>,
     /// Why the last canary pod could not be created, or has failed.
@@ -38,7 +42,7 @@ pub(crate) struct TransitionMemory {
 
 impl TransitionMemory {
     pub(super) fn new(now: Moment) -> Self {
-        Self { drain_began: now, ..Default::default() }
+        Self { began: now, drain_began: now, ..Default::default() }
     }
 
     pub(crate) fn record(&mut self, answer: CallResult) {

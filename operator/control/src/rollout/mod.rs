@@ -18,10 +18,11 @@
 //! - `review` to find whether the proposal may go on, with `need` for what it has to do on a node, and `access` for
 //!   what its users may do;
 //! - `allocator` and `topology` to find how many more nodes may start, and `drain` to prepare one;
-//! - `proof` to check what a node can do once its executor has succeeded;
+//! - `proof` to check what a node can do once its executor has succeeded, with `soak` for several daemons or a reboot;
 //! - `conclusion` and [`audit`] to make the proposal's new status and its audit lines.
 //!
-//! `repair` makes proposals of its own. All of these see the nodes only through the [`Nodes`] trait.
+//! `repair` and `unattended` make the operator's own proposals, and `unattributed` holds rollouts while a daemon is being
+//! restarted by something else. All of these see the nodes only through the [`Nodes`] trait.
 
 mod access;
 mod allocator;
@@ -35,19 +36,26 @@ mod memory;
 mod need;
 mod now;
 mod objects;
+mod order;
 mod pods;
 mod proof;
 mod proposal;
+mod quiet;
+mod reboot;
 mod repair;
 mod review;
 mod running;
 mod slots;
+mod soak;
 mod step;
 #[cfg(test)]
 mod tests;
 mod topology;
 mod transition;
+mod unattended;
+mod unattributed;
 mod view;
+mod work;
 
 pub use access::{AccessCache, AccessReview};
 pub use effect::Effect;
@@ -58,4 +66,4 @@ pub use objects::{PolicyAndApprovals, Proposal, RolloutObject, Rollouts, Stops, 
 pub use pods::{Canary, PodFacts, PodId, PodList, PodOwner, PodPhase};
 pub use repair::Repairs;
 pub use slots::{Slot, Slots};
-pub use view::{Coverage, Daemon, DaemonView, Nodes, Registry, Seen, Unavailable};
+pub use view::{Coverage, Daemon, DaemonView, DeclarationView, NodeView, Nodes, Registry, Seen, Unavailable};

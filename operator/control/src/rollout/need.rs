@@ -1,9 +1,12 @@
 //! What a proposal would have to do on one node, by that node's evidence.
 
-use std::{collections::BTreeSet, mem};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use nodevouch_api::{
-    Check, Disruption, GenerationChange, Hazard, Provisioning, Reason, Scope, TransitionProposalSpec as Spec,
+    Check, DeclarationKey, Disruption, Hazard, Kind, Provisioning, Reason, Scope, TransitionProposalSpec as Spec,
     UnitEvidence, UnitName, UnitState, Verdict,
 };
 use nodevouch_model::{
@@ -12,57 +15,54 @@ use nodevouch_model::{
     change, known_units,
 };
 
-use super::{DaemonView, Nodes, Seen};
+use super::{
+    DaemonView, Nodes, Seen, order, reboot,
+    work::{Need, Work},
+};
 use crate::decision::{
     facts::{self, DecisionFacts},
     refusal::Refusal,
 };
 
-/// What a proposal has to do on one node.
-pub(super) enum Need {
-    /// The node is gone, or the declaration does not select it.
-    NotSelected,
-    /// The node's evidence does not tell yet.
-    NoEvidence,
-    Nothing,
-    Work(Box<Work>),
+/// The facts to assume for a node that has no evidence. Fails with the first of the proposal's declarations that does
+/// not exist or cannot be proven.
+pub(super) fn declared_facts(spec: &Spec, nodes: &impl Nodes) -> Result<DecisionFacts, DeclarationKey> {
+    let of_subject = |key: DeclarationKey| {
+        let found = if key.kind == Kind::IdentityRegistry {
+            nodes.registry(&key.name).map(|registry| facts::of_registry(spec, registry.table))
+        } else {
+            nodes.daemon(&key.name).map(|daemon| facts::of_declaration(spec, daemon.unit.as_ref(), daemon.spec))
+        };
+        found.ok_or(key)
+    };
+    let each = spec.subjects().into_iter().map(of_subject).collect::<Result<Vec<_>, _>>()?;
+    Ok(each.into_iter().reduce(DecisionFacts::union).unwrap_or_else(|| facts::of_reboot(spec, &[])))
 }
 
-/// The facts to decide on, and the part of an intent that differs from node to node.
-#[derive(Default)]
-pub(super) struct Work {
-    pub(super) facts: DecisionFacts,
-    /// The action would bring a new binary or new settings into service.
-    pub(super) deploys: bool,
-    /// The executor will refuse the action because of someone's override.
-    pub(super) overridden: bool,
-    /// Why the node's executor would refuse the action in any case. Its hazard is in `facts`.
-    pub(super) refusal: Option<Refusal>,
-    /// The action reaches the kubelet, the runtime or the node's networking, so a new pod must start afterwards.
-    pub(super) start_pod: bool,
-    pub(super) unit: String,
-    /// The unit is one of a template's instances, which are done one at a time.
-    pub(super) is_instance: bool,
-    pub(super) affected: Vec<String>,
-    pub(super) assumes: Option<UnitState>,
-    pub(super) change: Option<GenerationChange>,
-    /// The id of the unit's changed files that the action would load.
-    pub(super) loads: Option<String>,
-    pub(super) provisioning: Option<Provisioning>,
+/// The daemons that the proposal acts on. For a reboot, that is all of them.
+pub(super) fn own_daemons<'a>(spec: &'a Spec, nodes: &'a impl Nodes) -> Vec<&'a str> {
+    if HostOp::from(spec) == HostOp::Reboot { nodes.daemon_names() } else { spec.daemon_names().collect() }
 }
 
-/// The facts to assume for a node that has no evidence. `None` unless the proposal's daemon or registry is declared and
-/// can be proven.
-pub(super) fn declared_facts(spec: &Spec, nodes: &impl Nodes) -> Option<DecisionFacts> {
-    let name = spec.subject().name;
-    if HostOp::from(spec) == HostOp::Provision {
-        return nodes.registry(&name).map(|registry| facts::of_registry(spec, registry.table));
+/// Each of [`own_daemons`], with the nodes on which it is down or unhealthy. Empty unless the action is meant to leave
+/// them running.
+pub(super) fn unhealthy_by_daemon<'a>(
+    spec: &'a Spec,
+    nodes: &'a impl Nodes,
+) -> Vec<(&'a str, BTreeMap<&'a str, Reason>)> {
+    if !HostOp::from(spec).leaves_daemons_running() {
+        return Vec::new();
     }
-    nodes.daemon(&name).map(|daemon| facts::of_declaration(spec, daemon.unit.as_ref(), daemon.spec))
+    own_daemons(spec, nodes).into_iter().map(|daemon| (daemon, nodes.unhealthy(daemon))).collect()
+}
+
+/// All the nodes of [`unhealthy_by_daemon`].
+pub(super) fn unhealthy_nodes<'a>(spec: &'a Spec, nodes: &'a impl Nodes) -> BTreeMap<&'a str, Reason> {
+    unhealthy_by_daemon(spec, nodes).into_iter().flat_map(|(_, unhealthy)| unhealthy).collect()
 }
 
 /// Returns what the proposal has to do on `node`. `allowlist` is that of the node's executor, if it has one.
-/// `done` are the instances of a template that it has finished there.
+/// `done` are the units that it has finished there.
 pub(super) fn of(
     spec: &Spec,
     nodes: &impl Nodes,
@@ -70,59 +70,95 @@ pub(super) fn of(
     allowlist: Option<&Allowlist>,
     done: Option<&BTreeSet<String>>,
 ) -> Need {
-    let name = spec.subject().name;
-    if HostOp::from(spec) != HostOp::Provision {
-        return match nodes.view_daemon(node, &name) {
-            Seen::NotSelected => Need::NotSelected,
-            Seen::NoEvidence => Need::NoEvidence,
-            Seen::Visible(view) if view.instances.is_empty() => of_daemon(spec, &view, allowlist),
-            Seen::Visible(view) => of_template(spec, &view, allowlist, done),
-        };
+    if HostOp::from(spec) == HostOp::Reboot {
+        return reboot::need(spec, nodes, node, allowlist);
     }
-    match (nodes.view_registry(node, &name), nodes.registry(&name)) {
+    if let Some(registry) = &spec.registry {
+        return of_registry(spec, registry, nodes, node, allowlist);
+    }
+    let mut views = Vec::new();
+    for daemon in spec.daemon_names() {
+        match nodes.view_daemon(node, daemon) {
+            Seen::Visible(view) => views.push((daemon, view)),
+            Seen::NoEvidence => return Need::NoEvidence,
+            // An identity that is being made again must not be skipped while the others are done.
+            Seen::NotSelected if spec.has_several_daemons() && nodes.daemon(daemon).is_none() => {
+                return Need::NoEvidence;
+            }
+            Seen::NotSelected => {}
+        }
+    }
+    if views.is_empty() { Need::NotSelected } else { of_daemons(spec, &views, allowlist, done) }
+}
+
+fn of_registry(spec: &Spec, name: &str, nodes: &impl Nodes, node: &str, allowlist: Option<&Allowlist>) -> Need {
+    match (nodes.view_registry(node, name), nodes.registry(name)) {
         (Seen::NotSelected, _) => Need::NotSelected,
         // A registry can be verified with directories missing, so only the executor can tell whether anything is to do.
         (Seen::Visible(_), Some(registry)) => {
             let provisioning =
                 Some(Provisioning { table: registry.table.into(), quarantine_days: registry.spec.quarantine_days() });
             let mut facts = facts::of_registry(spec, registry.table);
-            let refusal = allowlist.and_then(|allowlist| Refusal::of_registry(&name, allowlist));
+            let refusal = allowlist.and_then(|allowlist| Refusal::of_registry(name, allowlist));
             facts.facts.hazards.extend(refusal.as_ref().map(|refusal| refusal.hazard));
-            Need::Work(Work { facts, refusal, deploys: true, provisioning, ..Default::default() }.into())
+            Need::Work(
+                Work { facts, refusal, deploys: true, daemon: name.into(), provisioning, ..Default::default() }.into(),
+            )
         }
         _ => Need::NoEvidence,
     }
 }
 
-/// Returns the work for the next instance, with the facts of all that are left. Those that do not work come first.
-fn of_template(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>, done: Option<&BTreeSet<String>>) -> Need {
-    let mut left: Vec<_> =
-        view.instances.iter().filter(|instance| done.is_none_or(|done| !done.contains(&instance.unit.name))).collect();
-    left.sort_by_key(|instance| (instance.unit.has_explicit_override(), instance.why_down_or_unhealthy().is_none()));
-    let mut need = Need::Nothing;
-    for instance in left {
-        need = match (need, of_daemon(spec, instance, allowlist)) {
-            (Need::Work(mut next), Need::Work(later)) => {
-                next.facts = mem::take(&mut next.facts).union(later.facts);
-                next.refusal = next.refusal.take().or(later.refusal);
-                Need::Work(next)
+/// Returns the work for the next unit, with the facts of all that are left. Apart from their dependencies, the units
+/// that do not work come first. Overridden ones come last, because they fail the node.
+fn of_daemons(
+    spec: &Spec,
+    views: &[(&str, DaemonView)],
+    allowlist: Option<&Allowlist>,
+    done: Option<&BTreeSet<String>>,
+) -> Need {
+    let mut left = Vec::new();
+    let mut lacks_evidence = false;
+    for (daemon, whole) in views {
+        for view in whole.units().iter().filter(|view| done.is_none_or(|done| !done.contains(&view.unit.name))) {
+            match of_unit(spec, daemon, view, allowlist) {
+                Need::Work(work) if whole.instances.is_empty() => left.push((view.unit, work)),
+                Need::Work(work) => left.push((view.unit, as_instance(work, whole))),
+                Need::NoEvidence => lacks_evidence = true,
+                Need::Nothing | Need::NotSelected => {}
             }
-            (Need::Work(work), _) | (_, Need::Work(work)) => Need::Work(work),
-            (Need::NoEvidence, _) | (_, Need::NoEvidence) => Need::NoEvidence,
-            _ => Need::Nothing,
-        };
+        }
     }
-    if let Need::Work(work) = &mut need {
-        // A fleet has too many instances to list, and a new one must not void an approval.
-        let units = &mut work.facts.facts.units;
-        units.retain(|unit| view.of_unit(unit).is_none());
-        units.extend(UnitName::template_of(&work.unit));
-        work.is_instance = true;
+    // A template's instances can be done in any order, and several daemons cannot.
+    if lacks_evidence && (left.is_empty() || spec.has_several_daemons()) {
+        return Need::NoEvidence;
     }
-    need
+    if left.is_empty() {
+        return Need::Nothing;
+    }
+    left.sort_by_key(|(unit, work)| (unit.has_explicit_override(), !work.is_broken));
+    let candidates: Vec<_> = left.iter().map(|(unit, _)| *unit).filter(|unit| !unit.has_explicit_override()).collect();
+    let (_, mut next) = left.remove(order::next(&candidates));
+    for (_, later) in left {
+        next.facts = mem::take(&mut next.facts).union(later.facts);
+        next.refusal = next.refusal.take().or(later.refusal);
+        // A node is drained once, so the brake holds it before its first daemon.
+        next.deploys |= later.deploys && spec.has_several_daemons();
+    }
+    Need::Work(next)
 }
 
-fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> Need {
+/// Has the work's facts name the template and not its instances. A fleet has too many to list, and a new one must not
+/// void an approval.
+fn as_instance(mut work: Box<Work>, template: &DaemonView) -> Box<Work> {
+    let units = &mut work.facts.facts.units;
+    units.retain(|unit| template.of_unit(unit).is_none());
+    units.extend(UnitName::template_of(&work.unit));
+    work.is_instance = true;
+    work
+}
+
+fn of_unit(spec: &Spec, daemon: &str, view: &DaemonView, allowlist: Option<&Allowlist>) -> Need {
     let host_op = HostOp::from(spec);
     let unit = view.unit;
     let is_changing = |unit: &UnitEvidence| unit.files_changing && host_op.runs();
@@ -144,12 +180,13 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         | HostOp::Reload
         | HostOp::Stop
         | HostOp::Provision
+        | HostOp::Reboot
         | HostOp::JournalOnly(JournalOp::SetOverride) => false,
     };
     if is_done_already {
         return Need::Nothing;
     }
-    match meets_only_if_reason(spec, view) {
+    match if spec.only_if_stale { is_stale(view) } else { meets_only_if_reason(spec, view) } {
         Some(true) => {}
         Some(false) => return Need::Nothing,
         None => return Need::NoEvidence,
@@ -157,7 +194,7 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
     let revives = unit.state.is_down() && host_op.revives();
     let change = step.and_then(Result::ok).flatten();
     let refusal = allowlist.and_then(|allowlist| Refusal::of_unit(host_op, unit, change.as_ref(), allowlist));
-    let mut facts = facts::of_node(spec, unit, &view.declared);
+    let mut facts = facts::of_node(spec, daemon, unit, &view.declared);
     facts.facts.hazards.extend(refusal.as_ref().map(|refusal| refusal.hazard));
     let deploys = match ActionTraits::of(spec.action).deploys {
         Deploys::Never => false,
@@ -166,6 +203,10 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         Deploys::IfStale => !facts.facts.loads.is_empty() || view.reasons.iter().any(|reason| reason.is_stale()),
         Deploys::Always => true,
     };
+    // The running process has other settings than its unit's files give.
+    if spec.only_if_stale && view.reasons.contains(&Reason::RestartRequired) {
+        facts.facts.hazards.insert(Hazard::ChangedConfiguration);
+    }
     if host_op.writes_drop_in() && !view.coverage.health && !view.unit.is_probed {
         facts.facts.hazards.insert(Hazard::NoHealthCheck);
     }
@@ -175,6 +216,8 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         start_pod: host_op.disturbs_unit() && reaches_what_starts_pods(host_op, view),
         deploys,
         overridden: unit.has_explicit_override() && (host_op.runs() || !spec.only_if_reason.is_empty()),
+        is_broken: view.why_down_or_unhealthy().is_some(),
+        daemon: daemon.into(),
         unit: unit.name.clone(),
         is_instance: false,
         affected,
@@ -182,6 +225,8 @@ fn of_daemon(spec: &Spec, view: &DaemonView, allowlist: Option<&Allowlist>) -> N
         change,
         loads: host_op.loads(unit).map(|pending| pending.id.clone()),
         provisioning: None,
+        reboot: None,
+        approved_with: facts::covering_stop(spec, unit).cloned(),
     }))
 }
 
@@ -196,6 +241,18 @@ fn reaches_what_starts_pods(host_op: HostOp, view: &DaemonView) -> bool {
     view.unit.names().chain(&affected).any(|unit| {
         known_units::is_node_critical(unit) || known_units::is_networking(unit) || is_declared_networking(unit)
     })
+}
+
+/// Whether the daemon runs, and does not run what is on disk. `None` while a check that is Unknown might still show that.
+fn is_stale(view: &DaemonView) -> Option<bool> {
+    if view.reasons.iter().any(|reason| reason.is_stale()) {
+        return Some(true);
+    }
+    // An override hides the daemon's reasons, and not its changed files.
+    if view.unit.override_.is_some() {
+        return Some(view.unit.state == UnitState::Running && view.unit.pending.is_some());
+    }
+    view.reasons.iter().all(|reason| reason.verdict() != Verdict::Unknown).then_some(false)
 }
 
 /// Whether the node meets the proposal's `onlyIfReason`. `None` while a check that is Unknown, or that the node does

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    EmptyDirPods, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionPolicySpec, TransitionProposalSpec,
-    TransitionRecord,
+    Action, EmptyDirPods, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionPolicySpec,
+    TransitionProposalSpec, TransitionRecord,
 };
 use nodevouch_model::Moment;
 
@@ -14,7 +14,9 @@ use super::{
     executors::{ExecutorPod, Executors},
     memory::TransitionMemory,
     pods::Canary,
+    quiet::QuietNodes,
     slots::Slots,
+    unattributed::UnattributedRestarts,
 };
 use crate::decision::{Policy, approval::Approval};
 
@@ -84,10 +86,14 @@ pub struct Rollouts {
     pub slots: Option<(Slots, String)>,
     pub access: AccessCache,
     pub executors: Executors,
+    /// The node of each operator pod that is Ready, by the pod's name.
+    pub ready_operators: BTreeMap<String, String>,
     /// The canary pods, by the id of their transition.
     pub canaries: BTreeMap<String, Canary>,
     /// The nodes on which a stop must wait, because the gate has yet to taint them.
     pub awaiting_taint: BTreeSet<String>,
+    pub unattributed: UnattributedRestarts,
+    pub(super) quiet: QuietNodes,
     /// What is remembered of each running transition, by its id.
     pub(super) memory: BTreeMap<String, TransitionMemory>,
     /// The last search for pods with an `emptyDir`, and when it ended, by the proposal's UID.
@@ -105,8 +111,11 @@ impl Default for Rollouts {
             slots: None,
             access: AccessCache::default(),
             executors: Executors::default(),
+            ready_operators: BTreeMap::new(),
             canaries: BTreeMap::new(),
             awaiting_taint: BTreeSet::new(),
+            unattributed: UnattributedRestarts::default(),
+            quiet: QuietNodes::default(),
             memory: BTreeMap::new(),
             empty_dir_pods: BTreeMap::new(),
         }
@@ -124,6 +133,8 @@ pub enum RolloutObject {
     Slots(Option<(Slots, String)>),
     /// An executor's pod, by the pod's name.
     Executor(String, Option<ExecutorPod>),
+    /// The name of an operator's pod, and its node if the pod is Ready.
+    ReadyOperator(String, Option<String>),
     /// A canary pod, by the id of its transition.
     Canary(String, Option<Box<Canary>>),
 }
@@ -153,6 +164,7 @@ impl Rollouts {
             RolloutObject::Policy(policy) => self.policy = *policy,
             RolloutObject::Transition(node, transition) => set(&mut self.transitions, node, transition),
             RolloutObject::Executor(name, pod) => self.executors.set(name, pod),
+            RolloutObject::ReadyOperator(name, node) => set(&mut self.ready_operators, name, node.map(Box::new)),
             RolloutObject::Canary(id, canary) => set(&mut self.canaries, id, canary),
             RolloutObject::Slots(slots) => self.slots = slots,
         }
@@ -173,21 +185,44 @@ impl Rollouts {
             }
             let others = status.facts.iter().flat_map(|facts| &facts.daemons);
             for scheduled in &status.nodes.running {
-                let daemons = others.clone().cloned().chain([spec.subject().name]);
+                let daemons = others.clone().cloned().chain(spec.daemon_names().map(String::from));
                 stops.entry(scheduled.node.clone()).or_default().extend(daemons);
             }
         }
         stops
     }
 
-    /// Whether the operator made the proposal itself, as a repair.
-    pub(super) fn is_repair(&self, proposal: &Proposal) -> bool {
+    /// Whether the operator made the proposal itself.
+    pub(super) fn is_unattended(&self, proposal: &Proposal) -> bool {
         let author = proposal.spec.as_ref().ok().and_then(|spec| spec.author.as_ref());
         author.is_some_and(|author| author.name == self.operator)
     }
 
-    /// Whether a transition explains a change to `unit` on `node`: the executor has been told to act on that unit, or
-    /// on one that affects it, and the transition is still live or still has its slot.
+    /// Whether the operator made the proposal itself, as a repair.
+    pub(super) fn is_repair(&self, proposal: &Proposal) -> bool {
+        let restarts = proposal.spec.as_ref().is_ok_and(|spec| spec.action == Action::Restart && !spec.only_if_stale);
+        restarts && self.is_unattended(proposal)
+    }
+
+    /// Whether the operator made the proposal itself, for `restartWhenStale` or `rebootWhenRequired`.
+    pub(super) fn follows_upgrade(&self, proposal: &Proposal) -> bool {
+        proposal.spec.as_ref().is_ok_and(|spec| spec.only_if_stale || spec.only_if_required)
+            && self.is_unattended(proposal)
+    }
+
+    /// The name of a Ready operator pod on `node`, if no other node has one.
+    pub(super) fn last_operator_on(&self, node: &str) -> Option<&str> {
+        let is_only_here = self.ready_operators.values().all(|other| other == node);
+        self.ready_operators.keys().next().filter(|_| is_only_here).map(String::as_str)
+    }
+
+    /// Whether a transition that has no result yet disturbs `unit` on `node`.
+    pub(super) fn is_acting_on(&self, node: &str, unit: &str) -> bool {
+        self.explains(node, unit) && self.transitions.get(node).is_some_and(|stored| stored.spec.result.is_none())
+    }
+
+    /// Whether a transition explains a change to `unit` on `node`: the executor has been told to act on that unit, on
+    /// one that affects it or on the whole node, and the transition is still live or still has its slot.
     pub fn explains(&self, node: &str, unit: &str) -> bool {
         let Some(transition) = self.transitions.get(node) else { return false };
         let has_slot = self.slots.as_ref().is_some_and(|(slots, _)| slots.held.contains_key(node));
@@ -196,6 +231,8 @@ impl Rollouts {
             return false;
         }
         let intent = transition.spec.intent.as_ref();
-        intent.is_some_and(|intent| intent.unit == unit || intent.affected.iter().any(|other| other == unit))
+        intent.is_some_and(|intent| {
+            intent.action == Action::Reboot || intent.unit == unit || intent.affected.iter().any(|other| other == unit)
+        })
     }
 }

@@ -38,6 +38,8 @@ pub struct PodFacts {
     pub id: PodId,
     pub labels: Labels,
     pub owner: PodOwner,
+    /// The UID of the DaemonSet that owns the pod, if one does.
+    pub daemon_set: Option<String>,
     /// It is one of nodevouch's own pods.
     pub is_ours: bool,
     pub phase: PodPhase,
@@ -101,6 +103,11 @@ impl PodFacts {
     /// Whether the node is not drained while this pod is there.
     pub(super) fn must_leave(&self) -> bool {
         self.phase == PodPhase::Unfinished && self.owner != PodOwner::Node
+    }
+
+    /// Whether `uids` has the pod's UID, or that of its DaemonSet.
+    pub(super) fn is_among(&self, uids: &[String]) -> bool {
+        uids.contains(&self.id.uid) || self.daemon_set.as_ref().is_some_and(|owner| uids.contains(owner))
     }
 
     /// Whether a rollout with this `waitForPods` waits for the pod to finish.

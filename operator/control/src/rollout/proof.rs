@@ -2,7 +2,10 @@
 //!
 //! 1. A new pod starts on the node, if the action has reached the kubelet, the runtime or the node's networking.
 //! 2. The pods that were steadily Ready before the action, and still exist, are Ready again.
-//! 3. The node's report shows the same result as the executor's record.
+//! 3. The node's report shows the same result as the executor's record. After a reboot, it shows for a whole soak what
+//!    `reboot` asks of it.
+//!
+//! With several daemons, the pods are checked only after the node's last action, while those daemons soak together.
 //!
 //! The Node's Ready condition cannot stand in for the first, because it stays True for most of a minute after the
 //! kubelet has lost its runtime or the cluster.
@@ -10,7 +13,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nodevouch_api::{Cause, Intent, NodeChecks, Reason, TransitionReason::*, TransitionRecord, UnitName};
+use nodevouch_api::{
+    Cause, Intent, NodeChecks, Reason, TransitionProposalSpec as Spec, TransitionReason::*, TransitionRecord, UnitName,
+};
 use nodevouch_model::{
     Moment,
     action::{HostOp, JournalOp},
@@ -21,6 +26,7 @@ use super::{
     Canary, DaemonView, Effect, Nodes, Now, PodFacts, PodPhase, Seen, Transition,
     pods::MOST_UPTIME,
     running::{Progress, RunningTransition, name_pods},
+    soak::{self, Sample, Soak},
 };
 
 /// The checks get at least this long, however short the proposal's timeout is.
@@ -32,34 +38,36 @@ const STATUS_DELAY: Duration = Duration::from_secs(3);
 /// A canary pod that has failed is replaced once it is this old.
 const CANARY_RETRY: Duration = Duration::from_secs(10);
 
-/// Returns what to check after the action, given the node's pods just before it.
+/// Returns what to check of the node's pods after the action, given those just before it.
 ///
 /// `last_transition` is when the node's previous transition ended. `owed` is from [`owed_pods`].
 pub(super) fn plan(
     pods: &[PodFacts],
     owed: &[String],
-    start_pod: bool,
+    reboots: bool,
     last_transition: Option<Timestamp>,
     now: Now,
 ) -> NodeChecks {
-    let ready =
-        pods.iter().filter(|pod| pod.is_steadily_ready(last_transition, now.wall) || owed.contains(&pod.id.uid));
+    let ready = pods.iter().filter(|pod| pod.is_steadily_ready(last_transition, now.wall) || pod.is_among(owed));
     let ready: Vec<_> = ready.take(NodeChecks::MAX_PODS).collect();
     let probe_time = match ready.iter().map(|pod| pod.probe_time).max() {
         Some(Duration::ZERO) | None => Duration::ZERO,
         Some(slowest) => (slowest + STATUS_DELAY).min(LONGEST_PROBE_TIME),
     };
+    // A reboot may replace a DaemonSet's pod, and the new one must then be Ready in its place.
+    let uid = |pod: &&PodFacts| pod.daemon_set.as_ref().filter(|_| reboots).unwrap_or(&pod.id.uid).clone();
     NodeChecks {
-        ready_pods: ready.iter().map(|pod| pod.id.uid.clone()).collect(),
+        ready_pods: ready.iter().map(uid).collect(),
         probe_seconds: probe_time.as_secs() as u32,
-        start_pod,
+        ..Default::default()
     }
 }
 
-/// Returns the UIDs of the pods that the node's last transition of this daemon had to bring back, if it has not been
-/// proven. They count for the next one too, or a retry would be proven with the same pods broken.
-pub(super) fn owed_pods<'a>(last: Option<&'a Transition>, daemon: &str) -> &'a [String] {
-    let of_daemon = last.filter(|last| last.spec.intent.as_ref().is_some_and(|intent| intent.daemon == daemon));
+/// Returns the UIDs of the pods that the node's last transition had to bring back, if it has not been proven, and
+/// was for `daemon` or another of the proposal's. They count for the next one too, or a retry would be proven with the same pods broken.
+pub(super) fn owed_pods<'a>(last: Option<&'a Transition>, spec: &Spec, daemon: &str) -> &'a [String] {
+    let is_related = |intent: &Intent| spec.daemon_names().chain([daemon]).any(|name| intent.daemon == name);
+    let of_daemon = last.filter(|last| last.spec.intent.as_ref().is_some_and(is_related));
     of_daemon.and_then(|last| last.spec.checks.as_ref()).map_or(&[], |checks| &checks.ready_pods)
 }
 
@@ -85,29 +93,79 @@ pub(super) fn advance(
         [&intent.unit].into_iter().chain(&intent.affected).any(|unit| known_units::is_node_critical(unit));
     let no_checks = NodeChecks { start_pod: is_critical && HostOp::from(intent).disturbs_unit(), ..Default::default() };
     let checks = success.checks.unwrap_or(&no_checks);
-    // The probes have been running throughout the soak too.
+    let succeeded_at = running.memory.succeeded_at.unwrap_or(now.moment);
+    // The probes have been running throughout the executor's soak too.
     let probe_time = Duration::from_secs(checks.probe_seconds.into()).saturating_sub(timeouts::soak(intent, false));
-    let pods_due = running.memory.succeeded_at.unwrap_or(now.moment) + probe_time;
-
+    let canary = if checks.start_pod { check_canary(running, success.canary, effects) } else { Ok(()) };
+    if checks.reboot.is_some() {
+        let due = succeeded_at + probe_time.max(running.spec.rollout.soak());
+        return check_soak_and_pods(running, checks, canary, due, effects);
+    }
     let confirmation = if is_confirmed(running.node, intent, record, nodes, now) {
         Ok(())
     } else {
         Err(Unconfirmed
             .because("the node's report does not confirm the executor's success; see the declaration's status"))
     };
-    let canary = if checks.start_pod { check_canary(running, success.canary, effects) } else { Ok(()) };
+    if checks.together {
+        let taken_along =
+            match soak::sample_units(running.spec, &intent.affected.iter().cloned().collect(), nodes, running.node) {
+                Sample::Verified(_) => Ok(()),
+                // These units may still be starting.
+                Sample::NotYet(cause) | Sample::Failed(cause) => Err(cause),
+            };
+        return conclude(running, canary.and(confirmation).and(taken_along), succeeded_at);
+    }
+    let pods_due = succeeded_at + probe_time;
     // Do not time out until a list of the pods has arrived.
     let Some(pods) = check_pods(running, checks, pods_due, effects) else {
         return Progress::Waiting(canary.err().map(|cause| cause.message));
     };
-    let Err(cause) = canary.and(pods).and(confirmation) else { return Progress::Done(()) };
+    match conclude(running, canary.and(pods).and(confirmation), pods_due) {
+        Progress::Failed(Cause { reason, message }) if intent.change.is_some() => {
+            Progress::Failed(reason.because(format!("{message}; the change is still in effect, so propose Rollback")))
+        }
+        progress => progress,
+    }
+}
+
+/// Makes the checks of the daemons that have been done on the node together.
+pub(super) fn advance_together(
+    running: &RunningTransition,
+    checks: &NodeChecks,
+    effects: &mut Vec<Effect>,
+) -> Progress<()> {
+    let due = running.memory.began + Duration::from_secs(checks.probe_seconds.into()).max(running.spec.rollout.soak());
+    check_soak_and_pods(running, checks, Ok(()), due, effects)
+}
+
+fn check_soak_and_pods(
+    running: &RunningTransition,
+    checks: &NodeChecks,
+    canary: Result<(), Cause>,
+    due: Moment,
+    effects: &mut Vec<Effect>,
+) -> Progress<()> {
+    let soak = match &running.memory.soak {
+        None => return Progress::Waiting(None),
+        Some(Soak::Failed(cause)) => return Progress::Failed(cause.clone()),
+        Some(soak) => soak.check(running.spec.rollout.soak(), running.now.moment),
+    };
+    match check_pods(running, checks, due, effects) {
+        Some(pods) => conclude(running, soak.and(canary).and(pods), due),
+        None => Progress::Waiting(soak.and(canary).err().map(|cause| cause.message)),
+    }
+}
+
+/// Fails the transition if a check still fails once the timeout has passed since `due`.
+fn conclude(running: &RunningTransition, checked: Result<(), Cause>, due: Moment) -> Progress<()> {
+    let Err(cause) = checked else { return Progress::Done(()) };
     // A short timeout must not fail a healthy pod that has yet to reach the uptime that is asked of it.
     let uptime = if running.memory.has_seen_restarted_pod { MOST_UPTIME } else { Duration::ZERO };
-    if !now.is_past(pods_due + running.spec.rollout.timeout().max(LEAST_TIMEOUT + uptime)) {
-        return Progress::Waiting(Some(cause).filter(|cause| cause.reason != Unconfirmed).map(|cause| cause.message));
+    if running.now.is_past(due + running.spec.timeout().max(LEAST_TIMEOUT + uptime)) {
+        return Progress::Failed(cause);
     }
-    let advice = if intent.change.is_some() { "; the change is still in effect, so propose Rollback" } else { "" };
-    Progress::Failed(cause.reason.because(format!("{}{advice}", cause.message)))
+    Progress::Waiting(Some(cause).filter(|cause| cause.reason != Unconfirmed).map(|cause| cause.message))
 }
 
 fn check_canary(running: &RunningTransition, canary: Option<&Canary>, effects: &mut Vec<Effect>) -> Result<(), Cause> {
@@ -144,10 +202,13 @@ fn check_pods(
     let is_back =
         |pod: &PodFacts| memory.was_ready(pod, due) && (!pod.must_stay_up() || pod.has_stayed_up(running.now.wall));
     let regressed = |pods: &'_ [PodFacts]| -> Option<String> {
-        let expected = pods.iter().filter(|pod| checks.ready_pods.contains(&pod.id.uid));
+        let expected = pods.iter().filter(|pod| pod.is_among(&checks.ready_pods));
         let staying =
             expected.filter(|pod| !pod.deleting && pod.phase != PodPhase::Succeeded && !pod.has_ended_by_itself);
-        let unready: Vec<_> = staying.filter(|pod| !is_back(pod)).collect();
+        // The kubelet's graceful node shutdown leaves pods Failed. Only a DaemonSet's come back on this node.
+        let was_shut_down =
+            |pod: &PodFacts| checks.reboot.is_some() && pod.phase == PodPhase::Failed && pod.daemon_set.is_none();
+        let unready: Vec<_> = staying.filter(|pod| !is_back(pod) && !was_shut_down(pod)).collect();
         (!unready.is_empty()).then(|| name_pods(&unready))
     };
     match running.pods(due, effects).map(regressed) {
@@ -171,6 +232,8 @@ fn is_confirmed(node: &str, intent: &Intent, record: &TransitionRecord, nodes: &
         Seen::NoEvidence => false,
     };
     match host_op {
+        // The soak of the whole node confirms a reboot.
+        HostOp::Reboot => false,
         HostOp::Provision => matches!(nodes.view_registry(node, &intent.daemon), Seen::Visible(true)),
         HostOp::JournalOnly(JournalOp::Unblock) => {
             shows(&|view| view.unit.blocked_by.is_none() && !view.unit.journal_damaged)

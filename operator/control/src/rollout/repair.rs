@@ -96,8 +96,8 @@ impl Repairs {
         let attempts = attempts(rollouts);
         // The placements whose waiting attempts are to stay.
         let mut wanted = BTreeSet::new();
-        for name in nodes.daemons_with_repair() {
-            let Some(daemon) = nodes.daemon(name) else { continue };
+        for name in nodes.daemon_names() {
+            let Some(daemon) = nodes.daemon(name).filter(|daemon| daemon.spec.repairs()) else { continue };
             let unhealthy = nodes.unhealthy(name);
             let is_suspended = unhealthy.len() > (daemon.nodes * MAX_UNHEALTHY_PERCENT / 100).max(1);
             if is_suspended {
@@ -165,7 +165,7 @@ fn attempts(rollouts: &Rollouts) -> BTreeMap<Placement, Vec<&Proposal>> {
         if let Ok(spec) = &proposal.spec
             && let Some(node) = &spec.node_name
         {
-            let placement = Placement { daemon: spec.subject().name, node: node.to_string() };
+            let placement = Placement { daemon: spec.subject_names(), node: node.to_string() };
             attempts.entry(placement).or_default().push(proposal);
         }
     }

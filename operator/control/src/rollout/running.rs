@@ -18,6 +18,8 @@ pub(super) struct RunningTransition<'a> {
     pub(super) node: &'a str,
     pub(super) spec: &'a Spec,
     pub(super) memory: &'a TransitionMemory,
+    /// The name of a Ready operator pod on the node, if no other node has one.
+    pub(super) last_operator: Option<&'a str>,
     pub(super) now: Now,
 }
 

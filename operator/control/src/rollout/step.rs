@@ -2,11 +2,19 @@
 
 use std::mem;
 
-use nodevouch_api::Step;
+use nodevouch_api::{Circumstance, Step};
 
 use super::{
-    Canary, Effect, Nodes, Now, Rollouts, allocator::SlotAllocator, conclusion, memory::TransitionMemory,
-    proposal::ProposalReconciler, transition::CurrentTransition,
+    Canary, Effect, Nodes, Now, Proposal, Rollouts,
+    allocator::SlotAllocator,
+    audit::{self, AuditEvent, AuditLine},
+    conclusion,
+    memory::TransitionMemory,
+    proposal::ProposalReconciler,
+    reboot,
+    soak::{self, OnRestart, Sample, Soak},
+    transition::CurrentTransition,
+    unattributed,
 };
 
 impl Rollouts {
@@ -15,10 +23,12 @@ impl Rollouts {
         self.update_memory(nodes, now);
         let mut allocator = SlotAllocator::new(self, nodes);
         let mut effects = Vec::new();
-        // Repairs get slots first, and then the proposals that have begun, so that few are half done at any time.
+        // What brings a daemon back gets slots first, and then the proposals that have begun, so that few are half done.
         let mut proposals: Vec<_> = self.proposals.values().collect();
         proposals.sort_by_key(|proposal| {
-            (!self.is_repair(proposal), proposal.status.started_at.is_none(), proposal.created)
+            let revives =
+                self.is_repair(proposal) || proposal.status.circumstances.contains(&Circumstance::ApprovedWithStop);
+            (!revives, proposal.status.started_at.is_none(), proposal.created)
         });
         for proposal in proposals {
             if !proposal.status.phase.is_final() {
@@ -38,6 +48,34 @@ impl Rollouts {
             effects.push(Effect::DeleteCanary { transition: id.clone() });
         }
         effects
+    }
+
+    /// Works out which daemons are being restarted on many nodes by something else. Returns the audit lines for that.
+    pub fn count_unattributed_restarts(&mut self, nodes: &impl Nodes, now: Now) -> Vec<AuditLine> {
+        let ignored = self.policy.as_ref().map_or(&[][..], |policy| &policy.spec.ignore_restarts_of);
+        let new = self.unattributed.count(|daemon| ignored.iter().any(|name| **name == *daemon), nodes, now.moment);
+        let line = |(daemon, restarted): (String, usize)| {
+            let message = unattributed::describe(&daemon, restarted);
+            audit::of_daemon(AuditEvent::UnattributedRestarts, &daemon, None, &message, nodes, now.wall)
+        };
+        new.into_iter().map(line).collect()
+    }
+
+    /// Returns what a running node shows for the operator's own soak. `None` if it has no such soak now.
+    fn sample(
+        &self,
+        proposal: &Proposal,
+        node: &str,
+        step: Option<Step>,
+        nodes: &impl Nodes,
+    ) -> Option<(Sample, OnRestart)> {
+        let spec = proposal.spec.as_ref().ok()?;
+        let checks = self.transitions.get(node)?.spec.checks.as_ref()?;
+        if let Some(before) = checks.reboot.as_ref().filter(|_| step == Some(Step::Succeeded)) {
+            return Some((reboot::sample(before, nodes, node), OnRestart::StartOver));
+        }
+        let done = proposal.status.nodes.instances_done.get(node).filter(|_| checks.together)?;
+        Some((soak::sample_units(spec, done, nodes, node), OnRestart::Fail))
     }
 
     /// Notes when things were first seen for each running transition, and forgets what has ended.
@@ -61,6 +99,9 @@ impl Rollouts {
                 if step == Some(Step::Succeeded) {
                     memory.succeeded_at.get_or_insert(now.moment);
                 }
+                let sample = self.sample(proposal, &scheduled.node, step, nodes);
+                let earlier = memory.soak.take();
+                memory.soak = sample.map(|(sample, on_restart)| Soak::next(earlier, sample, on_restart, now.moment));
                 if let Some(Canary::Failed { message, .. }) = self.canaries.get(&id) {
                     memory.canary_failure = Some(message.clone());
                 }

@@ -5,12 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use nodevouch_api::{
     Cause, ProposalStatus, Reason, TransitionProposalSpec as Spec, TransitionReason::NodesUnavailable,
 };
-use nodevouch_model::action::HostOp;
+use nodevouch_model::{action::HostOp, plan};
 
-use super::{
-    Nodes, Seen, Unavailable,
-    need::{self, Need},
-};
+use super::{Nodes, Seen, Unavailable, need, work::Need};
 
 /// How many more nodes one proposal may have in transition. A domain is the nodes that have the same value of the
 /// label `rollout.perTopology`. Without that field, all nodes are in one domain.
@@ -49,12 +46,13 @@ pub(super) enum BudgetVerdict {
 }
 
 impl<'a, N: Nodes> TopologyBudget<'a, N> {
-    /// The nodes that `status` lists as running are taken from the start.
-    pub(super) fn new(spec: &'a Spec, status: &ProposalStatus, nodes: &'a N) -> Self {
+    /// The nodes that `status` lists as running are taken from the start. `counts_all_nodes` says that no person has
+    /// chosen to leave nodes out of the proposal, so those that are unavailable count too.
+    pub(super) fn new(spec: &'a Spec, status: &ProposalStatus, nodes: &'a N, counts_all_nodes: bool) -> Self {
         let pause_after = spec.rollout.pause_after.filter(|_| !status.has_paused);
         let before_pause =
             pause_after.map_or(usize::MAX, |count| (count as usize).saturating_sub(status.nodes.succeeded.len()));
-        let (unavailable, has_last_copy) = counted_as_unavailable(spec, status, nodes);
+        let (unavailable, has_last_copy) = counted_as_unavailable(spec, status, nodes, counts_all_nodes);
         let mut budget = Self {
             spec,
             nodes,
@@ -136,16 +134,17 @@ impl<'a, N: Nodes> TopologyBudget<'a, N> {
             String::new()
         };
         NodesUnavailable.because(format!(
-            "waiting for {}, where the daemon or a dependent is down or unknown, which uses up maxUnavailable; mend or \
+            "waiting for {}, where a daemon that it disturbs is down or unknown, which uses up maxUnavailable; mend or \
              delete those Nodes, or to go on without them, cancel and propose again for the other nodes{limit}",
             named.join(", ")
         ))
     }
 }
 
-/// The proposal's daemon, followed by the other declared daemons that its action stops, restarts or reloads.
+/// The proposal's own daemons, followed by the other declared daemons that its action stops, restarts or reloads.
 fn disturbed_daemons(spec: &Spec, status: &ProposalStatus, nodes: &impl Nodes) -> Vec<String> {
-    if !HostOp::from(spec).disturbs_unit() {
+    let host_op = HostOp::from(spec);
+    if !host_op.disturbs_unit() && host_op != HostOp::Reboot {
         return Vec::new();
     }
     let others = status.facts.iter().flat_map(|facts| {
@@ -154,12 +153,12 @@ fn disturbed_daemons(spec: &Spec, status: &ProposalStatus, nodes: &impl Nodes) -
         };
         facts.daemons.iter().filter(is_disturbed).cloned().collect::<Vec<_>>()
     });
-    [spec.subject().name].into_iter().chain(others).collect()
+    need::own_daemons(spec, nodes).into_iter().map(String::from).chain(others).collect()
 }
 
 /// Whether the proposal's daemon is a template, and the instance that is next on `node` is not one that is down.
 fn acts_on_a_working_instance(spec: &Spec, status: &ProposalStatus, nodes: &impl Nodes, node: &str) -> bool {
-    let name = spec.subject().name;
+    let name = spec.subject_names();
     if nodes.daemon(&name).and_then(|daemon| daemon.spec.unit.as_ref()?.instance_prefix()).is_none() {
         return false;
     }
@@ -179,24 +178,38 @@ fn counted_as_unavailable<'a>(
     spec: &Spec,
     status: &ProposalStatus,
     nodes: &'a impl Nodes,
+    counts_all_nodes: bool,
 ) -> (BTreeMap<&'a str, Unavailable>, bool) {
+    let is_covered =
+        |node: &str| nodes.node(node).is_some_and(|facts| counts_all_nodes || spec.covers(node, &facts.labels));
     let mut counted = BTreeMap::new();
     let mut has_last_copy = false;
+    let host_op = HostOp::from(spec);
+    if host_op == HostOp::Reboot {
+        let unready = nodes
+            .all()
+            .filter(|(_, facts)| facts.unready && !facts.terminating && plan::can_run_reporter(&facts.labels));
+        let unready = unready.filter(|(node, _)| is_covered(node) && !nodes.is_joining(node));
+        counted.extend(unready.map(|(node, _)| (node, Unavailable { reason: Reason::NodeNotReady, is_down: true })));
+    }
+    let has_one_daemon = spec.daemon_names().count() == 1;
     for (index, name) in disturbed_daemons(spec, status, nodes).iter().enumerate() {
         let unavailable = nodes.unavailable(name);
         let is_last_copy = !unavailable.is_empty()
             && nodes.daemon(name).is_some_and(|daemon| daemon.nodes <= daemon.joining + unavailable.len() + 1);
         has_last_copy |= is_last_copy;
         for (node, why) in unavailable {
-            let is_covered = nodes.node(node).is_some_and(|facts| spec.covers(node, &facts.labels));
-            // A stop would otherwise wait for the nodes that it has stopped itself.
-            let is_as_wanted = HostOp::from(spec) == HostOp::Stop && why.reason == Reason::Overridden;
-            if (is_covered || is_last_copy) && !is_as_wanted {
-                // A node on which only a dependent is down still has the proposal's own daemon to lose.
-                counted.entry(node).or_insert(Unavailable {
-                    is_down: why.is_down && index == 0 && !acts_on_a_working_instance(spec, status, nodes, node),
-                    ..why
-                });
+            // A stop would otherwise wait for the nodes that it has stopped itself, and a reboot for every override.
+            let ignores_overrides = host_op == HostOp::Stop || (host_op == HostOp::Reboot && !is_last_copy);
+            let is_down_on_purpose = ignores_overrides && why.reason == Reason::Overridden;
+            if (is_covered(node) || is_last_copy) && !is_down_on_purpose {
+                // A node on which only a dependent is down, or one of several daemons, still has the others to lose.
+                let is_down = if has_one_daemon {
+                    why.is_down && index == 0 && !acts_on_a_working_instance(spec, status, nodes, node)
+                } else {
+                    why.reason == Reason::NodeNotReady
+                };
+                counted.entry(node).or_insert(Unavailable { is_down, ..why });
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::{cmp::Ordering, time::Duration};
 
 use nodevouch_api::{
-    Cause, Intent, NodeChecks, NodeTransitionSpec, Refused, ScheduledTransition, Stage, Step, TransitionProposalSpec,
-    TransitionReason::*, UnitState,
+    Action, Cause, Intent, NodeChecks, NodeTransitionSpec, Refused, ScheduledTransition, Stage, Step,
+    TransitionProposalSpec, TransitionReason::*, UnitState,
 };
 use nodevouch_model::{action::HostOp, timeouts};
 
@@ -23,7 +23,7 @@ pub(super) enum TransitionState {
     InProgress,
     /// The executor has succeeded, and the operator's own checks have no result yet.
     Checking,
-    /// A later instance has begun, so this replica has yet to see the proposal's latest status.
+    /// A later unit has begun, so this replica has yet to see the proposal's latest status.
     Outdated,
     /// The cause is the executor's.
     Succeeded(Cause),
@@ -43,7 +43,7 @@ impl TransitionState {
     }
 }
 
-/// One transition that a proposal lists as running. For a template, that is the one of its next instance.
+/// One transition that a proposal lists as running. With several units to do, that is the one of the next.
 pub(super) struct CurrentTransition<'a> {
     pub(super) id: String,
     pub(super) scheduled: &'a ScheduledTransition,
@@ -51,7 +51,7 @@ pub(super) struct CurrentTransition<'a> {
 }
 
 impl<'a> CurrentTransition<'a> {
-    /// Goes by the proposal's stored status, so that no instance starts before the last one is on record.
+    /// Goes by the proposal's stored status, so that no unit starts before the last one is on record.
     pub(super) fn of(proposal: &Proposal, scheduled: &'a ScheduledTransition) -> Self {
         Self::new(&proposal.uid, scheduled, proposal.status.nodes.count_instances_done(&scheduled.node))
     }
@@ -64,6 +64,12 @@ impl<'a> CurrentTransition<'a> {
     /// Whether the NodeTransition holds this transition.
     pub(super) fn is_in(&self, stored: &Transition) -> bool {
         (stored.spec.serial, stored.spec.instances_done) == (self.scheduled.serial, self.instances_done)
+    }
+
+    /// The checks that are still to be made of the daemons which have been done since the node got its slot.
+    pub(super) fn pending_joint_checks<'s>(&self, stored: Option<&'s Transition>) -> Option<&'s NodeChecks> {
+        let own = stored.filter(|stored| stored.spec.serial == self.scheduled.serial && self.instances_done > 0)?;
+        own.spec.checks.as_ref().filter(|checks| checks.together)
     }
 
     /// A NodeTransition's spec for this transition, with only its stage filled in.
@@ -84,7 +90,7 @@ impl<'a> CurrentTransition<'a> {
 
 /// How long an executor has to take up an intent of this proposal.
 pub(super) fn time_to_accept(spec: &TransitionProposalSpec) -> Duration {
-    spec.rollout.timeout().min(ACCEPT_TIMEOUT)
+    spec.timeout().min(ACCEPT_TIMEOUT)
 }
 
 /// Returns how a transition stands, by its node's NodeTransition.
@@ -102,6 +108,9 @@ pub(super) fn state(current: &CurrentTransition, rollouts: &Rollouts, nodes: &im
         let message = "its outcome was replaced before it was read; see nodevouch history";
         return TransitionState::Failed(NotProven.because(message));
     }
+    if let Some(failure) = stored.spec.result.as_ref().filter(|result| result.reason != Proven) {
+        return TransitionState::Failed(failure.clone());
+    }
     match stored.spec.instances_done.cmp(&current.instances_done) {
         Ordering::Less => return TransitionState::Withdrawable,
         Ordering::Greater => return TransitionState::Outdated,
@@ -118,8 +127,7 @@ pub(super) fn state(current: &CurrentTransition, rollouts: &Rollouts, nodes: &im
         Step::Failed => TransitionState::Failed(record.cause.clone()),
         // The executor's word alone is never enough.
         Step::Succeeded => match &stored.spec.result {
-            Some(result) if result.reason == Proven => TransitionState::Succeeded(record.cause.clone()),
-            Some(result) => TransitionState::Failed(result.clone()),
+            Some(_) => TransitionState::Succeeded(record.cause.clone()),
             None if stored.spec.intent.is_some() => TransitionState::Checking,
             None => TransitionState::Failed(Unconfirmed.because("its intent cannot be read")),
         },
@@ -147,26 +155,39 @@ pub(super) fn not_continued() -> Cause {
 /// Returns the write that withdraws a live intent for `cause`.
 ///
 /// If the executor has begun to act, there is no write until its outcome is overdue. The cause is then
-/// `ExecutorSilent`.
+/// `ExecutorSilent`, or for a reboot `NodeDidNotReturn`.
 pub(super) fn withdraw(node: &str, stored: &Transition, mut cause: Cause, now: Now) -> Option<Effect> {
     if !stored.is_live() {
         return None;
     }
-    if stored.record().is_some_and(|record| record.step.is_in_progress()) {
+    let mut result = None;
+    if let Some(record) = stored.record().filter(|record| record.step.is_in_progress()) {
         if stored.spec.intent.as_ref().is_some_and(|intent| !is_overdue(intent, now)) {
             return None;
         }
         cause = ExecutorSilent.because("the executor began, and has reported no outcome; see its log and the daemon");
+        if record.action == Action::Reboot {
+            cause = NodeDidNotReturn
+                .because("it has not come back from its reboot in time; see its console, and mend or delete it");
+            // If the node comes back later, its executor must not record a success that the operator never checked.
+            result = Some(cause.clone());
+        }
     }
+    let checks = stored.spec.checks.clone().filter(|checks| checks.together && stored.spec.instances_done > 0);
     let spec =
-        NodeTransitionSpec { stage: Stage::Withdrawn, withdrawal: Some(cause), checks: None, ..stored.spec.clone() };
+        NodeTransitionSpec { stage: Stage::Withdrawn, withdrawal: Some(cause), checks, result, ..stored.spec.clone() };
     replace(node, stored, spec)
 }
 
 /// Returns the write that stores the result of the operator's own checks.
 pub(super) fn write_result(node: &str, stored: &Transition, result: Cause) -> Option<Effect> {
-    let checks = stored.spec.checks.clone().filter(|_| result.reason != Proven);
+    let checks = stored.spec.checks.clone().filter(|checks| result.reason != Proven || checks.together);
     replace(node, stored, NodeTransitionSpec { checks, result: Some(result), ..stored.spec.clone() })
+}
+
+/// Returns the write that records that the node's daemons have been proven together.
+pub(super) fn write_proven_together(node: &str, stored: &Transition) -> Option<Effect> {
+    replace(node, stored, NodeTransitionSpec { checks: None, ..stored.spec.clone() })
 }
 
 fn replace(node: &str, stored: &Transition, spec: NodeTransitionSpec) -> Option<Effect> {
@@ -176,6 +197,9 @@ fn replace(node: &str, stored: &Transition, spec: NodeTransitionSpec) -> Option<
 
 /// Says why a transition that has failed, or been given up on, may still be disturbing its node. `None` if it is not.
 pub(super) fn why_unfinished(node: &str, stored: &Transition, nodes: &impl Nodes) -> Option<&'static str> {
+    if stored.record()?.action == Action::Reboot {
+        return may_still_be_rebooting(node, stored, nodes).then_some("it has not come back from its reboot");
+    }
     let intent = stored.spec.intent.as_ref().filter(|intent| HostOp::from(*intent).disturbs_unit())?;
     match stored.record()?.step {
         Step::Waiting | Step::Prepared | Step::Refused | Step::Succeeded => return None,
@@ -196,6 +220,16 @@ pub(super) fn why_unfinished(node: &str, stored: &Transition, nodes: &impl Nodes
     }
 }
 
+fn may_still_be_rebooting(node: &str, stored: &Transition, nodes: &impl Nodes) -> bool {
+    let is_back = || nodes.node(node).is_some_and(|facts| !facts.unready) && nodes.view_node(node).is_some();
+    stored.record().is_some_and(|record| match record.step {
+        Step::Waiting | Step::Prepared | Step::Refused => false,
+        Step::Acting | Step::Proving => true,
+        Step::Succeeded => stored.spec.result.as_ref().is_some_and(|result| result.reason != Proven) && !is_back(),
+        Step::Failed => !is_back(),
+    })
+}
+
 /// Returns the write that gives a node its intent.
 pub(super) fn write_intent(
     current: &CurrentTransition,
@@ -213,7 +247,12 @@ pub(super) fn write_withdrawal(
     stored: Option<&Transition>,
     cause: Cause,
 ) -> Option<Effect> {
-    write(current.scheduled, stored, NodeTransitionSpec { withdrawal: Some(cause), ..current.spec(Stage::Withdrawn) })
+    let checks = current.pending_joint_checks(stored).cloned();
+    write(
+        current.scheduled,
+        stored,
+        NodeTransitionSpec { withdrawal: Some(cause), checks, ..current.spec(Stage::Withdrawn) },
+    )
 }
 
 /// Returns the write of `spec`. `None` while the stored object is an earlier Node's, or holds another live transition.

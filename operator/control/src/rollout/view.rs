@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use nodevouch_api::{
-    Check, DaemonIdentitySpec, DaemonRun, DeclarationKey, IdentityRegistrySpec, Reason, Scope, UnitEvidence,
+    Check, DaemonIdentitySpec, DaemonRun, DeclarationKey, IdentityRegistrySpec, Reason, RebootFinding, Scope,
+    UnitEvidence,
 };
 
 use crate::{decision::facts::Declared, objects::NodeFacts};
@@ -16,17 +17,26 @@ pub trait Nodes {
     /// A Node, even one that is terminating.
     fn node(&self, name: &str) -> Option<&NodeFacts>;
 
+    /// Whether the Node is new, and has yet to be Ready and to report.
+    fn is_joining(&self, node: &str) -> bool;
+
     /// A DaemonIdentity. `None` unless it is declared and can be proven.
     fn daemon(&self, name: &str) -> Option<Daemon<'_>>;
 
-    /// The names of the daemons whose identities ask for repair.
-    fn daemons_with_repair(&self) -> Vec<&str>;
+    /// The names of all DaemonIdentities.
+    fn daemon_names(&self) -> Vec<&str>;
 
     /// An IdentityRegistry. `None` unless it is declared and can be proven.
     fn registry(&self, name: &str) -> Option<Registry<'_>>;
 
     /// The nodes on which the daemon is down or unhealthy, each with the reason. Terminating nodes are left out.
     fn unhealthy(&self, daemon: &str) -> BTreeMap<&str, Reason>;
+
+    /// The nodes on which the daemon works, and does not run what is on disk.
+    fn stale(&self, daemon: &str) -> Vec<&str>;
+
+    /// The id of each set of files that has changed since a daemon of the node loaded it, by the node's fresh report.
+    fn changed_files(&self, node: &str) -> Vec<&str>;
 
     /// The nodes on which the daemon is down or unhealthy, or may be. Nodes that are joining or terminating are left out.
     fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable>;
@@ -40,6 +50,9 @@ pub trait Nodes {
 
     /// What the node's report shows of a daemon.
     fn view_daemon(&self, node: &str, daemon: &str) -> Seen<DaemonView<'_>>;
+
+    /// What the node's report shows of the whole node. `None` unless that is fresh, and covers every declaration.
+    fn view_node(&self, node: &str) -> Option<NodeView<'_>>;
 
     /// Whether a registry is verified on the node.
     fn view_registry(&self, node: &str, registry: &str) -> Seen<bool>;
@@ -78,6 +91,27 @@ pub enum Seen<T> {
     /// The node has no fresh evidence of the declaration.
     NoEvidence,
     Visible(T),
+}
+
+/// One node with all of its declarations.
+pub struct NodeView<'a> {
+    pub boot_id: &'a str,
+    /// Whether the node requires a reboot.
+    pub reboot: RebootFinding,
+    /// Every identity that selects the node.
+    pub declared: Vec<Declared<'a>>,
+    pub declarations: Vec<DeclarationView<'a>>,
+}
+
+/// One declaration on one node.
+pub struct DeclarationView<'a> {
+    pub key: DeclarationKey,
+    /// The reason in the node's report.
+    pub reason: Reason,
+    pub message: &'a str,
+    /// The operator counts it as verified.
+    pub is_verified: bool,
+    pub run: DaemonRun,
 }
 
 /// One daemon on one node.

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use nodevouch_api::{
-    BYPASS_ANNOTATION, CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, Reason,
-    TRANSITION_TAINT,
+    BYPASS_ANNOTATION, CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, REBOOT_CONDITION,
+    Reason, RebootReason, TRANSITION_TAINT,
 };
 use nodevouch_control::objects::{NodeFacts, NodeGateState};
 use serde::Deserialize;
@@ -37,6 +37,12 @@ pub fn node_facts(node: Node, gate_taint: &GateTaint) -> (NodeFacts, Duration) {
             found.message.as_deref().unwrap_or_default(),
         )
     });
+    let reboot = condition(REBOOT_CONDITION).map(|found| {
+        let reason = RebootReason::deserialize(json!(found.reason))
+            .ok()
+            .filter(|reason| reason.status().to_string() == found.status);
+        reason.unwrap_or(RebootReason::Unrecognized).because(found.message.as_deref().unwrap_or_default())
+    });
     let age = node.metadata.creation_timestamp.map(|created| Timestamp::now().duration_since(created.0));
     let facts = NodeFacts {
         uid: node.metadata.uid.unwrap_or_default(),
@@ -55,6 +61,7 @@ pub fn node_facts(node: Node, gate_taint: &GateTaint) -> (NodeFacts, Duration) {
         },
         provider_id: spec.provider_id,
         bypassed,
+        reboot,
     };
     (facts, age.map_or(Duration::MAX, |age| age.try_into().unwrap_or_default()))
 }

@@ -94,6 +94,12 @@ impl Starter<'_> {
                     Event::Rollout(RolloutObject::Executor(name, pod.and_then(pods::executor)))
                 })
             }
+            Resource::OperatorPods => {
+                self.watch(Api::default_namespaced(client), component("operator"), |name, pod, _| {
+                    let ready = pod.and_then(objects::reporter_pod).filter(|pod| pod.ready);
+                    Event::Rollout(RolloutObject::ReadyOperator(name, ready.map(|pod| pod.node)))
+                })
+            }
             Resource::Canaries => {
                 self.watch(Api::default_namespaced(client), component(CANARY_COMPONENT), |name, pod, _| {
                     let transition = name.trim_start_matches(CANARY_PREFIX).to_owned();

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::{Api, Client, ResourceExt, api::Patch};
 use nodevouch_api::{
-    CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, TRANSITION_TAINT, Verdict,
+    CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, REBOOT_CONDITION, RebootFinding,
+    TRANSITION_TAINT, Verdict,
 };
 use nodevouch_cluster::{Error, within};
-use nodevouch_control::write::NodePatch;
+use nodevouch_control::{objects::Cordon, write::NodePatch};
 use nodevouch_model::whole_seconds;
 use serde_json::{Value, json};
 
@@ -41,21 +42,22 @@ async fn set_taint(
 ///
 /// A cordon sets our own taint, and also `spec.unschedulable`, which other operators watch for. An annotation records
 /// that the latter is ours, so that a cordon which was already there stays.
-pub(crate) async fn cordon(client: Client, name: &str, cordoned: bool) -> Result<(), Error> {
+pub(crate) async fn cordon(client: Client, name: &str, to: Cordon) -> Result<(), Error> {
     let nodes = Api::<Node>::all(client);
     let node = within(WRITE_TIMEOUT, nodes.get(name)).await?;
     let is_unschedulable = node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true));
     let is_ours = node.annotations().contains_key(CORDON_ANNOTATION);
-    let (annotations, spec) = if cordoned && !is_unschedulable {
+    let (annotations, spec) = if to == Cordon::Full && !is_unschedulable {
         (json!({CORDON_ANNOTATION: "true"}), json!({"unschedulable": true}))
-    } else if !cordoned && is_ours {
+    } else if to != Cordon::Full && is_ours {
         (json!({CORDON_ANNOTATION: null}), json!({"unschedulable": null}))
     } else {
         (json!({}), json!({}))
     };
     let taint = Taint { key: TRANSITION_TAINT.into(), effect: "NoSchedule".into(), ..Default::default() };
-    let is_lifted = |found: &Taint| !cordoned && found.key == TRANSITION_TAINT;
-    set_taint(&nodes, &node, is_lifted, cordoned.then_some(taint), annotations, spec).await
+    let keeps_taint = to != Cordon::Lifted;
+    let is_lifted = |found: &Taint| !keeps_taint && found.key == TRANSITION_TAINT;
+    set_taint(&nodes, &node, is_lifted, keeps_taint.then_some(taint), annotations, spec).await
 }
 
 /// Writes the gate's taint and annotation, and then its condition. Returns false, with nothing written, if the Node's
@@ -102,29 +104,58 @@ async fn set_gate_taint(nodes: &Api<Node>, patch: &NodePatch, taint: &GateTaint)
 }
 
 /// Changes the gate's condition on a Node, or deletes it.
-pub(crate) async fn set_condition(
+pub(crate) async fn set_condition<'a>(
     nodes: &Api<Node>,
     name: &str,
-    from: Option<&Outcome>,
-    to: Option<&Outcome>,
+    from: Option<&'a Outcome>,
+    to: Option<&'a Outcome>,
 ) -> Result<(), Error> {
-    let patch = Patch::Strategic(json!({"status": {"conditions": [condition_patch(from, to)]}}));
-    within(WRITE_TIMEOUT, nodes.patch_status(name, &patching(), &patch)).await.map(drop)
+    let of = |outcome: &'a Outcome| Condition {
+        status: outcome.verdict().into(),
+        reason: outcome.reason.to_string(),
+        message: outcome.message(),
+    };
+    patch_condition(nodes, name, GATE_CONDITION, from.map(of), to.map(of)).await
 }
 
-/// Returns the entry of a strategic merge patch that sets the gate's condition, or deletes it.
-fn condition_patch(from: Option<&Outcome>, to: Option<&Outcome>) -> Value {
-    let Some(outcome) = to else { return json!({"type": GATE_CONDITION, "$patch": "delete"}) };
-    let now = whole_seconds(Timestamp::now());
-    let mut condition = json!({
-        "type": GATE_CONDITION,
-        "status": ConditionStatus::from(outcome.verdict()),
-        "reason": outcome.reason,
-        "message": outcome.message(),
-        "lastHeartbeatTime": now,
-    });
-    if from.map(Outcome::verdict) != Some(outcome.verdict()) {
-        condition["lastTransitionTime"] = json!(now);
+/// Changes a Node's `RebootRequired` condition, or deletes it.
+pub(crate) async fn set_reboot_condition<'a>(
+    nodes: &Api<Node>,
+    name: &str,
+    from: Option<&'a RebootFinding>,
+    to: Option<&'a RebootFinding>,
+) -> Result<(), Error> {
+    let of = |found: &'a RebootFinding| Condition {
+        status: found.reason.status(),
+        reason: found.reason.to_string(),
+        message: &found.message,
+    };
+    patch_condition(nodes, name, REBOOT_CONDITION, from.map(of), to.map(of)).await
+}
+
+/// What one of our conditions on a Node says.
+struct Condition<'a> {
+    status: ConditionStatus,
+    reason: String,
+    message: &'a str,
+}
+
+async fn patch_condition(
+    nodes: &Api<Node>,
+    name: &str,
+    type_: &str,
+    from: Option<Condition<'_>>,
+    to: Option<Condition<'_>>,
+) -> Result<(), Error> {
+    let mut entry = json!({"type": type_, "$patch": "delete"});
+    if let Some(Condition { status, reason, message }) = to {
+        let now = whole_seconds(Timestamp::now());
+        entry =
+            json!({"type": type_, "status": status, "reason": reason, "message": message, "lastHeartbeatTime": now});
+        if from.map(|from| from.status) != Some(status) {
+            entry["lastTransitionTime"] = json!(now);
+        }
     }
-    condition
+    let patch = Patch::Strategic(json!({"status": {"conditions": [entry]}}));
+    within(WRITE_TIMEOUT, nodes.patch_status(name, &patching(), &patch)).await.map(drop)
 }

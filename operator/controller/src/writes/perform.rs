@@ -47,6 +47,13 @@ pub(crate) async fn perform(
             }
             written.map(|_| WriteResult::Accepted)
         }
+        Request::RebootCondition { node, from, to } => {
+            let written = node::set_reboot_condition(&kube::Api::all(client), &node, from.as_ref(), Some(&to)).await;
+            if let Some(error) = written.as_ref().err().filter(|error| !error.is_race()) {
+                tracing::warn!(node, %error, "cannot write a Node's RebootRequired condition");
+            }
+            written.map(|()| WriteResult::Accepted)
+        }
         Request::NodeObject { node, op } => {
             let deletes = matches!(op, NodeObjectOp::DeleteLease { .. } | NodeObjectOp::DeleteReport { .. });
             let written = node_objects::perform(client, &node, op).await;

@@ -90,7 +90,7 @@ pub(super) async fn perform(
         Effect::DeleteTransition { node, version } => {
             delete(&untyped::<NodeTransition>(&client), &node, version).await?
         }
-        Effect::Cordon { node, cordoned } => node::cordon(client, &node, cordoned).await?,
+        Effect::Cordon { node, to } => node::cordon(client, &node, to).await?,
         Effect::ListPods { node, requested, .. } => {
             return Ok(answer(pods::list(client, &node).await, |pods| WriteResult::Pods(PodList { requested, pods })));
         }
@@ -189,7 +189,7 @@ async fn review_access(client: Client, review: &AccessReview) -> Result<bool, Er
     let attributes = ResourceAttributes {
         group: Some(GROUP.into()),
         resource: Some(declaration.kind.resource().plural),
-        name: Some(declaration.name.clone()),
+        name: Some(declaration.name.clone()).filter(|name| !name.is_empty()),
         verb: Some(capability.to_string()),
         ..Default::default()
     };

@@ -1,6 +1,6 @@
 //! The steps that prove a transition once its job has ended, or else fail it and undo its change.
 
-use nodevouch_api::{Cause, Step, TransitionReason::*};
+use nodevouch_api::{Action, Cause, Step, TransitionReason::*};
 use nodevouch_model::journal::{DAMAGED_JOURNAL, InFlight, JournalEvent, Undo};
 
 use super::{Executor, POLL_INTERVAL, SNAPSHOT_TRIES};
@@ -64,6 +64,7 @@ impl Executor {
                     Some(lost) => {
                         JournalSetAside.because(format!("the journal is set aside as {DAMAGED_JOURNAL}; lost: {lost}"))
                     }
+                    None if in_flight.intent.action == Action::Reboot => Proven.because("the node has a new boot id"),
                     None => Proven.because("it has held through its soak"),
                 };
                 self.end(self.record_of(&in_flight, Step::Succeeded, cause))

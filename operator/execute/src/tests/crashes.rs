@@ -4,7 +4,7 @@ use nodevouch_api::{
     Action, Generations, Intent, NodeTransition, NodeTransitionSpec, Reason, Stage, Step, TransitionReason,
     TransitionReason::*, TransitionRecord,
 };
-use nodevouch_model::journal::Journal;
+use nodevouch_model::{allowlist::Allowlist, journal::Journal};
 use serde_json::json;
 
 use crate::{
@@ -37,6 +37,10 @@ struct Node {
     running: u32,
     /// The daemon fails its checks under this generation.
     bad_generation: Option<u32>,
+    /// How often the node has been asked to reboot.
+    reboots: u32,
+    /// The number of the boot that the reporter shows.
+    boot: u32,
     /// The generation of each start.
     starts: Vec<u32>,
 }
@@ -67,6 +71,8 @@ impl Node {
             loaded: 0,
             running: 0,
             bad_generation: None,
+            reboots: 0,
+            boot: 0,
             starts: Vec::new(),
         }
     }
@@ -80,7 +86,7 @@ impl Node {
     /// Starts an executor, and runs it until the transition has an outcome or ten minutes have passed. Kills it early
     /// once it has given `commands` commands, and returns whether that happened.
     fn run(&mut self, commands: usize) -> bool {
-        let mut executor = Executor::new(allowlist(), clocks(self.seconds.into()));
+        let mut executor = Executor::new(Allowlist { reboot: true, ..allowlist() }, clocks(self.seconds.into()));
         let mut given = 0;
         let mut shown = None;
         let end = self.seconds + 600;
@@ -145,10 +151,11 @@ impl Node {
                 let generations = self.stored_journal().state().overrides().generations("d.service");
                 snapshot.unit.generations =
                     Some(Generations { edited: generations.current != self.on_disk, ..generations });
+                snapshot.busy = self.reboots > self.boot;
                 if self.bad_generation == Some(self.running) {
                     snapshot.verdicts[1].reason = Reason::HealthFailed;
                 }
-                Event::Observed(Some(observed(1, "boot", snapshot, self.seconds.into()).into()))
+                Event::Observed(Some(observed(1, &self.boot.to_string(), snapshot, self.seconds.into()).into()))
             }
             Command::Connect(_) => Event::Connected(Ok(())),
             Command::WriteDropIn(DropIn { generation, .. }) => {
@@ -165,6 +172,10 @@ impl Node {
     fn apply_step(&mut self, step: &InitStep) {
         match step {
             InitStep::ReloadUnits => self.loaded = self.on_disk,
+            InitStep::Reboot => {
+                assert!(self.stored_journal().state().in_flight.is_some(), "it reboots with nothing in the journal");
+                self.reboots += 1;
+            }
             InitStep::TryStop { .. } => self.started = None,
             InitStep::Run { job, .. } if *job == Job::Restart || self.started.is_none() => {
                 assert!(self.stored_journal().state().in_flight.is_some(), "it acts with nothing in the journal");
@@ -333,4 +344,42 @@ fn a_change_that_the_operators_checks_fail_is_no_longer_a_proven_generation() {
         (node.outcome(), is_proven(&node), &*node.starts),
         (Some((Step::Failed, PodsRegressed)), false, &[1][..])
     );
+}
+
+fn rebooting() -> Node {
+    Node::new(Intent { daemon: String::new(), unit: String::new(), ..intent(Action::Reboot) })
+}
+
+#[test]
+fn a_node_is_rebooted_at_most_once_wherever_its_executor_is_killed_before_or_after_the_boot() {
+    let mut outcomes = std::collections::BTreeSet::new();
+    for (before, after) in (1..30).flat_map(|before| (1..12).map(move |after| (before, after))) {
+        let mut node = rebooting();
+        for commands in [before, after, 30, usize::MAX] {
+            node.run(commands);
+            node.boot = node.reboots;
+        }
+        let (step, reason) = node.outcome().unwrap();
+        assert_eq!(node.reboots, u32::from(step == Step::Succeeded), "{before}, {after}: {reason}");
+        outcomes.insert(reason.to_string());
+    }
+    assert_eq!(Vec::from_iter(outcomes), ["Interrupted", "Proven"]);
+}
+
+#[test]
+fn a_shutdown_that_never_ends_fails_and_is_not_asked_for_again() {
+    let mut node = rebooting();
+    node.run(usize::MAX);
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.reboots), (Some((Step::Failed, NotProven)), 1));
+}
+
+#[test]
+fn a_node_whose_journal_does_not_survive_the_reboot_is_not_rebooted_again() {
+    let mut node = rebooting();
+    node.run(20);
+    node.boot = 1;
+    node.journal = None;
+    node.run(usize::MAX);
+    assert_eq!((node.outcome(), node.reboots), (Some((Step::Failed, Interrupted)), 1));
 }

@@ -7,7 +7,7 @@ use nodevouch_api::{
 };
 use nodevouch_model::{
     init::InitSystem,
-    journal::{Journal, JournalEvent, JournalState},
+    journal::{InFlight, Journal, JournalEvent, JournalState},
     observer::UnitSnapshot,
     testing::{at, wall},
     whole_seconds,
@@ -50,6 +50,63 @@ fn the_executor_refuses_what_its_allowlist_or_a_fresh_snapshot_forbids() {
         Some(FactsChanged)
     );
     assert_eq!(refusal(&intent(Action::Reload), |snapshot| snapshot.can_reload = false, 100.0), Some(Unsupported));
+}
+
+#[test]
+fn the_executor_reboots_only_with_its_own_flag_and_under_systemd() {
+    let refusal = |reboot, edit: SnapshotEdit| {
+        let mut snapshot = UnitSnapshot::default();
+        edit(&mut snapshot);
+        let allowlist = nodevouch_model::allowlist::Allowlist { reboot, units: vec!["*".into()], ..Default::default() };
+        let observed = observed(1, "boot", snapshot, 100.0);
+        admit(&intent(Action::Reboot), Some(&observed), &allowlist, &JournalState::default(), clocks(100.0))
+            .err()
+            .map(|cause| cause.reason)
+    };
+    assert_eq!(refusal(true, |_| {}), None);
+    assert_eq!(refusal(false, |_| {}), Some(RebootNotAllowed));
+    assert_eq!(refusal(true, |node| node.busy = true), Some(FactsChanged));
+    assert_eq!(refusal(true, |node| node.init = InitSystem::OpenRc), Some(Unsupported));
+}
+
+#[test]
+fn the_approval_of_a_stop_covers_one_start_within_a_day_of_its_end() {
+    let stop = |then_start| {
+        let mut stop = begun(Action::Stop);
+        stop.intent.override_ = serde_json::from_value(
+            json!({"desired": "Stopped", "until": wall(200).to_string(), "thenStart": then_start}),
+        )
+        .unwrap();
+        stop
+    };
+    let refusal = |journaled: Vec<InFlight>, stop_name: &str, now| {
+        let mut journal = Journal::default();
+        journaled.into_iter().for_each(|in_flight| drop(end(&mut journal, in_flight, Step::Succeeded)));
+        let start = Intent {
+            manifest: "start".into(),
+            approved_with: Some(stop_name.into()),
+            expires_at: whole_seconds(wall(999_999)),
+            ..intent(Action::Start)
+        };
+        let observed = observed(1, "boot", snapshot_started_at(1), now);
+        admit(&start, Some(&observed), &allowlist(), journal.state(), clocks(now)).err().map(|cause| cause.reason)
+    };
+    let lift = || InFlight { intent: intent(Action::LiftOverride), ..begun(Action::Stop) };
+    assert_eq!(refusal(vec![stop(true)], "p", 199.0), Some(Overridden));
+    assert_eq!(refusal(vec![stop(true)], "p", 200.0), None);
+    assert_eq!(refusal(vec![stop(true), lift()], "p", 150.0), None);
+    for (journaled, stop_name, now) in [
+        (vec![stop(true)], "other", 200.0),
+        (vec![stop(true)], "p", 90_000.0),
+        (vec![stop(true), lift()], "p", 90_000.0),
+        (vec![stop(false)], "p", 200.0),
+        (vec![stop(false), lift()], "p", 150.0),
+        (vec![stop(true), begun(Action::Start)], "p", 200.0),
+        (vec![stop(true), lift(), begun(Action::Start)], "p", 150.0),
+        (Vec::new(), "p", 200.0),
+    ] {
+        assert_eq!(refusal(journaled.clone(), stop_name, now), Some(FactsChanged), "{journaled:#?}");
+    }
 }
 
 #[test]
@@ -136,6 +193,10 @@ fn after_a_crash_the_evidence_says_what_was_done_and_a_reload_keeps_its_process(
 fn carry_out(journal: &mut Journal, manifest: String, step: Step) -> Vec<u8> {
     let mut in_flight = begun(Action::Restart);
     in_flight.intent.manifest = manifest;
+    end(journal, in_flight, step)
+}
+
+fn end(journal: &mut Journal, in_flight: InFlight, step: Step) -> Vec<u8> {
     let record = json!({
         "id": "id", "proposal": "p", "daemon": "d", "action": "Restart", "proposer": "alice",
         "step": step, "reason": "Proven", "message": "", "time": whole_seconds(wall(0)),

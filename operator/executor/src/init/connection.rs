@@ -59,6 +59,7 @@ impl InitConnection {
                     let _ = timeout(*limit, self.driver()?.run(Job::Stop, unit, UnitState::Running)).await;
                 }
                 InitStep::Provision { site, decided } => self.driver()?.provision(site, decided).await?,
+                InitStep::Reboot => self.driver()?.reboot().await?,
             }
         }
         Ok(())

@@ -21,4 +21,7 @@ pub(super) trait InitDriver: Send {
 
     /// Creates a registry's accounts and directories.
     async fn provision(&mut self, site: &Site, decided: &Provisioning) -> Result<(), Cause>;
+
+    /// Begins a reboot, and does not wait for it.
+    async fn reboot(&mut self) -> Result<(), Cause>;
 }

@@ -74,6 +74,10 @@ impl InitDriver for OpenRc {
     async fn provision(&mut self, _: &Site, _: &Provisioning) -> Result<(), Cause> {
         Err(Unsupported.because("provisioning needs systemd-sysusers and systemd-tmpfiles"))
     }
+
+    async fn reboot(&mut self) -> Result<(), Cause> {
+        Err(Unsupported.because("a reboot needs systemd"))
+    }
 }
 
 /// Runs a copy of this program that becomes the service's script, and waits for it to end.

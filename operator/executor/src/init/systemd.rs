@@ -36,4 +36,8 @@ impl InitDriver for Systemd {
     async fn provision(&mut self, site: &Site, decided: &Provisioning) -> Result<(), Cause> {
         provision::run(&mut self.bus, self.host_root, site, decided).await
     }
+
+    async fn reboot(&mut self) -> Result<(), Cause> {
+        self.bus.reboot().await
+    }
 }

@@ -17,6 +17,16 @@ use zbus::{
 /// systemd does not answer while it reloads, which can take this long on a busy node.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
+const LOGIND: &str = "org.freedesktop.login1";
+/// How the names of the errors start that mean that the host has no logind, or no bus on which to reach it.
+const NO_LOGIND: [&str; 5] = [
+    "org.freedesktop.DBus.Error.ServiceUnknown",
+    "org.freedesktop.DBus.Error.NameHasNoOwner",
+    "org.freedesktop.DBus.Error.UnknownObject",
+    "org.freedesktop.DBus.Error.Spawn.",
+    "org.freedesktop.systemd1.",
+];
+
 /// A connection to systemd, subscribed to the ends of its jobs.
 pub(super) struct SystemdBus {
     connection: Connection,
@@ -72,6 +82,27 @@ impl SystemdBus {
         reloaded
             .map(drop)
             .map_err(|error| ActionFailed.because(format!("systemd did not reload its units: {}", explain(&error))))
+    }
+
+    /// Does what `systemctl reboot` does. It asks logind if there is one, because the kubelet's graceful node shutdown
+    /// works through logind's inhibitor locks.
+    pub(super) async fn reboot(&self) -> Result<(), Cause> {
+        let interactive = false;
+        let manager = Some("org.freedesktop.login1.Manager");
+        let mut reply =
+            self.connection.call_method(Some(LOGIND), "/org/freedesktop/login1", manager, "Reboot", &interactive).await;
+        if let Err(zbus::Error::MethodError(name, ..)) = &reply
+            && NO_LOGIND.iter().any(|start| name.starts_with(start))
+        {
+            reply = self.call("StartUnit", &("reboot.target", "replace-irreversibly")).await;
+        }
+        match &reply {
+            Err(error @ zbus::Error::MethodError(name, ..)) if !name.ends_with(".NoReply") => {
+                Err(ActionFailed.because(format!("the reboot was refused: {}", explain(error))))
+            }
+            // The shutdown itself may be why no answer has come. The boot id will tell.
+            Ok(_) | Err(_) => Ok(()),
+        }
     }
 
     /// Returns systemd's major version, such as 252 for `252.39-1~deb12u1`.

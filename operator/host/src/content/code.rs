@@ -1,11 +1,10 @@
 //! Finds the executables and libraries that a daemon's processes run, and which of them have been replaced on disk.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     ffi::CStr,
     fs::File,
-    io::BufReader,
-    os::unix::fs::{FileExt, MetadataExt},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -14,13 +13,15 @@ use elf::{ElfStream, abi, endian::AnyEndian};
 use nodevouch_api::{FileRole, Outcome, Reason, ReceiptCheckSpec};
 use nodevouch_model::{
     Moment,
-    facts::{Code, DaemonFacts, FileContent, FileId, Launch, Process, ReplacedCode, Unit},
+    facts::{Code, DaemonFacts, FileContent, Launch, ReplacedCode, Unit},
     interpreters, known_files,
 };
 
 use super::{
-    file, launch,
-    maps::{self, Mapping},
+    file,
+    image::{Image, inode_at, is_gone},
+    launch,
+    maps::Mapping,
     processes::{self, LEAST_AGE, Member, STARTUP},
 };
 use crate::{
@@ -67,15 +68,6 @@ struct Usage {
     since: Moment,
 }
 
-/// What one process has loaded.
-struct Image {
-    process: Process,
-    executable: Mapping,
-    executable_id: FileId,
-    /// Includes the executable.
-    mappings: BTreeSet<Mapping>,
-}
-
 impl OpenHost {
     /// `None` if the daemon has no process that has settled. `was_stale` says that the last read found replaced code.
     pub(super) async fn code_request(
@@ -113,7 +105,7 @@ pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) 
         };
         let mut is_stale = false;
         for mapping in &image.mappings {
-            let role = if *mapping == image.executable { FileRole::Executable } else { FileRole::Library };
+            let role = image.role_of(mapping);
             is_stale |= reader.is_gone(mapping, role);
             if !member.survives_restart {
                 let usage = usages.entry(mapping.clone()).or_insert(Usage { role, since: member.started });
@@ -148,20 +140,6 @@ pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) 
     Ok(running)
 }
 
-impl Image {
-    /// `None` if the process has exited.
-    fn read(handle: &ProcessHandle) -> Result<Option<Self>, Outcome> {
-        let Some((link, metadata)) = handle.executable()? else { return Ok(None) };
-        let Some(mut mappings) = handle.read("maps", |path| maps::parse(BufReader::new(File::open(path)?)))? else {
-            return Ok(None);
-        };
-        let executable = Mapping::new(&link, metadata.ino());
-        mappings.retain(|mapping| mapping.path != executable.path);
-        mappings.insert(executable.clone());
-        Ok(Some(Self { process: handle.process.clone(), executable, executable_id: file_id(&metadata), mappings }))
-    }
-}
-
 /// The state of one call of [`read`].
 struct CodeReader<'a, 'b> {
     files: &'a mut Files<'b>,
@@ -173,40 +151,9 @@ struct CodeReader<'a, 'b> {
 }
 
 impl CodeReader<'_, '_> {
-    /// Whether the mapped file was installed code, and has been deleted or replaced.
-    ///
-    /// The kernel's word decides if the path cannot be read, as on NFS with root squashing.
+    /// Like [`is_gone`], and remembers the answer.
     fn is_gone(&mut self, mapping: &Mapping, role: FileRole) -> bool {
-        let path = &mapping.path;
-        // Drivers can be installed below /run, as by NVIDIA's GPU Operator.
-        let is_in_run = path.starts_with("/run");
-        if known_files::is_temporary(path) && !is_in_run {
-            return false;
-        }
-        if let Some(is_gone) = self.is_gone.get(mapping) {
-            return *is_gone;
-        }
-        let inode_now = self.inode_at(path);
-        let is_there = inode_now == Some(mapping.inode);
-        if !is_there && !mapping.is_deleted {
-            // The process sees another file than the reporter does, so no watch would show its replacement.
-            self.files.forbid_caching();
-        }
-        let has_installed_name = !is_in_run && (role == FileRole::Executable || known_files::has_library_name(path));
-        let was_installed = inode_now.is_some() || (has_installed_name && !known_files::is_in_scratch_directory(path));
-        let is_gone = mapping.is_deleted && !is_there && was_installed && !self.has_deleted_in_its_name(mapping);
-        self.is_gone.insert(mapping.clone(), is_gone);
-        is_gone
-    }
-
-    fn has_deleted_in_its_name(&mut self, mapping: &Mapping) -> bool {
-        let mut name = mapping.path.clone().into_os_string();
-        name.push(" (deleted)");
-        self.inode_at(Path::new(&name)) == Some(mapping.inode)
-    }
-
-    fn inode_at(&mut self, path: &Path) -> Option<u64> {
-        Some(self.files.on_disk(path).ok()?.file?.inode)
+        *self.is_gone.entry(mapping.clone()).or_insert_with(|| is_gone(self.files, mapping, role))
     }
 
     /// Follows the paths through which the main process may have been started, to see where they lead now.
@@ -309,7 +256,7 @@ impl CodeReader<'_, '_> {
     /// `libx.so.1`.
     fn successor(&mut self, deleted: &Path) -> Option<PathBuf> {
         let mut path = deleted.to_owned();
-        while self.inode_at(&path).is_none() {
+        while inode_at(self.files, &path).is_none() {
             if !path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so.")) {
                 return None;
             }

@@ -1,12 +1,13 @@
 //! Reads what tells whether a daemon runs the code and configuration that are on disk.
 //!
-//! - `processes` picks the processes that count, and `maps` reads the files that each has mapped.
+//! - `processes` picks the processes that count, and `image` and `maps` read the files that each has mapped.
 //! - `code` finds which of those files have been replaced, `overwritten` which have been changed in place, and `launch`
 //!   how the main process was started.
 //! - `sets` reads the files that a daemon loads without mapping them, `file` hashes each, and `syntax` parses it.
 
 mod code;
 mod file;
+pub(crate) mod image;
 mod launch;
 pub(crate) mod maps;
 mod overwritten;

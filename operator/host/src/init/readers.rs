@@ -33,6 +33,10 @@ impl InitReaders {
         }
     }
 
+    pub(crate) fn detected(&self) -> Option<InitSystem> {
+        self.detected.get().copied()
+    }
+
     /// Returns the reader for the host's init system. If none has been found, that is systemd's, whose error says what
     /// to do.
     pub(crate) fn current(&self) -> &dyn InitReader {

@@ -18,6 +18,8 @@ pub enum HostOp {
     Change(GenerationTarget),
     /// Create a registry's accounts and directories.
     Provision,
+    /// Reboot the node. This has no unit of its own.
+    Reboot,
     /// Change only the journal.
     JournalOnly(JournalOp),
 }
@@ -75,6 +77,7 @@ impl HostOp {
             Self::Stop =>                                 (UnitEffect::Stop,    true,  false,  true,    false),
             Self::Change(_) =>                            (UnitEffect::Restart, true,  true,   false,   false),
             Self::Provision =>                            (UnitEffect::None,    true,  false,  false,   true),
+            Self::Reboot =>                               (UnitEffect::None,    true,  false,  false,   true),
             Self::JournalOnly(JournalOp::SetOverride) =>  (UnitEffect::None,    false, false,  true,    true),
             Self::JournalOnly(JournalOp::LiftOverride) => (UnitEffect::None,    false, false,  true,    true),
             Self::JournalOnly(JournalOp::Unblock) =>      (UnitEffect::None,    false, false,  false,   true),
@@ -114,6 +117,11 @@ impl HostOp {
     /// Whether the operation starts, stops, restarts or reloads its unit.
     pub fn disturbs_unit(self) -> bool {
         self.traits().unit != UnitEffect::None
+    }
+
+    /// Whether the operation is meant to leave running the daemons that it disturbs.
+    pub fn leaves_daemons_running(self) -> bool {
+        self.runs() || self == Self::Reboot
     }
 
     /// Whether the operation needs the init system.

@@ -114,6 +114,14 @@ impl ActionTraits {
                 deploys: Deploys::Never,
                 host_op: HostOp::JournalOnly(JournalOp::Unblock),
             },
+            // A rule of its own makes every Reboot need approval.
+            Action::Reboot => Self {
+                capability: Capability::Administer,
+                tier: Tier::Runtime,
+                recovery: Recovery::Idempotent,
+                deploys: Deploys::IfStale,
+                host_op: HostOp::Reboot,
+            },
         }
     }
 

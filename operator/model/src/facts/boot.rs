@@ -19,6 +19,11 @@ impl Boot {
             Some(count) => format!("{boot_id}+{count}"),
         }
     }
+
+    /// Returns the kernel's `boot_id` that a [`Self::userspace_id`] was made from.
+    pub fn kernel_id(userspace_id: &str) -> &str {
+        userspace_id.split_once('+').map_or(userspace_id, |(boot_id, _)| boot_id)
+    }
 }
 
 /// Whether the host is running or shutting down.

@@ -61,6 +61,8 @@ pub struct Unit {
     pub knows_v257_values: bool,
     /// Whether every boot starts the unit, or a socket that activates it.
     pub enabled: bool,
+    /// The units that this one is ordered after.
+    pub after: Vec<String>,
     pub has_job: bool,
     pub can_reload: bool,
     /// Whether a stop kills the unit's whole cgroup, and container shims or login sessions may be in there.

@@ -13,6 +13,9 @@ use crate::{
     change,
 };
 
+/// For how long after an override with `thenStart` has ended its approval covers the start.
+const START_WITHIN: Duration = Duration::from_secs(24 * 3600);
+
 /// The overrides and generations of every unit on one node, and whether the node is blocked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +33,9 @@ struct UnitRecord {
     /// The unit's override. It stays here after it has expired.
     #[serde(rename = "held")]
     override_: Option<ActiveOverride>,
+    /// The start that is due because an override with `thenStart` has been lifted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    start_after_lift: Option<DueStart>,
     generations: Generations,
     /// The boot that the following fields are about.
     boot_id: String,
@@ -40,6 +46,15 @@ struct UnitRecord {
     /// to this moment.
     #[serde(rename = "accounted")]
     accounted_until: Option<Moment>,
+}
+
+/// A start that the approval of a stop covers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct DueStart {
+    /// The name of the TransitionProposal that stopped the unit.
+    proposal: String,
+    /// When the override was lifted.
+    since: Moment,
 }
 
 impl UnitRecord {
@@ -53,6 +68,7 @@ impl UnitRecord {
             self.boot_id = boot_id.to_owned();
             self.stopped_dependents = Vec::new();
             self.accounted_until = None;
+            self.start_after_lift = None;
         }
     }
 
@@ -97,6 +113,19 @@ impl NodeOverrides {
     pub fn override_on(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<&ActiveOverride> {
         let mut all = self.units.values().filter_map(|record| record.override_.as_ref());
         all.find(|active| active.names.iter().any(|name| name == unit) && active.is_in_force(boot_id, clocks))
+    }
+
+    /// Returns the name of the proposal whose approval covers starting `unit` now, because its override with `thenStart`
+    /// has recently expired or been lifted.
+    pub fn start_approved_with(&self, unit: &str, boot_id: &str, clocks: Clocks) -> Option<&str> {
+        let record = self.units.get(unit)?;
+        let has_just_expired = |active: &&ActiveOverride| {
+            let millis_ago = active.terms.ends_at().and_then(|end| clocks.wall.checked_sub(end));
+            active.terms.then_start && millis_ago.is_some_and(|ago| Duration::from_millis(ago) <= START_WITHIN)
+        };
+        let was_just_lifted = |due: &&DueStart| record.boot_id == boot_id && clocks.now <= due.since + START_WITHIN;
+        let expired = record.override_.as_ref().filter(has_just_expired).map(|active| &*active.proposal);
+        expired.or(record.start_after_lift.as_ref().filter(was_just_lifted).map(|due| &*due.proposal))
     }
 
     /// Returns the name and the override of another unit whose stop has taken `unit` down with it.
@@ -160,7 +189,7 @@ impl NodeOverrides {
     pub(super) fn apply(&mut self, transition: &InFlight, outcome: Option<&TransitionRecord>) {
         let host_op = HostOp::from(&transition.intent);
         match host_op {
-            HostOp::Provision => {}
+            HostOp::Provision | HostOp::Reboot => {}
             HostOp::JournalOnly(JournalOp::Unblock) => self.blocked_by = None,
             HostOp::Start
             | HostOp::Restart
@@ -179,16 +208,19 @@ impl NodeOverrides {
         if outcome.is_some_and(|outcome| outcome.cause.reason == UndoFailed) {
             self.blocked_by = Some(intent.unit.clone());
         }
+        let mut replaced = None;
         for record in self.units.values_mut() {
             // The old override may be recorded under another of the unit's names.
             let is_on_unit = record.override_.as_ref().is_some_and(|active| active.names.contains(&intent.unit));
             if host_op.replaces_override() && is_on_unit {
-                record.override_ = None;
+                replaced = record.override_.take();
             }
             record.move_to_boot(boot_id);
         }
         let record = self.units.entry(intent.unit.clone()).or_insert_with(|| UnitRecord::empty(boot_id));
         if host_op.replaces_override() {
+            let lifted = replaced.filter(|old| old.terms.then_start && intent.override_.is_none());
+            record.start_after_lift = lifted.map(|old| DueStart { proposal: old.proposal, since: transition.began });
             record.accounted_until = Some(transition.acted.unwrap_or(transition.began));
             record.override_ = intent.override_.map(|terms| ActiveOverride {
                 terms,
@@ -199,6 +231,13 @@ impl NodeOverrides {
                 boot_id: boot_id.clone(),
                 pending: transition.acted.is_none() && outcome.is_none(),
             });
+        }
+        // The approval of a stop covers one attempt at a start.
+        if host_op.starts() && outcome.is_some() {
+            record.start_after_lift = None;
+            if let Some(expired) = &mut record.override_ {
+                expired.terms.then_start = false;
+            }
         }
         if host_op.stops() || host_op.starts() {
             // Once the unit has a new run, its dependents have been started too.

@@ -74,6 +74,10 @@ pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: 
         return Some(apply_recorded(unit, active, Some(through), clocks));
     }
     unit.ending = unattributed_exit(unit, reason, last_up, context);
+    // A unit that has run and gone down again since its override ended is no longer down because of that override.
+    if unit.state.is_down() && unit.ending.is_none() {
+        unit.start_approved_with = in_force.start_approved_with(&unit.name, boot_id, clocks).map(String::from);
+    }
     let is_security_unit = unit.names().any(|name| known_units::has_sensitivity(name, Sensitivity::Security));
     if context.accepts_stop && unit.ending == Some(UnattributedExit::Stopped) && !is_security_unit {
         return Some(apply_inferred(unit));

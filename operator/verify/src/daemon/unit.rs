@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use nodevouch_api::{DaemonRun, MAX_AFFECTED, UnitEvidence, UnitState};
+use nodevouch_api::{DaemonRun, MAX_AFFECTED, UnitEvidence, UnitName, UnitState};
 use nodevouch_model::{
     facts::{ActiveState, DaemonFacts, Reach, SubState, Tracking, Unit},
+    known_units,
     observer::UnitSnapshot,
 };
 
@@ -35,6 +36,7 @@ pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
             dependents: bounded(reach.dependents),
             conflicts: bounded(reach.conflicts),
             reloads: bounded(reach.reloads),
+            not_enabled: !unit.enabled && !unit.scheduled,
             truncated: reach.truncated,
             has_job: unit.has_job || reach.has_job,
             cannot_reload: !unit.can_reload,
@@ -45,6 +47,20 @@ pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
         would_start: reach.would_start,
         ..Default::default()
     })
+}
+
+/// Returns the units among `declared` that the daemon's unit is ordered after.
+pub fn declared_predecessors(facts: &DaemonFacts, declared: &BTreeSet<String>) -> Vec<String> {
+    let is_declared = |unit: &&String| {
+        let template = UnitName::template_of(unit);
+        declared.iter().any(|name| {
+            name == *unit || Some(name) == template.as_ref() || known_units::alias_target(name) == Some(unit)
+        })
+    };
+    let after = facts.supervisor.unit().into_iter().flat_map(|unit| &unit.after);
+    // systemd lists them in no fixed order.
+    let sorted: BTreeSet<_> = after.filter(is_declared).collect();
+    sorted.into_iter().take(MAX_AFFECTED).cloned().collect()
 }
 
 fn state_of(unit: &Unit, has_process: bool) -> UnitState {

@@ -20,7 +20,7 @@ pub const ALL: [(&str, Test<Nodes>); 7] = tests![
 ];
 
 /// Runs the pod, with an owner so that a drain may evict it.
-fn start_owned(lab: &Nodes, mut pod: Value) -> Result<()> {
+pub(super) fn start_owned(lab: &Nodes, mut pod: Value) -> Result<()> {
     let owner = lab.cluster.get("serviceaccount default")?;
     pod["metadata"]["ownerReferences"] =
         json!([{"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner["metadata"]["uid"]}]);

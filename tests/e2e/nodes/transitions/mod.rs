@@ -9,9 +9,12 @@ mod drains;
 mod guards;
 mod journal;
 mod liveness;
+mod maintenance;
 mod overrides;
+mod patch_day;
 mod proofs;
 mod provision;
+mod reboots;
 mod repair;
 mod rollouts;
 mod undo;
@@ -38,10 +41,13 @@ pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
         &crashes::ALL,
         &journal::ALL,
         &overrides::ALL,
+        &maintenance::ALL,
         &repair::ALL,
         &changes::ALL,
         &undo::ALL,
         &provision::ALL,
+        &patch_day::ALL,
+        &reboots::ALL,
     ]
     .concat()
 }

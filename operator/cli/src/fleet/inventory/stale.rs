@@ -1,11 +1,12 @@
-//! Lists the daemons that do not run what is on disk, by the file that has changed.
+//! Lists the daemons that do not run what is on disk, by the file that has changed, and the nodes that require a
+//! reboot.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use nodevouch_api::{
-    CheckResult, FileChange, Gravity, InstanceResult, Kind, PendingFile, PendingFiles, Reason, UnitEvidence, UnitState,
-    printable,
+    CheckResult, ConditionStatus, FileChange, Gravity, InstanceResult, Kind, PendingFile, PendingFiles, Reason,
+    UnitEvidence, UnitState, printable,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -14,6 +15,7 @@ use super::reports::Reports;
 use crate::{
     fleet::{
         format::name_nodes,
+        reboots,
         view::{DeclarationView, Nodes, by_subject},
     },
     output::{Output, table},
@@ -37,36 +39,68 @@ struct Row<'a> {
     nodes: Vec<&'a String>,
 }
 
+/// The daemons that are stale, each on one node with its checks there, and the nodes on which that cannot be told of all.
+pub(super) struct Survey<'a> {
+    pub(super) stale: Vec<StaleOnNode<'a>>,
+    pub(super) unknown: BTreeSet<&'a String>,
+}
+
+pub(super) struct StaleOnNode<'a> {
+    pub(super) daemon: String,
+    pub(super) node: &'a String,
+    /// The checks of the daemon's identity and its receipts.
+    pub(super) checks: Vec<&'a CheckResult>,
+    causes: BTreeSet<Cause>,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn of(declarations: &[DeclarationView], nodes: &'a Nodes, reports: &'a Reports) -> Self {
+        let mut survey = Self { stale: Vec::new(), unknown: BTreeSet::new() };
+        for (daemon, own) in by_subject(declarations) {
+            for node in nodes.keys() {
+                let mut checks = Vec::new();
+                for declaration in &own {
+                    match reports.current_check(declaration, node, nodes) {
+                        Some(Ok(check)) => checks.push(check),
+                        Some(Err(_)) if declaration.key.kind == Kind::DaemonIdentity => _ = survey.unknown.insert(node),
+                        // A receipt's status may be too full of stale nodes to name a silent one, and the identity's is not.
+                        Some(Err(_)) | None => {}
+                    }
+                }
+                if is_partly_unknown(&checks) {
+                    survey.unknown.insert(node);
+                }
+                let causes = causes(&checks);
+                if !causes.is_empty() {
+                    survey.stale.push(StaleOnNode { daemon: daemon.clone(), node, checks, causes });
+                }
+            }
+        }
+        survey
+    }
+}
+
 pub(super) fn render(
     declarations: &[DeclarationView],
     nodes: &Nodes,
     reports: &Reports,
     output: Output,
 ) -> Result<String> {
-    let mut stale = BTreeMap::<_, Vec<_>>::new();
-    let mut unknown = BTreeSet::new();
-    for (daemon, own) in by_subject(declarations) {
-        for node in nodes.keys() {
-            let mut checks = Vec::new();
-            for declaration in &own {
-                match reports.current_check(declaration, node, nodes) {
-                    Some(Ok(check)) => checks.push(check),
-                    Some(Err(_)) if declaration.key.kind == Kind::DaemonIdentity => _ = unknown.insert(node),
-                    // A receipt's status may be too full of stale nodes to name a silent one, and the identity's is not.
-                    Some(Err(_)) | None => {}
-                }
-            }
-            if is_partly_unknown(&checks) {
-                unknown.insert(node);
-            }
-            for cause in causes(&checks) {
-                stale.entry((cause, daemon.clone())).or_default().push(node);
-            }
+    let Survey { stale, unknown } = Survey::of(declarations, nodes, reports);
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for StaleOnNode { daemon, node, causes, .. } in stale {
+        for cause in causes {
+            by_cause.entry((cause, daemon.clone())).or_default().push(node);
         }
     }
-    let rows: Vec<_> = stale.into_iter().map(|((cause, daemon), nodes)| Row { cause, daemon, nodes }).collect();
+    let rows: Vec<_> = by_cause.into_iter().map(|((cause, daemon), nodes)| Row { cause, daemon, nodes }).collect();
+    let to_reboot = reboots::with_status(nodes, ConditionStatus::True);
+    let reboot_unknown = reboots::with_status(nodes, ConditionStatus::Unknown);
     let mut text = match output {
-        Output::Json => return Ok(format!("{:#}", json!({"stale": rows, "unknownNodes": unknown}))),
+        Output::Json => {
+            let all = json!({"stale": rows, "unknownNodes": unknown, "rebootRequired": to_reboot, "rebootUnknown": reboot_unknown});
+            return Ok(format!("{all:#}"));
+        }
         Output::Table if declarations.is_empty() => "Nothing is declared. Start with nodevouch discover.".into(),
         Output::Table if rows.is_empty() && unknown.is_empty() => "Every declared daemon runs what is on disk.".into(),
         Output::Table if rows.is_empty() => "No daemon is known to be stale.".into(),
@@ -76,7 +110,22 @@ pub(super) fn render(
         let names = name_nodes(&unknown, unknown.len());
         text = format!("{}\nNot every daemon could be checked on {names}; see nodevouch status", text.trim_end());
     }
+    if !to_reboot.is_empty() || !reboot_unknown.is_empty() {
+        let rows = to_reboot.iter().chain(&reboot_unknown).map(reboot_cells);
+        text = format!("{}\n\n{}", text.trim_end(), table(["REBOOT", "REASON", "WHY", "COUNT", "NODES"], rows));
+    }
     Ok(text)
+}
+
+fn reboot_cells(reboots::Group { finding, nodes }: &reboots::Group) -> [String; 5] {
+    let required = if finding.reason.is_required() { "required" } else { "unknown" };
+    [
+        required.into(),
+        finding.reason.to_string(),
+        finding.message.clone(),
+        nodes.len().to_string(),
+        name_nodes(nodes, nodes.len()),
+    ]
 }
 
 /// Whether a daemon may be stale on a node without that showing. `checks` are those of its identity and its receipts.
@@ -116,7 +165,7 @@ fn causes(checks: &[&CheckResult]) -> BTreeSet<Cause> {
 }
 
 /// The daemon's unit, or each instance of its template, if that has a process.
-fn running_units(check: &CheckResult) -> impl Iterator<Item = &UnitEvidence> {
+pub(super) fn running_units(check: &CheckResult) -> impl Iterator<Item = &UnitEvidence> {
     let has_process = |instance: &&InstanceResult| instance.run.as_ref().is_some_and(|run| run.process_id.is_some());
     let instances = check.instances.iter().filter(has_process).filter_map(|instance| instance.unit.as_deref());
     let own = check.unit.as_deref().filter(|_| check.evidence.is_some());

@@ -48,7 +48,7 @@ impl Daemon {
     fn decisions(&self, fields: Value) -> Vec<(DecisionOutcome, Option<ApproverClass>)> {
         let spec = TransitionProposalSpec::parse(&merged(json!({"daemon": "d"}), fields)).unwrap();
         let declared = Declared { name: "d", unit: self.unit.name.clone(), spec: &self.identity, evidence: None };
-        let facts = &facts::of_node(&spec, &self.unit, &[declared]);
+        let facts = &facts::of_node(&spec, "d", &self.unit, &[declared]);
         let needs_administrator = ActionTraits::of(spec.action).capability == Capability::Administer;
         let decide = |(max_tier, caller): (Tier, Authorization)| {
             let caller =

@@ -16,7 +16,8 @@ use super::{
     *,
 };
 
-const ADMIN: Authorization = Authorization { operate: true, administer: true, automation: false, expires: true };
+const ADMIN: Authorization =
+    Authorization { operate: true, administer: true, automation: false, unattended: false, expires: true };
 
 /// Takes one bit for each member of `all` from the low end of `bits`, and returns the members whose bits are set.
 fn subset<T: Copy + Ord>(all: &[T], bits: &mut u32) -> std::collections::BTreeSet<T> {
@@ -34,8 +35,11 @@ const APPROVABLE_HAZARDS: [Hazard; 5] = [
     Hazard::SensitiveSetting,
     Hazard::SyntaxError,
 ];
-/// This hazard only gives a warning.
-const WARNING: Hazard = Hazard::NoHealthCheck;
+/// The first only gives a warning, and the second asks only about the operator's own proposals.
+const OTHER_HAZARDS: [Hazard; 2] = [Hazard::NoHealthCheck, Hazard::ChangedConfiguration];
+/// The circumstances but `ApprovedWithStop`, which stands for an approval.
+const PARTIAL_EXEMPTIONS: [Circumstance; 3] =
+    [Circumstance::UnitFailed, Circumstance::UnattributedStop, Circumstance::LastKnownGood];
 
 /// How many bits [`facts_from_bits`] reads. Each set bit is a worse fact. The hazards that always reject have a test of
 /// their own, and the disruption `Brief` is left out because no rule reads it.
@@ -49,14 +53,14 @@ fn facts_from_bits(mut bits: u32) -> DecisionFacts {
         recovery: subset(&[Recovery::NonReversible], &mut bits).pop_first().unwrap_or_default(),
         ..Default::default()
     };
-    DecisionFacts { facts, circumstances: subset(Circumstance::VARIANTS, &mut !bits) }
+    DecisionFacts { facts, circumstances: subset(&PARTIAL_EXEMPTIONS, &mut !bits) }
 }
 
 /// Every `maxTier` with every kind of caller.
 fn policies_and_callers() -> impl Iterator<Item = (Tier, Authorization)> {
     (0..48).map(|n: usize| {
         let [operate, administer, automation, expires] = [1, 2, 4, 8].map(|bit| n & bit != 0);
-        (Tier::VARIANTS[n / 16], Authorization { operate, administer, automation, expires })
+        (Tier::VARIANTS[n / 16], Authorization { operate, administer, automation, unattended: automation, expires })
     })
 }
 
@@ -67,6 +71,7 @@ fn spec_of(action: Action) -> TransitionProposalSpec {
         ApplyChange => json!({"change": {"Nice": 1}}),
         SwitchGeneration => json!({"generation": 7}),
         Provision => json!({"daemon": null, "registry": "r"}),
+        Reboot => json!({"daemon": null}),
         _ => json!({}),
     };
     TransitionProposalSpec::parse(&merged(json!({"daemon": "d", "action": action}), more)).unwrap()
@@ -95,6 +100,7 @@ fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
                 let is_rollback = input.circumstances.contains(&Circumstance::LastKnownGood);
                 let tier = ActionTraits::of(if is_rollback { Rollback } else { *action }).tier;
                 assert!(result.0 != DecisionOutcome::Allow || (caller.expires && tier <= max_tier));
+                assert!(result.0 != DecisionOutcome::Allow || *action != Reboot);
                 // A worse fact never gives a milder result.
                 assert!((0..FACT_BITS).all(|bit| results[bits | 1 << bit] >= *result), "{action} {input:?} {caller:?}");
             }
@@ -106,13 +112,14 @@ fn the_invariants_hold_for_every_action_fact_policy_and_caller() {
 fn nothing_lifts_the_rejection_of_a_hazard() {
     for (hazard, action) in Hazard::VARIANTS
         .iter()
-        .filter(|hazard| !APPROVABLE_HAZARDS.contains(hazard) && **hazard != WARNING)
+        .filter(|hazard| !APPROVABLE_HAZARDS.contains(hazard) && !OTHER_HAZARDS.contains(hazard))
         .flat_map(|hazard| Action::VARIANTS.iter().map(move |action| (hazard, action)))
     {
         for ((max_tier, caller), mut input) in
             policies_and_callers().flat_map(|setting| [0, 0xffff].map(|bits| (setting, facts_from_bits(bits))))
         {
             input.facts.hazards.insert(*hazard);
+            input.circumstances.insert(Circumstance::ApprovedWithStop);
             let host_op = HostOp::from(&spec_of(*action));
             let decision = decide(&RuleInput { action: *action, host_op, facts: &input, max_tier, caller });
             assert_eq!(decision.outcome, DecisionOutcome::Reject, "{hazard} {action}");
@@ -130,7 +137,7 @@ fn decided(action: Action, unit: Value, declared: Value, caller: Authorization) 
         .map(|spec| Declared { name: "d", unit: spec.unit.as_ref().unwrap().qualified(), spec, evidence: None })
         .collect();
     let spec = spec_of(action);
-    let facts = &facts::of_node(&spec, &unit, &declared);
+    let facts = &facts::of_node(&spec, "d", &unit, &declared);
     let decision = decide(&RuleInput { action, host_op: HostOp::from(&spec), facts, max_tier: Tier::Tested, caller });
     let words = decision
         .class
@@ -268,6 +275,7 @@ fn no_one_approves_themselves_or_twice_and_no_agent_approves_at_all() {
         {
             let policy = policy(json!({"serviceAccountsMayApprove": bots}));
             let pending = PendingDecision {
+                own_declarations: 1,
                 declarations: &[DeclarationKey::new(Kind::DaemonIdentity, "d")],
                 digest: &digest,
                 earlier_digests: &[],

@@ -1,13 +1,13 @@
 //! One step of one proposal: take in its nodes' outcomes, review it, move its transitions along, and start more nodes.
 
 mod prepare;
+mod results;
 mod schedule;
 
-use std::{collections::BTreeMap, mem, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use nodevouch_api::{
-    Cause, MAX_LISTED, NodeCause, Phase, ProposalStatus, ScheduledTransition, TransitionProposalSpec as Spec,
-    TransitionReason::*, UnitName,
+    Cause, Phase, ProposalStatus, ScheduledTransition, TransitionProposalSpec as Spec, TransitionReason::*,
 };
 use nodevouch_model::whole_seconds;
 
@@ -15,12 +15,10 @@ use super::{
     Effect, Nodes, Now, Proposal, Rollouts, Transition,
     allocator::SlotAllocator,
     audit, conclusion,
-    need::{self, Need},
-    proof::{self, ExecutorSuccess},
     review::{NodeReadiness, Reviewer, Stop},
-    running::{Progress, RunningTransition},
+    running::RunningTransition,
     topology::{BudgetVerdict, TopologyBudget},
-    transition::{self, CurrentTransition, TransitionState},
+    transition::{self, CurrentTransition},
 };
 
 /// Works out the effects and the new status of one proposal that has not ended.
@@ -54,7 +52,9 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             Some(halt) => Err(Stop::Halt(halt)),
             None => self.reviewer.review(&mut self.status),
         };
-        let mut topology = review.as_ref().ok().map(|spec| TopologyBudget::new(spec, &self.status, self.nodes));
+        let counts_all_nodes = self.rollouts.follows_upgrade(self.proposal);
+        let mut topology =
+            review.as_ref().ok().map(|spec| TopologyBudget::new(spec, &self.status, self.nodes, counts_all_nodes));
         for scheduled in &withdrawable {
             // The daemon may have gone down elsewhere while this node was being drained.
             let has_room =
@@ -126,51 +126,6 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
         self.rollouts.transitions.get(node)
     }
 
-    /// Moves each running node whose transition has ended to the list for its outcome. Returns the transitions that can
-    /// still be withdrawn.
-    fn collect_results(
-        &mut self,
-        allocator: &mut SlotAllocator,
-        effects: &mut Vec<Effect>,
-    ) -> Vec<ScheduledTransition> {
-        let drains = self.proposal.spec.as_ref().is_ok_and(|spec| spec.rollout.cordons());
-        let mut withdrawable = Vec::new();
-        for scheduled in mem::take(&mut self.status.nodes.running) {
-            // The slot is kept until the stored status has the outcome, so that no other proposal gets it before a
-            // failure is on record.
-            allocator.keep(&scheduled, drains);
-            let state = transition::state(&CurrentTransition::of(self.proposal, &scheduled), self.rollouts, self.nodes);
-            if state.starts_the_rollout() {
-                self.status.started_at.get_or_insert(whole_seconds(self.now.wall));
-            }
-            match state {
-                TransitionState::Withdrawable => {
-                    withdrawable.push(scheduled.clone());
-                    self.status.nodes.running.push(scheduled);
-                }
-                TransitionState::InProgress => {
-                    // This writes only if the executor's outcome is overdue, and then gives a cause of its own.
-                    if let Some(stored) = self.stored_transition(&scheduled.node) {
-                        effects.extend(transition::withdraw(&scheduled.node, stored, Held.because(""), self.now));
-                    }
-                    self.status.nodes.running.push(scheduled);
-                }
-                TransitionState::Checking => {
-                    let result = self.check_success(&scheduled, effects);
-                    effects.extend(result);
-                    self.status.nodes.running.push(scheduled);
-                }
-                TransitionState::Outdated => self.status.nodes.running.push(scheduled),
-                TransitionState::Succeeded(cause) => self.record_success(scheduled, cause),
-                TransitionState::Untouched => {
-                    self.status.nodes.pending.insert(scheduled.node);
-                }
-                TransitionState::Failed(cause) => self.record_failure(scheduled.node, cause),
-            }
-        }
-        withdrawable
-    }
-
     /// Returns the running transition, for its drain or its proof.
     fn running<'s>(&self, scheduled: &'s ScheduledTransition) -> Option<RunningTransition<'s>>
     where
@@ -183,35 +138,14 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             node: &scheduled.node,
             spec: self.proposal.spec.as_ref().ok()?,
             memory,
+            last_operator: self.rollouts.last_operator_on(&scheduled.node),
             now: self.now,
         })
     }
 
-    /// Makes the operator's own checks of the executor's success. Returns the write of their result, once they have one.
-    fn check_success(&mut self, scheduled: &ScheduledTransition, effects: &mut Vec<Effect>) -> Option<Effect> {
-        let stored = self.stored_transition(&scheduled.node)?;
-        let Some(running) = self.running(scheduled) else {
-            return transition::write_result(
-                &scheduled.node,
-                stored,
-                Unconfirmed.because("the proposal cannot be read"),
-            );
-        };
-        let success = ExecutorSuccess {
-            intent: stored.spec.intent.as_ref()?,
-            record: stored.record()?,
-            checks: stored.spec.checks.as_ref(),
-            canary: self.rollouts.canaries.get(&running.id),
-        };
-        let result = match proof::advance(&running, &success, self.nodes, effects) {
-            Progress::Done(()) => Proven.because("the operator's own checks have passed"),
-            Progress::Failed(cause) => cause,
-            Progress::Waiting(obstacle) => {
-                self.obstacles.extend(obstacle.map(|obstacle| (scheduled.node.clone(), obstacle)));
-                return None;
-            }
-        };
-        transition::write_result(&scheduled.node, stored, result)
+    /// Notes what holds up a running node, if anything that is worth showing does.
+    fn note_obstacle(&mut self, node: &str, obstacle: Option<String>) {
+        self.obstacles.extend(obstacle.map(|obstacle| (node.into(), obstacle)));
     }
 
     /// Forgets that the rollout has started, if it has made no progress for the lifetime of an approval. Its approvals
@@ -228,48 +162,6 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
         if progressed + policy.approval_lifetime() + Duration::from_secs(1) < self.now.wall {
             self.status.started_at = None;
         }
-    }
-
-    /// A node that has more instances of a template to do stays in transition, with its slot and its cordon.
-    fn record_success(&mut self, scheduled: ScheduledTransition, cause: Cause) {
-        self.status.progressed_at = Some(whole_seconds(self.now.wall));
-        if self.record_instance(&scheduled.node) {
-            self.status.nodes.running.push(scheduled);
-            return;
-        }
-        let node = scheduled.node;
-        let nodes = &mut self.status.nodes;
-        nodes.instances_done.remove(&node);
-        if cause.reason == JournalSetAside && nodes.notes.len() < MAX_LISTED {
-            nodes.notes.push(NodeCause { node: node.clone(), cause });
-        }
-        nodes.succeeded.insert(node);
-    }
-
-    /// If the unit that has just been proven on the node is an instance of a template, records it as done. Returns
-    /// whether another instance may be left.
-    fn record_instance(&mut self, node: &str) -> bool {
-        let intent = self.stored_transition(node).and_then(|stored| stored.spec.intent.as_ref());
-        let Some((intent, spec)) = intent.zip(self.proposal.spec.as_ref().ok()) else { return false };
-        // The decision's facts name the template, and not its instances.
-        let template = UnitName::template_of(&intent.unit);
-        if !template.zip(self.status.facts.as_ref()).is_some_and(|(template, facts)| facts.units.contains(&template)) {
-            return false;
-        }
-        let done = self.status.nodes.instances_done.entry(node.into()).or_default();
-        done.insert(intent.unit.clone());
-        !matches!(need::of(spec, self.nodes, node, None, Some(done)), Need::Nothing)
-    }
-
-    /// The first failure halts the proposal. Failures past [`MAX_LISTED`] lose their message, to bound the status.
-    fn record_failure(&mut self, node: String, mut cause: Cause) {
-        let failed = &mut self.status.nodes.failed;
-        if failed.is_empty() {
-            self.status.halt = Some(cause.reason.because(format!("on {node}: {}", cause.message)));
-        } else if failed.len() >= MAX_LISTED {
-            cause.message.clear();
-        }
-        failed.push(NodeCause { node, cause });
     }
 
     /// Returns the write that withdraws a transition, whether or not its intent has been written.

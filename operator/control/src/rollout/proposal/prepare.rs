@@ -3,26 +3,30 @@
 use std::time::Duration;
 
 use nodevouch_api::{
-    Intent, NodeChecks, ScheduledTransition, Stage, Step, TransitionProposalSpec as Spec, TransitionReason::*,
+    Circumstance, Intent, NodeChecks, Reason, ScheduledTransition, Stage, Step, TransitionProposalSpec as Spec,
+    TransitionReason::*,
 };
 use nodevouch_model::{
     Moment,
     action::{Capability, HostOp},
     whole_seconds,
 };
+use strum::VariantArray;
 
 use super::ProposalReconciler;
 use crate::{
     decision::manifest_digest,
     rollout::{
-        Effect, Nodes, PodFacts, Transition, drain,
-        need::Work,
-        proof,
+        Effect, Nodes, PodFacts, Transition, drain, proof,
         review::NodeReadiness,
         running::{Progress, RunningTransition},
         transition::{self, CurrentTransition},
+        work::Work,
     },
 };
+
+/// With several daemons, each soaks for at most this long by itself, before the next is acted on.
+const SOAK_BEFORE_NEXT_DAEMON: Duration = Duration::from_secs(5);
 
 impl<N: Nodes> ProposalReconciler<'_, N> {
     /// Returns the next write to the NodeTransition of a transition on which the executor has not begun to act. Adds
@@ -36,16 +40,31 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         scheduled: &ScheduledTransition,
         effects: &mut Vec<Effect>,
     ) -> Option<Effect> {
-        let NodeReadiness::Ready(work) = self.readiness(spec, &scheduled.node) else {
-            return self.withdraw(scheduled, Held.because("the node is no longer as it was decided on"));
-        };
         let running = self.running(scheduled)?;
         let stored = self.stored_transition(&scheduled.node);
         let current = CurrentTransition::of(self.proposal, scheduled);
+        let pending_joint_checks = current.pending_joint_checks(stored);
+        let is_overdue = self.now.is_past(running.memory.began + spec.timeout());
+        let work = match self.readiness(spec, &scheduled.node) {
+            // An overridden daemon halts the rollout, so it waits until every other node has been done.
+            NodeReadiness::Ready(work)
+                if !(work.overridden
+                    && pending_joint_checks.is_some()
+                    && stored.is_some_and(|stored| !current.is_in(stored))) =>
+            {
+                work
+            }
+            // A restart may interrupt the evidence for a moment, and the node is not to be drained twice for that.
+            NodeReadiness::NoEvidence if pending_joint_checks.is_some() && !is_overdue => return None,
+            _ => return self.withdraw(scheduled, Held.because("the node is no longer as it was decided on")),
+        };
         let (stage, progress) = match stored.filter(|stored| current.is_in(stored)) {
-            None if spec.rollout.cordons() => (Stage::Prepare, Progress::Done(&[][..])),
+            None if spec.cordons() => (Stage::Prepare, Progress::Done(&[][..])),
             None => (Stage::Act, list_pods(&running, effects)),
             Some(own) if is_prepared(own) => (Stage::Act, drain::advance(&running, effects)),
+            Some(own) if own.spec.stage == Stage::Act && spec.cordons() && running.memory.cordoned_since.is_none() => {
+                return self.withdraw(scheduled, Held.because("the Node has been uncordoned since its drain"));
+            }
             Some(own) => return self.withdraw_if_expired(scheduled, own),
         };
         let awaits_taint = stage == Stage::Act && self.rollouts.awaiting_taint.contains(&scheduled.node);
@@ -57,7 +76,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             Progress::Done(pods) => pods,
             Progress::Failed(cause) => return self.withdraw(scheduled, cause),
             Progress::Waiting(obstacle) => {
-                self.obstacles.extend(obstacle.map(|obstacle| (scheduled.node.clone(), obstacle)));
+                self.note_obstacle(&scheduled.node, obstacle);
                 return None;
             }
         };
@@ -66,9 +85,17 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         }
         let is_checked = stage == Stage::Act && HostOp::from(spec).asks_init();
         let last_transition = stored.and_then(|stored| stored.last_acted);
-        let owed = proof::owed_pods(stored, &spec.subject().name);
+        let owed = proof::owed_pods(stored, spec, &work.daemon);
         let checks = if is_checked {
-            Some(proof::plan(pods, owed, work.start_pod, last_transition, self.now))
+            let of_pods = proof::plan(pods, owed, work.reboot.is_some(), last_transition, self.now);
+            Some(NodeChecks {
+                start_pod: work.start_pod,
+                together: spec.has_several_daemons(),
+                reboot: work.reboot.clone(),
+                ..of_pods
+            })
+        } else if pending_joint_checks.is_some() {
+            pending_joint_checks.cloned()
         } else {
             (stage == Stage::Prepare && !owed.is_empty())
                 .then(|| NodeChecks { ready_pods: owed.into(), ..Default::default() })
@@ -93,12 +120,15 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
     /// Returns the intent for one node. `None` if it is not known yet whether the proposer is an administrator.
     fn intent(&mut self, spec: &Spec, work: Work) -> Option<Intent> {
         let author = spec.author.as_ref()?;
-        // A node carries a manifest out only once, so each instance has one of its own.
-        let instance = if work.is_instance { format!("/{}", work.unit) } else { String::new() };
+        // A node carries a manifest out only once, so each of several units has one of its own.
+        let unit =
+            if work.is_instance || spec.has_several_daemons() { format!("/{}", work.unit) } else { String::new() };
+        let stale_reasons = Reason::VARIANTS.iter().copied().filter(|reason| spec.only_if_stale && reason.is_stale());
+        let soak = executor_soak(spec, &work);
         Some(Intent {
             proposal: self.proposal.name.clone(),
-            manifest: manifest_digest(&format!("{}{instance}", self.proposal.name), spec),
-            daemon: spec.subject().name,
+            manifest: manifest_digest(&format!("{}{unit}", self.proposal.name), spec),
+            daemon: work.daemon,
             action: spec.action,
             unit: work.unit,
             affected: work.affected,
@@ -107,9 +137,12 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             change: work.change,
             provisioning: work.provisioning,
             loads: work.loads,
-            only_if_reason: spec.only_if_reason.clone(),
-            timeout_millis: spec.rollout.timeout().as_millis() as u64,
-            soak_millis: spec.rollout.soak().as_millis() as u64,
+            only_if_reason: spec.only_if_reason.iter().copied().chain(stale_reasons).collect(),
+            approved_with: work
+                .approved_with
+                .filter(|_| self.status.circumstances.contains(&Circumstance::ApprovedWithStop)),
+            timeout_millis: spec.timeout().as_millis() as u64,
+            soak_millis: soak.as_millis() as u64,
             // The extra second makes up for the rounding.
             expires_at: whole_seconds(self.now.wall + transition::time_to_accept(spec) + Duration::from_secs(1)),
             proposer: author.label(),
@@ -120,12 +153,24 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
     }
 }
 
+/// How long the executor is to soak the unit. The operator times the soak of several daemons and of a reboot itself. An
+/// instance of a template always gets a whole one, because the next instance may be all that stands in for it.
+fn executor_soak(spec: &Spec, work: &Work) -> Duration {
+    if work.reboot.is_some() {
+        Duration::ZERO
+    } else if spec.has_several_daemons() && !work.is_instance {
+        spec.rollout.soak().min(SOAK_BEFORE_NEXT_DAEMON)
+    } else {
+        spec.rollout.soak()
+    }
+}
+
 /// Returns the pods of a node that is not cordoned. An action that needs no init system cannot affect them.
 fn list_pods<'a>(running: &RunningTransition<'a>, effects: &mut Vec<Effect>) -> Progress<&'a [PodFacts]> {
     if !HostOp::from(running.spec).asks_init() {
         return Progress::Done(&[]);
     }
-    let is_overdue = running.now.is_past(running.memory.drain_began + running.spec.rollout.timeout());
+    let is_overdue = running.now.is_past(running.memory.drain_began + running.spec.timeout());
     match (running.pods(Moment::default(), effects), running.memory.list_error()) {
         (Some(pods), _) => Progress::Done(pods),
         (None, Some(error)) if is_overdue => Progress::Failed(Unsupported.because(error)),

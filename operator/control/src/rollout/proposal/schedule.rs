@@ -6,16 +6,20 @@ use nodevouch_api::{Cause, MAX_LISTED, ScheduledTransition, TransitionProposalSp
 
 use super::ProposalReconciler;
 use crate::rollout::{
-    Effect, Nodes, Seen, Transition,
+    Effect, Nodes, Transition,
     allocator::SlotAllocator,
-    need::Need,
+    need,
     review::{NodeReadiness, awaiting_evidence, awaiting_executor},
     topology::{BudgetVerdict, TopologyBudget},
-    transition,
+    transition, unattributed,
+    work::Need,
 };
 
 /// A node that has refused an intent gets the next one no sooner than this, so that its report can say why.
 const RETRY_DELAY: Duration = Duration::from_secs(2);
+/// With several daemons or a reboot, a node's readiness is costly. So a step stops checking nodes once this many
+/// are blocked by the brake or by unattributed restarts.
+const MAX_HELD: usize = 32;
 
 impl<N: Nodes> ProposalReconciler<'_, N> {
     /// Starts the nodes that have a slot, and reserves slots for more. If no node is running or about to, returns what
@@ -77,7 +81,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
     ) -> Option<Cause> {
         let pending = &self.status.nodes.pending;
         // Nodes whose daemon is down already go first. They have the least to lose, and show soonest whether it helps.
-        let unhealthy = self.reviewer.unhealthy_nodes(spec);
+        let unhealthy = need::unhealthy_nodes(spec, self.nodes);
         let first = unhealthy.keys().filter_map(|node| pending.get(*node));
         let rest = pending.iter().filter(|node| !unhealthy.contains_key(node.as_str()));
         // An overridden node halts the rollout, so it comes after every other.
@@ -88,7 +92,11 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         let mut waiting_for = None;
         let mut without_room = None;
         let mut skipped = Vec::new();
+        let mut held = 0;
         for node in first.chain(rest) {
+            if held == MAX_HELD && spec.daemon_names().count() != 1 {
+                break;
+            }
             if reserved.iter().any(|scheduled| scheduled.node == *node) {
                 continue;
             }
@@ -109,11 +117,20 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
                 (NodeReadiness::NoEvidence, _) | (_, None) => {
                     waiting_for.get_or_insert_with(|| awaiting_evidence(node));
                 }
+                (NodeReadiness::FilesChanging, _) => {
+                    let message = format!("files on {node} have just changed; waiting for its upgrade to finish");
+                    waiting_for.get_or_insert(AwaitingEvidence.because(message));
+                }
                 (NodeReadiness::NoExecutor, _) => {
                     waiting_for.get_or_insert_with(|| awaiting_executor(node));
                 }
                 (NodeReadiness::Braked, _) => {
                     waiting_for = Some(Braked.because("the policy's deploymentBrake holds what would deploy"));
+                    held += 1;
+                }
+                (NodeReadiness::UnattributedRestarts(daemon, nodes), _) => {
+                    waiting_for = Some(UnattributedRestarts.because(unattributed::describe(&daemon, nodes)));
+                    held += 1;
                 }
                 (NodeReadiness::NeedsNewDecision, _) => {
                     self.reviewer.update_facts(spec, &mut self.status);
@@ -132,11 +149,14 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             }
         }
         for node in skipped {
-            let is_selected = matches!(self.nodes.view_daemon(&node, &spec.subject().name), Seen::Visible(_));
+            let is_selected = matches!(self.reviewer.need(spec, &node), Need::Nothing);
             let nodes = &mut self.status.nodes;
             nodes.pending.remove(&node);
-            let has_done_some = nodes.instances_done.remove(&node).is_some();
-            if has_done_some && is_selected { &mut nodes.succeeded } else { &mut nodes.skipped }.insert(node);
+            if nodes.instances_done.remove(&node).is_some() && is_selected {
+                self.finish_node(node);
+            } else {
+                nodes.skipped.insert(node);
+            }
         }
         without_room.or(waiting_for)
     }

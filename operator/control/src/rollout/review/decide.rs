@@ -15,11 +15,10 @@ use super::{
     NodeReadiness, Reviewer, Stop, awaiting_evidence, awaiting_executor, fixed_facts, loads, reached_declarations,
 };
 use crate::{
-    decision::{self, Authorization, Policy, RuleInput, facts::DecisionFacts, refusal::Refusal},
-    rollout::{
-        Effect, Nodes,
-        need::{self, Need},
+    decision::{
+        self, Authorization, Policy, RuleInput, approval::describe_lack, facts::DecisionFacts, refusal::Refusal,
     },
+    rollout::{Effect, Nodes, need, work::Need},
 };
 
 /// How long a new proposal waits for its declaration, which may be applied together with it, and for evidence.
@@ -54,6 +53,7 @@ impl<N: Nodes> Reviewer<'_, N> {
             operate: cannot_operate.is_none(),
             administer: cannot_administer.is_none(),
             automation: author.is_service_account() || author.is_agent(),
+            unattended: self.is_unattended(),
             expires: lifetime.is_some_and(|seconds| seconds <= LONGEST_UNAPPROVED_LIFETIME.as_secs() as i64),
         };
         let mut decision = decision::decide(&RuleInput {
@@ -68,7 +68,7 @@ impl<N: Nodes> Reviewer<'_, N> {
             reword(
                 &mut decision,
                 DecisionRule::NoCapability,
-                &format!("the proposer lacks the verb {capability} on {denied}"),
+                &format!("the proposer {}", describe_lack(capability, denied)),
             );
         }
         if let Some(message) = loads::describe_syntax_error(&status.loads) {
@@ -82,7 +82,7 @@ impl<N: Nodes> Reviewer<'_, N> {
                 }
             }
         }
-        status.approvals_needed = decision.class.map(|_| policy.approvals_for(author, self.is_repair()));
+        status.approvals_needed = decision.class.map(|_| policy.approvals_for(author, self.is_unattended()));
         let outcome = decision.outcome;
         if let (DecisionOutcome::Reject, Some(first)) = (outcome, status.decision.insert(decision).rules.first()) {
             let flaws: String =
@@ -94,7 +94,7 @@ impl<N: Nodes> Reviewer<'_, N> {
             return Err(Stop::Halt(DryRun.because(format!("the decision is {outcome}, and nothing was done"))));
         }
         if status.nodes.is_empty() {
-            return Err(Stop::Halt(NothingToDo.because("no node needs it, or shows any of onlyIfReason")));
+            return Err(Stop::Halt(NothingToDo.because("no node needs it, or meets the proposal's condition")));
         }
         Ok(())
     }
@@ -109,7 +109,7 @@ impl<N: Nodes> Reviewer<'_, N> {
         if status.uids.is_none() {
             status.uids = Some(self.uids(spec, status));
         }
-        let declaration = self.nodes.declaration_uid(&spec.subject());
+        let declaration = self.declaration_uid(spec);
         let is_recreated =
             declaration.is_some_and(|uid| status.uids.as_ref().is_some_and(|uids| uids.declaration != uid));
         if is_recreated
@@ -130,11 +130,17 @@ impl<N: Nodes> Reviewer<'_, N> {
     /// The present UIDs of the proposal's declaration, and of the nodes that it has yet to finish.
     fn uids(&self, spec: &Spec, status: &ProposalStatus) -> Uids {
         let nodes = status.nodes.unfinished().filter_map(|node| self.nodes.node(node));
-        Uids::new(self.nodes.declaration_uid(&spec.subject()).unwrap_or_default(), nodes.map(|facts| &*facts.uid))
+        Uids::new(&self.declaration_uid(spec).unwrap_or_default(), nodes.map(|facts| &*facts.uid))
+    }
+
+    /// The UID of the proposal's declaration, or a digest if it has several. `None` while one does not exist.
+    fn declaration_uid(&self, spec: &Spec) -> Option<String> {
+        let uids: Vec<_> = spec.subjects().iter().map(|key| self.nodes.declaration_uid(key)).collect::<Option<_>>()?;
+        Some(if uids.len() > 1 { decision::digest("nodevouch.uids.v1", &uids).to_hex() } else { uids.concat() })
     }
 
     /// Returns the first of `declarations` on which the proposer lacks `capability`.
-    fn first_denied<'k>(
+    pub(super) fn first_denied<'k>(
         &mut self,
         proposer: &Author,
         capability: Capability,
@@ -159,7 +165,7 @@ impl<N: Nodes> Reviewer<'_, N> {
 
     /// Puts into `status` the pods whose `emptyDir` data a drain would lose. A new proposal waits for that.
     fn find_empty_dir_pods(&mut self, spec: &Spec, status: &mut ProposalStatus) -> Result<(), Stop> {
-        if spec.rollout.drain() != Drain::Evict || status.phase == Phase::Running || status.nodes.pending.is_empty() {
+        if spec.drain() != Drain::Evict || status.phase == Phase::Running || status.nodes.pending.is_empty() {
             return Ok(());
         }
         let last = self.rollouts.empty_dir_pods.get(&self.proposal.uid);
@@ -186,16 +192,16 @@ impl<N: Nodes> Reviewer<'_, N> {
     /// in a false success.
     fn select_nodes(&self, spec: &Spec, status: &mut ProposalStatus) -> Result<(), Stop> {
         let may_wait = !self.now.is_overdue(self.proposal.created, ARRIVAL_TIMEOUT);
-        let subject = spec.subject();
-        let Some(declared) = need::declared_facts(spec, self.nodes) else {
-            let reason = if subject.kind == Kind::IdentityRegistry { RegistryNotFound } else { DaemonNotFound };
-            let cause = reason.because(format!("there is no {} {} that can be proven", subject.kind, subject.name));
-            return Err(if may_wait { Stop::Wait(Phase::Pending, cause) } else { Stop::Halt(cause) });
-        };
+        let declared = need::declared_facts(spec, self.nodes).map_err(|missing| {
+            let reason = if missing.kind == Kind::IdentityRegistry { RegistryNotFound } else { DaemonNotFound };
+            let cause = reason.because(format!("there is no {} {} that can be proven", missing.kind, missing.name));
+            if may_wait { Stop::Wait(Phase::Pending, cause) } else { Stop::Halt(cause) }
+        })?;
+        let subject = if spec.action == Action::Reboot { "the cluster".into() } else { spec.subject_names() };
         let named = spec.node_names.iter().flatten().map(String::as_str).chain(spec.node_name.as_deref());
         let named: BTreeSet<_> = named.collect();
         if let Some(node) = named.iter().find(|node| matches!(self.need(spec, node), Need::NotSelected)) {
-            return Err(Stop::Halt(NoNodesSelected.because(format!("{node} is no node of {}", subject.name))));
+            return Err(Stop::Halt(NoNodesSelected.because(format!("{node} is no node of {subject}"))));
         }
         let candidates = self.nodes.all().filter(|(name, facts)| spec.covers(name, &facts.labels));
         let mut selected = 0;
@@ -217,8 +223,7 @@ impl<N: Nodes> Reviewer<'_, N> {
             selected += 1;
         }
         if selected == 0 || pending.len() > MAX_NODES {
-            let message =
-                format!("it selects {selected} of the nodes of {}, and needs from 1 to {MAX_NODES}", subject.name);
+            let message = format!("it selects {selected} of the nodes of {subject}, and needs from 1 to {MAX_NODES}");
             return Err(Stop::Halt(NoNodesSelected.because(message)));
         }
         let (names, facts): (BTreeSet<_>, Vec<_>) = pending.into_iter().unzip();
@@ -266,6 +271,7 @@ impl<N: Nodes> Reviewer<'_, N> {
         let mut facts = fixed_facts(status);
         facts.facts.loads.clear();
         facts.facts.hazards.remove(&Hazard::SyntaxError);
+        facts.facts.hazards.remove(&Hazard::ChangedConfiguration);
         for node in status.nodes.unfinished() {
             if let Need::Work(work) = self.need(spec, node) {
                 facts = facts.union(work.facts);

@@ -21,8 +21,7 @@ pub(super) fn list(spec: &Spec, nodes: &impl Nodes, status: &mut ProposalStatus)
     let decided = status.facts.as_ref().map(|facts| &facts.loads).filter(|loads| !loads.is_empty());
     let mut groups = BTreeMap::<_, Group>::new();
     for node in status.nodes.unfinished().filter(|_| decided.is_some()) {
-        let Seen::Visible(view) = nodes.view_daemon(node, &spec.subject().name) else { continue };
-        let loads = view.units().iter().flat_map(|view| facts::loads(spec, view.unit, &view.declared));
+        let loads = on_node(spec, nodes, node).into_iter();
         for (daemon, pending) in loads.filter(|(_, pending)| decided.is_some_and(|ids| ids.contains(&pending.id))) {
             // A private file gives each node another id, so the id is used only where the listed files are not all.
             let id = (pending.unlisted > 0).then_some(&pending.id);
@@ -51,6 +50,20 @@ pub(super) fn list(spec: &Spec, nodes: &impl Nodes, status: &mut ProposalStatus)
     find_proofs(nodes, &mut status.loads);
 }
 
+/// Returns the changed files that the proposal's action could load on one node, each with the name of its daemon.
+fn on_node<'a>(spec: &'a Spec, nodes: &'a impl Nodes, node: &str) -> Vec<(&'a str, &'a PendingFiles)> {
+    if HostOp::from(spec) == HostOp::Reboot {
+        return nodes.view_node(node).map(|view| facts::loads_of_reboot(&view.declared)).unwrap_or_default();
+    }
+    let mut loads = Vec::new();
+    for daemon in spec.daemon_names() {
+        if let Seen::Visible(view) = nodes.view_daemon(node, daemon) {
+            loads.extend(view.units().iter().flat_map(|view| facts::loads(spec, daemon, view.unit, &view.declared)));
+        }
+    }
+    loads
+}
+
 /// Sets for each listed set of files a node on which the daemon is now verified, and has loaded that content.
 pub(super) fn find_proofs(nodes: &impl Nodes, loads: &mut [Load]) {
     for Load { daemon, fingerprints, proven_on, .. } in loads {
@@ -66,18 +79,16 @@ pub(super) fn find_proofs(nodes: &impl Nodes, loads: &mut [Load]) {
     }
 }
 
-/// Returns the nodes that have yet to start, and whose own unit would load files that the decision's facts do not have.
+/// Returns the nodes that have yet to start, and whose own units would load files that the decision's facts do not have.
 pub(super) fn undecided_nodes<'a>(spec: &Spec, nodes: &impl Nodes, status: &'a ProposalStatus) -> Vec<&'a String> {
     let host_op = HostOp::from(spec);
-    let daemon = spec.subject().name;
-    let is_decided =
-        |pending: &PendingFiles| status.facts.as_ref().is_some_and(|facts| facts.loads.contains(&pending.id));
+    let is_decided = |id: &str| status.facts.as_ref().is_some_and(|facts| facts.loads.contains(id));
     let has_undecided = |node: &&String| {
-        nodes
-            .units(node, &daemon)
-            .into_iter()
-            .filter_map(|unit| host_op.loads(unit))
-            .any(|pending| !is_decided(pending))
+        if host_op == HostOp::Reboot {
+            return !nodes.changed_files(node).into_iter().all(is_decided);
+        }
+        let units = spec.daemon_names().flat_map(|daemon| nodes.units(node, daemon));
+        units.filter_map(|unit| host_op.loads(unit)).any(|pending| !is_decided(&pending.id))
     };
     status.nodes.pending.iter().filter(has_undecided).collect()
 }

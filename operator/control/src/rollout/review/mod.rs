@@ -8,18 +8,19 @@
 mod decide;
 mod loads;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use nodevouch_api::{
-    ApprovalDecision, ApproverClass, Author, Cause, DeclarationKey, Disruption, Kind, Phase, ProposalStatus, Reason,
-    TransitionProposalSpec as Spec, TransitionReason::*, Uids,
+    ApprovalDecision, ApproverClass, Author, Cause, Circumstance, DeclarationKey, Disruption, Kind, Phase,
+    ProposalStatus, TransitionProposalSpec as Spec, TransitionReason::*, Uids,
 };
-use nodevouch_model::action::{Capability, HostOp};
+use nodevouch_model::action::{Capability, GenerationTarget, HostOp};
 
 use super::{
     AccessReview, Effect, Nodes, Now, Proposal, Rollouts, Seen,
     access::AccessChecks,
-    need::{self, Need, Work},
+    need,
+    work::{Need, Work},
 };
 use crate::decision::{Policy, approval::PendingDecision, facts::DecisionFacts};
 
@@ -42,8 +43,12 @@ pub(super) enum NodeReadiness {
     NoEvidence,
     /// The node had an executor when the proposal was decided, and has none now.
     NoExecutor,
+    /// The proposal is the operator's answer to an upgrade, and the node's files have changed again since.
+    FilesChanging,
     /// The action would deploy something there, and the policy's `deploymentBrake` is on.
     Braked,
+    /// Something else is restarting this daemon on this many nodes.
+    UnattributedRestarts(String, usize),
     /// The node's facts are worse than those that were decided on, or it is another Node of the same name.
     NeedsNewDecision,
     Ready(Box<Work>),
@@ -104,12 +109,17 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         if self.proposal.deleting {
             return Some(Cancelled.because("it was deleted"));
         }
-        let succeeded = &status.nodes.succeeded;
-        if let Some((node, reason)) = self.unhealthy_nodes(spec).into_iter().find(|(node, _)| succeeded.contains(*node))
-        {
-            return Some(Regressed.because(format!("{node} was proven, and is now {reason}; see the daemon's status")));
+        for (daemon, unhealthy) in need::unhealthy_by_daemon(spec, self.nodes) {
+            let was_failing =
+                |node: &str| status.nodes.already_failing.get(node).is_some_and(|all| all.contains(daemon));
+            let was_healthy = |node: &str| status.nodes.succeeded.contains(node) && !was_failing(node);
+            if let Some((node, reason)) = unhealthy.into_iter().find(|(node, _)| was_healthy(node)) {
+                return Some(
+                    Regressed.because(format!("{node} was proven, and is now {reason}; see the status of {daemon}")),
+                );
+            }
         }
-        if let Some(cause) = self.regressed_instance(spec, status) {
+        if let Some(cause) = self.regressed_unit(spec, status) {
             return Some(cause);
         }
         let has_started = status.started_at.is_some() || status.nodes.has_proven_any();
@@ -122,18 +132,23 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         None
     }
 
-    /// Says which instance of a template has gone down since it was proven, on a node that has more to do.
-    fn regressed_instance(&self, spec: &Spec, status: &ProposalStatus) -> Option<Cause> {
-        status.nodes.instances_done.iter().filter(|_| HostOp::from(spec).runs()).find_map(|(node, done)| {
-            let Seen::Visible(view) = self.nodes.view_daemon(node, &spec.subject().name) else { return None };
-            done.iter().find_map(|unit| {
-                let reason = view.of_unit(unit)?.why_down_or_unhealthy()?;
+    /// Says which unit has gone down since it was proven, on a node that has more to do.
+    fn regressed_unit(&self, spec: &Spec, status: &ProposalStatus) -> Option<Cause> {
+        let unfinished = status.nodes.instances_done.iter().filter(|_| HostOp::from(spec).runs());
+        unfinished.flat_map(|node| spec.daemon_names().map(move |daemon| (node, daemon))).find_map(
+            |((node, done), daemon)| {
+                let Seen::Visible(view) = self.nodes.view_daemon(node, daemon) else { return None };
+                // A later action may take the unit along, and is then proven only once that is back.
+                let mut proven = view.units().iter().filter(|view| {
+                    done.contains(&view.unit.name) && !self.rollouts.is_acting_on(node, &view.unit.name)
+                });
+                let (unit, reason) = proven.find_map(|view| Some((&view.unit.name, view.why_down_or_unhealthy()?)))?;
                 Some(
                     Regressed
                         .because(format!("{unit} on {node} was proven, and is now {reason}; see the daemon's status")),
                 )
-            })
-        })
+            },
+        )
     }
 
     /// Makes the pause that `pauseAfter` asks for. It sets `spec.paused`, so that it is resumed like any other pause.
@@ -170,7 +185,8 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         if policy.spec.paused {
             return Some(Paused.because("the TransitionPolicy is paused"));
         }
-        if !policy.has_open_window(self.now.wall) {
+        // The end of a stop has been approved for its own time, and the daemon is down until then.
+        if !policy.has_open_window(self.now.wall) && !status.circumstances.contains(&Circumstance::ApprovedWithStop) {
             return Some(OutsideWindow.because("no window of the TransitionPolicy is open"));
         }
         let is_unready = |node: &&String| self.nodes.node(node).is_some_and(|facts| facts.unready);
@@ -178,18 +194,17 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         unready.map(|node| NodeNotReady.because(format!("{node} was proven, and is not Ready now; mend or delete it")))
     }
 
-    /// The nodes on which the daemon is down or unhealthy. Empty unless the action is meant to leave it running.
-    pub(super) fn unhealthy_nodes(&self, spec: &Spec) -> BTreeMap<&'a str, Reason> {
-        if HostOp::from(spec).runs() { self.nodes.unhealthy(&spec.subject().name) } else { BTreeMap::new() }
-    }
-
     fn is_repair(&self) -> bool {
         self.rollouts.is_repair(self.proposal)
     }
 
-    /// Whether the proposer has `capability` on the proposal's declaration. `None` until the API server has answered.
+    fn is_unattended(&self) -> bool {
+        self.rollouts.is_unattended(self.proposal)
+    }
+
+    /// Whether the proposer has `capability` on the proposal's own declarations. `None` until the API server has answered.
     pub(super) fn proposer_may(&mut self, spec: &Spec, proposer: &Author, capability: Capability) -> Option<bool> {
-        self.may("", proposer, capability, &spec.subject())
+        Some(self.first_denied(proposer, capability, &own_declarations(spec)).ok()?.is_none())
     }
 
     /// Whether `user` has `capability`. `approval` names the approval that asks, and is empty for the proposal itself.
@@ -214,6 +229,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
     ) -> Result<(), Stop> {
         let pending = PendingDecision {
             declarations: &reached_declarations(spec, status),
+            own_declarations: own_declarations(spec).len(),
             digest: status.digest.as_deref().unwrap_or_default(),
             earlier_digests: &status.earlier_digests,
             proposer,
@@ -263,22 +279,68 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         match self.need(spec, node) {
             // A node is skipped as not selected only while the declaration exists. Otherwise a declaration that is
             // being made again would briefly select no node, and all would be skipped.
-            Need::NotSelected if need::declared_facts(spec, self.nodes).is_some() => NodeReadiness::NothingToDo,
+            Need::NotSelected if need::declared_facts(spec, self.nodes).is_ok() => NodeReadiness::NothingToDo,
             Need::NotSelected | Need::NoEvidence => NodeReadiness::NoEvidence,
             Need::Nothing => NodeReadiness::NothingToDo,
             Need::Work(work) if !fixed_facts(status).covers(&work.facts) => NodeReadiness::NeedsNewDecision,
             Need::Work(_) if !status.uids.as_ref().is_some_and(is_same_node) => NodeReadiness::NeedsNewDecision,
             Need::Work(_) if self.rollouts.executors.on(node).is_none() => NodeReadiness::NoExecutor,
             Need::Work(work) if braked && work.deploys => NodeReadiness::Braked,
-            Need::Work(work) => NodeReadiness::Ready(work),
+            Need::Work(_)
+                if self.rollouts.follows_upgrade(self.proposal)
+                    && self.rollouts.quiet.is_changing(node, self.now.moment) =>
+            {
+                NodeReadiness::FilesChanging
+            }
+            Need::Work(work) => {
+                match self.daemon_with_unattributed_restarts(spec, status).filter(|_| !work.is_broken) {
+                    Some((daemon, nodes)) => NodeReadiness::UnattributedRestarts(daemon.clone(), *nodes),
+                    None => NodeReadiness::Ready(work),
+                }
+            }
         }
+    }
+
+    /// Returns a daemon that the action reaches and that something else is restarting, with the number of its nodes.
+    /// A start, a stop and a rollback do not wait, because they may end those restarts.
+    fn daemon_with_unattributed_restarts(
+        &self,
+        spec: &Spec,
+        status: &ProposalStatus,
+    ) -> Option<(&'a String, &'a usize)> {
+        let is_reached = |daemon: &String| match HostOp::from(spec) {
+            HostOp::Reboot => true,
+            HostOp::Restart | HostOp::Reload | HostOp::Change(GenerationTarget::New | GenerationTarget::Numbered) => {
+                spec.daemon_names().any(|own| own == daemon)
+                    || status.facts.iter().any(|facts| facts.daemons.contains(daemon))
+            }
+            HostOp::Start
+            | HostOp::Stop
+            | HostOp::Change(GenerationTarget::LastProven)
+            | HostOp::Provision
+            | HostOp::JournalOnly(_) => false,
+        };
+        self.rollouts.unattributed.widespread().iter().find(|(daemon, _)| is_reached(daemon))
     }
 }
 
-/// The proposal's own declaration, followed by the other DaemonIdentities that its action reaches.
+/// The declarations that the proposal names. A reboot needs its verbs on all DaemonIdentities, for which an access
+/// review has an empty name.
+fn own_declarations(spec: &Spec) -> Vec<DeclarationKey> {
+    if HostOp::from(spec) == HostOp::Reboot {
+        vec![DeclarationKey::new(Kind::DaemonIdentity, "")]
+    } else {
+        spec.subjects()
+    }
+}
+
+/// The proposal's own declarations, followed by the other DaemonIdentities that its action reaches.
 fn reached_declarations(spec: &Spec, status: &ProposalStatus) -> Vec<DeclarationKey> {
     let others = status.facts.iter().flat_map(|facts| &facts.daemons);
-    [spec.subject()].into_iter().chain(others.map(|name| DeclarationKey::new(Kind::DaemonIdentity, name))).collect()
+    own_declarations(spec)
+        .into_iter()
+        .chain(others.map(|name| DeclarationKey::new(Kind::DaemonIdentity, name)))
+        .collect()
 }
 
 /// The facts that the proposal's decision is made on.

@@ -7,9 +7,13 @@ mod hosts;
 mod loads;
 mod proofs;
 mod proposals;
+mod reboots;
 mod repairs;
 mod replica;
+mod several;
+mod stops;
 mod templates;
+mod unattended;
 mod watches;
 
 use std::collections::BTreeMap;
@@ -26,6 +30,7 @@ use self::hosts::{Host, Hosts};
 use super::{audit::AuditLine, *};
 use crate::{
     decision::{Policy, approval::Approval},
+    objects::Cordon,
     rollout_writes,
     write::WriteResult,
 };
@@ -162,7 +167,9 @@ impl World {
                 return WriteResult::PolicyAndApprovals(store.policy_and_approvals().into());
             }
             Effect::Propose { proposal, spec } if !store.proposals.contains_key(&proposal) => {
-                self.propose(&proposal, merged(json!(spec), json!({"author": {"name": OPERATOR}})));
+                let mut changes = merged(json!(spec), json!({"author": {"name": OPERATOR}}));
+                changes["daemon"] = json!(spec.daemon);
+                self.propose(&proposal, changes);
             }
             Effect::DeleteProposal { proposal, version } => {
                 store.proposals.retain(|name, stored| *name != proposal || stored.version != version)
@@ -220,10 +227,10 @@ impl World {
             Effect::DeleteTransition { node, version } => {
                 store.transitions.retain(|name, stored| *name != node || stored.version != version)
             }
-            Effect::Cordon { node, cordoned } => {
+            Effect::Cordon { node, to } => {
                 if let Some(host) = self.hosts.by_name.get_mut(&node) {
-                    host.facts.cordoned = cordoned;
-                    host.facts.fully_cordoned = cordoned;
+                    host.facts.cordoned = to != Cordon::Lifted;
+                    host.facts.fully_cordoned = to == Cordon::Full;
                 }
             }
             Effect::Slots { .. } | Effect::Transition { .. } | Effect::Propose { .. } => {}
@@ -252,6 +259,7 @@ impl World {
                     instance.state = UnitState::Running;
                     *reason = Reason::Running;
                 }
+                host.act_on_more(transition.spec.intent.as_ref().unwrap());
                 host.acted_on.push(unit);
                 host.last_acted = Some(time.0);
                 (host.after_action)(host);
@@ -270,7 +278,7 @@ impl World {
         };
         let id = transition.spec.id.clone();
         let cause = ActionFailed.because("it broke");
-        let run = Some(host.run());
+        let run = Some(host.run_of(&daemon));
         transition.current =
             Some(TransitionRecord { id, proposal, daemon, action, proposer, approvers, step, cause, time, run });
         transition.version = version;
@@ -280,8 +288,9 @@ impl World {
     fn tick(&mut self, seconds: f64) {
         self.seconds += seconds;
         let now = self.now();
-        let (effects, lines) = self.repairs.step(&self.store, &self.hosts, now);
-        self.audit.extend(lines);
+        let (mut effects, lines) = self.repairs.step(&self.store, &self.hosts, now);
+        effects.extend(self.store.step_unattended(&self.hosts, now));
+        self.audit.extend(lines.into_iter().chain(self.store.count_unattributed_restarts(&self.hosts, now)));
         for effect in effects.into_iter().chain(self.store.step(&self.hosts, now)) {
             self.apply(effect);
         }
@@ -305,6 +314,26 @@ impl World {
             self.tick(0.1);
         }
         panic!("{:#?}", self.store);
+    }
+
+    fn run_for(&mut self, seconds: u32) {
+        (0..seconds * 2).for_each(|_| self.tick(0.5));
+    }
+
+    fn each_host(&mut self, change: impl Fn(&mut Host)) {
+        self.hosts.by_name.values_mut().for_each(change);
+    }
+
+    /// The names of the rules that have fired for a proposal, warnings last.
+    fn rules(&self, proposal: &str) -> String {
+        let decision = self.store.proposals[proposal].status.decision.as_ref().unwrap();
+        decision
+            .rules
+            .iter()
+            .chain(&decision.warnings)
+            .map(|fired| fired.rule.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Runs for 15 s. Returns the phase and the reason of `p`, and one digit for how often each node has been acted on.

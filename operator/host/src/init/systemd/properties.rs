@@ -50,6 +50,7 @@ pub(super) struct Properties {
     wants: Vec<String>,
     binds_to: Vec<String>,
     upholds: Option<Vec<String>>,
+    after: Vec<String>,
     conflicts: Vec<String>,
     conflicted_by: Vec<String>,
     /// The id and the object path of the unit's job. The id is 0 if there is none.
@@ -352,6 +353,7 @@ impl Properties {
             has_job,
             may_kill_guests,
             can_reload: self.can_reload,
+            after: self.after,
             edges,
             source,
             enabled,
