@@ -35,6 +35,13 @@ pub struct NodeFacts {
     pub reboot: Option<RebootFinding>,
 }
 
+impl NodeFacts {
+    /// The `RebootRequired` condition, if it is True.
+    pub fn required_reboot(&self) -> Option<&RebootFinding> {
+        self.reboot.as_ref().filter(|found| found.reason.is_required())
+    }
+}
+
 /// How a rollout keeps new pods off a Node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cordon {

@@ -88,4 +88,18 @@ mod tests {
             assert_eq!(build_in_image(&image[..length]), None, "cut to {length} bytes");
         }
     }
+
+    #[test]
+    fn whatever_offset_a_header_gives_the_text_is_the_one_there_or_none() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut image: Vec<_> = (0..random.usize(0x210..0x400)).map(|_| random.u8(..0x84)).collect();
+            let offset = random.u16(..0x300);
+            image[0x202..0x206].copy_from_slice(b"HdrS");
+            image[0x20e..0x210].copy_from_slice(&offset.to_le_bytes());
+            let rest = image.get(0x200 + usize::from(offset)..).unwrap_or_default();
+            let expected = rest.iter().position(|byte| *byte == 0).and_then(|end| str::from_utf8(&rest[..end]).ok());
+            assert_eq!(build_in_image(&image), expected);
+        }
+    }
 }

@@ -28,6 +28,5 @@ pub(super) fn with_status(nodes: &Nodes, status: ConditionStatus) -> Vec<Group<'
 
 /// The names of the nodes that require a reboot.
 pub(super) fn required(nodes: &Nodes) -> Vec<&String> {
-    let requires = |finding: &RebootFinding| finding.reason.is_required();
-    nodes.iter().filter(|(_, node)| node.facts.reboot.as_ref().is_some_and(requires)).map(|(name, _)| name).collect()
+    nodes.iter().filter(|(_, node)| node.facts.required_reboot().is_some()).map(|(name, _)| name).collect()
 }

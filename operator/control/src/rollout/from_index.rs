@@ -16,7 +16,7 @@ use crate::{
 };
 
 impl Index {
-    fn identity_spec(&self, key: &DeclarationKey) -> Option<&DaemonIdentitySpec> {
+    pub(crate) fn identity_spec(&self, key: &DeclarationKey) -> Option<&DaemonIdentitySpec> {
         let Ok(Spec::Identity(spec)) = &self.declarations().get(key)?.spec else { return None };
         Some(spec)
     }

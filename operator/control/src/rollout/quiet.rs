@@ -28,8 +28,7 @@ impl QuietNodes {
     pub(super) fn observe(&mut self, followed: &BTreeSet<&str>, nodes: &impl Nodes, now: Moment) {
         self.0.retain(|node, _| followed.contains(&**node));
         for node in followed {
-            let reboot =
-                nodes.node(node).and_then(|facts| facts.reboot.as_ref()).filter(|found| found.reason.is_required());
+            let reboot = nodes.node(node).and_then(|facts| facts.required_reboot());
             let mut changes = nodes.changed_files(node);
             changes.extend(reboot.map(|found| &*found.message));
             if self.0.get(*node).is_none_or(|last| changes.iter().any(|change| !last.changes.contains(*change))) {

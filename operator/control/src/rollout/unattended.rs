@@ -86,8 +86,7 @@ fn stale_restarts(nodes: &impl Nodes) -> BTreeMap<String, SeriesPlan<'_>> {
 }
 
 fn required_reboots(nodes: &impl Nodes) -> SeriesPlan<'_> {
-    let required =
-        nodes.all().filter(|(_, facts)| facts.reboot.as_ref().is_some_and(|found| found.reason.is_required()));
+    let required = nodes.all().filter(|(_, facts)| facts.required_reboot().is_some());
     SeriesPlan {
         spec: json!({"action": Action::Reboot, "onlyIfRequired": true, "reason": "The nodes require a reboot, and the policy has rebootWhenRequired"}),
         nodes: required.map(|(node, _)| node).collect(),

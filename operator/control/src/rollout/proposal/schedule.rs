@@ -149,10 +149,10 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             }
         }
         for node in skipped {
-            let is_selected = matches!(self.reviewer.need(spec, &node), Need::Nothing);
             let nodes = &mut self.status.nodes;
             nodes.pending.remove(&node);
-            if nodes.instances_done.remove(&node).is_some() && is_selected {
+            if nodes.instances_done.remove(&node).is_some() && matches!(self.reviewer.need(spec, &node), Need::Nothing)
+            {
                 self.finish_node(node);
             } else {
                 nodes.skipped.insert(node);
