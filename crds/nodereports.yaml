@@ -1077,6 +1077,26 @@ spec:
                               lapsed:
                                 description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                                 type: boolean
+                              lastExit:
+                                description: How the unit's last run ended. Absent while the unit runs, unless the init system has restarted it by itself.
+                                properties:
+                                  command:
+                                    description: ExecStartPre or ExecStartPost, if the process was one of those commands and not the daemon.
+                                    maxLength: 16
+                                    type: string
+                                  result:
+                                    description: systemd's result for the run, such as exit-code, oom-kill, timeout or watchdog. Absent for a clean stop.
+                                    maxLength: 32
+                                    type: string
+                                  signal:
+                                    description: The signal that ended the process, such as SIGKILL.
+                                    maxLength: 16
+                                    type: string
+                                  status:
+                                    description: The exit status of the process. Absent if a signal ended it.
+                                    format: int64
+                                    type: integer
+                                type: object
                               loaded:
                                 description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
                                 maxLength: 2048
@@ -1197,6 +1217,11 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              restarts:
+                                description: How often the init system has restarted the unit by itself, since the last start that someone asked for. In a crash loop this is rounded down to a power of two, so that the loop does not cause a write for each restart.
+                                format: int64
+                                minimum: 0
+                                type: integer
                               startApprovedWith:
                                 description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
                                 maxLength: 253
@@ -1403,6 +1428,26 @@ spec:
                         lapsed:
                           description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                           type: boolean
+                        lastExit:
+                          description: How the unit's last run ended. Absent while the unit runs, unless the init system has restarted it by itself.
+                          properties:
+                            command:
+                              description: ExecStartPre or ExecStartPost, if the process was one of those commands and not the daemon.
+                              maxLength: 16
+                              type: string
+                            result:
+                              description: systemd's result for the run, such as exit-code, oom-kill, timeout or watchdog. Absent for a clean stop.
+                              maxLength: 32
+                              type: string
+                            signal:
+                              description: The signal that ended the process, such as SIGKILL.
+                              maxLength: 16
+                              type: string
+                            status:
+                              description: The exit status of the process. Absent if a signal ended it.
+                              format: int64
+                              type: integer
+                          type: object
                         loaded:
                           description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
                           maxLength: 2048
@@ -1523,6 +1568,11 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        restarts:
+                          description: How often the init system has restarted the unit by itself, since the last start that someone asked for. In a crash loop this is rounded down to a power of two, so that the loop does not cause a write for each restart.
+                          format: int64
+                          minimum: 0
+                          type: integer
                         startApprovedWith:
                           description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
                           maxLength: 253
@@ -1640,6 +1690,24 @@ spec:
                 description: The random id of the reporter process that wrote this status. The evidence counts only if the same process holds the node's Lease.
                 maxLength: 64
                 type: string
+              logs:
+                description: The encrypted answer to nodevouch logs. Present for at most 30 seconds after a request.
+                properties:
+                  fault:
+                    description: Why there are no lines. Absent on success.
+                    maxLength: 512
+                    type: string
+                  key:
+                    description: The public key of the request that this answers.
+                    maxLength: 64
+                    type: string
+                  sealed:
+                    description: The lines, encrypted to that key, in base64. Only the caller can read them.
+                    maxLength: 98304
+                    type: string
+                required:
+                - key
+                type: object
               notices:
                 default: []
                 description: Problems of the reporter itself, such as a damaged state file or an init system that cannot be asked.
@@ -1693,6 +1761,13 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              undeclaredServices:
+                description: The running services that no DaemonIdentity declares on this node, for nodevouch coverage. Absent if the reporter has not listed the node's services.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 256
+                type: array
             required:
             - instance
             - sequence

@@ -272,6 +272,10 @@ spec:
                 - timeoutMillis
                 - unit
                 type: object
+              proposalReason:
+                description: The proposal's spec.reason, for the node's history.
+                maxLength: 256
+                type: string
               result:
                 description: 'The result of the operator''s own checks: Proven, or else why it fails a transition in which the executor has succeeded. The executor then corrects its record.'
                 properties:
@@ -363,6 +367,10 @@ spec:
                   proposal:
                     description: The name of the TransitionProposal.
                     maxLength: 253
+                    type: string
+                  proposalReason:
+                    description: The proposal's spec.reason.
+                    maxLength: 256
                     type: string
                   proposer:
                     description: The author of the proposal.
@@ -459,6 +467,10 @@ spec:
                     proposal:
                       description: The name of the TransitionProposal.
                       maxLength: 253
+                      type: string
+                    proposalReason:
+                      description: The proposal's spec.reason.
+                      maxLength: 256
                       type: string
                     proposer:
                       description: The author of the proposal.

@@ -132,7 +132,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               dryRun:
-                description: If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or as Rejected if it would not be allowed. Defaults to false.
+                description: If true, the operator records its decision in the status and changes nothing. The proposal ends in the phase DryRun, or Rejected if it would not be allowed. Defaults to false.
                 type: boolean
               generation:
                 description: The number of the generation (a saved version of the unit's managed drop-in) to switch to. 0 removes the drop-in. Required for the action SwitchGeneration, and not allowed with any other.
@@ -448,6 +448,14 @@ spec:
                     name:
                       description: The name of the TransitionApproval.
                       maxLength: 253
+                      type: string
+                    reason:
+                      description: The TransitionApproval's spec.reason.
+                      maxLength: 256
+                      type: string
+                    time:
+                      description: When the TransitionApproval was created.
+                      format: date-time
                       type: string
                   required:
                   - author
@@ -824,6 +832,59 @@ spec:
               hasPaused:
                 description: True once the rollout has made the pause that rollout.pauseAfter asks for.
                 type: boolean
+              lastChange:
+                description: What the last write of this status changed. If the operator is killed before it has printed the audit lines for that, the next one prints them. Removed once the proposal has finished and they are printed.
+                properties:
+                  events:
+                    description: One entry for each audit line.
+                    items:
+                      description: One audit line of a proposal. The rest of the line follows from the proposal.
+                      properties:
+                        event:
+                          description: What has happened.
+                          enum:
+                          - Decided
+                          - Approved
+                          - Denied
+                          - ApprovalIgnored
+                          - NodeStarted
+                          - NodeSucceeded
+                          - NodeSkipped
+                          - NodeFailed
+                          - Finished
+                          - ProcessChanged
+                          - OverrideInferred
+                          - Fault
+                          - RepairSuspended
+                          - RepairAbandoned
+                          - UnattributedRestarts
+                          - GateCapped
+                          - GateLifted
+                          - Loosened
+                          - LogsRead
+                          type: string
+                        name:
+                          description: The name of the Node or the TransitionApproval that it has happened to.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - event
+                      type: object
+                    maxItems: 30000
+                    type: array
+                  previousVersion:
+                    description: The proposal's metadata.resourceVersion before the write. The ids of the audit lines are made from it.
+                    maxLength: 64
+                    type: string
+                  time:
+                    description: When the operator made the write.
+                    format: date-time
+                    type: string
+                required:
+                - events
+                - previousVersion
+                - time
+                type: object
               loads:
                 description: 'What the action would newly load: each set of files that have changed since a daemon loaded them, up to 16 sets. Those with a syntax error come first, and then those on the most nodes.'
                 items:
@@ -1042,7 +1103,7 @@ spec:
                 type: integer
               phase:
                 default: Pending
-                description: The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed, Rejected, Cancelled and Expired are final.
+                description: The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed, Rejected, Cancelled, Expired and DryRun are final.
                 enum:
                 - Pending
                 - AwaitingApproval
@@ -1052,6 +1113,7 @@ spec:
                 - Rejected
                 - Cancelled
                 - Expired
+                - DryRun
                 type: string
               policyVersion:
                 description: A digest of the version of the decision rules and of the TransitionPolicy fields that affect decisions. If it changes, the proposal gets a new digest.
@@ -1101,6 +1163,8 @@ spec:
         - spec
         title: TransitionProposal
         type: object
+    selectableFields:
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:

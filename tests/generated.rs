@@ -122,6 +122,15 @@ fn the_crds_are_those_of_the_types_and_the_kustomize_base_is_the_chart() {
     }
 }
 
+/// A chart can read only the files in its own directory.
+#[test]
+fn the_chart_has_the_monitoring_files() {
+    for file in ["prometheus/alerts.yaml", "prometheus/podmonitor.yaml", "grafana/dashboard.json"].map(Path::new) {
+        let content = fs::read_to_string(repository().join("config").join(file)).unwrap();
+        assert_current(&Path::new("charts/nodevouch/files").join(file.file_name().unwrap()), &content);
+    }
+}
+
 #[test]
 fn every_field_is_described_and_every_string_and_list_is_bounded() {
     fn visit(path: &str, schema: &Value) {

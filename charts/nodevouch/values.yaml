@@ -62,6 +62,33 @@ gate:
   # and turns every status Unknown.
   releaseOnUninstall: true
 
+# What `nodevouch coverage` and its metric count as undeclared.
+coverage:
+  # Services that need no declaration. A * matches any text, and the suffix .service can be omitted.
+  ignore: []
+
+# Objects for Prometheus and Grafana. For each, `labels` are those by which your Prometheus or Grafana selects it, and
+# an empty `namespace` means nodevouch's own.
+monitoring:
+  # A PodMonitor for the operator's metrics. It needs the Prometheus Operator.
+  podMonitor:
+    enabled: false
+    namespace: ""
+    labels: {}
+  # A PrometheusRule with the alerts. It needs the Prometheus Operator.
+  rules:
+    enabled: false
+    namespace: ""
+    labels: {}
+    # The address of your copy of docs/runbook.md. Each alert links to its section there.
+    runbookUrl: ""
+  # A ConfigMap with the dashboard, for the sidecar of Grafana's chart.
+  dashboard:
+    enabled: false
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+
 # The operator's admission webhook, which records authors and validates IdentityRegistries.
 webhook:
   # The webhook's port on the operator's pods. The API server must be able to reach it. A private GKE cluster allows

@@ -16,6 +16,8 @@ data:
 
         if obj.kind == "TransitionApproval" or obj.kind == "TransitionPolicy" then
           return health("Healthy", "it has no status")
+        elseif obj.kind == "NodeHistory" then
+          return health("Healthy", "it only lists what has happened")
         elseif obj.kind == "NodeReport" then
           return health("Unknown", "only a declaration's status says whether this report counts")
         elseif obj.kind == "NodeTransition" then

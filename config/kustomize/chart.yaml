@@ -3407,6 +3407,26 @@ spec:
                               lapsed:
                                 description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                                 type: boolean
+                              lastExit:
+                                description: How the unit's last run ended. Absent while the unit runs, unless the init system has restarted it by itself.
+                                properties:
+                                  command:
+                                    description: ExecStartPre or ExecStartPost, if the process was one of those commands and not the daemon.
+                                    maxLength: 16
+                                    type: string
+                                  result:
+                                    description: systemd's result for the run, such as exit-code, oom-kill, timeout or watchdog. Absent for a clean stop.
+                                    maxLength: 32
+                                    type: string
+                                  signal:
+                                    description: The signal that ended the process, such as SIGKILL.
+                                    maxLength: 16
+                                    type: string
+                                  status:
+                                    description: The exit status of the process. Absent if a signal ended it.
+                                    format: int64
+                                    type: integer
+                                type: object
                               loaded:
                                 description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
                                 maxLength: 2048
@@ -3527,6 +3547,11 @@ spec:
                                   type: string
                                 maxItems: 64
                                 type: array
+                              restarts:
+                                description: How often the init system has restarted the unit by itself, since the last start that someone asked for. In a crash loop this is rounded down to a power of two, so that the loop does not cause a write for each restart.
+                                format: int64
+                                minimum: 0
+                                type: integer
                               startApprovedWith:
                                 description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
                                 maxLength: 253
@@ -3733,6 +3758,26 @@ spec:
                         lapsed:
                           description: True if the daemon's probes or children now fail, and all of them have worked earlier in this run.
                           type: boolean
+                        lastExit:
+                          description: How the unit's last run ended. Absent while the unit runs, unless the init system has restarted it by itself.
+                          properties:
+                            command:
+                              description: ExecStartPre or ExecStartPost, if the process was one of those commands and not the daemon.
+                              maxLength: 16
+                              type: string
+                            result:
+                              description: systemd's result for the run, such as exit-code, oom-kill, timeout or watchdog. Absent for a clean stop.
+                              maxLength: 32
+                              type: string
+                            signal:
+                              description: The signal that ended the process, such as SIGKILL.
+                              maxLength: 16
+                              type: string
+                            status:
+                              description: The exit status of the process. Absent if a signal ended it.
+                              format: int64
+                              type: integer
+                          type: object
                         loaded:
                           description: The fingerprints of the world-readable code and files that the daemon has loaded. They show whether another node's pending files already run here.
                           maxLength: 2048
@@ -3853,6 +3898,11 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                        restarts:
+                          description: How often the init system has restarted the unit by itself, since the last start that someone asked for. In a crash loop this is rounded down to a power of two, so that the loop does not cause a write for each restart.
+                          format: int64
+                          minimum: 0
+                          type: integer
                         startApprovedWith:
                           description: The name of the TransitionProposal whose stop of the unit has ended, and whose approval covers starting it again. Set only while the unit is still down.
                           maxLength: 253
@@ -3970,6 +4020,24 @@ spec:
                 description: The random id of the reporter process that wrote this status. The evidence counts only if the same process holds the node's Lease.
                 maxLength: 64
                 type: string
+              logs:
+                description: The encrypted answer to nodevouch logs. Present for at most 30 seconds after a request.
+                properties:
+                  fault:
+                    description: Why there are no lines. Absent on success.
+                    maxLength: 512
+                    type: string
+                  key:
+                    description: The public key of the request that this answers.
+                    maxLength: 64
+                    type: string
+                  sealed:
+                    description: The lines, encrypted to that key, in base64. Only the caller can read them.
+                    maxLength: 98304
+                    type: string
+                required:
+                - key
+                type: object
               notices:
                 default: []
                 description: Problems of the reporter itself, such as a damaged state file or an init system that cannot be asked.
@@ -4023,6 +4091,13 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              undeclaredServices:
+                description: The running services that no DaemonIdentity declares on this node, for nodevouch coverage. Absent if the reporter has not listed the node's services.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 256
+                type: array
             required:
             - instance
             - sequence
@@ -4030,6 +4105,255 @@ spec:
         required:
         - spec
         title: NodeReport
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: nodehistories.nodevouch.dev
+spec:
+  group: nodevouch.dev
+  names:
+    categories:
+    - nodevouch
+    kind: NodeHistory
+    plural: nodehistories
+    singular: nodehistory
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns: null
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'A NodeHistory lists what has happened to one node''s daemons: failures, recoveries, reboots, restarts and transitions. It is a copy of a file on the node, and only that node''s reporter writes it. Read it with nodevouch history.'
+        properties:
+          spec:
+            description: The node's history, as its reporter keeps it on the host.
+            properties:
+              entries:
+                default: []
+                description: The most recent entries of each kind, in the order in which they were recorded.
+                items:
+                  description: One thing that has happened on a node.
+                  properties:
+                    daemon:
+                      description: The name of the DaemonIdentity. Absent for a reboot.
+                      maxLength: 253
+                      type: string
+                    event:
+                      description: What happened.
+                      enum:
+                      - Failed
+                      - Stale
+                      - Recovered
+                      - Booted
+                      - ProcessChanged
+                      - OverrideInferred
+                      - Transition
+                      - LogsRead
+                      - Tainted
+                      - Untainted
+                      type: string
+                    followsOverride:
+                      description: For ProcessChanged, true if the daemon is under an override, or this is its first start after one.
+                      type: boolean
+                    message:
+                      description: A human-readable description.
+                      maxLength: 512
+                      type: string
+                    reason:
+                      description: For Failed and Stale, the daemon's gravest reason.
+                      maxLength: 64
+                      type: string
+                    run:
+                      description: For ProcessChanged, the daemon's new run. It has no process if the daemon has stopped.
+                      properties:
+                        invocationId:
+                          description: The systemd invocation id of the run.
+                          maxLength: 32
+                          type: string
+                        processId:
+                          description: The id of the main process. Absent if the run has none.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        processStartTicks:
+                          description: When the main process started, in clock ticks since boot.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    serial:
+                      description: A number that is higher for each later entry of this node.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    time:
+                      description: When it happened, by the node's clock.
+                      format: date-time
+                      type: string
+                    transition:
+                      description: For Transition, what was done, for whom, and with what result.
+                      properties:
+                        action:
+                          description: The action that was requested.
+                          enum:
+                          - Start
+                          - Restart
+                          - Reload
+                          - Stop
+                          - SetOverride
+                          - LiftOverride
+                          - ApplyChange
+                          - SwitchGeneration
+                          - Rollback
+                          - Provision
+                          - Resolve
+                          - Reboot
+                          type: string
+                        after:
+                          description: What the daemon ran when the transition ended. Absent if it had no process.
+                          properties:
+                            executable:
+                              description: The SHA-256 of the running executable. Absent unless the daemon has a StartupReceipt.
+                              maxLength: 64
+                              type: string
+                            loaded:
+                              description: 'A short hash of all that the daemon has loaded: its executable, libraries, unit, scripts and configuration.'
+                              maxLength: 64
+                              type: string
+                          type: object
+                        approvers:
+                          description: The users whose approvals counted.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 32
+                          type: array
+                        before:
+                          description: What the daemon ran before the action. Absent if it had no process.
+                          properties:
+                            executable:
+                              description: The SHA-256 of the running executable. Absent unless the daemon has a StartupReceipt.
+                              maxLength: 64
+                              type: string
+                            loaded:
+                              description: 'A short hash of all that the daemon has loaded: its executable, libraries, unit, scripts and configuration.'
+                              maxLength: 64
+                              type: string
+                          type: object
+                        began:
+                          description: When the executor began to act. Absent if it refused, or if no reporter saw it begin.
+                          format: date-time
+                          type: string
+                        daemon:
+                          description: The name of the DaemonIdentity or, for Provision, of the IdentityRegistry. Empty for Reboot.
+                          maxLength: 253
+                          type: string
+                        id:
+                          description: The spec.id of the transition.
+                          maxLength: 96
+                          type: string
+                        message:
+                          description: A human-readable message that says what happened and what to do next.
+                          maxLength: 512
+                          type: string
+                        proposal:
+                          description: The name of the TransitionProposal.
+                          maxLength: 253
+                          type: string
+                        proposalReason:
+                          description: The proposal's spec.reason.
+                          maxLength: 256
+                          type: string
+                        proposer:
+                          description: The author of the proposal.
+                          maxLength: 256
+                          type: string
+                        reason:
+                          description: A machine-readable reason in CamelCase.
+                          maxLength: 64
+                          type: string
+                        run:
+                          description: The run of the daemon that resulted from the action.
+                          properties:
+                            invocationId:
+                              description: The systemd invocation id of the run.
+                              maxLength: 32
+                              type: string
+                            processId:
+                              description: The id of the main process. Absent if the run has none.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            processStartTicks:
+                              description: When the main process started, in clock ticks since boot.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                          type: object
+                        step:
+                          description: How far the executor has got. Waiting, Prepared, Acting and Proving (verifying the result) mean that the transition has not finished. Succeeded, Failed and Refused are final, and Refused means that nothing was done.
+                          enum:
+                          - Waiting
+                          - Prepared
+                          - Acting
+                          - Proving
+                          - Succeeded
+                          - Failed
+                          - Refused
+                          type: string
+                        time:
+                          description: When the transition reached this step, by the node's clock.
+                          format: date-time
+                          type: string
+                      required:
+                      - action
+                      - daemon
+                      - id
+                      - message
+                      - proposal
+                      - proposer
+                      - reason
+                      - step
+                      - time
+                      type: object
+                    user:
+                      description: For LogsRead, the user who asked.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - event
+                  - serial
+                  - time
+                  type: object
+                maxItems: 192
+                type: array
+            type: object
+          status:
+            description: How much of the history is in the operator's audit trail.
+            properties:
+              audited:
+                default: 0
+                description: The serial of the last entry for which the operator has printed an audit line.
+                format: int64
+                minimum: 0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: NodeHistory
         type: object
     served: true
     storage: true
@@ -4176,7 +4500,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               dryRun:
-                description: If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or as Rejected if it would not be allowed. Defaults to false.
+                description: If true, the operator records its decision in the status and changes nothing. The proposal ends in the phase DryRun, or Rejected if it would not be allowed. Defaults to false.
                 type: boolean
               generation:
                 description: The number of the generation (a saved version of the unit's managed drop-in) to switch to. 0 removes the drop-in. Required for the action SwitchGeneration, and not allowed with any other.
@@ -4492,6 +4816,14 @@ spec:
                     name:
                       description: The name of the TransitionApproval.
                       maxLength: 253
+                      type: string
+                    reason:
+                      description: The TransitionApproval's spec.reason.
+                      maxLength: 256
+                      type: string
+                    time:
+                      description: When the TransitionApproval was created.
+                      format: date-time
                       type: string
                   required:
                   - author
@@ -4868,6 +5200,59 @@ spec:
               hasPaused:
                 description: True once the rollout has made the pause that rollout.pauseAfter asks for.
                 type: boolean
+              lastChange:
+                description: What the last write of this status changed. If the operator is killed before it has printed the audit lines for that, the next one prints them. Removed once the proposal has finished and they are printed.
+                properties:
+                  events:
+                    description: One entry for each audit line.
+                    items:
+                      description: One audit line of a proposal. The rest of the line follows from the proposal.
+                      properties:
+                        event:
+                          description: What has happened.
+                          enum:
+                          - Decided
+                          - Approved
+                          - Denied
+                          - ApprovalIgnored
+                          - NodeStarted
+                          - NodeSucceeded
+                          - NodeSkipped
+                          - NodeFailed
+                          - Finished
+                          - ProcessChanged
+                          - OverrideInferred
+                          - Fault
+                          - RepairSuspended
+                          - RepairAbandoned
+                          - UnattributedRestarts
+                          - GateCapped
+                          - GateLifted
+                          - Loosened
+                          - LogsRead
+                          type: string
+                        name:
+                          description: The name of the Node or the TransitionApproval that it has happened to.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - event
+                      type: object
+                    maxItems: 30000
+                    type: array
+                  previousVersion:
+                    description: The proposal's metadata.resourceVersion before the write. The ids of the audit lines are made from it.
+                    maxLength: 64
+                    type: string
+                  time:
+                    description: When the operator made the write.
+                    format: date-time
+                    type: string
+                required:
+                - events
+                - previousVersion
+                - time
+                type: object
               loads:
                 description: 'What the action would newly load: each set of files that have changed since a daemon loaded them, up to 16 sets. Those with a syntax error come first, and then those on the most nodes.'
                 items:
@@ -5086,7 +5471,7 @@ spec:
                 type: integer
               phase:
                 default: Pending
-                description: The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed, Rejected, Cancelled and Expired are final.
+                description: The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed, Rejected, Cancelled, Expired and DryRun are final.
                 enum:
                 - Pending
                 - AwaitingApproval
@@ -5096,6 +5481,7 @@ spec:
                 - Rejected
                 - Cancelled
                 - Expired
+                - DryRun
                 type: string
               policyVersion:
                 description: A digest of the version of the decision rules and of the TransitionPolicy fields that affect decisions. If it changes, the proposal gets a new digest.
@@ -5145,6 +5531,8 @@ spec:
         - spec
         title: TransitionProposal
         type: object
+    selectableFields:
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:
@@ -5706,6 +6094,10 @@ spec:
                 - timeoutMillis
                 - unit
                 type: object
+              proposalReason:
+                description: The proposal's spec.reason, for the node's history.
+                maxLength: 256
+                type: string
               result:
                 description: 'The result of the operator''s own checks: Proven, or else why it fails a transition in which the executor has succeeded. The executor then corrects its record.'
                 properties:
@@ -5797,6 +6189,10 @@ spec:
                   proposal:
                     description: The name of the TransitionProposal.
                     maxLength: 253
+                    type: string
+                  proposalReason:
+                    description: The proposal's spec.reason.
+                    maxLength: 256
                     type: string
                   proposer:
                     description: The author of the proposal.
@@ -5894,6 +6290,10 @@ spec:
                       description: The name of the TransitionProposal.
                       maxLength: 253
                       type: string
+                    proposalReason:
+                      description: The proposal's spec.reason.
+                      maxLength: 256
+                      type: string
                     proposer:
                       description: The author of the proposal.
                       maxLength: 256
@@ -5972,6 +6372,8 @@ rules:
   - {apiGroups: [nodevouch.dev], resources: [daemonidentities, identityregistries, startupreceipts, trustbindings], verbs: [list, watch]}
   - {apiGroups: [nodevouch.dev], resources: [daemonidentities/status, identityregistries/status, startupreceipts/status, trustbindings/status], verbs: [patch]}
   - {apiGroups: [nodevouch.dev], resources: [nodereports], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [nodevouch.dev], resources: [nodehistories], verbs: [list, watch]}
+  - {apiGroups: [nodevouch.dev], resources: [nodehistories/status], verbs: [patch]}
   - {apiGroups: [nodevouch.dev], resources: [transitionproposals], verbs: [get, list, watch, patch, create, delete]}
   - {apiGroups: [nodevouch.dev], resources: [daemonidentities], verbs: [operate]}
   - {apiGroups: [nodevouch.dev], resources: [transitionproposals/status], verbs: [patch]}
@@ -6005,6 +6407,7 @@ metadata:
 rules:
   - {apiGroups: [nodevouch.dev], resources: [nodereports], verbs: [list, watch]}
   - {apiGroups: [nodevouch.dev], resources: [nodereports/status], verbs: [patch]}
+  - {apiGroups: [nodevouch.dev], resources: [nodehistories], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6035,6 +6438,20 @@ rules:
   - {"apiGroups":["nodevouch.dev"],"resources":["transitionapprovals"],"verbs":["create"]}
   - {"apiGroups":["nodevouch.dev"],"resources":["transitionproposals"],"verbs":["patch"]}
   - {"apiGroups":["nodevouch.dev"],"resources":["daemonidentities","identityregistries"],"verbs":["approve"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodevouch-log-reader
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [nodevouch.dev], resources: ["*"], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {"apiGroups":["nodevouch.dev"],"resources":["daemonidentities"],"verbs":["logs"]}
+  - {"apiGroups":["nodevouch.dev"],"resources":["nodereports"],"verbs":["patch"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6111,7 +6528,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [nodevouch-author-key], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [nodevouch-slots], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [nodevouch-audit, nodevouch-slots], verbs: [list, watch, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [operator.nodevouch.dev], verbs: [get, update]}
 ---
@@ -6623,6 +7040,53 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: nodevouch-logs
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [nodevouch.dev], apiVersions: ["*"], resources: [nodereports], operations: [CREATE, UPDATE]}
+  variables:
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: "request.operation == 'CREATE' ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: asks
+      expression: >-
+        'nodevouch.dev/logs-key' in variables.annotations &&
+        ['key', 'daemon', 'user', 'lines'].map(part, 'nodevouch.dev/logs-' + part).exists(
+          name, variables.annotations[?name] != variables.oldAnnotations[?name])
+    - name: daemon
+      expression: variables.annotations[?'nodevouch.dev/logs-daemon'].orValue('')
+  validations:
+    - expression: >-
+        !variables.asks ||
+        authorizer.group('nodevouch.dev').resource('daemonidentities').name(variables.daemon).check('logs').allowed()
+      messageExpression: "'reading a log needs the verb logs on the DaemonIdentity ' + variables.daemon"
+      reason: Forbidden
+    - expression: "!variables.asks || variables.annotations[?'nodevouch.dev/logs-user'].orValue('') == request.userInfo.username"
+      message: the annotation nodevouch.dev/logs-user must name the caller
+      reason: Forbidden
+    # Otherwise the right to ask for a log would be enough to change what a node checks.
+    - expression: >-
+        request.operation == 'CREATE' ||
+        request.userInfo.username == 'system:serviceaccount:nodevouch-system:nodevouch-operator' ||
+        (object.spec == oldObject.spec &&
+          object.metadata.?labels == oldObject.metadata.?labels &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          object.metadata.?finalizers == oldObject.metadata.?finalizers) ||
+        authorizer.requestResource.check('update').allowed() ||
+        authorizer.group('nodevouch.dev').resource('daemonidentities').check('administer').allowed()
+      message: you may change only a NodeReport's annotations
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: nodevouch-own-node
   labels:
     app.kubernetes.io/name: nodevouch
@@ -6658,12 +7122,13 @@ spec:
       messageExpression: "(variables.reporter ? 'the reporter of ' : 'the executor of ') + variables.node + ' may write only the objects of its own node'"
       reason: Forbidden
     - expression: >-
-        request.operation == 'UPDATE' &&
-        request.resource.resource + '/' + request.?subResource.orValue('') in
-          (variables.reporter ? ['leases/', 'nodereports/status'] : ['nodetransitions/status'])
+        request.operation + ' ' + request.resource.resource + '/' + request.?subResource.orValue('') in
+          (variables.reporter
+            ? ['UPDATE leases/', 'UPDATE nodereports/status', 'CREATE nodehistories/', 'UPDATE nodehistories/']
+            : ['UPDATE nodetransitions/status'])
       message: >-
-        a reporter may only renew its Lease and write the status of its NodeReport, and an executor that of its
-        NodeTransition
+        a reporter may only renew its Lease, and write its NodeHistory and the status of its NodeReport; an executor
+        may only write the status of its NodeTransition
       reason: Forbidden
     - expression: >-
         !variables.lease || request.operation != 'UPDATE' || (
@@ -6720,12 +7185,13 @@ spec:
     resourceRules:
       - apiGroups: [nodevouch.dev]
         apiVersions: ["*"]
-        resources: [nodetransitions, nodetransitions/status, transitionproposals/status]
+        resources: [nodehistories, nodehistories/status, nodetransitions, nodetransitions/status, transitionproposals/status]
         operations: [CREATE, UPDATE]
   variables:
     - name: writer
       expression: >-
-        request.resource.resource == 'nodetransitions' && request.?subResource.orValue('') == 'status' ? 'executor' : 'operator'
+        {'nodetransitions/status': 'executor', 'nodehistories/': 'reporter'}[
+          ?(request.resource.resource + '/' + request.?subResource.orValue(''))].orValue('operator')
   validations:
     # The garbage collector and labelling tools edit only metadata.
     - expression: >-
@@ -6792,6 +7258,18 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: nodevouch-canary
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodevouch-logs
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nodevouch-logs
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -10,3 +10,5 @@ spec:
       app.kubernetes.io/component: operator
   podMetricsEndpoints:
     - port: metrics
+      # The label `node` names the node on which a daemon has failed, and not the one that the operator runs on.
+      honorLabels: true

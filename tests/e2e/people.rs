@@ -52,6 +52,13 @@ impl<'a> People<'a> {
         Ok(Person { kubeconfig: self.admin.cluster.token("bot", "bot", "")?, ..self.admin })
     }
 
+    /// The user `only-ROLE`, who has only this one of the chart's roles.
+    pub fn with_role(&self, role: &str) -> Result<Person<'a>> {
+        let user = format!("only-{role}");
+        self.admin.cluster.apply(binding(role, &[&user]))?;
+        self.impersonating(&user, json!({"as": user}))
+    }
+
     /// An agent that acts for `user`, by impersonation. It works with kubectl, and not with `nodevouch`.
     pub fn agent_of(&self, user: &str) -> Result<Person<'a>> {
         self.impersonating("agent", json!({"as": user, "as-user-extra": {AGENT_EXTRA: ["helper"]}}))

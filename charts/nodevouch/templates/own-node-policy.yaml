@@ -27,12 +27,13 @@
       messageExpression: "(variables.reporter ? 'the reporter of ' : 'the executor of ') + variables.node + ' may write only the objects of its own node'"
       reason: Forbidden
     - expression: >-
-        request.operation == 'UPDATE' &&
-        request.resource.resource + '/' + request.?subResource.orValue('') in
-          (variables.reporter ? ['leases/', 'nodereports/status'] : ['nodetransitions/status'])
+        request.operation + ' ' + request.resource.resource + '/' + request.?subResource.orValue('') in
+          (variables.reporter
+            ? ['UPDATE leases/', 'UPDATE nodereports/status', 'CREATE nodehistories/', 'UPDATE nodehistories/']
+            : ['UPDATE nodetransitions/status'])
       message: >-
-        a reporter may only renew its Lease and write the status of its NodeReport, and an executor that of its
-        NodeTransition
+        a reporter may only renew its Lease, and write its NodeHistory and the status of its NodeReport; an executor
+        may only write the status of its NodeTransition
       reason: Forbidden
     - expression: >-
         !variables.lease || request.operation != 'UPDATE' || (

@@ -16,6 +16,8 @@ metadata:
 - {apiGroups: [nodevouch.dev], resources: [daemonidentities, identityregistries, startupreceipts, trustbindings], verbs: [list, watch]}
 - {apiGroups: [nodevouch.dev], resources: [daemonidentities/status, identityregistries/status, startupreceipts/status, trustbindings/status], verbs: [patch]}
 - {apiGroups: [nodevouch.dev], resources: [nodereports], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [nodevouch.dev], resources: [nodehistories], verbs: [list, watch]}
+- {apiGroups: [nodevouch.dev], resources: [nodehistories/status], verbs: [patch]}
 - {apiGroups: [nodevouch.dev], resources: [transitionproposals], verbs: [get, list, watch, patch, create, delete]}
 - {apiGroups: [nodevouch.dev], resources: [daemonidentities], verbs: [operate]}
 - {apiGroups: [nodevouch.dev], resources: [transitionproposals/status], verbs: [patch]}
@@ -28,7 +30,7 @@ metadata:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [nodevouch-author-key], verbs: [get, update]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [nodevouch-slots], verbs: [list, watch, update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [nodevouch-audit, nodevouch-slots], verbs: [list, watch, update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [operator.nodevouch.dev], verbs: [get, update]}
 `) $operator) }}
@@ -54,6 +56,7 @@ metadata:
 {{- include "nodevouch.grant" (merge (dict "rules" `
 - {apiGroups: [nodevouch.dev], resources: [nodereports], verbs: [list, watch]}
 - {apiGroups: [nodevouch.dev], resources: [nodereports/status], verbs: [patch]}
+- {apiGroups: [nodevouch.dev], resources: [nodehistories], verbs: [create, patch]}
 `) $reporter) }}
 {{- include "nodevouch.grant" (merge (dict "namespace" .Release.Namespace "rules" `
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [patch]}

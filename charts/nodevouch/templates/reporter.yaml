@@ -8,6 +8,9 @@
             - {{ printf "--executor-state-dir=%s" .Values.executor.stateDir | quote }}
             - --probe-port={{ .Values.reporter.probePort }}
             - --health-rate={{ int .Values.reporter.healthRate }}
+            {{- range dig "coverage" "ignore" list .Values.AsMap }}
+            - {{ printf "--coverage-ignore=%s" . | quote }}
+            {{- end }}
             {{- with .Values.reporter.rudpBind }}
             - {{ printf "--rudp-bind=%s" . | quote }}
             {{- end }}

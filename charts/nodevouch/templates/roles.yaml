@@ -8,6 +8,9 @@ approver:
   - {resources: [transitionapprovals], verbs: [create]}
   - {resources: [transitionproposals], verbs: [patch]}
   - {resources: [daemonidentities, identityregistries], verbs: [approve]}
+log-reader:
+  - {resources: [daemonidentities], verbs: [logs]}
+  - {resources: [nodereports], verbs: [patch]}
 admin:
   - resources: [daemonidentities, identityregistries, startupreceipts, trustbindings, transitionpolicies, transitionproposals, transitionapprovals]
     verbs: [create, update, patch, delete]

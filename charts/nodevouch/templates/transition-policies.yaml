@@ -25,12 +25,13 @@
     resourceRules:
       - apiGroups: [nodevouch.dev]
         apiVersions: ["*"]
-        resources: [nodetransitions, nodetransitions/status, transitionproposals/status]
+        resources: [nodehistories, nodehistories/status, nodetransitions, nodetransitions/status, transitionproposals/status]
         operations: [CREATE, UPDATE]
   variables:
     - name: writer
       expression: >-
-        request.resource.resource == 'nodetransitions' && request.?subResource.orValue('') == 'status' ? 'executor' : 'operator'
+        {'nodetransitions/status': 'executor', 'nodehistories/': 'reporter'}[
+          ?(request.resource.resource + '/' + request.?subResource.orValue(''))].orValue('operator')
   validations:
     # The garbage collector and labelling tools edit only metadata.
     - expression: >-

@@ -5,14 +5,15 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    DaemonIdentity, IdentityRegistry, NodeReport, NodeTransition, StartupReceipt, TransitionApproval, TransitionPolicy,
-    TransitionPolicySpec, TransitionProposal, TrustBinding,
+    DaemonIdentity, IdentityRegistry, NodeHistory, NodeReport, NodeTransition, StartupReceipt, TransitionApproval,
+    TransitionPolicy, TransitionPolicySpec, TransitionProposal, TrustBinding,
 };
 
 /// Every CRD, as JSON.
 pub fn crds() -> Vec<Value> {
     let declarations = [IdentityRegistry::crd(), DaemonIdentity::crd(), StartupReceipt::crd(), TrustBinding::crd()];
-    declarations.into_iter().map(|crd| declaration(json!(crd))).chain([report()]).chain(transitions()).collect()
+    let of_nodes = [report(), finish(json!(NodeHistory::crd()), &[], |_| {})];
+    declarations.into_iter().map(|crd| declaration(json!(crd))).chain(of_nodes).chain(transitions()).collect()
 }
 
 /// The CRDs of the four transition kinds.

@@ -1,6 +1,6 @@
 //! What the four kinds of declaration have in common, so that the same code can parse, compile and report on them all.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use kube::core::ApiResource;
 use schemars::JsonSchema;
@@ -56,8 +56,19 @@ impl fmt::Display for DeclarationKey {
     }
 }
 
+impl FromStr for DeclarationKey {
+    type Err = strum::ParseError;
+
+    /// Parses `Kind/name`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (kind, name) = text.split_once('/').unwrap_or_default();
+        Ok(Self::new(kind.parse()?, name))
+    }
+}
+
 /// The spec of a declaration of any kind.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum Spec {
     Registry(IdentityRegistrySpec),
     Identity(DaemonIdentitySpec),

@@ -96,6 +96,15 @@ impl PendingFile {
     pub const MAX_PATH: usize = 256;
 }
 
+impl std::fmt::Display for PendingFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { role, path, change, sha256, syntax_error_line } = self;
+        let digest = sha256.as_ref().map(|digest| format!(", SHA-256 {digest:.12}")).unwrap_or_default();
+        let error = syntax_error_line.map(|line| format!(", SYNTAX ERROR in line {line}")).unwrap_or_default();
+        write!(f, "{role} {path}: {}{digest}{error}", change.in_words())
+    }
+}
+
 /// What a restart of a daemon would newly load on one node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingFiles {

@@ -3,7 +3,7 @@
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
+use strum::{Display, VariantArray};
 
 use crate::{
     AbsolutePath, AccountName, Conformance, CountOrPercent, DeclarationStatus, Deviation, DirectiveCount, Disruption,
@@ -216,13 +216,15 @@ pub enum Init {
 }
 
 /// How a daemon's verdict affects its Nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Gate {
     None,
     Audit,
     Startup,
     Continuous,
 }
+
+crate::ranked!(Gate { None = 0, Audit = 1, Startup = 2, Continuous = 3 });
 
 /// The current verdicts of the selected nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -243,6 +245,11 @@ impl DaemonIdentitySpec {
     /// The conformance level, with the default applied.
     pub fn conformance(&self) -> Conformance {
         self.conformance.unwrap_or(Conformance::None)
+    }
+
+    /// The gate, with the default applied.
+    pub fn gate(&self) -> Gate {
+        self.gate.unwrap_or(Gate::None)
     }
 
     /// Whether repair is enabled.

@@ -69,6 +69,29 @@ impl LabelSelector {
         self.match_labels.iter().all(equal) && self.match_expressions.iter().all(|term| term.matches(labels))
     }
 
+    /// Whether this selector matches every object that matches all of `others`.
+    pub fn includes(&self, others: &[Self]) -> bool {
+        let theirs: Vec<_> = others.iter().flat_map(Self::requirements).collect();
+        self.requirements().all(|own| {
+            let on_key: Vec<_> = theirs.iter().filter(|their| their.key == own.key).collect();
+            // The label is absent, has a value that some requirement names, or has any other value.
+            let named = on_key.iter().flat_map(|their| &their.values).chain(&own.values).map(|value| Some(&**value));
+            // "?" stands for that other value, since no label can have it.
+            let mut cases = named.chain([None, Some("?")]);
+            cases.all(|value| own.accepts(value) || !on_key.iter().all(|their| their.accepts(value)))
+        })
+    }
+
+    /// Every term, with each of `matchLabels` as the requirement that it stands for.
+    fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        let of_label = |(key, value): (&LabelKey, &LabelValue)| Requirement {
+            key: key.clone(),
+            operator: Operator::In,
+            values: vec![value.clone()],
+        };
+        self.match_labels.iter().map(of_label).chain(self.match_expressions.iter().cloned())
+    }
+
     /// `field` is where the selector is in the spec, for the error.
     pub(crate) fn validate(&self, field: &str) -> Result<(), InvalidSpec> {
         InvalidSpec::at_most(&format!("{field}.matchLabels"), self.match_labels.len(), MAX_TERMS)?;
@@ -87,7 +110,11 @@ impl LabelSelector {
 
 impl Requirement {
     fn matches(&self, labels: &Labels) -> bool {
-        let found = labels.get(&*self.key);
+        self.accepts(labels.get(&*self.key).map(String::as_str))
+    }
+
+    /// Whether the requirement holds if its label has this value, or is absent.
+    fn accepts(&self, found: Option<&str>) -> bool {
         let listed = || found.is_some_and(|found| self.values.iter().any(|value| **value == *found));
         match self.operator {
             Operator::In => listed(),
@@ -103,6 +130,25 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_selector_includes_only_those_that_can_match_nothing_more() {
+        let term = |operator, values: &[&str]| json!({"matchExpressions": [{"key": "pool", "operator": operator, "values": values}]});
+        let gpu = json!({"matchLabels": {"pool": "gpu"}});
+        for (wide, narrow) in [
+            (json!({}), gpu.clone()),
+            (term("In", &["cpu", "gpu"]), gpu.clone()),
+            (term("Exists", &[]), gpu.clone()),
+            (term("NotIn", &["cpu"]), gpu.clone()),
+            (term("NotIn", &["cpu"]), term("NotIn", &["cpu", "gpu"])),
+            (term("NotIn", &["cpu"]), term("DoesNotExist", &[])),
+            (gpu, json!({"matchLabels": {"pool": "gpu", "zone": "a"}})),
+        ] {
+            let [wide, narrow] = [wide, narrow].map(|selector| [LabelSelector::deserialize(selector).unwrap()]);
+            assert!(wide[0].includes(&narrow) && narrow[0].includes(&narrow), "{wide:?} {narrow:?}");
+            assert!(!narrow[0].includes(&wide), "{wide:?} {narrow:?}");
+        }
+    }
 
     #[test]
     fn a_selector_needs_every_term_to_match() {

@@ -13,6 +13,7 @@
 
 #![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repeated attribute")]
 
+mod audit;
 mod binding;
 mod check;
 mod check_spec;
@@ -22,11 +23,14 @@ mod crd;
 mod declaration;
 mod deserialize;
 mod duration;
+mod exit;
 mod files;
+mod history;
 mod identity;
 mod impact;
 mod invalid_spec;
 mod label_selector;
+mod logs;
 mod probe;
 mod rank;
 mod reason;
@@ -40,6 +44,7 @@ mod status_details;
 mod text;
 mod transition;
 
+pub use audit::{AuditEvent, StatusChange, StatusEvent};
 pub use binding::{BoundRelease, KeyFrom, KeyText, TrustBinding, TrustBindingSpec, TrustBindingStatus};
 pub use check::{Check, CheckTraits, Declared, Scope};
 pub use check_spec::{
@@ -50,11 +55,17 @@ pub use count_or_percent::CountOrPercent;
 pub use crd::crds;
 pub use declaration::{DeclarationKey, Kind, Spec};
 pub use duration::DurationString;
+pub use exit::Exit;
 pub use files::{DeclaredFile, FileChange, FileRole, Fingerprints, MAX_DECLARED_FILES, PendingFile, PendingFiles};
+pub use history::{
+    HistoryEntry, HistoryEvent, MAX_HISTORY_ENTRIES, NodeHistory, NodeHistorySpec, NodeHistoryStatus, RunningDigests,
+    TAINT_HISTORY_ANNOTATION, TaintChange, TransitionEntry,
+};
 pub use identity::{Child, DaemonIdentity, DaemonIdentitySpec, DaemonIdentityStatus, Gate, Init, MAX_CHILDREN, OnlyIf};
 pub use impact::{Disruption, Recovery, Sensitivity};
 pub use invalid_spec::InvalidSpec;
 pub use label_selector::{LabelSelector, Labels};
+pub use logs::{LogExcerpt, LogLine, LogRequest, SealedLog};
 pub use probe::{Cri, Grpc, HttpGet, Probe, ProbeAction, Scheme, TcpSocket};
 pub use reason::{Gravity, Outcome, Reason, Source, Verdict};
 pub use reboot::{REBOOT_CONDITION, RebootEvidence, RebootFinding, RebootReason};
@@ -85,6 +96,8 @@ pub const API_VERSION: &str = "nodevouch.dev/v1alpha1";
 pub const SEQUENCE_ANNOTATION: &str = "nodevouch.dev/sequence";
 /// An annotation on a NodeReport that asks its reporter to fill in `status.discovery`.
 pub const DISCOVER_ANNOTATION: &str = "nodevouch.dev/discover";
+/// A label that users set to `ignore` on a Node on which nothing has to be declared.
+pub const COVERAGE_LABEL: &str = "nodevouch.dev/coverage";
 /// The default key of the taint that keeps new pods off a Node whose gated daemons are not verified.
 pub const GATE_TAINT: &str = "nodevouch.dev/unverified";
 /// The value of that taint under any other key. It marks the taint as the gate's, even after the key has been changed.

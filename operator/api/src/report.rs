@@ -12,7 +12,7 @@ use strum::VariantArray;
 use crate::{
     BindingCheckSpec, ConformanceEvidence, DaemonRun, DeclarationKey, Grade, IdentityCheckSpec, Kind, MAX_CHILDREN,
     MAX_DECLARED_FILES, OnlyIf, Outcome, PurgeCheckSpec, Reason, RebootEvidence, ReceiptCheckSpec, RegistryCheckSpec,
-    UnitEvidence, Verdict, deserialize::skip_unreadable, reason::MAX_MESSAGE,
+    SealedLog, UnitEvidence, Verdict, deserialize::skip_unreadable, reason::MAX_MESSAGE,
 };
 
 /// The maximum number of declarations of one kind that one node checks.
@@ -22,7 +22,7 @@ pub const MAX_CHECKS_PER_KIND: usize = 256;
 pub const MAX_REPORT_BYTES: usize = 700 * 1024;
 /// The maximum number of entries in `status.notices`.
 pub const MAX_NOTICES: usize = 8;
-/// The maximum number of services in `status.discovery`.
+/// The maximum number of services in `status.discovery`, and in `status.undeclaredServices`.
 pub const MAX_DISCOVERED: usize = 256;
 /// The maximum number of instances of one template on one node.
 pub const MAX_INSTANCES: usize = 128;
@@ -147,6 +147,14 @@ pub struct NodeReportStatus {
     /// nodevouch.dev/discover is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discovery: Option<Discovery>,
+    /// The running services that no DaemonIdentity declares on this node, for nodevouch coverage. Absent if the reporter
+    /// has not listed the node's services.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_DISCOVERED), inner(length(max = 256)))]
+    pub undeclared_services: Option<Arc<[String]>>,
+    /// The encrypted answer to nodevouch logs. Present for at most 30 seconds after a request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logs: Option<SealedLog>,
 }
 
 /// The reporter's answer to a discovery request.

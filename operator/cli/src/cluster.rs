@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use kube::{Api, Client};
+use kube::{Api, Client, config::Kubeconfig};
 
 use crate::exit::{BAD_INPUT, FAILURE, fail};
 
@@ -22,6 +22,12 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// The name of the kubeconfig's context that is used. `None` in a pod.
+    pub fn context(&self) -> Option<String> {
+        let read = || self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        self.context.clone().or_else(|| read().ok()?.current_context)
+    }
+
     pub async fn connect(&self) -> Result<Client> {
         Ok(nodevouch_cluster::connect_as(self.kubeconfig.as_deref(), self.context.clone()).await?)
     }
@@ -37,9 +43,28 @@ where
     Ok(all)
 }
 
-/// Runs an async command to its end, and prints its error if it fails. An invalid spec counts as bad input.
-pub fn run(command: impl Future<Output = Result<ExitCode>>) -> ExitCode {
+/// One of the chart's ClusterRoles for people.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "kebab-case", prefix = "nodevouch-")]
+pub enum Role {
+    Viewer,
+    LogReader,
+    Proposer,
+    Approver,
+    Admin,
+}
+
+/// Runs an async command to its end, and prints its error if it fails. An invalid spec counts as bad input. If the API
+/// server forbids a call, the error names the `role` that allows the command.
+pub fn run(role: Option<Role>, command: impl Future<Output = Result<ExitCode>>) -> ExitCode {
     let result = crate::runtime::current_thread().map_err(Into::into).and_then(|runtime| runtime.block_on(command));
-    result
-        .unwrap_or_else(|error| fail(if error.is::<nodevouch_api::InvalidSpec>() { BAD_INPUT } else { FAILURE }, error))
+    result.unwrap_or_else(|error| match role.filter(|_| is_forbidden(&error)) {
+        Some(role) => fail(FAILURE, format!("{error:#}; this needs the ClusterRole {role}, so have it bound to you")),
+        None => fail(if error.is::<nodevouch_api::InvalidSpec>() { BAD_INPUT } else { FAILURE }, error),
+    })
+}
+
+/// Whether the API server has answered 403.
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<nodevouch_cluster::Error>().is_some_and(|error| error.code() == Some(403))
 }

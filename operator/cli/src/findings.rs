@@ -14,7 +14,11 @@ use crate::{
 
 /// All the problems that a command has found.
 #[derive(Default)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    all: Vec<Finding>,
+    /// A warning fails the command too.
+    pub is_strict: bool,
+}
 
 #[derive(PartialEq, Serialize)]
 struct Finding {
@@ -36,47 +40,46 @@ impl Findings {
         key: &DeclarationKey,
         diagnostics: impl IntoIterator<Item = Diagnostic>,
     ) {
-        self.add_for(&key.to_string(), manifests, key, diagnostics);
+        let locate = |mut diagnostic: Diagnostic| {
+            if let Place::Field(field) = &diagnostic.place {
+                let (file, line) = manifests.locate(key, field);
+                diagnostic.place = Place::Line(file.into(), line as usize);
+            }
+            diagnostic
+        };
+        self.add_for(&key.to_string(), diagnostics.into_iter().map(locate));
     }
 
-    /// Adds diagnostics about `object`, given as `Kind/name`, which may merely refer to the declaration `key`.
-    pub fn add_for(
-        &mut self,
-        object: &str,
-        manifests: &Manifests,
-        key: &DeclarationKey,
-        diagnostics: impl IntoIterator<Item = Diagnostic>,
-    ) {
-        self.0.extend(diagnostics.into_iter().map(|Diagnostic { code, severity, place, message, fix }| {
-            let (file, line) = match &place {
-                Place::Field(field) => manifests.locate(key, field),
-                Place::Line(file, line) => (&**file, *line as u64),
-            };
+    /// Adds diagnostics about `object`, given as `Kind/name`. Each must have its file and its line.
+    pub fn add_for(&mut self, object: &str, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.all.extend(diagnostics.into_iter().map(|Diagnostic { code, severity, place, message, fix }| {
+            let (file, line) = if let Place::Line(file, line) = &place { (&**file, *line as u64) } else { ("", 0) };
             Finding { code, severity, file: printable(file, 4096), line, object: printable(object, 512), message, fix }
         }));
     }
 
-    /// Whether every finding is only a warning.
+    /// Whether there is no finding that fails the command.
     pub fn passes(&self) -> bool {
-        self.0.iter().all(|finding| finding.severity == Severity::Warning)
+        self.all.iter().all(|finding| finding.severity == Severity::Warning && !self.is_strict)
     }
 
     pub fn text(&self) -> String {
         let line = |Finding { code, severity, file, line, message, fix, .. }: &Finding| {
             format!("{file}:{line}: {severity}[{code}]: {message}\n  fix: {fix}\n")
         };
-        self.0.iter().map(line).collect()
+        self.all.iter().map(line).collect()
     }
 
     /// Prints the findings, or `if_none` in place of an empty list in text. Returns the exit code.
     pub fn finish(mut self, output: Output, if_none: &str) -> ExitCode {
-        self.0.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        self.all.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         let code = if self.passes() { ExitCode::SUCCESS } else { FAILURE.into() };
         match output {
-            Output::Table if self.0.is_empty() => finish(if_none, code),
+            Output::Table if self.all.is_empty() => finish(if_none, code),
             Output::Table => finish(&self.text(), code),
             Output::Json => {
-                match serde_json::to_string_pretty(&serde_json::json!({"passed": self.passes(), "findings": self.0})) {
+                match serde_json::to_string_pretty(&serde_json::json!({"passed": self.passes(), "findings": self.all}))
+                {
                     Ok(text) => finish(&text, code),
                     Err(error) => fail(FAILURE, error),
                 }

@@ -41,7 +41,7 @@ enum Command {
     /// Exits 0 if every one is verified, 1 if any is failed or unknown, and 2 on bad input.
     #[cfg(target_os = "linux")]
     Check(check::Args),
-    /// Check declarations, edits of registries and unit files, with no cluster
+    /// Check declarations, their edits and unit files, with no cluster
     ///
     /// Exits 0 with no finding or only warnings, 1 with any other finding, and 2 on bad input.
     Lint(lint::Args),

@@ -146,6 +146,9 @@ pub struct ReporterArgs {
     /// The executor's state directory on the host. The reporter relays the overrides in the journal there
     #[arg(long, value_name = "DIR")]
     executor_state_dir: Option<PathBuf>,
+    /// A service that is not reported as undeclared. A * stands for anything. May be repeated
+    #[arg(long, value_name = "UNIT")]
+    coverage_ignore: Vec<String>,
     #[command(flatten)]
     host_root: crate::host_root::HostRootArgs,
     #[command(flatten)]
@@ -161,6 +164,7 @@ pub fn reporter(args: ReporterArgs) -> ExitCode {
         host_root: args.host_root.get(),
         observer_socket: args.observer_socket,
         executor_state: args.executor_state_dir,
+        coverage_ignore: args.coverage_ignore,
         health: nodevouch_reporter::HealthOptions {
             socket: Some(args.health_socket),
             rate: args.health_rate,

@@ -1,5 +1,5 @@
 //! What the operator, the reporter, the executor and the CLI share in dealing with Kubernetes: a client, calls with
-//! timeouts, watches that say when they are synced, probes, and the signal to stop.
+//! timeouts, watches that say when they are synced, probes, sealed replies, and the signal to stop.
 
 mod client;
 mod error;
@@ -7,6 +7,7 @@ mod http;
 mod probes;
 mod process;
 mod proxy;
+mod sealed;
 mod watch;
 
 pub use client::{connect, connect_as, connect_without_retries, each, each_matching, json_patch, within};
@@ -14,4 +15,5 @@ pub use error::Error;
 pub use http::{metrics_response, serve_http, serve_over};
 pub use probes::Probes;
 pub use process::{instance_id, termination};
+pub use sealed::{ReplyKey, seal};
 pub use watch::{Change, Watch};

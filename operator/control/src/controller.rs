@@ -6,10 +6,13 @@ use std::{
     time::Duration,
 };
 
-use nodevouch_api::{DeclarationKey, Kind};
+use nodevouch_api::{AuditEvent, DeclarationKey, Kind};
 use nodevouch_model::{Clocks, Moment};
 
 use crate::{
+    audit::{self, AuditTrail},
+    audit_checkpoint::Trouble,
+    audit_line::AuditLine,
     election::{Eligibility, POLL},
     event::{Event, Notice, Resource},
     gate::{GateLimits, GateReconciler, Gates},
@@ -17,10 +20,7 @@ use crate::{
     node_objects::NodeObjectReconciler,
     queue::WriteQueue,
     reboot_condition,
-    rollout::{
-        Repairs, Rollouts,
-        audit::{self, AuditEvent, AuditLine},
-    },
+    rollout::{Repairs, RolloutObject, Rollouts},
     rollout_writes::RolloutReconciler,
     status::StatusReconciler,
     watch_health::WatchHealth,
@@ -49,7 +49,8 @@ pub struct Config {
 /// Drive it in a loop:
 ///
 /// 1. Pass each event to [`Self::handle`], and then [`Event::Tick`].
-/// 2. Start every write of [`Self::poll_write`], and act on every notice of [`Self::poll_notice`].
+/// 2. Act on every notice of [`Self::poll_notice`], and only then start every write of [`Self::poll_write`]. A write
+///    may record that an audit line has been printed.
 /// 3. Wait for the next event, or until [`Self::poll_timeout`].
 #[derive(Debug)]
 pub struct Controller {
@@ -64,6 +65,7 @@ pub struct Controller {
     gate: GateReconciler,
     node_objects: NodeObjectReconciler,
     rollouts: RolloutReconciler,
+    audit: AuditTrail,
 
     pub(crate) queue: WriteQueue,
     notices: VecDeque<Notice>,
@@ -96,6 +98,7 @@ impl Controller {
             gate: GateReconciler::new(config.gate),
             node_objects: NodeObjectReconciler::default(),
             rollouts: RolloutReconciler::new(config.operator),
+            audit: AuditTrail::default(),
             queue: WriteQueue::default(),
             notices: VecDeque::new(),
             may_write: false,
@@ -116,6 +119,7 @@ impl Controller {
                 self.statuses.set(key.clone(), stored);
                 if self.index.set_declaration(key, declaration) {
                     self.node_objects.declaration_edited(now);
+                    self.audit.specs_changed = true;
                 }
                 self.rollouts.mark_dirty();
             }
@@ -132,7 +136,14 @@ impl Controller {
                 self.index.set_lease(&node, lease, seen_at);
             }
             Event::ReporterPod(name, pod) => self.index.set_reporter_pod(name, pod, now),
-            Event::Rollout(object) => self.rollouts.set(object),
+            Event::Rollout(object) => self.set_rollout_object(object, now),
+            Event::History(node, history) => {
+                let since = clocks.timestamp().saturating_sub(crate::rollout::unattributed::WINDOW).unwrap_or_default();
+                for daemon in self.audit.histories.set(&node, history, since) {
+                    self.rollouts.rollouts.unattributed.record(daemon, &node, now);
+                }
+            }
+            Event::AuditCheckpoint(stored) => self.audit.set_stored(stored),
             Event::LeaderLease { version, vacant } => {
                 if let Some(version) = version {
                     self.watch_health.leader_lease_delivered(version, now);
@@ -150,7 +161,12 @@ impl Controller {
                 }
                 self.check_watch_health(now);
             }
-            Event::Leadership { until } => self.leads_until = until,
+            Event::Leadership { until } => {
+                self.leads_until = until;
+                if !self.leads(now) {
+                    self.audit.stand_by(now);
+                }
+            }
             Event::Written { key, result } => self.finish_write(key, result, now),
             Event::Tick => self.tick(clocks),
         }
@@ -216,7 +232,20 @@ impl Controller {
         !self.unsynced.iter().any(|resource| resource.is_needed_for_verdicts())
     }
 
+    fn set_rollout_object(&mut self, object: RolloutObject, now: Moment) {
+        let rollouts = &self.rollouts.rollouts;
+        if let RolloutObject::Proposal(name, new) = &object
+            && let Some(old) = rollouts.proposals.get(name)
+            && new.as_ref().is_none_or(|new| new.uid != old.uid)
+        {
+            self.audit.proposal_deleted(old, rollouts, now);
+        }
+        self.audit.specs_changed |= matches!(object, RolloutObject::Policy(_));
+        self.rollouts.set(object);
+    }
+
     fn set_synced(&mut self, resource: Resource, synced: bool, now: Moment) {
+        self.audit.specs_changed |= resource == Resource::Policy;
         if synced {
             self.unsynced.remove(&resource);
         } else {
@@ -257,27 +286,31 @@ impl Controller {
         if self.unsynced.contains(&Resource::Policy) && now < first_healthy + POLICY_WAIT {
             return;
         }
-        let mut changes = self.advance_index(now);
-        changes.processes.retain(|change| !self.rollouts.rollouts.explains(&change.node, &change.unit));
-        self.rollouts.rollouts.unattributed.record(&changes.processes, now);
-        let lifted_gates = self.gate.observe(&self.index, &changes, now);
+        let changes = self.advance_index(now);
+        for (daemon, failing) in self.gate.observe(&self.index, &changes, now) {
+            let declaration = self.statuses.stored_state(&DeclarationKey::new(Kind::DaemonIdentity, &daemon));
+            // Replicas must agree on the line's id. For a declaration that is deleted, they have only the minute to go by.
+            let occasion = (&failing, declaration.ok_or(clocks.wall / 60_000));
+            self.audit.keep(audit::gate_lifted(&daemon, &failing, clocks).on_occasion(occasion), now);
+        }
         self.wake_at(self.index.deadline());
         if !self.warm {
             self.warm = now >= first_healthy + self.index.longest_interval() + WARM_UP_SLACK;
         }
         if self.leads(now) {
-            self.announce(changes, clocks);
-            for (daemon, failing) in lifted_gates {
-                self.audit(audit::gate_lifted(&daemon, &failing, &self.index, clocks.timestamp()));
+            if !self.unsynced.contains(&Resource::AuditCheckpoint) {
+                self.audit.lead(clocks);
             }
-            self.queue_writes(clocks);
+            self.announce_keys(changes);
+            let troubles = self.queue_writes(clocks);
+            self.print_audit_trail(troubles, clocks);
             self.may_write = true;
         }
     }
 
     /// Brings the verdicts up to date, and queues the writes of the changed nodes' objects. A standby does this too.
     fn advance_index(&mut self, now: Moment) -> Changes {
-        let accepts_stops = self.rollouts.rollouts.policy.as_ref().is_ok_and(|policy| policy.accepts_stops());
+        let accepts_stops = self.rollouts.rollouts.policy.as_ref().is_ok_and(|policy| policy.spec.accepts_stops());
         self.index.set_accepts_stops(accepts_stops);
         self.index.advance(now);
         let changes = self.index.take_changes();
@@ -286,33 +319,29 @@ impl Controller {
         changes
     }
 
-    fn queue_writes(&mut self, clocks: Clocks) {
+    /// Returns the audit lines of the troubles that have begun.
+    fn queue_writes(&mut self, clocks: Clocks) -> Vec<AuditLine> {
+        let mut troubles = Vec::new();
         let next_status = self.statuses.reconcile(&self.index, &mut self.queue, clocks);
         self.wake_at(next_status);
         let rollouts = &mut self.rollouts.rollouts;
         rollouts.awaiting_taint = self.gate.set_stops(rollouts.stops(), clocks.now);
         for daemon in self.gate.reconcile(&mut self.queue, clocks.now) {
             let message = "its gate has reached the cap, so some Nodes that it would taint stay in service";
-            let line =
-                audit::of_daemon(AuditEvent::GateCapped, &daemon, None, message, &self.index, clocks.timestamp());
-            self.audit(line);
+            troubles.push(AuditLine::of_daemon(AuditEvent::GateCapped, &daemon, None, message, clocks.timestamp()));
         }
         self.wake_at(self.gate.deadline());
         self.wake_at(self.node_objects.paused_until());
         // Rollouts wait while a write that removes `Ready: True` is pending. Its completion triggers a tick.
         if !self.queue.is_revoking() && self.unsynced.is_empty() {
-            for line in self.rollouts.reconcile(&self.index, &mut self.queue, clocks) {
-                self.audit(line);
-            }
+            troubles.extend(self.rollouts.reconcile(&self.index, &mut self.queue, clocks));
             self.wake_at(Some(self.rollouts.deadline()));
         }
+        troubles
     }
 
-    /// Adds a notice for each changed node key, and for each process change that no transition explains.
-    fn announce(&mut self, changes: Changes, clocks: Clocks) {
-        for change in changes.processes {
-            self.audit(audit::unattributed(&change, &self.index, clocks.timestamp()));
-        }
+    /// Adds a notice for each changed node key.
+    fn announce_keys(&mut self, changes: Changes) {
         for change in changes.keys {
             if let Some(uid) = self.statuses.uid(&DeclarationKey::new(Kind::TrustBinding, &change.binding)) {
                 self.notices.push_back(Notice::KeyChanged { binding_uid: uid.into(), change });
@@ -320,10 +349,25 @@ impl Controller {
         }
     }
 
-    fn audit(&mut self, line: AuditLine) {
-        let daemon = DeclarationKey::new(Kind::DaemonIdentity, line.daemon.as_deref().unwrap_or_default());
-        let daemon_uid = self.statuses.uid(&daemon).unwrap_or_default().into();
-        self.notices.push_back(Notice::Audit { line: line.into(), daemon_uid });
+    /// Adds a notice for each audit line that has not been printed, those of the new `troubles` included.
+    fn print_audit_trail(&mut self, troubles: Vec<AuditLine>, clocks: Clocks) {
+        let RolloutReconciler { rollouts, repairs, .. } = &self.rollouts;
+        let lasts = |Trouble { event, daemon, node }: &Trouble| match (event, node) {
+            (_, Some(node)) => repairs.has_incident(daemon, node),
+            (AuditEvent::GateCapped, _) => self.gate.gates().over_cap().contains_key(daemon),
+            (AuditEvent::RepairSuspended, _) => repairs.suspended().any(|name| name == daemon),
+            _ => rollouts.unattributed.widespread().contains_key(daemon),
+        };
+        self.audit.end_troubles(lasts, clocks.now);
+        let troubles: Vec<_> = troubles.into_iter().filter_map(|line| self.audit.trouble_began(line)).collect();
+        let knows_policy = !self.unsynced.contains(&Resource::Policy);
+        let lines = self.audit.reconcile(&self.index, rollouts, knows_policy, &mut self.queue, clocks);
+        for mut line in lines.into_iter().chain(troubles) {
+            line.provider_id = line.node.as_ref().and_then(|node| self.index.node(node)?.provider_id.clone());
+            let of_declaration = || Some(self.statuses.uid(&line.object.parse().ok()?)?.to_owned());
+            let uid = line.proposal_uid.clone().or_else(of_declaration);
+            self.notices.push_back(Notice::Audit { line: line.into(), uid });
+        }
     }
 
     fn wake_at(&mut self, deadline: Option<Moment>) {
@@ -340,6 +384,7 @@ impl Controller {
                 Some(Request::NodeObject { node: node.clone(), op: self.index.object_op(node)? })
             }
             WriteKey::Rollout(key) => self.rollouts.start_write(key).map(Request::Rollout),
+            WriteKey::Audit(key) => self.audit.start_write(key),
         }
     }
 
@@ -351,7 +396,7 @@ impl Controller {
                     self.notices.push_back(Notice::RelistDeclarations);
                 }
             }
-            WriteKey::Gate(_) | WriteKey::RebootCondition(_) | WriteKey::NodeObjects(_) => {}
+            WriteKey::Gate(_) | WriteKey::RebootCondition(_) | WriteKey::NodeObjects(_) | WriteKey::Audit(_) => {}
             WriteKey::Rollout(key) => {
                 if self.rollouts.finish_write(key, result, &mut self.queue, now) {
                     self.notices.push_back(Notice::RelistPolicyAndApprovals);

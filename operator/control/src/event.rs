@@ -7,9 +7,12 @@ use nodevouch_model::{Moment, plan::Declaration};
 use strum::VariantArray;
 
 use crate::{
+    audit::HistoryFacts,
+    audit_checkpoint::Checkpoint,
+    audit_line::AuditLine,
     index::KeyChange,
     objects::{LeaseState, NodeFacts, OwnedObject, ReportFacts, ReporterPod, StoredDeclaration},
-    rollout::{RolloutObject, audit::AuditLine},
+    rollout::RolloutObject,
     write::{WriteKey, WriteResult},
 };
 
@@ -36,6 +39,10 @@ pub enum Event {
     /// A reporter's pod, by the pod's name.
     ReporterPod(String, Option<ReporterPod>),
     Rollout(RolloutObject),
+    /// A NodeHistory, by its node's name.
+    History(String, Option<HistoryFacts>),
+    /// The audit trail's checkpoint, with its ConfigMap's resource version.
+    AuditCheckpoint(Option<(Checkpoint, String)>),
     /// The watch on Leases has delivered the leader's Lease.
     LeaderLease {
         version: Option<String>,
@@ -79,6 +86,8 @@ pub enum Resource {
     ExecutorPods,
     OperatorPods,
     Canaries,
+    NodeHistories,
+    AuditCheckpoint,
 }
 
 impl Resource {
@@ -97,6 +106,8 @@ impl Resource {
             ExecutorPods,
             OperatorPods,
             Canaries,
+            NodeHistories,
+            AuditCheckpoint,
             Leases,
         ];
         Kind::VARIANTS.iter().copied().map(Declarations).chain(others)
@@ -108,7 +119,8 @@ impl Resource {
         use Resource::*;
         match self {
             Declarations(_) | Nodes | Reports | Leases | ReporterPods => true,
-            Proposals | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | OperatorPods | Canaries => false,
+            Proposals | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | OperatorPods | Canaries
+            | NodeHistories | AuditCheckpoint => false,
         }
     }
 }
@@ -116,8 +128,8 @@ impl Resource {
 /// Something to do once, with no retry and no answer.
 #[derive(Debug)]
 pub enum Notice {
-    /// Print the audit line, and record an Event on the DaemonIdentity with this UID.
-    Audit { line: Box<AuditLine>, daemon_uid: String },
+    /// Print the audit line, and record an Event on its object, which has this UID if that is known.
+    Audit { line: Box<AuditLine>, uid: Option<String> },
     /// Record an Event on the TrustBinding with this UID.
     KeyChanged { change: KeyChange, binding_uid: String },
     /// The watches are healthy again after this long.

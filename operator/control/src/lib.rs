@@ -12,6 +12,7 @@
 //! - [`index`] holds the cluster's [`objects`], and gives each node a verdict for each declaration.
 //! - [`status`] turns those verdicts into each declaration's status.
 //! - [`gate`] turns the same verdicts into each Node's taint and condition.
+//! - [`audit`] prints the audit trail, and [`daemon_states`] sorts the verdicts for the alerts.
 //! - `node_objects` keeps each node's NodeReport and Lease in line with the declarations.
 //! - [`rollout`] moves proposals from node to node, once [`decision`] allows them.
 //! - `queue` decides when each [`write`] may start.
@@ -19,7 +20,11 @@
 //! [`watch_health`] decides whether the operator's own view is current, and [`election`] which replica may write.
 //! [`watchdog`] decides when what the operator has written must be withdrawn, because it no longer works.
 
+pub mod audit;
+pub mod audit_checkpoint;
+pub mod audit_line;
 mod controller;
+pub mod daemon_states;
 pub mod decision;
 pub mod election;
 mod event;

@@ -8,9 +8,10 @@ use std::{
 use nodevouch_model::{Clocks, Moment};
 
 use crate::{
+    audit_line::AuditLine,
     index::Index,
     queue::{Basis, WriteKind, WriteQueue},
-    rollout::{CallResult, Effect, Now, Repairs, RolloutObject, Rollouts, audit::AuditLine},
+    rollout::{CallResult, Effect, Now, Repairs, RolloutObject, Rollouts},
     write::{RolloutKey, WriteKey, WriteResult},
 };
 

@@ -3,6 +3,7 @@
 use nodevouch_api::{DeclarationKey, DeclarationStatus, EmptyDirPods, RebootFinding};
 
 use crate::{
+    audit_checkpoint::Checkpoint,
     index::NodeObjectOp,
     objects::{NodeGateState, StoredDeclaration},
     rollout::{AccessReview, Effect, PodList, PolicyAndApprovals},
@@ -27,6 +28,15 @@ pub enum WriteKey {
     /// A node's NodeReport and Lease.
     NodeObjects(String),
     Rollout(RolloutKey),
+    Audit(AuditKey),
+}
+
+/// An object that records how far the audit trail has been printed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AuditKey {
+    Checkpoint,
+    /// A node's NodeHistory.
+    History(String),
 }
 
 /// What an [`Effect`] of a rollout is about.
@@ -73,6 +83,16 @@ pub enum Request {
         op: NodeObjectOp,
     },
     Rollout(Effect),
+    /// Create the checkpoint's ConfigMap, or replace that version of it.
+    AuditCheckpoint {
+        version: Option<String>,
+        checkpoint: Box<Checkpoint>,
+    },
+    /// Set a NodeHistory's `status.audited`.
+    HistoryAudited {
+        node: String,
+        serial: u64,
+    },
 }
 
 /// A change to what the gate has written on one Node.

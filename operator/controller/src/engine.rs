@@ -58,6 +58,9 @@ impl Engine<'_> {
             }
             self.handle(Event::Leadership { until: self.election.leads_until() });
             self.handle(Event::Tick);
+            while let Some(notice) = self.controller.poll_notice() {
+                self.act_on(notice);
+            }
             while let Some(write) = self.controller.poll_write(self.clock.read()) {
                 writes.spawn(writes::perform(
                     self.client.clone(),
@@ -67,9 +70,6 @@ impl Engine<'_> {
                     self.conditions_are_forbidden.clone(),
                     write,
                 ));
-            }
-            while let Some(notice) = self.controller.poll_notice() {
-                self.act_on(notice);
             }
             for reply in scrapes {
                 let _ = reply.send(metrics::render(self.controller.view()));
@@ -96,7 +96,7 @@ impl Engine<'_> {
 
     fn act_on(&self, notice: Notice) {
         match notice {
-            Notice::Audit { line, daemon_uid } => self.events.audit(&line, &daemon_uid),
+            Notice::Audit { line, uid } => self.events.audit(&line, uid),
             Notice::KeyChanged { change, binding_uid } => self.events.key_changed(&change, &binding_uid),
             Notice::OutageEnded(length) => {
                 tracing::info!(seconds = length.as_secs(), "in contact with the cluster again")

@@ -7,11 +7,15 @@ use kube::{
     Client,
     runtime::events::{Event, EventType, Recorder, Reporter},
 };
-use nodevouch_api::{API_VERSION, Condition, ConditionStatus, DeclarationKey, DeclarationStatus, Kind, printable};
+use nodevouch_api::{
+    API_VERSION, AuditEvent, Condition, ConditionStatus, DeclarationKey, DeclarationStatus, Kind, printable,
+};
 use nodevouch_cluster::within;
-use nodevouch_control::{index::KeyChange, objects::StoredDeclaration, rollout::audit::AuditLine, write::NodePatch};
+use nodevouch_control::{audit_line::AuditLine, index::KeyChange, objects::StoredDeclaration, write::NodePatch};
 
 const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
+/// How long Kubernetes keeps an Event by default.
+const EVENT_LIFETIME: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
 
 #[derive(Clone)]
 pub(crate) struct Events {
@@ -83,21 +87,23 @@ impl Events {
         );
     }
 
-    /// Prints an audit line, and records its Event. `uid` is that of the line's proposal, or else of its daemon.
+    /// Prints an audit line, and records its Event unless that would have expired. `uid` is that of the line's object.
     ///
     /// Only audit lines go to standard output. Logs go to standard error.
-    pub(crate) fn audit(&self, line: &AuditLine, uid: &str) {
+    pub(crate) fn audit(&self, line: &AuditLine, uid: Option<String>) {
         let text = serde_json::to_string(line).unwrap_or_default();
         if let Err(error) = writeln!(std::io::stdout(), "{text}") {
             tracing::error!(%error, line = text, "cannot write an audit line");
         }
-        let (recorder, regarding) = match (&line.proposal, &line.daemon) {
-            (Some(name), _) => (self.new_recorder(), reference("TransitionProposal", name, uid)),
-            (None, name) => (
-                self.shared_recorder.clone(),
-                reference(Kind::DaemonIdentity, name.as_deref().unwrap_or_default(), uid),
-            ),
-        };
+        // After a reinstall, the nodes' whole histories are printed again.
+        if jiff::Timestamp::now().duration_since(line.time.0) > EVENT_LIFETIME {
+            return;
+        }
+        // A shared recorder counts similar Events as a series, and keeps only the first one's note.
+        let is_distinct = line.proposal.is_some() || matches!(line.event, AuditEvent::Loosened | AuditEvent::LogsRead);
+        let recorder = if is_distinct { self.new_recorder() } else { self.shared_recorder.clone() };
+        let (kind, name) = line.object.split_once('/').unwrap_or_default();
+        let regarding = ObjectReference { uid, ..reference(kind, name, "") };
         let type_ = if line.warns { EventType::Warning } else { EventType::Normal };
         let event = event(type_, line.event.to_string(), printable(&line.message, 1000), line.node.as_deref());
         record(recorder, regarding, Event { action: "Transition".into(), ..event });

@@ -7,6 +7,9 @@ pub const STALLED_ANNOTATION: &str = "nodevouch.dev/stalled";
 /// The ConfigMap that holds the rollouts' slots, and its key.
 pub(crate) const SLOTS: &str = "nodevouch-slots";
 pub(crate) const SLOTS_KEY: &str = "slots.json";
+/// The ConfigMap that holds the audit trail's checkpoint, and its key.
+pub(crate) const CHECKPOINT: &str = "nodevouch-audit";
+pub(crate) const CHECKPOINT_KEY: &str = "checkpoint.json";
 /// The finalizer that keeps a proposal until its transitions have ended.
 pub(crate) const FINALIZER: &str = "nodevouch.dev/wind-down";
 /// The label on every object that the operator makes.

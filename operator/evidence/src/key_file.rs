@@ -1,7 +1,6 @@
 //! Generates keys, and loads them from files.
 
 use std::{
-    fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
     str::FromStr,
@@ -31,7 +30,7 @@ fn load<K: FromStr<Err = KeyError>>(path: &Path) -> Result<K, KeyFileError> {
         return Err(KeyFileError::NotAPath);
     }
     let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_BYTES));
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES as u64).read_to_end(&mut bytes));
+    let read = crate::open_input(path).and_then(|file| file.take(MAX_BYTES as u64).read_to_end(&mut bytes));
     read.map_err(|error| KeyFileError::Unreadable(path.into(), error))?;
     String::from_utf8_lossy(&bytes).parse().map_err(|error| KeyFileError::Invalid(path.into(), error))
 }

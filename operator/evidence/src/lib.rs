@@ -24,6 +24,8 @@
 //! The statement, the projection and the datagram transport are the formats of GameCult's Idunn.
 
 mod digest;
+#[cfg(feature = "io")]
+mod input;
 mod key;
 #[cfg(feature = "io")]
 mod key_file;
@@ -37,6 +39,8 @@ mod statement;
 mod wire;
 
 pub use digest::{Digest, Hasher};
+#[cfg(feature = "io")]
+pub use input::open_input;
 pub use key::{KeyError, PublicKey, SigningKey};
 #[cfg(feature = "io")]
 pub use key_file::KeyFileError;

@@ -72,6 +72,7 @@ impl Authorized {
         InFlight {
             id: id.into(),
             intent: self.intent.clone(),
+            proposal_reason: None,
             boot_id: self.boot_id.clone(),
             began: now,
             before: self.snapshot.run.clone(),

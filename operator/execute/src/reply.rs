@@ -50,7 +50,10 @@ pub(crate) fn reply<'a>(
         return Reply::End(Step::Failed, Interrupted.because(message));
     }
     match (object.spec.stage, journal_fault) {
-        (Stage::Withdrawn, _) => Reply::End(Step::Refused, Held.because("the operator has taken it back")),
+        (Stage::Withdrawn, _) => {
+            let why = object.spec.withdrawal.as_ref().map(|cause| format!(": {}", cause.message)).unwrap_or_default();
+            Reply::End(Step::Refused, Held.because(format!("the operator has taken it back{why}")))
+        }
         (Stage::Prepare | Stage::Act, Some(fault)) => Reply::End(Step::Refused, fault.clone()),
         // A drain may outlast both the intent's expiry and the process that answered it.
         (Stage::Prepare, None) if reported.or(stored) == Some(Step::Prepared) => Reply::Wait,

@@ -51,13 +51,27 @@ impl Reported {
 pub(crate) fn record(id: &str, intent: &Intent, step: Step, cause: Cause, clocks: Clocks) -> TransitionRecord {
     let Intent { proposal, daemon, action, proposer, approvers, .. } = intent.clone();
     let time = whole_seconds(clocks.timestamp());
-    TransitionRecord { id: id.into(), proposal, daemon, action, proposer, approvers, step, cause, time, run: None }
+    let id = id.into();
+    TransitionRecord {
+        id,
+        proposal,
+        daemon,
+        action,
+        proposer,
+        proposal_reason: None,
+        approvers,
+        step,
+        cause,
+        time,
+        run: None,
+    }
 }
 
 /// Makes a record of the transition in flight, with the run that it has started, if there is one yet.
 pub(crate) fn record_of(in_flight: &InFlight, step: Step, cause: Cause, clocks: Clocks) -> TransitionRecord {
     TransitionRecord {
         run: in_flight.first_run.clone(),
+        proposal_reason: in_flight.proposal_reason.clone(),
         ..record(&in_flight.id, &in_flight.intent, step, cause, clocks)
     }
 }

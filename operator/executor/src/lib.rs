@@ -8,6 +8,7 @@ mod files;
 mod init;
 mod link;
 mod options;
+mod refusals;
 mod run;
 mod store;
 mod transition_client;

@@ -11,7 +11,8 @@ use nodevouch_host::{HostRoot, clocks, now};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    drop_in, init::InitConnection, link::Link, options::Options, store::Store, transition_client::TransitionClient,
+    drop_in, init::InitConnection, link::Link, options::Options, refusals::Refusals, store::Store,
+    transition_client::TransitionClient,
 };
 
 /// How often the liveness probe is told that the executor is alive, while a job runs.
@@ -22,6 +23,7 @@ struct Driver {
     host_root: HostRoot,
     link: Link,
     store: Store,
+    refusals: Refusals,
     init: InitConnection,
     transition: TransitionClient,
     probes: Probes,
@@ -34,6 +36,7 @@ pub(crate) async fn run(options: Options, client: Client, probes: Probes) -> Inf
         host_root: options.host_root,
         link: Link::start(options.observer_socket),
         store: Store::new(&options.state_directory),
+        refusals: Refusals::load(&options.state_directory),
         init: InitConnection::new(options.host_root),
         transition: TransitionClient::start(client, options.node),
         probes,
@@ -69,6 +72,7 @@ impl Driver {
     async fn perform(&mut self, command: Command) -> Option<Event> {
         Some(match command {
             Command::SetStatus(status) => {
+                self.refusals.keep_from(&status);
                 self.transition.set_status(*status);
                 return None;
             }

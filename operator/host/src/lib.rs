@@ -37,6 +37,7 @@ mod registry;
 mod root;
 mod scan;
 mod stamps;
+mod system_journal;
 mod wake;
 mod watch_set;
 
@@ -49,4 +50,5 @@ pub use reader::{ReadCache, Reader};
 pub use reading::Reading;
 pub use root::{HostRoot, UnixSockets};
 pub use scan::Search;
+pub use system_journal::last_lines;
 pub use wake::Waker;

@@ -102,6 +102,13 @@ impl Reader {
         host.init.detect(&mut files)?.running_services(&mut files).await
     }
 
+    /// Reads one unit, without the accounts that a daemon's checks need.
+    pub async fn unit(&mut self, name: &str) -> Result<Unit, Outcome> {
+        let (host, watches) = self.parts()?;
+        let mut files = host.files(watches);
+        host.init.detect(&mut files)?.unit(name, &mut files).await
+    }
+
     /// Whether the unit or the template with this full name is installed.
     pub async fn is_installed(&mut self, unit: &str) -> Result<bool, Outcome> {
         let (host, watches) = self.parts()?;

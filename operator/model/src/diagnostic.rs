@@ -11,6 +11,11 @@ use strum::{Display, VariantArray};
 /// A rule that has no [`Reason`], because no node reports it. `docs/reference/lint.md` explains each.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, VariantArray)]
 pub enum Rule {
+    // Rules for any declaration.
+    ToleratesAll,
+    UnitDisputed,
+    CoreUnit,
+    Loosened,
     // Rules for one version of a registry.
     RangeInvalid,
     RangeFull,

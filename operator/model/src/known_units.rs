@@ -1,8 +1,11 @@
 //! What is known about a unit from its name alone. A declaration can add to this, but never remove anything.
 
+use std::collections::BTreeSet;
+
 use nodevouch_api::{
     Disruption::{self, *},
     Sensitivity::{self, *},
+    UnitName,
 };
 use wildmatch::WildMatch;
 
@@ -74,6 +77,18 @@ pub fn alias_target(name: &str) -> Option<&'static str> {
     (name == SSHD).then_some("ssh.service")
 }
 
+/// Whether one of the `declared` names stands for `unit`: as its own, its template's, or the one of [`alias_target`].
+pub fn is_among(unit: &str, declared: &BTreeSet<String>) -> bool {
+    declared.contains(unit)
+        || UnitName::template_of(unit).is_some_and(|template| declared.contains(&template))
+        || declared.iter().any(|name| alias_target(name) == Some(unit))
+}
+
+/// Whether one of a user's patterns matches the unit. `*` stands for any text, and `.service` can be left out.
+pub fn is_listed(unit: &str, patterns: &[String]) -> bool {
+    patterns.iter().any(|pattern| matches_any(pattern, unit))
+}
+
 /// Whether the unit belongs to a user's login session.
 pub fn is_session(unit: &str) -> bool {
     matches_any("*getty* user@* ssh@* sshd@*", unit)
@@ -90,7 +105,10 @@ pub fn suggested(unit: &str) -> Vec<Sensitivity> {
         "etcd* postgres* mysql* mariadb mongod redis* ceph* iscsid multipathd nfs-* rpc* gluster* zfs-* lvm2-* minio";
     const QUIET: &str = "*exporter* node-problem-detector cron crond atd chrony* ntp* systemd-timesyncd rsyslog syslog-ng \
         irqbalance smartmontools smartd tuned acpid haveged rngd unattended-upgrades qemu-guest-agent";
-    let listed = [(STORES, UserData), (QUIET, Routine)].into_iter().filter(|(patterns, _)| matches_any(patterns, unit));
+    // Pods outlive a restart of their kubelet or runtime, and a rollout checks that they do.
+    let listed = [(STORES, UserData), (QUIET, Routine), ("kubelet containerd crio cri-o", Routine)]
+        .into_iter()
+        .filter(|(patterns, _)| matches_any(patterns, unit));
     let mut candidates = traits(unit).filter_map(|(known, _)| known).chain(listed.map(|(_, guessed)| guessed));
     vec![candidates.next().unwrap_or(External)]
 }

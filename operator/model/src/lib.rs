@@ -4,6 +4,7 @@
 //! those depends on this crate, and none on another.
 //!
 //! - [`plan`] compiles declarations into what each node must check.
+//! - [`loosening`] finds the edits that make a declaration ask for less.
 //! - [`facts`] are what is read from a host, and [`init`] lists the init systems that they can come from.
 //! - [`registry`] validates the table of accounts, and says what the table puts on a host.
 //! - [`unit_file`] reads unit files as systemd does, and [`conformance`] judges their directives.
@@ -25,6 +26,7 @@ pub mod kernels;
 pub mod known_files;
 pub mod known_programs;
 pub mod known_units;
+pub mod loosening;
 pub mod node_pools;
 pub mod observer;
 pub mod plan;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use nodevouch_api::{
-    DeclarationKey, DropInUnsupported, IdentityCheckSpec, Kind, Outcome, Reason, ReceiptCheckSpec, UnitEvidence,
+    DeclarationKey, DropInUnsupported, Exit, IdentityCheckSpec, Kind, Outcome, Reason, ReceiptCheckSpec, UnitEvidence,
     UnitState, Verdict,
 };
 use nodevouch_host::{ReadCache, Reader, clocks, now};
@@ -58,6 +58,8 @@ pub(crate) struct Daemon {
     pub(crate) runs: Runs,
     /// The unit at the last verification, without the verdicts.
     pub(crate) snapshot: Option<UnitSnapshot>,
+    /// How the last run ended. The init system forgets that when it starts the next.
+    last_exit: Option<(Box<Exit>, u32)>,
     /// What the daemon's override, if it has one, puts in place of its outcomes.
     override_outcome: Option<OverrideOutcome>,
 }
@@ -82,6 +84,7 @@ impl Daemon {
             last_up: LastUp::default(),
             runs: Runs::default(),
             snapshot: None,
+            last_exit: None,
             override_outcome: None,
         }
     }
@@ -200,7 +203,8 @@ impl Daemon {
             return LivenessResult::default();
         }
         let unit = facts.supervisor.unit().map(|unit| unit.qualified_name());
-        let transition = journal.in_flight.as_ref().filter(|in_flight| Some(&in_flight.intent.unit) == unit.as_ref());
+        let transition =
+            journal.transitions.in_flight.as_ref().filter(|in_flight| Some(&in_flight.intent.unit) == unit.as_ref());
         // The proof of a transition needs a probe from after its action.
         if let Some(acted) = transition.and_then(|in_flight| in_flight.acted).filter(|acted| *acted <= facts.at) {
             self.history.probe_again_after(acted);
@@ -258,8 +262,20 @@ impl Daemon {
         let mut snapshot = unit::snapshot(facts, reach.unwrap_or_default())?;
         let unit = &mut snapshot.unit;
 
-        unit.half_changed = journal.in_flight.as_ref().is_some_and(|in_flight| in_flight.has_half_changed(&unit.name));
+        unit.half_changed =
+            journal.transitions.in_flight.as_ref().is_some_and(|in_flight| in_flight.has_half_changed(&unit.name));
         unit.journal_damaged = journal.is_damaged;
+        if unit.last_exit.is_none() && unit.restarts > 0 {
+            // After two restarts, it is not the last exit. A crash loop keeps it, so that its report stays the same.
+            let is_last =
+                |(_, restarts): &(_, u32)| unit.restarts <= restarts + 1 || base_reason == Reason::CrashLooping;
+            unit.last_exit = self.last_exit.clone().filter(is_last).map(|(exit, _)| exit);
+        } else {
+            self.last_exit = unit.last_exit.clone().map(|exit| (exit, unit.restarts));
+        }
+        // A oneshot exits cleanly at each run, and reporting that would rewrite the report each time.
+        unit.last_exit
+            .take_if(|exit| exit.result.is_none() && unit.restarts == 0 && base_reason.verdict() != Verdict::Failed);
 
         self.last_up.observe(unit, facts, before_read.now);
         let context = Context {
@@ -292,6 +308,7 @@ fn reported_unit(unit: &UnitEvidence, reason: Reason) -> UnitEvidence {
         UnitEvidence {
             state: UnitState::Respawning,
             invocation_id: None,
+            restarts: unit.restarts.checked_ilog2().map_or(0, |exponent| 1 << exponent),
             has_job: false,
             files_changing: false,
             ..unit.clone()

@@ -73,21 +73,13 @@ async fn long_lived_children(reader: &mut Reader, facts: &DaemonFacts) -> Vec<St
     BTreeSet::from_iter(paths).iter().take(MAX_CHILDREN).map(ToString::to_string).collect()
 }
 
-/// Whether the unit comes and goes by itself, so that declaring it would only raise false alarms.
-fn is_short_lived(facts: &DaemonFacts) -> bool {
-    facts.supervisor.systemd().is_some_and(|unit| {
-        unit.files.iter().any(|path| path.starts_with("/run/systemd/transient/"))
-            || (!unit.enabled && !unit.listening && known_units::is_on_demand(&unit.id))
-    })
-}
-
 /// Declares `unit` with the account that it has now, and verifies that. `None` if the unit is not worth declaring.
 async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
     let mut identity = identity_of(unit)?;
     let receipt: ReceiptCheckSpec = from_value(json!({"name": "found", "objectUid": "", "daemon": "found"})).ok()?;
     let undeclarable = |problem| DiscoveredService { unit: unit.into(), problem: Some(problem), ..Default::default() };
     let facts = match reader.daemon(&identity, &mut ReadCache::default()).await {
-        Ok(facts) if is_short_lived(&facts) => return None,
+        Ok(facts) if facts.supervisor.unit().is_some_and(Unit::is_short_lived) => return None,
         Ok(facts) => facts,
         Err(fault) => return Some(undeclarable(explain(&fault))),
     };

@@ -4,11 +4,11 @@
 //!
 //! - `run` starts the process, and `confine` gives up its privileges. `helper` is a second process, which keeps root.
 //! - `reporting` is the main loop. It takes findings from a [`Source`], and writes them through `publish`.
-//! - `verifier` is the [`Source`] for a real host. It schedules `identity`, `health`, `registries`, `journal` and
-//!   `init_check`.
+//! - `verifier` is the [`Source`] for a real host. It schedules `identity`, `health`, `registries`, `journal`,
+//!   `init_check`, `reboot_check` and `service_check`.
 //! - `identity` has a `monitor` for each of its units, which has `daemon` read and judge it, and `probe` ask it.
-//! - `boot_state` keeps what the daemons have loaded in the `state_directory`, for the next reporter.
-//! - `observer` serves snapshots to the executor, and `discovery` lists the host's services on request.
+//! - `boot_state` and `history` each keep a `state_file` in the `state_directory`, for the next reporter.
+//! - `observer` serves snapshots to the executor. `discovery` and `logs` each answer a `request` from the command line.
 
 mod boot_state;
 mod confine;
@@ -17,9 +17,11 @@ mod discovery;
 mod error;
 mod health;
 mod helper;
+mod history;
 mod identity;
 mod init_check;
 mod journal;
+mod logs;
 mod monitor;
 mod observer;
 mod probe;
@@ -27,9 +29,12 @@ mod publish;
 mod reboot_check;
 mod registries;
 mod reporting;
+mod request;
 mod run;
+mod service_check;
 mod source;
 mod state_directory;
+mod state_file;
 mod verifier;
 
 pub use discovery::discover;
@@ -40,5 +45,5 @@ pub use nodevouch_host::{HostRoot, PrivateSocket};
 pub use probe::Prober;
 pub use reporting::Reporter;
 pub use run::{Options, run};
-pub use source::{DeclarationFinding, Source};
+pub use source::{DeclarationFinding, Source, TransitionsView};
 pub use verifier::Verifier;

@@ -1,22 +1,26 @@
-//! The reporter's three writes: its report, a renewal of its Lease, and the release of that Lease.
+//! The reporter's writes: its report, its history, a renewal of its Lease, and the release of that Lease.
 
 use std::time::Duration;
 
-use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use k8s_openapi::{
+    api::coordination::v1::Lease,
+    apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference},
+};
 use kube::{
     Api, Client,
     api::{Patch, PatchParams},
     core::PartialObjectMeta,
 };
-use nodevouch_api::{NodeReport, NodeReportStatus, SEQUENCE_ANNOTATION};
+use nodevouch_api::{API_VERSION, HistoryEntry, NodeHistory, NodeReport, NodeReportStatus, SEQUENCE_ANNOTATION};
 use nodevouch_cluster::{Error, json_patch, within};
 use serde_json::{Value, json};
 
-/// Writes one node's NodeReport status and Lease.
+/// Writes one node's NodeReport status, NodeHistory and Lease.
 #[derive(Clone)]
 pub(crate) struct Publisher {
     /// Typed as metadata only, because the object that comes back is not used.
     reports: Api<PartialObjectMeta<NodeReport>>,
+    histories: Api<PartialObjectMeta<NodeHistory>>,
     leases: Api<Lease>,
     node: String,
     /// The id of this run of the reporter, which is in both the report and the Lease.
@@ -35,8 +39,9 @@ fn params() -> PatchParams {
 impl Publisher {
     pub(crate) fn new(client: Client, node: String) -> Self {
         let reports = Api::all(client.clone());
+        let histories = Api::all(client.clone());
         let leases = Api::default_namespaced(client);
-        Self { reports, leases, node, instance: nodevouch_cluster::instance_id() }
+        Self { reports, histories, leases, node, instance: nodevouch_cluster::instance_id() }
     }
 
     /// Replaces the NodeReport's status.
@@ -44,6 +49,14 @@ impl Publisher {
         // A JSON patch costs the API server less than a merge patch.
         let patch = json_patch(json!([{"op": "add", "path": "/status", "value": status}]))?;
         within(write_timeout(interval), self.reports.patch_status(&self.node, &params(), &patch)).await.map(drop)
+    }
+
+    /// Creates the NodeHistory, or replaces its entries.
+    pub(crate) async fn history(self, entries: Vec<HistoryEntry>, owner: Option<OwnerReference>) -> Result<(), Error> {
+        let metadata = json!({"name": self.node, "ownerReferences": Vec::from_iter(owner)});
+        let object = json!({"apiVersion": API_VERSION, "kind": "NodeHistory", "metadata": metadata, "spec": {"entries": entries}});
+        let limit = write_timeout(Duration::MAX);
+        within(limit, self.histories.patch(&self.node, &params().force(), &Patch::Apply(object))).await.map(drop)
     }
 
     /// Renews the Lease, vouching for the report with this `sequence`. Returns the Lease's new resource version.

@@ -3,20 +3,28 @@
 //! Writes run as tasks beside the loop, but only the loop starts them. So the Lease is renewed only while verification
 //! makes progress.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::{Api, Client, api::ApiResource, runtime::watcher};
-use nodevouch_api::{DISCOVER_ANNOTATION, Discovery, NodeReport, NodeReportStatus, RawReport};
+use nodevouch_api::{
+    DISCOVER_ANNOTATION, Discovery, LogRequest, MAX_NOTICES, NodeReport, NodeReportStatus, RawReport, SealedLog,
+};
 use nodevouch_cluster::{Change, Watch};
 use nodevouch_host::now;
 use nodevouch_model::{Moment, plan::renew_interval};
-use nodevouch_verify::reporting::{CheckResults, Outbox, UndeliveredFailures, Write, shrink_to_fit};
+use nodevouch_verify::{
+    history::Observation,
+    reporting::{CheckResults, Outbox, UndeliveredFailures, Write, shrink_to_fit},
+};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
+    history::History,
+    logs,
     publish::Publisher,
-    source::{DeclarationFinding, Source},
+    request::Request,
+    source::{DeclarationFinding, Source, TransitionsView},
 };
 
 /// The longest pause between two tries to watch. It is long, because every node retries at once when the API server is
@@ -47,11 +55,11 @@ pub struct Reporter<S> {
     writes: JoinSet<FinishedWrite>,
     /// The Lease's resource version after the last renewal.
     lease_version: Option<String>,
-    /// The discovery request in the NodeReport's annotation.
-    discovery_request: Option<String>,
-    /// The answer to that request, once `discovery_task` has finished.
-    discovery: Option<Discovery>,
-    discovery_task: JoinSet<Discovery>,
+    discovery: Request<String, Discovery>,
+    logs: Request<LogRequest, SealedLog>,
+    pub(crate) history: History,
+    /// The transitions that the history has last been shown. `None` if it has yet to be shown the latest checks.
+    observed: Option<Arc<TransitionsView>>,
     /// The last write failed, and not just because it lost a race.
     failing: bool,
 }
@@ -70,7 +78,7 @@ struct ReportState {
 }
 
 impl<S: Source> Reporter<S> {
-    /// Starts to watch the node's NodeReport. Must be called within a runtime. Then call [`Self::turn()`] and
+    /// Starts to watch the node's NodeReport. Must be called within a runtime. Then call [`Self::run_once()`] and
     /// [`Self::wait()`] in a loop.
     pub fn new(source: S, client: Client, node: &str) -> Self {
         let publisher = Publisher::new(client.clone(), node.into());
@@ -92,9 +100,10 @@ impl<S: Source> Reporter<S> {
             sequence: 0,
             writes: JoinSet::new(),
             lease_version: None,
-            discovery_request: None,
-            discovery: None,
-            discovery_task: JoinSet::new(),
+            discovery: Request::new(),
+            logs: Request::new(),
+            history: History::new(None),
+            observed: None,
             failing: false,
         }
     }
@@ -127,7 +136,9 @@ impl<S: Source> Reporter<S> {
             biased;
             Some(Ok(finished)) = self.writes.join_next() => self.on_write_finished(finished),
             Some(change) = self.changes.recv() => self.on_watch_event(change),
-            Some(Ok(found)) = self.discovery_task.join_next() => self.discovery = Some(found),
+            () = self.discovery.answered() => {}
+            () = self.logs.answered() => {}
+            () = self.history.written() => {}
             () = self.source.wait(deadline) => {}
         }
     }
@@ -138,14 +149,19 @@ impl<S: Source> Reporter<S> {
         self.verify().await;
         let verified_at = now();
         let checks_changed = self.results.advance(now(), Timestamp::now());
+        self.update_history(checks_changed);
         let report = self.report.as_mut()?;
-        let notices = self.source.notices();
+        let notices: Vec<_> =
+            self.source.notices().into_iter().chain(self.history.notice()).take(MAX_NOTICES).collect();
         let soft_reboots = self.source.soft_reboots();
         let shutting_down = self.source.is_shutting_down();
         let reboot = self.source.reboot_evidence();
+        let logs = self.logs.answer().filter(|_| self.history.has_delivered_log_reads());
         let other_fields_differ = |(sent, _): &(NodeReportStatus, Moment)| {
             sent.notices != notices
-                || sent.discovery != self.discovery
+                || sent.discovery.as_ref() != self.discovery.answer()
+                || sent.logs.as_ref() != logs
+                || sent.undeclared_services.as_ref() != self.source.undeclared_services()
                 || sent.soft_reboots != soft_reboots
                 || sent.shutting_down != shutting_down
                 || sent.reboot.as_ref() != reboot
@@ -157,7 +173,10 @@ impl<S: Source> Reporter<S> {
             self.watch.restart();
             report.outbox.report_changed();
         }
-        if !report.outbox.delivered() {
+        if report.outbox.delivered() {
+            // The history waits for the report, so that it never delays a failure.
+            self.history.publish(&self.publisher);
+        } else {
             report.undelivered.observe(self.results.reasons(), verified_at);
         }
         if let Some(write) = report.outbox.next(verified_at) {
@@ -181,9 +200,13 @@ impl<S: Source> Reporter<S> {
                         checks: self.results.checks(),
                         projection_key: self.source.projection_key(),
                         notices,
-                        discovery: self.discovery.clone(),
+                        discovery: self.discovery.answer().cloned(),
+                        undeclared_services: self.source.undeclared_services().cloned(),
+                        logs: None,
                     };
                     shrink_to_fit(&mut status, report.stored.as_ref());
+                    // The log has a bound of its own, and must not take the room of any evidence.
+                    status.logs = logs.cloned();
                     log_changes(report.sent.as_ref().map(|(sent, _)| sent), &status);
                     self.sequence = sequence;
                     report.sent = Some((status.clone(), verified_at));
@@ -195,6 +218,26 @@ impl<S: Source> Reporter<S> {
             }
         }
         report.outbox.deadline().into_iter().chain(self.results.deadline()).min()
+    }
+
+    /// Has the history record any change of the checks or the transitions. It records nothing during a shutdown, in which
+    /// every daemon stops.
+    fn update_history(&mut self, checks_changed: bool) {
+        let transitions = self.source.transitions();
+        let is_observed = |observed: &Arc<_>| transitions.is_none_or(|latest| Arc::ptr_eq(observed, latest));
+        self.observed.take_if(|observed| checks_changed || !is_observed(observed) || self.history.is_due());
+        if self.observed.is_some() || self.report.is_none() || self.source.is_shutting_down() {
+            return;
+        }
+        let Some(boot_id) = self.source.userspace_id() else { return };
+        let transitions = self.observed.insert(transitions.cloned().unwrap_or_default());
+        self.history.observe(&Observation {
+            boot_id: &boot_id,
+            checks: &self.results.checks(),
+            checks_current_at: self.results.deadline(),
+            in_flight: transitions.in_flight.as_ref(),
+            ended: &transitions.ended,
+        });
     }
 
     /// Tells the outbox how a write ended. Only the first of a series of failures is logged as a warning.
@@ -235,10 +278,14 @@ impl<S: Source> Reporter<S> {
             // The NodeReport is gone or replaced. Cancel its writes, or their results would count for the next one.
             self.writes = JoinSet::new();
             self.source.abandon();
+            self.history.forget_published();
         }
         let Some(NodeReport { metadata, spec, status }) = object else { return };
-        let request = metadata.annotations.as_ref().and_then(|all| all.get(DISCOVER_ANNOTATION)).cloned();
-        self.set_discovery_request(request);
+        let annotations = metadata.annotations.unwrap_or_default();
+        self.discovery.set(annotations.get(DISCOVER_ANNOTATION).cloned(), |request| self.source.discover(request));
+        self.set_log_request(LogRequest::from_annotations(&annotations));
+        let node = metadata.owner_references.into_iter().flatten().find(|owner| owner.kind == "Node");
+        self.history.adopt(&spec, node);
         let interval = renew_interval(Some(spec.renew_interval_seconds));
         let outbox = Outbox::new(interval, self.sequence);
         let report = self.report.get_or_insert(ReportState {
@@ -257,17 +304,15 @@ impl<S: Source> Reporter<S> {
         self.results.retain(|key| self.source.covers(key));
     }
 
-    /// If the request has changed, cancels the discovery for the old one, and starts one for the new.
-    fn set_discovery_request(&mut self, request: Option<String>) {
-        if self.discovery_request == request {
-            return;
-        }
-        self.discovery_request = request.clone();
-        self.discovery = None;
-        self.discovery_task = JoinSet::new();
-        if let Some(request) = request {
-            self.discovery_task.spawn(self.source.discover(request));
-        }
+    /// If the request has changed, records it in the history, and starts to read the log.
+    fn set_log_request(&mut self, request: Option<LogRequest>) {
+        self.logs.set(request, |request| {
+            let mut units = logs::units_of(&request.daemon, &self.results.checks());
+            if units.is_ok() && !self.history.record_log_request(&request) {
+                units = Err("this request has been answered before; ask again".into());
+            }
+            logs::answer(self.source.host_root(), request, units)
+        });
     }
 
     /// Delivers a last report, and gives up the Lease, so that the node turns Unknown now and not three renewals later.

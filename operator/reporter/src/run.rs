@@ -12,14 +12,16 @@ use signal_hook::{
 use tokio::sync::mpsc;
 
 use crate::{
-    boot_state::BootStateFile,
     confine,
     error::Error,
     health::{Endpoints, HealthOptions},
     helper::Helper,
+    history::History,
     observer::{self, SnapshotRequest},
     probe::Prober,
     reporting::Reporter,
+    source::Source,
+    state_file::StateFile,
     verifier::Verifier,
 };
 
@@ -40,6 +42,14 @@ pub struct Options {
     pub observer_socket: Option<PathBuf>,
     /// The host's path of the executor's state directory, from which overrides are read.
     pub executor_state: Option<PathBuf>,
+    /// Patterns of the units that are not reported as undeclared.
+    pub coverage_ignore: Vec<String>,
+}
+
+/// The files that outlive the reporter. Each is `None` if the state directory cannot be used.
+struct StateFiles {
+    boot: Option<StateFile>,
+    history: Option<StateFile>,
 }
 
 /// Runs the reporter until SIGTERM.
@@ -55,12 +65,13 @@ pub fn run(options: Options) -> Result<(), Error> {
         None => None,
     };
     // If the state directory cannot be used, the endpoints have a notice that says so.
-    let boot_state = options.health.state_directory.as_ref().and_then(|path| BootStateFile::create(path).ok());
+    let create = |name| StateFile::create(options.health.state_directory.as_ref()?, name).ok();
+    let state = StateFiles { boot: create("boot"), history: create("history") };
     confine::reporter()?;
     // One thread, however large the machine. The blocking threads read the host and write to disk, and end when idle.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Error::Runtime)?;
-    let result = runtime.block_on(report(options, endpoints, boot_state, observer, helper));
+    let result = runtime.block_on(report(options, endpoints, state, observer, helper));
     runtime.shutdown_background();
     result
 }
@@ -69,7 +80,7 @@ pub fn run(options: Options) -> Result<(), Error> {
 async fn report(
     options: Options,
     endpoints: Endpoints,
-    boot_state: Option<BootStateFile>,
+    state: StateFiles,
     observer: Option<UnixListener>,
     helper: Helper,
 ) -> Result<(), Error> {
@@ -79,11 +90,13 @@ async fn report(
     let mut link = tokio::spawn(link);
     let private = PrivateSocket::relayed(helper.systemd).await.map_err(Error::Helper)?;
     let mut verifier = Verifier::new(options.host_root, private, endpoints, options.executor_state.as_deref(), prober);
-    if let Some(file) = boot_state {
+    if let Some(file) = state.boot {
         verifier.keep_state_in(file);
     }
+    verifier.list_undeclared_services(options.coverage_ignore);
     let probes = Probes::serve(options.probe_address, verifier.health.metrics()).await?;
     let mut reporter = Reporter::new(verifier, nodevouch_cluster::connect(options.namespace).await?, &options.node);
+    reporter.history = History::new(state.history);
     let instance = reporter.publisher.instance.clone();
     let boot = reporter.source.boot_id();
     tracing::info!(node = options.node, instance, boot = boot.ok(), "reporter started");

@@ -1,7 +1,10 @@
 //! What the reporter's main loop needs from whatever verifies the host.
 
-use nodevouch_api::{DeclarationKey, Discovery, NodeReportSpec, NodeReportStatus, RebootEvidence};
-use nodevouch_model::Moment;
+use std::sync::Arc;
+
+use nodevouch_api::{DeclarationKey, Discovery, NodeReportSpec, NodeReportStatus, RebootEvidence, TransitionRecord};
+use nodevouch_host::HostRoot;
+use nodevouch_model::{Moment, journal::InFlight};
 use nodevouch_verify::daemon::Finding;
 
 /// The finding for one declaration, whatever its verdict.
@@ -13,10 +16,34 @@ pub struct DeclarationFinding {
     pub finding: Finding,
 }
 
+/// The executor's transitions, as its files show them.
+#[derive(Clone, Default, PartialEq)]
+pub struct TransitionsView {
+    pub(crate) in_flight: Option<InFlight>,
+    /// Those that have ended, with or without an action.
+    pub(crate) ended: Vec<TransitionRecord>,
+}
+
 /// Where findings come from: a real host, or in a benchmark, one of thousands of simulated hosts.
 pub trait Source {
     /// Returns the host's boot id. `None` if the host cannot be read.
     fn boot(&self) -> Option<&str>;
+    /// Returns an id that differs after any reboot, a soft one included. `None` until the init system has answered.
+    fn userspace_id(&self) -> Option<String> {
+        self.boot().map(Into::into)
+    }
+    /// Returns how this process reaches the host's files.
+    fn host_root(&self) -> HostRoot {
+        HostRoot::Host
+    }
+    /// Returns the executor's transitions. The pointer stays the same for as long as they do.
+    fn transitions(&self) -> Option<&Arc<TransitionsView>> {
+        None
+    }
+    /// Returns the running services that nothing declares. `None` until they have been listed.
+    fn undeclared_services(&self) -> Option<&Arc<[String]>> {
+        None
+    }
     /// Returns how many soft reboots that boot has had. `None` if the init system has not said.
     fn soft_reboots(&self) -> Option<u32> {
         None

@@ -23,7 +23,7 @@ use nodevouch_model::{
 use nodevouch_verify::{daemon::STALL, reporting::CheckResults};
 
 use crate::{
-    boot_state::{BootStateFile, BootStateWriter, Identities},
+    boot_state::{BootState, Identities},
     daemon::{DaemonSpec, Surroundings},
     discovery::discover,
     health::{Endpoints, Health},
@@ -33,7 +33,9 @@ use crate::{
     probe::Prober,
     reboot_check::RebootCheck,
     registries::Registries,
-    source::{DeclarationFinding, Source},
+    service_check::ServiceCheck,
+    source::{DeclarationFinding, Source, TransitionsView},
+    state_file::{StateFile, StateWriter},
 };
 
 /// The longest that [`Verifier::wait`] sleeps.
@@ -48,6 +50,8 @@ pub struct Verifier {
     private: PrivateSocket,
     init_check: InitCheck,
     reboot_check: RebootCheck,
+    /// `None` unless [`Self::list_undeclared_services`] has been called.
+    service_check: Option<ServiceCheck>,
     /// The init system has told the reporter to exit. Nothing is read any more.
     pub(crate) is_stopped_by_init: bool,
     daemons: BTreeMap<String, Identity>,
@@ -60,7 +64,7 @@ pub struct Verifier {
     journal: JournalReader,
     /// What the previous reporter in this boot knew, until the first spec takes it over.
     inherited: Identities,
-    boot_state: Option<BootStateWriter>,
+    boot_state: Option<StateWriter<BootState>>,
     /// When [`Self::verify`] last made progress. A long gap is a stall.
     last_active: Moment,
 }
@@ -89,6 +93,7 @@ impl Verifier {
             private,
             init_check: InitCheck::new(&host),
             reboot_check: RebootCheck::new(&host),
+            service_check: None,
             is_stopped_by_init: false,
             daemons: BTreeMap::new(),
             declared_units: Arc::default(),
@@ -105,30 +110,31 @@ impl Verifier {
     }
 
     /// Takes over the state in `file`, and keeps that up to date. Call this before the first spec is set.
-    pub(crate) fn keep_state_in(&mut self, file: BootStateFile) {
+    pub(crate) fn keep_state_in(&mut self, file: StateFile) {
         if let Ok(boot_id) = self.host.boot_id() {
-            let (inherited, writer) = file.open(boot_id);
-            self.inherited = inherited;
+            let writer = file.open::<BootState>();
+            self.inherited = writer.get().into_identities(boot_id);
             self.boot_state = Some(writer);
         }
     }
 
+    /// Has the running services that nothing declares listed from now on, except those that match an `ignored` pattern.
+    pub(crate) fn list_undeclared_services(&mut self, ignored: Vec<String>) {
+        self.service_check = Some(ServiceCheck::new(&self.host, ignored));
+    }
+
     /// Has the state written, if a daemon's has changed.
     fn save_state(&mut self) {
-        let Some(writer) = &self.boot_state else { return };
+        let (Some(writer), Ok(boot_id)) = (&self.boot_state, self.host.boot_id()) else { return };
         if self.daemons.values().any(|daemon| daemon.has_unsaved_state) {
-            writer.save(self.daemons.iter_mut().map(|(name, daemon)| (name.clone(), daemon.take_state())).collect());
+            let identities = self.daemons.iter_mut().map(|(name, daemon)| (name.clone(), daemon.take_state()));
+            writer.save(&BootState::new(boot_id, identities.collect()));
         }
     }
 
     /// Returns the host's boot id, or the fault that keeps the host from being read.
     pub fn boot_id(&self) -> Result<&str, &Outcome> {
         self.host.boot_id()
-    }
-
-    /// Returns an id that differs after any reboot, a soft one included. `None` until the init system has answered.
-    pub(crate) fn userspace_id(&self) -> Option<String> {
-        self.host.reader().userspace_id()
     }
 
     /// Makes the next [`Self::verify`] ask the init system whether the host is shutting down, and wait for its answer.
@@ -155,7 +161,10 @@ impl Verifier {
             self.daemons.insert(identity.name.clone(), daemon);
         }
         let units = spec.identities.iter().filter_map(|identity| Some(identity.unit.as_ref()?.qualified()));
-        self.declared_units = Arc::new(units.collect());
+        let before = std::mem::replace(&mut self.declared_units, Arc::new(units.collect()));
+        if let Some(check) = self.service_check.as_mut().filter(|_| before != self.declared_units) {
+            check.make_due();
+        }
         let mut before = std::mem::take(&mut self.bindings);
         for binding in &spec.trust_bindings {
             let latest = before.remove(&binding.name).and_then(|old| old.latest);
@@ -294,6 +303,22 @@ impl Source for Verifier {
         self.boot_id().ok()
     }
 
+    fn userspace_id(&self) -> Option<String> {
+        self.host.reader().userspace_id()
+    }
+
+    fn host_root(&self) -> HostRoot {
+        self.host_root
+    }
+
+    fn transitions(&self) -> Option<&Arc<TransitionsView>> {
+        Some(&self.journal.view.transitions)
+    }
+
+    fn undeclared_services(&self) -> Option<&Arc<[String]>> {
+        self.service_check.as_ref()?.undeclared.as_ref()
+    }
+
     fn soft_reboots(&self) -> Option<u32> {
         self.host.soft_reboots()
     }
@@ -357,6 +382,9 @@ impl Source for Verifier {
         let bindings = self.verify_bindings(&findings).await;
         findings.extend(bindings);
         self.reboot_check.advance(&mut self.host).await;
+        if let Some(check) = &mut self.service_check {
+            check.advance(&mut self.host, &self.declared_units).await;
+        }
         self.host.patience = PATIENCE;
         if !findings.is_empty() {
             self.host.clean_up();
@@ -371,6 +399,7 @@ impl Source for Verifier {
             self.journal.deadline(),
             Some(self.init_check.deadline()),
             Some(self.reboot_check.deadline()),
+            self.service_check.as_ref().map(ServiceCheck::deadline),
             until,
         ];
         let due = self.daemons.values().map(Identity::deadline).chain(others).flatten().min();
@@ -382,7 +411,7 @@ impl Source for Verifier {
     }
 
     fn notices(&self) -> Vec<String> {
-        let of_state = self.boot_state.as_ref().and_then(BootStateWriter::notice);
+        let of_state = self.boot_state.as_ref().and_then(StateWriter::notice);
         let init_notice = self.init_check.notice().into_iter();
         init_notice
             .chain(self.journal.view.notices())

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 11] = tests![
+pub const ALL: [(&str, Test<Local>); 12] = tests![
     the_chart_passes_helms_lint,
     the_chart_renders_the_same_every_time,
     turning_the_crds_off_leaves_them_out,
@@ -15,6 +15,7 @@ pub const ALL: [(&str, Test<Local>); 11] = tests![
     a_wrong_value_is_refused_by_name,
     the_values_of_each_platform_give_pods_that_the_api_server_accepts,
     the_scc_is_granted_only_where_its_api_exists,
+    the_chart_can_install_the_monitor_the_rules_and_the_dashboard,
     no_uninstall_hook_is_cluster_scoped,
     a_given_node_affinity_still_leaves_out_virtual_nodes,
     an_upgrade_brings_the_crds_up_to_date,
@@ -115,6 +116,29 @@ fn the_scc_is_granted_only_where_its_api_exists(lab: &Local, _: &Statuses) -> Re
     };
     assert_eq!(users("")?, [""; 0]);
     assert_eq!(users("--api-versions security.openshift.io/v1")?, ["nodevouch-reporter", "nodevouch-executor"]);
+    Ok(())
+}
+
+fn the_chart_can_install_the_monitor_the_rules_and_the_dashboard(lab: &Local, _: &Statuses) -> Result<()> {
+    assert!(!render(lab, "")?.contains("monitoring.coreos.com"));
+    let on = json!({"enabled": true, "namespace": "monitoring", "labels": {"release": "prometheus"}});
+    let rules = merged(on.clone(), json!({"runbookUrl": "https://example.com/runbook.md"}));
+    let values = json!({"monitoring": {"podMonitor": on, "rules": rules, "dashboard": on}});
+    let all = objects(lab, &format!("--set-json {values} --show-only templates/monitoring.yaml"))?;
+    let [dashboard, monitor, rules] = &all[..] else { panic!("{all:?}") };
+    let shipped = |file| -> Result<Value> {
+        Ok(serde_yaml::from_slice(&std::fs::read(nodevouch_lab::repository().join("config").join(file))?)?)
+    };
+    let expected =
+        shipped("prometheus/alerts.yaml")?.to_string().replace("docs/runbook.md", "https://example.com/runbook.md");
+    assert_eq!(rules["spec"], serde_json::from_str::<Value>(&expected)?);
+    assert_eq!(
+        serde_json::from_str::<Value>(dashboard["data"]["nodevouch.json"].as_str().unwrap())?,
+        shipped("grafana/dashboard.json")?
+    );
+    assert_eq!(monitor["spec"]["namespaceSelector"]["matchNames"], json!(["nodevouch-system"]));
+    assert!(all.iter().all(|object| object["metadata"]["labels"]["release"] == "prometheus"));
+    assert!(render(lab, "--set coverage.ignore={lab-*}")?.contains("--coverage-ignore=lab-*"));
     Ok(())
 }
 

@@ -36,6 +36,9 @@ fn a_fleets_counts_follow_its_nodes_from_verified_to_gone(lab: &Local, statuses:
     }
     counts(1, [5, 25, 0])?;
     counts(2, [30, 0, 0])?;
+    let metrics = lab.cluster.run(&format!("--server http://127.0.0.1:{} get --raw /metrics", lab.metrics_port))?;
+    assert_eq!(metrics.lines().filter(|line| line.starts_with("nodevouch_failing_node{")).count(), 20, "{metrics}");
+    assert!(metrics.contains(r#"state="Failed"} 25"#), "{metrics}");
     assert_eq!(status(&statuses.until(&key(KINDS[0], 1), "False/UnitFailed")?).problems[0].node, node_name(5));
     drop(swarm);
     counts(2, [0, 0, 30])?;

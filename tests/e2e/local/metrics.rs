@@ -12,9 +12,11 @@ use serde_json::{Value, json};
 use super::proven;
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Local>); 4] = tests![
+pub const ALL: [(&str, Test<Local>); 6] = tests![
     a_daemon_that_something_else_restarts_on_three_nodes_raises_an_alert,
     the_alert_rules_pass_their_unit_tests,
+    a_tolerated_failure_pages_and_a_stale_daemon_or_a_cordoned_node_does_not,
+    a_declaration_that_no_node_checks_and_a_pool_that_nothing_selects_are_in_the_metrics,
     every_panel_of_the_dashboard_has_data_from_a_real_prometheus,
     a_dead_daemon_raises_an_alert_until_its_declarations_are_deleted,
 ];
@@ -64,9 +66,9 @@ fn every_panel_of_the_dashboard_has_data_from_a_real_prometheus(lab: &Local, sta
     for expression in panels
         .iter()
         .flat_map(|panel| panel["targets"].as_array().unwrap())
-        .map(|target| target["expr"].as_str().unwrap())
+        .map(|target| target["expr"].as_str().unwrap().replace("$pool", ".*"))
     {
-        eventually(|| holds!(!query(expression)?.is_empty(), "{expression} has no data"))?;
+        eventually(|| holds!(!query(&expression)?.is_empty(), "{expression} has no data"))?;
     }
     Ok(())
 }
@@ -75,12 +77,57 @@ fn a_dead_daemon_raises_an_alert_until_its_declarations_are_deleted(lab: &Local,
     let cluster = &lab.cluster;
     let query = start_prometheus(lab)?;
     one_well_and_one_dead(lab, statuses)?;
-    eventually(|| holds!(query(r#"ALERTS{alertname="NodevouchDaemonFailed", name="doomed"}"#)?.len() == 2))?;
-    assert!(query(r#"ALERTS{name="well"}"#)?.is_empty());
+    eventually(|| {
+        holds!(query(r#"ALERTS{alertname="NodevouchDaemonFailed", daemon="doomed", node="local"}"#)?.len() == 1)
+    })?;
+    assert_eq!(query(r#"ALERTS{severity="critical", alertname!="NodevouchNoLeader"}"#)?.len(), 1);
+    assert_eq!(query(r#"nodevouch_failing_node{state="Failed", reason=~"ProcessExited|PidFileStale"}"#)?.len(), 1);
     cluster.run("delete daemonidentity/doomed startupreceipt/doomed")?;
-    eventually(|| holds!(query(r#"{__name__=~"nodevouch_.*", name="doomed"}"#)?.is_empty()))?;
+    eventually(|| {
+        holds!(
+            query(r#"{__name__=~"nodevouch_.*", name="doomed"} or {__name__=~"nodevouch_.*", daemon="doomed"}"#)?
+                .is_empty()
+        )
+    })?;
     assert_eq!(query(r#"nodevouch_declaration_nodes{name="well", verdict="Verified"} == 1"#)?.len(), 2);
     both(statuses, "well", "True").map(drop)
+}
+
+fn a_tolerated_failure_pages_and_a_stale_daemon_or_a_cordoned_node_does_not(
+    lab: &Local,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let query = start_prometheus(lab)?;
+    let (stand_in, daemon) = proven(lab, statuses, "patient")?;
+    let labels = &cluster.get(&format!("node {LOCAL_NODE}"))?["metadata"]["labels"];
+    cluster.apply(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "second", "labels": labels}}))?;
+    lab.start_reporter("second", "second")?;
+    let pages = |count: usize| {
+        eventually(|| query(r#"ALERTS{severity="critical"}"#).and_then(|all| holds!(all.len() == count, "{all:?}")))
+    };
+    stand_in.install()?;
+    eventually(|| holds!(!query(r#"nodevouch_daemon_nodes{state="Stale"} == 2"#)?.is_empty()))?;
+    pages(0)?;
+    cluster.run(
+        r#"patch daemonidentity/patient startupreceipt/patient --type merge --patch {"spec":{"maxUnverified":2}}"#,
+    )?;
+    daemon.end(Signal::KILL)?;
+    pages(2)?;
+    cluster.run("cordon second")?;
+    pages(1)
+}
+
+fn a_declaration_that_no_node_checks_and_a_pool_that_nothing_selects_are_in_the_metrics(
+    lab: &Local,
+    _: &Statuses,
+) -> Result<()> {
+    let query = start_prometheus(lab)?;
+    lab.cluster.run(&format!("label node {LOCAL_NODE} pool=gpu"))?;
+    let nowhere = json!({"unit": "d", "uid": 0, "nodeSelector": {"matchLabels": {"no": "such"}}});
+    lab.cluster.apply(list([identity("nowhere", nowhere), receipt("orphan", "/bin/true")]))?;
+    eventually(|| holds!(query(r#"ALERTS{alertname="NodevouchDeclarationNotChecked"}"#)?.len() == 2))?;
+    holds!(query(r#"nodevouch_unselected_nodes{pool="gpu"} == 1"#)?.len() == 1)
 }
 
 /// All three reporters run on this machine, so each sees the one stand-in restart.

@@ -10,13 +10,15 @@ use nodevouch_lab::{
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::examples;
+use super::{complains, examples, words};
 use crate::{Test, people::*, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 12] = tests![
+pub const ALL: [(&str, Test<Nodes>); 14] = tests![
     what_is_discovered_goes_ready_with_no_edit,
     discover_is_forbidden_without_the_admin_role,
     what_is_discovered_locally_passes_check,
+    an_executable_with_an_unusual_path_is_declared_by_its_real_path_or_not_at_all,
+    discovering_all_pools_declares_shared_daemons_once_and_gives_the_others_names_of_their_own,
     status_shows_a_stopped_daemon_even_if_it_is_tolerated,
     status_uses_colour_on_a_terminal_unless_no_color_is_set,
     why_explains_a_stopped_daemon_and_says_what_to_do,
@@ -54,7 +56,7 @@ fn what_is_discovered_goes_ready_with_no_edit(lab: &Nodes, _: &Statuses) -> Resu
     for (name, expected) in [
         ("ssh", json!(["Security", "root", 2])),
         ("dbus", json!(["Core", "messagebus", 2])),
-        ("kubelet", json!(["External", "root", 2])),
+        ("kubelet", json!(["Routine", "root", 2])),
         ("prometheus-node-exporter", json!(["Routine", "prometheus", 2])),
         ("only-n1", json!(["External", "Only", 1])),
     ] {
@@ -69,7 +71,8 @@ fn what_is_discovered_goes_ready_with_no_edit(lab: &Nodes, _: &Statuses) -> Resu
 fn discover_is_forbidden_without_the_admin_role(lab: &Nodes, _: &Statuses) -> Result<()> {
     let people = People::of(&lab.cluster)?;
 
-    assert!(refusal(people.approver.nodevouch("discover --node n1")).contains("forbidden"));
+    let said = refusal(people.approver.nodevouch("discover --node n1"));
+    assert!(said.contains("forbidden") && said.contains("the ClusterRole nodevouch-admin"), "{said}");
     Ok(())
 }
 
@@ -80,9 +83,52 @@ fn what_is_discovered_locally_passes_check(lab: &Nodes, _: &Statuses) -> Result<
     eventually(|| lab.node(1).run(check)).map(drop)
 }
 
-/// The lines of `text`, with single spaces between their words.
-fn words(text: &str) -> Vec<String> {
-    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+fn an_executable_with_an_unusual_path_is_declared_by_its_real_path_or_not_at_all(
+    lab: &Nodes,
+    _: &Statuses,
+) -> Result<()> {
+    let node = lab.node(1);
+    for (name, file) in [("space", r"a b"), ("backslash", r"a\\b"), ("newline", r"a\nb"), ("latin", r"caf\351")] {
+        node.run(&format!("cp /bin/sleep \"$(printf '/opt/{file}')\"; ln -s \"$(printf '/opt/{file}')\" /opt/{name}"))?;
+        super::start(lab, &[(&format!("lab-{name}"), &format!("ExecStart=/opt/{name} inf"))])?;
+    }
+    node.install_binary()?;
+    eventually(|| node.run("nodevouch discover --local | nodevouch check -f -"))?;
+    let found = node.run("nodevouch discover --local")?;
+    let has_receipt = |name| found.contains(&format!("daemon: lab-{name}"));
+    let has_note = |name| found.contains(&format!("# lab-{name}.service has no StartupReceipt"));
+    assert!(has_receipt("space") && has_receipt("backslash"), "{found}");
+    assert!(["newline", "latin"].into_iter().all(|name| has_receipt(name) != has_note(name)), "{found}");
+    Ok(())
+}
+
+fn discovering_all_pools_declares_shared_daemons_once_and_gives_the_others_names_of_their_own(
+    lab: &Nodes,
+    _: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let admin = People::of(cluster)?.admin;
+    for (number, pool, user) in [(1, "web", "root"), (2, "gpu", "nobody")] {
+        cluster.run(&format!("label node n{number} pool={pool}"))?;
+        lab.node(number).write_unit("agent.service", &format!("[Service]\nUser={user}\nExecStart=/bin/sleep inf\n"))?;
+        lab.node(number).run("systemctl start agent")?;
+    }
+    let found = eventually(|| {
+        admin
+            .nodevouch("discover --all-pools")
+            .and_then(|found| holds!(!found.contains("# "), "{found}").map(|()| found))
+    })?;
+    cluster.apply(found)?;
+    cluster.run("wait daemonidentities,startupreceipts --all --for condition=Ready --timeout 60s")?;
+    for (name, user, selector) in [
+        ("containerd", "root", json!(null)),
+        ("agent-web", "root", json!({"pool": "web"})),
+        ("agent-gpu", "nobody", json!({"pool": "gpu"})),
+    ] {
+        let spec = &cluster.get(&format!("daemonidentity {name}"))?["spec"];
+        assert_eq!((&spec["user"], &spec["nodeSelector"]["matchLabels"]), (&json!(user), &selector), "{name}");
+    }
+    eventually(|| admin.nodevouch("coverage")).map(drop)
 }
 
 /// Stops sshd on n2, where the declarations tolerate that. A tolerance keeps them Ready, but does not verify the node.
@@ -91,17 +137,6 @@ fn stop_tolerated_sshd(lab: &Nodes, statuses: &Statuses) -> Result<()> {
         .run(r#"patch daemonidentity/sshd startupreceipt/sshd --type merge --patch {"spec":{"maxUnverified":1}}"#)?;
     lab.node(2).run("systemctl stop ssh")?;
     both(statuses, "sshd", "True/WithinTolerance").map(drop)
-}
-
-/// Waits until `nodevouch COMMAND` fails with a line that starts with each of `lines`, and with no colour.
-///
-/// It waits because a stop passes through other reasons, and a status whose Ready stays the same is written later.
-fn complains(viewer: &Person, command: &str, lines: &[&str]) -> Result<()> {
-    eventually(|| {
-        let said = refusal(viewer.nodevouch(command));
-        let has = |line: &&str| words(&said).iter().any(|said| said.starts_with(line));
-        holds!(lines.iter().all(has) && !said.contains('\x1b'), "{said}")
-    })
 }
 
 fn status_shows_a_stopped_daemon_even_if_it_is_tolerated(lab: &Nodes, statuses: &Statuses) -> Result<()> {

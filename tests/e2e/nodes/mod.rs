@@ -1,7 +1,9 @@
 //! Tier 2: two real nodes, with the real image installed by Helm.
 
+mod audit;
 mod chaos;
 mod conformance;
+mod coverage;
 mod daemons;
 mod faults;
 mod fleet;
@@ -9,10 +11,13 @@ mod gate;
 mod gitops;
 mod harness;
 mod health;
+mod history;
 mod housekeeping;
 mod liveness;
+mod logs;
 mod mute;
 mod old_evidence;
+mod on_call;
 mod openrc;
 mod platforms;
 mod privileges;
@@ -33,12 +38,18 @@ use serde_json::{Value, json};
 
 use crate::{
     Test,
-    support::{identity, identity_key, merged, receipt_key},
+    people::Person,
+    support::{identity, identity_key, merged, receipt_key, refusal},
 };
 
 pub fn all() -> Vec<(&'static str, Test<Nodes>)> {
     [
         &fleet::ALL[..],
+        &on_call::ALL,
+        &logs::ALL,
+        &history::ALL,
+        &coverage::ALL,
+        &audit::ALL,
         &chaos::ALL,
         &daemons::ALL,
         &units::ALL,
@@ -115,6 +126,24 @@ fn start(lab: &Nodes, services: &[(&str, &str)]) -> Result<()> {
 /// The identity of a service that runs as root on n1, with these fields changed.
 fn on_n1(name: &str, changes: Value) -> Value {
     identity(name, merged(only_on("n1", name, "root"), changes))
+}
+
+/// The lines of `text`, with single spaces between their words.
+fn words(text: &str) -> Vec<String> {
+    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+/// Waits until `nodevouch COMMAND` fails with a line that contains each of `lines`, and with no colour. Gives all that
+/// it has printed.
+///
+/// It waits because a stop passes through other reasons, and a status whose Ready stays the same is written later.
+fn complains(viewer: &Person, command: &str, lines: &[&str]) -> Result<String> {
+    eventually(|| {
+        let Err(said) = viewer.nodevouch(command) else { anyhow::bail!("{command} has succeeded") };
+        let said = refusal(Err(said));
+        let has = |line: &&str| words(&said).iter().any(|said| said.contains(line));
+        holds!(lines.iter().all(has) && !said.contains('\x1b'), "{said}").map(|()| said)
+    })
 }
 
 /// Scales the operator's Deployment, and waits for the result.

@@ -192,6 +192,8 @@ fn summary(object: &Value) -> Value {
             let slots: Value = serde_json::from_str(&text(&object["data"]["slots.json"])).unwrap_or_default();
             json!({"held": slots["held"].as_object().map_or(0, Map::len)})
         }
+        // It follows the declarations.
+        "ConfigMap" if metadata["name"] == "nodevouch-audit" => Value::Null,
         // Leases are renewed, and the certificate in the webhook's Secret is rotated.
         "Lease" | "Secret" => Value::Null,
         "Service" => json!([spec["ports"], spec["selector"]]),

@@ -2,9 +2,10 @@
 
 use super::*;
 
-pub const ALL: [(&str, Test<Vm>); 5] = tests![
+pub const ALL: [(&str, Test<Vm>); 6] = tests![
     what_discover_prints_is_verified,
     a_killed_daemon_and_a_replaced_library_are_noticed,
+    why_and_logs_name_an_oom_kill,
     an_sshd_that_only_has_its_socket_is_verified_before_and_after_a_connection,
     signed_health_outlasts_a_step_of_the_clock_either_way,
     the_reporter_keeps_renewing_while_pods_use_all_the_cpu,
@@ -27,6 +28,16 @@ fn a_killed_daemon_and_a_replaced_library_are_noticed(lab: &Vm, statuses: &Statu
     statuses.until(&identity_key("lab-victim"), "False/UnitFailed")?;
     lab.run("systemctl restart lab-victim")?;
     both(statuses, "lab-victim", "True").map(drop)
+}
+
+fn why_and_logs_name_an_oom_kill(lab: &Vm, statuses: &Statuses) -> Result<()> {
+    write_service(lab, "lab-greedy", "ExecStart=/usr/bin/tail /dev/zero\nMemoryMax=16M\nMemorySwapMax=0")?;
+    lab.run("systemctl start lab-greedy")?;
+    lab.cluster.apply(identity("lab-greedy", json!({"unit": "lab-greedy", "user": "root"})))?;
+    statuses.until(&identity_key("lab-greedy"), "False/UnitFailed")?;
+    let said = refusal(nodevouch(lab, "why n1 lab-greedy"));
+    assert!(said.contains("killed by SIGKILL, out of memory"), "{said}");
+    holds!(nodevouch(lab, "logs n1 lab-greedy")?.contains("oom-kill"))
 }
 
 fn an_sshd_that_only_has_its_socket_is_verified_before_and_after_a_connection(

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use super::{DropInUnsupported, Generations, OverrideEvidence, UnattributedExit};
-use crate::{Disruption, Fingerprints, PendingFiles, Recovery, Sensitivity, reason::MAX_MESSAGE};
+use crate::{
+    Disruption, Exit, Fingerprints, PendingFiles, Recovery, Sensitivity, reason::MAX_MESSAGE, status::is_zero,
+};
 
 /// The maximum number of nodes in one proposal.
 pub const MAX_NODES: usize = 10_000;
@@ -34,6 +36,13 @@ pub struct UnitEvidence {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub invocation_id: Option<String>,
+    /// How the unit's last run ended. Absent while the unit runs, unless the init system has restarted it by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_exit: Option<Box<Exit>>,
+    /// How often the init system has restarted the unit by itself, since the last start that someone asked for. In a
+    /// crash loop this is rounded down to a power of two, so that the loop does not cause a write for each restart.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub restarts: u32,
     /// The running units that stop or restart when this unit does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_AFFECTED), inner(length(max = 256)))]

@@ -50,6 +50,10 @@ pub struct NodeTransitionSpec {
     /// withdrawn before an intent was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub intent: Option<Intent>,
+    /// The proposal's spec.reason, for the node's history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub proposal_reason: Option<String>,
     /// Why the operator withdrew the transition. Set only in the stage Withdrawn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withdrawal: Option<Cause>,
@@ -191,6 +195,13 @@ pub struct Intent {
     pub administrator: bool,
 }
 
+impl Intent {
+    /// Whether the action may stop or restart `unit`.
+    pub fn reaches(&self, unit: &str) -> bool {
+        self.action == Action::Reboot || self.unit == unit || self.affected.iter().any(|other| other == unit)
+    }
+}
+
 /// Identifies the account table that a Provision installs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -240,6 +251,10 @@ pub struct TransitionRecord {
     /// The author of the proposal.
     #[schemars(length(max = 256))]
     pub proposer: String,
+    /// The proposal's spec.reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub proposal_reason: Option<String>,
     /// The users whose approvals counted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_LISTED), inner(length(max = 256)))]

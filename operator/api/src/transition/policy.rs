@@ -151,6 +151,31 @@ impl TransitionPolicySpec {
         Ok(spec)
     }
 
+    /// The highest tier that may run without approval.
+    pub fn max_tier(&self) -> Tier {
+        self.max_tier.unwrap_or(Tier::Observe)
+    }
+
+    /// `approvals`, with the default applied.
+    pub fn approvals(&self) -> u32 {
+        self.approvals.unwrap_or(1)
+    }
+
+    /// `approvalsForServiceAccounts`, with the default applied.
+    pub fn approvals_for_service_accounts(&self) -> u32 {
+        self.approvals_for_service_accounts.unwrap_or(2)
+    }
+
+    /// `maxUnavailable`, with the default applied.
+    pub fn max_unavailable(&self) -> CountOrPercent {
+        self.max_unavailable.unwrap_or(CountOrPercent::Percent(10))
+    }
+
+    /// Whether the policy has `unattributedStops: Accept`.
+    pub fn accepts_stops(&self) -> bool {
+        self.unattributed_stops == Some(UnattributedStops::Accept)
+    }
+
     /// The approval lifetime, with the default applied.
     pub fn approval_lifetime(&self) -> Duration {
         self.approval_lifetime.as_ref().map_or(LONGEST_APPROVAL, DurationString::duration)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use super::{ApprovalDecision, Cause, Circumstance, Decision, Facts, MAX_NODES, TransitionReason};
-use crate::{Condition, Fingerprints, PendingFile, PendingFiles, reason::MAX_MESSAGE, status::is_zero};
+use crate::{Condition, Fingerprints, PendingFile, PendingFiles, StatusChange, reason::MAX_MESSAGE, status::is_zero};
 
 /// The maximum number of approvals and of earlier digests in a status, and of node failures that keep their message.
 pub const MAX_LISTED: usize = 32;
@@ -21,7 +21,7 @@ pub struct ProposalStatus {
     #[serde(default = "crate::status::unobserved")]
     pub observed_generation: i64,
     /// The proposal's phase. Pending, AwaitingApproval and Running mean that it has not finished. Succeeded, Failed,
-    /// Rejected, Cancelled and Expired are final.
+    /// Rejected, Cancelled, Expired and DryRun are final.
     #[serde(default)]
     pub phase: Phase,
     /// A machine-readable reason for the phase, in CamelCase.
@@ -107,6 +107,10 @@ pub struct ProposalStatus {
     /// When the proposal reached a final phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
+    /// What the last write of this status changed. If the operator is killed before it has printed the audit lines for
+    /// that, the next one prints them. Removed once the proposal has finished and they are printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_change: Option<StatusChange>,
     /// Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes.
     /// Stalled is True if it finishes in any phase other than Succeeded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -140,6 +144,7 @@ impl Default for ProposalStatus {
             progressed_at: None,
             has_paused: false,
             finished_at: None,
+            last_change: None,
             conditions: Vec::new(),
         }
     }
@@ -243,6 +248,7 @@ pub enum Phase {
     Rejected,
     Cancelled,
     Expired,
+    DryRun,
 }
 
 impl Phase {
@@ -250,7 +256,7 @@ impl Phase {
     pub fn is_final(self) -> bool {
         match self {
             Self::Pending | Self::AwaitingApproval | Self::Running => false,
-            Self::Succeeded | Self::Failed | Self::Rejected | Self::Cancelled | Self::Expired => true,
+            Self::Succeeded | Self::Failed | Self::Rejected | Self::Cancelled | Self::Expired | Self::DryRun => true,
         }
     }
 }
@@ -266,6 +272,13 @@ pub struct ObservedApproval {
     pub author: String,
     /// Approve or Deny.
     pub decision: ApprovalDecision,
+    /// The TransitionApproval's spec.reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub reason: Option<String>,
+    /// When the TransitionApproval was created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
     /// Why the approval or denial does not count. Absent if it counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_MESSAGE))]

@@ -61,6 +61,7 @@ const IMMUTABLE: [&str; 19] = [
     shortname = "proposals",
     category = "nodevouch",
     status = "ProposalStatus",
+    selectable = ".status.phase",
     doc = "A TransitionProposal requests an action on host daemons, such as a restart, or a reboot of nodes. The \
            operator decides whether the action is allowed, waits for any approvals that it needs, rolls it out node by \
            node, and verifies the result on each node.",
@@ -158,8 +159,8 @@ pub struct TransitionProposalSpec {
     /// drains the node.
     #[serde(default, skip_serializing_if = "Rollout::is_default")]
     pub rollout: Rollout,
-    /// If true, the operator records its decision in the status and changes nothing. The proposal ends as Cancelled, or
-    /// as Rejected if it would not be allowed. Defaults to false.
+    /// If true, the operator records its decision in the status and changes nothing. The proposal ends in the
+    /// phase DryRun, or Rejected if it would not be allowed. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
     /// The deadline for the first node to start, after which the proposal expires. A proposal can run without approval

@@ -111,6 +111,7 @@ pub enum Halt {
     Cancelled,
     Expired,
     Rejected,
+    DryRun,
 }
 
 /// What a reason means for a node whose transition was refused or withdrawn for it.
@@ -138,7 +139,8 @@ impl TransitionReason {
         let row = |proposal, node| TransitionReasonTraits { proposal, node };
         match self {
             NothingToDo => row(Halt::Succeeded, Refused::Failed),
-            Cancelled | DryRun => row(Halt::Cancelled, Refused::Failed),
+            Cancelled => row(Halt::Cancelled, Refused::Failed),
+            DryRun => row(Halt::DryRun, Refused::Failed),
             Expired => row(Halt::Expired, Refused::Failed),
             Held | FactsChanged => row(Halt::Rejected, Refused::TryAgain),
             UndoFailed | Blocked => row(Halt::Rejected, Refused::Blocked),

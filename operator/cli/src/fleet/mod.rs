@@ -1,12 +1,20 @@
 //! The commands that show or check a whole fleet, and `release`.
 
+mod coverage;
 mod discover;
 mod doctor;
 mod format;
+mod history;
 mod inventory;
+mod logs;
 mod matrix;
+mod open_proposals;
+mod plan;
 mod reboots;
+mod report;
+mod reports;
 mod status;
+mod timeline;
 mod view;
 mod why;
 
@@ -16,7 +24,7 @@ use anyhow::{Result, ensure};
 
 pub use self::inventory::{StaleDaemon, stale_daemons};
 use crate::{
-    cluster::{self, Cluster},
+    cluster::{self, Cluster, Role},
     exit::finish,
 };
 
@@ -28,6 +36,18 @@ pub enum Command {
     Status(status::Args),
     /// Explain a node's verdicts: what was expected, what was found, since when, and what to do
     Why(why::Args),
+    /// Print the last lines of a daemon's journal on one node
+    Logs(logs::Args),
+    /// List what has happened on nodes: failures, recoveries, taints, reboots, restarts and transitions
+    History(history::Args),
+    /// List the running services that nothing declares, and the nodes that nothing selects
+    ///
+    /// Exits 0 only if there are none, and every node's services are known.
+    Coverage(coverage::Args),
+    /// Say which nodes would gain or lose a declaration or a gate, if the cluster had these manifests
+    Plan(plan::Args),
+    /// Print the evidence for the fleet or for one proposal, as JSON or as one HTML page
+    Report(report::Args),
     /// List the stale daemons and the nodes that require a reboot, or group one daemon's nodes by its binary
     Inventory(inventory::Args),
     /// Print declarations for what runs on a node
@@ -51,10 +71,27 @@ pub struct ReleaseArgs {
 }
 
 pub fn run(command: Command) -> ExitCode {
-    cluster::run(async {
+    let role = match command {
+        Command::Status(_)
+        | Command::Why(_)
+        | Command::History(_)
+        | Command::Coverage(_)
+        | Command::Plan(_)
+        | Command::Report(_)
+        | Command::Inventory(_) => Some(Role::Viewer),
+        Command::Logs(_) => Some(Role::LogReader),
+        Command::Discover(_) => Some(Role::Admin),
+        Command::Doctor(_) | Command::Release(_) => None,
+    };
+    cluster::run(role, async {
         match command {
             Command::Status(args) => status::run(&args).await,
             Command::Why(args) => why::run(&args).await,
+            Command::Logs(args) => logs::run(&args).await,
+            Command::History(args) => history::run(&args).await,
+            Command::Coverage(args) => coverage::run(&args).await,
+            Command::Plan(args) => plan::run(&args).await,
+            Command::Report(args) => report::run(&args).await,
             Command::Inventory(args) => inventory::run(&args).await,
             Command::Discover(args) => discover::run(&args).await,
             Command::Doctor(args) => doctor::run(&args).await,

@@ -7,18 +7,28 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
-use kube::{Api, Client, ResourceExt, api::DynamicObject};
-use nodevouch_api::{DeclarationKey, DeclarationStatus, Kind, NodeCounts, Outcome, Reason, Spec, Verdict};
-use nodevouch_control::{index::JOINING, objects::NodeFacts, status::VALID_FOR, watchdog};
-use nodevouch_model::plan::is_virtual;
-use nodevouch_model::plan::{Declaration, Plan};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DynamicObject, ListParams},
+};
+use nodevouch_api::{
+    CountOrPercent, DeclarationKey, DeclarationStatus, Kind, NodeCounts, Outcome, Reason, RebootReason, Spec, Verdict,
+};
+use nodevouch_cluster::within;
+use nodevouch_control::{
+    index::{JOINING, Summary},
+    objects::NodeFacts,
+    status::VALID_FOR,
+    watchdog,
+};
+use nodevouch_model::plan::{Declaration, Plan, is_virtual, needs_coverage};
 use serde::Deserialize;
 use strum::VariantArray;
 
-use crate::cluster::collect;
+use crate::cluster::{TIMEOUT, collect};
 
 /// The margin in comparing a Node's age with a status's. Both are in whole seconds, and the Nodes were read first.
 const AGE_MARGIN: Duration = Duration::from_secs(3);
@@ -26,10 +36,19 @@ const AGE_MARGIN: Duration = Duration::from_secs(3);
 /// The Nodes by name, without those that are terminating.
 pub(super) type Nodes = BTreeMap<String, NodeView>;
 
+#[derive(Clone)]
 pub(super) struct NodeView {
     pub(super) facts: NodeFacts,
     /// The time since the Node was created.
     pub(super) age: Duration,
+}
+
+impl NodeView {
+    /// Whether the operator believes the node's report, as the `RebootRequired` condition shows within some seconds.
+    pub(super) fn has_fresh_report(&self) -> bool {
+        let is_without = |reason| matches!(reason, RebootReason::NoEvidence | RebootReason::StatusExpired);
+        self.facts.reboot.as_ref().is_some_and(|found| !is_without(found.reason))
+    }
 }
 
 /// One declaration, with its status and the nodes that it selects.
@@ -47,6 +66,9 @@ pub(super) struct DeclarationView {
     pub(super) unverifiable: bool,
     /// A selected Node was created after the status was written.
     has_new_node: bool,
+    /// The outcome on each selected node that is not verified, or not applicable. `None` until
+    /// [`Reports::resolve`](super::reports::Reports::resolve) has been called.
+    pub(super) resolved: Option<BTreeMap<String, Outcome>>,
 }
 
 /// What a declaration's status says of one node that it selects.
@@ -72,6 +94,25 @@ pub(super) async fn nodes(client: &Client) -> Result<Nodes> {
 /// Returns the names of the Nodes that have the gate's taint.
 pub(super) fn tainted(nodes: &Nodes) -> Vec<&String> {
     nodes.iter().filter(|(_, node)| node.facts.gate.tainted).map(|(name, _)| name).collect()
+}
+
+/// Returns the names of the Nodes that no DaemonIdentity selects, although one should.
+pub(super) fn unselected<'a>(declarations: &[DeclarationView], nodes: &'a Nodes) -> Vec<&'a String> {
+    let identities: Vec<_> =
+        declarations.iter().filter(|declaration| declaration.key.kind == Kind::DaemonIdentity).collect();
+    let expected = nodes.iter().filter(|(_, node)| needs_coverage(&node.facts.labels)).map(|(name, _)| name);
+    expected.filter(|name| identities.iter().all(|identity| !identity.selected.contains(*name))).collect()
+}
+
+/// Returns those of `nodes` that match a label selector, which is written as for kubectl. Fails if there are none.
+pub(super) async fn matching(client: &Client, nodes: &Nodes, selector: &str) -> Result<Nodes> {
+    let listed =
+        within(TIMEOUT, Api::<Node>::all(client.clone()).list_metadata(&ListParams::default().labels(selector)))
+            .await?;
+    let names = listed.iter().map(ResourceExt::name_any);
+    let matching: Nodes = names.filter_map(|name| Some((name.clone(), nodes.get(&name)?.clone()))).collect();
+    ensure!(!matching.is_empty(), "no Node matches {selector}");
+    Ok(matching)
 }
 
 /// Lists the declarations of every kind.
@@ -105,6 +146,7 @@ pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Time
                 selected: BTreeSet::new(),
                 unverifiable: false,
                 has_new_node: false,
+                resolved: None,
             },
         );
         declarations.insert(key, declaration);
@@ -194,8 +236,35 @@ impl DeclarationView {
         }
     }
 
+    /// Returns the outcome on a node. `None` if the declaration does not select it, or has not been resolved.
+    pub(super) fn resolved_on(&self, node: &str) -> Option<Outcome> {
+        let outcomes = self.resolved.as_ref().filter(|_| self.selected.contains(node))?;
+        Some(outcomes.get(node).cloned().unwrap_or_else(|| Reason::Verified.into()))
+    }
+
+    /// Counts a resolved declaration again, as if `nodes` were the whole cluster.
+    pub(super) fn narrow(&mut self, nodes: &Nodes) {
+        self.selected.retain(|name| nodes.contains_key(name));
+        self.has_new_node = false;
+        let verdicts: Vec<_> =
+            self.selected.iter().filter_map(|name| Some((&**name, self.resolved_on(name)?.into()))).collect();
+        let summary =
+            Summary::count(verdicts.iter().map(|(name, verdict)| (*name, verdict)), CountOrPercent::Count(0), true);
+        if let (Ok(status), Some(narrowed)) = (&mut self.status, summary.update(None, 0, Timestamp::now())) {
+            *status = narrowed;
+        }
+    }
+
     /// Returns what the status says of `node`. `None` if the declaration does not select it.
     pub(super) fn on_node(&self, node: &str, nodes: &Nodes) -> Option<NodeOutcome> {
+        if self.resolved.is_some() {
+            let outcome = self.resolved_on(node)?;
+            return Some(if outcome.verdict() == Verdict::Verified {
+                NodeOutcome::Verified
+            } else {
+                NodeOutcome::Unverified(outcome)
+            });
+        }
         let status = match &self.status {
             Ok(status) => status,
             Err(outcome) => return self.selected.contains(node).then(|| NodeOutcome::Unverified(outcome.clone())),
@@ -235,8 +304,7 @@ pub(super) fn by_subject(declarations: &[DeclarationView]) -> BTreeMap<String, V
 
 #[cfg(test)]
 mod tests {
-    use nodevouch_api::CountOrPercent;
-    use nodevouch_control::index::{NodeVerdict, Summary};
+    use nodevouch_control::index::NodeVerdict;
     use serde_json::json;
 
     use super::*;

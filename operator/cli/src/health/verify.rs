@@ -1,6 +1,6 @@
 //! `nodevouch health verify`: verifies a reporter's projection under a pinned key, as an outside consumer would.
 
-use std::{fs::File, io::Read, path::Path, process::ExitCode, time::Duration};
+use std::{io::Read, path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use http_body_util::{BodyExt, Empty, Limited};
@@ -129,7 +129,7 @@ fn read_file(path: &str) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match path {
         "-" => std::io::stdin().take(limit).read_to_end(&mut bytes)?,
-        path => File::open(path)?.take(limit).read_to_end(&mut bytes)?,
+        path => nodevouch_evidence::open_input(path)?.take(limit).read_to_end(&mut bytes)?,
     };
     Ok(bytes)
 }

@@ -10,6 +10,8 @@ use serde::{
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+const MAX_DOCUMENTS: usize = 10_000;
+
 /// A YAML value and its line. It is unrelated to a Kubernetes Node.
 #[derive(Clone)]
 pub(super) struct Node {
@@ -31,7 +33,7 @@ pub(super) fn parse(mut bytes: &[u8]) -> Result<Vec<Node>, String> {
         with_snippet: false,
         budget: serde_saphyr::budget! {
             max_depth: 64,
-            max_documents: 10_000,
+            // This reader starts the budget anew for each document, so those are counted below.
             max_nodes: 1_000_000,
             max_events: 2_000_000,
             max_recorded_anchor_events: 100_000,
@@ -39,8 +41,15 @@ pub(super) fn parse(mut bytes: &[u8]) -> Result<Vec<Node>, String> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let documents = serde_saphyr::read_with_options(&mut bytes, options).collect::<Result<_, _>>();
-    documents.map_err(|error| error.to_string().replace("budget breached", "over a limit of size, nesting or anchors"))
+    let documents: Result<Vec<_>, _> =
+        serde_saphyr::read_with_options(&mut bytes, options).take(MAX_DOCUMENTS + 1).collect();
+    match documents {
+        Ok(documents) if documents.len() > MAX_DOCUMENTS => {
+            Err(format!("it is over the limit of {MAX_DOCUMENTS} documents"))
+        }
+        Ok(documents) => Ok(documents),
+        Err(error) => Err(error.to_string().replace("budget breached", "over a limit of size, nesting or anchors")),
+    }
 }
 
 impl Node {

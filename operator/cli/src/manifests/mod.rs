@@ -8,14 +8,14 @@ use std::{
     collections::BTreeMap,
     ffi::OsStr,
     fmt,
-    fs::File,
     io::Read,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use nodevouch_api::{DeclarationKey, IdentityRegistrySpec, InvalidSpec, Spec, printable};
-use nodevouch_model::plan::Declarations;
+use nodevouch_api::{DeclarationKey, IdentityRegistrySpec, InvalidSpec, Spec, TransitionPolicySpec, printable};
+use nodevouch_evidence::open_input;
+use nodevouch_model::{diagnostic::Place, plan::Declarations};
 use walkdir::WalkDir;
 
 use self::{declaration::kind_names, document::Node};
@@ -43,6 +43,7 @@ pub struct Manifests {
     origins: BTreeMap<DeclarationKey, Origin>,
     /// The proposals, approvals and policies. Only `lint` uses them.
     pub transitions: Vec<transitions::TransitionObject>,
+    policy: Option<(TransitionPolicySpec, Origin)>,
     errors: Vec<Error>,
 }
 
@@ -112,7 +113,7 @@ impl Args {
             } else if path.is_dir() {
                 manifests.read_directory(path, self.recursive);
             } else {
-                manifests.read_file(&path.to_string_lossy(), File::open(path));
+                manifests.read_file(&path.to_string_lossy(), open_input(path));
             }
         }
         if manifests.errors.is_empty() { Ok(manifests) } else { Err(manifests.errors) }
@@ -135,6 +136,15 @@ impl Manifests {
         self.origins.get(key).map_or(("", 0), |origin| (&origin.file, origin.object.line_of(field)))
     }
 
+    pub fn policy(&self) -> Option<&TransitionPolicySpec> {
+        self.policy.as_ref().map(|(spec, _)| spec)
+    }
+
+    /// Returns the file and the line of a field of the TransitionPolicy. `None` if the input has none.
+    pub fn locate_in_policy(&self, field: &str) -> Option<Place> {
+        self.policy.as_ref().map(|(_, origin)| Place::Line(origin.file.clone(), origin.object.line_of(field) as usize))
+    }
+
     pub fn annotation(&self, key: &DeclarationKey, name: &str) -> Option<&str> {
         self.origins.get(key)?.object.get("metadata")?.get("annotations")?.text(name)
     }
@@ -153,7 +163,7 @@ impl Manifests {
         for entry in entries.sort_by_file_name() {
             match entry.map(walkdir::DirEntry::into_path) {
                 Ok(path) if is_manifest(&path) && !path.is_dir() => {
-                    self.read_file(&path.to_string_lossy(), File::open(&path))
+                    self.read_file(&path.to_string_lossy(), open_input(&path))
                 }
                 Ok(_) => {}
                 Err(error) => self.errors.push(Error(error.to_string())),
@@ -187,7 +197,14 @@ impl Manifests {
         if object.items().iter().any(|item| item.get("apiVersion").is_some()) {
             return Err(Error(format!("{}: a document must be one object; put several in a kind: List", at(""))));
         }
-        if let Some(transition) = transitions::read(file, object).map_err(locate)? {
+        if let Some(mut transition) = transitions::read(file, object).map_err(locate)? {
+            if let Some(policy) = transition.policy.take() {
+                if let Some((_, first)) = self.policy.as_ref().filter(|(first, _)| *first != policy) {
+                    let first = format!("{}:{}", first.file, first.object.line_of(""));
+                    return Err(Error(format!("{}: {} is declared differently at {first}", at(""), transition.name)));
+                }
+                self.policy = Some((policy, Origin { file: file.into(), object: object.clone() }));
+            }
             self.transitions.push(transition);
             return Ok(());
         }
@@ -219,7 +236,7 @@ fn read_bounded(reader: std::io::Result<impl Read>) -> Result<Vec<u8>, String> {
 
 /// Reads a unit file or a sysusers.d fragment, under the same size limit as a manifest.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = read_bounded(File::open(path)).map_err(|error| Error(format!("{}: {error}", path.display())))?;
+    let bytes = read_bounded(open_input(path)).map_err(|error| Error(format!("{}: {error}", path.display())))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

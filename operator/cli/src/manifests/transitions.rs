@@ -23,6 +23,7 @@ pub struct TransitionObject {
     pub name: String,
     /// For a proposal, the declarations that it acts on, each with the line that names it.
     pub subjects: Vec<(DeclarationKey, Place)>,
+    pub(super) policy: Option<TransitionPolicySpec>,
 }
 
 /// Validates `object`. Returns `None` if it is an object of some other kind.
@@ -38,7 +39,8 @@ pub(super) fn read(file: &str, object: &Node) -> Result<Option<TransitionObject>
     let name = object.get("metadata").and_then(|metadata| metadata.text("name").or(metadata.text("generateName")));
     let Some(name) = name else { return refuse("metadata.name", "must be given, as a string".into()) };
     let spec = object.get("spec").map(Node::to_json).unwrap_or_default();
-    let subjects = match kind {
+    let mut found = TransitionObject { name: format!("{kind}/{name}"), subjects: Vec::new(), policy: None };
+    match kind {
         TransitionKind::TransitionProposal => {
             let spec = TransitionProposalSpec::parse(&spec)?;
             if let Some(settings) = &spec.change {
@@ -52,19 +54,17 @@ pub(super) fn read(file: &str, object: &Node) -> Result<Option<TransitionObject>
                 };
                 Place::Line(file.into(), object.line_of(&field) as usize)
             };
-            spec.subjects().into_iter().zip((0..).map(place)).collect()
+            found.subjects = spec.subjects().into_iter().zip((0..).map(place)).collect();
         }
         TransitionKind::TransitionApproval => {
             TransitionApprovalSpec::parse(&spec)?;
-            Vec::new()
         }
         TransitionKind::TransitionPolicy => {
             if name != TransitionPolicySpec::NAME {
                 return refuse("metadata.name", format!("must be {}", TransitionPolicySpec::NAME));
             }
-            Policy::new(TransitionPolicySpec::parse(&spec)?)?;
-            Vec::new()
+            found.policy = Some(Policy::new(TransitionPolicySpec::parse(&spec)?)?.spec);
         }
-    };
-    Ok(Some(TransitionObject { name: format!("{kind}/{name}"), subjects }))
+    }
+    Ok(Some(found))
 }

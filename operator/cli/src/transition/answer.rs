@@ -15,7 +15,7 @@ use nodevouch_api::{
 };
 use nodevouch_cluster::within;
 
-use super::{follow, named::NamedProposal, show};
+use super::{eligibility, follow, named::NamedProposal, show};
 use crate::{
     cluster::TIMEOUT,
     exit::{BAD_INPUT, fail, finish},
@@ -49,15 +49,6 @@ pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitC
         args.digest.as_ref().is_none_or(|given| *given == digest),
         "the digest of {name} is now {digest}; review it again"
     );
-    finish(&show::proposal(&proposal), ExitCode::SUCCESS);
-    if decision == ApprovalDecision::Approve && !args.yes {
-        if !io::stdin().is_terminal() {
-            return Ok(fail(BAD_INPUT, "there is no terminal to ask on; give --yes"));
-        }
-        eprint!("Approve exactly this? [y/N] ");
-        let typed = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(matches!(&*typed.trim().to_lowercase(), "y" | "yes"), "nothing was approved");
-    }
     let generate_name = Some(format!("{name:.200}-"));
     let owner_references = proposal.owner_ref(&()).map(|owner| vec![owner]);
     let approval = TransitionApproval {
@@ -70,6 +61,18 @@ pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitC
             author: None,
         },
     };
+    if let Some(why) = eligibility::why_ignored(proposals.clone().into_client(), &proposal, &approval).await? {
+        bail!("your answer would not count, so none was created: {why}");
+    }
+    finish(&show::proposal(&proposal), ExitCode::SUCCESS);
+    if decision == ApprovalDecision::Approve && !args.yes {
+        if !io::stdin().is_terminal() {
+            return Ok(fail(BAD_INPUT, "there is no terminal to ask on; give --yes"));
+        }
+        eprint!("Approve exactly this? [y/N] ");
+        let typed = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(matches!(&*typed.trim().to_lowercase(), "y" | "yes"), "nothing was approved");
+    }
     let approvals = Api::<TransitionApproval>::all(proposals.clone().into_client());
     let created = within(TIMEOUT, approvals.create(&PostParams::default(), &approval)).await?.name_any();
     let our_approval =

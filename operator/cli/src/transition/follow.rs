@@ -2,7 +2,7 @@
 
 use std::{io::IsTerminal, time::Duration};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use kube::{Api, ResourceExt};
 use nodevouch_api::{ProposalStatus, TransitionProposal, printable};
@@ -34,7 +34,7 @@ async fn poll(
                 last_answer = Instant::now();
             }
             Err(error) if error.code().is_some_and(|code| code == 404) || last_answer.elapsed() > MAX_WAIT => {
-                bail!(error)
+                return Err(error.into());
             }
             Err(_) => {}
         }

@@ -1,9 +1,9 @@
-//! The commands with which people propose, approve, pause and review transitions.
+//! The commands with which people propose, approve and pause transitions.
 
 mod answer;
+mod eligibility;
 mod follow;
 mod harden;
-mod history;
 mod named;
 mod propose;
 mod show;
@@ -16,7 +16,7 @@ use nodevouch_api::ApprovalDecision;
 use serde_json::json;
 
 use self::named::NamedProposal;
-use crate::cluster;
+use crate::cluster::{self, Role};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,12 +38,17 @@ pub enum Command {
     Retry(propose::RetryArgs),
     /// Print the ApplyChange proposal that closes a daemon's conformance findings
     Harden(Box<harden::Args>),
-    /// List what has been done to nodes, from their journals
-    History(history::Args),
 }
 
 pub fn run(command: Command) -> ExitCode {
-    cluster::run(async {
+    let role = match command {
+        Command::Propose(_) | Command::Retry(_) | Command::Pause(_) | Command::Resume(_) | Command::Cancel(_) => {
+            Role::Proposer
+        }
+        Command::Approve(_) | Command::Deny(_) => Role::Approver,
+        Command::Harden(_) => Role::Viewer,
+    };
+    cluster::run(Some(role), async {
         match command {
             Command::Propose(args) => propose::propose(&args).await,
             Command::Approve(args) => answer::run(&args, ApprovalDecision::Approve).await,
@@ -53,7 +58,6 @@ pub fn run(command: Command) -> ExitCode {
             Command::Cancel(named) => named.patch_spec(json!({"cancelled": true}), "cancelled").await,
             Command::Retry(args) => propose::retry(&args).await,
             Command::Harden(args) => harden::run(&args).await,
-            Command::History(args) => history::run(&args).await,
         }
     })
 }

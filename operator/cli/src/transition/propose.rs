@@ -116,8 +116,12 @@ fn desired(word: &str) -> Result<DesiredState, &'static str> {
     word.replace('-', "").parse().map_err(|_| "must be LeaveAlone, Stopped or Absent")
 }
 
-/// Parses the end of an override. A duration becomes the time that far from now.
+/// Parses the end of an override. A word is read like an action's name, and a duration becomes the time that far from now.
 fn until(text: &str) -> Result<Until, String> {
+    let is_meant = |end: &Until| String::from(*end).eq_ignore_ascii_case(&text.replace('-', ""));
+    if let Some(end) = [Until::NextBoot, Until::Explicit].into_iter().find(is_meant) {
+        return Ok(end);
+    }
     let ahead = text.parse::<DurationString>().ok().and_then(|span| Timestamp::now().checked_add(span.duration()).ok());
     ahead.map_or_else(|| text.parse(), |time| Ok(Until::Time(whole_seconds(time).0)))
 }

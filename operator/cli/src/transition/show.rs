@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use nodevouch_api::{
-    Action, Author, EmptyDirPods, Load, PendingFile, TransitionProposal, TransitionProposalSpec, printable,
+    Action, Author, EmptyDirPods, Hazard, Load, TransitionProposal, TransitionProposalSpec, printable,
 };
 
 const MAX_LISTED: usize = 50;
@@ -43,7 +43,10 @@ pub(super) fn proposal(proposal: &TransitionProposal) -> String {
             rows.push(("Reaches", list(&facts.daemons)));
         }
         rows.extend(facts.settings.iter().map(|setting| ("Setting", setting.clone())));
-        let sensitivity = if reboots { "of all daemons".into() } else { list(&facts.sensitivity) };
+        let mut sensitivity = if reboots { "of all daemons".into() } else { list(&facts.sensitivity) };
+        if facts.hazards.contains(&Hazard::ChangesNotRoutine) {
+            sensitivity += ", but a changed setting is Security or External";
+        }
         let disruption = list(&facts.disruption);
         rows.push((
             "Effects",
@@ -84,24 +87,17 @@ fn load(load: &Load) -> Vec<(&'static str, String)> {
         None => "not proven on any node".into(),
     };
     let mut rows = vec![("Loads", format!("{} on {}{more}, {proof}:", load.daemon, load.nodes.join(", ")))];
-    rows.extend(load.files.iter().map(|file| ("", format!("  {}", pending_file(file)))));
+    rows.extend(load.files.iter().map(|file| ("", format!("  {}", file))));
     if load.unlisted_files > 0 {
         rows.push(("", format!("  and {} more files", load.unlisted_files)));
     }
     rows
 }
 
-fn pending_file(PendingFile { role, path, change, sha256, syntax_error_line }: &PendingFile) -> String {
-    let digest = sha256.as_ref().map(|digest| format!(", SHA-256 {digest:.12}")).unwrap_or_default();
-    let error = syntax_error_line.map(|line| format!(", SYNTAX ERROR in line {line}")).unwrap_or_default();
-    format!("{role} {path}: {}{digest}{error}", change.in_words())
-}
-
 /// Formats the pace of the rollout, with the defaults filled in.
 fn rollout(spec: &TransitionProposalSpec) -> String {
     let rollout = &spec.rollout;
-    let width =
-        rollout.max_unavailable.map_or("1".into(), |most| serde_json::Value::from(most).to_string().replace('"', ""));
+    let width = rollout.max_unavailable.map_or("1".into(), |most| most.to_string());
     let each = rollout.per_topology.as_ref().map(|key| format!(" for each {key}")).unwrap_or_default();
     let waits =
         rollout.wait_for_pods.as_ref().map(|selector| format!("; wait for pods {}", serde_json::json!(selector)));

@@ -131,8 +131,11 @@ pub(super) async fn create_and_decide(
 fn exit_code_for(phase: Phase) -> ExitCode {
     match phase {
         Phase::Rejected | Phase::Failed | Phase::Expired => FAILURE.into(),
-        Phase::Pending | Phase::AwaitingApproval | Phase::Running | Phase::Succeeded | Phase::Cancelled => {
-            ExitCode::SUCCESS
-        }
+        Phase::Pending
+        | Phase::AwaitingApproval
+        | Phase::Running
+        | Phase::Succeeded
+        | Phase::Cancelled
+        | Phase::DryRun => ExitCode::SUCCESS,
     }
 }

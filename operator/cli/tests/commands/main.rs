@@ -4,6 +4,7 @@
 
 mod check;
 mod health;
+mod lint;
 mod receipt;
 mod registry;
 mod support;

@@ -117,7 +117,10 @@ fn an_allocated_row_passes_the_lint_as_an_edit() {
     let lint = |input: &str| findings(&format!("lint --base {}", base.path().display()), input);
     assert_eq!([lint(&grown), lint(&grown.replace("502", "503"))], ["0", "1 NumberSkipped@input:9"]);
     assert_eq!(lint(&REGISTRY.replace("id: 510", "id: 511")), "1 RowRenumbered@input:10");
-    assert_eq!(lint(&REGISTRY.replace("{name: acme}", "{name: other}")), "1 RegistryDeleted@old.yaml:3");
+    assert_eq!(
+        lint(&REGISTRY.replace("{name: acme}", "{name: other}")),
+        "1 Loosened@old.yaml:1 RegistryDeleted@old.yaml:3"
+    );
     assert_eq!(run("lint --base /dev/null", REGISTRY).code, 2);
     let taken = run("allocate citizen acme-oldd", REGISTRY);
     assert!(taken.code == 1 && taken.stdout.is_empty() && taken.stderr.contains("NameRepeated"), "{}", taken.stderr);

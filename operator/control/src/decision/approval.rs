@@ -2,9 +2,13 @@
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    ApprovalDecision, ApproverClass, Author, DeclarationKey, MAX_LISTED, ObservedApproval, TransitionApprovalSpec,
+    ApprovalDecision, ApproverClass, Author, DeclarationKey, Kind, MAX_LISTED, ObservedApproval, ProposalStatus,
+    TransitionApprovalSpec, TransitionProposalSpec as Spec,
 };
-use nodevouch_model::action::Capability;
+use nodevouch_model::{
+    action::{Capability, HostOp},
+    whole_seconds,
+};
 
 use super::policy::Policy;
 
@@ -23,7 +27,7 @@ pub struct PendingDecision<'a> {
     pub earlier_digests: &'a [String],
     pub proposer: &'a Author,
     /// The proposal's own declarations, followed by the others that its action reaches.
-    pub declarations: &'a [DeclarationKey],
+    pub declarations: Vec<DeclarationKey>,
     /// How many of those are the proposal's own.
     pub own_declarations: usize,
     pub class: ApproverClass,
@@ -45,7 +49,46 @@ pub fn describe_lack(capability: Capability, declaration: &DeclarationKey) -> St
     format!("lacks the verb {capability} on {declaration}")
 }
 
-impl PendingDecision<'_> {
+/// The declarations that the proposal names. A reboot needs its verbs on all DaemonIdentities, for which an access
+/// review has an empty name.
+pub(crate) fn own_declarations(spec: &Spec) -> Vec<DeclarationKey> {
+    if HostOp::from(spec) == HostOp::Reboot {
+        vec![DeclarationKey::new(Kind::DaemonIdentity, "")]
+    } else {
+        spec.subjects()
+    }
+}
+
+/// The proposal's own declarations, followed by the other DaemonIdentities that its action reaches.
+pub(crate) fn reached_declarations(spec: &Spec, status: &ProposalStatus) -> Vec<DeclarationKey> {
+    let others = status.facts.iter().flat_map(|facts| &facts.daemons);
+    own_declarations(spec)
+        .into_iter()
+        .chain(others.map(|name| DeclarationKey::new(Kind::DaemonIdentity, name)))
+        .collect()
+}
+
+impl<'p> PendingDecision<'p> {
+    /// Takes the decision that is in `status`.
+    pub fn new(
+        spec: &Spec,
+        proposer: &'p Author,
+        status: &'p ProposalStatus,
+        policy: &'p Policy,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            declarations: reached_declarations(spec, status),
+            own_declarations: own_declarations(spec).len(),
+            digest: status.digest.as_deref().unwrap_or_default(),
+            earlier_digests: &status.earlier_digests,
+            proposer,
+            class: status.decision.as_ref().and_then(|decision| decision.class).unwrap_or(ApproverClass::Approver),
+            policy,
+            start: status.started_at.as_ref().map_or(now, |time| time.0),
+        }
+    }
+
     /// Returns the approvals for the proposal's status, each with why it is ignored if it does not count.
     ///
     /// `may` says whether an approval's author has a capability on a declaration. The result is `None` until `may` has an answer for
@@ -82,7 +125,14 @@ impl PendingDecision<'_> {
                 }
             }
             let author = spec.author.as_ref().map(Author::label).unwrap_or_default();
-            observed.push(ObservedApproval { name: name.clone(), author, decision: spec.decision, ignored });
+            observed.push(ObservedApproval {
+                name: name.clone(),
+                author,
+                decision: spec.decision,
+                reason: spec.reason.as_deref().map(Into::into),
+                time: Some(whole_seconds(approval.created)),
+                ignored,
+            });
         }
         // Sort those that count first, and denials first among them, so that truncating the list cannot hide one behind
         // ignored approvals, nor a denial behind approvals. Otherwise the newest come first.
@@ -94,7 +144,7 @@ impl PendingDecision<'_> {
 
     /// The capabilities that a user needs in order to approve, or to deny, each with its declaration. A denial needs
     /// only one of them, on any of the proposal's own declarations.
-    fn capabilities_for(&self, decision: ApprovalDecision) -> Vec<(Capability, &DeclarationKey)> {
+    pub fn capabilities_for(&self, decision: ApprovalDecision) -> Vec<(Capability, &DeclarationKey)> {
         let on_all = |capability| self.declarations.iter().map(move |declaration| (capability, declaration));
         match (decision, self.class) {
             (ApprovalDecision::Approve, ApproverClass::Administrator) => {

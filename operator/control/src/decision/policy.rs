@@ -7,7 +7,7 @@ use jiff::{
     civil::{Time, Weekday},
     tz::TimeZone,
 };
-use nodevouch_api::{Author, CountOrPercent, Day, InvalidSpec, Tier, TransitionPolicySpec, UnattributedStops};
+use nodevouch_api::{Author, Day, InvalidSpec, Tier, TransitionPolicySpec};
 
 use super::digest::digest;
 
@@ -50,12 +50,12 @@ impl Policy {
 
     /// The highest tier that may run without approval.
     pub fn max_tier(&self) -> Tier {
-        self.spec.max_tier.unwrap_or(Tier::Observe)
+        self.spec.max_tier()
     }
 
     /// How many approvals a proposal needs in general, and how many if a service account has made it.
     fn approvals(&self) -> (u32, u32) {
-        (self.spec.approvals.unwrap_or(1), self.spec.approvals_for_service_accounts.unwrap_or(2))
+        (self.spec.approvals(), self.spec.approvals_for_service_accounts())
     }
 
     /// How many approvals a proposal of `proposer` needs, if it needs any. A service account's may need more, because a
@@ -63,11 +63,6 @@ impl Policy {
     pub fn approvals_for(&self, proposer: &Author, is_unattended: bool) -> u32 {
         let (anyone, service_account) = self.approvals();
         if proposer.is_service_account() && !is_unattended { anyone.max(service_account) } else { anyone }
-    }
-
-    /// Whether the policy has `unattributedStops: Accept`.
-    pub fn accepts_stops(&self) -> bool {
-        self.spec.unattributed_stops == Some(UnattributedStops::Accept)
     }
 
     /// How old an approval may be when the first node starts, and how long a rollout may make no progress.
@@ -84,7 +79,7 @@ impl Policy {
 
     /// How many of the cluster's `nodes` may be in transition at once, across all proposals.
     pub fn budget(&self, nodes: usize) -> usize {
-        self.spec.max_unavailable.unwrap_or(CountOrPercent::Percent(10)).of(nodes as u32).max(1) as usize
+        self.spec.max_unavailable().of(nodes as u32).max(1) as usize
     }
 
     /// Whether the windows let a node start at `now`. A policy with no windows always does.

@@ -229,7 +229,10 @@ pub(super) fn explain(rule: DecisionRule, input: &RuleInput) -> String {
         Rule::UserData => "it disturbs a unit that holds users' data",
         Rule::Automation => "automation may not set or lift an override by itself",
         Rule::SecurityOverride => "an override of a Security unit needs an administrator",
-        Rule::NotRoutine => "the daemon, or what has changed since its last good generation, is not purely Routine",
+        Rule::NotRoutine if input.is_only_routine() => {
+            "the daemon is Routine, but a setting that has changed since its last good generation is a Security or External one"
+        }
+        Rule::NotRoutine => "it changes the settings of a daemon that is not purely Routine",
         Rule::GenerationUnproven => "these settings have been tried on some node, and were not proven there",
         Rule::SensitiveSetting => "it takes away or restores a Security or External setting",
         Rule::NonReversible => "it cannot be undone",

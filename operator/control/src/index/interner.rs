@@ -9,6 +9,7 @@ use nodevouch_api::{CheckResult, Fingerprints, HealthEvidence, Kind, PendingFile
 pub(super) struct Interner {
     /// The checks of the last report that had any, in that report's order.
     last_checks: Vec<SharedParts>,
+    last_services: Option<Arc<[String]>>,
 }
 
 /// The parts of a check that are likely to be the same on another node.
@@ -23,6 +24,12 @@ struct SharedParts {
 }
 
 impl Interner {
+    /// Like [`Self::share`], for the undeclared services.
+    pub(super) fn share_services(&mut self, services: &mut Option<Arc<[String]>>) {
+        share_if_equal(services, &self.last_services);
+        self.last_services.clone_from(services);
+    }
+
     /// Replaces each part of `checks` that equals the last report's with that report's copy. No value changes.
     ///
     /// The search relies on reporters sorting their checks. If one does not, less is shared, and nothing is wrong.

@@ -19,7 +19,7 @@ mod renew_interval;
 mod store;
 mod summary;
 
-pub use changes::{KeyChange, ProcessChange};
+pub use changes::KeyChange;
 pub use contact::Contact;
 pub(crate) use node_state::find_check;
 pub use node_state::{JOINING, NodeObjectOp, PendingOp};

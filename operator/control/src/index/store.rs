@@ -16,7 +16,7 @@ use nodevouch_model::{
 
 use super::{
     aggregate::Aggregate,
-    changes::{KeyChange, ProcessChange},
+    changes::KeyChange,
     contact::Contact,
     details,
     interner::Interner,
@@ -62,7 +62,6 @@ pub struct Changes {
     /// The nodes that were evaluated, including those that are gone.
     pub nodes: BTreeSet<Arc<str>>,
     pub keys: Vec<KeyChange>,
-    pub processes: Vec<ProcessChange>,
 }
 
 /// Taking objects in. For each, `None` means that it is gone.
@@ -116,6 +115,7 @@ impl Index {
     pub fn set_report(&mut self, name: &str, mut report: Option<ReportFacts>) {
         if let Some(status) = report.as_mut().and_then(|report| report.status.as_mut()) {
             self.interner.share(&mut status.checks);
+            self.interner.share_services(&mut status.undeclared_services);
         }
         self.update(name, |state| {
             state.set_report(report);
@@ -239,7 +239,6 @@ impl Index {
             |binding: &str| self.declarations.contains_key(&DeclarationKey::new(Kind::TrustBinding, binding));
         let (status, tracker) = state.report_and_tracker();
         self.changes.keys.extend(tracker.key_changes(name, status, is_declared));
-        self.changes.processes.extend(tracker.process_changes(name, status));
         state.pending_op = state.needed_op(name, plan, self.interval);
         if state.is_empty() {
             self.nodes.remove(name);
@@ -309,6 +308,13 @@ impl Index {
     /// How many nodes the declaration selects.
     pub fn selected(&self, key: &DeclarationKey) -> usize {
         self.aggregates.get(key).map_or(0, |aggregate| aggregate.results.len())
+    }
+
+    /// Whether any DaemonIdentity selects the node.
+    pub fn is_selected(&self, node: &str) -> bool {
+        self.aggregates
+            .iter()
+            .any(|(key, aggregate)| key.kind == Kind::DaemonIdentity && aggregate.results.contains_key(node))
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = (&str, &NodeFacts)> {

@@ -39,6 +39,8 @@ pub(crate) enum WriteKind {
     Rollout,
     /// A list of pods or an eviction. There may be many, and slow ones, so they must not hold up the other calls.
     Pods,
+    /// A record of how far the audit trail has been printed.
+    Audit,
     CreateLease,
     CreateReport,
     UpdateReport,
@@ -72,6 +74,15 @@ impl WriteKind {
                 cooldown: Duration::ZERO,
                 first_backoff: second,
                 longest_backoff: second,
+                quick_retries: 0,
+            },
+            // These only spare the next leader some repeats. A package upgrade can ask for one on every node.
+            Self::Audit => Traits {
+                lane: Lane::Bulk,
+                limit: 2,
+                cooldown: second / 5,
+                first_backoff: second * 2,
+                longest_backoff: LONGEST_BACKOFF,
                 quick_retries: 0,
             },
             Self::Pods => Traits {

@@ -31,7 +31,7 @@ pub(super) fn conclude(status: &mut ProposalStatus, progress: Option<(Phase, Cau
             vec![ready(ConditionStatus::Unknown), condition(ConditionType::Reconciling, ConditionStatus::True)]
         }
         Phase::Succeeded => vec![ready(ConditionStatus::True)],
-        Phase::Failed | Phase::Rejected | Phase::Cancelled | Phase::Expired => {
+        Phase::Failed | Phase::Rejected | Phase::Cancelled | Phase::Expired | Phase::DryRun => {
             vec![ready(ConditionStatus::False), condition(ConditionType::Stalled, ConditionStatus::True)]
         }
     };
@@ -61,6 +61,7 @@ fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
         _ if !nodes.failed.is_empty() => Phase::Failed,
         Halt::Succeeded => Phase::Succeeded,
         Halt::Cancelled => Phase::Cancelled,
+        Halt::DryRun => Phase::DryRun,
         // The phases Expired and Rejected promise that nothing was done.
         Halt::Expired | Halt::Rejected if nodes.has_proven_any() => Phase::Failed,
         Halt::Expired => Phase::Expired,
@@ -69,17 +70,18 @@ fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
     Some((phase, halt))
 }
 
-/// Returns the write that marks an edit of a finished proposal as observed. Such an edit changes nothing, but tools
-/// still wait for `observedGeneration` to catch up.
-pub(super) fn observe_generation(proposal: &Proposal) -> Effect {
-    let mut status = ProposalStatus { observed_generation: proposal.generation, ..proposal.status.clone() };
+/// Returns the write that a finished proposal's status still needs, if any.
+///
+/// Its last change is removed, because its audit lines have been printed by now. An edit of the spec changes nothing, but
+/// tools still wait for `observedGeneration` to catch up.
+pub(super) fn tidy(proposal: &Proposal) -> Option<Effect> {
+    let Proposal { name, version, generation, status, .. } = proposal;
+    if status.last_change.is_none() && status.observed_generation == *generation {
+        return None;
+    }
+    let mut status = ProposalStatus { observed_generation: *generation, last_change: None, ..status.clone() };
     for condition in &mut status.conditions {
-        condition.observed_generation = proposal.generation;
+        condition.observed_generation = *generation;
     }
-    Effect::Status {
-        proposal: proposal.name.clone(),
-        version: proposal.version.clone(),
-        status: status.into(),
-        audit: Vec::new(),
-    }
+    Some(Effect::Status { proposal: name.clone(), version: version.clone(), status: status.into() })
 }

@@ -7,7 +7,6 @@ use nodevouch_model::Moment;
 
 use super::{
     access::{AccessReview, Question},
-    audit::AuditLine,
     pods::PodId,
     slots::Slots,
 };
@@ -30,12 +29,11 @@ pub enum Effect {
         proposal: String,
         version: String,
     },
-    /// Replace a proposal's status, and print the audit lines if that succeeds.
+    /// Replace a proposal's status.
     Status {
         proposal: String,
         version: String,
         status: Box<ProposalStatus>,
-        audit: Vec<AuditLine>,
     },
     /// Add our finalizer to a proposal, or remove it.
     SetFinalizer {

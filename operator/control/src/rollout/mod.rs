@@ -19,14 +19,14 @@
 //!   what its users may do;
 //! - `allocator` and `topology` to find how many more nodes may start, and `drain` to prepare one;
 //! - `proof` to check what a node can do once its executor has succeeded, with `soak` for several daemons or a reboot;
-//! - `conclusion` and [`audit`] to make the proposal's new status and its audit lines.
+//! - `conclusion` and `audit` to make the proposal's new status and its audit lines.
 //!
 //! `repair` and `unattended` make the operator's own proposals, and `unattributed` holds rollouts while a daemon is being
 //! restarted by something else. All of these see the nodes only through the [`Nodes`] trait.
 
 mod access;
 mod allocator;
-pub mod audit;
+mod audit;
 mod conclusion;
 mod drain;
 mod effect;
@@ -53,7 +53,7 @@ mod tests;
 mod topology;
 mod transition;
 mod unattended;
-mod unattributed;
+pub(crate) mod unattributed;
 mod view;
 mod work;
 

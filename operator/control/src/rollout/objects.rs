@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    Action, EmptyDirPods, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionPolicySpec,
+    Action, EmptyDirPods, Intent, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, Step, TransitionPolicySpec,
     TransitionProposalSpec, TransitionRecord,
 };
 use nodevouch_model::Moment;
@@ -221,18 +221,23 @@ impl Rollouts {
         self.explains(node, unit) && self.transitions.get(node).is_some_and(|stored| stored.spec.result.is_none())
     }
 
-    /// Whether a transition explains a change to `unit` on `node`: the executor has been told to act on that unit, on
-    /// one that affects it or on the whole node, and the transition is still live or still has its slot.
+    /// Whether a transition explains a change to `unit` on `node`: it acts on that unit, on one that affects it, or on
+    /// the whole node.
     pub fn explains(&self, node: &str, unit: &str) -> bool {
-        let Some(transition) = self.transitions.get(node) else { return false };
+        self.ongoing_intent(node).is_some_and(|intent| intent.reaches(unit))
+    }
+
+    /// Like [`Self::ongoing_intent`], until the transition has failed or has a result. It may keep its slot for much longer.
+    pub(crate) fn undecided_intent(&self, node: &str) -> Option<&Intent> {
+        let transition = self.transitions.get(node)?;
+        let has_failed = transition.record().is_some_and(|record| matches!(record.step, Step::Failed | Step::Refused));
+        self.ongoing_intent(node).filter(|_| transition.spec.result.is_none() && !has_failed)
+    }
+
+    /// What the node's executor has been told to do, while that transition is still live or still has its slot.
+    fn ongoing_intent(&self, node: &str) -> Option<&Intent> {
+        let transition = self.transitions.get(node).filter(|transition| transition.spec.stage == Stage::Act)?;
         let has_slot = self.slots.as_ref().is_some_and(|(slots, _)| slots.held.contains_key(node));
-        let is_ongoing = transition.is_live() || has_slot;
-        if transition.spec.stage != Stage::Act || !is_ongoing {
-            return false;
-        }
-        let intent = transition.spec.intent.as_ref();
-        intent.is_some_and(|intent| {
-            intent.action == Action::Reboot || intent.unit == unit || intent.affected.iter().any(|other| other == unit)
-        })
+        transition.spec.intent.as_ref().filter(|_| transition.is_live() || has_slot)
     }
 }

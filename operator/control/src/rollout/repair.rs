@@ -10,16 +10,14 @@ use std::{
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    Action, DaemonRun, Phase, Reason, Sensitivity, TransitionProposalSpec, UnattributedExit, UnitState, Verdict,
+    Action, AuditEvent, DaemonRun, Phase, Reason, Sensitivity, TransitionProposalSpec, UnattributedExit, UnitState,
+    Verdict,
 };
 use nodevouch_model::{Moment, known_units, whole_seconds};
 use serde_json::json;
 
-use super::{
-    Daemon, DaemonView, Effect, Nodes, Now, Proposal, Rollouts, Seen,
-    audit::{self, AuditEvent, AuditLine},
-};
-use crate::decision::START_WITHIN;
+use super::{Daemon, DaemonView, Effect, Nodes, Now, Proposal, Rollouts, Seen};
+use crate::{audit_line::AuditLine, decision::START_WITHIN};
 
 /// How long a fault must last before it is repaired. That is long enough to see whether other nodes fail too.
 const FAULT_DELAY: Duration = Duration::from_secs(3);
@@ -74,9 +72,8 @@ struct Symptom {
 }
 
 /// The inputs and outputs of one step.
-struct RepairStep<'a, N> {
+struct RepairStep<'a> {
     rollouts: &'a Rollouts,
-    nodes: &'a N,
     now: Now,
     effects: Vec<Effect>,
     lines: Vec<AuditLine>,
@@ -88,9 +85,14 @@ impl Repairs {
         self.suspended.iter()
     }
 
+    /// Whether the daemon has turned unhealthy on the node, and has not been seen to need no repair since.
+    pub(crate) fn has_incident(&self, daemon: &str, node: &str) -> bool {
+        self.incidents.contains_key(&Placement { daemon: daemon.into(), node: node.into() })
+    }
+
     /// Returns the repair proposals to create or delete now, and the audit lines to write.
     pub fn step(&mut self, rollouts: &Rollouts, nodes: &impl Nodes, now: Now) -> (Vec<Effect>, Vec<AuditLine>) {
-        let mut step = RepairStep { rollouts, nodes, now, effects: Vec::new(), lines: Vec::new() };
+        let mut step = RepairStep { rollouts, now, effects: Vec::new(), lines: Vec::new() };
         // The state is built anew, so that whatever this step does not carry over is forgotten.
         let mut before = std::mem::take(self);
         let attempts = attempts(rollouts);
@@ -208,9 +210,9 @@ fn symptom(daemon: &Daemon, view: &DaemonView) -> Option<Symptom> {
     Some(Symptom { reason, run: view.run.clone(), is_fault })
 }
 
-impl<N: Nodes> RepairStep<'_, N> {
+impl RepairStep<'_> {
     fn audit(&mut self, event: AuditEvent, daemon: &str, node: Option<&str>, message: &str) {
-        self.lines.push(audit::of_daemon(event, daemon, node, message, self.nodes, self.now.wall));
+        self.lines.push(AuditLine::of_daemon(event, daemon, node, message, self.now.wall));
     }
 
     fn audit_suspension(&mut self, daemon: &str, unhealthy: usize, nodes: usize) {

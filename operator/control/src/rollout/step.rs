@@ -2,12 +2,11 @@
 
 use std::mem;
 
-use nodevouch_api::{Circumstance, Step};
+use nodevouch_api::{AuditEvent, Circumstance, Step};
 
 use super::{
     Canary, Effect, Nodes, Now, Proposal, Rollouts,
     allocator::SlotAllocator,
-    audit::{self, AuditEvent, AuditLine},
     conclusion,
     memory::TransitionMemory,
     proposal::ProposalReconciler,
@@ -16,6 +15,7 @@ use super::{
     transition::CurrentTransition,
     unattributed,
 };
+use crate::audit_line::AuditLine;
 
 impl Rollouts {
     /// Returns the calls that the proposals need now.
@@ -33,8 +33,8 @@ impl Rollouts {
         for proposal in proposals {
             if !proposal.status.phase.is_final() {
                 ProposalReconciler::new(self, proposal, nodes, now).advance(&mut allocator, &mut effects);
-            } else if proposal.status.observed_generation != proposal.generation {
-                effects.push(conclusion::observe_generation(proposal));
+            } else if let Some(write) = conclusion::tidy(proposal) {
+                effects.push(write);
             } else if proposal.has_finalizer {
                 effects.push(Effect::SetFinalizer {
                     proposal: proposal.name.clone(),
@@ -56,7 +56,7 @@ impl Rollouts {
         let new = self.unattributed.count(|daemon| ignored.iter().any(|name| **name == *daemon), nodes, now.moment);
         let line = |(daemon, restarted): (String, usize)| {
             let message = unattributed::describe(&daemon, restarted);
-            audit::of_daemon(AuditEvent::UnattributedRestarts, &daemon, None, &message, nodes, now.wall)
+            AuditLine::of_daemon(AuditEvent::UnattributedRestarts, &daemon, None, &message, now.wall)
         };
         new.into_iter().map(line).collect()
     }

@@ -81,6 +81,7 @@ impl<'a> CurrentTransition<'a> {
             instances_done: *instances_done,
             stage,
             intent: None,
+            proposal_reason: None,
             withdrawal: None,
             checks: None,
             result: None,
@@ -236,9 +237,15 @@ pub(super) fn write_intent(
     stored: Option<&Transition>,
     stage: Stage,
     intent: Intent,
+    proposal: &TransitionProposalSpec,
     checks: Option<NodeChecks>,
 ) -> Option<Effect> {
-    write(current.scheduled, stored, NodeTransitionSpec { intent: Some(intent), checks, ..current.spec(stage) })
+    let proposal_reason = proposal.reason.as_deref().map(Into::into);
+    write(
+        current.scheduled,
+        stored,
+        NodeTransitionSpec { intent: Some(intent), proposal_reason, checks, ..current.spec(stage) },
+    )
 }
 
 /// Returns the write that ends a transition whose intent has not been written.

@@ -218,6 +218,6 @@ fn holds_up_series(proposal: &Proposal) -> bool {
         Phase::Pending | Phase::AwaitingApproval | Phase::Running | Phase::Failed | Phase::Cancelled => true,
         // A rejection with no nodes means that a named node was just deleted, so try again.
         Phase::Rejected => !proposal.status.nodes.is_empty(),
-        Phase::Succeeded | Phase::Expired => false,
+        Phase::Succeeded | Phase::Expired | Phase::DryRun => false,
     }
 }

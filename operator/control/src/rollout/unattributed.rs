@@ -6,10 +6,9 @@ use std::{collections::BTreeMap, time::Duration};
 use nodevouch_model::Moment;
 
 use super::{Daemon, Nodes};
-use crate::index::ProcessChange;
 
 /// How long a restart counts.
-const WINDOW: Duration = Duration::from_secs(600);
+pub(crate) const WINDOW: Duration = Duration::from_secs(600);
 /// Restarts are widespread once they have reached this share of the daemon's nodes, within the two bounds below.
 const PERCENT: usize = 10;
 const FEWEST_NODES: usize = 3;
@@ -29,14 +28,9 @@ impl UnattributedRestarts {
         &self.widespread
     }
 
-    /// Takes in process changes that no transition explains. A stop is no restart, and neither is the start after an override.
-    pub(crate) fn record(&mut self, changes: &[ProcessChange], now: Moment) {
-        for change in changes.iter().filter(|change| change.run.process().is_some() && !change.follows_override) {
-            self.restarts.entry(change.daemon.clone()).or_default().insert(change.node.clone(), now);
-        }
-        if !changes.is_empty() {
-            self.forget_old(now);
-        }
+    /// Takes in a restart that no transition explains.
+    pub(crate) fn record(&mut self, daemon: String, node: &str, now: Moment) {
+        self.restarts.entry(daemon).or_default().insert(node.into(), now);
     }
 
     fn forget_old(&mut self, now: Moment) {

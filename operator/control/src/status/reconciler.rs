@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodevouch_api::{DeclarationKey, DeclarationStatus};
 use nodevouch_model::{Clocks, Moment};
 
@@ -45,6 +46,12 @@ impl StatusReconciler {
 
     pub(crate) fn uid(&self, key: &DeclarationKey) -> Option<&str> {
         self.entries.get(key).map(|entry| &*entry.stored.uid)
+    }
+
+    /// The declaration's generation, and when its stored Ready last changed.
+    pub(crate) fn stored_state(&self, key: &DeclarationKey) -> Option<(i64, Option<&Time>)> {
+        let stored = &self.entries.get(key)?.stored;
+        Some((stored.generation, stored.status.as_ref().and_then(|status| Some(&status.ready()?.last_transition_time))))
     }
 
     /// Queues the statuses that are due. Returns the time at which the first deferred one is due.

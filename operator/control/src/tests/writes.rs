@@ -81,13 +81,16 @@ impl World {
         self.send(Event::Declaration(key, Some((declaration, self.declaration.clone()).into())));
     }
 
-    /// Every write that starts at that time.
+    /// Every write that starts at that time, except those of the audit trail, which are accepted at once.
     fn start_all(&mut self, now: f64) -> Vec<Write> {
         self.now = now;
         self.send(Event::Probed { version: now.to_string(), began: at(now), renewed: true });
         self.send(Event::LeaderLease { version: Some(now.to_string()), vacant: false });
         self.send(Event::Tick);
-        std::iter::from_fn(|| self.controller.poll_write(clocks(now))).collect()
+        let writes = std::iter::from_fn(|| self.controller.poll_write(clocks(now)));
+        let (audit, others): (Vec<_>, _) = writes.partition(|write| matches!(write.key, WriteKey::Audit(_)));
+        audit.into_iter().for_each(|Write { key, .. }| self.send(Event::Written { key, result: Accepted }));
+        others
     }
 
     /// The writes of nodes' objects that start at that time. Statuses are stored at once.

@@ -54,6 +54,7 @@ pub(super) fn report(node: &str, report: RawReport) -> ReportFacts {
 /// Drops the parts of a report that no status or transition needs, because the operator keeps every node's in memory.
 fn drop_unused(status: &mut NodeReportStatus) {
     status.discovery = None;
+    status.logs = None;
     status.checks.shrink_to_fit();
     for check in &mut status.checks {
         let Some(evidence) = &mut check.evidence else { continue };

@@ -9,8 +9,8 @@ use kube::{
     runtime::watcher::Config,
 };
 use nodevouch_api::{
-    DeclarationKey, NodeReport, NodeTransition, TransitionApproval, TransitionPolicy, TransitionPolicySpec,
-    TransitionProposal,
+    DeclarationKey, NodeHistory, NodeReport, NodeTransition, TransitionApproval, TransitionPolicy,
+    TransitionPolicySpec, TransitionProposal,
 };
 use nodevouch_cluster::{Change, Watch};
 use nodevouch_control::{Event, Resource, rollout::RolloutObject};
@@ -21,7 +21,7 @@ use super::{node::node_facts, objects, transitions};
 use crate::{
     gate_taint::GateTaint,
     inbox::Message,
-    names::{APP_NAME, CANARY_COMPONENT, CANARY_PREFIX, COMPONENT, LEADER_LEASE, MANAGED_BY, SLOTS},
+    names::{APP_NAME, CANARY_COMPONENT, CANARY_PREFIX, CHECKPOINT, COMPONENT, LEADER_LEASE, MANAGED_BY, SLOTS},
     pods,
 };
 
@@ -121,6 +121,14 @@ impl Starter<'_> {
             Resource::NodeTransitions => self.watch(untyped::<NodeTransition>(client), all, |name, object, _| {
                 Event::Rollout(RolloutObject::Transition(name, object.map(transitions::transition)))
             }),
+            Resource::NodeHistories => self.watch(Api::<NodeHistory>::all(client), all, |name, history, _| {
+                Event::History(name, history.map(Into::into))
+            }),
+            Resource::AuditCheckpoint => {
+                self.watch(Api::default_namespaced(client), named(CHECKPOINT), |_, object, _| {
+                    Event::AuditCheckpoint(object.map(transitions::checkpoint))
+                })
+            }
             Resource::Slots => self.watch(Api::default_namespaced(client), named(SLOTS), |_, object, _| {
                 Event::Rollout(RolloutObject::Slots(object.map(transitions::slots)))
             }),

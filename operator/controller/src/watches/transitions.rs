@@ -1,4 +1,4 @@
-//! Reduces the objects that rollouts read to what the controller needs. They come untyped, so that an object which
+//! Reduces the objects that rollouts and the audit trail read to what the controller needs. They come untyped, so that an object which
 //! cannot be read fails alone.
 
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -7,13 +7,14 @@ use nodevouch_api::{
     InvalidSpec, NodeTransitionSpec, Stage, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
 };
 use nodevouch_control::{
+    audit_checkpoint::Checkpoint,
     decision::{Policy, approval::Approval},
     rollout::{Proposal, Slots, Transition},
 };
 use serde::Deserialize;
 
 use super::objects::{created, owned};
-use crate::names::{FINALIZER, SLOTS_KEY};
+use crate::names::{CHECKPOINT_KEY, FINALIZER, SLOTS_KEY};
 
 /// `None` if the status cannot be read, which means that a later release wrote it. To begin such a proposal again could
 /// repeat its action, so it is left alone.
@@ -58,6 +59,7 @@ pub(super) fn transition(object: DynamicObject) -> Box<Transition> {
         serial: spec["serial"].as_u64().unwrap_or_default(),
         stage: Stage::deserialize(&spec["stage"]).unwrap_or(Stage::Act),
         intent: None,
+        proposal_reason: None,
         withdrawal: Deserialize::deserialize(&spec["withdrawal"]).ok(),
         checks: None,
         result: Deserialize::deserialize(&spec["result"]).ok(),
@@ -70,6 +72,12 @@ pub(super) fn transition(object: DynamicObject) -> Box<Transition> {
         current: Deserialize::deserialize(&object.data["status"]["current"]).ok(),
         last_acted: last_acted.and_then(|time| time.parse().ok()),
     })
+}
+
+/// Returns the checkpoint, and the ConfigMap's resource version. A damaged one counts as empty.
+pub(super) fn checkpoint(object: ConfigMap) -> (Checkpoint, String) {
+    let text = object.data.as_ref().and_then(|data| data.get(CHECKPOINT_KEY)).map_or("", String::as_str);
+    (serde_json::from_str(text).unwrap_or_default(), object.resource_version().unwrap_or_default())
 }
 
 /// Returns the slots, and the ConfigMap's resource version. Damaged slots count as none, because the NodeTransitions

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::{Api, Client, ResourceExt, api::Patch};
 use nodevouch_api::{
     CORDON_ANNOTATION, ConditionStatus, GATE_ANNOTATION, GATE_CONDITION, Outcome, REBOOT_CONDITION, RebootFinding,
-    TRANSITION_TAINT, Verdict,
+    TAINT_HISTORY_ANNOTATION, TRANSITION_TAINT, TaintChange, Verdict,
 };
 use nodevouch_cluster::{Error, within};
 use nodevouch_control::{objects::Cordon, write::NodePatch};
@@ -100,7 +100,14 @@ async fn set_gate_taint(nodes: &Api<Node>, patch: &NodePatch, taint: &GateTaint)
     let annotation = to.annotation.as_ref().map(|annotation| json!(annotation).to_string());
     let is_replaced = |found: &Taint| if to.tainted { taint.is_outdated(found) } else { taint.owns(found) };
     let wanted = to.tainted.then(|| taint.to_taint());
-    set_taint(nodes, &node, is_replaced, wanted, json!({GATE_ANNOTATION: annotation}), json!({})).await.map(|()| true)
+    let mut annotations = json!({GATE_ANNOTATION: annotation});
+    if from.tainted != to.tainted {
+        let why = to.condition.as_ref().map_or("no gate selects it", |condition| condition.finding_and_fix().0);
+        let change = TaintChange { time: whole_seconds(Timestamp::now()), tainted: to.tainted, why: why.into() };
+        annotations[TAINT_HISTORY_ANNOTATION] =
+            json!(change.append_to(node.annotations().get(TAINT_HISTORY_ANNOTATION)));
+    }
+    set_taint(nodes, &node, is_replaced, wanted, annotations, json!({})).await.map(|()| true)
 }
 
 /// Changes the gate's condition on a Node, or deletes it.

@@ -11,7 +11,11 @@ use nodevouch_control::{
 };
 
 use super::{CanaryOptions, node, node_objects, rollout, status};
-use crate::{events::Events, gate_taint::GateTaint};
+use crate::{
+    events::Events,
+    gate_taint::GateTaint,
+    names::{CHECKPOINT, CHECKPOINT_KEY},
+};
 
 /// Makes the write, and returns the [`Event::Written`] that reports its end.
 ///
@@ -69,14 +73,25 @@ pub(crate) async fn perform(
             }
             written.map(|()| WriteResult::Accepted)
         }
-        Request::Rollout(effect) => rollout::perform(client, &events, &canary, effect).await.inspect_err(|error| {
+        Request::Rollout(effect) => rollout::perform(client, &canary, effect).await.inspect_err(|error| {
             if !error.is_race() {
                 tracing::warn!(%error, "cannot move a transition along; trying again");
             }
         }),
+        Request::AuditCheckpoint { version, checkpoint } => {
+            audit_written(rollout::store(client, CHECKPOINT, CHECKPOINT_KEY, version, checkpoint).await)
+        }
+        Request::HistoryAudited { node, serial } => audit_written(status::set_audited(client, &node, serial).await),
     };
     let failure = |error| if is_unprocessable(&error) { WriteResult::Unprocessable } else { WriteResult::Failed };
     Event::Written { key, result: result.unwrap_or_else(failure) }
+}
+
+fn audit_written(written: Result<(), Error>) -> Result<WriteResult, Error> {
+    if let Some(error) = written.as_ref().err().filter(|error| !error.is_race()) {
+        tracing::warn!(%error, "cannot record how far the audit trail has got, so the next leader may repeat lines");
+    }
+    written.map(|()| WriteResult::Accepted)
 }
 
 fn is_unprocessable(error: &Error) -> bool {

@@ -27,7 +27,6 @@ use super::{
     pods,
 };
 use crate::{
-    events::Events,
     names::{FINALIZER, MANAGED_BY, SLOTS, SLOTS_KEY},
     seal::{Credentials, Key},
     watches,
@@ -37,12 +36,7 @@ fn untyped<K: Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject>
     Api::all_with(client.clone(), &ApiResource::erase::<K>(&()))
 }
 
-pub(super) async fn perform(
-    client: Client,
-    events: &Events,
-    canary: &CanaryOptions,
-    effect: Effect,
-) -> Result<WriteResult, Error> {
+pub(super) async fn perform(client: Client, canary: &CanaryOptions, effect: Effect) -> Result<WriteResult, Error> {
     let proposals = untyped::<TransitionProposal>(&client);
     let transitions = Api::<NodeTransition>::all(client.clone());
     match effect {
@@ -57,13 +51,12 @@ pub(super) async fn perform(
             create_or_replace(&Api::all(client), &TransitionProposal { metadata, spec: *spec, status: None }).await?;
         }
         Effect::DeleteProposal { proposal, version } => delete(&proposals, &proposal, version).await?,
-        Effect::Status { proposal, version, status, audit } => {
+        Effect::Status { proposal, version, status } => {
             let patch = json_patch(json!([
                 {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
                 {"op": "add", "path": "/status", "value": status},
             ]))?;
             within(WRITE_TIMEOUT, proposals.patch_status(&proposal, &patching(), &patch)).await?;
-            audit.iter().for_each(|line| events.audit(line, line.proposal_uid.as_deref().unwrap_or_default()));
         }
         Effect::SetFinalizer { proposal, version, has_finalizer } => {
             set_finalizer(client, &proposal, Some(version), has_finalizer).await?
@@ -72,17 +65,7 @@ pub(super) async fn perform(
             let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "spec": {"paused": true}}));
             within(WRITE_TIMEOUT, proposals.patch(&proposal, &patching(), &patch)).await?;
         }
-        Effect::Slots { version, slots } => {
-            let metadata = ObjectMeta {
-                name: Some(SLOTS.into()),
-                resource_version: version,
-                labels: managed_labels(),
-                ..Default::default()
-            };
-            let data = Some([(SLOTS_KEY.into(), json!(slots).to_string())].into());
-            create_or_replace(&Api::default_namespaced(client), &ConfigMap { metadata, data, ..Default::default() })
-                .await?;
-        }
+        Effect::Slots { version, slots } => store(client, SLOTS, SLOTS_KEY, version, slots).await?,
         Effect::Transition { node, node_uid, version, spec } => {
             let metadata = ObjectMeta { resource_version: version, ..owned_by_node(&node, node_uid, "executor") };
             create_or_replace(&transitions, &NodeTransition { metadata, spec: *spec, status: None }).await?;
@@ -131,6 +114,24 @@ pub(crate) async fn set_finalizer(
     }
     let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}}));
     within(WRITE_TIMEOUT, proposals.patch_metadata(proposal, &patching(), &patch)).await.map(drop)
+}
+
+/// Creates one of the operator's ConfigMaps, or replaces that `version` of it. It has one key, with JSON.
+pub(super) async fn store(
+    client: Client,
+    name: &str,
+    key: &str,
+    version: Option<String>,
+    content: impl Serialize,
+) -> Result<(), Error> {
+    let metadata = ObjectMeta {
+        name: Some(name.into()),
+        resource_version: version,
+        labels: managed_labels(),
+        ..Default::default()
+    };
+    let data = Some([(key.into(), json!(content).to_string())].into());
+    create_or_replace(&Api::default_namespaced(client), &ConfigMap { metadata, data, ..Default::default() }).await
 }
 
 fn managed_labels() -> Option<BTreeMap<String, String>> {

@@ -1,7 +1,11 @@
-//! Writes a declaration's status.
+//! Writes the status of a declaration, and of a NodeHistory.
 
-use kube::{Api, Client, api::DynamicObject};
-use nodevouch_api::{DeclarationKey, DeclarationStatus};
+use kube::{
+    Api, Client,
+    api::{DynamicObject, Patch},
+    core::PartialObjectMeta,
+};
+use nodevouch_api::{DeclarationKey, DeclarationStatus, NodeHistory};
 use nodevouch_cluster::{Error, json_patch, within};
 use nodevouch_control::objects::StoredDeclaration;
 use serde_json::json;
@@ -27,4 +31,11 @@ pub(crate) async fn replace(
     ]);
     let api = Api::<DynamicObject>::all_with(client, &key.kind.resource());
     within(WRITE_TIMEOUT, api.patch_status(&key.name, &patching(), &json_patch(patch)?)).await.map(drop)
+}
+
+/// Records that a node's history has had its audit lines, up to the entry with this serial.
+pub(super) async fn set_audited(client: Client, node: &str, serial: u64) -> Result<(), Error> {
+    let patch = Patch::Merge(json!({"status": {"audited": serial}}));
+    let api = Api::<PartialObjectMeta<NodeHistory>>::all(client);
+    within(WRITE_TIMEOUT, api.patch_status(node, &patching(), &patch)).await.map(drop)
 }

@@ -116,7 +116,8 @@ impl Executor {
     /// Journals that the transition begins. The host is not touched until that is on disk.
     fn begin(&mut self, id: &str, authorized: Box<Authorized>, lost: Option<String>) -> State {
         self.began_here = true;
-        let in_flight = InFlight { lost, ..authorized.begin(id, self.clocks.now) };
+        let in_flight =
+            InFlight { lost, proposal_reason: self.proposal_reason(id), ..authorized.begin(id, self.clocks.now) };
         self.append(JournalEvent::Began(in_flight.into()), AfterWrite::CheckAgain(authorized))
     }
 

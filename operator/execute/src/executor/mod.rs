@@ -308,7 +308,13 @@ impl Executor {
     }
 
     fn record(&self, id: &str, intent: &Intent, step: Step, cause: Cause) -> TransitionRecord {
-        status::record(id, intent, step, cause, self.clocks)
+        let record = status::record(id, intent, step, cause, self.clocks);
+        TransitionRecord { proposal_reason: self.proposal_reason(id), ..record }
+    }
+
+    /// The proposal's reason for the transition `id`, if the NodeTransition still holds that one.
+    fn proposal_reason(&self, id: &str) -> Option<String> {
+        self.object.as_ref().filter(|object| object.spec.id == id)?.spec.proposal_reason.clone()
     }
 
     fn record_of(&self, in_flight: &InFlight, step: Step, cause: Cause) -> TransitionRecord {

@@ -50,6 +50,7 @@ impl Node {
         let spec = NodeTransitionSpec {
             id: "id".into(),
             serial: 1,
+            proposal_reason: None,
             instances_done: 0,
             stage: Stage::Act,
             intent: Some(intent),

@@ -8,10 +8,10 @@ use std::{
     time::Duration,
 };
 
-use nodevouch_api::{Directive, Disruption};
+use nodevouch_api::{Directive, Disruption, Exit};
 use strum::{Display, EnumString};
 
-use crate::{Moment, init::InitSystem};
+use crate::{Moment, init::InitSystem, known_units};
 
 /// A unit or service, as its init system reports it.
 #[derive(Clone, Debug, Default)]
@@ -84,6 +84,13 @@ impl Unit {
         self.service.as_ref().map(|service| &service.launch)
     }
 
+    /// Whether the unit comes and goes by itself, so that declaring it would only raise false alarms.
+    pub fn is_short_lived(&self) -> bool {
+        let is_on_demand = !self.enabled && !self.listening && known_units::is_on_demand(&self.id);
+        let is_transient = self.files.iter().any(|path| path.starts_with("/run/systemd/transient/"));
+        self.init == InitSystem::Systemd && (is_transient || is_on_demand)
+    }
+
     /// How often the init system has restarted the unit by itself, since the last start that someone asked for.
     pub fn restarts(&self) -> u32 {
         self.service.as_ref().map_or(0, |service| service.restarts)
@@ -126,6 +133,8 @@ pub struct Service {
     /// The main PID of the service's last run, for as long as the init system remembers it.
     pub last_main_pid: Option<u32>,
     pub restarts: u32,
+    /// How the last run ended. `None` once the next has begun, or if the init system does not say.
+    pub exit: Option<Exit>,
     /// Whether the service's start commands have all finished successfully in this boot. `systemctl reset-failed`
     /// clears the unit's result, but not this.
     pub succeeded: bool,

@@ -12,6 +12,8 @@ use super::state::{JournalEvent, JournalState};
 pub const JOURNAL: &str = "private/journal.jsonl";
 /// Where a Resolve keeps the last damaged journal, relative to the same directory.
 pub const DAMAGED_JOURNAL: &str = "private/journal.damaged";
+/// The executor's last refusals, as a JSON list of records. They change nothing on the host, so they are not journaled.
+pub const REFUSALS: &str = "private/refusals.json";
 const VERSION: u32 = 1;
 const MAX_LINES: usize = 256;
 

@@ -12,6 +12,9 @@ pub struct InFlight {
     /// The NodeTransition's `spec.id`.
     pub id: String,
     pub intent: Intent,
+    /// The NodeTransition's `spec.proposalReason`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal_reason: Option<String>,
     /// The boot in which the transition began.
     pub boot_id: String,
     /// When the transition began. During an undo, when the undo began or, later, when it restored the drop-in.

@@ -7,7 +7,7 @@ mod in_flight;
 mod overrides;
 mod state;
 
-pub use file::{DAMAGED_JOURNAL, JOURNAL, Journal};
+pub use file::{DAMAGED_JOURNAL, JOURNAL, Journal, REFUSALS};
 pub use in_flight::{InFlight, Undo};
 pub use overrides::{ActiveOverride, NodeOverrides};
 pub use state::{JournalEvent, JournalState, Overruled};

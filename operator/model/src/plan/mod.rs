@@ -30,4 +30,4 @@ pub use excess::refuse_excess;
 pub use identity::identity_check_spec;
 pub use partial::PartialSpec;
 pub use report::{SHORTEST_RENEW_INTERVAL_SECONDS, renew_interval, report_spec};
-pub use target::{CheckSpec, Target, can_run_reporter, is_virtual};
+pub use target::{CheckSpec, Target, can_run_reporter, is_virtual, needs_coverage};

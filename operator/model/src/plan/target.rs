@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    BindingCheckSpec, CheckResult, CountOrPercent, IdentityCheckSpec, LabelSelector, Labels, NextIds, ObjectName,
-    PurgeCheckSpec, ReceiptCheckSpec, RegistryCheckSpec,
+    BindingCheckSpec, COVERAGE_LABEL, CheckResult, CountOrPercent, IdentityCheckSpec, LabelSelector, Labels, NextIds,
+    ObjectName, PurgeCheckSpec, ReceiptCheckSpec, RegistryCheckSpec,
 };
 
 use super::{binding, digest::purge_digest};
@@ -110,6 +110,12 @@ impl Target {
             && self.selectors.iter().all(|selector| selector.matches(labels))
     }
 
+    /// Whether this target selects every node that `other` does, whichever nodes there are.
+    pub fn selects_all_of(&self, other: &Self) -> bool {
+        (self.node_name.is_none() || self.node_name == other.node_name)
+            && self.selectors.iter().all(|selector| selector.includes(&other.selectors))
+    }
+
     /// Whether the target names this node, or names none.
     pub(super) fn allows_node_name(&self, node: &str) -> bool {
         self.node_name.as_deref().is_none_or(|name| name == node)
@@ -124,6 +130,11 @@ impl Target {
 /// Whether a Node is a Linux host. A Node with no OS label yet counts as Linux, so that it cannot escape a declaration.
 pub fn can_run_reporter(labels: &Labels) -> bool {
     labels.get("kubernetes.io/os").is_none_or(|os| os == "linux") && !is_virtual(labels)
+}
+
+/// Whether a Node's daemons should be declared, as those of any Linux host that is not labelled otherwise.
+pub fn needs_coverage(labels: &Labels) -> bool {
+    can_run_reporter(labels) && labels.get(COVERAGE_LABEL).is_none_or(|value| value != "ignore")
 }
 
 /// Whether a Node is Fargate's or a virtual kubelet's. Those say that they run Linux, but run no DaemonSet. The chart

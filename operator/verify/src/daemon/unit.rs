@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nodevouch_api::{DaemonRun, MAX_AFFECTED, UnitEvidence, UnitName, UnitState};
+use nodevouch_api::{DaemonRun, MAX_AFFECTED, UnitEvidence, UnitState};
 use nodevouch_model::{
     facts::{ActiveState, DaemonFacts, Reach, SubState, Tracking, Unit},
     known_units,
@@ -33,6 +33,8 @@ pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
             aliases: aliases.take(MAX_AFFECTED).cloned().collect(),
             state,
             invocation_id,
+            last_exit: unit.service.as_ref().and_then(|service| service.exit.clone()).map(Box::new),
+            restarts: unit.restarts(),
             dependents: bounded(reach.dependents),
             conflicts: bounded(reach.conflicts),
             reloads: bounded(reach.reloads),
@@ -51,15 +53,9 @@ pub fn snapshot(facts: &DaemonFacts, reach: Reach) -> Option<UnitSnapshot> {
 
 /// Returns the units among `declared` that the daemon's unit is ordered after.
 pub fn declared_predecessors(facts: &DaemonFacts, declared: &BTreeSet<String>) -> Vec<String> {
-    let is_declared = |unit: &&String| {
-        let template = UnitName::template_of(unit);
-        declared.iter().any(|name| {
-            name == *unit || Some(name) == template.as_ref() || known_units::alias_target(name) == Some(unit)
-        })
-    };
     let after = facts.supervisor.unit().into_iter().flat_map(|unit| &unit.after);
     // systemd lists them in no fixed order.
-    let sorted: BTreeSet<_> = after.filter(is_declared).collect();
+    let sorted: BTreeSet<_> = after.filter(|unit| known_units::is_among(unit, declared)).collect();
     sorted.into_iter().take(MAX_AFFECTED).cloned().collect()
 }
 

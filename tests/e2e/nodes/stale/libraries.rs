@@ -44,7 +44,10 @@ fn a_library_that_is_replaced_under_sshd_fails_its_receipt_until_a_restart(
     verified(statuses, "sshd")?;
     assert_stayed_true(statuses, &receipt_key("containerd"), began);
     // PID 1 has the library loaded too, so a table of reboots may follow.
-    assert_eq!(viewer.nodevouch("inventory")?.lines().next(), Some("Every declared daemon runs what is on disk."));
+    assert_eq!(
+        viewer.nodevouch("inventory")?.lines().next(),
+        Some("Every declared daemon that is up runs what is on disk.")
+    );
     Ok(())
 }
 

@@ -55,6 +55,10 @@ fn harden_proposes_the_missing_settings_and_closes_the_findings(lab: &Nodes, sta
     people.admin.apply(&manifest)?;
     let shown = people.approver.nodevouch("approve harden --yes")?;
     assert!(shown.contains("Setting   ProtectSystem=strict") && shown.contains("NotRoutine"), "{shown}");
+    assert!(
+        shown.contains("sensitivity Routine, but a changed setting") && shown.contains("the daemon is Routine, but"),
+        "{shown}"
+    );
     phase(cluster, "harden", "Running/Paused")?;
     people.admin.nodevouch("resume harden")?;
     phase(cluster, "harden", "Succeeded/Proven")?;

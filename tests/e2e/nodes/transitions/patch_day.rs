@@ -69,7 +69,9 @@ fn one_approval_restarts_each_daemon_of_an_upgraded_library_once_and_in_order(
         audit(lab, |line| line["event"] == "ProcessChanged" && line["daemon"] == "lab-worker")?,
         [] as [Value; 0]
     );
-    eventually(|| holds!(proposer.nodevouch("inventory")? == "Every declared daemon runs what is on disk."))?;
+    eventually(|| {
+        holds!(proposer.nodevouch("inventory")? == "Every declared daemon that is up runs what is on disk.")
+    })?;
     assert_eq!(proposer.nodevouch("propose restart --stale")?, "");
     nothing_is_held(&lab.cluster)
 }

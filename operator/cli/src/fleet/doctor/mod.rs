@@ -31,16 +31,22 @@ use serde_json::json;
 
 use super::format::paint;
 use crate::{
-    cluster::{Cluster, TIMEOUT},
+    cluster::{Cluster, TIMEOUT, is_forbidden},
     exit::{exit_code, finish},
 };
 
 /// How long past its duration a Lease still counts as renewed, to allow for clocks that differ.
 const SKEW_SECONDS: i64 = 15;
-const ADMISSION_POLICIES: [&str; 5] =
-    ["nodevouch-canary", "nodevouch-own-node", "nodevouch-stamp", "nodevouch-watchdog", "nodevouch-writers"];
+const ADMISSION_POLICIES: [&str; 6] = [
+    "nodevouch-canary",
+    "nodevouch-logs",
+    "nodevouch-own-node",
+    "nodevouch-stamp",
+    "nodevouch-watchdog",
+    "nodevouch-writers",
+];
 /// The permissions that are checked, as (service account, verb, API group, resource).
-const PERMISSIONS: [(&str, &str, &str, &str); 14] = [
+const PERMISSIONS: [(&str, &str, &str, &str); 16] = [
     ("operator", "watch", "", "nodes"),
     ("operator", "patch", "", "nodes"),
     ("operator", "patch", "", "nodes/status"),
@@ -50,10 +56,12 @@ const PERMISSIONS: [(&str, &str, &str, &str); 14] = [
     ("operator", "create", "authorization.k8s.io", "subjectaccessreviews"),
     ("operator", "watch", GROUP, "transitionpolicies"),
     ("operator", "watch", GROUP, "transitionapprovals"),
+    ("operator", "watch", GROUP, "nodehistories"),
     ("watchdog", "patch", GROUP, "daemonidentities/status"),
     ("watchdog", "patch", "", "nodes/status"),
     ("reporter", "watch", GROUP, "nodereports"),
     ("reporter", "patch", GROUP, "nodereports/status"),
+    ("reporter", "create", GROUP, "nodehistories"),
     ("reporter", "patch", "coordination.k8s.io", "leases"),
 ];
 
@@ -97,21 +105,19 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         ("Webhook", doctor.webhook().await),
         ("Nodes", doctor.nodes().await),
         ("Taints", doctor.taints().await),
+        ("Coverage", doctor.coverage().await),
     ];
     Ok(report(checks))
 }
 
 /// Prints one line for each check, and returns the exit code. A check that the user is forbidden to make is Unknown.
 fn report(checks: impl IntoIterator<Item = (&'static str, Result<String>)>) -> ExitCode {
-    let forbidden = |error: &anyhow::Error| {
-        error.downcast_ref::<nodevouch_cluster::Error>().is_some_and(|error| error.code() == Some(403))
-    };
     let mut text = String::new();
     let mut worst = Verdict::Verified;
     for (name, result) in checks {
         let (verdict, mark, message) = match result {
             Ok(message) => (Verdict::Verified, "✔", message),
-            Err(error) if forbidden(&error) => (Verdict::Unknown, "?", format!("you may not check this: {error:#}")),
+            Err(error) if is_forbidden(&error) => (Verdict::Unknown, "?", format!("you may not check this: {error:#}")),
             Err(error) => (Verdict::Failed, "✘", format!("{error:#}")),
         };
         let lines: Vec<_> = message.lines().map(|line| printable(line, 1024)).collect();
@@ -228,7 +234,7 @@ impl Doctor {
                 .is_some_and(|actions| actions.iter().any(|action| action == "Deny"));
             ensure!(
                 policy.is_some() && denies,
-                "the admission policy {name} is not in force, so evidence or authors can be forged; upgrade the chart"
+                "the admission policy {name} is not in force, so what it guards is open to others; upgrade the chart"
             );
         }
         let policies =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, ResourceExt, core::DeserializeGuard};
-use nodevouch_api::{NodeReport, NodeReportStatus, Reason};
+use nodevouch_api::{COVERAGE_LABEL, NodeReport, NodeReportStatus, Reason};
 use nodevouch_model::plan::can_run_reporter;
 
 use super::{Doctor, is_renewed};
@@ -29,6 +29,22 @@ impl Doctor {
             "nodevouch keeps pods off {names}, and no operator runs to lift that; if it is gone for good, run nodevouch release"
         );
         Ok(format!("nodevouch keeps pods off {names}; nodevouch why NODE says why"))
+    }
+
+    /// Checks that some daemon is declared for every Linux Node, once any is declared at all.
+    pub(super) async fn coverage(&self) -> Result<String> {
+        let nodes = view::nodes(&self.client).await?;
+        let declarations = view::declarations(&self.client, &nodes).await?;
+        if declarations.is_empty() {
+            return Ok("nothing is declared yet; start with nodevouch discover".into());
+        }
+        let unselected = view::unselected(&declarations, &nodes);
+        ensure!(
+            unselected.is_empty(),
+            "nothing is checked on {}; see nodevouch coverage, or label such a Node {COVERAGE_LABEL}=ignore",
+            name_nodes(&unselected, unselected.len())
+        );
+        Ok("every node has a declared daemon; nodevouch coverage lists the services that are not declared".into())
     }
 
     /// Checks that the reporter of every Linux Node has reported, renews its Lease and has no fault of its own.

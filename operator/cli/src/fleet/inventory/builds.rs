@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use nodevouch_api::{CheckResult, Kind, Reason, Verdict, printable};
 use serde::Serialize;
 
-use super::reports::Reports;
 use crate::{
     fleet::{
         format::name_nodes,
+        reports::Reports,
         view::{DeclarationView, Nodes},
     },
     output::{Output, table},

@@ -1,8 +1,7 @@
 //! `nodevouch inventory`: lists what is `stale` in the fleet, or groups one daemon's nodes by their `builds`.
 
 mod builds;
-mod reports;
-mod stale;
+pub(super) mod stale;
 
 use std::{collections::BTreeMap, process::ExitCode};
 
@@ -10,11 +9,8 @@ use anyhow::Result;
 use kube::Client;
 use nodevouch_api::{DeclarationKey, Kind, Labels, ObjectName, Sensitivity, Spec, UnitEvidence};
 
-use self::{reports::Reports, stale::Survey};
-use super::{
-    format::name_nodes,
-    view::{self, DeclarationView},
-};
+use self::stale::{Survey, can_be_stale};
+use super::{format::name_nodes, reports::Reports, view};
 use crate::{cluster::Cluster, exit::finish, output::Output, parse::validated};
 
 #[derive(clap::Args)]
@@ -44,10 +40,6 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         }
     };
     Ok(finish(&text, ExitCode::SUCCESS))
-}
-
-fn can_be_stale(declaration: &DeclarationView) -> bool {
-    matches!(declaration.key.kind, Kind::DaemonIdentity | Kind::StartupReceipt)
 }
 
 /// A daemon that is stale on some node.

@@ -11,32 +11,36 @@ use nodevouch_api::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::reports::Reports;
 use crate::{
     fleet::{
         format::name_nodes,
         reboots,
+        reports::Reports,
         view::{DeclarationView, Nodes, by_subject},
     },
     output::{Output, table},
 };
 
+pub(super) fn can_be_stale(declaration: &DeclarationView) -> bool {
+    matches!(declaration.key.kind, Kind::DaemonIdentity | Kind::StartupReceipt)
+}
+
 /// Why daemons are stale.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Cause {
-    reason: Reason,
+pub struct Cause {
+    pub reason: Reason,
     /// The file's path, and how it has changed unless it is simply another. If the report lists no file, the check's
     /// message.
-    what: String,
+    pub what: String,
 }
 
 /// One daemon that is stale for one cause.
 #[derive(Serialize)]
-struct Row<'a> {
+pub struct Row<'a> {
     #[serde(flatten)]
-    cause: Cause,
-    daemon: String,
-    nodes: Vec<&'a String>,
+    pub cause: Cause,
+    pub daemon: String,
+    pub nodes: Vec<&'a String>,
 }
 
 /// The daemons that are stale, each on one node with its checks there, and the nodes on which that cannot be told of all.
@@ -59,7 +63,7 @@ impl<'a> Survey<'a> {
         for (daemon, own) in by_subject(declarations) {
             for node in nodes.keys() {
                 let mut checks = Vec::new();
-                for declaration in &own {
+                for declaration in own.iter().filter(|declaration| can_be_stale(declaration)) {
                     match reports.current_check(declaration, node, nodes) {
                         Some(Ok(check)) => checks.push(check),
                         Some(Err(_)) if declaration.key.kind == Kind::DaemonIdentity => _ = survey.unknown.insert(node),
@@ -80,12 +84,12 @@ impl<'a> Survey<'a> {
     }
 }
 
-pub(super) fn render(
+/// Returns what is stale, and the nodes on which that cannot be told of every daemon.
+pub(in crate::fleet) fn rows<'a>(
     declarations: &[DeclarationView],
-    nodes: &Nodes,
-    reports: &Reports,
-    output: Output,
-) -> Result<String> {
+    nodes: &'a Nodes,
+    reports: &'a Reports,
+) -> (Vec<Row<'a>>, BTreeSet<&'a String>) {
     let Survey { stale, unknown } = Survey::of(declarations, nodes, reports);
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     for StaleOnNode { daemon, node, causes, .. } in stale {
@@ -93,7 +97,16 @@ pub(super) fn render(
             by_cause.entry((cause, daemon.clone())).or_default().push(node);
         }
     }
-    let rows: Vec<_> = by_cause.into_iter().map(|((cause, daemon), nodes)| Row { cause, daemon, nodes }).collect();
+    (by_cause.into_iter().map(|((cause, daemon), nodes)| Row { cause, daemon, nodes }).collect(), unknown)
+}
+
+pub(super) fn render(
+    declarations: &[DeclarationView],
+    nodes: &Nodes,
+    reports: &Reports,
+    output: Output,
+) -> Result<String> {
+    let (rows, unknown) = rows(declarations, nodes, reports);
     let to_reboot = reboots::with_status(nodes, ConditionStatus::True);
     let reboot_unknown = reboots::with_status(nodes, ConditionStatus::Unknown);
     let mut text = match output {
@@ -102,7 +115,9 @@ pub(super) fn render(
             return Ok(format!("{all:#}"));
         }
         Output::Table if declarations.is_empty() => "Nothing is declared. Start with nodevouch discover.".into(),
-        Output::Table if rows.is_empty() && unknown.is_empty() => "Every declared daemon runs what is on disk.".into(),
+        Output::Table if rows.is_empty() && unknown.is_empty() => {
+            "Every declared daemon that is up runs what is on disk.".into()
+        }
         Output::Table if rows.is_empty() => "No daemon is known to be stale.".into(),
         Output::Table => table(["REASON", "FILE", "DAEMON", "COUNT", "NODES"], rows.iter().map(cells)),
     };

@@ -276,7 +276,7 @@ fn no_one_approves_themselves_or_twice_and_no_agent_approves_at_all() {
             let policy = policy(json!({"serviceAccountsMayApprove": bots}));
             let pending = PendingDecision {
                 own_declarations: 1,
-                declarations: &[DeclarationKey::new(Kind::DaemonIdentity, "d")],
+                declarations: vec![DeclarationKey::new(Kind::DaemonIdentity, "d")],
                 digest: &digest,
                 earlier_digests: &[],
                 proposer,

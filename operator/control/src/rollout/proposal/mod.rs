@@ -103,16 +103,15 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
     }
 
     /// Returns the write of the new status. `None` if that is the same as the stored one.
-    fn into_status_write(self) -> Option<Effect> {
+    fn into_status_write(mut self) -> Option<Effect> {
         if self.status == self.proposal.status {
             return None;
         }
-        let audit = audit::of_status_change(self.proposal, &self.status, self.rollouts, self.nodes, self.now.wall);
+        self.status.last_change = audit::status_change(self.proposal, &self.status, self.now.wall);
         Some(Effect::Status {
             proposal: self.proposal.name.clone(),
             version: self.proposal.version.clone(),
             status: self.status.into(),
-            audit,
         })
     }
 

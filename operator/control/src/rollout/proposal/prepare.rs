@@ -101,7 +101,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
                 .then(|| NodeChecks { ready_pods: owed.into(), ..Default::default() })
         };
         let intent = self.intent(spec, *work)?;
-        transition::write_intent(&current, stored, stage, intent, checks)
+        transition::write_intent(&current, stored, stage, intent, spec, checks)
     }
 
     /// Withdraws an intent that the executor has not taken up in time. `None` while it still may.

@@ -11,12 +11,13 @@ use nodevouch_model::{
     change,
 };
 
-use super::{
-    NodeReadiness, Reviewer, Stop, awaiting_evidence, awaiting_executor, fixed_facts, loads, reached_declarations,
-};
+use super::{NodeReadiness, Reviewer, Stop, awaiting_evidence, awaiting_executor, fixed_facts, loads};
 use crate::{
     decision::{
-        self, Authorization, Policy, RuleInput, approval::describe_lack, facts::DecisionFacts, refusal::Refusal,
+        self, Authorization, Policy, RuleInput,
+        approval::{describe_lack, reached_declarations},
+        facts::DecisionFacts,
+        refusal::Refusal,
     },
     rollout::{Effect, Nodes, need, work::Need},
 };

@@ -11,8 +11,8 @@ mod loads;
 use std::time::Duration;
 
 use nodevouch_api::{
-    ApprovalDecision, ApproverClass, Author, Cause, Circumstance, DeclarationKey, Disruption, Kind, Phase,
-    ProposalStatus, TransitionProposalSpec as Spec, TransitionReason::*, Uids,
+    ApprovalDecision, Author, Cause, Circumstance, DeclarationKey, Disruption, Phase, ProposalStatus,
+    TransitionProposalSpec as Spec, TransitionReason::*, Uids,
 };
 use nodevouch_model::action::{Capability, GenerationTarget, HostOp};
 
@@ -22,7 +22,11 @@ use super::{
     need,
     work::{Need, Work},
 };
-use crate::decision::{Policy, approval::PendingDecision, facts::DecisionFacts};
+use crate::decision::{
+    Policy,
+    approval::{PendingDecision, own_declarations},
+    facts::DecisionFacts,
+};
 
 /// How long a repair that ends people's sessions waits for someone to cancel it.
 const CANCEL_PERIOD: Duration = Duration::from_secs(10);
@@ -227,16 +231,7 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         policy: &Policy,
         status: &mut ProposalStatus,
     ) -> Result<(), Stop> {
-        let pending = PendingDecision {
-            declarations: &reached_declarations(spec, status),
-            own_declarations: own_declarations(spec).len(),
-            digest: status.digest.as_deref().unwrap_or_default(),
-            earlier_digests: &status.earlier_digests,
-            proposer,
-            class: status.decision.as_ref().and_then(|decision| decision.class).unwrap_or(ApproverClass::Approver),
-            policy,
-            start: status.started_at.as_ref().map_or(self.now.wall, |time| time.0),
-        };
+        let pending = PendingDecision::new(spec, proposer, status, policy, self.now.wall);
         let all_approvals = &self.rollouts.approvals;
         let name = &self.proposal.name;
         let own = all_approvals.values().filter(|approval| *approval.spec.proposal == **name);
@@ -322,25 +317,6 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         };
         self.rollouts.unattributed.widespread().iter().find(|(daemon, _)| is_reached(daemon))
     }
-}
-
-/// The declarations that the proposal names. A reboot needs its verbs on all DaemonIdentities, for which an access
-/// review has an empty name.
-fn own_declarations(spec: &Spec) -> Vec<DeclarationKey> {
-    if HostOp::from(spec) == HostOp::Reboot {
-        vec![DeclarationKey::new(Kind::DaemonIdentity, "")]
-    } else {
-        spec.subjects()
-    }
-}
-
-/// The proposal's own declarations, followed by the other DaemonIdentities that its action reaches.
-fn reached_declarations(spec: &Spec, status: &ProposalStatus) -> Vec<DeclarationKey> {
-    let others = status.facts.iter().flat_map(|facts| &facts.daemons);
-    own_declarations(spec)
-        .into_iter()
-        .chain(others.map(|name| DeclarationKey::new(Kind::DaemonIdentity, name)))
-        .collect()
 }
 
 /// The facts that the proposal's decision is made on.

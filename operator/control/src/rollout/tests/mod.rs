@@ -27,7 +27,8 @@ use nodevouch_model::{
 use serde_json::{Value, json};
 
 use self::hosts::{Host, Hosts};
-use super::{audit::AuditLine, *};
+use super::*;
+use crate::audit_line::AuditLine;
 use crate::{
     decision::{Policy, approval::Approval},
     objects::Cordon,
@@ -200,11 +201,12 @@ impl World {
                 let names: Vec<_> = losing.map(|pod| pod.id.to_string()).collect();
                 return WriteResult::EmptyDirPods(EmptyDirPods { count: names.len() as u32, names });
             }
-            Effect::Status { proposal, version, status, audit } => {
+            Effect::Status { proposal, version, status } => {
                 if let Some(stored) = store.proposals.get_mut(&proposal).filter(|stored| stored.version == version) {
                     stored.status = *status;
                     stored.version = next;
-                    self.audit.extend(audit);
+                    let lines = store.audit_lines(&store.proposals[&proposal]);
+                    self.audit.extend(lines);
                 }
             }
             Effect::SetFinalizer { proposal, version, has_finalizer } => {
@@ -279,8 +281,19 @@ impl World {
         let id = transition.spec.id.clone();
         let cause = ActionFailed.because("it broke");
         let run = Some(host.run_of(&daemon));
-        transition.current =
-            Some(TransitionRecord { id, proposal, daemon, action, proposer, approvers, step, cause, time, run });
+        transition.current = Some(TransitionRecord {
+            id,
+            proposal,
+            daemon,
+            action,
+            proposer,
+            proposal_reason: None,
+            approvers,
+            step,
+            cause,
+            time,
+            run,
+        });
         transition.version = version;
     }
 

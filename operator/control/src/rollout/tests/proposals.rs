@@ -30,7 +30,7 @@ fn a_proposal_waits_for_someone_else_and_then_goes_node_by_node() {
 #[test]
 fn each_way_to_end_before_the_first_node_touches_none() {
     for (changes, expected) in [
-        (json!({"dryRun": true}), "Cancelled/DryRun"),
+        (json!({"dryRun": true}), "DryRun/DryRun"),
         (json!({"cancelled": true}), "Cancelled/Cancelled"),
         (json!({"notAfter": wall(0).to_string()}), "Expired/Expired"),
         (json!({"author": null}), "Rejected/Unstamped"),

@@ -1,6 +1,8 @@
 //! When the operator proposes a repair, and when it gives up.
 
-use super::{audit::AuditEvent, *};
+use nodevouch_api::AuditEvent;
+
+use super::*;
 
 fn crash(host: &mut Host) {
     host.reason = Reason::UnitFailed;

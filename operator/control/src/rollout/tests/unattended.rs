@@ -1,7 +1,6 @@
 //! The restarts and reboots that the operator proposes itself, and the restarts that something else makes.
 
 use super::*;
-use crate::index::ProcessChange;
 
 /// Nodes on which `api` is stale, and has `restartWhenStale`.
 fn stale_world(nodes: usize, policy: Value) -> World {
@@ -177,17 +176,8 @@ fn a_required_reboot_is_proposed_and_waits_for_one_approval() {
 
 /// Has something else restart `d` on this many nodes.
 fn restart_outside_nodevouch(world: &mut World, nodes: usize) {
-    let run = DaemonRun { process_id: Some(7), process_start_ticks: Some(7), invocation_id: None };
-    let change = |number| ProcessChange {
-        daemon: "d".into(),
-        node: format!("n{number}"),
-        unit: "d.service".into(),
-        run: run.clone(),
-        override_inferred: false,
-        follows_override: false,
-    };
     let now = world.now().moment;
-    world.store.unattributed.record(&(1..=nodes).map(change).collect::<Vec<_>>(), now);
+    (1..=nodes).for_each(|number| world.store.unattributed.record("d".into(), &format!("n{number}"), now));
 }
 
 #[test]
@@ -197,7 +187,7 @@ fn restarts_on_many_nodes_hold_a_rollout_until_ten_minutes_have_passed() {
     world.propose("p", json!({}));
     world.run_for(570);
     assert_eq!(world.settled(), "Running/UnattributedRestarts 000");
-    assert_eq!(world.audit.iter().filter(|line| line.event == audit::AuditEvent::UnattributedRestarts).count(), 1);
+    assert_eq!(world.audit.iter().filter(|line| line.event == AuditEvent::UnattributedRestarts).count(), 1);
     world.run_for(20);
     assert_eq!(world.settled(), "Succeeded/Proven 111");
 }

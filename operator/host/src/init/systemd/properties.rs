@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range, time::Duration};
 
-use nodevouch_api::{Directive, Outcome};
+use nodevouch_api::{Directive, Exit, Outcome, printable};
 use nodevouch_model::{
     Moment,
     facts::{
@@ -11,6 +11,7 @@ use nodevouch_model::{
     init::InitSystem,
     known_units,
 };
+use signal_hook::low_level::signal_name;
 use zbus::zvariant::{DeserializeDict, OwnedObjectPath, Type};
 
 use super::{
@@ -130,6 +131,9 @@ pub(super) struct Related {
 /// its PID, and its `si_code` and `si_status`.
 type ExecCommand = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
 
+/// The `si_code` of a process that has exited by itself. Any other that is not 0 means that a signal ended it.
+const CLD_EXITED: i32 = 1;
+
 /// Reads a unit by any of its names, which makes systemd load it. Adds the unit's object paths to `watched`.
 ///
 /// One call reads every interface, so that the properties are all of one instant.
@@ -198,7 +202,6 @@ impl Properties {
     ///
     /// A reload of systemd wipes the results of the single commands, and keeps only that of the last main process.
     fn succeeded(&self) -> bool {
-        const CLD_EXITED: i32 = 1;
         let (statuses, signals) = self.success_exit_status.clone().unwrap_or_default();
         let is_clean = |code, status| {
             if code == CLD_EXITED { status == 0 || statuses.contains(&status) } else { signals.contains(&status) }
@@ -210,6 +213,30 @@ impl Properties {
             [&self.exec_start_pre, &self.exec_start, &self.exec_start_post].into_iter().flatten().flatten();
         main.is_some_and(|(code, status)| main_is_ignored || is_clean(code, status))
             && commands.all(|&(_, _, ignored, .., code, status)| ignored || code == 0 || is_clean(code, status))
+    }
+
+    /// How the service's last run ended. `None` while it has a main process, or if it has not run.
+    fn exit(&self) -> Option<Exit> {
+        let result = self.result.as_deref().filter(|result| *result != "success").map(|result| printable(result, 32));
+        let failed_in = |name, commands: &Option<Vec<ExecCommand>>| {
+            let mut counted = commands.iter().flatten().filter(|(_, _, ignored, ..)| !ignored && result.is_some());
+            counted.find_map(|&(.., code, status)| (code != 0 && status != 0).then_some((Some(name), code, status)))
+        };
+        let main = self.exec_main_code.zip(self.exec_main_status).filter(|(code, _)| *code != 0);
+        let process = failed_in("ExecStartPre", &self.exec_start_pre)
+            .or_else(|| failed_in("ExecStartPost", &self.exec_start_post))
+            .or(main.map(|(code, status)| (None, code, status)));
+        if self.main_pid.is_some_and(|pid| pid != 0) || (process.is_none() && result.is_none()) {
+            return None;
+        }
+        let Some((command, code, status)) = process else { return Some(Exit { result, ..Default::default() }) };
+        let signal = signal_name(status).map_or_else(|| format!("signal {status}"), String::from);
+        Some(Exit {
+            status: (code == CLD_EXITED).then_some(status),
+            signal: (code != CLD_EXITED).then_some(signal),
+            command: command.map(String::from),
+            result,
+        })
     }
 
     /// When the last reload of this run ended, if it succeeded.
@@ -307,6 +334,7 @@ impl Properties {
             last_main_pid: self.exec_main_pid.filter(|pid| *pid != 0),
             tracking: Tracking::Direct,
             restarts: self.n_restarts.unwrap_or(0),
+            exit: self.exit(),
             succeeded: self.succeeded(),
             timestamps: Some(Timestamps {
                 activated: moment(self.active_enter_timestamp_monotonic),

@@ -1,22 +1,19 @@
-//! `nodevouch lint`: checks declarations, edits of registries and unit files, with no cluster and no host.
+//! `nodevouch lint`: checks declarations, their edits and unit files, with no cluster and no host.
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+mod loosenings;
+mod mistakes;
+mod units;
 
-use nodevouch_api::{ALLOW_DELETE_ANNOTATION, Conformance, DeclarationKey, IdentityCheckSpec, Kind, Reason, Spec};
+use std::{path::PathBuf, process::ExitCode};
+
+use nodevouch_api::{ALLOW_DELETE_ANNOTATION, Kind, Reason, Spec};
 use nodevouch_evidence::NODE;
 use nodevouch_model::{
-    conformance,
     diagnostic::Diagnostic,
-    plan,
-    plan::{Declarations, Plan},
+    plan::Plan,
     registry,
-    registry::{Edit, Purges, Stream, Table, sysusers},
-    unit_file::{UnitText, search},
+    registry::{Edit, Purges, sysusers},
 };
-use serde_json::json;
 
 use crate::{
     findings::Findings,
@@ -28,7 +25,7 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     input: manifests::Args,
-    /// The manifests before this change, to check that each edit of a registry is allowed. May be repeated
+    /// The manifests before this change, to find each loosening, and to check each edit of a registry. May be repeated
     #[arg(long, value_name = "FILE|DIR|-")]
     base: Vec<PathBuf>,
     /// A directory of unit files and their drop-ins. May be repeated, and an earlier one overrides a later
@@ -37,6 +34,9 @@ pub struct Args {
     /// A sysusers.d fragment that must have the registry's entries
     #[arg(long, value_name = "FILE")]
     sysusers: Vec<PathBuf>,
+    /// Exit 1 for a warning too
+    #[arg(long)]
+    strict: bool,
     /// How to print the findings
     #[arg(long, short, default_value = "text")]
     output: Output,
@@ -58,11 +58,16 @@ fn lint(args: &Args) -> Result<Findings, Vec<Error>> {
     }
     let plan = Plan::compile(&manifests.declarations);
     let mut findings = Findings::default();
+    findings.is_strict = args.strict;
     check_registries(&manifests, &base, &mut findings);
     check_proposal_subjects(&manifests, &mut findings);
     check_declarations(&manifests, &plan, &mut findings);
+    mistakes::check(&manifests, &plan, &mut findings);
+    if !args.base.is_empty() {
+        loosenings::check(&base, &manifests, &mut findings);
+    }
     check_fragments(&args.sysusers, &manifests, &mut findings).map_err(|error| vec![error])?;
-    check_units(&args.units, &manifests, &plan, &mut findings).map_err(|error| vec![error])?;
+    units::check(&args.units, &manifests, &plan, &mut findings).map_err(|error| vec![error])?;
     Ok(findings)
 }
 
@@ -93,7 +98,7 @@ fn check_proposal_subjects(manifests: &Manifests, findings: &mut Findings) {
                 format!("{key} is not in the input"),
                 "check its name",
             );
-            findings.add_for(&transition.name, manifests, key, [diagnostic.warning()]);
+            findings.add_for(&transition.name, [diagnostic.warning()]);
         }
     }
 }
@@ -140,100 +145,4 @@ fn check_fragments(paths: &[PathBuf], manifests: &Manifests, findings: &mut Find
         findings.add(manifests, key, diagnostics);
     }
     Ok(())
-}
-
-/// Checks the unit files in `directories` against the conformance that is declared for them.
-fn check_units(
-    directories: &[PathBuf],
-    manifests: &Manifests,
-    plan: &Plan,
-    findings: &mut Findings,
-) -> Result<(), Error> {
-    if let Some(wrong) = directories.iter().find(|directory| !directory.is_dir()) {
-        return Err(Error::general(&format!("--units {wrong:?} is no directory")));
-    }
-    if directories.is_empty() {
-        return Ok(());
-    }
-    check_declared_units(directories, manifests, plan, findings)?;
-    check_undeclared_units(directories, manifests, findings)
-}
-
-/// Checks the unit of each DaemonIdentity that declares a conformance.
-fn check_declared_units(
-    directories: &[PathBuf],
-    manifests: &Manifests,
-    plan: &Plan,
-    findings: &mut Findings,
-) -> Result<(), Error> {
-    let declared = plan.targets().filter_map(|(key, target)| Some((key, target.identity()?)));
-    for (key, identity) in declared.filter(|(_, identity)| identity.conformance.is_some()) {
-        let diagnostics = check_unit(directories, identity)?.unwrap_or_else(|| {
-            let diagnostic = Diagnostic::new(
-                Reason::UnitNotFound,
-                "spec.conformance",
-                format!("the unit of {} is in no directory of --units, and was not checked", identity.name),
-                "add its directory",
-            );
-            // A daemon outside any registry gets its unit from the distribution, so for it this is only a warning.
-            vec![if identity.registration.is_some() { diagnostic } else { diagnostic.warning() }]
-        });
-        findings.add(manifests, key, diagnostics);
-    }
-    Ok(())
-}
-
-/// Checks the unit of each live registry row that has no DaemonIdentity, at the level `Registered`. Such a row need not
-/// have a unit.
-fn check_undeclared_units(
-    directories: &[PathBuf],
-    manifests: &Manifests,
-    findings: &mut Findings,
-) -> Result<(), Error> {
-    for (key, registry) in manifests.registries() {
-        let undeclared = |name| !manifests.declarations.contains_key(&DeclarationKey::new(Kind::DaemonIdentity, name));
-        for row in registry.rows().iter().filter(|row| row.stream != Stream::Group && undeclared(row.name)) {
-            let spec = serde_json::from_value(json!({"conformance": Conformance::Registered})).ok();
-            let identity = spec.and_then(|spec| {
-                plan::identity_check_spec(row.name, "", spec, Some(registry), &Declarations::new()).ok()
-            });
-            if let Some(identity) = identity
-                && row.is_live()
-            {
-                findings.add(manifests, key, check_unit(directories, &identity)?.unwrap_or_default());
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Finds a daemon's unit and its drop-ins, and judges their conformance. `None` if the directories have no such unit.
-///
-/// In each directory, the subdirectory `system` is searched first, or `user` for a session row.
-fn check_unit(directories: &[PathBuf], identity: &IdentityCheckSpec) -> Result<Option<Vec<Diagnostic>>, Error> {
-    let session = identity.registration.as_ref().is_some_and(|registration| registration.session);
-    let roots = directories
-        .iter()
-        .flat_map(|directory| [directory.join(if session { "user" } else { "system" }), directory.clone()]);
-    let roots: Vec<_> = roots.map(|root| root.to_string_lossy().trim_end_matches('/').to_owned()).collect();
-    let exists = |(): &mut (), path: &str| Ok(Path::new(path).symlink_metadata().is_ok());
-    let list =
-        |(): &mut (), path: &str| list_directory(path).map_err(|error| Error::general(&format!("{path}: {error}")));
-    let id = identity.unit.as_ref().map(|unit| unit.qualified()).unwrap_or_default();
-    let found = search::find(&mut (), &roots.iter().map(String::as_str).collect::<Vec<_>>(), &id, &[], exists, list)?;
-    let texts = found.files.iter().map(|path| manifests::read_text(Path::new(path))).collect::<Result<Vec<_>, _>>()?;
-    let text = UnitText::parse(found.files.iter().zip(&texts).map(|(path, text)| (&**path, &**text)));
-    Ok((!texts.is_empty()).then(|| conformance::judge(identity, &id, &text, &[]).diagnostics))
-}
-
-/// Returns the names in a directory, or `None` if `path` is not a directory.
-fn list_directory(path: &str) -> std::io::Result<Option<Vec<String>>> {
-    if !Path::new(path).is_dir() {
-        return Ok(None);
-    }
-    let mut names = Vec::new();
-    for entry in std::fs::read_dir(path)? {
-        names.push(entry?.file_name().to_string_lossy().into_owned());
-    }
-    Ok(Some(names))
 }

@@ -1,4 +1,7 @@
-//! The operator's metrics. They are made anew for each scrape, so none outlives its object. No label names a node.
+//! The operator's metrics. They are made anew for each scrape, so none outlives its object.
+
+mod fleet;
+mod gauges;
 
 use axum::{Router, http::StatusCode, routing::get};
 use nodevouch_api::{ConditionStatus, Phase, RebootReason, Refused, TransitionReason, Verdict};
@@ -8,17 +11,12 @@ use nodevouch_control::{
     index::Index,
     rollout::{Repairs, Rollouts},
 };
-use prometheus_client::{
-    encoding::text::encode,
-    metrics::{family::Family, gauge::Gauge},
-    registry::Registry,
-};
+use prometheus_client::{encoding::text::encode, registry::Registry};
 use strum::VariantArray;
 use tokio::sync::{mpsc, oneshot};
 
+use self::gauges::{Gauges, Label};
 use crate::inbox::Message;
-
-type Label<'a> = (&'static str, &'a dyn ToString);
 
 /// Serves `/metrics`, by asking the main loop to [`render`] them.
 pub(crate) fn router(inbox: mpsc::Sender<Message>) -> Router {
@@ -37,6 +35,7 @@ pub(crate) fn render(view: Option<View>) -> String {
     leader.add(&[("version", &env!("CARGO_PKG_VERSION"))], view.is_some().into());
     if let Some(View { index, gates, rollouts, repairs, unsynced }) = view {
         add_declarations(&mut registry, index);
+        fleet::add(&mut registry, index, rollouts);
         add_gate(&mut registry, gates);
         add_reboots(&mut registry, index);
         add_rollouts(&mut registry, rollouts, repairs);
@@ -47,22 +46,6 @@ pub(crate) fn render(view: Option<View>) -> String {
     let mut text = String::new();
     let _ = encode(&mut text, &registry);
     text
-}
-
-/// The gauges of one metric, one for each set of labels.
-struct Gauges(Family<Vec<(&'static str, String)>, Gauge>);
-
-impl Gauges {
-    fn register(registry: &mut Registry, name: &str, help: &str) -> Self {
-        let gauges = Self(Family::default());
-        registry.register(name, help, gauges.0.clone());
-        gauges
-    }
-
-    fn add(&self, labels: &[Label], value: usize) {
-        let labels = labels.iter().map(|(name, value)| (*name, value.to_string())).collect();
-        self.0.get_or_create(&labels).inc_by(value as i64);
-    }
 }
 
 fn add_declarations(registry: &mut Registry, index: &Index) {
