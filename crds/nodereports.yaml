@@ -848,6 +848,7 @@ spec:
                           description: 'The source of the evidence that the daemon has started: InitObserved, HookAuthored or DaemonAuthored.'
                           enum:
                           - InitObserved
+                          - CheckAuthored
                           - HookAuthored
                           - DaemonAuthored
                           type: string
@@ -895,12 +896,24 @@ spec:
                     health:
                       description: For a TrustBinding, the key and the release that the verdict is based on.
                       properties:
+                        grade:
+                          description: 'Who made the last statement: DaemonAuthored for the daemon itself, or CheckAuthored for nodevouch health publish.'
+                          enum:
+                          - InitObserved
+                          - CheckAuthored
+                          - HookAuthored
+                          - DaemonAuthored
+                          type: string
                         lapsed:
                           description: True if the daemon's current run sent a statement that was accepted under the current keys and releases, and has since gone silent.
                           type: boolean
                         nodeKey:
                           description: The public key, in base64, that was read from the file in keyFrom.
                           maxLength: 64
+                          type: string
+                        publisherUnit:
+                          description: For CheckAuthored, the systemd unit in which the publisher says that it runs.
+                          maxLength: 247
                           type: string
                         release:
                           description: The release id that the current statement names.

@@ -313,6 +313,7 @@ spec:
                 description: 'The weakest source of evidence on any node. From weakest to strongest: InitObserved (the init system and /proc), HookAuthored (a receipt written by a hook in the unit) and DaemonAuthored (a receipt written by the daemon once it was serving).'
                 enum:
                 - InitObserved
+                - CheckAuthored
                 - HookAuthored
                 - DaemonAuthored
                 type: string

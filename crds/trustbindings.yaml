@@ -20,6 +20,10 @@ spec:
     - jsonPath: .spec.healthContract
       name: Contract
       type: string
+    - jsonPath: .status.grade
+      name: Grade
+      priority: 1
+      type: string
     - jsonPath: .status.keys.next
       name: Next Key
       priority: 1
@@ -228,7 +232,7 @@ spec:
                 maxItems: 8
                 type: array
               sourceRuntime:
-                description: The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}. {node} is replaced with the Node's name. A binding that selects more than one node must use {node}, so that a statement from one node cannot be replayed on another.
+                description: The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}. {node} is replaced with the Node's name. A binding that selects more than one node must use {node} or keyFrom, so that a statement from one node cannot be replayed on another.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -316,6 +320,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              grade:
+                description: 'Who makes the statements: DaemonAuthored for the daemon itself, or CheckAuthored for a check that nodevouch health publish runs. It is CheckAuthored if that is so on any node.'
+                enum:
+                - InitObserved
+                - CheckAuthored
+                - HookAuthored
+                - DaemonAuthored
+                type: string
               keys:
                 description: The number of nodes that have a current statement, by the key that signed it.
                 properties:

@@ -73,7 +73,7 @@ proptest! {
 
     #[test]
     fn a_comment_excuses_a_directive_only_if_it_names_it_and_gives_a_reason(name in pieces(1), reason in pieces(3)) {
-        let text = format!("[Service]\n# deviation: {name}PrivateTmp= - {reason}\n");
+        let text = format!("[Service]\n# deviation: {name}UMask= - {reason}\n");
         let unit = UnitText::parse([("d.service", &*text)]);
         let judged = conformance::judge(&hardened_identity(), "d.service", &unit, &[]);
         let excused = !judged.evidence.deviations.is_empty();
@@ -106,7 +106,7 @@ proptest! {
         let mut send = |port, kind, sequence, (index, count), payload: &[u8]| {
             let fragment = Fragment { id: 1, index, count };
             let channel = SCHEMA_CHANNEL;
-            let packet = Packet { kind, flags: 0, sequence, ack: 0, ack_mask: 0, fragment, channel, payload };
+            let packet = Packet { kind, flags: 0, connection: nodevouch_evidence::rudp::Connection::Health, sequence, ack: 0, ack_mask: 0, fragment, channel, payload };
             sessions.receive(([127, 0, 0, 1], port).into(), &packet).envelope
         };
         for (index, (kind, sequence, other, count, length)) in order.iter().zip(noise) {

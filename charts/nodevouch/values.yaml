@@ -115,6 +115,9 @@ reporter:
   # The address on which to serve the projection, a signed record of daemon health for consumers outside the cluster,
   # such as 0.0.0.0:19471. If empty, the projection is not served.
   projectionBind: ""
+  # The UDP address on which to serve the projection to Idunn's consumers, by their snapshot query, such as
+  # 0.0.0.0:17871. If empty, queries are not answered.
+  queryBind: ""
   # How many reporter pods an upgrade replaces at once. A node is Unknown while its reporter is being replaced, so this
   # is also how many nodes are unverified during an upgrade.
   maxUnavailable: 10%

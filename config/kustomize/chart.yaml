@@ -1717,6 +1717,7 @@ spec:
                 description: 'The weakest source of evidence on any node. From weakest to strongest: InitObserved (the init system and /proc), HookAuthored (a receipt written by a hook in the unit) and DaemonAuthored (a receipt written by the daemon once it was serving).'
                 enum:
                 - InitObserved
+                - CheckAuthored
                 - HookAuthored
                 - DaemonAuthored
                 type: string
@@ -1897,6 +1898,10 @@ spec:
       type: string
     - jsonPath: .spec.healthContract
       name: Contract
+      type: string
+    - jsonPath: .status.grade
+      name: Grade
+      priority: 1
       type: string
     - jsonPath: .status.keys.next
       name: Next Key
@@ -2106,7 +2111,7 @@ spec:
                 maxItems: 8
                 type: array
               sourceRuntime:
-                description: The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}. {node} is replaced with the Node's name. A binding that selects more than one node must use {node}, so that a statement from one node cannot be replayed on another.
+                description: The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}. {node} is replaced with the Node's name. A binding that selects more than one node must use {node} or keyFrom, so that a statement from one node cannot be replayed on another.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -2194,6 +2199,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              grade:
+                description: 'Who makes the statements: DaemonAuthored for the daemon itself, or CheckAuthored for a check that nodevouch health publish runs. It is CheckAuthored if that is so on any node.'
+                enum:
+                - InitObserved
+                - CheckAuthored
+                - HookAuthored
+                - DaemonAuthored
+                type: string
               keys:
                 description: The number of nodes that have a current statement, by the key that signed it.
                 properties:
@@ -3178,6 +3191,7 @@ spec:
                           description: 'The source of the evidence that the daemon has started: InitObserved, HookAuthored or DaemonAuthored.'
                           enum:
                           - InitObserved
+                          - CheckAuthored
                           - HookAuthored
                           - DaemonAuthored
                           type: string
@@ -3225,12 +3239,24 @@ spec:
                     health:
                       description: For a TrustBinding, the key and the release that the verdict is based on.
                       properties:
+                        grade:
+                          description: 'Who made the last statement: DaemonAuthored for the daemon itself, or CheckAuthored for nodevouch health publish.'
+                          enum:
+                          - InitObserved
+                          - CheckAuthored
+                          - HookAuthored
+                          - DaemonAuthored
+                          type: string
                         lapsed:
                           description: True if the daemon's current run sent a statement that was accepted under the current keys and releases, and has since gone silent.
                           type: boolean
                         nodeKey:
                           description: The public key, in base64, that was read from the file in keyFrom.
                           maxLength: 64
+                          type: string
+                        publisherUnit:
+                          description: For CheckAuthored, the systemd unit in which the publisher says that it runs.
+                          maxLength: 247
                           type: string
                         release:
                           description: The release id that the current statement names.
@@ -4586,7 +4612,7 @@ spec:
                 description: Limits the proposal to nodes where the DaemonIdentity, or one of its StartupReceipts or TrustBindings, reports one of these reasons, such as ExecutableReplaced. If omitted, nodes are not filtered by reason.
                 items:
                   maxLength: 64
-                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|JobFailed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced|ReportTooLarge)$
+                  pattern: ^(Running|Completed|Listening|Active|Scheduled|NotApplicable|Started|UnitNotFound|NoInstances|UnitMasked|UnitInvalid|UnitInactive|UnitFailed|ProcessExited|CrashLooping|PidFileMissing|PidFileInvalid|PidFileStale|AccountMissing|WrongUser|WrongGroup|NoMainProcess|WrongExecutable|ExecutableReplaced|StartTimeMismatch|UnitFileUntrusted|Starting|AccountUnresolved|ClockStepped|ProcessStopped|ProcessFrozen|ProcessStuck|DescriptorsExhausted|TimerElapsed|JobFailed|MemberFailed|ChildMissing|ProbeFailed|PortNotOwned|AwaitingProgress|AwaitingProbe|ReceiptMissing|ReceiptIsSymlink|ReceiptNotRegular|ReceiptHardLinked|ReceiptDirectoryUntrusted|ReceiptWrongOwner|ReceiptWrongMode|ReceiptTooLarge|ReceiptMalformed|ReceiptMissingKey|ReceiptExtraKey|ReceiptEdited|ReceiptWrongDaemon|ReceiptFromOtherBoot|ReceiptProcessGone|ReceiptPidReused|ReceiptOtherProcess|MainProcessIsWrapper|ReceiptTimeInvalid|WrongDigest|WrongArguments|WrongVersion|SupervisorUntrusted|WrongUnitDigest|RestartRequired|LibraryReplaced|FileChanged|WrongFileDigest|UnitNotEnabled|StartBudgetExceeded|BootBudgetExceeded|StoppedGracefully|StopUnproven|AwaitingReceipt|Hashing|BudgetUnmeasurable|ProcessUnknown|HealthActive|HealthDegraded|HealthFailed|HealthSilent|BindingConflict|KeyFileMissing|KeyFileInvalid|KeyFileUntrusted|HealthWarming|AwaitingHealth|HealthVoided|SessionUnitInstalled|UnitNotRegistered|UnitNotHardened|ReplacedUnitNotMasked|DirectoryMissing|WrongOwnership|ConformanceUnsupported|Installed|Purged|NumberTaken|NameTaken|AccountIncomplete|MembershipMissing|UserNamedAfterGroup|UnlistedMember|LoginShell|UnitWithoutRow|AccountMisused|TombstoneInUse|RetiredAccountExists|FragmentMissing|FragmentDiffers|PurgeLeftover|PurgeScanning|OverrideViolated|Overridden|NoHostPid|AccessDenied|InitUnavailable|HostUnreadable|SocketUnavailable|SocketReplaced|ReportTooLarge)$
                   type: string
                 maxItems: 16
                 type: array

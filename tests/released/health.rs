@@ -57,5 +57,5 @@ fn the_projection_verifies_and_the_stored_key_signs_it_the_same_again() {
     let served_at = 1_798_586_830_945;
     let projection = Projection::verify(&stored, &key.public(), "hooked", "hooked.v1", served_at).unwrap();
     assert_eq!((projection.state(), &*projection.binding_id, projection.sequence), (State::Active, "lab-hooked", 129));
-    assert_eq!(projection.sign(&key, served_at, "aac11e312abe66a7", 1), stored);
+    assert_eq!(projection.sign(&key, served_at, "aac11e312abe66a7", 1).unwrap(), stored);
 }

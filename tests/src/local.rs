@@ -38,11 +38,12 @@ pub struct Ports {
     pub probes: u16,
     pub rudp: u16,
     pub projection: u16,
+    pub query: u16,
 }
 
 impl Ports {
     fn free() -> Result<Self> {
-        free_ports().map(|[probes, rudp, projection]| Self { probes, rudp, projection })
+        free_ports().map(|[probes, rudp, projection, query]| Self { probes, rudp, projection, query })
     }
 }
 
@@ -58,11 +59,11 @@ impl Local {
     /// Starts the control plane, an operator and a reporter. `program` is `nodevouch-lab`, and `binary` is `nodevouch`.
     pub fn start(program: &Path, binary: &Path) -> Result<Self> {
         let cluster = Cluster::start(program, &[])?;
-        let [probes, rudp, projection, webhook_port, metrics_port] = free_ports()?;
+        let [probes, rudp, projection, query, webhook_port, metrics_port] = free_ports()?;
         let local = Self {
             binary: cluster.state.path("nodevouch"),
             cluster,
-            ports: Ports { probes, rudp, projection },
+            ports: Ports { probes, rudp, projection, query },
             webhook_port,
             metrics_port,
         };
@@ -107,11 +108,13 @@ impl Local {
     pub fn start_reporter(&self, name: &str, node: &str) -> Result<Process> {
         let token =
             self.cluster.token(name, "reporter", &format!("--bound-object-kind Node --bound-object-name {node}"))?;
-        let Ports { probes, rudp, projection } = if node == LOCAL_NODE { self.ports } else { Ports::free()? };
+        let Ports { probes, rudp, projection, query } = if node == LOCAL_NODE { self.ports } else { Ports::free()? };
         fs::create_dir_all(self.cluster.state.path(node))?;
         chown(self.cluster.state.path(node), Some(Self::uid()), None)?;
         let health = format!("--health-socket {node}/health.sock --state-dir {node} --health-rate 5000");
-        let addresses = format!("--rudp-bind 127.0.0.1:{rudp} --projection-bind 127.0.0.1:{projection}");
+        let addresses = format!(
+            "--rudp-bind 127.0.0.1:{rudp} --projection-bind 127.0.0.1:{projection} --query-bind 127.0.0.1:{query}"
+        );
         self.serve(name, token, probes, &format!("reporter --node-name {node} {health} {addresses}"))
     }
 

@@ -17,6 +17,9 @@
             {{- with .Values.reporter.projectionBind }}
             - {{ printf "--projection-bind=%s" . | quote }}
             {{- end }}
+            {{- with .Values.reporter.queryBind }}
+            - {{ printf "--query-bind=%s" . | quote }}
+            {{- end }}
           volumeMounts:
             - {name: run, mountPath: /run/nodevouch}
             - {name: state, mountPath: /var/lib/nodevouch/reporter}

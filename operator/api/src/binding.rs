@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AbsolutePath, Commit, CountOrPercent, DeclarationStatus, DurationString, Identifier, InvalidSpec, KeyCounts,
+    AbsolutePath, Commit, CountOrPercent, DeclarationStatus, DurationString, Grade, Identifier, InvalidSpec, KeyCounts,
     LabelSelector, ObjectName, TaggedDigest, text::DURATION,
 };
 
@@ -59,6 +59,7 @@ fn key_rules(field: &str) -> [serde_json::Value; 2] {
            it is active.",
     printcolumn(name = "Daemon", type_ = "string", json_path = ".spec.daemon"),
     printcolumn(name = "Contract", type_ = "string", json_path = ".spec.healthContract"),
+    printcolumn(name = "Grade", type_ = "string", json_path = ".status.grade", priority = "1"),
     printcolumn(name = "Next Key", type_ = "integer", json_path = ".status.keys.next", priority = "1")
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -84,8 +85,8 @@ pub struct TrustBindingSpec {
     /// makes before it reports itself active, such as acme.maild.health.v1.
     pub health_contract: Identifier,
     /// The source runtime that statements must contain, which names one copy of the daemon, such as maild-{node}.
-    /// {node} is replaced with the Node's name. A binding that selects more than one node must use {node}, so that a
-    /// statement from one node cannot be replayed on another.
+    /// {node} is replaced with the Node's name. A binding that selects more than one node must use {node} or keyFrom,
+    /// so that a statement from one node cannot be replayed on another.
     pub source_runtime: Identifier,
     /// The Ed25519 public key that signs the statements, as PEM, an OpenSSH line, base64 or hex. Set exactly one of
     /// publicKey and keyFrom.
@@ -170,6 +171,10 @@ pub struct TrustBindingStatus {
     /// The number of nodes that have a current statement, by the key that signed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keys: Option<KeyCounts>,
+    /// Who makes the statements: DaemonAuthored for the daemon itself, or CheckAuthored for a check that nodevouch health
+    /// publish runs. It is CheckAuthored if that is so on any node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grade: Option<Grade>,
 }
 
 impl TrustBindingSpec {

@@ -218,6 +218,10 @@ reasons! {
     AccountIncomplete: Mismatch, Check;
     MembershipMissing: Mismatch, Check;
     UserNamedAfterGroup: Mismatch, Check;
+    UnlistedMember: Mismatch, Check;
+    LoginShell: Mismatch, Check;
+    UnitWithoutRow: Mismatch, Check;
+    AccountMisused: Mismatch, Check;
     TombstoneInUse: Mismatch, Check;
     RetiredAccountExists: Mismatch, Check;
     FragmentMissing: Mismatch, Check;

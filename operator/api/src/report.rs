@@ -406,6 +406,12 @@ pub struct HealthEvidence {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub release_digest: Option<String>,
+    /// Who made the last statement: DaemonAuthored for the daemon itself, or CheckAuthored for nodevouch health publish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grade: Option<Grade>,
+    /// For CheckAuthored, the systemd unit in which the publisher says that it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub publisher_unit: Option<crate::UnitName>,
     /// True if the daemon's current run sent a statement that was accepted under the current keys and releases, and has
     /// since gone silent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

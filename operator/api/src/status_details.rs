@@ -28,15 +28,16 @@ pub struct Details {
     pub purge: Vec<PurgeStatus>,
 }
 
-/// The source of the evidence that a daemon has started.
+/// Who gives the evidence that a daemon has started, or that it is healthy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Grade {
     InitObserved,
+    CheckAuthored,
     HookAuthored,
     DaemonAuthored,
 }
 
-crate::ranked!(Grade { InitObserved = 0, HookAuthored = 1, DaemonAuthored = 2 });
+crate::ranked!(Grade { InitObserved = 0, CheckAuthored = 1, HookAuthored = 2, DaemonAuthored = 3 });
 
 /// A version of the daemon, and the number of nodes that run it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -139,7 +139,8 @@ pub fn verify_once(
     node: &str,
     socket: Option<PathBuf>,
 ) -> anyhow::Result<BTreeMap<DeclarationKey, Finding>> {
-    let health = HealthOptions { socket, rate: HEALTH_RATE, rudp: None, projection: None, state_directory: None };
+    let health =
+        HealthOptions { socket, rate: HEALTH_RATE, rudp: None, projection: None, query: None, state_directory: None };
     let runtime = crate::runtime::current_thread()?;
     let findings = runtime.block_on(verify_until_settled(spec, host_root, Endpoints::open(node, &health)?));
     // A read of a hung file may never end.

@@ -137,6 +137,9 @@ pub struct ReporterArgs {
     /// Serve the signed outward projection over HTTP, on this address
     #[arg(long, value_name = "ADDRESS")]
     projection_bind: Option<SocketAddr>,
+    /// Serve the projection to Idunn's consumers, by their snapshot query, on this UDP address
+    #[arg(long, value_name = "ADDRESS")]
+    query_bind: Option<SocketAddr>,
     /// Where to keep the records that stop statements from being replayed, and the projection's key
     #[arg(long, value_name = "DIR", env = "NODEVOUCH_STATE_DIR", default_value = "/var/lib/nodevouch/reporter")]
     state_dir: PathBuf,
@@ -170,6 +173,7 @@ pub fn reporter(args: ReporterArgs) -> ExitCode {
             rate: args.health_rate,
             rudp: args.rudp_bind,
             projection: args.projection_bind,
+            query: args.query_bind,
             state_directory: Some(args.state_dir),
         },
         probe_address,

@@ -32,6 +32,7 @@ mod key_file;
 pub mod projection;
 #[cfg(all(feature = "io", unix))]
 mod publisher;
+pub mod query;
 pub mod receipt;
 mod refusal;
 pub mod rudp;

@@ -31,6 +31,7 @@ refusals! {
     Truncated: "it ends before its stated length",
     Malformed: "it is not in the format of a statement",
     NonCanonical: "it is not in the shortest MessagePack form",
+    SignatureIsArray: "its signature is an array of integers, as older cultnet-rs writes it, and not a bin; upgrade the publisher",
     WrongSchema: "its schema is not idunn.signed_daemon_health.v1",
     InvalidField: "one of its fields breaks the rule for that field",
     WrongEnvelope: "its envelope is not a put of that statement by a health publisher",

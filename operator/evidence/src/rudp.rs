@@ -9,6 +9,8 @@ use crate::{Received, Refusal, statement::refuse_schema, wire};
 pub const RELIABLE: u8 = 1;
 /// The flag that asks for delivery in order.
 pub const ORDERED: u8 = 2;
+/// The flag of a packet that carries a fragment.
+pub const FRAGMENTED: u8 = 8;
 /// The channel of the packets that manage a connection.
 pub const CONTROL_CHANNEL: &[u8] = b"control";
 /// The channel of the packets that carry envelopes.
@@ -19,7 +21,6 @@ pub const MAX_PAYLOAD: usize = 8192;
 pub const MAX_DATAGRAM: usize = HEADER + MAX_CHANNEL + MAX_PAYLOAD;
 
 const MAGIC: [u8; 5] = *b"CNR0\0";
-const CONNECTION: u32 = 0x1d0d_0001;
 /// The length of the header, without the channel's name that follows it.
 const HEADER: usize = 36;
 /// The longest name of a channel. The header's length, which includes that name, must fit in one byte.
@@ -38,6 +39,16 @@ pub enum Kind {
     Disconnect,
 }
 
+/// What a packet's connection is for. The value is its id on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+#[repr(u32)]
+pub enum Connection {
+    /// A publisher sends statements.
+    Health = 0x1d0d_0001,
+    /// A consumer asks for projections.
+    Query = 0x1d0d_0002,
+}
+
 /// Which part of a fragmented payload a packet carries. All fields are zero if the payload is not fragmented.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fragment {
@@ -54,7 +65,7 @@ pub struct Fragment {
 /// | 5 | 1 | `kind` |
 /// | 6 | 1 | `flags` |
 /// | 7 | 1 | Length of the header and the channel's name |
-/// | 8 | 4 | Connection id, which is a constant |
+/// | 8 | 4 | `connection` |
 /// | 12, 16, 20 | 4 each | `sequence`, `ack`, `ack_mask` |
 /// | 24, 26, 28 | 2 each | The fragment's `id`, `index`, `count` |
 /// | 30 | 4 | Length of the payload |
@@ -64,6 +75,7 @@ pub struct Fragment {
 pub struct Packet<'a> {
     pub kind: Kind,
     pub flags: u8,
+    pub connection: Connection,
     pub sequence: u32,
     pub ack: u32,
     /// Bit n acknowledges `ack - n - 1`.
@@ -93,7 +105,6 @@ impl<'a> Packet<'a> {
         let (channel, payload) = rest.split_at(channel_length);
         let fragment = Fragment { id: u16_at(24), index: u16_at(26), count: u16_at(28) };
         let well_formed = usize::from(header[7]) == HEADER + channel_length
-            && u32_at(8) == CONNECTION
             && header[35] == 0
             && payload.len() == payload_length
             && fragment.index < fragment.count.max(1);
@@ -104,6 +115,7 @@ impl<'a> Packet<'a> {
         Ok(Self {
             kind,
             flags: header[6],
+            connection: Connection::from_repr(u32_at(8)).ok_or(Refusal::Malformed)?,
             sequence: u32_at(12),
             ack: u32_at(16),
             ack_mask: u32_at(20),
@@ -118,7 +130,9 @@ impl<'a> Packet<'a> {
         let channel = &self.channel[..self.channel.len().min(MAX_CHANNEL)];
         let mut datagram = MAGIC.to_vec();
         datagram.extend([self.kind as u8, self.flags, (HEADER + channel.len()) as u8]);
-        datagram.extend([CONNECTION, self.sequence, self.ack, self.ack_mask].into_iter().flat_map(u32::to_be_bytes));
+        datagram.extend(
+            [self.connection as u32, self.sequence, self.ack, self.ack_mask].into_iter().flat_map(u32::to_be_bytes),
+        );
         datagram.extend(
             [self.fragment.id, self.fragment.index, self.fragment.count].into_iter().flat_map(u16::to_be_bytes),
         );

@@ -15,6 +15,9 @@ pub(crate) const SCHEMA: &str = "idunn.signed_daemon_health.v1";
 const UNSIGNED_SCHEMA: &str = "idunn.daemon_health";
 const SIGNATURE_DOMAIN: &str = "gamecult.provider-health.signature.v1";
 const SIGNER_DOMAIN: &str = "gamecult.provider-health.identity.v1";
+/// A statement has no field for who made it. So `nodevouch health publish` gives itself an incarnation of this text, its
+/// unit, a slash and a random id.
+pub(crate) const CHECK_PUBLISHER: &str = "health-publish/";
 const MAX_IDENTIFIER: usize = 256;
 pub(crate) const MAX_DETAIL: usize = 512;
 
@@ -131,6 +134,14 @@ pub struct Statement {
     pub deployment: Option<String>,
 }
 
+impl Statement {
+    /// For a statement from `nodevouch health publish`, returns the unit in which that command runs, which is empty if
+    /// there is none. `None` for the daemon's own statement.
+    pub fn unit_of_check(&self) -> Option<&str> {
+        Some(self.incarnation.strip_prefix(CHECK_PUBLISHER)?.rsplit_once('/')?.0)
+    }
+}
+
 /// A statement as it is sent. Its 17 fields are encoded as an array, so their order must not change.
 #[derive(Serialize, Deserialize)]
 struct WireStatement<'a> {
@@ -223,6 +234,14 @@ pub(crate) fn refuse_schema(schema: &str) -> Option<Refusal> {
     }
 }
 
+/// Whether these bytes are a statement whose signature is encoded as an array of integers.
+fn has_array_signature(bytes: &[u8]) -> bool {
+    let Ok(WireStatement { signature: Some(signature), private_state_exposed, .. }) = wire::decode(bytes) else {
+        return false;
+    };
+    bytes.ends_with(&[wire::encode(&signature.into_vec()), wire::encode(&private_state_exposed)].concat())
+}
+
 impl Received {
     /// Decodes a statement, and checks its form but not its signature.
     pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
@@ -232,7 +251,8 @@ impl Received {
         if let Some(other) = wire::leading_strings(bytes).next().filter(|schema| *schema != SCHEMA) {
             return Err(refuse_schema(other).unwrap_or(Refusal::WrongSchema));
         }
-        let mut fields: WireStatement = wire::decode_canonical(bytes)?;
+        let mut fields: WireStatement = wire::decode_canonical(bytes)
+            .map_err(|refusal| if has_array_signature(bytes) { Refusal::SignatureIsArray } else { refusal })?;
         let release = match (fields.release, fields.witness, fields.commit) {
             (Some(id), Some(witness), Some(commit)) => {
                 Some(Release { id: id.into(), witness: witness.into(), commit: commit.into() })

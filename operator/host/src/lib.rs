@@ -40,6 +40,7 @@ mod stamps;
 mod system_journal;
 mod wake;
 mod watch_set;
+mod workloads;
 
 pub use clock::{clocks, now};
 pub use continuity::continuity;

@@ -28,7 +28,11 @@ const TABLE: [(&str, Option<Sensitivity>, Option<Disruption>); 10] = [
         Some(Core),
         None,
     ),
-    ("ssh sshd dropbear auditd fail2ban apparmor polkit sssd", Some(Security), None),
+    (
+        "ssh sshd dropbear auditd fail2ban apparmor polkit sssd usbguard* falco falco-* osqueryd keylime*",
+        Some(Security),
+        None,
+    ),
     ("ssh@* sshd@*", Some(Security), Some(SessionLoss)),
     (
         "firewalld nftables iptables ip6tables ufw netfilter-persistent shorewall* openvpn* wg-quick* strongswan* ipsec \
@@ -89,6 +93,14 @@ pub fn is_listed(unit: &str, patterns: &[String]) -> bool {
     patterns.iter().any(|pattern| matches_any(pattern, unit))
 }
 
+/// The services that load a host's firewall. Most of them exit once they have.
+pub const FIREWALLS: [&str; 8] =
+    ["firewalld", "nftables", "iptables", "ip6tables", "ufw", "netfilter-persistent", "shorewall", "shorewall6"];
+
+pub fn is_firewall(unit: &str) -> bool {
+    FIREWALLS.contains(&unit.strip_suffix(".service").unwrap_or(unit))
+}
+
 /// Whether the unit belongs to a user's login session.
 pub fn is_session(unit: &str) -> bool {
     matches_any("*getty* user@* ssh@* sshd@*", unit)
@@ -144,6 +156,13 @@ pub fn is_node_critical(unit: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn security_agents_are_security_units_and_their_namesakes_are_not() {
+        let is_security = |unit: &str| has_sensitivity(&format!("{unit}.service"), Security);
+        assert!(["usbguard", "falco", "falco-modern-bpf", "osqueryd", "keylime_agent"].into_iter().all(is_security));
+        assert!(!is_security("falcon-api"));
+    }
 
     #[test]
     fn only_shims_and_sessions_are_a_loss_when_they_are_killed() {

@@ -15,6 +15,7 @@
 
 pub mod action;
 pub mod allowlist;
+pub mod cgroup;
 pub mod change;
 pub mod conformance;
 pub mod diagnostic;

@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use nodevouch_api::{
     AbsolutePath, Check, DeclaredFile, DiscoveredService, Discovery, FilePattern, IdentityCheckSpec, MAX_CHILDREN,
-    MAX_DECLARED_FILES, MAX_DISCOVERED, Outcome, Reason, ReceiptCheckSpec, Scope, Source, Verdict, printable,
+    MAX_DECLARED_FILES, MAX_DISCOVERED, Outcome, Reason, ReceiptCheckSpec, Scope, Source, UnitName, Verdict, printable,
 };
 use nodevouch_host::{Host, HostRoot, PrivateSocket, ReadCache, Reader};
 use nodevouch_model::{
-    facts::{DaemonFacts, Process, Unit},
+    facts::{ActiveState, DaemonFacts, Process, Unit},
     known_files, known_programs, known_units,
 };
 use nodevouch_verify::daemon::Finding;
@@ -38,6 +38,9 @@ pub async fn discover(host_root: HostRoot, private: PrivateSocket, request: &str
 async fn list(mut reader: Reader) -> Result<Vec<DiscoveredService>, Outcome> {
     let mut services = reader.services().await?;
     services.extend(idle_sshd(&mut reader).await);
+    for name in known_units::FIREWALLS.map(UnitName::qualify) {
+        services.extend(reader.unit(&name).await.ok().filter(is_active_firewall).map(|unit| unit.id));
+    }
     services.sort();
     services.dedup();
     services.retain(|unit| !known_units::is_session(unit));
@@ -53,6 +56,11 @@ async fn list(mut reader: Reader) -> Result<Vec<DiscoveredService>, Outcome> {
 async fn idle_sshd(reader: &mut Reader) -> Option<String> {
     let facts = reader.daemon(&identity_of(known_units::SSHD)?, &mut ReadCache::default()).await.ok()?;
     facts.supervisor.unit().filter(|unit| unit.listening).map(|unit| unit.id.clone())
+}
+
+/// Whether the unit is a firewall that is in force. It need not have a process.
+fn is_active_firewall(unit: &Unit) -> bool {
+    known_units::is_firewall(&unit.id) && unit.active == ActiveState::Active
 }
 
 /// Returns the spec of an identity that declares nothing but its unit.
@@ -84,7 +92,11 @@ async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
         Err(fault) => return Some(undeclarable(explain(&fault))),
     };
     let idle = facts.supervisor.unit().filter(|unit| unit.listening && unit.user.name.is_none());
-    let process_uid = facts.processes.first().map(|main| main.uids[0]).or(idle.map(|_| 0))?;
+    let process_uid = facts
+        .processes
+        .first()
+        .map(|main| main.uids[0])
+        .or(idle.or(facts.supervisor.unit().filter(|unit| is_active_firewall(unit))).map(|_| 0))?;
     identity.user = user_name(&facts, process_uid).and_then(|name| name.try_into().ok());
     identity.uid = identity.user.is_none().then_some(process_uid);
     let user = identity.user.as_ref().map(ToString::to_string);

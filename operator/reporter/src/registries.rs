@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use nodevouch_api::{DeclarationKey, Kind, NodeReportSpec, Outcome, PurgeCheckSpec, Reason, RegistryCheckSpec};
+use nodevouch_api::{
+    DeclarationKey, IdentityCheckSpec, Kind, NodeReportSpec, Outcome, PurgeCheckSpec, Reason, RegistryCheckSpec,
+};
 use nodevouch_host::{Files, Host, HostRoot, Reader, Reading, Search, now};
 use nodevouch_model::{
     Moment,
-    diagnostic::worst,
+    diagnostic::{Severity, worst},
     facts::AccountFacts,
     plan::{purge_digest, registry_digest},
-    registry::{layout::Layout, provision::Site},
+    registry::{Table, layout::Layout, provision::Site, usage::Usage},
 };
 use nodevouch_verify::{
     daemon::RECHECK,
@@ -25,6 +27,8 @@ const MIN_CHECK_GAP: Duration = Duration::from_millis(100);
 pub(crate) struct Registries {
     host_root: HostRoot,
     registries: Vec<RegistryCheckSpec>,
+    /// The node's registered daemons, which say which unit is each row's own.
+    identities: Vec<IdentityCheckSpec>,
     purges: Vec<(PurgeCheckSpec, Purge)>,
     /// The search for the purges' leftovers that is running on another thread, if any.
     search: Option<Search>,
@@ -47,6 +51,7 @@ impl Registries {
         Self {
             host_root,
             registries: Vec::new(),
+            identities: Vec::new(),
             purges: Vec::new(),
             search: None,
             reading: Reading::new(host, MIN_CHECK_GAP),
@@ -57,10 +62,13 @@ impl Registries {
 
     /// Replaces the registries and the purges. A purge that has not changed keeps its state.
     pub(crate) fn set_spec(&mut self, report: &NodeReportSpec) {
-        if self.registries == report.identity_registries && self.purges.iter().map(|(spec, _)| spec).eq(&report.purges)
-        {
+        let identities: Vec<_> =
+            report.identities.iter().filter(|identity| identity.registration.is_some()).cloned().collect();
+        let has_same_purges = self.purges.iter().map(|(spec, _)| spec).eq(&report.purges);
+        if self.registries == report.identity_registries && self.identities == identities && has_same_purges {
             return;
         }
+        self.identities = identities;
         self.purges.retain(|(spec, _)| report.purges.contains(spec));
         if self.purges.is_empty() {
             // Dropping the search cancels it.
@@ -100,9 +108,10 @@ impl Registries {
         }
         let prepare = || {
             let registries = self.registries.clone();
+            let identities = self.identities.clone();
             let purges: Vec<_> = self.purges.iter().map(|(spec, _)| spec.clone()).collect();
             let site_wanted = self.site_wanted.take();
-            async move |reader: &mut Reader| read(reader, &registries, &purges, site_wanted)
+            async move |reader: &mut Reader| read(reader, &registries, &identities, &purges, site_wanted)
         };
         let Some(read) = self.reading.advance(host, RECHECK, prepare).await else { return Vec::new() };
         let Facts { outcomes, purged_accounts, site } = read.unwrap_or_else(|overdue| Facts {
@@ -159,11 +168,13 @@ impl Registries {
 fn read(
     reader: &mut Reader,
     registries: &[RegistryCheckSpec],
+    identities: &[IdentityCheckSpec],
     purges: &[PurgeCheckSpec],
     site_wanted: Option<String>,
 ) -> Facts {
     let table = registries.iter().find(|spec| Some(&spec.name) == site_wanted.as_ref());
-    let mut outcome = |spec| reader.files().and_then(|mut files| judge(spec, &mut files)).unwrap_or_else(|fault| fault);
+    let mut outcome =
+        |spec| reader.files().and_then(|mut files| judge(spec, identities, &mut files)).unwrap_or_else(|fault| fault);
     Facts {
         outcomes: registries.iter().map(&mut outcome).collect(),
         purged_accounts: purges.iter().map(|spec| reader.files()?.purged_accounts(spec)).collect(),
@@ -171,10 +182,16 @@ fn read(
     }
 }
 
-/// Checks one registry's accounts and directories. An error is the reporter's own fault.
-fn judge(spec: &RegistryCheckSpec, files: &mut Files) -> Result<Outcome, Outcome> {
+/// Checks one registry's accounts and directories, and who runs as those accounts. An error is the reporter's own fault.
+fn judge(spec: &RegistryCheckSpec, identities: &[IdentityCheckSpec], files: &mut Files) -> Result<Outcome, Outcome> {
     let layout = Layout::of(spec);
-    let mut diagnostics = preflight::check(spec, &files.registry_accounts(spec)?, Phase::Startup);
+    let mut diagnostics = preflight::check(spec, &files.registry_accounts(spec)?, Phase::Installed);
     diagnostics.extend(layout.check(&files.entries(layout.all_paths())?));
+    // Reading every process costs the most, so it is left out while the registry fails anyway.
+    if diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error) {
+        let usage = Usage::new(spec, identities);
+        let workloads = files.workloads(&Vec::from_iter(spec.rows().iter().map(|row| row.id)))?;
+        diagnostics.extend(workloads.iter().filter_map(|workload| usage.check(workload, "spec".into())));
+    }
     Ok(worst(&diagnostics).unwrap_or_else(|| Reason::Installed.into()))
 }

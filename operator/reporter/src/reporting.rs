@@ -159,6 +159,7 @@ impl<S: Source> Reporter<S> {
         let logs = self.logs.answer().filter(|_| self.history.has_delivered_log_reads());
         let other_fields_differ = |(sent, _): &(NodeReportStatus, Moment)| {
             sent.notices != notices
+                || sent.projection_key != self.source.projection_key()
                 || sent.discovery.as_ref() != self.discovery.answer()
                 || sent.logs.as_ref() != logs
                 || sent.undeclared_services.as_ref() != self.source.undeclared_services()

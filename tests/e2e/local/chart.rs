@@ -138,6 +138,7 @@ fn the_chart_can_install_the_monitor_the_rules_and_the_dashboard(lab: &Local, _:
     );
     assert_eq!(monitor["spec"]["namespaceSelector"]["matchNames"], json!(["nodevouch-system"]));
     assert!(all.iter().all(|object| object["metadata"]["labels"]["release"] == "prometheus"));
+    assert!(render(lab, "--set reporter.queryBind=0.0.0.0:17871")?.contains("--query-bind=0.0.0.0:17871"));
     assert!(render(lab, "--set coverage.ignore={lab-*}")?.contains("--coverage-ignore=lab-*"));
     Ok(())
 }

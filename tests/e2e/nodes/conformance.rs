@@ -105,7 +105,7 @@ fn each_change_to_a_registered_unit_gets_its_verdict(lab: &Nodes, statuses: &Sta
         (
             format!("{}; {RELOAD_AND_RESTART}", drop_in(&format!("{deviation}\\nReadWritePaths=/etc/acme"))),
             "False/UnitNotRegistered",
-            "opens /etc/acme",
+            "opens a part of /etc/acme",
         ),
         (
             format!("{}; {RELOAD_AND_RESTART}", drop_in(&format!("{deviation}\\nStateDirectoryMode=0755"))),

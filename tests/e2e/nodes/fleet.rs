@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{complains, examples, words};
 use crate::{Test, people::*, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 14] = tests![
+pub const ALL: [(&str, Test<Nodes>); 15] = tests![
     what_is_discovered_goes_ready_with_no_edit,
     discover_is_forbidden_without_the_admin_role,
     what_is_discovered_locally_passes_check,
@@ -27,6 +27,7 @@ pub const ALL: [(&str, Test<Nodes>); 14] = tests![
     inventory_tells_a_replaced_executable_from_the_running_one,
     doctor_tells_a_viewer_what_they_may_not_check,
     doctor_names_each_missing_part_of_the_chart,
+    discover_suggests_repair_for_a_firewall_and_doctor_says_when_a_dead_one_would_only_be_reported,
     doctor_names_a_replaced_socket_until_the_reporter_restarts,
 ];
 
@@ -278,6 +279,25 @@ fn doctor_tells_a_viewer_what_they_may_not_check(lab: &Nodes, statuses: &Statuse
     let people = healthy_install(lab, statuses)?;
     assert!(refusal(people.approver.nodevouch("doctor")).contains("you may not check this"));
     Ok(())
+}
+
+fn discover_suggests_repair_for_a_firewall_and_doctor_says_when_a_dead_one_would_only_be_reported(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let cluster = &lab.cluster;
+    let admin = People::of(cluster)?.admin;
+    super::start(lab, &[("nftables", "Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true")])?;
+    cluster.apply(admin.nodevouch("discover --node n1")?)?;
+    statuses.until(&identity_key("nftables"), "True")?;
+    let repaired = cluster.run("get daemonidentities --output jsonpath={.items[?(@.spec.repair)].metadata.name}")?;
+    assert_eq!(repaired, "nftables");
+    let warning = "! Firewalls    if nftables died, that would only be reported;";
+    eventually(|| {
+        holds!(admin.nodevouch("doctor")?.contains(&format!("{warning} enable the executor with nftables.service")))
+    })?;
+    edit_identity(cluster, "nftables", json!({"repair": false}))?;
+    eventually(|| holds!(admin.nodevouch("doctor")?.contains(&format!("{warning} set repair: true"))))
 }
 
 fn doctor_names_each_missing_part_of_the_chart(lab: &Nodes, statuses: &Statuses) -> Result<()> {

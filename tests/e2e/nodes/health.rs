@@ -22,14 +22,15 @@ use crate::{
     support::*,
 };
 
-pub const ALL: [(&str, Test<Nodes>); 8] = tests![
+pub const ALL: [(&str, Test<Nodes>); 9] = tests![
     the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key,
     a_frozen_daemon_fails_its_health,
+    a_check_has_its_own_grade_and_why_points_to_its_publisher,
     a_key_file_that_others_could_replace_is_untrusted,
     a_new_node_key_is_accepted_and_raises_an_event,
     the_reporters_account_cannot_reach_its_state_or_its_socket_from_the_host,
     a_removed_socket_directory_is_unknown_until_the_reporters_pod_is_replaced,
-    a_runtime_that_is_the_same_on_every_node_stalls_the_binding,
+    a_fixed_runtime_works_until_two_nodes_have_the_same_key,
     a_flood_from_one_user_does_not_silence_anothers_daemon,
 ];
 
@@ -144,16 +145,45 @@ fn a_removed_socket_directory_is_unknown_until_the_reporters_pod_is_replaced(
     Ok(())
 }
 
-fn a_runtime_that_is_the_same_on_every_node_stalls_the_binding(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn a_fixed_runtime_works_until_two_nodes_have_the_same_key(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     let key = binding_key("containerd");
     start_example(lab, statuses)?;
 
-    cluster
-        .run(&format!("patch {key} --type merge --patch {}", json!({"spec": {"sourceRuntime": "containerd-n1"}})))?;
-    let stalled = status(&statuses.until(&key, "False/RuntimeNotPerNode")?);
-    assert!(stalled.condition(nodevouch_api::ConditionType::Stalled).is_some());
-    Ok(())
+    cluster.run(&format!("patch {key} --type merge --patch {}", json!({"spec": {"sourceRuntime": "fixed"}})))?;
+    edit_identity(cluster, "containerd", json!({"gate": "Continuous"}))?;
+    let restart = "systemctl daemon-reload; systemctl restart containerd-health";
+    for node in lab.all() {
+        node.run(&format!(
+            "sed -i 's/containerd-{{node}}/fixed/' /etc/systemd/system/containerd-health.service; {restart}"
+        ))?;
+    }
+    verified(statuses)?;
+
+    for file in ["/etc/nodevouch/containerd.key", "/etc/nodevouch/containerd.key.pub"] {
+        fs::write(lab.node(2).path(file)?, fs::read(lab.node(1).path(file)?)?)?;
+    }
+    lab.node(2).run(restart)?;
+    statuses.wait(&key, |seen| {
+        seen.ready() == "False/RuntimeNotPerNode" && seen.object["status"]["nodes"]["failed"] == 2
+    })?;
+    ["n1", "n2"].iter().try_for_each(|node| await_gate(cluster, node, "Unknown/DeclarationInvalid"))?;
+    lab.node(2).run(&format!("rm /etc/nodevouch/containerd.key*; {restart}"))?;
+    verified(statuses)
+}
+
+fn a_check_has_its_own_grade_and_why_points_to_its_publisher(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let viewer = crate::people::People::of(&lab.cluster)?.approver;
+    start_example(lab, statuses)?;
+    statuses.wait(&binding_key("containerd"), |seen| seen.object["status"]["grade"] == "CheckAuthored")?;
+    let unit = "/etc/systemd/system/containerd-health.service";
+    lab.node(1).run(&format!("sed -i 's/containers list/no-such-command/' {unit}; sed -i 's/--warm-up [^ ]*//' {unit}; systemctl daemon-reload; systemctl restart containerd-health"))?;
+    super::complains(
+        &viewer,
+        "why n1",
+        &["Grade CheckAuthored", "see the log of its publisher, containerd-health.service"],
+    )
+    .map(drop)
 }
 
 fn a_flood_from_one_user_does_not_silence_anothers_daemon(lab: &Nodes, statuses: &Statuses) -> Result<()> {

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use crate::{Test, support::*};
 
-pub const ALL: [(&str, Test<Nodes>); 4] = tests![
+pub const ALL: [(&str, Test<Nodes>); 5] = tests![
     installing_a_registry_again_changes_nothing,
     each_fault_of_an_account_is_named_and_left_alone,
     an_acl_on_a_secret_is_wrong_ownership,
+    a_unit_or_a_pod_that_uses_the_registrys_accounts_or_prefix_is_named,
     a_citizens_number_is_reclaimed_only_after_its_quarantine_and_purge,
 ];
 
@@ -82,6 +83,18 @@ fn each_fault_of_an_account_is_named_and_left_alone(lab: &Nodes, statuses: &Stat
             "systemd-sysusers acme.conf",
         ),
         (
+            "gpasswd --add nobody acme-tls",
+            "False/UnlistedMember",
+            "nobody is in group acme-tls",
+            "gpasswd --delete nobody acme-tls",
+        ),
+        (
+            "usermod --shell /bin/sh acme-maild",
+            "False/LoginShell",
+            "user acme-maild has the login shell",
+            "usermod --shell /sbin/nologin acme-maild",
+        ),
+        (
             &squat(502),
             "False/TombstoneInUse",
             "user squatter (502) uses 502, the tombstoned number of acme-oldd",
@@ -132,6 +145,40 @@ fn each_fault_of_an_account_is_named_and_left_alone(lab: &Nodes, statuses: &Stat
         statuses.until(REGISTRY_KEY, "True")?;
     }
     Ok(())
+}
+
+fn a_unit_or_a_pod_that_uses_the_registrys_accounts_or_prefix_is_named(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    install_example(lab, statuses)?;
+    let sleeper = |lines: &str| format!("ExecStart=/bin/sleep inf\n{lines}");
+    super::start(
+        lab,
+        &[
+            ("acme-maild", &sleeper("User=acme-maild\nSupplementaryGroups=acme-tls adm")),
+            ("acme-tool", &sleeper("User=nobody")),
+        ],
+    )?;
+    let mut pod = super::transitions::pod("squatter", "n2");
+    pod["spec"]["securityContext"] = json!({"runAsUser": 501});
+    lab.cluster.apply(pod)?;
+    let says = |node: &str, words: &str| {
+        let has = |problem: &nodevouch_api::Problem| problem.node == node && problem.message.contains(words);
+        statuses.wait(REGISTRY_KEY, |seen| status(seen).problems.iter().any(has))
+    };
+    let seen = says("n2", "pod nodevouch-system/squatter runs as user acme-maild (501)")?;
+    assert_eq!((seen.ready(), status(&seen).problems.len()), ("False/AccountMisused".into(), 1));
+
+    let strays = [
+        ("acme-backup", sleeper("")),
+        ("foreign", sleeper("User=acme-cache")),
+        ("acme-noded", sleeper("User=acme-noded\nSupplementaryGroups=acme-tls")),
+    ];
+    super::start(lab, &strays.each_ref().map(|(name, lines)| (*name, &**lines)))?;
+    says("n1", "(and 2 more)")?;
+    let said = refusal(node.run("nodevouch check -f /root/registry.json"));
+    assert!(said.contains("(and 2 more)"), "{said}");
+    node.run("systemctl stop foreign acme-noded")?;
+    says("n1", "acme-backup.service has the registry's prefix and no row, and runs as root").map(drop)
 }
 
 fn an_acl_on_a_secret_is_wrong_ownership(lab: &Nodes, statuses: &Statuses) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `nodevouch health`: the commands that publish signed health and verify its projection.
 
+mod anchor;
 #[cfg(target_os = "linux")]
 mod publish;
 mod verify;
@@ -18,6 +19,8 @@ pub enum Command {
     ///
     /// Exits 0 if the pinned key signed it, it has not expired and the daemon is active; 1 if not; and 2 on bad input.
     Verify(verify::Args),
+    /// Print the fields of the trust anchor with which an Idunn consumer believes one node's projections
+    Anchor(anchor::Args),
 }
 
 pub fn run(command: Command) -> ExitCode {
@@ -25,5 +28,6 @@ pub fn run(command: Command) -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::Publish(args) => publish::run(&args),
         Command::Verify(args) => verify::run(&args),
+        Command::Anchor(args) => crate::cluster::run(Some(crate::cluster::Role::Viewer), anchor::run(&args)),
     }
 }

@@ -85,6 +85,8 @@ pub fn run(args: &Args) -> ExitCode {
 fn build_publisher(args: &Args) -> Result<Publisher> {
     let subject = Subject::new(&args.daemon, &args.contract, &args.runtime)?;
     let mut publisher = Publisher::new(SigningKey::load(&args.key)?, subject).socket(&args.socket).every(args.every);
+    let cgroups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    publisher = publisher.graded_as_check(nodevouch_model::cgroup::Cgroups(&cgroups).service());
     if let (Some(id), Some(witness), Some(commit)) = (&args.release, &args.witness, &args.commit) {
         publisher = publisher.release(Release::new(id, witness, commit)?);
     }

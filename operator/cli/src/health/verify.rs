@@ -94,7 +94,7 @@ fn report(projection: Result<Projection, NoProjection>) -> Value {
 }
 
 /// Reads `--key` as a file if there is one of that name, and otherwise as the key itself.
-fn pinned_key(key: &str) -> Result<PublicKey> {
+pub(super) fn pinned_key(key: &str) -> Result<PublicKey> {
     if Path::new(key).exists() {
         return Ok(PublicKey::load(key)?);
     }

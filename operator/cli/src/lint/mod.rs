@@ -116,6 +116,7 @@ fn check_declarations(manifests: &Manifests, plan: &Plan, findings: &mut Finding
         } else if let Some(Ok(Spec::Binding(binding))) =
             manifests.declarations.get(key).map(|declaration| &declaration.spec)
             && binding.node_name.is_none()
+            && binding.key_from.is_none()
             && !binding.source_runtime.contains(NODE)
         {
             let message = "the binding will be refused once it selects two nodes";

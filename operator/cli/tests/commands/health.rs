@@ -181,12 +181,15 @@ fn verify_exits_0_only_for_a_fresh_active_projection_under_the_pinned_key() {
             detail: String::new(),
             incarnation: "i".into(),
             sequence: 1,
-            observed: now,
+            observed: now - 10,
             release: None,
             deployment: None,
         };
-        let admission = Admission { admitted: now, binding_id: "d".into(), binding_digest: digest, digest, expires };
-        Projection::new(&Received::decode(&statement.sign(&other).unwrap()).unwrap(), admission).sign(key, now, "p", 1)
+        let admission =
+            Admission { admitted: now - 10, binding_id: "d".into(), binding_digest: digest, digest, expires };
+        Projection::new(&Received::decode(&statement.sign(&other).unwrap()).unwrap(), admission)
+            .sign(key, now - 10, "p", 1)
+            .unwrap()
     };
     fs::write(directory.path("pinned"), node.public().to_pem()).unwrap();
     let verify =
@@ -209,4 +212,19 @@ fn verify_exits_0_only_for_a_fresh_active_projection_under_the_pinned_key() {
         [verify("none", "pinned").code, verify("projection", "none").code, verify("ftp://localhost", "pinned").code],
         [2; 3]
     );
+}
+
+#[test]
+fn anchor_prints_the_signer_id_that_idunns_own_projection_has() {
+    let vectors: Value =
+        serde_json::from_str(include_str!("../../../evidence/tests/vectors/snapshot-query.json")).unwrap();
+    let key = vectors["projectionPublicKeyHex"].as_str().unwrap();
+    let anchor: Value =
+        serde_json::from_str(&Directory::new().run(&format!("health anchor --key {key}")).stdout).unwrap();
+    let payload = vectors["exchanges"]["one"]["response"]["documents"][0]["payload"].as_str().unwrap();
+    for field in ["signerIdentityId", "runtimeId", "signedSchema"] {
+        assert!(payload.contains(&hex::encode(anchor[field].as_str().unwrap())), "{field}");
+    }
+    assert_eq!([&anchor["signerPublicKey"], &anchor["serviceId"]], [key, "idunn"]);
+    assert_eq!(Directory::new().run("health anchor --key nonsense").code, 2);
 }

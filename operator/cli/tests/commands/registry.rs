@@ -211,3 +211,44 @@ fn accounts_that_are_only_in_userdb_pass_and_etc_overrides_the_shipped_fragment(
     std::os::unix::fs::symlink("/dev/null", root.path().join("etc/sysusers.d/acme.conf")).unwrap();
     assert_eq!(preflight("installed", root.path()), format!("1{}", " FragmentDiffers@acme.conf:1".repeat(3)));
 }
+
+#[test]
+fn the_lint_finds_a_unit_that_uses_the_registrys_prefix_or_accounts_without_a_row() {
+    let service = |lines: &str| format!("[Service]\nExecStart=/bin/d\n{lines}\n");
+    for (path, content, expected) in [
+        ("acme-backup.service", service(""), "1 UnitWithoutRow@acme-backup.service:2"),
+        ("other.service", service("User=acme-maild"), "1 AccountMisused@other.service:3"),
+        ("system/other@.service", service("User=500"), "1 AccountMisused@other@.service:3"),
+        ("nginx.service.d/tls.conf", "[Service]\nSupplementaryGroups=acme-tls\n".into(), "1 AccountMisused@tls.conf:2"),
+        ("acme-backup.service", service("DynamicUser=yes"), "0"),
+        ("acmed.service", service("SupplementaryGroups=adm"), "0"),
+        ("user/acme-applet.service", service(""), "0"),
+        ("acme-.service.d/tls.conf", "[Service]\nSupplementaryGroups=acme-tls\n".into(), "0"),
+    ] {
+        let units = tree(&[(path, &content)]);
+        assert_eq!(findings(&format!("lint --units {}", units.path().display()), REGISTRY), expected, "{path}");
+    }
+    let units = tree(&[("acme-tool.service", &service("User=nobody\nReadWritePaths=/var/lib/acme/maild"))]);
+    for (alias, target) in [("acme-alias.service", "acme-tool.service"), ("gone.service", "/no/such.service")] {
+        std::os::unix::fs::symlink(target, units.path().join(alias)).unwrap();
+    }
+    let lint = format!("lint --units {}", units.path().display());
+    assert_eq!(findings(&lint, REGISTRY), "0");
+    let adopted = "{apiVersion: nodevouch.dev/v1alpha1, kind: DaemonIdentity, metadata: {name: tool}, \
+                   spec: {unit: acme-tool, user: nobody, conformance: Hardened}}";
+    let found = findings(&lint, &format!("{REGISTRY}\n---\n{adopted}"));
+    assert!(found.contains("UnitNotHardened@acme-tool.service:4"), "{found}");
+    let with_webd = REGISTRY.replace("  groups:", "    - {name: acme-webd, id: 502, description: Web}\n  groups:");
+    for (name, group, is_misuse) in [("maild", "acme-tls", false), ("maild", "acme-webd", true), ("webd", "510", true)]
+    {
+        let units = tree(&[(
+            &format!("acme-{name}.service"),
+            &service(&format!("User=acme-{name}\nSupplementaryGroups={group}")),
+        )]);
+        assert_eq!(
+            findings(&format!("lint --units {}", units.path().display()), &with_webd).contains("AccountMisused"),
+            is_misuse,
+            "{name} {group}"
+        );
+    }
+}

@@ -63,6 +63,8 @@ impl From<&NodeVerdict> for State {
         };
         match reason.verdict() {
             Verdict::Failed if reason.is_stale() => Self::Stale(reason),
+            // Nodes made from one image can all have the same key, and one node could copy another's to get it tainted.
+            Verdict::Failed if reason == Reason::RuntimeNotPerNode => Self::Unprovable(reason),
             Verdict::Failed => Self::Failed(reason),
             Verdict::Unknown if reason == Reason::AwaitingRenewal => Self::AwaitingRenewal,
             Verdict::Unknown if matches!(reason, Reason::TooManyDeclarations | Reason::ReportTooLarge) => {

@@ -17,8 +17,8 @@ use super::summary::{Summary, awaiting_renewal};
 /// What one node adds to a declaration's [`Details`].
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum NodeDetail {
-    /// For a binding: the key that has signed the daemon's health.
-    Signer(Signer),
+    /// For a binding: the key that has signed the daemon's health, and who has made the statement.
+    Health(Option<Signer>, Option<Grade>),
     /// For a receipt: how the daemon started. The evidence is shared with the report, which the index keeps too.
     Start(Arc<ProcessEvidence>),
     /// For an identity: its unit's deviations and findings.
@@ -28,7 +28,7 @@ pub(crate) enum NodeDetail {
 /// Returns what a node's check adds to its declaration's details, if anything.
 pub(crate) fn of_check(target: &Target, check: &CheckResult) -> Option<NodeDetail> {
     if let Some(binding) = target.binding() {
-        return signer(binding, check).map(NodeDetail::Signer);
+        return Some(NodeDetail::Health(signer(binding, check), check.health.as_ref()?.grade));
     }
     if let Some(conformance) = &check.conformance {
         return Some(NodeDetail::Conformance(conformance.clone()));
@@ -71,12 +71,12 @@ pub(crate) fn of_declaration<'a>(
         CheckSpec::Purge(_) => Details::default(),
         CheckSpec::Identity(_) => of_conformance(nodes.filter_map(|(_, detail)| match detail {
             NodeDetail::Conformance(evidence) => Some(&**evidence),
-            NodeDetail::Signer(_) | NodeDetail::Start(_) => None,
+            NodeDetail::Health(..) | NodeDetail::Start(_) => None,
         })),
         CheckSpec::Receipt(spec) => {
             let mut details = of_starts(nodes.filter_map(|(node, detail)| match detail {
                 NodeDetail::Start(start) => Some((node, &**start)),
-                NodeDetail::Signer(_) | NodeDetail::Conformance(_) => None,
+                NodeDetail::Health(..) | NodeDetail::Conformance(_) => None,
             }));
             if spec.path.is_none() {
                 details.grade = Some(Grade::InitObserved);
@@ -84,10 +84,13 @@ pub(crate) fn of_declaration<'a>(
             details
         }
         CheckSpec::Binding(_) => {
-            let signed_by =
-                |signer| nodes.clone().filter(|(_, detail)| **detail == NodeDetail::Signer(signer)).count() as u32;
+            let health = nodes.filter_map(|(_, detail)| match detail {
+                NodeDetail::Health(signer, grade) => Some((*signer, *grade)),
+                NodeDetail::Start(_) | NodeDetail::Conformance(_) => None,
+            });
+            let signed_by = |wanted| health.clone().filter(|(signer, _)| *signer == Some(wanted)).count() as u32;
             let keys = KeyCounts { current: signed_by(Signer::Current), next: signed_by(Signer::Next) };
-            Details { keys: Some(keys), ..Default::default() }
+            Details { keys: Some(keys), grade: health.filter_map(|(_, grade)| grade).min(), ..Default::default() }
         }
     }
 }

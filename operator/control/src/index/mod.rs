@@ -16,6 +16,7 @@ mod liveness;
 mod node_state;
 mod reboot;
 mod renew_interval;
+mod shared_keys;
 mod store;
 mod summary;
 

@@ -154,6 +154,11 @@ impl NodeState {
         matches!(self.joining, Joining::Yes { .. })
     }
 
+    /// The report's status, fresh or not. `None` if the report is not that of the present Node.
+    pub(super) fn owned_status(&self) -> Option<&NodeReportStatus> {
+        self.report.as_ref().filter(|report| self.owns(&report.object))?.status.as_ref()
+    }
+
     /// The report's status. `None` unless the report is fresh.
     pub(super) fn fresh_status(&self) -> Option<&NodeReportStatus> {
         self.report.as_ref()?.status.as_ref().filter(|_| self.is_fresh)

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use nodevouch_api::{CheckResult, DeclarationKey, Kind, NodeReportStatus};
+use nodevouch_api::{CheckResult, DeclarationKey, Kind, NodeReportStatus, Outcome, Reason};
 use nodevouch_model::{
     Moment,
     plan::{Declaration, Declarations, Plan},
@@ -22,6 +22,7 @@ use super::{
     interner::Interner,
     node_state::{NodeObjectOp, NodeState, PendingOp},
     renew_interval::RenewInterval,
+    shared_keys::SharedKeys,
     summary::{NodeVerdict, Summary},
 };
 use crate::{
@@ -42,6 +43,7 @@ pub struct Index {
     /// By the pod's name.
     reporter_pods: BTreeMap<String, ReporterPod>,
     interner: Interner,
+    shared_keys: SharedKeys,
     /// The nodes that the next [`Self::advance`] must evaluate.
     pub(crate) dirty: BTreeSet<Arc<str>>,
     /// When each node must be evaluated again, if none of its objects changes before.
@@ -81,6 +83,7 @@ impl Index {
             aggregates: BTreeMap::new(),
             a_node_changed: false,
             watching_since: None,
+            shared_keys: SharedKeys::default(),
             changes: Changes::default(),
         }
     }
@@ -186,7 +189,8 @@ impl Index {
         let plan = self.refresh_plan();
         let due = self.deadlines.iter().take_while(|(at, _)| *at <= now);
         self.dirty.extend(due.map(|(_, name)| name.clone()));
-        for name in mem::take(&mut self.dirty) {
+        // Evaluating one node can make another dirty.
+        while let Some(name) = self.dirty.pop_first() {
             self.evaluate(&name, &plan, now);
             self.changes.nodes.insert(name);
         }
@@ -232,6 +236,18 @@ impl Index {
         }
         let watching_since = *self.watching_since.get_or_insert(now);
         let mut results: BTreeMap<_, _> = state.evaluate(name, plan, watching_since, now).into_iter().collect();
+        self.dirty.extend(self.shared_keys.set(name, state.owned_status(), plan));
+        for (binding, other) in self.shared_keys.on(name) {
+            let message = format!(
+                "{other} has the same key and runtime, so its statements would count here; give each node \
+                           its own key, or put {{node}} in spec.sourceRuntime"
+            );
+            if let Some((verdict @ (NodeVerdict::Verified | NodeVerdict::ExtendedByOutage), _)) =
+                results.get_mut(binding)
+            {
+                *verdict = Outcome::new(Reason::RuntimeNotPerNode, message).into();
+            }
+        }
         for (key, aggregate) in &mut self.aggregates {
             aggregate.set(name, results.remove(key));
         }

@@ -84,6 +84,26 @@ fn a_second_node_stalls_a_binding_with_a_fixed_runtime_until_it_leaves() {
 }
 
 #[test]
+fn a_fixed_runtime_with_a_key_on_each_node_fails_only_the_nodes_that_share_a_key() {
+    let mut world = World::steady();
+    world.bind(json!({"sourceRuntime": "fixed", "publicKey": null, "keyFrom": {"hostPath": "/key"}}));
+    world.report_health(json!({"signedBy": "a", "nodeKey": "a"}));
+    let mut with_second_node = |key: Option<&str>| {
+        let check = json!({"kind": "TrustBinding", "name": "b", "digest": "", "verdict": "Unknown", "reason": "AwaitingHealth", "since": wall(0).to_string(), "health": {"nodeKey": key}});
+        let status = NodeReportStatus::deserialize(json!({"instance": "b", "sequence": 1, "checks": [check]})).ok();
+        world.index.set_report("n2", Some(ReportFacts { object: owned("second"), spec: None, status }));
+        world.index.set_node("n2", key.map(|_| (node("node"), OLD)), at(10.0));
+        world.index.advance(at(10.0));
+        match world.index.verdict(&DeclarationKey::new(Kind::TrustBinding, "b"), "n1").unwrap() {
+            NodeVerdict::Unverified(outcome) => outcome.reason,
+            _ => Verified,
+        }
+    };
+    let found = [Some("b"), Some("a"), Some("b"), Some("a"), None].map(&mut with_second_node);
+    assert_eq!(found, [Verified, RuntimeNotPerNode, Verified, RuntimeNotPerNode, Verified]);
+}
+
+#[test]
 fn a_rollout_sees_a_broken_declaration_on_the_nodes_that_it_was_meant_for() {
     use crate::rollout::{Coverage, Nodes, Seen};
     for (kind, spec, broken, health) in [

@@ -81,7 +81,7 @@ impl World {
         self.send(Event::Declaration(key, Some((declaration, self.declaration.clone()).into())));
     }
 
-    /// Every write that starts at that time, except those of the audit trail, which are accepted at once.
+    /// Every write that starts at that time, except those of the audit trail, which are stored at once.
     fn start_all(&mut self, now: f64) -> Vec<Write> {
         self.now = now;
         self.send(Event::Probed { version: now.to_string(), began: at(now), renewed: true });
@@ -89,7 +89,12 @@ impl World {
         self.send(Event::Tick);
         let writes = std::iter::from_fn(|| self.controller.poll_write(clocks(now)));
         let (audit, others): (Vec<_>, _) = writes.partition(|write| matches!(write.key, WriteKey::Audit(_)));
-        audit.into_iter().for_each(|Write { key, .. }| self.send(Event::Written { key, result: Accepted }));
+        for Write { key, request, .. } in audit {
+            self.send(Event::Written { key, result: Accepted });
+            if let Request::AuditCheckpoint { checkpoint, .. } = request {
+                self.send(Event::AuditCheckpoint(Some((*checkpoint, now.to_string()))));
+            }
+        }
         others
     }
 

@@ -17,7 +17,7 @@ pub use background::Publishing;
 use self::link::Link;
 use crate::{
     InvalidField, Refusal, Release, SOCKET, SigningKey, State, Statement, Subject,
-    statement::{MAX_DETAIL, validate_identifier},
+    statement::{CHECK_PUBLISHER, MAX_DETAIL, validate_identifier},
 };
 
 /// The result of one check.
@@ -76,6 +76,8 @@ pub struct Publisher {
     socket: PathBuf,
     every: Duration,
     on_change: OnChange,
+    /// What comes before the random part of the incarnation.
+    incarnation_prefix: String,
     incarnation: Option<String>,
     sequence: u64,
     link: Option<Link>,
@@ -92,6 +94,7 @@ impl Publisher {
             socket: SOCKET.into(),
             every: Duration::from_secs(10),
             on_change: Box::new(|_| {}),
+            incarnation_prefix: String::new(),
             incarnation: None,
             sequence: 0,
             link: None,
@@ -118,6 +121,13 @@ impl Publisher {
         validate_identifier("deployment id", id).map(|()| Self { deployment: Some(id.into()), ..self })
     }
 
+    /// Says in each statement that this publisher is not the daemon, and only checks it from outside. `unit` is the
+    /// publisher's own systemd unit, whose log has the details of a failure.
+    pub fn graded_as_check(self, unit: Option<&str>) -> Self {
+        let unit = unit.filter(|unit| unit.len() <= 200).unwrap_or_default();
+        Self { incarnation_prefix: format!("{CHECK_PUBLISHER}{unit}/"), ..self }
+    }
+
     /// Sets a callback, meant for logging. It gets the result of the first attempt to publish, and then each result
     /// that differs from the one before.
     pub fn on_change(self, callback: impl FnMut(Result<(), &PublishError>) + Send + 'static) -> Self {
@@ -140,7 +150,9 @@ impl Publisher {
         };
         let incarnation = match &self.incarnation {
             Some(incarnation) => incarnation,
-            None => self.incarnation.insert(random_id().map_err(PublishError::Randomness)?),
+            None => self
+                .incarnation
+                .insert(self.incarnation_prefix.clone() + &random_id().map_err(PublishError::Randomness)?),
         };
         let observed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         let Some(Health { state, mut detail }) = check() else { return Ok(()) };

@@ -101,8 +101,17 @@ fn an_envelope_must_agree_with_its_statement() {
     assert_eq!(open(&Packet { payload: &[0; MAX_PAYLOAD + 1], ..packet }.encode()).err(), Some(TooLarge));
 }
 
+#[test]
+fn a_signature_that_is_an_array_of_integers_is_refused_for_that() {
+    let good = statement(0);
+    let (fields, signature) = good[..good.len() - 1].split_at(good.len() - 67);
+    let integers = signature[2..].iter().flat_map(|&byte| if byte < 0x80 { vec![byte] } else { vec![0xcc, byte] });
+    let old = [fields, &[0xdc, 0, 64], &Vec::from_iter(integers), &[0xc2]].concat();
+    assert_eq!(Received::decode(&old).err(), Some(SignatureIsArray));
+}
+
 /// Replaces a few stretches of `good`. That gets much further into a decoder than noise does.
-fn damaged(good: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
+pub fn damaged(good: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     vec((any::<Index>(), 0..3usize, vec(any::<u8>(), 0..3)), 1..4).prop_map(move |edits| {
         edits.into_iter().fold(good.clone(), |mut bytes, (at, removed, inserted)| {
             let at = at.index(bytes.len());
@@ -117,7 +126,7 @@ fn spelt(key: PublicKey, form: usize) -> String {
     [key.to_string(), key.to_pem(), hex::encode(key.as_bytes())][form].clone()
 }
 
-fn noise() -> impl Strategy<Value = Vec<u8>> {
+pub fn noise() -> impl Strategy<Value = Vec<u8>> {
     vec(any::<u8>(), 0..300)
 }
 

@@ -5,4 +5,5 @@ mod decoders;
 mod keys;
 #[cfg(all(feature = "io", unix))]
 mod publisher;
+mod query;
 mod vectors;

@@ -74,7 +74,7 @@ fn a_projection_is_signed_byte_for_byte_as_idunn_does() {
     };
     let key = key(&health["projection"]);
     let incarnation = "00000000-0000-4000-8000-000000000002";
-    let signed = Projection::new(&statement, admission).sign(&key, EVALUATED, incarnation, 1);
+    let signed = Projection::new(&statement, admission).sign(&key, EVALUATED, incarnation, 1).unwrap();
     assert_eq!(signed, bytes(&health["projection"]["payload_hex"]));
 }
 

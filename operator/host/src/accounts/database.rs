@@ -27,7 +27,8 @@ impl Database {
             Self::Users => Some(fields.next()?.parse().ok()?),
             Self::Groups => None,
         };
-        Some(Account { name, id, gid })
+        let shell = fields.nth(2).filter(|_| self == Self::Users).map(|shell| shell.trim_end().to_owned());
+        Some(Account { name, id, gid, shell })
     }
 
     /// Returns the members that one line of the file lists. A user has none.
@@ -36,6 +37,6 @@ impl Database {
             Self::Users => None,
             Self::Groups => line.split(':').nth(3),
         };
-        list.into_iter().flat_map(|list| list.split(',')).map(str::trim_start)
+        list.into_iter().flat_map(|list| list.split(',')).map(str::trim).filter(|member| !member.is_empty())
     }
 }

@@ -51,8 +51,7 @@ pub(crate) fn read(
                 accounts.unqueried_sources.push("nis".into());
             }
             let Some(entry) = database.parse_line(line).filter(wanted) else { return };
-            let members = database.members(line).filter(|member| names.contains(member));
-            accounts.memberships.extend(members.map(|member| (member.into(), entry.name.clone())));
+            accounts.memberships.extend(database.members(line).map(|member| (member.into(), entry.name.clone())));
             accounts.entries.push(entry);
         })?;
     }

@@ -25,6 +25,7 @@ struct Record {
     group_name: Option<String>,
     uid: Option<u32>,
     gid: Option<u32>,
+    shell: Option<String>,
     members: Vec<String>,
     member_of: Vec<String>,
 }
@@ -71,13 +72,13 @@ fn take_record(kind: Database, record: Record, memberships: &mut Vec<(String, St
             let name = record.user_name?;
             let id = record.uid?;
             memberships.extend(record.member_of.into_iter().map(|group| (name.clone(), group)));
-            Some(Account { name, id, gid: record.gid.or(Some(id)) })
+            Some(Account { name, id, gid: record.gid.or(Some(id)), shell: record.shell })
         }
         Database::Groups => {
             let name = record.group_name?;
             let id = record.gid?;
             memberships.extend(record.members.into_iter().map(|user| (user, name.clone())));
-            Some(Account { name, id, gid: None })
+            Some(Account { name, id, gid: None, shell: None })
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nodevouch_api::{Deviation, Directive, IdentityCheckSpec, printable};
+use nodevouch_api::{Conformance, Deviation, Directive, IdentityCheckSpec, printable};
 
 use crate::{
     diagnostic::{Diagnostic, Place, Rule},
@@ -19,6 +19,18 @@ pub(super) fn collect(spec: &IdentityCheckSpec, unit: &UnitText, diagnostics: &m
     for (comment, place) in &unit.comments {
         let Some(text) = after_marker(comment) else { continue };
         match parse(text) {
+            // Otherwise whoever edits the unit could take away what the declaration promises, with no review.
+            Ok(Deviation { directive, .. }) if directive.level() == Conformance::Registered => {
+                let problem = format!(
+                    "a comment cannot exempt a unit from {directive}=, which is one of the four basic protections"
+                );
+                diagnostics.push(Diagnostic::new(
+                    Rule::DeviationInvalid,
+                    place.clone(),
+                    problem,
+                    "declare it in spec.deviations",
+                ));
+            }
             Ok(deviation) => {
                 deviations.insert(deviation.directive, (deviation, place.clone()));
             }

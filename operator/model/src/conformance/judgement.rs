@@ -5,6 +5,7 @@ use strum::VariantArray;
 
 use super::{
     deviations::{self, Deviations},
+    openings::{self, Opening},
     registered,
     sandbox::{self, Sandbox},
 };
@@ -41,9 +42,11 @@ pub fn judge(spec: &IdentityCheckSpec, id: &str, unit: &UnitText, unsupported: &
     }
     let subject = Subject { spec, level, id, unit, unsupported };
     subject.check_directives(deviations, &mut judgement);
+    subject.check_openings(&mut judgement);
     subject.check_commands(&mut judgement.diagnostics);
     judgement.diagnostics.extend(Sandbox(unit).ignored_values());
-    if level == Conformance::Hardened {
+    // The unit of an adopted daemon is usually its vendor's.
+    if level == Conformance::Hardened && spec.registration.is_some() {
         judgement.diagnostics.extend(first_out_of_order(unit));
     }
     judgement
@@ -64,7 +67,7 @@ impl Subject<'_> {
         for directive in Directive::VARIANTS.iter().copied().filter(|directive| directive.level() <= self.level) {
             let conforms = Sandbox(self.unit).conforms(directive) && !self.unsupported.contains(&directive);
             if let Some((deviation, place)) = deviations.remove(&directive) {
-                if conforms {
+                if conforms && self.openings().all(|(_, undone)| undone != directive) {
                     let message = format!("{} conforms to {directive}=, and has a deviation from it", self.id);
                     let unused = Diagnostic::new(Rule::DeviationUnused, place, message, "remove the deviation");
                     judgement.diagnostics.push(unused.warning());
@@ -97,6 +100,37 @@ impl Subject<'_> {
             Reason::UnitNotRegistered
         } else {
             Reason::UnitNotHardened
+        }
+    }
+
+    /// Returns each path that undoes a protection, with that protection.
+    fn openings(&self) -> impl Iterator<Item = (Opening<'_>, Directive)> {
+        let prefix = self.spec.registration.as_ref().map(|registration| &*registration.prefix);
+        let all = openings::all(self.unit, self.id).into_iter();
+        all.filter_map(move |opening| opening.undoes(self.id, prefix).map(|directive| (opening, directive)))
+    }
+
+    /// Objects to each path that undoes a required protection, unless another rule has already objected to that line.
+    fn check_openings(&self, judgement: &mut Judgement) {
+        for (opening, directive) in self.openings().filter(|(_, directive)| judgement.required.contains(directive)) {
+            if !judgement.evidence.findings.contains(&directive) {
+                judgement.evidence.findings.push(directive);
+            }
+            if judgement
+                .diagnostics
+                .iter()
+                .all(|diagnostic| diagnostic.place != *opening.place || diagnostic.is_warning())
+            {
+                let message =
+                    format!("{} has {}={}, which undoes its {directive}=", self.id, opening.key, opening.word);
+                let fix = format!("name only what the daemon needs, or declare a deviation from {directive}");
+                judgement.diagnostics.push(Diagnostic::new(
+                    self.reason_for(directive),
+                    opening.place.clone(),
+                    message,
+                    fix,
+                ));
+            }
         }
     }
 

@@ -1,11 +1,14 @@
 //! A registry's rules for a unit's account, directories and ordering. The Registered level also requires four
 //! sandboxing directives, which `judgement` checks.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use nodevouch_api::{Reason, Registration};
 
-use super::sandbox::Sandbox;
+use super::{
+    openings::{self, MANAGED, Opening},
+    sandbox::Sandbox,
+};
 use crate::{
     diagnostic::{Diagnostic, Rule},
     registry::short,
@@ -33,7 +36,7 @@ struct Checker<'a> {
     diagnostics: Vec<Diagnostic>,
 }
 
-/// Checks the unit `id`, of the registry's row `account`.
+/// Checks the unit `id` of the registry's row `account`.
 pub(super) fn check(registration: &Registration, account: &str, id: &str, unit: &UnitText) -> Vec<Diagnostic> {
     let broker = registration.broker.as_ref().map(|broker| broker.qualified());
     let mut checker = Checker { prefix: &registration.prefix, broker, account, id, unit, diagnostics: Vec::new() };
@@ -42,10 +45,15 @@ pub(super) fn check(registration: &Registration, account: &str, id: &str, unit: 
     } else {
         checker.check_account();
         checker.check_directories();
-        checker.check_configuration_is_read_only();
+        checker.check_writable_paths();
         checker.check_ordering();
     }
     checker.diagnostics
+}
+
+/// Says how a unit sets a directive, as a phrase to follow the unit's name.
+fn has(key: &str, value: &str) -> String {
+    if value.is_empty() { format!("does not set {key}=") } else { format!("has {key}={value}") }
 }
 
 impl Checker<'_> {
@@ -72,7 +80,7 @@ impl Checker<'_> {
         let account = self.account;
         for key in ["User", "Group"] {
             let found = self.unit.list(key).last().map(|last| expand(&last.value, self.id)).unwrap_or_default();
-            self.require(found == account, key, format!("has {key}={found}"), format!("set {key}={account}"));
+            self.require(found == account, key, has(key, &found), format!("set {key}={account}"));
         }
         self.require(!Sandbox(self.unit).is_dynamic(), "DynamicUser", "has DynamicUser=", "remove it");
         let has_root = self.values("SupplementaryGroups").iter().any(|group| group == "root" || group == "0");
@@ -90,7 +98,7 @@ impl Checker<'_> {
                 values.iter().map(|value| Path::new(value.split(':').next().unwrap_or(value))).collect();
             let has_own = paths.contains(&Path::new(&own)) || OTHER_DIRECTORIES.contains(&key);
             let holds = has_own && paths.iter().all(|path| path.starts_with(&own));
-            self.require(holds, key, format!("has {key}={}", values.join(" ")), format!("set {key}={own}"));
+            self.require(holds, key, has(key, &values.join(" ")), format!("set {key}={own}"));
             if key != "ConfigurationDirectory" && !paths.is_empty() {
                 self.check_directory_mode(key);
             }
@@ -110,21 +118,24 @@ impl Checker<'_> {
         }
     }
 
-    /// The unit must not make `/etc/PREFIX`, or anything in it, writable.
-    fn check_configuration_is_read_only(&mut self) {
-        let configuration = Path::new("/etc").join(self.prefix);
-        for key in ["ReadWritePaths", "ReadWriteDirectories"] {
-            for value in self.values(key) {
-                let path = Path::new(value.trim_start_matches(['-', '+'])).components();
-                let path: PathBuf = path.filter(|component| *component != Component::CurDir).collect();
-                let makes_writable =
-                    path.is_absolute() && (path.starts_with(&configuration) || configuration.starts_with(&path));
-                self.require(
-                    !makes_writable,
-                    key,
-                    format!("has {key}={value}, which opens {}", configuration.display()),
-                    "remove it",
+    /// Of the registry's directories, the unit may make only its own writable, and not the one with its configuration.
+    fn check_writable_paths(&mut self) {
+        let own = short(self.prefix, self.account);
+        let is_managed = |key| MANAGED.iter().any(|(managed, _)| *managed == key);
+        for opening in openings::all(self.unit, self.id)
+            .into_iter()
+            .filter(|opening| opening.is_writable && !is_managed(opening.key))
+        {
+            let mut shared = MANAGED.iter().map(|(_, top)| Path::new(top).join(self.prefix));
+            let is_allowed = |shared: &Path| !shared.starts_with("/etc") && opening.path.starts_with(shared.join(own));
+            if let Some(opened) = shared.find(|shared| opening.overlaps(shared) && !is_allowed(shared)) {
+                let Opening { key, word, place, .. } = opening;
+                let message = format!(
+                    "{} has {key}={word}, which opens a part of {} that it may not write to",
+                    self.id,
+                    opened.display()
                 );
+                self.diagnostics.push(Diagnostic::new(Reason::UnitNotRegistered, place.clone(), message, "remove it"));
             }
         }
     }

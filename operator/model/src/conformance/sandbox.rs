@@ -63,6 +63,7 @@ pub(super) fn fix(directive: Directive) -> String {
     match directive {
         RestrictAddressFamilies => format!("allow no more than {FAMILIES}"),
         CapabilityBoundingSet => "set it to nothing, or to the CAP_ names that it needs".into(),
+        SystemCallFilter => "allow only @system-service, and put any deny list (~) last".into(),
         AmbientCapabilities => "keep it within CapabilityBoundingSet=".into(),
         _ => format!("set {directive}={}", canonical(directive)),
     }
@@ -117,6 +118,20 @@ fn is_list(directive: Directive) -> bool {
     }
 }
 
+/// Whether a denied system call or group may have a call in common with `allowed`, which is `@system-service` or a part
+/// of it.
+fn may_share_calls(denied: &str, allowed: &str) -> bool {
+    match denied {
+        "@privileged" => ["@system-service", "@chown", "@setuid"].contains(&allowed),
+        "@system-service" | "@known" => true,
+        _ if PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == denied) => {
+            [denied, "@system-service"].contains(&allowed)
+        }
+        // The other groups are outside `@system-service`. A single call may be in any part of it.
+        _ => !denied.starts_with('@'),
+    }
+}
+
 /// The names in a list directive.
 struct List {
     /// Whether the list began with `~`, and so names what is denied.
@@ -155,7 +170,8 @@ impl Sandbox<'_> {
                 allowed.iter().all(|family| FAMILIES.split(' ').any(|conforming| conforming == family))
             }),
             RestrictNamespaces => self.restricts_all_namespaces(),
-            SystemCallArchitectures | SystemCallFilter => self.allows_only_canonical(directive),
+            SystemCallArchitectures => self.allows_only_canonical(directive),
+            SystemCallFilter => self.allows_only_canonical(directive) && !self.allows_denied_calls_again(),
             // Only a set that was never given, or was given by exclusion, has the top bit.
             CapabilityBoundingSet => self.capabilities(directive) >> 63 == 0,
             AmbientCapabilities => self.capabilities(directive) & !self.capabilities(CapabilityBoundingSet) == 0,
@@ -190,6 +206,27 @@ impl Sandbox<'_> {
         let is_part = |name| PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == name);
         is_allow_list
             && allowed.all(|name| name == canonical(directive) || (directive == SystemCallFilter && is_part(name)))
+    }
+
+    /// Whether a later `SystemCallFilter=` allows what an earlier one has denied, and no still later one denies it again.
+    fn allows_denied_calls_again(self) -> bool {
+        let (mut denied, mut allowed_again) = (Vec::new(), Vec::new());
+        for assignment in self.0.list(SystemCallFilter.into()) {
+            match assignment.value.strip_prefix('~') {
+                // A name may have an error number after it.
+                Some(names) => {
+                    denied.extend(names.split_whitespace().filter_map(|name| name.split(':').next()));
+                    allowed_again.retain(|pair: &[_; 2]| names.split_whitespace().all(|name| !pair.contains(&name)));
+                }
+                None => {
+                    for allowed in assignment.value.split_whitespace() {
+                        let undone = denied.iter().filter(|denied| may_share_calls(denied, allowed));
+                        allowed_again.extend(undone.map(|denied| [*denied, allowed]));
+                    }
+                }
+            }
+        }
+        !allowed_again.is_empty()
     }
 
     /// Returns the address families that the unit may use. `None` if it has no filter, or a deny list.

@@ -61,6 +61,12 @@ fn a_drop_in_is_merged_as_systemd_merges_it() {
         ("SystemCallFilter=~@privileged \\\n @resources", true),
         ("SystemCallFilter=@mount", false),
         ("SystemCallFilter=@default @file-system", true),
+        ("SystemCallFilter=~@privileged\nSystemCallFilter=@chown", false),
+        ("SystemCallFilter=~@chown\nSystemCallFilter=@chown", false),
+        ("SystemCallFilter=~fchown:EPERM\nSystemCallFilter=@system-service", false),
+        ("SystemCallFilter=~@chown\nSystemCallFilter=@chown\nSystemCallFilter=~@chown", true),
+        ("SystemCallFilter=~@privileged\nSystemCallFilter=@chown\nSystemCallFilter=~@chown", true),
+        ("SystemCallFilter=~@mount @resources\nSystemCallFilter=@chown", true),
         ("SystemCallFilter=\nSystemCallFilter=~@mount\nSystemCallFilter=@system-service", false),
         ("CapabilityBoundingSet=CAP_KILL cap_chown\nAmbientCapabilities=CAP_CHOWN", true),
         ("CapabilityBoundingSet=CAP_KILL\nAmbientCapabilities=CAP_CHOWN", false),
@@ -163,9 +169,72 @@ fn a_deviation_counts_only_with_a_reason() {
 }
 
 #[test]
+fn a_path_that_undoes_a_protection_or_opens_anothers_directory_is_a_finding() {
+    let adopted = json!({"unit": "a", "uid": 0, "conformance": "Hardened"});
+    // Each line, with whether it is a finding for a registered daemon, and for an adopted one.
+    for (line, expected) in [
+        ("ReadWritePaths=/usr /var/lib", [true, true]),
+        ("ReadWritePaths=-/usr/local/bin/", [true, true]),
+        ("ReadWriteDirectories=%S", [true, true]),
+        ("ReadWritePaths=/var/run", [true, true]),
+        ("ReadWritePaths=/srv/../etc", [true, true]),
+        ("ReadWritePaths=/var/lib/kubelet", [true, true]),
+        ("StateDirectory=kubelet", [true, true]),
+        ("ReadWritePaths=/var/lib/kubelet/pki", [true, true]),
+        ("ReadWritePaths=/var/lib/etcd/member", [true, true]),
+        ("ReadWritePaths=/run/systemd/transient", [true, true]),
+        ("ReadWritePaths=/etc/cron.d", [true, true]),
+        ("ConfigurationDirectory=systemd/system", [true, true]),
+        ("BindPaths=-/:/host:rbind", [true, true]),
+        ("BindPaths=/srv/x:/usr/bin", [true, true]),
+        ("BindReadOnlyPaths=/home:/mnt", [true, true]),
+        ("BindPaths=/tmp", [true, true]),
+        ("ReadWritePaths=/var/lib/acme/noded", [true, false]),
+        ("BindPaths=/run/acme/noded:/mnt", [true, false]),
+        ("BindPaths=/var/lib/acme/maild/x:/etc/acme/maild", [true, false]),
+        ("ReadWritePaths=/var/lib/postgresql /var/lib/kubelet/device-plugins", [true, false]),
+        (
+            "ReadWritePaths=/var/lib/acme/maild/spool %t/acme/maild /var/spool/mail /srv /etc/a /run/a usr",
+            [false, false],
+        ),
+        ("BindReadOnlyPaths=/usr/share/zoneinfo /var/lib/acme/noded /home/shared", [false, false]),
+        ("ReadWritePaths=/usr\nReadWritePaths=", [false, false]),
+    ] {
+        let found =
+            [level("Hardened"), adopted.clone()].map(|spec| codes(&judged("acme-maild", spec, &hardened(), line)));
+        assert_eq!(found.each_ref().map(|codes| codes.starts_with("UnitNot")), expected, "{line}: {found:?}");
+    }
+    let mut excused = level("Hardened");
+    excused["deviations"] = json!([{"directive": "ProtectSystem", "reason": "installs packages"}]);
+    let found = |line| codes(&judged("acme-maild", excused.clone(), &hardened(), line));
+    let lines = ["ReadWritePaths=/usr", "ReadWritePaths=/var/lib/dpkg", "ReadWritePaths=/usr /var/lib/acme/noded", ""];
+    assert_eq!(lines.map(found), ["", "", "UnitNotRegistered", "DeviationUnused"]);
+}
+
+#[test]
+fn only_the_spec_can_waive_a_basic_protection() {
+    let waived = "# deviation: NoNewPrivileges= — runs sudo\nNoNewPrivileges=no";
+    assert_eq!(
+        codes(&judged("acme-maild", level("Registered"), &hardened(), waived)),
+        "DeviationInvalid UnitNotRegistered"
+    );
+    let mut spec = level("Registered");
+    spec["deviations"] = json!([{"directive": "NoNewPrivileges", "reason": "runs sudo"}]);
+    assert_eq!(codes(&judged("acme-maild", spec, &hardened(), "NoNewPrivileges=no")), "");
+}
+
+#[test]
+fn a_missing_directory_is_said_to_be_missing() {
+    let judgement = judged("acme-maild", level("Registered"), &hardened().replace("ConfigurationDirectory=", "#"), "");
+    assert_eq!(judgement.diagnostics[0].message, "acme-maild.service does not set ConfigurationDirectory=");
+}
+
+#[test]
 fn another_order_is_a_warning_and_a_systemd_too_old_is_a_finding() {
     let judgement = judged("acme-maild", level("Hardened"), &hardened(), "UMask=0027\nLockPersonality=yes");
     assert!(codes(&judgement) == "DirectiveOrder" && judgement.diagnostics[0].is_warning());
+    let vendors = json!({"unit": "a", "uid": 0, "conformance": "Hardened"});
+    assert_eq!(codes(&judged("acme-maild", vendors, &hardened(), "UMask=0027\nLockPersonality=yes")), "");
     let old = judge(
         &check_spec("acme-maild", level("Hardened")),
         "acme-maild.service",

@@ -18,4 +18,6 @@ pub struct Account {
     pub id: u32,
     /// A user's primary group.
     pub gid: Option<u32>,
+    /// A user's shell, if its entry has that field.
+    pub shell: Option<String>,
 }

@@ -1,7 +1,8 @@
 //! Finds the TrustBindings under which one health statement would count on several nodes.
 //!
 //! A statement names its subject and is signed with a key. If the same subject and key are bound on two nodes, a
-//! statement from one of them could be replayed on the other.
+//! statement from one of them could be replayed on the other. The keys of a `keyFrom` are not known here, so the operator compares
+//! those when the nodes report them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,30 +11,19 @@ use nodevouch_evidence::{NODE, Subject};
 
 use super::{binding::subject, target::Target};
 
-/// A key that a binding accepts.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Key<'a> {
-    /// A public key from the spec.
-    Listed(&'a str),
-    /// Whichever key is in the `keyFrom` file of this binding.
-    FromFile(&'a DeclarationKey),
-}
-
 /// A binding whose source runtime has no `{node}`, and so is the same on every node.
 struct FixedRuntime<'a> {
     declaration: &'a DeclarationKey,
     target: &'a Target,
     /// Each pair of subject and key that the binding accepts.
-    signers: Vec<(Subject, Key<'a>)>,
+    signers: Vec<(Subject, &'a str)>,
 }
 
 impl<'a> FixedRuntime<'a> {
     /// `None` if the target is not such a binding.
     fn of(declaration: &'a DeclarationKey, target: &'a Target) -> Option<Self> {
         let binding = target.binding().filter(|binding| !binding.source_runtime.contains(NODE))?;
-        let listed = binding.public_keys.iter().map(String::as_str).map(Key::Listed);
-        let from_file = binding.key_from.as_ref().map(|_| Key::FromFile(declaration));
-        let signers = listed.chain(from_file).map(|key| (subject(binding, NODE), key)).collect();
+        let signers = binding.public_keys.iter().map(|key| (subject(binding, NODE), &**key)).collect();
         Some(Self { declaration, target, signers })
     }
 }

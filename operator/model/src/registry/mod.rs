@@ -17,6 +17,7 @@ pub mod sysusers;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod usage;
 
 pub use allocation::allocate;
 pub use edit::{Edit, Purges, deletion};

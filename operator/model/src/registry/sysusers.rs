@@ -14,6 +14,8 @@ use crate::{
 pub const DIRECTORIES: [&str; 4] =
     ["/etc/sysusers.d", "/run/sysusers.d", "/usr/local/lib/sysusers.d", "/usr/lib/sysusers.d"];
 
+const NOLOGIN: [&str; 4] = ["/usr/sbin/nologin", "/sbin/nologin", "/usr/bin/nologin", "/bin/nologin"];
+
 /// Returns the fragment. A row that is not live becomes a comment.
 pub fn render(registry: &RegistryCheckSpec, quarantine_days: u32) -> String {
     let mut text = format!(
@@ -72,6 +74,10 @@ fn normalized_fields(line: &str) -> Vec<String> {
     let mut fields = words(line);
     // A trailing `-` is the same as no field.
     while fields.last().is_some_and(|field| field == "-") {
+        fields.pop();
+    }
+    // Distributions keep `nologin` in different places, and it is also the default shell.
+    if matches!(&fields[..], [kind, _, _, _, _, shell] if kind == "u" && NOLOGIN.contains(&&**shell)) {
         fields.pop();
     }
     // `500:500` is the same as `500`.

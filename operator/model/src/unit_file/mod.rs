@@ -154,12 +154,23 @@ pub(crate) fn command_prefixes(command: &str) -> &str {
     &command[..command.len() - command.trim_start_matches(['"', '\'', '@', '-', ':', '+', '!', '|']).len()]
 }
 
-/// Fills in the specifiers that stand for the unit's name or for `/etc`.
+/// Fills in the specifiers that stand for the unit's name, or for one of the system's directories.
 pub fn expand(text: &str, unit: &str) -> String {
     let name = unit.rsplit_once('.').map_or(unit, |(name, _)| name);
     let (prefix, instance) = name.split_once('@').unwrap_or((name, ""));
     let last = prefix.rsplit('-').next().unwrap_or(prefix);
-    let specifiers = [("%n", unit), ("%N", name), ("%p", prefix), ("%i", instance), ("%j", last), ("%E", "/etc")];
+    let names = [("%n", unit), ("%N", name), ("%p", prefix), ("%i", instance), ("%j", last)];
+    let directories = [
+        ("%E", "/etc"),
+        ("%S", "/var/lib"),
+        ("%t", "/run"),
+        ("%C", "/var/cache"),
+        ("%L", "/var/log"),
+        ("%D", "/usr/share"),
+        ("%T", "/tmp"),
+        ("%V", "/var/tmp"),
+    ];
+    let specifiers = [&names[..], &directories].concat();
     let fill =
         |part: &str| specifiers.iter().fold(part.to_owned(), |part, (specifier, value)| part.replace(specifier, value));
     text.split("%%").map(fill).collect::<Vec<_>>().join("%")

@@ -29,6 +29,8 @@ pub struct HealthOptions {
     pub rudp: Option<SocketAddr>,
     /// Where to serve projections over HTTP.
     pub projection: Option<SocketAddr>,
+    /// Where to serve projections over Idunn's snapshot query.
+    pub query: Option<SocketAddr>,
     /// Where to keep the health records and the projection's key.
     pub state_directory: Option<PathBuf>,
 }
@@ -41,6 +43,7 @@ pub struct Endpoints {
     pub(super) socket: Result<BoundSocket, Outcome>,
     pub(super) rudp: Option<UdpSocket>,
     pub(super) projection: Option<TcpListener>,
+    pub(super) query: Option<UdpSocket>,
     /// An error is a notice for the NodeReport.
     pub(super) store: Option<Result<Store, String>>,
 }
@@ -61,15 +64,16 @@ impl Endpoints {
         let files = rustix::process::getrlimit(Resource::Nofile);
         let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-        let rudp = options.rudp.map(|address| {
+        let bind_udp = |flag, address| {
             let socket = UdpSocket::bind(address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
-            socket.map_err(|error| Error::Bind { flag: "--rudp-bind", address, error })
-        });
+            socket.map_err(|error| Error::Bind { flag, address, error })
+        };
+        let rudp = options.rudp.map(|address| bind_udp("--rudp-bind", address)).transpose()?;
+        let query = options.query.map(|address| bind_udp("--query-bind", address)).transpose()?;
         let projection = options.projection.map(|address| {
             let socket = TcpListener::bind(address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
             socket.map_err(|error| Error::Bind { flag: "--projection-bind", address, error })
         });
-        let rudp = rudp.transpose()?;
         let projection = projection.transpose()?;
         let unavailable = |message| Outcome::new(Reason::SocketUnavailable, message);
         let socket = match &options.socket {
@@ -82,7 +86,7 @@ impl Endpoints {
         let store = options.state_directory.as_ref().map(|directory| {
             Store::open(directory).map_err(|error| format!("cannot keep state in {}: {error}", directory.display()))
         });
-        Ok(Self { node: node.into(), rate: options.rate, socket, rudp, projection, store })
+        Ok(Self { node: node.into(), rate: options.rate, socket, rudp, projection, query, store })
     }
 }
 

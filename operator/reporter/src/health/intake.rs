@@ -7,13 +7,15 @@ use axum::{Router, routing::get};
 use nodevouch_evidence::{ADMITTED, Received, Refusal, rudp};
 use nodevouch_host::clocks;
 use nodevouch_model::Clocks;
-use nodevouch_verify::health::Admissions;
+use nodevouch_verify::health::{Admissions, Projector};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family},
     registry::Registry,
 };
 use tokio::sync::Notify;
+
+use super::served::Served;
 
 /// How a statement arrived. This is a metric's label.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
@@ -26,7 +28,9 @@ pub(super) enum Transport {
 /// A shared handle to the node's [`Admissions`].
 #[derive(Clone)]
 pub(super) struct HealthIntake {
-    admissions: Arc<Mutex<Admissions>>,
+    /// The projector is there once projections are served, and their key has been loaded.
+    state: Arc<Mutex<(Admissions, Option<Projector>)>>,
+    pub(super) served: Served,
     changed: Arc<Notify>,
     /// The statements by transport and result. No label holds anything that a sender chose.
     counts: Family<[(&'static str, &'static str); 2], Counter>,
@@ -34,13 +38,29 @@ pub(super) struct HealthIntake {
 
 impl HealthIntake {
     pub(super) fn new(admissions: Admissions) -> Self {
-        Self { admissions: Arc::new(Mutex::new(admissions)), changed: Arc::default(), counts: Family::default() }
+        Self {
+            state: Arc::new(Mutex::new((admissions, None))),
+            served: Served::default(),
+            changed: Arc::default(),
+            counts: Family::default(),
+        }
     }
 
-    /// Runs `work` with the admissions locked, and wakes the main loop if a finding may have changed.
+    /// Starts to sign projections, beginning with those of the statements that are current.
+    pub(super) fn set_projector(&self, projector: Projector) {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).1 = Some(projector);
+        self.with(|_, _| ());
+    }
+
+    /// Runs `work` with the admissions locked, brings the projections up to date, and wakes the main loop if a finding may
+    /// have changed.
     pub(super) fn with<T>(&self, work: impl FnOnce(&mut Admissions, Clocks) -> T) -> T {
-        let mut admissions = self.admissions.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = work(&mut admissions, clocks());
+        let (admissions, projector) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let clocks = clocks();
+        let result = work(admissions, clocks);
+        if let Some(projector) = projector {
+            projector.update(admissions, &mut self.served.lock(), clocks);
+        }
         if admissions.has_changes() {
             self.changed.notify_one();
         }

@@ -2,13 +2,14 @@
 //!
 //! - `endpoints` opens the sockets, `files` reads the keys, and `store` keeps the state on disk.
 //! - `socket` and `rudp` receive statements, and hand them to `intake`.
-//! - `projection` serves signed health to consumers outside the cluster.
+//! - `served` serves the projections to consumers outside the cluster, and `projection_key` waits for their key.
 
 mod endpoints;
 mod files;
 mod intake;
-mod projection;
+mod projection_key;
 mod rudp;
+mod served;
 mod socket;
 mod store;
 
@@ -16,6 +17,7 @@ use std::{collections::BTreeSet, io, path::PathBuf, time::Duration};
 
 pub use endpoints::{Endpoints, HealthOptions};
 use nodevouch_api::{BindingCheckSpec, DeclarationKey, Kind, MAX_NOTICES, Outcome, Reason, printable};
+use nodevouch_evidence::SigningKey;
 use nodevouch_host::{Host, Reader, Reading, clocks, now};
 use nodevouch_model::{
     Moment,
@@ -23,14 +25,16 @@ use nodevouch_model::{
 };
 use nodevouch_verify::{
     daemon::{RECHECK, StatementCutoff},
-    health::{Admissions, BindingFinding},
+    health::{Admissions, BindingFinding, Projector},
 };
 use tokio::{
     net::{TcpListener, UdpSocket, UnixListener},
     task::JoinSet,
 };
 
-use self::{endpoints::BoundSocket, files::HealthFiles, intake::HealthIntake, store::Store};
+use self::{
+    endpoints::BoundSocket, files::HealthFiles, intake::HealthIntake, projection_key::MissingKey, store::Store,
+};
 use crate::source::DeclarationFinding;
 
 /// The length of the Unix socket's queue of connections.
@@ -62,6 +66,7 @@ pub(crate) struct Health {
     needs_cleanup: bool,
     /// The public key that signs projections, if they are served.
     pub(crate) projection_key: Option<String>,
+    missing_key: Option<MissingKey>,
     /// What went wrong while starting.
     notices: Vec<String>,
     /// Why the last write of records failed.
@@ -98,27 +103,44 @@ impl Health {
             saved_at: Moment::default(),
             needs_cleanup: false,
             projection_key: None,
+            missing_key: None,
             notices,
             save_error: None,
             unserved: None,
         };
-        if let Some(listener) = endpoints.projection.take()
-            && let Err(error) = health.serve_projection(listener)
+        if (endpoints.projection.is_some() || endpoints.query.is_some())
+            && let Err(error) = health.serve_projections(&mut endpoints)
         {
             health.notices.insert(0, format!("the projection is not served: {error}"));
         }
-        for notice in &health.notices {
-            tracing::warn!("{}", printable(notice, 512));
+        for notice in health.notices() {
+            tracing::warn!("{notice}");
         }
         Self { unserved: Some(endpoints), ..health }
     }
 
-    fn serve_projection(&mut self, listener: std::net::TcpListener) -> Result<(), String> {
-        let key = self.store.as_ref().ok_or("there is nowhere to keep its key")?.projection_key()?;
-        let listener = TcpListener::from_std(listener).map_err(|error| error.to_string())?;
-        self.projection_key = Some(key.public().to_string());
-        self.servers.spawn(nodevouch_cluster::serve_http(listener, projection::router(self.intake.clone(), key)));
+    fn serve_projections(&mut self, endpoints: &mut Endpoints) -> io::Result<()> {
+        let store = self.store.clone().ok_or(io::Error::other("there is nowhere to keep its key"))?;
+        match store.projection_key() {
+            Ok(key) => self.sign_projections_with(key),
+            Err(why) => self.missing_key = Some(MissingKey::new(store, why)),
+        }
+        if let Some(listener) = endpoints.projection.take() {
+            self.servers.spawn(nodevouch_cluster::serve_http(
+                TcpListener::from_std(listener)?,
+                self.intake.served.clone().router(),
+            ));
+        }
+        if let Some(socket) = endpoints.query.take() {
+            self.servers.spawn(self.intake.served.clone().answer_queries(UdpSocket::from_std(socket)?));
+        }
         Ok(())
+    }
+
+    fn sign_projections_with(&mut self, key: SigningKey) {
+        self.missing_key = None;
+        self.projection_key = Some(key.public().to_string());
+        self.intake.set_projector(Projector::new(key, nodevouch_cluster::instance_id()));
     }
 
     /// Starts to receive statements. Publishers send as soon as they can connect, so this is put off until their
@@ -191,6 +213,9 @@ impl Health {
         if self.has_bindings() {
             self.read_files(host).await;
         }
+        if let Some(key) = self.missing_key.as_mut().and_then(MissingKey::retry) {
+            self.sign_projections_with(key);
+        }
         self.save();
         let findings = self.intake.with(Admissions::take_findings).into_iter();
         findings
@@ -242,11 +267,12 @@ impl Health {
         }
     }
 
-    /// Returns when a binding turns silent, the transports must be started or the files read, whichever is first.
+    /// Returns when a binding turns silent, the transports must be started, or the files or the key read, whichever is first.
     pub(crate) fn deadline(&self) -> Option<Moment> {
         let opening = (self.binding_names.is_some() && !self.is_listening()).then_some(self.listen_at);
         let files = self.has_bindings().then(|| self.reading.deadline());
-        self.intake.with(|admissions, _| admissions.deadline()).into_iter().chain(opening).chain(files).min()
+        let key = self.missing_key.as_ref().map(|missing| missing.retry_at);
+        self.intake.with(|admissions, _| admissions.deadline()).into_iter().chain(opening).chain(files).chain(key).min()
     }
 
     /// Waits until a finding may have changed.
@@ -256,7 +282,8 @@ impl Health {
 
     /// Returns the notices for the NodeReport.
     pub(crate) fn notices(&self) -> Vec<String> {
-        let notices = self.save_error.iter().chain(&self.notices);
+        let key = self.missing_key.as_ref().map(|missing| format!("the projection is not served: {}", missing.why));
+        let notices = key.iter().chain(&self.save_error).chain(&self.notices);
         notices.take(MAX_NOTICES).map(|notice| printable(notice, 512)).collect()
     }
 

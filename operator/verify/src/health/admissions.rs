@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use nodevouch_api::{BindingCheckSpec, MAX_CHECKS_PER_KIND, Outcome, Reason};
-use nodevouch_evidence::{NODE, Received, Refusal, Subject, projection::Projection};
+use nodevouch_evidence::{NODE, Received, Refusal, Subject};
 use nodevouch_model::{Clocks, Moment, facts::KeyFile, plan::subject};
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
 use crate::daemon::{STALL, StatementCutoff};
 
 /// How far ahead of the node's clock a statement may be.
-const MAX_AHEAD_MS: u64 = 1000;
+pub(super) const MAX_AHEAD_MS: u64 = 1000;
 /// A larger move of the wall clock is a step. Slewing moves it less between two observations, which are at most a
 /// second apart.
 const CLOCK_STEP_MS: u64 = 250;
@@ -267,13 +267,16 @@ impl Admissions {
         records
     }
 
-    /// Returns a daemon's projection, still unsigned. If the daemon has several runtimes, this is the worst of them.
-    /// `None` unless every one has a current statement.
-    pub fn projection(&mut self, daemon: &str, contract: &str, clocks: Clocks) -> Option<Projection> {
-        self.observe_clocks(clocks);
-        let bound = self.all().filter(|bound| bound.spec.daemon_id == daemon && bound.spec.health_contract == contract);
-        let projections = bound.map(|binding| binding.projection(clocks.now)).collect::<Option<Vec<_>>>()?;
-        projections.into_iter().min_by_key(|projection| (projection.state(), projection.expires))
+    /// Returns the binding whose statement to project, for each daemon id and contract. Of several runtimes, that is the
+    /// worst, and one with no current statement is the worst of all.
+    pub(super) fn to_project(&self, now: Moment) -> BTreeMap<(&str, &str), &Binding> {
+        let rank = |binding: &Binding| (binding.state(now), binding.silent_at());
+        let mut worst = BTreeMap::<_, &Binding>::new();
+        for binding in self.all() {
+            let so_far = worst.entry((&*binding.spec.daemon_id, &*binding.spec.health_contract)).or_insert(binding);
+            *so_far = std::cmp::min_by_key(*so_far, binding, |binding| rank(binding));
+        }
+        worst
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use nodevouch_api::{BindingCheckSpec, BoundRelease, HealthEvidence, Outcome, Reason};
+use nodevouch_api::{BindingCheckSpec, BoundRelease, Grade, HealthEvidence, Outcome, Reason, UnitName};
 use nodevouch_evidence::{
     Digest, NODE, PublicKey, Received, Refusal, State, Statement,
     projection::{Admission, Projection},
@@ -108,7 +108,7 @@ impl Binding {
     }
 
     /// When the binding turns silent if no statement comes.
-    fn silent_at(&self) -> Moment {
+    pub(super) fn silent_at(&self) -> Moment {
         self.heard_at + Duration::from_millis(self.spec.max_silence_millis)
     }
 
@@ -221,6 +221,7 @@ impl Binding {
             let old = last.authentic.statement.claims();
             last.authentic.key == authentic.key
                 && old.state == claims.state
+                && old.unit_of_check() == claims.unit_of_check()
                 && old.release == claims.release
                 && old.deployment == claims.deployment
         });
@@ -250,6 +251,26 @@ impl Binding {
     /// Returns the last statement, unless it is older than `maxSilence`, or vouches for a run that has ended.
     fn current(&self, now: Moment) -> Option<&AdmittedStatement> {
         self.last_statement.as_ref().ok().filter(|_| now < self.silent_at() && !self.vouches_for_ended_run())
+    }
+
+    /// Returns what the current statement says. `None` if there is none.
+    pub(super) fn statement(&self, now: Moment) -> Option<&Statement> {
+        self.current(now).map(|current| current.authentic.statement.claims())
+    }
+
+    pub(super) fn state(&self, now: Moment) -> Option<State> {
+        self.statement(now).map(|statement| statement.state)
+    }
+
+    /// Returns who has made the last statement, even if it has expired.
+    fn grade(&self) -> Option<Grade> {
+        let statement = self.last_statement.as_ref().ok()?.authentic.statement.claims();
+        Some(if statement.unit_of_check().is_some() { Grade::CheckAuthored } else { Grade::DaemonAuthored })
+    }
+
+    /// Returns the unit of the `nodevouch health publish` that has made the last statement, if one has.
+    fn publisher_unit(&self) -> Option<UnitName> {
+        self.last_statement.as_ref().ok()?.authentic.statement.claims().unit_of_check()?.to_owned().try_into().ok()
     }
 
     /// Returns when the current statement was observed. `None` if there is none.
@@ -301,6 +322,8 @@ impl Binding {
             node_key: node_key.map(|bound| bound.key.to_string()),
             release: release.map(|release| release.id.to_string()),
             release_digest: release.map(release_digest),
+            grade: self.grade(),
+            publisher_unit: self.publisher_unit(),
             lapsed: false,
         };
         let health = Some(health).filter(|health| *health != HealthEvidence::default()).map(Arc::new);
@@ -318,10 +341,15 @@ impl Binding {
         if let Err(unusable) = &self.keys {
             return unusable.outcome.clone();
         }
-        let says = |reason, what| Outcome::new(reason, format!("{daemon} says that it {what}; see its log"));
-        let state = self.current(now).map(|current| current.authentic.statement.claims().state);
+        let says = |reason, what| match self.grade() {
+            Some(Grade::CheckAuthored) => Outcome::new(
+                reason,
+                format!("the check of {daemon} says that it {what}; {}", self.see_publishers_log()),
+            ),
+            _ => Outcome::new(reason, format!("{daemon} says that it {what}; see its log")),
+        };
         // The reporter's own fault never hides a daemon's statement that it is unwell.
-        match (state, fault) {
+        match (self.state(now), fault) {
             (Some(State::Failed), _) => says(Reason::HealthFailed, "has failed"),
             (Some(State::Degraded), _) => says(Reason::HealthDegraded, "is degraded"),
             (None, Some(fault)) => fault.clone(),
@@ -352,10 +380,15 @@ impl Binding {
         };
         let detail = match self.reported_refusal {
             Some(refusal) => format!("; the last was refused as {refusal}: {}", refusal.explain()),
-            None if reason == Reason::HealthSilent => "; see the log of its publisher".into(),
+            None if reason == Reason::HealthSilent => format!("; {}", self.see_publishers_log()),
             None => String::new(),
         };
         Outcome::new(reason, what + &detail)
+    }
+
+    fn see_publishers_log(&self) -> String {
+        let unit = self.publisher_unit().map(|unit| format!(", {unit}")).unwrap_or_default();
+        format!("see the log of its publisher{unit}")
     }
 
     /// Returns the unsigned projection of the current statement. `None` if there is none.

@@ -26,11 +26,16 @@ impl<K: Ord> Limiter<K> {
 
     /// Whether `sender` is within its rate. A request that is allowed is counted.
     pub fn allows(&mut self, sender: K, now: Moment) -> bool {
+        self.allows_all(sender, 1, now)
+    }
+
+    /// Whether `sender` may make `count` requests at once. If not, none of them is counted.
+    pub fn allows_all(&mut self, sender: K, count: u32, now: Moment) -> bool {
         if self.refilled_at.len() >= MAX_SENDERS && !self.refilled_at.contains_key(&sender) {
             self.refilled_at.pop_first();
         }
         let refilled_at = self.refilled_at.entry(sender).or_default();
-        let next = now.max(*refilled_at) + self.period;
+        let next = now.max(*refilled_at) + self.period * count;
         let allowed = next <= now + BURST;
         if allowed {
             *refilled_at = next;

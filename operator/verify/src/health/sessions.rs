@@ -7,11 +7,12 @@ use std::{collections::BTreeMap, net::SocketAddr};
 
 use nodevouch_evidence::{
     Refusal,
-    rudp::{CONTROL_CHANNEL, Fragment, Kind, MAX_PAYLOAD, ORDERED, Packet, RELIABLE, SCHEMA_CHANNEL},
+    rudp::{CONTROL_CHANNEL, Connection, Fragment, Kind, ORDERED, Packet, RELIABLE, SCHEMA_CHANNEL},
 };
 
+use super::inbox::Inbox;
+
 const MAX_SESSIONS: usize = 256;
-const MAX_FRAGMENTS: u16 = 64;
 
 /// The sessions of all senders, by address.
 #[derive(Debug, Default)]
@@ -27,21 +28,7 @@ struct Session {
     last_used: u64,
     /// The sequence number of the last reply.
     sent: u32,
-    /// The highest sequence number received.
-    ack: u32,
-    /// Which of the 32 sequence numbers below `ack` have been received. Bit 0 is `ack - 1`.
-    ack_mask: u32,
-    partial: PartialEnvelope,
-}
-
-/// The one envelope of a session whose fragments are being collected.
-#[derive(Debug, Default)]
-struct PartialEnvelope {
-    id: u16,
-    /// How many fragments it has in all.
-    count: u16,
-    /// The fragments that have arrived, by index.
-    pieces: BTreeMap<u16, Vec<u8>>,
+    inbox: Inbox,
 }
 
 /// What comes of one datagram.
@@ -56,23 +43,32 @@ pub struct Reception {
 impl Sessions {
     /// Handles one packet from `from`.
     pub fn receive(&mut self, from: SocketAddr, packet: &Packet) -> Reception {
-        if matches!(packet.kind, Kind::Connect | Kind::Disconnect) {
+        if packet.connection != Connection::Health {
+            return Reception { reply: None, envelope: Some(Err(Refusal::Malformed)) };
+        }
+        if packet.kind == Kind::Disconnect {
             self.sessions.remove(&from);
         }
         if matches!(packet.kind, Kind::Disconnect | Kind::Accept | Kind::Pong) {
             return Reception::default();
         }
         let session = self.session(from);
-        let is_new = session.record_sequence(packet.sequence);
+        if packet.kind == Kind::Connect {
+            session.sent = 0;
+            session.inbox.connect();
+        }
+        let is_new = session.inbox.record(packet.sequence);
         let envelope = match packet.kind {
-            Kind::Data if is_new && packet.channel == SCHEMA_CHANNEL => session.assemble(packet),
+            Kind::Data if is_new && packet.channel == SCHEMA_CHANNEL => {
+                session.inbox.assemble(packet).map(|envelope| envelope.map_err(|_| Refusal::TooLarge))
+            }
             Kind::Data if is_new => Some(Err(Refusal::WrongEnvelope)),
             _ => None,
         };
         let reply = match packet.kind {
-            Kind::Connect => Some(session.reply(Kind::Accept, RELIABLE | ORDERED, &[])),
-            Kind::Data => Some(session.reply(Kind::Ack, 0, &[])),
-            Kind::Ping => Some(session.reply(Kind::Pong, 0, packet.payload)),
+            Kind::Connect => Some(session.reply(packet, Kind::Accept, RELIABLE | ORDERED, &[])),
+            Kind::Data => Some(session.reply(packet, Kind::Ack, 0, &[])),
+            Kind::Ping => Some(session.reply(packet, Kind::Pong, 0, packet.payload)),
             _ => None,
         };
         Reception { reply, envelope }
@@ -92,48 +88,17 @@ impl Sessions {
 }
 
 impl Session {
-    /// Marks a sequence number as received. Returns whether it is new, as far as the mask remembers.
-    fn record_sequence(&mut self, sequence: u32) -> bool {
-        let bit = |distance: u32| 1u32.checked_shl(distance - 1).unwrap_or(0);
-        if sequence > self.ack {
-            let ahead = sequence - self.ack;
-            let previous = if self.ack == 0 { 0 } else { bit(ahead) };
-            self.ack = sequence;
-            self.ack_mask = self.ack_mask.checked_shl(ahead).unwrap_or(0) | previous;
-            return true;
-        }
-        let is_new = sequence < self.ack && self.ack_mask & bit(self.ack - sequence) == 0;
-        if is_new {
-            self.ack_mask |= bit(self.ack - sequence);
-        }
-        is_new
-    }
-
-    /// Adds a fragment, and returns the envelope once it is whole. A fragment of another envelope discards the partial
-    /// one.
-    fn assemble(&mut self, packet: &Packet) -> Option<Result<Vec<u8>, Refusal>> {
-        let Fragment { id, index, count } = packet.fragment;
-        if self.partial.id != id || self.partial.count != count {
-            self.partial = PartialEnvelope { id, count, pieces: BTreeMap::new() };
-        }
-        let pieces = &mut self.partial.pieces;
-        pieces.insert(index, packet.payload.to_vec());
-        if count > MAX_FRAGMENTS || pieces.values().map(Vec::len).sum::<usize>() > MAX_PAYLOAD {
-            pieces.clear();
-            return Some(Err(Refusal::TooLarge));
-        }
-        (pieces.len() >= count.into()).then(|| Ok(std::mem::take(pieces).into_values().flatten().collect()))
-    }
-
-    /// Encodes a control packet that acknowledges what has been received.
-    fn reply(&mut self, kind: Kind, flags: u8, payload: &[u8]) -> Vec<u8> {
+    /// Encodes a control packet that acknowledges `to`.
+    fn reply(&mut self, to: &Packet, kind: Kind, flags: u8, payload: &[u8]) -> Vec<u8> {
         self.sent = self.sent.wrapping_add(1);
+        let (ack, ack_mask) = self.inbox.acknowledgement(to.sequence);
         let packet = Packet {
             kind,
             flags,
+            connection: Connection::Health,
             sequence: self.sent,
-            ack: self.ack,
-            ack_mask: self.ack_mask,
+            ack,
+            ack_mask,
             fragment: Fragment::default(),
             channel: CONTROL_CHANNEL,
             payload,
@@ -144,7 +109,25 @@ impl Session {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use nodevouch_evidence::rudp::MAX_PAYLOAD;
+
+    use super::{super::inbox::acknowledges, *};
+
+    fn connect(sessions: &mut Sessions) {
+        let (connection, fragment, channel) = (Connection::Health, Fragment::default(), CONTROL_CHANNEL);
+        let packet = Packet {
+            kind: Kind::Connect,
+            flags: 3,
+            connection,
+            sequence: 1,
+            ack: 0,
+            ack_mask: 0,
+            fragment,
+            channel,
+            payload: &[],
+        };
+        sessions.receive(([127, 0, 0, 1], 1).into(), &packet);
+    }
 
     fn send(
         sessions: &mut Sessions,
@@ -155,7 +138,17 @@ mod tests {
     ) -> Reception {
         let fragment = Fragment { id: 1, index, count };
         let channel = SCHEMA_CHANNEL;
-        let packet = Packet { kind: Kind::Data, flags: 0, sequence, ack: 0, ack_mask: 0, fragment, channel, payload };
+        let packet = Packet {
+            kind: Kind::Data,
+            flags: 0,
+            connection: Connection::Health,
+            sequence,
+            ack: 0,
+            ack_mask: 0,
+            fragment,
+            channel,
+            payload,
+        };
         sessions.receive(([127, 0, 0, 1], port).into(), &packet)
     }
 
@@ -167,9 +160,30 @@ mod tests {
             let ack = Packet::decode(reply.as_ref().unwrap()).unwrap();
             (ack.ack, ack.ack_mask, envelope)
         };
-        assert_eq!([send(4, 2, b"c"), send(2, 0, b"a"), send(2, 0, b"a")], [(4, 0, None), (4, 2, None), (4, 2, None)]);
-        assert_eq!([send(3, 1, b"b"), send(3, 1, b"b")], [(4, 3, Some(Ok(b"abc".to_vec()))), (4, 3, None)]);
-        assert_eq!([send(u32::MAX, 0, b""), send(0, 0, b"")], [(u32::MAX, 0, None), (u32::MAX, 0, None)]);
+        assert_eq!([send(4, 2, b"c"), send(2, 0, b"a"), send(2, 0, b"a")], [(4, 0, None), (2, 0, None), (2, 0, None)]);
+        assert_eq!([send(3, 1, b"b"), send(3, 1, b"b")], [(3, 1, Some(Ok(b"abc".to_vec()))), (3, 1, None)]);
+        assert_eq!([send(u32::MAX, 0, b"").0, send(0, 0, b"").0], [u32::MAX, 0]);
+    }
+
+    #[test]
+    fn a_connect_that_is_resent_between_fragments_loses_nothing_and_a_new_connection_starts_afresh() {
+        let mut sessions = Sessions::default();
+        for (first, second) in [(b"a", b"b"), (b"c", b"d")] {
+            connect(&mut sessions);
+            assert_eq!(send(&mut sessions, 1, 3, (0, 2), first).envelope, None);
+            connect(&mut sessions);
+            assert_eq!(send(&mut sessions, 1, 4, (1, 2), second).envelope, Some(Ok([*first, *second].concat())));
+        }
+    }
+
+    #[test]
+    fn the_first_of_sixty_fragments_is_acknowledged_even_if_it_comes_last() {
+        let mut sessions = Sessions::default();
+        (1..60).for_each(|index| drop(send(&mut sessions, 1, u32::from(index) + 2, (index, 60), b"x")));
+        for expected in [Some(Ok(vec![b'x'; 60])), None] {
+            let Reception { reply, envelope } = send(&mut sessions, 1, 2, (0, 60), b"x");
+            assert!(acknowledges(&Packet::decode(&reply.unwrap()).unwrap(), 2) && envelope == expected);
+        }
     }
 
     #[test]

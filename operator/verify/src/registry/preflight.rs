@@ -19,7 +19,8 @@ pub enum Phase {
     Install,
     /// After the fragment is applied. The accounts and the fragment must be there.
     Installed,
-    /// Checks what `Installed` does. It is meant for a unit's `ExecStartPre=`.
+    /// Checks what `Installed` does. It is meant for a unit's `ExecStartPre=`, so an unlisted member or a login shell is only
+    /// a warning: keeping the daemon from starting would not mend those.
     Startup,
 }
 
@@ -50,6 +51,11 @@ pub fn check(registry: &RegistryCheckSpec, facts: &AccountFacts, phase: Phase) -
     }
     if installed {
         diagnostics.extend(check_fragment(registry, facts));
+        for row in registry.rows().iter().filter(|row| row.is_live()) {
+            let lookup = Lookup { row, facts };
+            let found = lookup.unlisted_members().into_iter().chain(lookup.login_shell());
+            diagnostics.extend(found.map(|found| if phase == Phase::Startup { found.warning() } else { found }));
+        }
     }
     diagnostics
 }
@@ -174,6 +180,37 @@ impl Lookup<'_> {
                 "run systemd-sysusers",
             )
         })
+    }
+
+    /// Objects to each user who is in the row's group, and is neither the row itself nor one of its `members`. Root can
+    /// read the group's files anyway.
+    fn unlisted_members(&self) -> Vec<Diagnostic> {
+        let Row { name, id, members, .. } = *self.row;
+        // A group of that name with another number is a conflict.
+        if !self.facts.groups.entries.iter().any(|group| group.name == name && group.id == id) {
+            return Vec::new();
+        }
+        let listed = self.facts.groups.memberships.iter().filter(|(_, group)| group == name);
+        let listed = listed.map(|(user, _)| (user, format!("run gpasswd --delete {user} {name}")));
+        let by_primary_group = self.facts.users.entries.iter().filter(|user| user.gid == Some(id) && user.id != id);
+        let all = listed.chain(by_primary_group.map(|user| (&user.name, "give it another primary group".into())));
+        all.filter(|(user, _)| ![name, "root"].contains(&user.as_str()) && !members.contains(user))
+            .filter_map(|(user, fix)| {
+                let message = format!("{user} is in group {name}, and the registry does not list it there");
+                self.problem_at(Reason::UnlistedMember, "", message, &fix)
+            })
+            .collect()
+    }
+
+    /// Checks that no one can log in as the row's user. An empty shell means `/bin/sh`.
+    fn login_shell(&self) -> Option<Diagnostic> {
+        let Row { name, id, .. } = *self.row;
+        let shell = self.facts.users.entries.iter().find(|user| user.name == name && user.id == id)?.shell.as_ref()?;
+        if matches!(shell.rsplit('/').next(), Some("nologin" | "false")) {
+            return None;
+        }
+        let fix = format!("run usermod --shell /usr/sbin/nologin {name}");
+        self.problem_at(Reason::LoginShell, "", format!("user {name} has the login shell {shell:?}"), &fix)
     }
 
     /// Checks that no account uses a tombstoned number.

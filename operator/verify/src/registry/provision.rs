@@ -30,9 +30,15 @@ pub fn survey(table: &RegistryCheckSpec, facts: &SiteFacts) -> Site {
         && has_tmpfiles
         && missing(table, &facts.entries).is_empty();
 
-    // The install phase does not check for these two, and installing the table would not fix them.
-    account_problems
-        .retain(|problem| matches!(problem.code, Code::Reason(Reason::TombstoneInUse | Reason::UserNamedAfterGroup)));
+    // The install phase does not check for these, and installing the table would not fix them.
+    account_problems.retain(|problem| {
+        matches!(
+            problem.code,
+            Code::Reason(
+                Reason::TombstoneInUse | Reason::UserNamedAfterGroup | Reason::UnlistedMember | Reason::LoginShell
+            )
+        )
+    });
     let install_problems = preflight::check(table, &facts.accounts, Phase::Install);
     let conflict = worst(&[install_problems, account_problems, layout_problems].concat());
     let to_replace = [fragment.filter(|_| !has_sysusers), facts.tmpfiles.as_ref().filter(|_| !has_tmpfiles)];

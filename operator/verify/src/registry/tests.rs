@@ -18,7 +18,7 @@ use super::{
 };
 
 fn account(name: &str, id: u32) -> Account {
-    Account { name: name.into(), id, gid: Some(id) }
+    Account { name: name.into(), id, gid: Some(id), shell: Some("/sbin/nologin".into()) }
 }
 
 /// The accounts of a host on which the test registry is installed.
@@ -83,6 +83,31 @@ fn each_phase_reports_its_own_problems() {
         assert_eq!(found, [install, after, after], "case {index}");
     }
     assert_eq!(codes(&preflight::check(&registry(json!({})), &AccountFacts::default(), Phase::Install)), "");
+}
+
+#[test]
+fn an_unlisted_member_or_a_login_shell_fails_an_installed_host_and_keeps_no_daemon_from_starting() {
+    fn join(host: &mut AccountFacts, user: &str, group: &str) {
+        host.groups.memberships.push((user.into(), group.into()));
+    }
+    type Change = fn(&mut AccountFacts);
+    let cases: [(Change, &str); 8] = [
+        (|host| join(host, "alice", "acme-tls"), "UnlistedMember"),
+        (|host| join(host, "acme-cache", "acme-maild"), "UnlistedMember"),
+        (|host| host.users.entries.push(Account { gid: Some(510), ..account("alice", 1000) }), "UnlistedMember"),
+        (|host| host.users.entries[1].shell = Some("/bin/bash".into()), "LoginShell"),
+        (|host| host.users.entries[1].shell = Some(String::new()), "LoginShell"),
+        (|host| host.users.entries[1].shell = Some("/bin/false".into()), ""),
+        (|host| ["root", "acme-maild"].into_iter().for_each(|user| join(host, user, "acme-maild")), ""),
+        (|host| host.fragment.as_mut().unwrap().1 = FRAGMENT.replace("/usr/sbin/nologin", "/sbin/nologin"), ""),
+    ];
+    for (index, (change, code)) in cases.into_iter().enumerate() {
+        let mut host = installed();
+        change(&mut host);
+        let found = [Phase::Install, Phase::Installed, Phase::Startup]
+            .map(|phase| codes(&preflight::check(&registry(json!({})), &host, phase)));
+        assert_eq!(found, ["", code, &format!("({code})").replace("()", "")], "case {index}");
+    }
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Signed health, from the socket to the status.
 
 mod admission;
+mod consumer;
 mod keys;
 mod processes;
 mod publishers;
+mod query;
 mod transports;
 
 use std::{
@@ -24,7 +26,7 @@ use crate::{
 };
 
 pub fn all() -> Vec<(&'static str, Test<Local>)> {
-    [&admission::ALL[..], &keys::ALL, &transports::ALL, &publishers::ALL, &processes::ALL].concat()
+    [&admission::ALL[..], &keys::ALL, &transports::ALL, &query::ALL, &publishers::ALL, &processes::ALL].concat()
 }
 
 /// Applies a binding with an identity for it, and waits until the reporter has it. Gives the binding's status key.
@@ -55,11 +57,16 @@ fn message(seen: &Seen) -> String {
 
 /// Sends an HTTP GET to a loopback port, and gives the body of the answer.
 fn get(port: u16, path: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&get_bytes(port, path)?).into())
+}
+
+fn get_bytes(port: u16, path: &str) -> Result<Vec<u8>> {
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;
     let mut answer = Vec::new();
     stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())?;
     stream.read_to_end(&mut answer)?;
-    Ok(String::from_utf8_lossy(&answer).split_once("\r\n\r\n").unwrap_or_default().1.into())
+    let head = answer.windows(4).position(|window| window == b"\r\n\r\n").map_or(0, |at| at + 4);
+    Ok(answer.split_off(head))
 }
 
 /// The reporter's count of the statements that came by `transport` and got `result`.

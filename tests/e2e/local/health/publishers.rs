@@ -40,6 +40,7 @@ fn start_python_example(lab: &Local, statuses: &Statuses) -> Result<String> {
 fn the_rust_example_is_degraded_while_its_spool_is_missing(lab: &Local, statuses: &Statuses) -> Result<()> {
     let state = &lab.cluster.state;
     let key = start_rust_example(lab, statuses)?;
+    statuses.wait(&key, |seen| seen.object["status"]["grade"] == "DaemonAuthored")?;
     fs::remove_dir(state.path("maild-state/spool"))?;
     statuses.until(&key, "False/HealthDegraded")?;
     fs::create_dir(state.path("maild-state/spool"))?;

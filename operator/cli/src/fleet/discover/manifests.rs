@@ -54,9 +54,11 @@ pub(super) fn render(found: &[Found], mut taken: Names) -> Result<String> {
         }
         let name = object_name(unit, pool.as_deref(), &mut taken);
         let sensitivity = known_units::suggested(&UnitName::qualify(unit));
+        // A dead firewall leaves the node unprotected, and no one notices, because everything still works.
+        let repair = known_units::is_firewall(unit).then_some(true);
         let children: Vec<_> = children.iter().map(|path| json!({"executable": path})).collect();
         let children = Some(children).filter(|children| !children.is_empty());
-        let identity = json!({"unit": unit, "user": user, "uid": uid, "children": children, "sensitivity": sensitivity, "nodeSelector": selector});
+        let identity = json!({"unit": unit, "user": user, "uid": uid, "children": children, "sensitivity": sensitivity, "repair": repair, "nodeSelector": selector});
         let files: Vec<_> = files.iter().map(|path| json!({"path": path})).collect();
         let receipt = json!({
             "daemon": name,

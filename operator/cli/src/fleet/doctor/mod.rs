@@ -2,6 +2,7 @@
 //!
 //! Each check returns the line to print if it passes, or an error that says what is wrong and what to do.
 
+mod firewalls;
 mod nodes;
 
 use std::process::ExitCode;
@@ -94,6 +95,10 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let found = daemon_sets.as_ref().ok().and_then(|sets| sets.first()?.namespace());
     let namespace = args.namespace.clone().or(found).unwrap_or_else(|| "nodevouch-system".into());
     let doctor = Doctor { client, namespace };
+    let firewalls = match &daemon_sets {
+        Ok(sets) => Some(("Firewalls", firewalls::check(&doctor.client, sets).await)),
+        Err(_) => None,
+    };
     let checks = [
         ("Kubernetes", kubernetes),
         ("Kinds", doctor.kinds().await),
@@ -107,7 +112,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
         ("Taints", doctor.taints().await),
         ("Coverage", doctor.coverage().await),
     ];
-    Ok(report(checks))
+    Ok(report(checks.into_iter().chain(firewalls)))
 }
 
 /// Prints one line for each check, and returns the exit code. A check that the user is forbidden to make is Unknown.
@@ -117,6 +122,7 @@ fn report(checks: impl IntoIterator<Item = (&'static str, Result<String>)>) -> E
     for (name, result) in checks {
         let (verdict, mark, message) = match result {
             Ok(message) => (Verdict::Verified, "✔", message),
+            Err(error) if error.is::<firewalls::Warning>() => (Verdict::Verified, "!", error.to_string()),
             Err(error) if is_forbidden(&error) => (Verdict::Unknown, "?", format!("you may not check this: {error:#}")),
             Err(error) => (Verdict::Failed, "✘", format!("{error:#}")),
         };

@@ -49,7 +49,7 @@ fn what_a_node_calls_its_units_stays_text_in_the_fleets_page_and_in_coverage() {
     };
     let page =
         fleet_page::render(&report, &Origin { generated_at: Timestamp::UNIX_EPOCH, context: None, version: "0" });
-    assert_eq!(page.matches("&lt;script&gt;alert(1)").count(), 5);
+    assert_eq!(page.matches("&lt;script&gt;alert(1)").count(), 6);
     assert!(!page.contains("<script") && !page.contains("<img"), "{page}");
     assert!(
         [page, report.coverage.text()].iter().all(|text| text.contains("[2J") && !text.contains(['\x1b', '\u{202e}']))

@@ -85,6 +85,9 @@ pub(super) fn of_one(
             if let Some(evidence) = &check.evidence {
                 lines.push(("Evidence", one_line(&serde_json::json!(evidence))));
             }
+            if let Some(grade) = check.health.as_ref().and_then(|health| health.grade) {
+                lines.push(("Grade", format!("{grade:?}")));
+            }
             lines.push(("Since", ago(check.since.0)));
         }
         Some(check) => lines.push(("Last report", format!("{} since {}", check.reason, ago(check.since.0)))),
@@ -111,6 +114,11 @@ pub(super) fn of_one(
         } else {
             steps.join("; or ")
         };
+        let publisher = check.and_then(|check| check.health.as_ref()?.publisher_unit.as_ref());
+        if let Some(publisher) = publisher.filter(|_| outcome.reason.is_down_or_unhealthy()) {
+            let text = format!("{publisher} logs the check's errors; declare it, and nodevouch logs can read them");
+            lines.push(("Publisher", text));
+        }
         if outcome.reason.is_down_or_unhealthy() && unit.is_some() {
             lines.push(("Log", format!("nodevouch logs {node} {}", declaration.subject())));
         }

@@ -58,7 +58,7 @@ fn running() -> DaemonFacts {
         user: Configured { name: Some("mail".into()), ..Default::default() },
         ..Default::default()
     };
-    let account = |name: &str, id| Account { name: name.into(), id, gid: Some(id) };
+    let account = |name: &str, id| Account { name: name.into(), id, gid: Some(id), shell: None };
     let accounts = Accounts { entries: vec![account("root", 0), account("mail", 500)], ..Default::default() };
     DaemonFacts {
         at: at(1000.0),

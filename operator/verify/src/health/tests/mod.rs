@@ -1,13 +1,17 @@
 //! Tests of admission on node `n1`, on simulated time. This file has the [`World`] that they drive.
 
 mod chaos;
+mod projections;
 mod refusals;
 mod verdicts;
 
 use std::collections::BTreeMap;
 
 use nodevouch_api::{Kind, Outcome, Reason};
-use nodevouch_evidence::{Received, Refusal, State, Statement, Subject};
+use nodevouch_evidence::{
+    Received, Refusal, State, Statement, Subject,
+    projection::{Projection, record_key},
+};
 use nodevouch_model::{
     Clocks,
     plan::{Plan, report_spec},
@@ -30,13 +34,23 @@ struct World {
     stepped: i64,
     sequence: u64,
     findings: BTreeMap<String, Finding>,
+    projector: Projector,
+    projections: Projections,
 }
 
 impl World {
     /// A reporter that started at second 100, and was given binding `b` two seconds later.
     fn new(changes: Value) -> Self {
         let admissions = Admissions::new("n1", Clocks { now: at(100.0), wall: EPOCH as u64 + 100_000 });
-        let mut world = Self { admissions, second: 102.0, stepped: 0, sequence: 0, findings: BTreeMap::new() };
+        let mut world = Self {
+            admissions,
+            second: 102.0,
+            stepped: 0,
+            sequence: 0,
+            findings: BTreeMap::new(),
+            projector: Projector::new(key(9), "p".into()),
+            projections: Projections::default(),
+        };
         world.bind(&[("b", changes)]);
         world
     }
@@ -129,8 +143,19 @@ impl World {
         self.reason()
     }
 
+    /// Returns the projection that is served for a contract of `d`.
+    fn projection(&mut self, contract: &str) -> Option<Projection> {
+        self.take_findings();
+        let clocks = self.clocks();
+        self.projector.update(&self.admissions, &mut self.projections, clocks);
+        let record = self.projections.get(&record_key("d", contract), clocks.now)?;
+        let projection = Projection::verify(&record.bytes, &key(9).public(), "d", contract, clocks.wall).unwrap();
+        assert!(projection.evaluated <= clocks.wall, "Idunn's consumers allow no skew");
+        Some(projection)
+    }
+
     fn projected(&mut self) -> Option<State> {
-        self.admissions.projection("d", "c", self.clocks()).map(|projection| projection.state())
+        self.projection("c").map(|projection| projection.state())
     }
 
     /// Starts a new reporter, with the records that the old one had saved.

@@ -74,7 +74,7 @@ fn each_wrong_statement_has_its_own_reason_and_changes_nothing() {
         (last, Replayed),
     ];
     let state = |world: &mut World| {
-        let projection = world.admissions.projection("d", "c", world.clocks());
+        let projection = world.projection("c");
         (format!("{:?}", world.admissions.chains), world.admissions.deadline(), world.outcome(), projection)
     };
     let before = state(&mut world);

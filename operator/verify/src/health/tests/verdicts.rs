@@ -197,5 +197,13 @@ fn several_runtimes_project_as_their_worst_and_only_while_all_are_heard() {
         })
         .unwrap();
     assert_eq!(world.projected(), Some(State::Degraded));
-    assert_eq!(world.admissions.projection("d", "other", world.clocks()), None);
+    assert_eq!(world.projection("other"), None);
+
+    // The worst statement is now the other runtime's, which Idunn's consumers would refuse as older than the last.
+    world.advance(1.0);
+    world.send_edited(1, |statement| statement.subject.runtime = "twin-n1".into()).unwrap();
+    assert_eq!(world.projected(), None);
+    world.advance(1.0);
+    world.heartbeat(1).unwrap();
+    assert_eq!(world.projected(), Some(State::Active));
 }
