@@ -987,6 +987,32 @@ spec:
                       type: array
                     description: 'For several daemons or a reboot: the daemons that were down on each succeeded node, and that the action did not have to bring up. They do not halt the rollout as Regressed.'
                     type: object
+                  compact:
+                    description: Takes the place of pending, succeeded and skipped while a rollout over more than 100 nodes is running and is not paused. nodevouch report lists the nodes at any time.
+                    properties:
+                      nodeSet:
+                        description: The name of the ProposalNodeSet.
+                        maxLength: 253
+                        type: string
+                      pending:
+                        description: How many nodes are pending.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      skipped:
+                        description: The nodes that have been skipped, in the same form.
+                        maxLength: 1668
+                        type: string
+                      succeeded:
+                        description: The nodes that have succeeded, as a bitmap in base64. The lowest bit of the first byte is the set's first node.
+                        maxLength: 1668
+                        type: string
+                    required:
+                    - nodeSet
+                    - pending
+                    - skipped
+                    - succeeded
+                    type: object
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
@@ -1144,7 +1170,7 @@ spec:
                     type: string
                   nodes:
                     default: []
-                    description: The first eight characters of each Node's metadata.uid.
+                    description: The first eight characters of each Node's metadata.uid. Empty while status.nodes.compact is set.
                     items:
                       maxLength: 8
                       type: string

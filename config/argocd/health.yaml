@@ -14,7 +14,7 @@ data:
         -- A daemon with one of these reasons works, and only needs a restart.
         local stale = {ExecutableReplaced = true, LibraryReplaced = true, FileChanged = true, RestartRequired = true}
 
-        if obj.kind == "TransitionApproval" or obj.kind == "TransitionPolicy" then
+        if obj.kind == "TransitionApproval" or obj.kind == "TransitionPolicy" or obj.kind == "ProposalNodeSet" then
           return health("Healthy", "it has no status")
         elseif obj.kind == "NodeHistory" then
           return health("Healthy", "it only lists what has happened")

@@ -35,6 +35,9 @@ healthCheckExprs:
     kind: TransitionPolicy
     current: has(metadata.name)
   - apiVersion: nodevouch.dev/v1alpha1
+    kind: ProposalNodeSet
+    current: has(metadata.name)
+  - apiVersion: nodevouch.dev/v1alpha1
     kind: NodeHistory
     current: has(metadata.name)
   - apiVersion: nodevouch.dev/v1alpha1

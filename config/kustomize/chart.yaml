@@ -5381,6 +5381,32 @@ spec:
                       type: array
                     description: 'For several daemons or a reboot: the daemons that were down on each succeeded node, and that the action did not have to bring up. They do not halt the rollout as Regressed.'
                     type: object
+                  compact:
+                    description: Takes the place of pending, succeeded and skipped while a rollout over more than 100 nodes is running and is not paused. nodevouch report lists the nodes at any time.
+                    properties:
+                      nodeSet:
+                        description: The name of the ProposalNodeSet.
+                        maxLength: 253
+                        type: string
+                      pending:
+                        description: How many nodes are pending.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      skipped:
+                        description: The nodes that have been skipped, in the same form.
+                        maxLength: 1668
+                        type: string
+                      succeeded:
+                        description: The nodes that have succeeded, as a bitmap in base64. The lowest bit of the first byte is the set's first node.
+                        maxLength: 1668
+                        type: string
+                    required:
+                    - nodeSet
+                    - pending
+                    - skipped
+                    - succeeded
+                    type: object
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
@@ -5538,7 +5564,7 @@ spec:
                     type: string
                   nodes:
                     default: []
-                    description: The first eight characters of each Node's metadata.uid.
+                    description: The first eight characters of each Node's metadata.uid. Empty while status.nodes.compact is set.
                     items:
                       maxLength: 8
                       type: string
@@ -6384,6 +6410,61 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: nodevouch
+    app.kubernetes.io/instance: "nodevouch"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: proposalnodesets.nodevouch.dev
+spec:
+  group: nodevouch.dev
+  names:
+    categories:
+    - nodevouch
+    kind: ProposalNodeSet
+    plural: proposalnodesets
+    singular: proposalnodeset
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns: null
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A ProposalNodeSet lists the nodes of a large rollout, so that the proposal's status need not repeat them in every write. Only the operator creates one, and it is deleted with its proposal.
+        properties:
+          spec:
+            description: The nodes that one decision of a proposal is for.
+            properties:
+              nodes:
+                description: The names of all of the proposal's nodes, in order.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 10000
+                type: array
+              uids:
+                description: The proposal's status.uids.nodes.
+                items:
+                  maxLength: 8
+                  type: string
+                maxItems: 10000
+                type: array
+            required:
+            - nodes
+            - uids
+            type: object
+        required:
+        - spec
+        title: ProposalNodeSet
+        type: object
+    served: true
+    storage: true
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -6403,6 +6484,7 @@ rules:
   - {apiGroups: [nodevouch.dev], resources: [transitionproposals], verbs: [get, list, watch, patch, create, delete]}
   - {apiGroups: [nodevouch.dev], resources: [daemonidentities], verbs: [operate]}
   - {apiGroups: [nodevouch.dev], resources: [transitionproposals/status], verbs: [patch]}
+  - {apiGroups: [nodevouch.dev], resources: [proposalnodesets], verbs: [list, watch, create]}
   - {apiGroups: [nodevouch.dev], resources: [transitionapprovals, transitionpolicies], verbs: [list, watch]}
   - {apiGroups: [nodevouch.dev], resources: [nodetransitions], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -7211,7 +7293,7 @@ spec:
     resourceRules:
       - apiGroups: [nodevouch.dev]
         apiVersions: ["*"]
-        resources: [nodehistories, nodehistories/status, nodetransitions, nodetransitions/status, transitionproposals/status]
+        resources: [nodehistories, nodehistories/status, nodetransitions, nodetransitions/status, proposalnodesets, transitionproposals/status]
         operations: [CREATE, UPDATE]
   variables:
     - name: writer

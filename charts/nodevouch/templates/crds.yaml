@@ -5280,6 +5280,32 @@ spec:
                       type: array
                     description: 'For several daemons or a reboot: the daemons that were down on each succeeded node, and that the action did not have to bring up. They do not halt the rollout as Regressed.'
                     type: object
+                  compact:
+                    description: Takes the place of pending, succeeded and skipped while a rollout over more than 100 nodes is running and is not paused. nodevouch report lists the nodes at any time.
+                    properties:
+                      nodeSet:
+                        description: The name of the ProposalNodeSet.
+                        maxLength: 253
+                        type: string
+                      pending:
+                        description: How many nodes are pending.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      skipped:
+                        description: The nodes that have been skipped, in the same form.
+                        maxLength: 1668
+                        type: string
+                      succeeded:
+                        description: The nodes that have succeeded, as a bitmap in base64. The lowest bit of the first byte is the set's first node.
+                        maxLength: 1668
+                        type: string
+                    required:
+                    - nodeSet
+                    - pending
+                    - skipped
+                    - succeeded
+                    type: object
                   failed:
                     description: Nodes on which the action was refused, failed, or could not be verified.
                     items:
@@ -5437,7 +5463,7 @@ spec:
                     type: string
                   nodes:
                     default: []
-                    description: The first eight characters of each Node's metadata.uid.
+                    description: The first eight characters of each Node's metadata.uid. Empty while status.nodes.compact is set.
                     items:
                       maxLength: 8
                       type: string
@@ -6264,4 +6290,53 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  {{- include "nodevouch.crdMetadata" . | nindent 2 }}
+  name: proposalnodesets.nodevouch.dev
+spec:
+  group: nodevouch.dev
+  names:
+    categories:
+    - nodevouch
+    kind: ProposalNodeSet
+    plural: proposalnodesets
+    singular: proposalnodeset
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns: null
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A ProposalNodeSet lists the nodes of a large rollout, so that the proposal's status need not repeat them in every write. Only the operator creates one, and it is deleted with its proposal.
+        properties:
+          spec:
+            description: The nodes that one decision of a proposal is for.
+            properties:
+              nodes:
+                description: The names of all of the proposal's nodes, in order.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 10000
+                type: array
+              uids:
+                description: The proposal's status.uids.nodes.
+                items:
+                  maxLength: 8
+                  type: string
+                maxItems: 10000
+                type: array
+            required:
+            - nodes
+            - uids
+            type: object
+        required:
+        - spec
+        title: ProposalNodeSet
+        type: object
+    served: true
+    storage: true
 {{- end }}

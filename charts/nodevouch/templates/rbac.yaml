@@ -21,6 +21,7 @@ metadata:
 - {apiGroups: [nodevouch.dev], resources: [transitionproposals], verbs: [get, list, watch, patch, create, delete]}
 - {apiGroups: [nodevouch.dev], resources: [daemonidentities], verbs: [operate]}
 - {apiGroups: [nodevouch.dev], resources: [transitionproposals/status], verbs: [patch]}
+- {apiGroups: [nodevouch.dev], resources: [proposalnodesets], verbs: [list, watch, create]}
 - {apiGroups: [nodevouch.dev], resources: [transitionapprovals, transitionpolicies], verbs: [list, watch]}
 - {apiGroups: [nodevouch.dev], resources: [nodetransitions], verbs: [list, watch, create, update, delete]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

@@ -25,7 +25,7 @@
     resourceRules:
       - apiGroups: [nodevouch.dev]
         apiVersions: ["*"]
-        resources: [nodehistories, nodehistories/status, nodetransitions, nodetransitions/status, transitionproposals/status]
+        resources: [nodehistories, nodehistories/status, nodetransitions, nodetransitions/status, proposalnodesets, transitionproposals/status]
         operations: [CREATE, UPDATE]
   variables:
     - name: writer

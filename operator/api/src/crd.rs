@@ -5,8 +5,8 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    DaemonIdentity, IdentityRegistry, NodeHistory, NodeReport, NodeTransition, StartupReceipt, TransitionApproval,
-    TransitionPolicy, TransitionPolicySpec, TransitionProposal, TrustBinding,
+    DaemonIdentity, IdentityRegistry, NodeHistory, NodeReport, NodeTransition, ProposalNodeSet, StartupReceipt,
+    TransitionApproval, TransitionPolicy, TransitionPolicySpec, TransitionProposal, TrustBinding,
 };
 
 /// Every CRD, as JSON.
@@ -16,8 +16,8 @@ pub fn crds() -> Vec<Value> {
     declarations.into_iter().map(|crd| declaration(json!(crd))).chain(of_nodes).chain(transitions()).collect()
 }
 
-/// The CRDs of the four transition kinds.
-fn transitions() -> [Value; 4] {
+/// The CRDs of the kinds that change a daemon.
+fn transitions() -> [Value; 5] {
     let name = TransitionPolicySpec::NAME;
     let name_rule = json!([{"rule": format!("self.metadata.name == '{name}'"), "message": format!("the one policy is called {name}")}]);
     [
@@ -25,6 +25,7 @@ fn transitions() -> [Value; 4] {
         finish(json!(TransitionApproval::crd()), &[], |_| {}),
         finish(json!(TransitionPolicy::crd()), &[], |schema| schema["x-kubernetes-validations"] = name_rule.clone()),
         finish(json!(NodeTransition::crd()), &[], |_| {}),
+        finish(json!(ProposalNodeSet::crd()), &[], |_| {}),
     ]
 }
 

@@ -15,6 +15,7 @@ mod keygen;
 mod lint;
 mod logging;
 mod manifests;
+mod node_sets;
 mod output;
 mod parse;
 #[cfg(target_os = "linux")]

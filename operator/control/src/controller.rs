@@ -128,7 +128,7 @@ impl Controller {
                 self.rollouts.mark_dirty();
             }
             Event::Report(name, report) => {
-                self.index.set_report(&name, report);
+                self.index.set_report(&name, report.map(|report| *report));
                 self.rollouts.mark_dirty();
             }
             Event::Lease { node, lease, listed } => {

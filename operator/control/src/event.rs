@@ -29,7 +29,7 @@ pub enum Event {
     /// A Node, with its age.
     Node(String, Option<(NodeFacts, Duration)>),
     /// A NodeReport, by its node's name.
-    Report(String, Option<ReportFacts>),
+    Report(String, Option<Box<ReportFacts>>),
     /// A node's Lease. `listed` means that it came in a list, so the change may be of any age.
     Lease {
         node: String,
@@ -79,6 +79,7 @@ pub enum Resource {
     Leases,
     ReporterPods,
     Proposals,
+    NodeSets,
     Approvals,
     Policy,
     NodeTransitions,
@@ -99,6 +100,7 @@ impl Resource {
             Reports,
             ReporterPods,
             Proposals,
+            NodeSets,
             Approvals,
             Policy,
             NodeTransitions,
@@ -119,8 +121,8 @@ impl Resource {
         use Resource::*;
         match self {
             Declarations(_) | Nodes | Reports | Leases | ReporterPods => true,
-            Proposals | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | OperatorPods | Canaries
-            | NodeHistories | AuditCheckpoint => false,
+            Proposals | NodeSets | Approvals | Policy | NodeTransitions | Slots | ExecutorPods | OperatorPods
+            | Canaries | NodeHistories | AuditCheckpoint => false,
         }
     }
 }

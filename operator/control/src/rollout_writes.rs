@@ -175,7 +175,7 @@ fn kind_of(key: &RolloutKey) -> WriteKind {
     match key {
         Slots => WriteKind::Slots,
         Pods(_) | Eviction { .. } | EmptyDirPods(_) => WriteKind::Pods,
-        AccessReview(_) | PolicyAndApprovals | Proposal(_) | NodeTransition(_) | Cordon(_) | Canary(_) => {
+        AccessReview(_) | PolicyAndApprovals | Proposal(_) | NodeSet(_) | NodeTransition(_) | Cordon(_) | Canary(_) => {
             WriteKind::Rollout
         }
     }
@@ -193,6 +193,7 @@ fn key_and_basis(effect: &Effect) -> (RolloutKey, Basis) {
         | Effect::SetFinalizer { proposal, version, .. }
         | Effect::Pause { proposal, version }
         | Effect::DeleteProposal { proposal, version } => (Proposal(proposal.clone()), versioned(Some(version))),
+        Effect::CreateNodeSet { name, .. } => (NodeSet(name.clone()), Basis::Unversioned),
         Effect::Slots { version, .. } => (Slots, versioned(version.as_ref())),
         Effect::Transition { node, version, .. } => (NodeTransition(node.clone()), versioned(version.as_ref())),
         Effect::DeleteTransition { node, version } => (NodeTransition(node.clone()), versioned(Some(version))),

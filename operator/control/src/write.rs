@@ -45,6 +45,7 @@ pub enum RolloutKey {
     AccessReview(Box<AccessReview>),
     PolicyAndApprovals,
     Proposal(String),
+    NodeSet(String),
     Slots,
     NodeTransition(String),
     Cordon(String),

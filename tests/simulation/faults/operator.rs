@@ -199,7 +199,7 @@ impl Operator {
             }
             Object::Report(status) => {
                 let spec = Some(SpecFacts::of(&SPEC));
-                Event::Report(node, Some(ReportFacts { object: owned, spec, status: Some(*status) }))
+                Event::Report(node, Some(ReportFacts { object: owned, spec, status: Some(*status) }.into()))
             }
             Object::Lease(heartbeat) => {
                 Event::Lease { node, lease: Some((owned, LeaseState::Held(heartbeat))), listed }

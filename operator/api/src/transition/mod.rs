@@ -1,9 +1,11 @@
 //! The kinds that change a daemon. A transition is proposed, approved under a policy, and carried out node by node.
 
 mod approval;
+mod compact;
 mod decision;
 mod generation;
 mod node;
+mod node_set;
 mod overrides;
 mod policy;
 mod progress;
@@ -12,6 +14,7 @@ mod reason;
 mod rollout;
 
 pub use approval::{ApprovalDecision, Author, TransitionApproval, TransitionApprovalSpec};
+pub use compact::CompactNodeLists;
 pub use decision::{
     ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_AFFECTED,
     MAX_DAEMONS, MAX_NODES, Tier, UnitEvidence, UnitState,
@@ -21,6 +24,7 @@ pub use node::{
     DaemonRun, Intent, MAX_HISTORY, NodeChecks, NodeTransition, NodeTransitionSpec, NodeTransitionStatus, Provisioning,
     RebootChecks, Stage, Step, TransitionRecord,
 };
+pub use node_set::{ProposalNodeSet, ProposalNodeSetSpec};
 pub use overrides::{DesiredState, Override, OverrideEvidence, UnattributedExit, Until};
 pub use policy::{Day, MaintenanceWindow, TransitionPolicy, TransitionPolicySpec, UnattributedStops};
 pub use progress::{

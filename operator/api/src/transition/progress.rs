@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{ApprovalDecision, Cause, Circumstance, Decision, Facts, MAX_NODES, TransitionReason};
+use super::{ApprovalDecision, Cause, Circumstance, CompactNodeLists, Decision, Facts, MAX_NODES, TransitionReason};
 use crate::{Condition, Fingerprints, PendingFile, PendingFiles, StatusChange, reason::MAX_MESSAGE, status::is_zero};
 
 /// The maximum number of approvals and of earlier digests in a status, and of node failures that keep their message.
@@ -168,10 +168,10 @@ pub struct Uids {
     /// Empty for a Reboot.
     #[schemars(length(max = 64))]
     pub declaration: String,
-    /// The first eight characters of each Node's metadata.uid.
+    /// The first eight characters of each Node's metadata.uid. Empty while status.nodes.compact is set.
     #[serde(default)]
     #[schemars(length(max = MAX_NODES), inner(length(max = 8)))]
-    nodes: BTreeSet<String>,
+    pub(super) nodes: BTreeSet<String>,
 }
 
 impl Uids {
@@ -323,12 +323,17 @@ pub struct NodeLists {
     #[serde(rename = "instancesDone", default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("additionalProperties" = {"type": "array", "maxItems": super::MAX_DAEMONS * crate::MAX_INSTANCES, "items": {"type": "string", "maxLength": 256}}))]
     pub instances_done: BTreeMap<String, BTreeSet<String>>,
+    /// Takes the place of pending, succeeded and skipped while a rollout over more than 100 nodes is running and is not
+    /// paused. nodevouch report lists the nodes at any time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compact: Option<CompactNodeLists>,
 }
 
 impl NodeLists {
     /// Whether the action has been proven anywhere, even if only for one of a node's units.
     pub fn has_proven_any(&self) -> bool {
-        !self.succeeded.is_empty() || !self.instances_done.is_empty()
+        let in_compact = self.compact.as_ref().map_or(0, CompactNodeLists::succeeded);
+        self.succeeded.len() + in_compact > 0 || !self.instances_done.is_empty()
     }
 
     /// How many units are done on a node that has not succeeded yet.
@@ -338,7 +343,8 @@ impl NodeLists {
 
     /// The number of nodes in all lists.
     pub fn len(&self) -> usize {
-        self.pending.len() + self.running.len() + self.done() + self.failed.len()
+        let in_compact = self.compact.as_ref().map_or(0, |compact| compact.pending);
+        self.pending.len() + in_compact + self.running.len() + self.done() + self.failed.len()
     }
 
     /// Whether the proposal has no nodes.
@@ -348,15 +354,16 @@ impl NodeLists {
 
     /// The number of nodes that have succeeded or been skipped.
     pub fn done(&self) -> usize {
-        self.succeeded.len() + self.skipped.len()
+        let in_compact = self.compact.as_ref().map_or(0, |compact| compact.succeeded() + compact.skipped());
+        self.succeeded.len() + self.skipped.len() + in_compact
     }
 
-    /// The names of the nodes that are pending or running.
+    /// The names of the nodes that are pending or running. A compact status must be expanded first.
     pub fn unfinished(&self) -> impl Iterator<Item = &String> {
         self.pending.iter().chain(self.running.iter().map(|scheduled| &scheduled.node))
     }
 
-    /// The names of the nodes in all lists.
+    /// The names of the nodes in all lists. A compact status must be expanded first.
     pub fn all(&self) -> impl Iterator<Item = &String> {
         let running = self.running.iter().map(|scheduled| &scheduled.node);
         let failed = self.failed.iter().map(|failure| &failure.node);

@@ -27,6 +27,7 @@ pub enum TransitionReason {
     NodesUnavailable,
     AwaitingExecutor,
     UnattributedRestarts,
+    NodeSetMissing,
     // The proposal has finished.
     Proven,
     NothingToDo,
@@ -151,7 +152,7 @@ impl TransitionReason {
             | JournalUnusable | ObserverUnavailable | DrainBlocked | ExecutorSilent | NodeVanished | Interrupted
             | ActionFailed | DiedAgain | NotProven | Unconfirmed | NodesUnavailable | AwaitingExecutor
             | PodsRegressed | NodeCannotStartPods | JournalSetAside | Undone | UnattributedRestarts
-            | RebootNotAllowed | NodeDidNotReturn | RebootStillRequired | Unrecognized => {
+            | RebootNotAllowed | NodeDidNotReturn | RebootStillRequired | NodeSetMissing | Unrecognized => {
                 row(Halt::Rejected, Refused::Failed)
             }
         }

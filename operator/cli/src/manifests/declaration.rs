@@ -22,7 +22,7 @@ pub(super) fn read(object: &Node) -> Result<Option<(DeclarationKey, Declaration)
     let kind = match (kind, kind.and_then(|kind| kind.parse::<Kind>().ok())) {
         (_, Some(kind)) if version == Some(API_VERSION) => kind,
         (_, Some(kind)) => return refuse("apiVersion", format!("must be {API_VERSION} for a {kind}")),
-        (Some("NodeReport" | "NodeTransition"), _) => return Ok(None),
+        (Some("NodeHistory" | "NodeReport" | "NodeTransition" | "ProposalNodeSet"), _) => return Ok(None),
         (found, _) if in_our_group => {
             return refuse("kind", format!("must be {}, but is {:?}", kind_names(), found.unwrap_or_default()));
         }

@@ -9,7 +9,7 @@ use nodevouch_api::{ProposalStatus, TransitionProposal, printable};
 use nodevouch_cluster::within;
 use tokio::time::{Instant, sleep};
 
-use crate::cluster::TIMEOUT;
+use crate::{cluster::TIMEOUT, node_sets};
 
 /// How long to wait for the operator to answer, and how long to put up with failed requests. It is longer than the
 /// operator waits for a daemon's evidence before it decides.
@@ -51,7 +51,7 @@ pub(super) async fn until(
 ) -> Result<TransitionProposal> {
     let name = proposal.name_any();
     let began = Instant::now();
-    poll(proposals, proposal, |status| {
+    let mut answered = poll(proposals, proposal, |status| {
         ensure!(
             began.elapsed() < MAX_WAIT,
             "the operator has not answered, and {name} is still {}; see its pods",
@@ -59,7 +59,9 @@ pub(super) async fn until(
         );
         Ok(done(status))
     })
-    .await
+    .await?;
+    node_sets::expand(&proposals.clone().into_client(), &mut answered).await?;
+    Ok(answered)
 }
 
 /// Waits until the proposal has ended. It shows a progress bar or, if there is no terminal, a line for each change.

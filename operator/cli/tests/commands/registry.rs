@@ -236,7 +236,7 @@ fn the_lint_finds_a_unit_that_uses_the_registrys_prefix_or_accounts_without_a_ro
     assert_eq!(findings(&lint, REGISTRY), "0");
     let adopted = "{apiVersion: nodevouch.dev/v1alpha1, kind: DaemonIdentity, metadata: {name: tool}, \
                    spec: {unit: acme-tool, user: nobody, conformance: Hardened}}";
-    let found = findings(&lint, &format!("{REGISTRY}\n---\n{adopted}"));
+    let found = findings(&lint, format!("{REGISTRY}\n---\n{adopted}"));
     assert!(found.contains("UnitNotHardened@acme-tool.service:4"), "{found}");
     let with_webd = REGISTRY.replace("  groups:", "    - {name: acme-webd, id: 502, description: Web}\n  groups:");
     for (name, group, is_misuse) in [("maild", "acme-tls", false), ("maild", "acme-webd", true), ("webd", "510", true)]

@@ -48,7 +48,8 @@ fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
         return None;
     }
     let regressed = status.halt.as_ref().is_some_and(|halt| halt.reason == Regressed);
-    if !nodes.is_empty() && nodes.done() == nodes.len() && !regressed {
+    // With its lists missing, there is no telling whether a node that was proven has regressed.
+    if !nodes.is_empty() && nodes.done() == nodes.len() && !regressed && nodes.compact.is_none() {
         let proven = nodes.succeeded.len();
         let skipped = nodes.skipped.len();
         let reason = if proven == 0 { NothingToDo } else { Proven };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nodevouch_api::{LabelSelector, NodeTransitionSpec, ProposalStatus, TransitionProposalSpec};
+use nodevouch_api::{LabelSelector, NodeTransitionSpec, ProposalNodeSetSpec, ProposalStatus, TransitionProposalSpec};
 use nodevouch_model::Moment;
 
 use super::{
@@ -34,6 +34,13 @@ pub enum Effect {
         proposal: String,
         version: String,
         status: Box<ProposalStatus>,
+    },
+    /// Create a ProposalNodeSet that belongs to this proposal.
+    CreateNodeSet {
+        name: String,
+        proposal: String,
+        proposal_uid: String,
+        spec: ProposalNodeSetSpec,
     },
     /// Add our finalizer to a proposal, or remove it.
     SetFinalizer {

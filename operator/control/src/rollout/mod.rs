@@ -19,7 +19,7 @@
 //!   what its users may do;
 //! - `allocator` and `topology` to find how many more nodes may start, and `drain` to prepare one;
 //! - `proof` to check what a node can do once its executor has succeeded, with `soak` for several daemons or a reboot;
-//! - `conclusion` and `audit` to make the proposal's new status and its audit lines.
+//! - `conclusion` and `audit` to make the proposal's new status and its audit lines, and `node_sets` to keep that status small.
 //!
 //! `repair` and `unattended` make the operator's own proposals, and `unattributed` holds rollouts while a daemon is being
 //! restarted by something else. All of these see the nodes only through the [`Nodes`] trait.
@@ -34,6 +34,7 @@ mod executors;
 mod from_index;
 mod memory;
 mod need;
+mod node_sets;
 mod now;
 mod objects;
 mod order;

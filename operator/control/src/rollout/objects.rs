@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use nodevouch_api::{
-    Action, EmptyDirPods, Intent, InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, Step, TransitionPolicySpec,
-    TransitionProposalSpec, TransitionRecord,
+    Action, EmptyDirPods, Intent, InvalidSpec, NodeTransitionSpec, ProposalNodeSetSpec, ProposalStatus, Stage, Step,
+    TransitionPolicySpec, TransitionProposalSpec, TransitionRecord,
 };
 use nodevouch_model::Moment;
 
@@ -33,6 +33,7 @@ pub struct Proposal {
     /// The proposal has the operator's finalizer.
     pub has_finalizer: bool,
     pub spec: Result<TransitionProposalSpec, InvalidSpec>,
+    /// In [`Rollouts`], this is compact only while its ProposalNodeSet is missing.
     pub status: ProposalStatus,
 }
 
@@ -78,6 +79,7 @@ pub struct Rollouts {
     /// The operator's own user name.
     pub operator: String,
     pub proposals: BTreeMap<String, Proposal>,
+    pub(super) node_sets: BTreeMap<String, ProposalNodeSetSpec>,
     pub approvals: BTreeMap<String, Approval>,
     pub policy: Result<Policy, InvalidSpec>,
     /// The NodeTransitions, by node.
@@ -105,6 +107,7 @@ impl Default for Rollouts {
         Self {
             operator: String::new(),
             proposals: BTreeMap::new(),
+            node_sets: BTreeMap::new(),
             approvals: BTreeMap::new(),
             policy: Ok(Policy::default()),
             transitions: BTreeMap::new(),
@@ -126,6 +129,7 @@ impl Default for Rollouts {
 #[derive(Debug)]
 pub enum RolloutObject {
     Proposal(String, Option<Box<Proposal>>),
+    NodeSet(String, Option<Box<ProposalNodeSetSpec>>),
     Approval(String, Option<Box<Approval>>),
     Policy(Box<Result<Policy, InvalidSpec>>),
     Transition(String, Option<Box<Transition>>),
@@ -159,7 +163,14 @@ impl Rollouts {
             };
         }
         match object {
-            RolloutObject::Proposal(name, proposal) => set(&mut self.proposals, name, proposal),
+            RolloutObject::Proposal(name, mut proposal) => {
+                if let Some(proposal) = &mut proposal {
+                    self.expand(proposal);
+                }
+                set(&mut self.proposals, name, proposal);
+            }
+            RolloutObject::NodeSet(name, Some(spec)) => self.add_node_set(name, *spec),
+            RolloutObject::NodeSet(name, None) => set(&mut self.node_sets, name, None),
             RolloutObject::Approval(name, approval) => set(&mut self.approvals, name, approval),
             RolloutObject::Policy(policy) => self.policy = *policy,
             RolloutObject::Transition(node, transition) => set(&mut self.transitions, node, transition),

@@ -67,7 +67,7 @@ impl World {
             let report = ReportFacts { object: object(), spec: None, status: None };
             self.send(Event::Node(name.into(), name.contains('n').then(|| (NodeFacts::default(), Duration::MAX))));
             self.set_lease(name, name.contains('l').then_some(LeaseState::Vacant));
-            self.send(Event::Report(name.into(), name.contains('r').then_some(report)));
+            self.send(Event::Report(name.into(), name.contains('r').then(|| report.into())));
         }
     }
 
@@ -147,7 +147,7 @@ impl World {
             json!({"instance": "a", "sequence": 1, "bootId": "boot", "checks": Vec::from_iter(reason.map(check))});
         let status = Some(serde_json::from_value(status).unwrap());
         let report = ReportFacts { object: object(), spec: Some(SpecFacts::of(spec)), status };
-        self.send(Event::Report(node.into(), Some(report)));
+        self.send(Event::Report(node.into(), Some(report.into())));
         let heartbeat = Heartbeat { instance: "a".into(), sequence: 1, stamp: (self.now * 1000.0) as i64 };
         self.set_lease(node, Some(LeaseState::Held(heartbeat)));
     }

@@ -9,7 +9,7 @@ use kube::{
     runtime::watcher::Config,
 };
 use nodevouch_api::{
-    DeclarationKey, NodeHistory, NodeReport, NodeTransition, TransitionApproval, TransitionPolicy,
+    DeclarationKey, NodeHistory, NodeReport, NodeTransition, ProposalNodeSet, TransitionApproval, TransitionPolicy,
     TransitionPolicySpec, TransitionProposal,
 };
 use nodevouch_cluster::{Change, Watch};
@@ -76,7 +76,7 @@ impl Starter<'_> {
             }
             Resource::Reports => {
                 self.watch(Api::all_with(client, &ApiResource::erase::<NodeReport>(&())), all, |name, report, _| {
-                    let facts = report.map(|report| objects::report(&name, report));
+                    let facts = report.map(|report| objects::report(&name, report).into());
                     Event::Report(name, facts)
                 })
             }
@@ -109,6 +109,9 @@ impl Starter<'_> {
             }
             Resource::Proposals => self.watch(untyped::<TransitionProposal>(client), all, |name, object, _| {
                 Event::Rollout(RolloutObject::Proposal(name, object.and_then(transitions::proposal)))
+            }),
+            Resource::NodeSets => self.watch(Api::<ProposalNodeSet>::all(client), all, |name, set, _| {
+                Event::Rollout(RolloutObject::NodeSet(name, set.map(|set| set.spec.into())))
             }),
             Resource::Approvals => self.watch(untyped::<TransitionApproval>(client), all, |name, object, _| {
                 Event::Rollout(RolloutObject::Approval(name, object.and_then(transitions::approval).map(Box::new)))

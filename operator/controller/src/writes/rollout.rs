@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::{
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
-    core::v1::ConfigMap,
+use k8s_openapi::{
+    api::{
+        authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+        core::v1::ConfigMap,
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{
     Api, Client, Resource,
     api::{ApiResource, DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams, Preconditions},
 };
 use nodevouch_api::{
-    GROUP, NodeTransition, TransitionApproval, TransitionPolicy, TransitionPolicySpec, TransitionProposal,
+    GROUP, NodeTransition, ProposalNodeSet, TransitionApproval, TransitionPolicy, TransitionPolicySpec,
+    TransitionProposal,
 };
 use nodevouch_cluster::{Error, each, json_patch, within};
 use nodevouch_control::{
@@ -57,6 +61,22 @@ pub(super) async fn perform(client: Client, canary: &CanaryOptions, effect: Effe
                 {"op": "add", "path": "/status", "value": status},
             ]))?;
             within(WRITE_TIMEOUT, proposals.patch_status(&proposal, &patching(), &patch)).await?;
+        }
+        Effect::CreateNodeSet { name, proposal, proposal_uid, spec } => {
+            let owner = OwnerReference {
+                api_version: TransitionProposal::api_version(&()).into(),
+                kind: TransitionProposal::kind(&()).into(),
+                name: proposal,
+                uid: proposal_uid,
+                ..Default::default()
+            };
+            let metadata = ObjectMeta {
+                name: Some(name),
+                labels: managed_labels(),
+                owner_references: Some(vec![owner]),
+                ..Default::default()
+            };
+            create_or_replace(&Api::all(client), &ProposalNodeSet { metadata, spec }).await?;
         }
         Effect::SetFinalizer { proposal, version, has_finalizer } => {
             set_finalizer(client, &proposal, Some(version), has_finalizer).await?

@@ -47,7 +47,7 @@ const ADMISSION_POLICIES: [&str; 6] = [
     "nodevouch-writers",
 ];
 /// The permissions that are checked, as (service account, verb, API group, resource).
-const PERMISSIONS: [(&str, &str, &str, &str); 16] = [
+const PERMISSIONS: [(&str, &str, &str, &str); 17] = [
     ("operator", "watch", "", "nodes"),
     ("operator", "patch", "", "nodes"),
     ("operator", "patch", "", "nodes/status"),
@@ -58,6 +58,7 @@ const PERMISSIONS: [(&str, &str, &str, &str); 16] = [
     ("operator", "watch", GROUP, "transitionpolicies"),
     ("operator", "watch", GROUP, "transitionapprovals"),
     ("operator", "watch", GROUP, "nodehistories"),
+    ("operator", "watch", GROUP, "proposalnodesets"),
     ("watchdog", "patch", GROUP, "daemonidentities/status"),
     ("watchdog", "patch", "", "nodes/status"),
     ("reporter", "watch", GROUP, "nodereports"),

@@ -10,7 +10,7 @@ use nodevouch_api::{
 use nodevouch_cluster::within;
 use serde::Serialize;
 
-use crate::{cluster::TIMEOUT, fleet::timeline};
+use crate::{cluster::TIMEOUT, fleet::timeline, node_sets};
 
 const NOT_PROVEN: [&str; 6] = [
     "The names are those that the API server has authenticated. A service account does not show who was behind it.",
@@ -67,9 +67,10 @@ pub(super) enum NodeResult {
 impl ProposalReport {
     pub(super) async fn read(client: &Client, name: &str) -> Result<Self> {
         let proposal = within(TIMEOUT, Api::<TransitionProposal>::all(client.clone()).get_opt(name)).await?;
-        let proposal = proposal.with_context(|| {
+        let mut proposal = proposal.with_context(|| {
             format!("there is no proposal {name}; nodevouch history lists what a deleted one has done")
         })?;
+        node_sets::expand(client, &mut proposal).await?;
         let uid = proposal.uid().unwrap_or_default();
         let is_own = |entry: &HistoryEntry| {
             entry.transition.as_ref().is_some_and(|transition| transition.record.id.starts_with(&uid))

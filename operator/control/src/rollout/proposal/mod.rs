@@ -43,6 +43,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
 
     /// Makes the step, and adds its calls to `effects`.
     pub(super) fn advance(mut self, allocator: &mut SlotAllocator, effects: &mut Vec<Effect>) {
+        effects.extend(self.rollouts.missing_node_set(self.proposal));
         let withdrawable = self.collect_results(allocator, effects);
         if withdrawable.len() == self.status.nodes.running.len() {
             self.expire_approvals_if_stalled();
@@ -108,6 +109,7 @@ impl<'a, N: Nodes> ProposalReconciler<'a, N> {
             return None;
         }
         self.status.last_change = audit::status_change(self.proposal, &self.status, self.now.wall);
+        self.rollouts.compact(self.proposal, &mut self.status);
         Some(Effect::Status {
             proposal: self.proposal.name.clone(),
             version: self.proposal.version.clone(),

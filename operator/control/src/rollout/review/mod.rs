@@ -93,6 +93,13 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         if let Some(cause) = self.cause_to_halt(spec, status) {
             return Err(Stop::Halt(cause));
         }
+        if let Some(compact) = &status.nodes.compact {
+            let message = format!(
+                "the ProposalNodeSet {}, which names its nodes, is gone; cancel the proposal, and propose again",
+                compact.node_set
+            );
+            return Err(Stop::Wait(Phase::Running, NodeSetMissing.because(message)));
+        }
         let policy = self.rollouts.policy.as_ref().map_err(|invalid| {
             Stop::Wait(status.phase, PolicyInvalid.because(format!("the TransitionPolicy cannot be read: {invalid}")))
         })?;

@@ -5,6 +5,7 @@ mod chaos;
 mod drains;
 mod hosts;
 mod loads;
+mod node_sets;
 mod proofs;
 mod proposals;
 mod reboots;
@@ -54,6 +55,8 @@ struct World {
     /// Every eviction that has been asked for, by the pod's name.
     evictions: Vec<String>,
     audit: Vec<AuditLine>,
+    /// Every status that has been written, as it was stored.
+    statuses: Vec<ProposalStatus>,
     versions: u64,
     seconds: f64,
 }
@@ -69,6 +72,7 @@ impl World {
             revoked_on_others: Vec::new(),
             evictions: Vec::new(),
             audit: Vec::new(),
+            statuses: Vec::new(),
             versions: 0,
             seconds: 100.0,
         };
@@ -202,13 +206,15 @@ impl World {
                 return WriteResult::EmptyDirPods(EmptyDirPods { count: names.len() as u32, names });
             }
             Effect::Status { proposal, version, status } => {
-                if let Some(stored) = store.proposals.get_mut(&proposal).filter(|stored| stored.version == version) {
-                    stored.status = *status;
-                    stored.version = next;
+                if let Some(stored) = store.proposals.get(&proposal).filter(|stored| stored.version == version) {
+                    self.statuses.push(*status.clone());
+                    let written = Proposal { status: *status, version: next, ..stored.clone() };
+                    store.set(RolloutObject::Proposal(proposal.clone(), Some(written.into())));
                     let lines = store.audit_lines(&store.proposals[&proposal]);
                     self.audit.extend(lines);
                 }
             }
+            Effect::CreateNodeSet { name, spec, .. } => store.set(RolloutObject::NodeSet(name, Some(spec.into()))),
             Effect::SetFinalizer { proposal, version, has_finalizer } => {
                 if let Some(stored) = store.proposals.get_mut(&proposal).filter(|stored| stored.version == version) {
                     stored.has_finalizer = has_finalizer;

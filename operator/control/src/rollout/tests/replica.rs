@@ -119,7 +119,7 @@ impl Replica {
                     .ok();
             let report = ReportFacts { object: object.clone(), spec: Some(self.spec.clone()), status };
             self.send(Event::Node(name.clone(), Some((host.facts.clone(), Duration::MAX))));
-            self.send(Event::Report(name.clone(), Some(report)));
+            self.send(Event::Report(name.clone(), Some(report.into())));
             self.send(Event::Rollout(RolloutObject::Executor(name.clone(), Some(executor(name, "*")))));
             if host.is_silent {
                 self.send(Event::Lease {
