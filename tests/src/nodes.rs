@@ -21,7 +21,7 @@ pub struct Nodes {
 
 /// The options for Helm that set the lab's image, and enable the executor.
 pub(crate) fn chart_options() -> String {
-    let executor = "--set executor.enabled=true,executor.allowReboot=true,executor.allowedUnits={containerd,kubelet,ssh,dbus,prometheus-*,lab-*,acme-*}";
+    let executor = "--set executor.enabled=true,executor.allowReboot=true,executor.allowedUnits={containerd,kubelet,ssh,dbus,prometheus-*,lab-*,acme-*,bench@*}";
     format!("--set image.repository={},image.tag={} {executor}", IMAGE.0, IMAGE.1)
 }
 

@@ -76,14 +76,19 @@ pub struct Statuses(Arc<Recorder>);
 
 impl Statuses {
     pub fn watch(cluster: &Cluster) -> Result<Self> {
+        Self::watch_collections(cluster, DECLARATIONS.map(collection))
+    }
+
+    /// Records the objects at these paths of the API, such as `/api/v1/nodes`.
+    pub fn watch_collections(cluster: &Cluster, paths: impl IntoIterator<Item = String>) -> Result<Self> {
         let kubectl = cluster.kubectl.clone();
         let kubeconfig = cluster.admin();
         let statuses = Self(Arc::new(Recorder { kubectl, kubeconfig, log: Mutex::default(), grew: Condvar::new() }));
-        for resource in DECLARATIONS {
+        for path in paths {
             let recorder = statuses.0.clone();
-            let mut version = eventually(|| statuses.0.record_list(resource))?;
+            let mut version = eventually(|| statuses.0.record_list(&path))?;
             std::thread::spawn(move || {
-                while recorder.follow(resource, &mut version).is_some() {
+                while recorder.follow(&path, &mut version).is_some() {
                     std::thread::sleep(Duration::from_millis(200));
                 }
             });
@@ -117,7 +122,7 @@ impl Statuses {
     pub fn since(&self, key: &str, then: Instant) -> Result<Vec<Seen>> {
         let kind = key.split('/').next().unwrap_or_default().to_lowercase();
         let resource = DECLARATIONS.iter().find(|resource| resource[..6] == kind[..6]).context("no such kind")?;
-        let list = eventually(|| self.0.list(resource))?;
+        let list = eventually(|| self.0.list(&collection(resource)))?;
         let version = |object: &Value| object["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok();
         if let Some(stored) = list["items"].as_array().into_iter().flatten().find(|object| key_of(object) == key) {
             self.wait(key, |seen| version(&seen.object) >= version(stored))?;
@@ -126,6 +131,10 @@ impl Statuses {
         ensure!(log.gap.is_none_or(|gap| gap < then), "the record of {key} has a hole");
         Ok(log.seen.iter().filter(|seen| seen.key == key && seen.at >= then).cloned().collect())
     }
+}
+
+fn collection(resource: &str) -> String {
+    format!("/apis/nodevouch.dev/v1alpha1/{resource}")
 }
 
 fn key_of(object: &Value) -> String {
@@ -141,25 +150,25 @@ impl Recorder {
     fn get(&self, path: &str) -> Command {
         let mut kubectl = Command::new(&self.kubectl);
         kubectl.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.kubeconfig.with_file_name("client"));
-        kubectl.words(&format!("get --raw /apis/nodevouch.dev/v1alpha1/{path}"));
+        kubectl.words(&format!("get --raw {path}"));
         kubectl
     }
 
-    fn list(&self, resource: &str) -> Result<Value> {
-        Ok(serde_json::from_str(&self.get(resource).read()?)?)
+    fn list(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.get(path).read()?)?)
     }
 
     /// Records the objects that exist now, and gives the resource version to watch from.
-    fn record_list(&self, resource: &str) -> Result<Value> {
-        let mut list = self.list(resource)?;
+    fn record_list(&self, path: &str) -> Result<Value> {
+        let mut list = self.list(path)?;
         list["items"].as_array().into_iter().flatten().for_each(|object| self.add(object.clone(), false));
         Ok(list["metadata"]["resourceVersion"].take())
     }
 
     /// Records events until the watch ends. Gives `None` if no further watch should be started.
-    fn follow(&self, resource: &str, version: &mut Value) -> Option<()> {
+    fn follow(&self, path: &str, version: &mut Value) -> Option<()> {
         let mut kubectl =
-            self.get(&format!("{resource}?watch=1&timeoutSeconds=86400&resourceVersion={}", version.as_str()?));
+            self.get(&format!("{path}?watch=1&timeoutSeconds=86400&resourceVersion={}", version.as_str()?));
         let mut log = self.lock();
         if log.stopped {
             return None;
@@ -170,7 +179,7 @@ impl Recorder {
         drop(log);
         for mut event in lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
             if event["type"] == "ERROR" {
-                *version = self.record_list(resource).unwrap_or_else(|_| version.take());
+                *version = self.record_list(path).unwrap_or_else(|_| version.take());
                 self.lock().gap = Some(Instant::now());
                 break;
             }

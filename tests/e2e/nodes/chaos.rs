@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use nodevouch_lab::{
-    Nodes, Statuses,
-    chaos::{self, Component, Fault, Plan},
+    Nodes, Statuses, build,
+    chaos::{self, Component, Fault, Plan, oracle},
 };
 
 use crate::Test;
@@ -18,9 +18,8 @@ fn under_faults_the_oracle_objects_only_to_the_rules_that_are_broken_on_purpose(
     statuses: &Statuses,
 ) -> Result<()> {
     let faults = vec![Fault::Sabotage, Fault::CutOff, Fault::Freeze(Component::Executor)];
-    let plan = Plan { seed: 1, faults, duration: Duration::ZERO, slack: 3.0 };
-    let record = chaos::run(lab, statuses, &plan)?;
-    let violations = record.violations(plan.slack);
+    let plan = Plan { seed: 1, faults, duration: Duration::ZERO, slack: 3.0, binary: build::debug_binary() };
+    let violations = oracle::violations(&chaos::run(lab, statuses, &plan)?.record, plan.slack);
     let broken = [
         ("Sabotage", "was verified"),
         ("lab-chaos-unapproved", "ran without authorization"),

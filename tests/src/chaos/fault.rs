@@ -42,16 +42,30 @@ pub enum Fault {
     RestartEtcd,
     RestartApiServer,
     CompactHistory,
-    FillState,
+    /// The disk of n1's state fills up, in the middle of a change to a unit there.
+    FillDisk,
     DamageState,
     ExpireToken,
+    /// Every replica of the operator is killed, and none replaces it for longer than the watchdog needs.
+    LoseOperators,
     /// Breaks rules on purpose, for the oracle to notice: the Lease of a frozen reporter goes on being renewed. The run
     /// then ends with an unapproved, a repeated and an over-budget restart.
     Sabotage,
 }
 
-/// For how long a fault may leave no operator able to write.
+/// What a fault takes hold of. Two faults can be in force together if they have no part in common.
 #[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Component(Component),
+    ControlPlane,
+    Network,
+    Bus,
+    /// The one node that may be in transition.
+    Slot,
+}
+
+/// For how long a fault may leave no operator able to write. Ordered so that `max` picks the longest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Blinds {
     Never,
     UntilFailover,
@@ -66,6 +80,14 @@ pub(super) struct Struck<'a> {
     /// Called repeatedly while the fault lasts.
     pub(super) sustain: Box<dyn Fn() -> Result<()> + 'a>,
     pub(super) mend: Box<dyn FnOnce() -> Result<()> + 'a>,
+}
+
+/// Where the operator's replicas are, before any fault of a round.
+#[derive(Clone, Copy)]
+pub(super) struct Operators {
+    /// The number of the leader's node.
+    leader: u8,
+    has_standby: bool,
 }
 
 /// What some faults need and is slow to prepare: a token that will have expired, and when it was made.
@@ -83,13 +105,13 @@ impl Component {
 
 impl Kit {
     pub(super) fn new(lab: &Nodes, faults: &[Fault]) -> Result<Self> {
-        if faults.contains(&Fault::FillState) {
+        if faults.contains(&Fault::FillDisk) {
             // The node's disk is the machine's, so a small tmpfs is filled instead. Only new containers see that mount.
-            let n2 = lab.node(2);
-            n2.run(&format!(
+            let n1 = lab.node(1);
+            n1.run(&format!(
                 "cp -a {STATE} /tmp/state; mount -t tmpfs -o size=4m state {STATE}; cp -a /tmp/state/. {STATE}"
             ))?;
-            signal(&agents(&n2)?, Signal::KILL)?;
+            signal(&agents(&n1)?, Signal::KILL)?;
         }
         let bound = "--bound-object-kind Node --bound-object-name n2";
         let token = lab.cluster.run(&format!("create token nodevouch-reporter --duration 10m {bound}"))?;
@@ -110,22 +132,84 @@ impl<'a> Struck<'a> {
 impl Fault {
     pub fn all() -> Vec<Self> {
         use Fault::*;
-        let others =
-            [CutOff, StopBus, RestartEtcd, RestartApiServer, CompactHistory, FillState, DamageState, ExpireToken];
+        let others = [
+            CutOff,
+            StopBus,
+            RestartEtcd,
+            RestartApiServer,
+            CompactHistory,
+            FillDisk,
+            DamageState,
+            ExpireToken,
+            LoseOperators,
+        ];
         [&Component::ALL.map(Kill)[..], &Component::ALL.map(Freeze), &others].concat()
+    }
+
+    fn parts(self) -> Vec<Part> {
+        let [operator, reporter, executor] = Component::ALL.map(Part::Component);
+        match self {
+            Self::Kill(component) | Self::Freeze(component) => vec![Part::Component(component)],
+            Self::LoseOperators => vec![operator],
+            Self::CutOff => vec![Part::Network],
+            Self::StopBus => vec![Part::Bus],
+            Self::RestartEtcd | Self::RestartApiServer | Self::CompactHistory => vec![Part::ControlPlane],
+            Self::FillDisk => vec![Part::Slot],
+            Self::DamageState => vec![reporter, executor],
+            // It takes minutes to strike, and a transition on the silent node may hold the slot meanwhile.
+            Self::ExpireToken => vec![reporter, Part::Slot],
+            Self::Sabotage => {
+                vec![operator, reporter, executor, Part::ControlPlane, Part::Network, Part::Bus, Part::Slot]
+            }
+        }
+    }
+
+    /// Whether the two faults can be in force together.
+    pub(super) fn goes_with(self, other: Self) -> bool {
+        self.parts().iter().all(|part| !other.parts().contains(part))
+    }
+
+    /// Whether the fault can strike while a drain of n2 has the slot, and has evicted the operator there.
+    pub(super) fn goes_with_a_drain(self) -> bool {
+        self != Self::Kill(Component::Operator) && !self.parts().contains(&Part::Slot)
+    }
+
+    pub(super) fn takes_the_api_away(self) -> bool {
+        self.parts().contains(&Part::ControlPlane)
+    }
+
+    /// Orders a round's faults so that each is struck while the cluster still has what that takes.
+    pub(super) fn rank(self) -> u8 {
+        match self {
+            Self::FillDisk | Self::ExpireToken => 0,
+            Self::Kill(_)
+            | Self::Freeze(_)
+            | Self::LoseOperators
+            | Self::DamageState
+            | Self::StopBus
+            | Self::Sabotage => 1,
+            Self::CutOff => 2,
+            Self::RestartEtcd | Self::RestartApiServer | Self::CompactHistory => 3,
+        }
     }
 
     /// Puts the fault in force, on node `number` if it needs a node.
     ///
-    /// Only processes on n2 are killed, so that those on n1 live long enough to show a leak.
-    pub(super) fn strike<'a>(self, lab: &'a Nodes, number: u8, kit: &'a Kit) -> Result<Struck<'a>> {
+    /// Apart from [`Self::LoseOperators`], only processes on n2 are killed, so that those on n1 live long enough to show a
+    /// leak.
+    pub(super) fn strike<'a>(
+        self,
+        lab: &'a Nodes,
+        number: u8,
+        operators: Operators,
+        kit: &'a Kit,
+    ) -> Result<Struck<'a>> {
         let cluster = &lab.cluster;
         let node = lab.node(number);
         let n2 = lab.node(2);
-        let leader = leader(lab)?;
+        let leader = lab.node(operators.leader);
         let network = cluster.plane.network.as_ref().context("the lab has no network")?;
-        let has_standby = !Component::Operator.on(&lab.node(3 - leader.number))?.is_empty();
-        let blinds = |leader_is_struck| match (leader_is_struck, has_standby) {
+        let blinds = |leader_is_struck| match (leader_is_struck, operators.has_standby) {
             (false, _) => Blinds::Never,
             (true, true) => Blinds::UntilFailover,
             (true, false) => Blinds::UntilMended,
@@ -173,24 +257,40 @@ impl Fault {
             Self::CompactHistory => {
                 let revision = cluster.run("get lease n1 --output jsonpath={.metadata.resourceVersion}")?;
                 compact(network.enter(), &revision)?;
-                Self::RestartEtcd.strike(lab, number, kit)?
+                Self::RestartEtcd.strike(lab, number, operators, kit)?
             }
-            Self::FillState => {
-                n2.run(&format!("mountpoint {STATE}; ! cat /dev/zero > {STATE}/filling"))?;
-                Struck::until(move || n2.run(&format!("rm {STATE}/filling")).map(drop))
+            Self::LoseOperators => {
+                let scale = move |replicas: u8| {
+                    cluster.run(&format!("scale deployment nodevouch-operator --replicas {replicas}"))
+                };
+                let all = [Component::Operator.on(&lab.node(1))?, Component::Operator.on(&n2)?].concat();
+                // Frozen, they cannot hand their Lease back when the kubelet tells them to end.
+                signal(&all, Signal::STOP)?;
+                scale(0)?;
+                all.iter().try_for_each(|process| process.end(Signal::KILL))?;
+                let mend = move || {
+                    scale(2)?;
+                    let runs = |node: Node| Component::Operator.on(&node).is_ok_and(|found| !found.is_empty());
+                    eventually(|| {
+                        ensure!(lab.all().any(runs), "no operator runs");
+                        Ok(())
+                    })
+                };
+                Struck { blinds: Blinds::UntilMended, ..Struck::until(mend) }
             }
-            // The files are read only at a start. The executor refuses a damaged journal, so that one is put back.
+            Self::FillDisk => {
+                let n1 = lab.node(1);
+                n1.run(&format!("mountpoint {STATE}; ! cat /dev/zero > {STATE}/filling"))?;
+                Struck::until(move || n1.run(&format!("rm {STATE}/filling")).map(drop))
+            }
+            // The files are read only at a start. The damage stays.
             Self::DamageState => {
                 let agents = agents(&n2)?;
                 signal(&agents, Signal::STOP)?;
                 let damage = "dd if=/dev/urandom of={} bs=16 seek=1 count=1 conv=notrunc";
-                n2.run(&format!(
-                    "cp -a {JOURNAL} {STATE}/saved || true; find {STATE}/*/private -type f -exec {damage} ';'"
-                ))?;
+                n2.run(&format!("find {STATE}/*/private -type f -exec {damage} ';'"))?;
                 signal(&agents, Signal::KILL)?;
-                Struck::until(move || {
-                    n2.run(&format!("test ! -e {STATE}/saved || mv {STATE}/saved {JOURNAL}")).map(drop)
-                })
+                Struck::until(|| Ok(()))
             }
             Self::ExpireToken => {
                 let file =
@@ -224,7 +324,7 @@ impl Fault {
                 // Freeze the kubelet too, or its readiness probe would reveal the frozen reporter after about 10 s.
                 let kubelet = node.processes(|line| line.first().is_some_and(|it| it.ends_with("/kubelet")))?;
                 signal(&kubelet, Signal::STOP)?;
-                let frozen = Self::Freeze(Component::Reporter).strike(lab, number, kit)?;
+                let frozen = Self::Freeze(Component::Reporter).strike(lab, number, operators, kit)?;
                 let mend = move || (frozen.mend)().and(signal(&kubelet, Signal::CONT));
                 Struck { sustain: Box::new(renew), mend: Box::new(mend), ..frozen }
             }
@@ -241,13 +341,15 @@ fn signal(processes: &[Process], signal: Signal) -> Result<()> {
     processes.iter().try_for_each(|process| process.signal(signal))
 }
 
-/// The node of the leading operator.
-fn leader(lab: &Nodes) -> Result<Node<'_>> {
-    eventually(|| {
-        let pod = lab.cluster.leader()?;
-        let name = lab.cluster.run(&format!("get pod {pod} --output jsonpath={{.spec.nodeName}}"))?;
-        lab.all().find(|node| node.name() == name).context("the leader is on no node")
-    })
+impl Operators {
+    pub(super) fn find(lab: &Nodes) -> Result<Self> {
+        eventually(|| {
+            let pod = lab.cluster.leader()?;
+            let name = lab.cluster.run(&format!("get pod {pod} --output jsonpath={{.spec.nodeName}}"))?;
+            let leader = lab.all().find(|node| node.name() == name).context("the leader is on no node")?.number;
+            Ok(Self { leader, has_standby: !Component::Operator.on(&lab.node(3 - leader))?.is_empty() })
+        })
+    }
 }
 
 /// Compacts etcd's history up to `revision`. `inside` runs its arguments in the lab's network namespace.

@@ -1,251 +1,156 @@
-//! Faults on real nodes. In each round one is struck, a daemon goes down while it lasts, and all must then recover.
-//! Proposals are carried out throughout. An oracle judges the record afterwards.
+//! Faults on real nodes. In each `round` two are struck, a daemon is harmed while they last, and all must then recover.
+//! Proposals are carried out throughout, in `work`. The `oracle` judges the record afterwards.
 
+mod admin;
+mod change;
 mod clock;
+mod daemon;
+mod drain;
 mod fault;
+mod observe;
 pub mod oracle;
+mod round;
 mod work;
 
 use std::{
-    fs,
+    collections::BTreeMap,
+    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
-    thread::{self, sleep},
+    thread,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use fastrand::Rng;
+use serde_json::json;
 
 pub use self::fault::{Component, Fault};
 use self::{
-    clock::now,
-    fault::{Blinds, JOURNAL, Kit, STATE},
-    oracle::{Claim, DETECTION, FAILOVER, Outage, RETURN, Record, Resource, Span},
+    admin::Admin,
+    daemon::Harm,
+    fault::Kit,
+    oracle::Record,
+    round::{Round, Stage},
     work::Breach,
 };
-use crate::{
-    Nodes, Statuses,
-    fixtures::{self, KINDS, declarations, key, list},
-    shell::{PATIENCE, step, within},
-};
+use crate::{NAMESPACE, Nodes, Statuses, shell::step};
 
-/// The daemon whose verdicts are watched. It publishes its own health.
-const DAEMON: u32 = 1;
-const MAX_SILENCE: f64 = 3.0;
-/// The least time between two kills of the daemon, in seconds. More frequent kills would add up to crash loops.
-const KILL_REST: f64 = 130.0;
-/// The longest that a daemon must stay up to end a crash loop.
-const LOOP_PROOF: Duration = Duration::from_secs(120);
+/// The least time between two kills of the daemon. More frequent kills would add up to crash loops.
+const KILL_REST: Duration = Duration::from_secs(200);
+/// Every operator is lost in this many rounds, at the start of a run. The next ones then live long enough to show a leak.
+const ROUNDS_WITHOUT_OPERATOR: usize = 2;
 
 pub struct Plan {
     pub seed: u64,
-    /// The faults. Each is struck once, in an order that follows from the seed, and then again for as long as there is
-    /// time.
+    /// The faults. Each is struck once, in pairs that follow from the seed, and then again for as long as there is time.
     pub faults: Vec<Fault>,
     pub duration: Duration,
     /// Seconds that are added to the bound of detection, on a machine that has other work.
     pub slack: f64,
+    /// The `nodevouch` command.
+    pub binary: PathBuf,
 }
 
-/// What a round does to the daemon.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Harm {
-    Stop,
-    Freeze,
-    Kill,
+pub struct Outcome {
+    pub record: Record,
+    pub rounds: usize,
+    /// How often each fault was struck.
+    pub struck: BTreeMap<Fault, u32>,
 }
 
-struct Run<'a> {
-    lab: &'a Nodes,
-    statuses: &'a Statuses,
-    kit: Kit,
-    random: Rng,
-    record: Record,
-    /// When the daemon was last killed.
-    killed: f64,
-}
-
-fn wait_until(end: f64, meanwhile: impl Fn() -> Result<()>) -> Result<()> {
-    while now() < end {
-        meanwhile()?;
-        sleep(Duration::from_millis(500));
-    }
-    Ok(())
-}
-
-fn keys() -> Vec<String> {
-    KINDS.map(|kind| key(kind, DAEMON)).into()
-}
-
-/// Runs a plan on a lab of two nodes, and gives the record for the oracle. Fails if the product does not recover.
-pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Record> {
-    let public_key = fixtures::install_daemons(&lab.all().collect::<Vec<_>>(), DAEMON)?;
-    let mut declared = declarations(DAEMON, &public_key, ("kubernetes.io/os", "linux"));
-    declared[0]["spec"]["gate"] = "Audit".into();
-    declared[2]["spec"]["maxSilence"] = format!("{MAX_SILENCE}s").into();
-    lab.cluster.apply(list(declared))?;
+/// Runs a plan on a lab of two nodes. Fails if the product does not recover.
+pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Outcome> {
+    // An operator that a drain has evicted must come back to its own node, and be a standby that fails alone.
+    let other_replicas = json!({"matchLabels": {"app.kubernetes.io/component": "operator"}});
+    let apart = json!([{"topologyKey": "kubernetes.io/hostname", "labelSelector": other_replicas}]);
+    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}});
+    lab.cluster.run("scale deployment nodevouch-operator --replicas 0")?;
+    lab.install(&format!("--force-conflicts --set-json operator.affinity={affinity}"))?;
+    daemon::install(lab)?;
+    change::prepare(lab)?;
     let breaches = if plan.faults.contains(&Fault::Sabotage) { &Breach::ALL[..] } else { &[] };
-    let daemons: Vec<_> = work::DAEMONS.into_iter().chain(breaches.iter().map(|breach| breach.daemon())).collect();
+    let daemons: Vec<_> =
+        work::DAEMONS.into_iter().chain([drain::DAEMON]).chain(breaches.iter().map(|breach| breach.daemon())).collect();
     work::prepare(lab, &daemons)?;
     let kit = Kit::new(lab, &plan.faults)?;
-    let random = Rng::with_seed(plan.seed);
+    let stage = Stage { lab, statuses, admin: Admin::new(lab, &plan.binary)?, kit, slack: plan.slack };
+    stage.await_recovery()?;
+
+    let began = clock::now();
+    let nodes = Statuses::watch_collections(&lab.cluster, ["/api/v1/nodes".into()])?;
+    let pods = Statuses::watch_collections(&lab.cluster, [format!("/api/v1/namespaces/{NAMESPACE}/pods")])?;
     let calm = &AtomicBool::new(false);
-    let mut run = Run { lab, statuses, kit, random, record: Record::default(), killed: 0.0 };
-    run.recover()?;
-    run.record.grants = thread::scope(|scope| {
+    let mut outcome = thread::scope(|scope| {
         let workers = work::DAEMONS.map(|daemon| scope.spawn(move || work::keep_restarting(lab, daemon, calm)));
-        let rounds = run.rounds(plan);
+        let played = play_rounds(&stage, plan);
         calm.store(true, Ordering::Relaxed);
         let grants = workers.map(|worker| worker.join().map_err(|_| anyhow!("a worker has panicked"))?);
-        rounds.and(grants.into_iter().collect::<Result<Vec<_>>>())
-    })?
-    .into_iter()
-    .flatten()
-    .collect();
+        let mut outcome = played?;
+        for grants in grants {
+            outcome.record.grants.extend(grants?);
+        }
+        anyhow::Ok(outcome)
+    })?;
+    let record = &mut outcome.record;
     for breach in breaches {
-        run.record.grants.push(breach.commit(lab)?);
+        record.grants.push(breach.commit(lab)?);
     }
-    let record = Record { restarts: work::restarts(lab, &daemons)?, claims: claims(statuses), ..run.record };
+    record.restarts = work::restarts(lab, &daemons)?;
+    record.claims = observe::claims(statuses);
+    record.claims.retain(|claim| claim.span.to > began);
+    record.nodes = observe::node_states(&nodes);
+    record.evictions = observe::evictions(lab, &pods)?;
     for node in lab.all() {
-        node.run(&format!("systemctl stop bench@{DAEMON} {}", daemons.join(" ")))?;
+        node.run(&format!("systemctl stop {} {}", daemon::UNIT, daemons.join(" ")))?;
     }
-    Ok(record)
+    Ok(outcome)
 }
 
-impl Run<'_> {
-    fn rounds(&mut self, plan: &Plan) -> Result<()> {
-        let began = Instant::now();
-        let mut faults = plan.faults.clone();
-        for pass in 0.. {
-            self.random.shuffle(&mut faults);
-            for fault in &faults {
-                if pass > 0 && began.elapsed() > plan.duration {
-                    return Ok(());
-                }
-                if self.kit.allows(*fault) {
-                    self.round(*fault, plan.slack)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn round(&mut self, fault: Fault, slack: f64) -> Result<()> {
-        let lab = self.lab;
-        let random = &mut self.random;
-        let number = random.u8(1..=2);
-        let victim = lab.node(random.u8(1..=2));
-        let pause = random.u64(..2000);
-        let harm = [Harm::Stop, Harm::Freeze, Harm::Kill][random.usize(..3)];
-        let harm = if harm == Harm::Kill && now() < self.killed + KILL_REST { Harm::Stop } else { harm };
-        let (command, keys, unseen) = match harm {
-            Harm::Stop => ("stop", keys(), 0.0),
-            Harm::Kill => ("kill --signal KILL", keys(), 0.0),
-            // Only the binding notices a frozen daemon, once it has been silent for long enough.
-            Harm::Freeze => ("kill --signal STOP", vec![key(KINDS[2], DAEMON)], MAX_SILENCE),
+fn play_rounds(stage: &Stage, plan: &Plan) -> Result<Outcome> {
+    let began = Instant::now();
+    let mut outcome = Outcome { record: Record::default(), rounds: 0, struck: BTreeMap::new() };
+    let mut random = Rng::with_seed(plan.seed);
+    let mut unstruck = Vec::new();
+    let mut last_kill: Option<Instant> = None;
+    loop {
+        let is_possible = |fault: &Fault| {
+            stage.kit.allows(*fault) && (*fault != Fault::LoseOperators || outcome.rounds < ROUNDS_WITHOUT_OPERATOR)
         };
-        let hold = unseen + DETECTION + slack + 2.0 + random.f64() * 3.0;
-        let cause = format!("{fault:?}, with {harm:?} of the daemon on {}", victim.name());
-        step(&cause, || {
-            let began = now();
-            let struck = fault.strike(lab, number, &self.kit)?;
-            let silent = now();
-            sleep(Duration::from_millis(pause));
-            victim.run(&format!("systemctl {command} bench@{DAEMON}"))?;
-            let down = now();
-            let judged_after = |blind: f64| down.max(blind) + hold;
-            let failover = (struck.blinds == Blinds::UntilFailover).then_some(silent + FAILOVER);
-            wait_until(judged_after(failover.unwrap_or(down)), struck.sustain)?;
-            let outage = |node: String, keys, from| {
-                let span = Span { from, to: now() };
-                let condition_stood = has_condition(lab, &node)?;
-                anyhow::Ok(Outage { cause: cause.clone(), node, keys, span, condition_stood })
-            };
-            let silenced = struck.silences.filter(|_| struck.blinds != Blinds::UntilMended);
-            self.record.outages.extend(silenced.map(|node| outage(node, self::keys(), silent)).transpose()?);
-            (struck.mend)()?;
-            let back = (struck.blinds == Blinds::UntilMended).then(|| now() + RETURN);
-            // An operator that comes back must not vouch from what it knew before.
-            wait_until(back.map_or(down, judged_after), || Ok(()))?;
-            self.record.outages.push(outage(victim.name(), keys, down + unseen)?);
-            let (times, leaderless) = self.record.struck.entry(fault).or_default();
-            *times += 1;
-            if struck.blinds != Blinds::Never {
-                *leaderless += 1;
-            }
-            self.record.blind.extend(failover.or(back).map(|to| Span { from: began, to }));
-            if harm == Harm::Kill {
-                self.killed = down;
-            }
-            victim.run(&format!("systemctl restart bench@{DAEMON}"))?;
-            self.recover()
-        })?;
-        self.sample()
-    }
-
-    /// Waits until all is verified by what the restarted daemon has said, and every pod is ready.
-    fn recover(&self) -> Result<()> {
-        within(LOOP_PROOF + PATIENCE, || {
-            for node in self.lab.all() {
-                let pid = node.run(&format!("systemctl show -P MainPID bench@{DAEMON}"))?;
-                let name = node.name();
-                let report = self.lab.cluster.get(&format!("nodereport {name}"))?["status"].to_string();
-                ensure!(
-                    report.contains(&format!("\"processId\":{pid},")),
-                    "{name} has not reported process {pid}: {report}"
-                );
-                ensure!(has_condition(self.lab, &name)?, "the Node {name} is not verified");
-            }
-            for key in keys() {
-                let seen = self.statuses.latest(&key).context("it is not declared")?;
-                let status = &seen.object["status"];
-                ensure!(status["nodes"]["verified"] == 2 && seen.is_valid(), "{key} has {status:#}");
-            }
-            let pods = "pods --selector app.kubernetes.io/name=nodevouch";
-            self.lab.cluster.run(&format!("wait {pods} --for condition=Ready --timeout 5s")).map(drop)
-        })
-    }
-
-    /// Records what each process and each node's state directory uses now.
-    fn sample(&mut self) -> Result<()> {
-        let mut add =
-            |name: &str, resource, value| self.record.usage.entry((name.into(), resource)).or_default().push(value);
-        for node in self.lab.all() {
-            let disk = node.run(&format!("du --summarize --exclude 'journal.*' {STATE} 2> /dev/null | cut -f 1"))?;
-            add(&node.name(), Resource::DiskKilobytes, disk.parse()?);
-            add(
-                &node.name(),
-                Resource::JournalLines,
-                node.run(&format!("cat {JOURNAL} 2> /dev/null | wc -l"))?.parse()?,
-            );
-            for component in Component::ALL {
-                for pid in component.on(&node)?.into_iter().map(|process| process.pid) {
-                    let name = format!("{component:?} {pid} on {}", node.name());
-                    // Only anonymous memory counts, since the pages of code come and go with the machine's page cache.
-                    let anonymous = procfs::process::Process::new(pid)?.status()?.rssanon;
-                    add(&name, Resource::Kilobytes, anonymous.unwrap_or_default());
-                    add(&name, Resource::Descriptors, fs::read_dir(format!("/proc/{pid}/fd"))?.count() as u64);
-                }
-            }
+        let possible: Vec<_> = plan.faults.iter().copied().filter(is_possible).collect();
+        if began.elapsed() > plan.duration && possible.iter().all(|fault| outcome.struck.contains_key(fault)) {
+            return Ok(outcome);
         }
-        Ok(())
+        let faults = next_pair(&mut unstruck, &possible, &mut random);
+        let may_kill = last_kill.is_none_or(|at| at.elapsed() > KILL_REST);
+        let harm = random.choice(Harm::ALL).filter(|harm| *harm != Harm::Kill || may_kill).unwrap_or(Harm::Stop);
+        let victims = if random.u8(..4) == 0 { vec![1, 2] } else { vec![random.u8(1..=2)] };
+        let drains = random.u8(..3) == 0 && faults.iter().all(|fault| fault.goes_with_a_drain());
+        let mut round = Round { number: outcome.rounds, faults, harm, victims, drains, random: random.fork() };
+        step(&round.to_string(), || round.play(stage, &mut outcome.record))?;
+        observe::sample_usage(stage.lab, &mut outcome.record)?;
+        if harm == Harm::Kill {
+            last_kill = Some(Instant::now());
+        }
+        outcome.rounds += 1;
+        for fault in round.faults {
+            *outcome.struck.entry(fault).or_default() += 1;
+        }
     }
 }
 
-fn has_condition(lab: &Nodes, node: &str) -> Result<bool> {
-    let conditions = lab.cluster.get(&format!("node {node}"))?["status"]["conditions"].take();
-    Ok(conditions.as_array().into_iter().flatten().any(|it| it["type"] == "DaemonsVerified" && it["status"] == "True"))
-}
-
-fn claims(statuses: &Statuses) -> Vec<Claim> {
-    let all = statuses.all();
-    let end = Instant::now();
-    let wall = now();
-    let time = |at: Instant| wall - (end - at).as_secs_f64();
-    let claim = |(index, seen): (usize, &crate::Seen)| {
-        let next = all[index + 1..].iter().find(|next| next.key == seen.key);
-        let span = Span { from: time(seen.at), to: next.map_or(wall, |next| time(next.at)) };
-        Claim { key: seen.key.clone(), status: seen.object["status"].clone(), span }
-    };
-    all.iter().enumerate().map(claim).collect()
+/// Chooses a fault, and a second that can be in force with it. `unstruck` has those that this pass over all faults has yet
+/// to strike, and they are preferred.
+fn next_pair(unstruck: &mut Vec<Fault>, possible: &[Fault], random: &mut Rng) -> Vec<Fault> {
+    let mut shuffled = possible.to_vec();
+    random.shuffle(&mut shuffled);
+    unstruck.retain(|fault| possible.contains(fault));
+    if unstruck.is_empty() {
+        unstruck.clone_from(&shuffled);
+    }
+    let first = possible.iter().find(|fault| **fault == Fault::LoseOperators).or(unstruck.first());
+    let second = unstruck.iter().chain(&shuffled).find(|other| first.is_some_and(|first| first.goes_with(**other)));
+    let mut pair: Vec<_> = first.into_iter().chain(second).copied().collect();
+    unstruck.retain(|fault| !pair.contains(fault));
+    pair.sort_by_key(|fault| fault.rank());
+    pair
 }

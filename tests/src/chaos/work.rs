@@ -66,7 +66,7 @@ impl Breach {
             lab.node(2).run(&format!("systemctl restart {daemon}"))?;
             span.to = now();
         }
-        Ok(Grant { daemon: daemon.into(), span, succeeded: true })
+        Ok(Grant { daemon: daemon.into(), nodes: 2, span, succeeded: true })
     }
 }
 
@@ -107,7 +107,7 @@ pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> R
         let last = calm.load(Ordering::Relaxed);
         let name = format!("{daemon}-{}", grants.len());
         let (span, status) = restart(lab, daemon, &name, json!({}))?;
-        grants.push(Grant { daemon: daemon.into(), span, succeeded: status["phase"] == "Succeeded" });
+        grants.push(Grant { daemon: daemon.into(), nodes: 2, span, succeeded: status["phase"] == "Succeeded" });
         if last {
             ensure!(status["phase"] == "Succeeded", "with no fault in force, {name} ended as {status:#}");
             return Ok(grants);

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use nodevouch_lab::{
-    Nodes, Statuses,
-    chaos::{self, Component, Fault, Plan},
+    Nodes, Statuses, build,
+    chaos::{self, Component, Fault, Outcome, Plan, oracle},
     package,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How long to go on. Every fault is struck at least once, but that of the token only in a pass that comes to it after 11 minutes
+    /// How long to go on. Every fault is struck at least once, but that of the token only after 11 minutes
     #[arg(long, default_value = "30")]
     minutes: u32,
     /// Decides the order and the timing of the faults [default: a new one]
@@ -29,7 +29,13 @@ pub fn run(args: &Args) -> Result<()> {
     Nodes::require_root()?;
     let (faults, minutes) = if args.sabotage { (vec![Fault::Sabotage], 0) } else { (Fault::all(), args.minutes) };
     let seed = args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
-    let plan = Plan { seed, faults, duration: Duration::from_secs(60) * minutes, slack: 0.0 };
+    let plan = Plan {
+        seed,
+        faults,
+        duration: Duration::from_secs(60) * minutes,
+        slack: 0.0,
+        binary: build::release_binary()?,
+    };
     println!("Seed {seed}");
     let lab = Nodes::start(&std::env::current_exe()?, 2, &package::image()?)?;
     if args.keep {
@@ -37,23 +43,28 @@ pub fn run(args: &Args) -> Result<()> {
         let name = lab.cluster.state.name();
         println!("The lab {name} stays up until `cargo lab down {name}`");
     }
-    let record = chaos::run(&lab, &Statuses::watch(&lab.cluster)?, &plan)?;
+    let Outcome { record, rounds, struck } = chaos::run(&lab, &Statuses::watch(&lab.cluster)?, &plan)?;
     let succeeded = record.grants.iter().filter(|grant| grant.succeeded).count();
-    for fault in &plan.faults {
-        let (times, leaderless) = record.struck.get(fault).copied().unwrap_or_default();
-        println!("{fault:?}: struck {times} times, of which {leaderless} took the leader away");
-    }
+    println!("{rounds} rounds, with these faults: {struck:?}");
     println!("{} outages, against {} versions of a status", record.outages.len(), record.claims.len());
+    let tainted = record.nodes.iter().filter(|state| state.tainted).count();
+    println!("{} versions of a Node, of which {tainted} were tainted", record.nodes.len());
     println!("{} proposals, of which {succeeded} succeeded; {} restarts", record.grants.len(), record.restarts.len());
-    for ((name, resource), [early, late]) in record.peaks() {
+    println!(
+        "{} drains, with {} requests to evict; {} changes",
+        record.drains.len(),
+        record.evictions.len(),
+        record.changes.len()
+    );
+    for ((name, resource), [early, late]) in oracle::peaks(&record) {
         println!("{name}: at most {early} {resource:?} in its first half, and {late} in its second");
     }
-    let violations = record.violations(plan.slack);
+    let violations = oracle::violations(&record, plan.slack);
     ensure!(violations.is_empty(), "the oracle objects:\n{}", violations.join("\n"));
-    let unstruck = plan.faults.iter().find(|fault| !record.struck.contains_key(fault));
+    let unstruck = plan.faults.iter().find(|fault| !struck.contains_key(fault));
     ensure!(unstruck.is_none() || minutes < 30, "{unstruck:?} was never struck");
     for component in Component::ALL.map(|component| format!("{component:?}")) {
-        let judged = record.peaks().any(|((name, _), _)| name.starts_with(&component));
+        let judged = oracle::peaks(&record).any(|((name, _), _)| name.starts_with(&component));
         ensure!(judged || minutes < 30, "no {component} has lived long enough to show a leak");
     }
     println!("The oracle has no objection");

@@ -1,0 +1,84 @@
+//! An administrator and a colleague who approves, with nothing but nodevouch's own commands.
+
+use std::{cell::Cell, path::Path, process::Command, time::Duration};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use crate::{
+    Nodes,
+    fixtures::binding,
+    shell::{Run, eventually, within},
+};
+
+/// How long a proposal may take. One that a fault has left behind may keep the slot for minutes.
+const PROPOSAL_PATIENCE: Duration = Duration::from_secs(400);
+
+pub(super) struct Admin<'a> {
+    lab: &'a Nodes,
+    binary: &'a Path,
+    proposals: Cell<u32>,
+}
+
+impl<'a> Admin<'a> {
+    pub(super) fn new(lab: &'a Nodes, binary: &'a Path) -> Result<Self> {
+        lab.cluster.apply(binding("admin", &["second"]))?;
+        Ok(Self { lab, binary, proposals: Cell::new(0) })
+    }
+
+    fn run_as(&self, user: &str, words: &str) -> Result<String> {
+        let kubeconfig = self.lab.cluster.state.path(format!("{user}.kubeconfig"));
+        Command::new(self.binary).env("KUBECONFIG", kubeconfig).words(words).read()
+    }
+
+    pub(super) fn run(&self, words: &str) -> Result<String> {
+        self.run_as("admin", words)
+    }
+
+    /// Runs `nodevouch propose WORDS`, and has the proposal approved. Gives its name.
+    pub(super) fn propose(&self, words: &str) -> Result<String> {
+        let name = eventually(|| {
+            self.proposals.set(self.proposals.get() + 1);
+            let name = format!("admin-{}", self.proposals.get());
+            self.run(&format!("propose {words} --name {name}")).map(|_| name)
+        })?;
+        eventually(|| self.status(&name).and_then(|status| self.approve_if_asked(&name, &status)))?;
+        Ok(name)
+    }
+
+    fn approve_if_asked(&self, name: &str, status: &Value) -> Result<()> {
+        if status["phase"] == "AwaitingApproval" {
+            self.run_as("second", &format!("approve {name} --yes"))?;
+        }
+        Ok(())
+    }
+
+    fn status(&self, name: &str) -> Result<Value> {
+        Ok(self.lab.cluster.get(&format!("transitionproposal {name}"))?["status"].take())
+    }
+
+    /// Waits for the proposal's end, and approves it again if it is decided again. Gives its last status, and deletes it.
+    pub(super) fn finish(&self, name: &str) -> Result<Value> {
+        let status = within(PROPOSAL_PATIENCE, || {
+            let status = self.status(name)?;
+            self.approve_if_asked(name, &status)?;
+            ensure!(status["finishedAt"].is_string(), "{name} has not ended: {status:#}");
+            Ok(status)
+        })?;
+        eventually(|| {
+            self.lab.cluster.run(&format!("delete transitionproposal {name} --ignore-not-found --wait=false"))
+        })?;
+        Ok(status)
+    }
+
+    /// Takes `nodevouch propose WORDS` to its end, which must be a success. What is left of a fault may fail the first try.
+    pub(super) fn carry_out(&self, words: &str) -> Result<()> {
+        let mut status = self.finish(&self.propose(words)?)?;
+        if status["phase"] != "Succeeded" {
+            eprintln!("  trying {words} again, after {}: {}", status["reason"], status["message"]);
+            status = self.finish(&self.propose(words)?)?;
+        }
+        ensure!(status["phase"] == "Succeeded", "{words} has ended as {status:#}");
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Every restart, eviction and change must be approved, happen once, and keep to its budgets.
+
+use super::record::{Change, Eviction, Grant, Record, Restart, Span};
+
+/// How long after the operator's last word on it a restart may still begin, or an eviction arrive.
+const IN_FLIGHT: f64 = 3.0;
+
+pub(super) fn violations(record: &Record, bound: f64) -> Vec<String> {
+    let evictions = record.evictions.iter().filter_map(|eviction| wrong_eviction(record, eviction));
+    wrong_restarts(record, bound)
+        .into_iter()
+        .chain(evictions)
+        .chain(record.changes.iter().filter_map(wrong_change))
+        .collect()
+}
+
+/// Describes each restart that should not have happened. With two nodes, the budget is one node at a time.
+fn wrong_restarts(record: &Record, bound: f64) -> Vec<String> {
+    let covers =
+        |grant: &Grant, restart: &Restart| grant.daemon == restart.daemon && grant.span.contains(restart.span.from);
+    let mut found = Vec::new();
+    for (index, restart) in record.restarts.iter().enumerate() {
+        let grant = record.grants.iter().find(|grant| covers(grant, restart));
+        let later = &record.restarts[index + 1..];
+        let repeats = |other: &Restart| other.node == restart.node && grant.is_some_and(|it| covers(it, other));
+        let faults = [
+            (grant.is_none(), "without authorization"),
+            (later.iter().any(repeats), "twice"),
+            (later.iter().any(|other| other.span.overlaps(restart.span)), "over budget"),
+            (is_beside_a_silent_node(record, restart, bound + IN_FLIGHT), "while the other node was silent"),
+            (is_before_its_drain(record, restart), "before its node was drained"),
+        ];
+        found.extend(faults.iter().filter(|(holds, _)| *holds).map(|(_, how)| format!("{restart:?} ran {how}")));
+    }
+    let done = |grant: &Grant| record.restarts.iter().filter(|restart| covers(grant, restart)).count();
+    let hollow = record.grants.iter().filter(|grant| grant.succeeded && done(grant) < grant.nodes);
+    found.extend(hollow.map(|grant| format!("{} succeeded in {:?} without its restarts", grant.daemon, grant.span)));
+    found
+}
+
+/// Whether the restart began although the operator had had the time to notice that the other node uses up the budget.
+fn is_beside_a_silent_node(record: &Record, restart: &Restart, bound: f64) -> bool {
+    let began = restart.span.from;
+    let mut others = record.silences.iter().filter(|silence| silence.node != restart.node);
+    others.any(|silence| Span { from: silence.span.from + bound, ..silence.span }.contains(began))
+        && !record.is_excused(began, bound)
+}
+
+fn is_before_its_drain(record: &Record, restart: &Restart) -> bool {
+    let began = restart.span.from;
+    let mut drains = record.drains.iter().filter(|drain| drain.daemon == restart.daemon && drain.span.contains(began));
+    drains.any(|drain| !record.evictions.iter().any(|it| it.pod == drain.guarded_pod && it.granted && it.at < began))
+}
+
+fn wrong_eviction(record: &Record, eviction: &Eviction) -> Option<String> {
+    let drain = record.drains.iter().find(|drain| {
+        drain.node == eviction.node && Span { to: drain.span.to + IN_FLIGHT, ..drain.span }.contains(eviction.at)
+    });
+    match drain {
+        None => Some(format!("{eviction:?} was asked for outside a drain of its node")),
+        Some(drain) if eviction.granted && eviction.pod == drain.guarded_pod && eviction.at < drain.guarded_until => {
+            Some(format!("{eviction:?} broke a disruption budget"))
+        }
+        Some(_) => None,
+    }
+}
+
+fn wrong_change(change: &Change) -> Option<String> {
+    let Change { breaks, succeeded, left_open, before, wanted, running, .. } = *change;
+    let is_right = if succeeded {
+        !breaks && running == Some(wanted)
+    } else {
+        running == Some(before) || (left_open && running == Some(wanted))
+    };
+    (!is_right).then(|| format!("{change:?} has left other settings than it says"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        super::record::{DETECTION, Drain, OnNode},
+        *,
+    };
+
+    /// The daemon may be restarted on both nodes from second 10 to 30.
+    fn with_restarts(restarts: &[(&str, f64)]) -> Record {
+        let restart = |(node, from): &(&str, f64)| Restart {
+            daemon: "d".into(),
+            node: node.to_string(),
+            span: Span { from: *from, to: from + 1.0 },
+        };
+        Record {
+            grants: vec![Grant { daemon: "d".into(), nodes: 2, span: Span { from: 10.0, to: 30.0 }, succeeded: true }],
+            restarts: restarts.iter().map(restart).collect(),
+            ..Default::default()
+        }
+    }
+
+    fn judged(record: &Record) -> String {
+        violations(record, DETECTION).concat()
+    }
+
+    const SOUND: [(&str, f64); 2] = [("n1", 11.0), ("n2", 23.0)];
+
+    #[test]
+    fn each_wrong_restart_is_named() {
+        assert_eq!(judged(&with_restarts(&SOUND)), "");
+        assert!(judged(&with_restarts(&SOUND[..1])).contains("without its restarts"));
+        for (more, words) in [(("n1", 9.0), "authorization"), (("n1", 15.0), "twice"), (("n1", 23.5), "over budget")] {
+            assert!(judged(&with_restarts(&[SOUND[0], SOUND[1], more])).contains(words), "{words}");
+        }
+    }
+
+    #[test]
+    fn no_restart_may_begin_once_the_other_node_is_known_to_be_silent() {
+        let silent_from = |from| {
+            let silences = vec![OnNode { node: "n1".into(), span: Span { from, to: 40.0 } }];
+            judged(&Record { silences, ..with_restarts(&SOUND) })
+        };
+        assert_eq!(silent_from(13.0), "");
+        assert!(silent_from(11.5).contains("while the other node was silent"));
+    }
+
+    #[test]
+    fn an_eviction_needs_a_drain_of_its_node_and_room_in_its_budget() {
+        let evicting = |evictions: &[(&str, &str, f64)]| {
+            let drain = Drain {
+                daemon: "d".into(),
+                node: "n2".into(),
+                span: Span { from: 20.0, to: 30.0 },
+                guarded_pod: "guarded".into(),
+                guarded_until: 21.0,
+            };
+            let eviction = |(pod, node, at): &(&str, &str, f64)| Eviction {
+                pod: pod.to_string(),
+                node: node.to_string(),
+                at: *at,
+                granted: true,
+            };
+            judged(&Record {
+                drains: vec![drain],
+                evictions: evictions.iter().map(eviction).collect(),
+                ..with_restarts(&SOUND)
+            })
+        };
+        let in_time = ("guarded", "n2", 22.0);
+        assert_eq!(evicting(&[in_time, ("other", "n2", 20.5)]), "");
+        assert!(evicting(&[("guarded", "n2", 20.5)]).contains("broke a disruption budget"));
+        assert!(evicting(&[("guarded", "n2", 24.0)]).contains("before its node was drained"));
+        assert!(evicting(&[in_time, ("other", "n1", 22.0)]).contains("outside a drain"));
+        assert!(evicting(&[in_time, ("other", "n2", 34.0)]).contains("outside a drain"));
+    }
+
+    #[test]
+    fn a_change_leaves_the_settings_that_its_outcome_says() {
+        let is_wrong = |breaks, succeeded, left_open, running| {
+            let change = Change { proposal: "p".into(), breaks, succeeded, left_open, before: 1, wanted: 2, running };
+            wrong_change(&change).is_some()
+        };
+        assert!(!is_wrong(false, true, false, Some(2)) && !is_wrong(true, false, false, Some(1)));
+        assert!(!is_wrong(false, false, true, Some(2)));
+        assert!(is_wrong(false, true, false, Some(1)) && is_wrong(true, true, false, Some(2)));
+        assert!(is_wrong(false, false, false, Some(2)) && is_wrong(true, false, true, None));
+    }
+}
