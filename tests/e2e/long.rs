@@ -3,6 +3,7 @@
 //! Each is slow, and a quicker test of the same code still runs in every pass.
 
 const TESTS: &[&str] = &[
+    "local::fleet::a_large_rollout_survives_its_operator_with_a_compact_status_that_the_commands_can_read",
     "local::health::admission::a_hundred_thousand_heartbeats_cause_no_write_and_no_growth",
     "local::limits::an_identity_that_would_make_the_report_too_large_is_refused",
     "local::limits::one_identity_too_many_is_refused_though_its_name_sorts_first",

@@ -32,7 +32,7 @@ pub fn measure(swarm: &Swarm, identities: &[Value]) -> Result<Duration> {
     let plan = Plan::compile(&identities.iter().map(declare).collect::<Result<_>>()?);
     let spec = report_spec(&plan.selecting_ignoring_labels(""), 2);
     let mut results = CheckResults::default();
-    let mut host = Host::new(0, tokio::sync::watch::Sender::default().subscribe());
+    let mut host = Host::new(tokio::sync::watch::Sender::default().subscribe());
     host.adopt(&spec, None);
     for DeclarationFinding { key, digest, finding } in swarm.runtime.block_on(host.verify()) {
         results.record(key, digest, finding, Moment::default(), jiff::Timestamp::now());

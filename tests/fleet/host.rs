@@ -1,11 +1,15 @@
 //! A simulated host. Its daemons are all as declared until one is broken.
 //! Its evidence is as large as a real host's.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use nodevouch_api::{
-    DeclarationKey, Discovery, Grade, HealthEvidence, Kind, NodeReportSpec, NodeReportStatus, Outcome, ProcessEvidence,
-    Reason, UnitEvidence, UnitState,
+    DaemonRun, DeclarationKey, Discovery, Grade, HealthEvidence, Kind, NodeReportSpec, NodeReportStatus, Outcome,
+    ProcessEvidence, Reason, RebootEvidence, UnitEvidence, UnitState,
 };
 use nodevouch_lab::fixtures::EXECUTABLE;
 use nodevouch_model::{
@@ -18,27 +22,61 @@ use tokio::sync::watch;
 
 pub const BOOT: &str = "0b6f3c1e-7d52-4c0a-9e1b-2a8d4f6c7e90";
 
-/// The names of a host's daemons that are down.
-pub type Broken = BTreeSet<String>;
+/// What has happened to a host's daemons.
+#[derive(Default)]
+pub struct Daemons {
+    /// The names of those that are down.
+    pub broken: BTreeSet<String>,
+    /// When each was last restarted, by its name.
+    pub restarted: BTreeMap<String, Moment>,
+    /// Gives this host its own process ids and invocation ids.
+    pub seed: u64,
+}
+
+impl Daemons {
+    /// The daemon's run, which stays the same until it is restarted.
+    pub fn run_of(&self, name: &str) -> DaemonRun {
+        let mut random = self.random_for(name);
+        DaemonRun {
+            invocation_id: Some(format!("{:032x}", random.u128(..))),
+            process_id: Some(random.u32(300..9000)),
+            process_start_ticks: Some(random.u64(..99999)),
+        }
+    }
+
+    fn random_for(&self, name: &str) -> fastrand::Rng {
+        let run = (self.seed, name, self.restarted.get(name).map(|at| at.0));
+        fastrand::Rng::with_seed(BuildHasherDefault::<DefaultHasher>::default().hash_one(run))
+    }
+}
 
 pub struct Host {
-    broken: watch::Receiver<Broken>,
+    daemons: watch::Receiver<Daemons>,
     spec: NodeReportSpec,
-    /// The spec or the broken daemons have changed since the last `verify`.
+    /// The spec or the daemons have changed since the last `verify`.
     due: bool,
-    /// Gives this host its own process ids and invocation ids, which stay the same from one `verify` to the next.
-    seed: u64,
+    undeclared: Arc<[String]>,
+    reboot: RebootEvidence,
 }
 
 impl Host {
-    pub fn new(seed: u64, broken: watch::Receiver<Broken>) -> Self {
-        Self { broken, spec: NodeReportSpec::default(), due: false, seed }
+    pub fn new(daemons: watch::Receiver<Daemons>) -> Self {
+        let undeclared = ["cron.service", "rsyslog.service"].map(String::from).into();
+        Self { daemons, spec: NodeReportSpec::default(), due: false, undeclared, reboot: RebootEvidence::default() }
     }
 }
 
 impl Source for Host {
     fn boot(&self) -> Option<&str> {
         Some(BOOT)
+    }
+
+    fn undeclared_services(&self) -> Option<&Arc<[String]>> {
+        Some(&self.undeclared)
+    }
+
+    fn reboot_evidence(&self) -> Option<&RebootEvidence> {
+        Some(&self.reboot)
     }
 
     fn adopt(&mut self, spec: &NodeReportSpec, _: Option<&NodeReportStatus>) {
@@ -59,11 +97,12 @@ impl Source for Host {
         if !std::mem::take(&mut self.due) {
             return found;
         }
-        let mut random = fastrand::Rng::with_seed(self.seed);
-        let broken = self.broken.borrow();
+        let daemons = self.daemons.borrow();
         for identity in &self.spec.identities {
             let name = &identity.name;
-            let down = broken.contains(name);
+            let down = daemons.broken.contains(name);
+            let run = daemons.run_of(name);
+            let mut random = daemons.random_for(name);
             let mut add = |kind, name: &str, digest, finding: Finding| {
                 let failed = Outcome::new(Reason::UnitFailed, "it has failed; see its journal");
                 found.push(DeclarationFinding {
@@ -73,14 +112,14 @@ impl Source for Host {
                 });
             };
             let process = ProcessEvidence {
-                process_id: random.u32(300..9000),
-                process_start_ticks: random.u64(..99999),
+                process_id: run.process_id.unwrap_or_default(),
+                process_start_ticks: run.process_start_ticks.unwrap_or_default(),
                 ..Default::default()
             };
             let unit = UnitEvidence {
                 name: identity.unit.as_ref().map(|unit| unit.qualified()).unwrap_or_default(),
                 state: UnitState::Running,
-                invocation_id: Some(format!("{:032x}", random.u128(..))),
+                invocation_id: run.invocation_id,
                 ..Default::default()
             };
             let account = ProcessEvidence { uid: Some(65534), gid: Some(65534), ..process.clone() };
@@ -110,7 +149,7 @@ impl Source for Host {
     async fn wait(&mut self, until: Option<Moment>) {
         let pause = until.map_or(std::time::Duration::MAX, |until| until.since(nodevouch_host::now()));
         tokio::select! {
-            Ok(()) = self.broken.changed() => self.due = true,
+            Ok(()) = self.daemons.changed() => self.due = true,
             () = tokio::time::sleep(pause) => {}
         }
     }

@@ -1,38 +1,48 @@
-//! `cargo lab bench fleet`: the real API server and operator, under the real reporting code on simulated hosts.
-//!
-//! A trial breaks one daemon on one node, times how long its status takes to show that, and mends it.
+//! `cargo lab bench fleet`: the real API server and operator, under the real reporting and executing code on simulated
+//! hosts.
 
+mod commands;
 mod floor;
+mod rollout;
 mod swarm;
+mod trials;
 
 use std::{
     fs,
     path::PathBuf,
-    sync::{Mutex, OnceLock},
     thread::sleep,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use nodevouch_evidence::SigningKey;
 use nodevouch_lab::{
-    Local, Seen, Statuses,
+    Local, Statuses,
     bench::{Cost, Targets, Times},
     fixtures::{KINDS, declarations, key, list},
-    shell::{step, within},
+    shell::step,
 };
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde_json::Value;
 
-use crate::swarm::{LABEL, Swarm, node_name};
+use crate::{
+    swarm::{LABEL, Swarm, node_name},
+    trials::{DAEMONS, Fleet, until},
+};
 
-const DAEMONS: u32 = 20;
 const TRIALS: usize = 100;
-/// The time between the starts of two trials during an edit.
-const TRIAL_INTERVAL: Duration = Duration::from_millis(500);
-/// How long to wait for the fleet to settle. It affects no measurement, only how soon a stuck run fails.
-const SETTLE_TIMEOUT: Duration = Duration::from_secs(1200);
+/// A rollout's bytes for each node may be this much higher in a larger fleet, and still count as linear.
+const LINEAR_MARGIN: f64 = 1.1;
+
+/// The figures of one fleet that must grow no faster than its nodes.
+#[derive(Clone, Copy)]
+struct Growing {
+    nodes: usize,
+    /// The peak memory of any operator, in MiB.
+    memory: f64,
+    rollout_bytes: f64,
+}
 
 #[derive(Parser)]
 struct Args {
@@ -50,41 +60,28 @@ fn main() -> Result<()> {
     // Each node has two connections, so allow as many open files as possible.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
-    // The size of the previous fleet, and the operator's memory with it.
-    let mut previous: Option<(usize, f64)> = None;
+    let mut previous: Option<Growing> = None;
     for nodes in args.nodes {
         println!("{nodes} nodes, with {DAEMONS} daemons each");
-        let memory = measure(&Local::start(&args.program, &args.binary)?, nodes, &mut targets)?;
-        if let Some((previous_nodes, previous_memory)) = previous
-            && previous_nodes < nodes
-        {
-            targets.at_most(
-                "the growth of the operator's memory",
-                memory / previous_memory,
-                nodes as f64 / previous_nodes as f64,
-            );
+        let found = measure(&Local::start(&args.program, &args.binary)?, nodes, &mut targets)?;
+        if let Some(smaller) = previous.filter(|previous| previous.nodes < nodes) {
+            let linear = nodes as f64 / smaller.nodes as f64;
+            targets.at_most("the growth of the operator's memory", found.memory / smaller.memory, linear);
+            let growth = found.rollout_bytes / smaller.rollout_bytes;
+            targets.at_most("the growth of a rollout's bytes", growth, linear * LINEAR_MARGIN);
         }
-        previous = Some((nodes, memory));
+        previous = Some(found);
     }
     targets.met()
 }
 
-struct Fleet {
-    swarm: Swarm,
-    statuses: Statuses,
-    nodes: usize,
-    /// One lock for each daemon, so that it is in one trial at a time.
-    trial_locks: [Mutex<()>; DAEMONS as usize],
-    /// The error of the first trial that failed. That trial has left its daemon broken, so no later one is run.
-    trial_error: OnceLock<String>,
-}
-
-/// Runs every measurement on a fleet of this size. Returns the peak memory of any operator, in MiB.
-fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<f64> {
+/// Runs every measurement on a fleet of this size.
+fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Growing> {
     let cluster = &lab.cluster;
     let public_key = SigningKey::from_seed(&[1; 32]).public().to_string();
     let all: Vec<_> = (1..=DAEMONS).flat_map(|daemon| declarations(daemon, &public_key, LABEL)).collect();
     let (identities, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| object["kind"] == KINDS[0]);
+    lab.install("--set executor.enabled=true,executor.allowedUnits={bench@*}")?;
     cluster.state.process("operator")?.end(Signal::TERM)?;
     let swarm = step("Making the Nodes", || Swarm::new(cluster, nodes))?;
     let floor = step("Writing as a bare client", || floor::measure(&swarm, &identities))?;
@@ -100,7 +97,7 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<f64> {
     let leader = cluster.state.process(&leader_name)?;
     let standby = cluster.state.process(if leader_name == "operator" { "standby" } else { "operator" })?;
     let statuses = Statuses::watch(cluster)?;
-    let fleet = Fleet { swarm, statuses, nodes, trial_locks: Default::default(), trial_error: OnceLock::new() };
+    let fleet = Fleet::new(swarm, statuses, nodes);
 
     let declare = |objects: Vec<Value>, kinds: &[&str]| {
         let began = Instant::now();
@@ -127,7 +124,8 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<f64> {
     println!("Operator: {steady}\nWrites: {rate:.1} a second\nA NodeReport: {} bytes", report.len());
 
     targets.at_most("writes a second", rate, 60.0);
-    targets.at_most("a NodeReport, in kB", report.len() as f64 / 1000.0, 24.0);
+    targets.at_most("a NodeReport, in kB", report.len() as f64 / 1000.0, 32.0);
+    commands::measure(lab, &fleet.swarm, targets)?;
 
     let calm: Times = step("Breaking daemons", || (0..TRIALS).map(|number| fleet.trial(number)).collect())?;
     let began = Instant::now();
@@ -139,6 +137,9 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<f64> {
     println!("A failure to status: {calm}\nWhile an edit rolls out: {busy}");
     targets.at_most("a failure's p99, in ms", calm.percentile(99), 1000.0);
     targets.at_most("the same during an edit", busy.percentile(99), 1000.0);
+
+    until(|| fleet.is_ready(&KINDS))?;
+    let rollout_bytes = rollout::measure(lab, &fleet, targets)?;
 
     until(|| fleet.is_ready(&KINDS))?;
     let [of_leader] = Cost::over([leader], Duration::ZERO)?.map(|cost| cost.peak_mebibytes);
@@ -162,75 +163,5 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<f64> {
     let throttled = audit()?.matches("\"code\":429").count();
     targets.at_most("an operator's memory, in MiB", memory, 256.0);
     println!("Writes that were refused with 429: {throttled}");
-    Ok(memory)
-}
-
-impl Fleet {
-    /// Whether the Ready condition of the declaration `key` has the status `ready`.
-    fn ready_is(&self, key: &str, ready: &str) -> bool {
-        self.statuses.latest(key).is_some_and(|seen| seen.ready().starts_with(ready))
-    }
-
-    /// Whether every declaration of these kinds is Ready, and verified on every node.
-    fn is_ready(&self, kinds: &[&str]) -> bool {
-        let is_verified = |seen: Seen| {
-            let on_every_node = seen.object["status"]["nodes"]["verified"] == self.nodes;
-            seen.ready().starts_with("True") && on_every_node && seen.is_valid()
-        };
-        let mut keys = (1..=DAEMONS).flat_map(|daemon| kinds.iter().map(move |kind| key(kind, daemon)));
-        keys.all(|key| self.statuses.latest(&key).is_some_and(is_verified))
-    }
-
-    /// Counts the statuses since `then` that were not Ready, among the daemons that neither the edit nor trial 0
-    /// touches.
-    fn flips_since(&self, then: Instant) -> Result<usize> {
-        let keys = (3..=DAEMONS).flat_map(|daemon| KINDS.map(|kind| key(kind, daemon)));
-        let seen = keys.map(|key| self.statuses.since(&key, then)).collect::<Result<Vec<_>>>()?.concat();
-        Ok(seen.iter().filter(|seen| !seen.ready().starts_with("True")).count())
-    }
-
-    /// Starts trials for as long as `goes_on`, at an even pace, so that
-    /// a slow stretch has as many trials as a quick one.
-    fn trials_while(&self, goes_on: impl Fn() -> bool) -> Result<Times> {
-        std::thread::scope(|scope| {
-            let mut trials = Vec::new();
-            while goes_on() && self.trial_error.get().is_none() {
-                let number = trials.len();
-                trials.push(scope.spawn(move || self.trial(number)));
-                sleep(TRIAL_INTERVAL);
-            }
-            trials.into_iter().map(|trial| trial.join().ok().context("it has panicked")?).collect()
-        })
-    }
-
-    /// Breaks a daemon other than the first on some node, and mends it. Returns how long Ready took to turn False.
-    fn trial(&self, number: usize) -> Result<Duration> {
-        // A large prime spreads consecutive trials over the fleet.
-        let node = number * 7919 % self.nodes;
-        let daemon = number as u32 % (DAEMONS - 1) + 2;
-        let _lock = self.trial_locks[daemon as usize - 1].lock();
-        if let Some(error) = self.trial_error.get() {
-            bail!("{error}");
-        }
-        self.break_and_mend(node, daemon).inspect_err(|error| {
-            let _ = self.trial_error.set(format!("{error:#}"));
-        })
-    }
-
-    fn break_and_mend(&self, node: usize, daemon: u32) -> Result<Duration> {
-        let key = key(KINDS[0], daemon);
-        let began = self.swarm.set_broken(node, daemon, true);
-        let seen = self.statuses.until(&key, "False")?;
-        ensure!(seen.at > began, "{key} was still False from its last trial");
-        self.swarm.set_broken(node, daemon, false);
-        self.statuses.until(&key, "True")?;
-        Ok(seen.at - began)
-    }
-}
-
-fn until(holds: impl Fn() -> bool) -> Result<()> {
-    within(SETTLE_TIMEOUT, || {
-        ensure!(holds(), "the fleet has not settled");
-        Ok(())
-    })
+    Ok(Growing { nodes, memory, rollout_bytes })
 }

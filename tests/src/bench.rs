@@ -1,6 +1,6 @@
 //! The benchmarks' figures, and their targets.
 
-use std::{fmt, time::Duration};
+use std::{fmt, ops::Add, time::Duration};
 
 use anyhow::{Result, ensure};
 
@@ -34,7 +34,10 @@ impl fmt::Display for Times {
 /// What a process costs.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
+    /// The resident set size at its highest.
     pub peak_mebibytes: f64,
+    /// The proportional set size, in which a page that several processes share is divided among them.
+    pub proportional_mebibytes: f64,
     pub percent_of_core: f64,
     pub threads: u64,
 }
@@ -48,7 +51,14 @@ impl Cost {
             let status = process.status()?;
             let busy = (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64;
             let peak_mebibytes = status.vmhwm.unwrap_or_default() as f64 / 1024.0;
-            Ok(Self { peak_mebibytes, percent_of_core: busy / span.as_secs_f64() * 100.0, threads: status.threads })
+            let rollup = process.smaps_rollup()?.memory_map_rollup;
+            let proportional: u64 = rollup.iter().filter_map(|map| map.extension.map.get("Pss")).sum();
+            Ok(Self {
+                peak_mebibytes,
+                proportional_mebibytes: proportional as f64 / 1024.0 / 1024.0,
+                percent_of_core: busy / span.as_secs_f64() * 100.0,
+                threads: status.threads,
+            })
         };
         let before = processes.each_ref().map(so_far);
         let mut costs = [Self::default(); N];
@@ -61,10 +71,27 @@ impl Cost {
     }
 }
 
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            peak_mebibytes: self.peak_mebibytes + other.peak_mebibytes,
+            proportional_mebibytes: self.proportional_mebibytes + other.proportional_mebibytes,
+            percent_of_core: self.percent_of_core + other.percent_of_core,
+            threads: self.threads + other.threads,
+        }
+    }
+}
+
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { peak_mebibytes, percent_of_core, threads } = self;
-        write!(f, "{peak_mebibytes:.1} MiB resident at its peak, {percent_of_core:.2}% of a core, threads: {threads}")
+        let Self { peak_mebibytes, proportional_mebibytes, percent_of_core, threads } = self;
+        write!(
+            f,
+            "{proportional_mebibytes:.1} MiB proportional, {peak_mebibytes:.1} MiB resident at its peak, \
+             {percent_of_core:.2}% of a core, threads: {threads}"
+        )
     }
 }
 

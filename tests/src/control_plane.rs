@@ -69,6 +69,11 @@ impl ControlPlane {
         Ok(plane)
     }
 
+    /// The address of etcd's clients and metrics. In a lab with nodes, it is in the lab's network namespace.
+    pub(crate) fn etcd_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.ports[1])
+    }
+
     fn outer_address(&self) -> String {
         format!("127.0.0.1:{}", self.network.as_ref().map_or(self.ports[0], |network| network.port))
     }
@@ -102,8 +107,8 @@ impl ControlPlane {
     }
 
     pub(crate) fn start_with(&self, state: &State, tool: Tool, flags: &str) -> Result<()> {
-        let [api, client, peer] = self.ports;
-        let etcd = format!("http://127.0.0.1:{client}");
+        let [api, _, peer] = self.ports;
+        let etcd = self.etcd_url();
         let peer = format!("http://127.0.0.1:{peer}");
         let controller = "--kubeconfig inner.kubeconfig --leader-elect=false --secure-port 0";
         let arguments = match tool {

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::{
@@ -68,12 +68,7 @@ impl Local {
             metrics_port,
         };
         copy_program(binary, &local.binary)?;
-        step("Installing the chart", || {
-            // No pod runs in tier 1, so the uninstall hook is turned off.
-            local
-                .cluster
-                .install(&format!("--set gate.releaseOnUninstall=false,webhook.url=https://127.0.0.1:{webhook_port}"))
-        })?;
+        step("Installing the chart", || local.install(""))?;
         step("Starting the operator and a reporter", || {
             local.cluster.apply(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": LOCAL_NODE}}))?;
             let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
@@ -83,6 +78,12 @@ impl Local {
             local.start_reporter("reporter", LOCAL_NODE).map(drop)
         })?;
         Ok(local)
+    }
+
+    /// Installs or upgrades the chart. No pod runs in tier 1, so the uninstall hook is turned off.
+    pub fn install(&self, options: &str) -> Result<()> {
+        let webhook = format!("webhook.url=https://127.0.0.1:{}", self.webhook_port);
+        self.cluster.install(&format!("--set gate.releaseOnUninstall=false,{webhook} {options}"))
     }
 
     /// Starts an operator, and waits until it is ready to lead.
@@ -137,6 +138,13 @@ impl Local {
         let ready =
             within(3 * PATIENCE, || self.cluster.run(&format!("--server http://127.0.0.1:{port} get --raw /readyz")));
         ready.map(|_| process).map_err(|error| error.context(self.cluster.state.log_tail(name)))
+    }
+
+    /// The bytes of all the keys and values that etcd has been given to store.
+    pub fn bytes_stored(&self) -> Result<f64> {
+        let metrics = self.cluster.run(&format!("--server {} get --raw /metrics", self.cluster.plane.etcd_url()))?;
+        let total = metrics.lines().find_map(|line| line.strip_prefix("etcd_debugging_mvcc_total_put_size_in_bytes "));
+        Ok(total.context("etcd does not count its bytes")?.parse()?)
     }
 
     /// The user of the reporter, and of the daemons that it can therefore see.

@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 const TRANSITION_RESOURCES: &str = "transitionproposals,transitionapprovals,transitionpolicies";
 
 /// The other resources that the chart or a test creates. Namespaced ones are listed in the chart's namespace.
-const OTHER_RESOURCES: &str = "nodetransitions,nodereports,nodes,pods,deployments,daemonsets,jobs,\
+const OTHER_RESOURCES: &str = "nodetransitions,nodereports,proposalnodesets,nodes,pods,deployments,daemonsets,jobs,\
     poddisruptionbudgets,services,serviceaccounts,configmaps,secrets,leases,\
     roles,rolebindings,clusterroles,clusterrolebindings,\
     validatingadmissionpolicies,validatingadmissionpolicybindings,validatingwebhookconfigurations,\

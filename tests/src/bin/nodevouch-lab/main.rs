@@ -1,11 +1,8 @@
 //! `cargo lab`.
 
-mod baselines;
 mod bench;
 mod chaos;
 mod demo;
-mod plot;
-mod snapshots;
 
 use std::{os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 

@@ -18,7 +18,7 @@ use nodevouch_lab::{
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::bench::{DAEMONS, kill};
+use super::daemons::{DAEMONS, kill};
 
 const POLL: Duration = Duration::from_secs(10);
 
