@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
-use kube::{Api, Client, ResourceExt, api::PostParams};
+use kube::{Api, Client, ResourceExt};
 use nodevouch_cluster::{Error, within};
 use nodevouch_control::{
     Event,
@@ -19,8 +19,9 @@ use tokio::{
 use crate::{
     clock::Clock,
     inbox::Message,
-    names::{COMPONENT, FIELD_MANAGER, LEADER_LEASE, MANAGED_BY, STALLED_ANNOTATION},
+    names::{COMPONENT, LEADER_LEASE, MANAGED_BY, STALLED_ANNOTATION},
     watches::holder,
+    writes::posting,
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -182,7 +183,7 @@ impl Elector {
     }
 
     async fn write(&self, lease: &Lease) -> Result<Lease, Error> {
-        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+        let params = posting();
         match lease.metadata.resource_version {
             Some(_) => within(CALL_TIMEOUT, self.api.replace(LEADER_LEASE, &params, lease)).await,
             None => within(CALL_TIMEOUT, self.api.create(&params, lease)).await,

@@ -9,8 +9,7 @@ use k8s_openapi::api::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, DynamicObject, Patch, PatchParams},
-    core::ApiResource,
+    api::{DeleteParams, Patch, PatchParams},
 };
 use nodevouch_api::TransitionProposal;
 use nodevouch_cluster::{Error, each, within};
@@ -24,7 +23,7 @@ use crate::{
     expire,
     gate_taint::GateTaint,
     names::FINALIZER,
-    watches::node_facts,
+    watches::{node_facts, untyped},
     writes::{node, rollout},
 };
 
@@ -100,7 +99,7 @@ async fn nodes_to_release(client: &Client, taint: &GateTaint) -> Result<Vec<(Str
 }
 
 async fn proposals_with_finalizer(client: &Client) -> Result<Vec<String>, Error> {
-    let proposals = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<TransitionProposal>(&()));
+    let proposals = untyped::<TransitionProposal>(client.clone());
     let mut names = Vec::new();
     let listed = each(&proposals, |proposal| {
         if proposal.finalizers().iter().any(|finalizer| finalizer == FINALIZER) {

@@ -8,5 +8,5 @@ mod transitions;
 pub use node::node_facts;
 pub(crate) use objects::declaration;
 pub(crate) use objects::holder;
-pub(crate) use start::Watches;
+pub(crate) use start::{Watches, untyped};
 pub(crate) use transitions::{approval, policy};

@@ -52,7 +52,8 @@ struct Starter<'a> {
 }
 
 impl Starter<'_> {
-    /// Our own kinds are read untyped, so that an object which cannot be read fails alone.
+    /// Most of our own kinds are read untyped, so that an object which cannot be read fails alone. One unreadable
+    /// ProposalNodeSet or NodeHistory fails its whole watch.
     fn start(self) -> Watch {
         let client = self.client.clone();
         let all = Config::default();
@@ -161,7 +162,8 @@ impl Starter<'_> {
     }
 }
 
-fn untyped<K: kube::Resource<DynamicType = ()>>(client: Client) -> Api<DynamicObject> {
+/// The API of a cluster-wide kind, with its objects left as JSON.
+pub(crate) fn untyped<K: kube::Resource<DynamicType = ()>>(client: Client) -> Api<DynamicObject> {
     Api::all_with(client, &ApiResource::erase::<K>(&()))
 }
 

@@ -12,7 +12,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject, Patch, PatchParams},
+    api::{ApiResource, DynamicObject, Patch},
     runtime::watcher::Config,
 };
 use nodevouch_cluster::{Change, Watch, within};
@@ -28,7 +28,7 @@ use tokio_rustls::{
     rustls::{ServerConfig, crypto::aws_lc_rs},
 };
 
-use crate::{names::FIELD_MANAGER, writes::WRITE_TIMEOUT};
+use crate::writes::{WRITE_TIMEOUT, patching};
 
 /// The name of both webhook configurations, the validating one and the mutating one.
 const CONFIGURATION: &str = "nodevouch";
@@ -143,7 +143,7 @@ async fn reconcile(
         let patched: Vec<_> = patched.collect();
         if !patched.is_empty() {
             let patch = json!({"metadata": {"resourceVersion": version}, "webhooks": patched});
-            let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+            let params = patching();
             return match within(WRITE_TIMEOUT, api.patch(CONFIGURATION, &params, &Patch::Strategic(patch))).await {
                 Err(error) if !error.is_race() => Err(error.into()),
                 _ => Ok(now + RETRY_DELAY),

@@ -10,5 +10,5 @@ pub(crate) mod rollout;
 pub(crate) mod status;
 
 pub use canary::CanaryOptions;
-pub(crate) use params::WRITE_TIMEOUT;
+pub(crate) use params::{WRITE_TIMEOUT, patching, posting};
 pub(crate) use perform::perform;

@@ -9,11 +9,11 @@ use crate::names::{COMPONENT, FIELD_MANAGER, MANAGED_BY};
 
 pub(crate) const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) fn patching() -> PatchParams {
+pub(crate) fn patching() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() }
 }
 
-pub(super) fn posting() -> PostParams {
+pub(crate) fn posting() -> PostParams {
     PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() }
 }
 

@@ -11,7 +11,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource,
-    api::{ApiResource, DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams, Preconditions},
 };
 use nodevouch_api::{
     GROUP, NodeTransition, ProposalNodeSet, TransitionApproval, TransitionPolicy, TransitionPolicySpec,
@@ -33,15 +33,11 @@ use super::{
 use crate::{
     names::{FINALIZER, MANAGED_BY, SLOTS, SLOTS_KEY},
     seal::{Credentials, Key},
-    watches,
+    watches::{self, untyped},
 };
 
-fn untyped<K: Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject> {
-    Api::all_with(client.clone(), &ApiResource::erase::<K>(&()))
-}
-
 pub(super) async fn perform(client: Client, canary: &CanaryOptions, effect: Effect) -> Result<WriteResult, Error> {
-    let proposals = untyped::<TransitionProposal>(&client);
+    let proposals = untyped::<TransitionProposal>(client.clone());
     let transitions = Api::<NodeTransition>::all(client.clone());
     match effect {
         Effect::ReviewAccess(review) => {
@@ -91,7 +87,7 @@ pub(super) async fn perform(client: Client, canary: &CanaryOptions, effect: Effe
             create_or_replace(&transitions, &NodeTransition { metadata, spec: *spec, status: None }).await?;
         }
         Effect::DeleteTransition { node, version } => {
-            delete(&untyped::<NodeTransition>(&client), &node, version).await?
+            delete(&untyped::<NodeTransition>(client), &node, version).await?
         }
         Effect::Cordon { node, to } => node::cordon(client, &node, to).await?,
         Effect::ListPods { node, requested, .. } => {
@@ -124,7 +120,7 @@ pub(crate) async fn set_finalizer(
     version: Option<String>,
     has_finalizer: bool,
 ) -> Result<(), Error> {
-    let proposals = untyped::<TransitionProposal>(&client);
+    let proposals = untyped::<TransitionProposal>(client);
     let found = within(WRITE_TIMEOUT, proposals.get_metadata(proposal)).await?.metadata;
     let version = version.or(found.resource_version);
     let mut finalizers = found.finalizers.unwrap_or_default();
@@ -181,14 +177,14 @@ where
 /// Lists the policy and the approvals, and reads them as their watches do.
 async fn read_policy_and_approvals(client: Client) -> Result<PolicyAndApprovals, Error> {
     let mut policy = None;
-    each(&untyped::<TransitionPolicy>(&client), |object| {
+    each(&untyped::<TransitionPolicy>(client.clone()), |object| {
         if object.metadata.name.as_deref() == Some(TransitionPolicySpec::NAME) {
             policy = Some(object);
         }
     })
     .await?;
     let mut approvals = BTreeMap::new();
-    each(&untyped::<TransitionApproval>(&client), |object| {
+    each(&untyped::<TransitionApproval>(client), |object| {
         approvals.extend(watches::approval(object).map(|approval| (approval.name.clone(), approval)));
     })
     .await?;
