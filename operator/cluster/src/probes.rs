@@ -1,7 +1,8 @@
 //! The liveness and readiness probes, which the operator, the reporter and the executor serve on `--probe-port`.
 //!
 //! `/livez` passes while the main loop makes progress. `/readyz` also needs the program to have said that it is ready.
-//! From then on an outage of the API server alone fails neither: it must not restart or unready all of our pods at once.
+//! From then on an outage of the API server alone fails neither: it must not restart or unready all of our pods at
+//! once.
 
 use std::{net::SocketAddr, time::Duration};
 

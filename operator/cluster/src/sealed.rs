@@ -1,7 +1,7 @@
 //! Encrypts a reply to a key that the caller has just made, so that it can pass through an object that others can read.
 //!
-//! This is HPKE (RFC 9180) in its base mode, with X25519, HKDF-SHA256 and AES-256-GCM. A sealed text is the encapsulated
-//! key followed by the ciphertext, in base64.
+//! This is HPKE (RFC 9180) in its base mode, with X25519, HKDF-SHA256 and AES-256-GCM. A sealed text is the
+//! encapsulated key followed by the ciphertext, in base64.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tokio_rustls::rustls::crypto::{

@@ -289,7 +289,8 @@ impl Controller {
         let changes = self.advance_index(now);
         for (daemon, failing) in self.gate.observe(&self.index, &changes, now) {
             let declaration = self.statuses.stored_state(&DeclarationKey::new(Kind::DaemonIdentity, &daemon));
-            // Replicas must agree on the line's id. For a declaration that is deleted, they have only the minute to go by.
+            // Replicas must agree on the line's id. For a declaration that is deleted, they have only the minute to go
+            // by.
             let occasion = (&failing, declaration.ok_or(clocks.wall / 60_000));
             self.audit.keep(audit::gate_lifted(&daemon, &failing, clocks).on_occasion(occasion), now);
         }

@@ -105,8 +105,8 @@ impl RolloutReconciler {
         self.effects.clear();
     }
 
-    /// Stores what the call has found out, for the next step. Returns whether the watches on the policy and the approvals
-    /// have turned out to be stalled.
+    /// Stores what the call has found out, for the next step. Returns whether the watches on the policy and the
+    /// approvals have turned out to be stalled.
     pub(crate) fn finish_write(
         &mut self,
         key: RolloutKey,

@@ -4,8 +4,9 @@
 //! through the watch on the nodes' Leases. Once that watch has delivered the version that a probe returned, it has
 //! caught up to the time at which the probe began. The latest such time is the *last contact*.
 //!
-//! The watches are healthy while the last contact is under 3.5 s old and no watch that verdicts need is listing. Any other time is an
-//! [`Outage`], in which the replica writes nothing. Afterwards the index gives each node the lost time back.
+//! The watches are healthy while the last contact is under 3.5 s old and no watch that verdicts need is listing. Any
+//! other time is an [`Outage`], in which the replica writes nothing. Afterwards the index gives each node the lost time
+//! back.
 //!
 //! This method has limits:
 //!
@@ -111,7 +112,7 @@ impl WatchHealth {
         Some(now)
     }
 
-    /// Sets whether every watch has finished its list, and none has ended since.
+    /// Sets whether every watch that verdicts need has finished its list, and none has ended since.
     pub fn set_synced(&mut self, synced: bool) {
         self.listing = !synced;
         if !synced {
@@ -126,7 +127,7 @@ impl WatchHealth {
     }
 
     /// Moves the last contact on if the watch has delivered the version of a pending probe. Returns the outage, if this
-    /// has ended one. Call it only while every watch is synced.
+    /// has ended one. Call it only while the watches that verdicts need are synced.
     pub fn confirm(&mut self, now: Moment) -> Option<Outage> {
         let delivered = self.delivered_version.as_ref()?;
         let newest_match = self.pending_probes.iter().rposition(|probe| probe.version == *delivered)?;

@@ -1,8 +1,8 @@
 //! Decides when a status or a Node's condition has been left behind by the operator, and what takes its place.
 //!
 //! The watchdog trusts no time that is written in an object. It measures on its own clock how long something that a
-//! working operator keeps changing has stayed the same, and only while it can read that. So neither a wrong clock nor an
-//! outage of the API server sets it off.
+//! working operator keeps changing has stayed the same, and only while it can read that. So neither a wrong clock nor
+//! an outage of the API server sets it off.
 
 use std::time::Duration;
 
@@ -39,8 +39,8 @@ impl<T> Default for Unchanged<T> {
 impl<T: PartialEq> Unchanged<T> {
     /// Takes in the value as it was read at `now`. `None` is never a change.
     ///
-    /// Returns true if it has stayed the same for `limit`, and then begins the wait again. So a write that fails, as when
-    /// etcd is full, is not repeated just as the operator can write again.
+    /// Returns true if it has stayed the same for `limit`, and then begins the wait again. So a write that fails, as
+    /// when etcd is full, is not repeated just as the operator can write again.
     pub fn observe(&mut self, value: Option<T>, limit: Duration, now: Moment) -> bool {
         let was_cut_off = self.last_read.replace(now).is_none_or(|last| now.since(last) > LONGEST_GAP);
         let has_changed = value.is_some() && value != self.value;

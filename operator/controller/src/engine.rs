@@ -37,8 +37,8 @@ pub(crate) struct Engine<'a> {
     pub(crate) events: Events,
     pub(crate) canary: Arc<CanaryOptions>,
     pub(crate) gate_taint: GateTaint,
-    /// The last write of a Node's condition was forbidden. The leader then counts as stalled, so that the watchdog turns
-    /// the conditions Unknown.
+    /// The last write of a Node's condition was forbidden. The leader then counts as stalled, so that the watchdog
+    /// turns the conditions Unknown.
     pub(crate) conditions_are_forbidden: Arc<AtomicBool>,
     pub(crate) probes: Probes,
 }

@@ -61,8 +61,8 @@ pub(crate) async fn all_statuses(client: &Client) -> Result<(), Error> {
     result
 }
 
-/// Makes `DaemonsVerified` Unknown on every Node that has it, and then `RebootRequired`. A failure does not stop the rest,
-/// and the first is returned at the end.
+/// Makes `DaemonsVerified` Unknown on every Node that has it, and then `RebootRequired`. A failure does not stop the
+/// rest, and the first is returned at the end.
 pub(crate) async fn all_conditions(client: &Client) -> Result<(), Error> {
     let nodes = Api::<Node>::all(client.clone());
     let mut conditions = Vec::new();

@@ -1,5 +1,5 @@
-//! The watchdog's process. It turns statuses and Node conditions Unknown once no operator keeps them up to date, and can
-//! do nothing else. [`nodevouch_control::watchdog`] decides when that is.
+//! The watchdog's process. It turns statuses and Node conditions Unknown once no operator keeps them up to date, and
+//! can do nothing else. [`nodevouch_control::watchdog`] decides when that is.
 
 use std::{collections::BTreeMap, time::Duration};
 

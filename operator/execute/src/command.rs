@@ -9,8 +9,8 @@ use crate::{session::Observed, steps::InitStep};
 
 /// I/O that the driver does for the executor.
 ///
-/// Every command but [`Self::SetStatus`] and [`Self::Release`] must be answered with its event. At most one command awaits an answer at a
-/// time.
+/// Every command but [`Self::SetStatus`] and [`Self::Release`] must be answered with its event. At most one command
+/// awaits an answer at a time.
 #[derive(Debug)]
 pub enum Command {
     /// Make this the NodeTransition's status, and keep it so. The executor does not wait for the write.
@@ -25,8 +25,8 @@ pub enum Command {
     Release,
     /// Keep a copy of the damaged journal, which is about to be replaced. Answered by [`Event::JournalSetAside`].
     SetJournalAside,
-    /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. `unit` says
-    /// which instance of a template is meant. Answered by [`Event::Observed`].
+    /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. `unit`
+    /// says which instance of a template is meant. Answered by [`Event::Observed`].
     Observe { name: String, unit: String, registry: bool },
     /// Connect to the init system, which changes nothing. Answered by [`Event::Connected`].
     Connect(InitSystem),

@@ -13,9 +13,9 @@
 //! | Provision | The registry is verified, and its directories exist. |
 //! | Reboot | The kernel has another boot id. The operator checks all the rest. |
 //!
-//! The condition must hold for the whole soak, within one session of the observer link, and with probes and signed health
-//! from after init had finished. An Unknown verdict or a new session starts the soak again. A Failed verdict during
-//! the soak, or another run of the daemon, fails the transition.
+//! The condition must hold for the whole soak, within one session of the observer link, and with probes and signed
+//! health from after init had finished. An Unknown verdict or a new session starts the soak again. A Failed verdict
+//! during the soak, or another run of the daemon, fails the transition.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -1,5 +1,5 @@
-//! The audit trail. No line is lost if the leader is killed: a line is printed before anything records that it has been,
-//! so the next leader prints whatever is not on record, with the same id.
+//! The audit trail. No line is lost if the leader is killed: a line is printed before anything records that it has
+//! been, so the next leader prints whatever is not on record, with the same id.
 //!
 //! | Lines | Follow from | Are on record in |
 //! |---|---|---|
@@ -30,8 +30,8 @@ use crate::{
     write::{AuditKey, Request, WriteKey},
 };
 
-/// For how long a standby keeps the lines that cannot be made again from any object, such as those of a deleted proposal.
-/// A failover takes far less.
+/// For how long a standby keeps the lines that cannot be made again from any object, such as those of a deleted
+/// proposal. A failover takes far less.
 const STANDBY_MEMORY: Duration = Duration::from_secs(120);
 /// How long a new leader has to find a trouble that is in the checkpoint, before that counts as over.
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(30);

@@ -91,8 +91,8 @@ impl<'p> PendingDecision<'p> {
 
     /// Returns the approvals for the proposal's status, each with why it is ignored if it does not count.
     ///
-    /// `may` says whether an approval's author has a capability on a declaration. The result is `None` until `may` has an answer for
-    /// every approval that matters.
+    /// `may` says whether an approval's author has a capability on a declaration. The result is `None` until `may` has
+    /// an answer for every approval that matters.
     pub fn count<'a>(
         &self,
         approvals: impl IntoIterator<Item = &'a Approval>,

@@ -31,8 +31,8 @@ pub(super) struct CapUsage<'a> {
 impl<'a> CapUsage<'a> {
     /// Counts the Nodes that would take pods if the gate had not tainted them.
     ///
-    /// New Nodes that still have the taint they registered with, and Nodes that are out of service anyway, are left out.
-    /// They would raise the cap until every Node in service could be tainted.
+    /// New Nodes that still have the taint they registered with, and Nodes that are out of service anyway, are left
+    /// out. They would raise the cap until every Node in service could be tainted.
     pub(super) fn count(cap: CountOrPercent, nodes: impl Iterator<Item = &'a GatedNode>, now: Moment) -> Self {
         let mut groups = BTreeMap::<_, Usage>::new();
         let counts = |node: &&GatedNode| {
@@ -48,8 +48,8 @@ impl<'a> CapUsage<'a> {
         Self { cap, groups }
     }
 
-    /// Counts a taint on the Node, if there is room for it in the Node's own groups, and in that of one of the `blocking`
-    /// daemons. Returns whether there was.
+    /// Counts a taint on the Node, if there is room for it in the Node's own groups, and in that of one of the
+    /// `blocking` daemons. Returns whether there was.
     pub(super) fn try_add(&mut self, node: &'a GatedNode, blocking: &[&'a str]) -> bool {
         let has_room =
             |group| self.groups.get(&group).is_some_and(|usage| usage.tainted < self.cap.of(usage.nodes).max(1));

@@ -22,8 +22,8 @@ const RESERVATION: Duration = Duration::from_secs(15);
 pub struct GateLimits {
     /// How long a daemon may be Unknown on a Node that is in service.
     pub grace: Duration,
-    /// How many Nodes that would take pods may be tainted: of all gated Nodes, and again of each pool's, each zone's and
-    /// each daemon's.
+    /// How many Nodes that would take pods may be tainted: of all gated Nodes, and again of each pool's, each zone's
+    /// and each daemon's.
     pub cap: CountOrPercent,
 }
 
@@ -140,8 +140,8 @@ impl Gates {
         Some(patch)
     }
 
-    /// Decides on the Node's taint. Counts a new one in `usage`, so that the next decision sees it. Counting reads every
-    /// Node, so `usage` stays empty until a Node needs a place.
+    /// Decides on the Node's taint. Counts a new one in `usage`, so that the next decision sees it. Counting reads
+    /// every Node, so `usage` stays empty until a Node needs a place.
     fn decide<'a>(&'a self, node: &'a GatedNode, usage: &mut Option<CapUsage<'a>>, now: Moment) -> Decision<'a> {
         let blocking = node.blocking_daemons(self.limits.grace, now);
         let count = || CapUsage::count(self.limits.cap, self.nodes.values(), now);

@@ -9,9 +9,9 @@
 //! 4. `reconciler` queues a patch for each Node that differs.
 //!
 //! A Node that has the taint keeps it for as long as a gated daemon is unproven. Tainting a Node that is in service
-//! takes more: a failure, a stop, or an Unknown that has outlasted the grace period; and room under the cap. A Node that
-//! shuts down or is lost is tainted at once, so that the taint is there when it comes back. Whatever must outlive an
-//! operator is stored on the Node itself.
+//! takes more: a failure, a stop, or an Unknown that has outlasted the grace period; and room under the cap. A Node
+//! that shuts down or is lost is tainted at once, so that the taint is there when it comes back. Whatever must outlive
+//! an operator is stored on the Node itself.
 
 mod cap;
 mod daemons;

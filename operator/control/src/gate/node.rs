@@ -116,8 +116,8 @@ impl GatedNode {
         node
     }
 
-    /// A reboot lasts until the daemons have passed, and at most for the grace period from when the Node is Ready again.
-    /// Without that limit, a mistyped declaration would hold every Node that reboots.
+    /// A reboot lasts until the daemons have passed, and at most for the grace period from when the Node is Ready
+    /// again. Without that limit, a mistyped declaration would hold every Node that reboots.
     fn next_booting_until(&self, before: Option<&Self>, grace: Duration, now: Moment) -> Option<Moment> {
         if self.all_passed() {
             return None;
@@ -201,8 +201,8 @@ impl GatedNode {
         self.contact == Contact::ShuttingDown || self.stored.annotation.as_ref().is_some_and(is_of_another_boot)
     }
 
-    /// Whether the node has been lost, and has not shown since that it is still in the same boot. The Node's boot id does
-    /// not show that, because a soft reboot keeps it.
+    /// Whether the node has been lost, and has not shown since that it is still in the same boot. The Node's boot id
+    /// does not show that, because a soft reboot keeps it.
     fn may_have_rebooted(&self) -> bool {
         let counts_soft_reboots = self.stored.annotation.as_ref().is_some_and(|stored| stored.soft_reboots.is_some());
         match self.contact {

@@ -41,8 +41,8 @@ impl GateReconciler {
         &self.gates
     }
 
-    /// Reads the new verdicts of the nodes that have changed. Returns each daemon that no longer gates Nodes on which it
-    /// was failing, with those Nodes.
+    /// Reads the new verdicts of the nodes that have changed. Returns each daemon that no longer gates Nodes on which
+    /// it was failing, with those Nodes.
     pub(crate) fn observe(&mut self, index: &Index, changes: &Changes, now: Moment) -> BTreeMap<String, Vec<String>> {
         if let Some(plan) = index.plan().filter(|_| changes.replanned) {
             self.daemons = GatedDaemon::all(plan, index.declarations());

@@ -274,8 +274,8 @@ impl NodeState {
         plan::refuse_excess(targets, |key| self.stored_spec().is_some_and(|spec| spec.lists(key)))
     }
 
-    /// Returns the node's result for each declaration that selects it. `watching_since` is when the operator started, or
-    /// its last outage ended.
+    /// Returns the node's result for each declaration that selects it. `watching_since` is when the operator started,
+    /// or its last outage ended.
     pub(super) fn evaluate<'a>(
         &mut self,
         name: &str,

@@ -184,7 +184,7 @@ impl Index {
 
 /// Evaluating them.
 impl Index {
-    /// Brings every verdict and summary up to date. Call it only while every watch is synced.
+    /// Brings every verdict and summary up to date. Call it only while the watches that verdicts need are synced.
     pub fn advance(&mut self, now: Moment) {
         let plan = self.refresh_plan();
         let due = self.deadlines.iter().take_while(|(at, _)| *at <= now);

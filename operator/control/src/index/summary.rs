@@ -91,8 +91,8 @@ impl Summary {
                 }
             }
         }
-        // Failed sorts before Unknown, and stale nodes are the last of the Failed. The sorts are stable, so the nodes stay
-        // in the order of their names.
+        // Failed sorts before Unknown, and stale nodes are the last of the Failed. The sorts are stable, so the nodes
+        // stay in the order of their names.
         let mut reasons: Vec<_> = by_reason.into_iter().map(|(reason, nodes)| ReasonCount { reason, nodes }).collect();
         reasons.sort_by_key(|count| (count.reason.verdict(), count.reason.is_stale(), Reverse(count.nodes)));
         unverified.sort_by_key(|(_, outcome)| (outcome.verdict(), outcome.reason.is_stale()));

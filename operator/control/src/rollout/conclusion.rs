@@ -73,8 +73,8 @@ fn final_phase(status: &ProposalStatus) -> Option<(Phase, Cause)> {
 
 /// Returns the write that a finished proposal's status still needs, if any.
 ///
-/// Its last change is removed, because its audit lines have been printed by now. An edit of the spec changes nothing, but
-/// tools still wait for `observedGeneration` to catch up.
+/// Its last change is removed, because its audit lines have been printed by now. An edit of the spec changes nothing,
+/// but tools still wait for `observedGeneration` to catch up.
 pub(super) fn tidy(proposal: &Proposal) -> Option<Effect> {
     let Proposal { name, version, generation, status, .. } = proposal;
     if status.last_change.is_none() && status.observed_generation == *generation {

@@ -1,4 +1,5 @@
-//! Prepares a node before the executor may act: cordons it, waits for pods and evicts them, as far as the proposal asks.
+//! Prepares a node before the executor may act: cordons it, waits for pods and evicts them, as far as the proposal
+//! asks.
 
 use nodevouch_api::{Drain, TransitionReason::DrainBlocked};
 use nodevouch_model::action::HostOp;

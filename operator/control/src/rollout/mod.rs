@@ -1,6 +1,6 @@
 //! Moves each proposal from node to node. [`Rollouts::step`] reads the objects as last seen, and returns the writes
-//! that follow. It remembers only what is safe to lose, and each write names the version that it was decided from, so any replica can
-//! take over.
+//! that follow. It remembers only what is safe to lose, and each write names the version that it was decided from, so
+//! any replica can take over.
 //!
 //! A node's transition passes three objects, and a stale view of any of them can only fail its write:
 //!
@@ -19,10 +19,11 @@
 //!   what its users may do;
 //! - `allocator` and `topology` to find how many more nodes may start, and `drain` to prepare one;
 //! - `proof` to check what a node can do once its executor has succeeded, with `soak` for several daemons or a reboot;
-//! - `conclusion` and `audit` to make the proposal's new status and its audit lines, and `node_sets` to keep that status small.
+//! - `conclusion` and `audit` to make the proposal's new status and its audit lines, and `node_sets` to keep that
+//!   status small.
 //!
-//! `repair` and `unattended` make the operator's own proposals, and `unattributed` holds rollouts while a daemon is being
-//! restarted by something else. All of these see the nodes only through the [`Nodes`] trait.
+//! `repair` and `unattended` make the operator's own proposals, and `unattributed` holds rollouts while a daemon is
+//! being restarted by something else. All of these see the nodes only through the [`Nodes`] trait.
 
 mod access;
 mod allocator;

@@ -243,7 +243,8 @@ fn reaches_what_starts_pods(host_op: HostOp, view: &DaemonView) -> bool {
     })
 }
 
-/// Whether the daemon runs, and does not run what is on disk. `None` while a check that is Unknown might still show that.
+/// Whether the daemon runs, and does not run what is on disk. `None` while a check that is Unknown might still show
+/// that.
 fn is_stale(view: &DaemonView) -> Option<bool> {
     if view.reasons.iter().any(|reason| reason.is_stale()) {
         return Some(true);

@@ -1,4 +1,5 @@
-//! Stores a large rollout's status in its compact form, and expands it again. The rest of a step sees only whole lists.
+//! Stores a large rollout's status in its compact form, and expands it again. The rest of a step sees whole lists,
+//! unless the ProposalNodeSet is missing. `review` then starts no node, and `conclusion` gives no success.
 
 use nodevouch_api::{Phase, ProposalNodeSetSpec, ProposalStatus};
 
@@ -7,15 +8,15 @@ use super::{Effect, Proposal, Rollouts};
 /// The status of a rollout over at most this many nodes always lists them.
 const MAX_ALWAYS_LISTED: usize = 100;
 
-/// The name of the set for the proposal's decision in `status`. A proposal's nodes never change, and their UIDs change only
-/// together with its digest.
+/// The name of the set for the proposal's decision in `status`. A proposal's nodes never change, and their UIDs change
+/// only together with its digest.
 fn set_name(proposal: &Proposal, status: &ProposalStatus) -> Option<String> {
     let digest = status.digest.as_ref().filter(|_| status.uids.is_some())?;
     Some(format!("{}-{}", proposal.uid, digest.get(digest.len().checked_sub(12)?..)?))
 }
 
-/// Whether the status is about to be written for one node after another. People read the lists at the other times: before
-/// they approve or resume, and after the end.
+/// Whether the status is about to be written for one node after another. People read the lists at the other times:
+/// before they approve or resume, and after the end.
 fn is_worth_compacting(proposal: &Proposal, status: &ProposalStatus) -> bool {
     status.phase == Phase::Running
         && status.nodes.compact.is_none()
@@ -46,8 +47,8 @@ impl Rollouts {
         }
     }
 
-    /// Expands the status of a proposal that a watch has delivered. If its set has been deleted, or has yet to be
-    /// delivered, the proposal's previous version has the same nodes.
+    /// Expands the status of a proposal that a watch has delivered. If its set is missing, the nodes are taken from the
+    /// proposal's previous version, provided that has the same decision. Otherwise the status stays compact.
     pub(super) fn expand(&self, proposal: &mut Proposal) {
         let Some(name) = proposal.status.nodes.compact.as_ref().map(|compact| &compact.node_set) else { return };
         if let Some(set) = self.node_sets.get(name) {

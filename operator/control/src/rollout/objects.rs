@@ -238,7 +238,8 @@ impl Rollouts {
         self.ongoing_intent(node).is_some_and(|intent| intent.reaches(unit))
     }
 
-    /// Like [`Self::ongoing_intent`], until the transition has failed or has a result. It may keep its slot for much longer.
+    /// Like [`Self::ongoing_intent`], but `None` as soon as the transition has failed or has a result, even if it still
+    /// has its slot.
     pub(crate) fn undecided_intent(&self, node: &str) -> Option<&Intent> {
         let transition = self.transitions.get(node)?;
         let has_failed = transition.record().is_some_and(|record| matches!(record.step, Step::Failed | Step::Refused));

@@ -63,8 +63,10 @@ pub(super) fn plan(
     }
 }
 
-/// Returns the UIDs of the pods that the node's last transition had to bring back, if it has not been proven, and
-/// was for `daemon` or another of the proposal's. They count for the next one too, or a retry would be proven with the same pods broken.
+/// Returns the UIDs of the pods that the node's last transition had to bring back. Empty unless that transition is
+/// unproven, and was for `daemon` or another of the proposal's daemons.
+///
+/// The next transition must bring these pods back too, or a retry would be proven with the same pods broken.
 pub(super) fn owed_pods<'a>(last: Option<&'a Transition>, spec: &Spec, daemon: &str) -> &'a [String] {
     let is_related = |intent: &Intent| spec.daemon_names().chain([daemon]).any(|name| intent.daemon == name);
     let of_daemon = last.filter(|last| last.spec.intent.as_ref().is_some_and(is_related));

@@ -54,7 +54,8 @@ fn must_be_verified_after(reason: Reason) -> bool {
         && (reason.verdict() == Verdict::Verified || reason.is_stale() || reason.is_in_progress())
 }
 
-/// Whether an identity's daemon has a process that is not known to be unhealthy, however it differs from its declaration.
+/// Whether an identity's daemon has a process that is not known to be unhealthy, however it differs from its
+/// declaration.
 fn is_working(identity: &DeclarationView) -> bool {
     identity.run.process().is_some() && !identity.reason.is_down_or_unhealthy()
 }

@@ -23,7 +23,8 @@ impl Rollouts {
         self.update_memory(nodes, now);
         let mut allocator = SlotAllocator::new(self, nodes);
         let mut effects = Vec::new();
-        // What brings a daemon back gets slots first, and then the proposals that have begun, so that few are half done.
+        // What brings a daemon back gets slots first, and then the proposals that have begun, so that few are half
+        // done.
         let mut proposals: Vec<_> = self.proposals.values().collect();
         proposals.sort_by_key(|proposal| {
             let revives =

@@ -43,7 +43,7 @@ impl TransitionState {
     }
 }
 
-/// One transition that a proposal lists as running. With several units to do, that is the one of the next.
+/// One transition that a proposal lists as running. If its node has several units, this is for the next one.
 pub(super) struct CurrentTransition<'a> {
     pub(super) id: String,
     pub(super) scheduled: &'a ScheduledTransition,

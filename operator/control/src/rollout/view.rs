@@ -38,7 +38,8 @@ pub trait Nodes {
     /// The id of each set of files that has changed since a daemon of the node loaded it, by the node's fresh report.
     fn changed_files(&self, node: &str) -> Vec<&str>;
 
-    /// The nodes on which the daemon is down or unhealthy, or may be. Nodes that are joining or terminating are left out.
+    /// The nodes on which the daemon is down or unhealthy, or may be. Nodes that are joining or terminating are left
+    /// out.
     fn unavailable(&self, daemon: &str) -> BTreeMap<&str, Unavailable>;
 
     /// The daemon's unit, or each instance of its template, by the node's report if that is fresh. This costs much less

@@ -14,8 +14,8 @@ pub(super) enum Need {
     Work(Box<Work>),
 }
 
-/// The facts to decide on, and the part of an intent that differs from node to node. If the node has several units to do,
-/// the facts are those of them all, and the rest is for the next one.
+/// The facts to decide on, and the part of an intent that differs from node to node. If the node has several units to
+/// do, the facts are those of them all, and the rest is for the next one.
 #[derive(Default)]
 pub(super) struct Work {
     pub(super) facts: DecisionFacts,

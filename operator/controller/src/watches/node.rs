@@ -15,8 +15,8 @@ use serde_json::json;
 
 use crate::gate_taint::GateTaint;
 
-/// A Node with one of these taints counts as terminating. The cluster autoscaler destroys the machine first, so its Node
-/// never gets a deletion timestamp, and Karpenter taints a Node well before it deletes it.
+/// A Node with one of these taints counts as terminating. The cluster autoscaler destroys the machine first, so its
+/// Node never gets a deletion timestamp, and Karpenter taints a Node well before it deletes it.
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 /// Returns what the controller reads of a Node, and the Node's age.

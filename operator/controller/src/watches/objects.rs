@@ -79,7 +79,8 @@ pub(super) fn lease_state(lease: &Lease) -> LeaseState {
     }
 }
 
-/// `None` for a pod that has not been scheduled. A pod that is terminating is not ready.
+/// Returns the node and the readiness of a reporter's or an operator's pod. `None` for a pod that has not been
+/// scheduled. A pod that is terminating is not ready.
 pub(super) fn reporter_pod(pod: Pod) -> Option<ReporterPod> {
     let conditions = pod.status.and_then(|status| status.conditions).unwrap_or_default();
     let ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");

@@ -1,5 +1,5 @@
-//! Reduces the objects that rollouts and the audit trail read to what the controller needs. They come untyped, so that an object which
-//! cannot be read fails alone.
+//! Reduces the objects that rollouts and the audit trail read to what the controller needs. They come untyped, so that
+//! an object which cannot be read fails alone.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{ResourceExt, api::DynamicObject};

@@ -1,4 +1,4 @@
-//! The admission webhook. Every replica serves it, and it reads nothing but the request.
+//! The admission webhook. Every replica serves it, and it reads nothing but the request and the key in `seal`.
 //!
 //! The webhook fails closed. So the chart sends it only what it must see, and an outage of the operator blocks nothing
 //! else:

@@ -17,8 +17,9 @@ use serde_json::{Value, json};
 use super::params::{WRITE_TIMEOUT, patching};
 use crate::{gate_taint::GateTaint, watches::node_facts};
 
-/// Replaces the taints that `is_replaced` picks with `taint`, and merges in `annotations` and the other fields of `spec`.
-/// A patch replaces the whole list of taints, so it names the Node's resource version, and never loses someone else's.
+/// Replaces the taints that `is_replaced` picks with `taint`, and merges in `annotations` and the other fields of
+/// `spec`. A patch replaces the whole list of taints, so it names the Node's resource version, and never loses someone
+/// else's.
 async fn set_taint(
     nodes: &Api<Node>,
     node: &Node,

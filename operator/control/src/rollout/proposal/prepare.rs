@@ -32,8 +32,8 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
     /// Returns the next write to the NodeTransition of a transition on which the executor has not begun to act. Adds
     /// any other calls to `effects`.
     ///
-    /// Without a cordon, the intent is written with the stage `Act`. With one it is written with `Prepare`, and moves to
-    /// `Act` once the executor has answered `Prepared` and the node is drained.
+    /// Without a cordon, the intent is written with the stage `Act`. With one it is written with `Prepare`, and moves
+    /// to `Act` once the executor has answered `Prepared` and the node is drained.
     pub(super) fn advance_node(
         &mut self,
         spec: &Spec,

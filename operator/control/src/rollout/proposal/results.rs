@@ -84,7 +84,8 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         is_needed.then(|| Effect::Cordon { node: node.into(), to: Cordon::TaintOnly })
     }
 
-    /// Makes the operator's own checks of the executor's success. Returns the write of their result, once they have one.
+    /// Makes the operator's own checks of the executor's success. Returns the write of their result, once they have
+    /// one.
     fn check_success(&mut self, scheduled: &ScheduledTransition, effects: &mut Vec<Effect>) -> Option<Effect> {
         let stored = self.stored_transition(&scheduled.node)?;
         let Some(running) = self.running(scheduled) else {

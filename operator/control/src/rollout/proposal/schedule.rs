@@ -17,8 +17,8 @@ use crate::rollout::{
 
 /// A node that has refused an intent gets the next one no sooner than this, so that its report can say why.
 const RETRY_DELAY: Duration = Duration::from_secs(2);
-/// With several daemons or a reboot, a node's readiness is costly. So a step stops checking nodes once this many
-/// are blocked by the brake or by unattributed restarts.
+/// With several daemons or a reboot, a node's readiness is costly to compute. So a step stops checking nodes once this
+/// many are blocked by the brake or by unattributed restarts.
 const MAX_HELD: usize = 32;
 
 impl<N: Nodes> ProposalReconciler<'_, N> {

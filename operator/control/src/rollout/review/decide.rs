@@ -267,7 +267,8 @@ impl<N: Nodes> Reviewer<'_, N> {
 
     /// Adds the present facts of every unfinished node to those that were decided on, which then needs a new decision.
     ///
-    /// The files to load are replaced and not added to, so that an approval covers only those that its approver is shown.
+    /// The files to load are replaced and not added to, so that an approval covers only those that its approver is
+    /// shown.
     pub(in crate::rollout) fn update_facts(&self, spec: &Spec, status: &mut ProposalStatus) {
         let mut facts = fixed_facts(status);
         facts.facts.loads.clear();

@@ -79,7 +79,8 @@ pub(super) fn find_proofs(nodes: &impl Nodes, loads: &mut [Load]) {
     }
 }
 
-/// Returns the nodes that have yet to start, and whose own units would load files that the decision's facts do not have.
+/// Returns the nodes that have yet to start, and whose own units would load files that the decision's facts do not
+/// have.
 pub(super) fn undecided_nodes<'a>(spec: &Spec, nodes: &impl Nodes, status: &'a ProposalStatus) -> Vec<&'a String> {
     let host_op = HostOp::from(spec);
     let is_decided = |id: &str| status.facts.as_ref().is_some_and(|facts| facts.loads.contains(id));

@@ -213,7 +213,8 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         self.rollouts.is_unattended(self.proposal)
     }
 
-    /// Whether the proposer has `capability` on the proposal's own declarations. `None` until the API server has answered.
+    /// Whether the proposer has `capability` on the proposal's own declarations. `None` until the API server has
+    /// answered.
     pub(super) fn proposer_may(&mut self, spec: &Spec, proposer: &Author, capability: Capability) -> Option<bool> {
         Some(self.first_denied(proposer, capability, &own_declarations(spec)).ok()?.is_none())
     }
