@@ -119,7 +119,7 @@ pub struct Problem {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition<R = Reason> {
-    /// The type of the condition: Ready, Reconciling or Stalled.
+    /// The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.
     #[serde(rename = "type")]
     pub type_: ConditionType,
     /// The status of the condition: True, False or Unknown.
@@ -135,12 +135,13 @@ pub struct Condition<R = Reason> {
     pub observed_generation: i64,
 }
 
-/// The types of condition, which follow the kstatus conventions.
+/// The types of condition. The first three follow the kstatus conventions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum ConditionType {
     Ready,
     Reconciling,
     Stalled,
+    Compact,
 }
 
 /// The status of a condition.

@@ -1,6 +1,6 @@
 //! Reads the nodes of a large rollout, whose status only refers to them.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kube::{Api, Client};
 use nodevouch_api::{ProposalNodeSet, TransitionProposal};
 use nodevouch_cluster::within;
@@ -13,5 +13,6 @@ pub async fn expand(client: &Client, proposal: &mut TransitionProposal) -> Resul
     let Some(compact) = &status.nodes.compact else { return Ok(()) };
     let set = within(TIMEOUT, Api::<ProposalNodeSet>::all(client.clone()).get(&compact.node_set)).await;
     status.expand(&set.context("cannot read the ProposalNodeSet that names the proposal's nodes")?.spec);
+    ensure!(status.nodes.compact.is_none(), "the proposal's ProposalNodeSet has other nodes than it");
     Ok(())
 }

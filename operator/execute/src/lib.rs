@@ -5,7 +5,7 @@
 //! 1. checks the intent against its allowlist and a fresh snapshot from the reporter ([`admit`]),
 //! 2. journals that the transition begins, so that no crash can make it act twice,
 //! 3. has the init system carry out the [`InitStep`]s,
-//! 4. watches the reporter's evidence until the [`Postcondition`] holds or fails, and undoes a change that fails,
+//! 4. watches the reporter's evidence until the postcondition holds or fails, and undoes a change that fails,
 //! 5. journals the outcome.
 //!
 //! [`session`] is the executor's half of the observer link, over which the reporter sends its evidence.
@@ -28,5 +28,4 @@ mod tests;
 pub use admit::{Authorized, admit};
 pub use command::{Command, DropIn, Event, JobResult, Reservation};
 pub use executor::Executor;
-pub use postcondition::{Postcondition, Progress};
 pub use steps::{InitStep, Job};

@@ -10,7 +10,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CompactNodeLists, MAX_NODES, ProposalStatus};
+use crate::{Condition, ConditionStatus, ConditionType};
+use super::{TransitionReason::RollingOut, CompactNodeLists, MAX_NODES, ProposalStatus};
 
 /// The nodes that one decision of a proposal is for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,6 +57,16 @@ impl ProposalNodeSetSpec {
 impl ProposalStatus {
     /// Replaces the long lists with references into `set`, which must be [of](ProposalNodeSetSpec::of) this status.
     pub fn compact(&mut self, set_name: String, set: &ProposalNodeSetSpec) {
+        // A reader that misses `compact` would take the running nodes for all there are, and so see an early success. The
+        // API server drops a field that its CRD lacks, and release 0.1.0 skips one. Neither overlooks this condition.
+        let marker = self.conditions.first().map(|first| Condition {
+            type_: ConditionType::Compact,
+            status: ConditionStatus::True,
+            reason: RollingOut,
+            message: format!("the ProposalNodeSet {set_name} names the nodes"),
+            ..first.clone()
+        });
+        self.conditions.extend(marker);
         let nodes = &mut self.nodes;
         nodes.compact = Some(CompactNodeLists {
             node_set: set_name,
@@ -71,15 +82,23 @@ impl ProposalStatus {
         }
     }
 
-    /// Undoes [`Self::compact`]. `set` must be the one that the status names.
+    /// Whether the status was stored in its compact form, and has been read without that field.
+    pub fn has_lost_its_lists(&self) -> bool {
+        self.nodes.compact.is_none() && self.conditions.iter().any(|condition| condition.type_ == ConditionType::Compact)
+    }
+
+    /// Undoes [`Self::compact`], with the set that the status names. The status stays compact if the set has another
+    /// number of nodes than it.
     pub fn expand(&mut self, set: &ProposalNodeSetSpec) {
         let nodes = &mut self.nodes;
-        let Some(compact) = nodes.compact.take() else { return };
+        let is_whole = set.nodes.len() == nodes.len();
+        let Some(compact) = nodes.compact.take_if(|_| is_whole) else { return };
         nodes.succeeded.extend(set.chosen_by(&compact.succeeded));
         nodes.skipped.extend(set.chosen_by(&compact.skipped));
         let listed: BTreeSet<_> = nodes.all().collect();
         let mut pending = set.nodes.iter().filter(|node| !listed.contains(node)).cloned().collect();
         nodes.pending.append(&mut pending);
+        self.conditions.retain(|condition| condition.type_ != ConditionType::Compact);
         if let Some(uids) = &mut self.uids {
             uids.nodes = set.uids.clone();
         }

@@ -112,7 +112,7 @@ pub struct ProposalStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_change: Option<StatusChange>,
     /// Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes.
-    /// Stalled is True if it finishes in any phase other than Succeeded.
+    /// Stalled is True if it finishes in any phase other than Succeeded. Compact is True while nodes.compact is set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition<TransitionReason>>,

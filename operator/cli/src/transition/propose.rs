@@ -204,6 +204,7 @@ pub(super) async fn retry(RetryArgs { earlier, submission }: &RetryArgs) -> Resu
     let name = &earlier.name;
     ensure!(status.phase.is_final(), "{name} is {}; cancel it, or wait for its end", status.phase);
     ensure!(status.phase != Phase::Succeeded, "{name} has succeeded, and left no node undone");
+    ensure!(status.nodes.compact.is_none(), "{name} has lost the list of its nodes; propose it anew");
     let mut spec = TransitionProposalSpec { paused: false, cancelled: false, dry_run: false, author: None, ..spec };
     if !status.nodes.is_empty() {
         // A node that failed may no longer meet the proposal's condition, and would then be skipped with no proof.

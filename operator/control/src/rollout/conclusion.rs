@@ -26,6 +26,7 @@ pub(super) fn conclude(status: &mut ProposalStatus, progress: Option<(Phase, Cau
         Condition { type_, status: value, reason, message, last_transition_time, observed_generation: generation }
     };
     let ready = |value| condition(ConditionType::Ready, value);
+    let marker = status.conditions.iter().find(|old| old.type_ == ConditionType::Compact).cloned();
     status.conditions = match phase {
         Phase::Pending | Phase::AwaitingApproval | Phase::Running => {
             vec![ready(ConditionStatus::Unknown), condition(ConditionType::Reconciling, ConditionStatus::True)]
@@ -35,6 +36,9 @@ pub(super) fn conclude(status: &mut ProposalStatus, progress: Option<(Phase, Cau
             vec![ready(ConditionStatus::False), condition(ConditionType::Stalled, ConditionStatus::True)]
         }
     };
+    if status.nodes.compact.is_some() {
+        status.conditions.extend(marker);
+    }
     status.phase = phase;
     status.reason = Some(reason);
     status.message = message;

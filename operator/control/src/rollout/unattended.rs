@@ -205,7 +205,7 @@ impl<N: Nodes> Series<'_, N> {
         let failed = || lists.failed.iter().map(|failure| &failure.node);
         let needs_nothing =
             |node: &String| matches!(need::of(spec, self.nodes, node, None, None), Need::Nothing | Need::NotSelected);
-        lists.pending.iter().chain(failed()).all(needs_nothing) && {
+        lists.compact.is_none() && lists.pending.iter().chain(failed()).all(needs_nothing) && {
             let unhealthy = need::unhealthy_nodes(spec, self.nodes);
             failed().all(|node| !unhealthy.contains_key(&**node))
         }

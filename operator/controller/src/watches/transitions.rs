@@ -4,7 +4,7 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{ResourceExt, api::DynamicObject};
 use nodevouch_api::{
-    InvalidSpec, NodeTransitionSpec, Stage, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
+    InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
 };
 use nodevouch_control::{
     audit_checkpoint::Checkpoint,
@@ -17,12 +17,13 @@ use super::objects::{created, owned};
 use crate::names::{CHECKPOINT_KEY, FINALIZER, SLOTS_KEY};
 
 /// `None` if the status cannot be read, which means that a later release wrote it. To begin such a proposal again could
-/// repeat its action, so it is left alone.
+/// repeat its action, so it is left alone. The same goes for a status from which an older CRD has dropped its nodes.
 pub(super) fn proposal(object: DynamicObject) -> Option<Box<Proposal>> {
-    let status = Deserialize::deserialize(&object.data["status"]);
+    let status = ProposalStatus::deserialize(&object.data["status"]);
     let status = status
         .inspect_err(|error| tracing::warn!(proposal = object.name_any(), %error, "cannot read a status"))
-        .ok()?;
+        .ok()
+        .filter(|status| !status.has_lost_its_lists())?;
     Some(Box::new(Proposal {
         name: object.name_any(),
         uid: object.uid().unwrap_or_default(),

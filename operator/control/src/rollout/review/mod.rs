@@ -95,7 +95,8 @@ impl<'a, N: Nodes> Reviewer<'a, N> {
         }
         if let Some(compact) = &status.nodes.compact {
             let message = format!(
-                "the ProposalNodeSet {}, which names its nodes, is gone; cancel the proposal, and propose again",
+                "the ProposalNodeSet {}, which names its nodes, is not to be found; if that lasts, cancel the proposal, \
+                 and propose again",
                 compact.node_set
             );
             return Err(Stop::Wait(Phase::Running, NodeSetMissing.because(message)));

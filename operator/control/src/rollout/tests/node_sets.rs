@@ -112,3 +112,18 @@ fn a_node_that_regresses_halts_a_compact_rollout() {
     assert!(world.settled().starts_with("Failed/Regressed"));
     assert!(world.stored_status().nodes.succeeded.contains("n1"));
 }
+
+#[test]
+fn a_compact_status_is_never_taken_for_a_shorter_rollout() {
+    let world = begun(120, json!({}));
+    let mut pruned = world.stored_status().clone();
+    assert!(!pruned.has_lost_its_lists() && !world.status().has_lost_its_lists());
+    pruned.nodes.compact = None;
+    assert!(pruned.has_lost_its_lists());
+
+    let mut shortened = ProposalNodeSetSpec::of(world.status());
+    shortened.nodes.pop_last();
+    let mut stored = world.stored_status().clone();
+    stored.expand(&shortened);
+    assert_eq!(stored, *world.stored_status());
+}
