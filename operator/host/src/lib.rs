@@ -24,10 +24,12 @@ mod inotify;
 mod kubelet;
 mod listeners;
 mod liveness;
+mod mountinfo;
 mod open_host;
 mod own_processes;
 #[cfg(test)]
 mod parsers;
+mod proc_status;
 mod process;
 mod reader;
 mod reading;

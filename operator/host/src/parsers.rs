@@ -21,9 +21,8 @@ use crate::{
     init::openrc,
     inotify::Inotify,
     listeners::{Socket, parse_tcp, parse_unix},
-    process,
+    mountinfo, proc_status,
     root::Root,
-    scan,
     watch_set::WatchSet,
 };
 
@@ -107,15 +106,15 @@ proptest! {
     #[test]
     fn a_process_cannot_name_itself_into_another_account_or_a_sandbox(name in line()) {
         let status = format!("Name:\t{name}\nUid:\t1\t2\t3\t4\nNoNewPrivs:\t0\n");
-        prop_assert_eq!(process::ids(&status, "Uid:").unwrap(), [2, 1, 3, 4]);
-        prop_assert!(!process::confinement(&status).no_new_privileges);
+        prop_assert_eq!(proc_status::ids(&status, "Uid:").unwrap(), [2, 1, 3, 4]);
+        prop_assert!(!proc_status::confinement(&status).no_new_privileges);
     }
 
     #[test]
     fn a_process_cannot_name_itself_into_another_state(name in line(), switches in any::<[u32; 2]>()) {
         let [voluntary, forced] = switches.map(u64::from);
         let status = format!("Name:\tState: R{name}\nState:\tD (disk sleep)\nvoluntary_ctxt_switches:\t{voluntary}\nnonvoluntary_ctxt_switches:\t{forced}\n");
-        prop_assert_eq!(process::activity(&status), (ThreadState::Uninterruptible, voluntary + forced));
+        prop_assert_eq!(proc_status::activity(&status), (ThreadState::Uninterruptible, voluntary + forced));
     }
 
     #[test]
@@ -141,7 +140,7 @@ proptest! {
     #[test]
     fn a_field_that_is_no_number_counts_as_unconfined(value in line().prop_map(|line| format!("{line}?"))) {
         let status = ["NoNewPrivs", "Seccomp", "CapBnd", "CapAmb", "Umask"].map(|label| format!("{label}:\t{value}\n"));
-        let found = process::confinement(&status.concat());
+        let found = proc_status::confinement(&status.concat());
         prop_assert!(!found.no_new_privileges && !found.seccomp);
         prop_assert_eq!((found.bounding, found.ambient, found.umask), (u64::MAX, u64::MAX, 0));
     }
@@ -150,7 +149,7 @@ proptest! {
     fn no_mount_below_the_root_makes_it_read_only(source in line(), point in line()) {
         let [source, point] = [source, point].map(|path| path.replace(' ', r"\040"));
         let table = format!("1 0 8:1 / / rw - ext4 a rw\n2 1 8:1 /{source} /a{point} ro - ext4 a ro\n");
-        prop_assert!(!process::mounts(&table).unwrap().root_read_only);
+        prop_assert!(!mountinfo::mounts(&table).unwrap().root_read_only);
     }
 
     #[test]
@@ -158,7 +157,7 @@ proptest! {
         let point = format!("/{point}\n\\");
         let escape = |c: char| if " \t\n\\".contains(c) { format!("\\{:03o}", c as u8) } else { c.into() };
         let table = format!("{noise}2 1 8:1 / {} ro shared:1 - nfs a ro\n", point.chars().map(escape).collect::<String>());
-        prop_assert_eq!(&scan::mount_points(table.as_bytes())[Path::new(&point)], "nfs");
+        prop_assert_eq!(&mountinfo::mount_points(table.as_bytes())[Path::new(&point)], "nfs");
     }
 
     #[test]

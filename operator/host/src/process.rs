@@ -13,7 +13,7 @@ use std::{
 };
 
 use nodevouch_api::Outcome;
-use nodevouch_model::facts::{Confinement, Mounts, PidFile, Process, ProcessId, ThreadState};
+use nodevouch_model::facts::{Mounts, PidFile, Process, ProcessId};
 use procfs::{
     FromRead,
     process::{Stat, StatFlags},
@@ -25,7 +25,14 @@ use rustix::{
 };
 use tokio::io::unix::AsyncFd;
 
-use crate::{clock, fault::fault, fd::readable, hung::Call};
+use crate::{
+    clock,
+    fault::fault,
+    fd::readable,
+    hung::Call,
+    mountinfo,
+    proc_status::{activity, confinement, field, ids},
+};
 
 /// How many process trees a unit with no main process may have. The root of each takes a file descriptor.
 const MAX_ROOTS: usize = 64;
@@ -96,7 +103,7 @@ impl ProcessHandle {
 
     /// Reads the process's mounts. `None` if the process has exited, or has no mount at `/`.
     pub(crate) fn mounts(&self) -> Result<Option<Mounts>, Outcome> {
-        Ok(self.text("mountinfo")?.and_then(|table| mounts(&table)))
+        Ok(self.text("mountinfo")?.and_then(|table| mountinfo::mounts(&table)))
     }
 
     /// Returns the limit on the process's file descriptors, if it has used them all.
@@ -251,72 +258,6 @@ pub(crate) fn executable(pid: u32) -> io::Result<(PathBuf, Metadata)> {
     let link = directory(pid).join("exe");
     let _call = Call::begin(&link)?;
     Ok((fs::read_link(&link)?, fs::metadata(&link)?))
-}
-
-/// Parses a thread's state, and its count of context switches, from its `status`.
-pub(crate) fn activity(status: &str) -> (ThreadState, u64) {
-    let state = match field(status, "State:").chars().next() {
-        Some('T') => ThreadState::Stopped,
-        Some('t') => ThreadState::Traced,
-        Some('D') => ThreadState::Uninterruptible,
-        _ => ThreadState::Normal,
-    };
-    let count = |label| field(status, label).parse::<u64>().unwrap_or(0);
-    (state, count("voluntary_ctxt_switches:").wrapping_add(count("nonvoluntary_ctxt_switches:")))
-}
-
-/// Parses the `Uid:` or `Gid:` line of `/proc/PID/status` into the effective, real, saved and file-system ids.
-///
-/// The procfs crate is not used for this, because it refuses the whole file when the process's name is not UTF-8. That
-/// happens when the kernel cuts a name short.
-pub(crate) fn ids(status: &str, label: &str) -> io::Result<[u32; 4]> {
-    match field(status, label).split_whitespace().map_while(|id| id.parse().ok()).collect::<Vec<u32>>()[..] {
-        [real, effective, saved, file_system] => Ok([effective, real, saved, file_system]),
-        _ => Err(io::Error::other(format!("its status has no {label} line"))),
-    }
-}
-
-/// Returns the value after `label` in `/proc/PID/status`, or an empty string.
-pub(crate) fn field<'a>(status: &'a str, label: &str) -> &'a str {
-    status.lines().find_map(|line| line.strip_prefix(label)).unwrap_or_default().trim()
-}
-
-/// Parses what `/proc/PID/status` shows of a sandbox. A field that the kernel does not show counts as unconfined.
-pub(crate) fn confinement(status: &str) -> Confinement {
-    let capabilities = |label| u64::from_str_radix(field(status, label), 16).unwrap_or(u64::MAX);
-    Confinement {
-        no_new_privileges: field(status, "NoNewPrivs:") == "1",
-        seccomp: field(status, "Seccomp:") == "2",
-        bounding: capabilities("CapBnd:"),
-        ambient: capabilities("CapAmb:"),
-        umask: u32::from_str_radix(field(status, "Umask:"), 8).unwrap_or(0),
-    }
-}
-
-/// One line of a mountinfo table.
-struct Mount<'a> {
-    /// The directory of the file system that is mounted.
-    source: &'a str,
-    read_only: bool,
-}
-
-/// Parses what a mountinfo table shows of a process's sandbox. `None` if it has no mount at `/`.
-pub(crate) fn mounts(table: &str) -> Option<Mounts> {
-    // Of the mounts at one path, the last is the topmost.
-    let at = |path: &str| {
-        table.lines().rev().find_map(|line| match line.split(' ').skip(3).take(3).collect::<Vec<_>>()[..] {
-            [source, point, options] if point == path => Some(Mount { source, read_only: options.starts_with("ro") }),
-            _ => None,
-        })
-    };
-    let homes = ["/home", "/root", "/run/user", "/var/home"];
-    Some(Mounts {
-        root_read_only: at("/")?.read_only,
-        home_read_only: homes.into_iter().filter_map(at).any(|mount| mount.read_only),
-        // A recent systemd may mount a tmpfs of its own in place of a directory.
-        private_tmp: ["/tmp", "/var/tmp"].into_iter().all(|path| at(path).is_some())
-            || at("/tmp").is_some_and(|mount| mount.source.contains("systemd-private")),
-    })
 }
 
 /// Opens the process that a PID file names. `None` if it names none that is alive.

@@ -3,12 +3,10 @@
 //! The search runs on a thread with idle priority, which gets the CPU only when nothing else wants it.
 
 use std::{
-    collections::BTreeMap,
-    ffi::OsString,
     fs::{self, Metadata},
     io::{self, ErrorKind},
     mem::MaybeUninit,
-    os::unix::{ffi::OsStringExt, fs::MetadataExt},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
     thread::{self, JoinHandle},
@@ -26,6 +24,7 @@ use crate::{
     clock::now,
     fault::fault,
     files::{Files, Tree},
+    mountinfo::mount_points,
     process,
     root::HostRoot,
 };
@@ -226,23 +225,6 @@ fn walk(root: &Path, mounts: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> b
         }
     }
     first_fault
-}
-
-/// Parses a mountinfo table into each mount point and the type of the topmost file system there.
-pub(crate) fn mount_points(table: &[u8]) -> BTreeMap<PathBuf, String> {
-    let mount = |line: &[u8]| {
-        let mut fields = line.split(|byte| *byte == b' ');
-        // The kernel escapes a byte of the path as a backslash and three octal digits.
-        let mut parts = fields.nth(4)?.split(|byte| *byte == b'\\');
-        let mut path = parts.next()?.to_vec();
-        for part in parts {
-            let (octal, rest) = part.split_at_checked(3)?;
-            path.extend([u8::from_str_radix(str::from_utf8(octal).ok()?, 8).ok()?].iter().chain(rest));
-        }
-        let type_ = fields.skip_while(|field| *field != b"-").nth(1)?;
-        Some((OsString::from_vec(path).into(), String::from_utf8_lossy(type_).into_owned()))
-    };
-    table.split(|byte| *byte == b'\n').filter_map(mount).collect()
 }
 
 #[cfg(test)]

@@ -13,12 +13,7 @@ use nodevouch_model::{
 };
 use rustix::io::Errno;
 
-use crate::{
-    clock,
-    fault::fault,
-    files::Files,
-    process::{self, field},
-};
+use crate::{clock, fault::fault, files::Files, proc_status::field, process};
 
 /// A younger process is left out, so that a short `sudo -u` by an administrator fails nothing.
 const MIN_AGE: Duration = Duration::from_secs(3);

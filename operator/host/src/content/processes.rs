@@ -11,7 +11,7 @@ use nodevouch_model::{
 use crate::{
     hung::Call,
     own_processes::{OwnProcess, UnitProcesses},
-    process,
+    proc_status, process,
 };
 
 /// A younger process is left out. It has only just loaded its code, and most such processes are about to exit.
@@ -80,7 +80,7 @@ fn has_own_namespaces(pid: u32, main_pid: u32) -> bool {
 
 fn library_size(pid: u32) -> String {
     let read = |path| Call::begin(&path).and_then(|_call| fs::read(&path)).unwrap_or_default();
-    let size = |status: Vec<u8>| process::field(&String::from_utf8_lossy(&status), "VmLib:").to_owned();
+    let size = |status: Vec<u8>| proc_status::field(&String::from_utf8_lossy(&status), "VmLib:").to_owned();
     let of_main_thread = size(read(std::path::PathBuf::from(format!("/proc/{pid}/status"))));
     // A main thread that has exited shows no memory.
     if of_main_thread.is_empty() { size(read(process::directory(pid).join("status"))) } else { of_main_thread }
