@@ -24,7 +24,7 @@ const UNIX_LISTEN: &str = "00010000";
 const SELF: &str = "/proc/self";
 
 /// The inodes of sockets, each with a process that holds it.
-type Held = BTreeMap<u64, u32>;
+type Holders = BTreeMap<u64, u32>;
 
 /// A listening socket.
 #[derive(Debug, PartialEq)]
@@ -38,7 +38,7 @@ impl OpenHost {
     pub(crate) async fn tcp_listener(&self, daemon: &DaemonFacts, port: u16) -> Result<Listener, Outcome> {
         let mut sockets = tcp_sockets(Path::new(SELF))?;
         sockets.retain(|socket| socket.address.port() == port);
-        let listener = |held: &Held| {
+        let listener = |held: &Holders| {
             let addresses = |is_own: bool| {
                 let sockets = sockets.iter().filter(|socket| held.contains_key(&socket.inode) == is_own);
                 Vec::from_iter(sockets.map(|socket| socket.address.ip().to_canonical()))
@@ -90,11 +90,11 @@ impl OpenHost {
         daemon: &DaemonFacts,
         sockets: &[Socket<A>],
         by_systemd: impl Fn(&A) -> bool,
-        is_enough: impl Fn(&Held) -> bool,
-    ) -> Result<Held, Outcome> {
+        is_enough: impl Fn(&Holders) -> bool,
+    ) -> Result<Holders, Outcome> {
         let all = inodes(sockets);
         let of_systemd = inodes(sockets.iter().filter(|socket| by_systemd(&socket.address)));
-        let mut held = Held::new();
+        let mut held = Holders::new();
         let main = main_pid(daemon);
         find_held(1, &of_systemd, &mut held, &is_enough)?;
         if let Some(main) = main {
@@ -116,7 +116,7 @@ pub(crate) fn listens_anywhere(pid: u32, probe: &Probe) -> Result<bool, Outcome>
         Some(_) => inodes(&tcp_sockets(&directory)?),
         None => inodes(&unix_sockets(&directory)?),
     };
-    let mut held = Held::new();
+    let mut held = Holders::new();
     find_held(pid, &sought, &mut held, |held| !held.is_empty())?;
     Ok(!held.is_empty())
 }
@@ -134,8 +134,8 @@ fn systemd_listens(daemon: &DaemonFacts, test: impl Fn(&str) -> bool) -> bool {
 fn find_held(
     pid: u32,
     sought: &BTreeSet<u64>,
-    held: &mut Held,
-    is_enough: impl Fn(&Held) -> bool,
+    held: &mut Holders,
+    is_enough: impl Fn(&Holders) -> bool,
 ) -> Result<(), Outcome> {
     if sought.is_empty() || is_enough(held) {
         return Ok(());

@@ -96,7 +96,7 @@ impl JournalView {
         let mut has_changed = self.drop_ins_read_only != was_read_only;
         match text {
             Ok(text) => {
-                let digest = text.as_ref().map(|text| Digest::in_domain("nodevouch.relay.v1", text.as_bytes()));
+                let digest = text.as_ref().map(|text| Digest::of(text.as_bytes()));
                 if digest.is_none() || digest != self.last_digest {
                     self.last_digest = digest;
                     let journal = text.map_or(Ok(Journal::default()), |text| Journal::parse(text.as_bytes()));

@@ -111,7 +111,7 @@ pub(super) fn of_path(
     is_declared: bool,
 ) -> Result<Arc<SetContent>, Outcome> {
     let parts: Vec<_> = pattern.split('/').filter(|part| !part.is_empty()).collect();
-    let mut search = Search {
+    let mut expansion = Expansion {
         files,
         digests,
         role,
@@ -121,15 +121,15 @@ pub(super) fn of_path(
         is_past_limit: false,
         hashing: None,
     };
-    match search.expand("/".into(), &parts) {
-        Err(_) if search.is_past_limit && role == FileRole::Config && !is_declared => return Ok(Arc::default()),
+    match expansion.expand("/".into(), &parts) {
+        Err(_) if expansion.is_past_limit && role == FileRole::Config && !is_declared => return Ok(Arc::default()),
         result => result?,
     }
-    search.hashing.map_or(Ok(search.content.into()), Err)
+    expansion.hashing.map_or(Ok(expansion.content.into()), Err)
 }
 
 /// The state of one call of [`of_path`].
-struct Search<'a, 'b> {
+struct Expansion<'a, 'b> {
     files: &'a mut Files<'b>,
     digests: &'a Digests,
     role: FileRole,
@@ -137,11 +137,11 @@ struct Search<'a, 'b> {
     content: SetContent,
     visits: usize,
     is_past_limit: bool,
-    /// The outcome of a file that is being hashed. The search goes on, so that the other files are hashed meanwhile.
+    /// The outcome of a file that is being hashed. The expansion goes on, so that the other files are hashed meanwhile.
     hashing: Option<Outcome>,
 }
 
-impl Search<'_, '_> {
+impl Expansion<'_, '_> {
     /// Adds the files that match `parts` below `path`.
     fn expand(&mut self, path: PathBuf, parts: &[&str]) -> Result<(), Outcome> {
         let Some((part, rest)) = parts.split_first() else { return self.add(&path, 0) };

@@ -57,16 +57,16 @@ impl LastUp {
 
 /// Fills in `unit`'s override, or else how it went down. `reason` is the identity's reason with no override.
 ///
-/// Returns the mask for the daemon's outcomes. `None` if they stand as they are.
+/// Returns the outcome that replaces the daemon's own outcomes. `None` if they stand as they are.
 pub fn apply(unit: &mut UnitEvidence, reason: Reason, last_up: LastUp, context: Context) -> Option<OverrideOutcome> {
     let Context { boot_id, clocks, .. } = context;
     let in_force = context.node_overrides;
     unit.blocked_by.clone_from(&in_force.blocked_by);
     if let Some(active) = in_force.override_on(&unit.name, boot_id, clocks) {
-        let mask = apply_recorded(unit, active, None, clocks);
+        let outcome = apply_recorded(unit, active, None, clocks);
         // An override that stops a unit does not excuse the unit for not being installed.
         let not_installed = reason == Reason::UnitNotFound && active.terms.desired == DesiredState::Stopped;
-        return if not_installed { None } else { Some(mask) };
+        return if not_installed { None } else { Some(outcome) };
     }
     if unit.state.is_down()
         && let Some((through, active)) = in_force.override_through(&unit.name, boot_id, clocks)

@@ -22,7 +22,7 @@ impl Default for StatementCutoff {
 
 impl StatementCutoff {
     /// Whether a statement that was observed at this moment counts.
-    pub fn at(self, observed: Moment) -> bool {
+    pub fn includes(self, observed: Moment) -> bool {
         match self {
             Self::Since(since) => since <= observed,
             Self::NotYet => false,

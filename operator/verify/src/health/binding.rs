@@ -245,7 +245,7 @@ impl Binding {
     /// Whether the last statement says `active` of a run that has ended. Any other state stands, since it passes nothing.
     fn vouches_for_ended_run(&self) -> bool {
         let is_active = |last: &AdmittedStatement| last.authentic.statement.claims().state == State::Active;
-        !self.statement_cutoff.at(self.heard_at) && self.last_statement.as_ref().is_ok_and(is_active)
+        !self.statement_cutoff.includes(self.heard_at) && self.last_statement.as_ref().is_ok_and(is_active)
     }
 
     /// Returns the last statement, unless it is older than `maxSilence`, or vouches for a run that has ended.

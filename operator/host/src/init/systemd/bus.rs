@@ -31,7 +31,7 @@ use super::{
     failure::{Failure, NO_ANSWER, bad_reply},
     names::{BUS, BusObject, MANAGER, SYSTEMD},
     relay::PrivateSocket,
-    replies::{Call, Replies},
+    replies::{CallKey, Replies},
 };
 use crate::{clock::now, root::Root, watch_set::Wakeup};
 
@@ -106,7 +106,7 @@ impl Bus {
         method: &str,
         body: &(impl serde::Serialize + DynamicType + Debug),
     ) -> Result<Message, Outcome> {
-        let call = Call { path: object.path.to_owned(), method: format!("{method}{body:?}") };
+        let call = CallKey { path: object.path.to_owned(), method: format!("{method}{body:?}") };
         let last_reply = || self.shared.replies().get(&call, now());
         let mut states = self.shared.state.subscribe();
         let mut has_retried = false;

@@ -13,7 +13,7 @@ const MAX_AGE: Duration = Duration::from_secs(45);
 
 /// What a reply answers.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Call {
+pub(super) struct CallKey {
     pub(super) path: String,
     /// The method, with its arguments.
     pub(super) method: String,
@@ -28,13 +28,13 @@ struct Reply {
 
 #[derive(Default)]
 pub(super) struct Replies {
-    by_call: BTreeMap<Call, Reply>,
+    by_call: BTreeMap<CallKey, Reply>,
     /// When the replies that are too old were last dropped.
     swept: Moment,
 }
 
 impl Replies {
-    pub(super) fn insert(&mut self, call: Call, message: Message, now: Moment) {
+    pub(super) fn insert(&mut self, call: CallKey, message: Message, now: Moment) {
         if now.since(self.swept) > MAX_AGE {
             self.by_call.retain(|_, reply| now.since(reply.received) <= MAX_AGE);
             self.swept = now;
@@ -42,7 +42,7 @@ impl Replies {
         self.by_call.insert(call, Reply { message, received: now, unit_path: None });
     }
 
-    pub(super) fn get(&self, call: &Call, now: Moment) -> Option<Message> {
+    pub(super) fn get(&self, call: &CallKey, now: Moment) -> Option<Message> {
         self.by_call.get(call).filter(|reply| now.since(reply.received) <= MAX_AGE).map(|reply| reply.message.clone())
     }
 
@@ -66,7 +66,7 @@ mod tests {
     #[test]
     fn a_reply_stands_in_until_it_is_too_old_or_its_unit_changes_under_any_name() {
         let at = |seconds| Moment(Duration::from_secs(seconds));
-        let calls = ["/sshd", "/ssh", "/cron"].map(|path| Call { path: path.into(), method: "GetAll".into() });
+        let calls = ["/sshd", "/ssh", "/cron"].map(|path| CallKey { path: path.into(), method: "GetAll".into() });
         let mut replies = Replies::default();
         for call in &calls {
             replies.insert(call.clone(), Message::method_call("/", "M").unwrap().build(&()).unwrap(), at(100));

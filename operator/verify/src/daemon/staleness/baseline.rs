@@ -28,7 +28,7 @@ pub struct Baseline {
     /// Each set of files, by [`key`].
     sets: BTreeMap<String, Arc<LoadedSet>>,
     /// The unit's files, as of when the init system was last seen to have loaded them.
-    unit_in_init: Option<Arc<Files>>,
+    unit_in_init: Option<Arc<FilesByPath>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,14 +37,14 @@ struct LoadedSet {
     /// The [`LoadTime::recorded`] of the load.
     recorded: Moment,
     /// The files that are known to have been loaded, and those of which that is not known.
-    files: Arc<Files>,
+    files: Arc<FilesByPath>,
     /// A directory that has changed since the load, so that a file may have been removed from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     changed_directory: Option<String>,
 }
 
 /// Files by their paths. The value is `None` if the file's content at the time of the load is not known.
-type Files = BTreeMap<String, Option<LoadedFile>>;
+type FilesByPath = BTreeMap<String, Option<LoadedFile>>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -89,7 +89,7 @@ fn key(set: &FileSet) -> String {
     format!("{role} {}", set.name)
 }
 
-fn all_files(content: &SetContent) -> Files {
+fn all_files(content: &SetContent) -> FilesByPath {
     content.files.iter().map(|(path, file)| (path.clone(), Some(LoadedFile::of(file)))).collect()
 }
 
