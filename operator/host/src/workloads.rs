@@ -41,7 +41,8 @@ impl Files<'_> {
             let numbers = |labels: &[&str]| -> Vec<u32> {
                 labels.iter().flat_map(|label| field(&status, label).split_whitespace().flat_map(str::parse)).collect()
             };
-            let (uids, gids) = (numbers(&["Uid:"]), numbers(&["Gid:", "Groups:"]));
+            let uids = numbers(&["Uid:"]);
+            let gids = numbers(&["Gid:", "Groups:"]);
             let has_id = uids.iter().chain(&gids).any(|id| ids.contains(id));
             // A zombie and a thread of the kernel have no memory.
             if !(has_id || uids.contains(&0)) || field(&status, "VmSize:").is_empty() {

@@ -40,7 +40,7 @@ impl InitReaders {
     /// Returns the reader for the host's init system. If none has been found, that is systemd's, whose error says what
     /// to do.
     pub(crate) fn current(&self) -> &dyn InitReader {
-        self.get(self.detected.get().copied().unwrap_or(InitSystem::Systemd))
+        self.get(self.detected().unwrap_or(InitSystem::Systemd))
     }
 
     /// Looks for the host's init system if none has been found yet, and returns [`Self::current`].

@@ -66,7 +66,8 @@ impl Projector {
             let statement = binding.statement(clocks.now);
             let state = statement.map(|statement| statement.state);
             if state != last.state {
-                (*slot, last.state) = (Slot::default(), state);
+                *slot = Slot::default();
+                last.state = state;
             }
             if let Some(due) = slot.next.take_if(|next| next.from <= clocks.now) {
                 slot.current = Some(due);
@@ -78,7 +79,8 @@ impl Projector {
                 self.sequence += 1;
                 slot.next = sign(binding, &self.key, &self.incarnation, self.sequence, clocks);
                 last.incarnation.clone_from(&statement.incarnation);
-                (last.sequence, last.observed) = (statement.sequence, statement.observed);
+                last.sequence = statement.sequence;
+                last.observed = statement.observed;
             }
             // An edit may have shortened `maxSilence`. A projection that waits ends later by as much as it waits.
             for signed in slot.current.iter_mut().chain(&mut slot.next) {
@@ -91,7 +93,8 @@ impl Projector {
 fn sign(binding: &Binding, key: &SigningKey, incarnation: &str, sequence: u64, clocks: Clocks) -> Option<Signed> {
     let projection = binding.projection(clocks.now)?;
     let at = |wall: u64| clocks.now + Duration::from_millis(wall.saturating_sub(clocks.wall));
-    let (from, until) = (at(projection.admitted), at(projection.expires));
+    let from = at(projection.admitted);
+    let until = at(projection.expires);
     let stored_at = Timestamp::from_millisecond(projection.admitted.max(clocks.wall).try_into().ok()?).ok()?;
     let record_key = projection.id.clone();
     let bytes = projection.sign(key, clocks.wall, incarnation, sequence).ok()?;

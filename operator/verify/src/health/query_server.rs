@@ -171,7 +171,9 @@ impl Session {
     /// Makes a control packet that acknowledges `to`. It takes no sequence number, because the client expects the data packets to be numbered with no gap.
     fn reply<'a>(&self, to: &Packet, kind: Kind, flags: u8, payload: &'a [u8]) -> Packet<'a> {
         let (ack, ack_mask) = self.inbox.acknowledgement(to.sequence);
-        let (connection, fragment, channel) = (Connection::Query, Fragment::default(), CONTROL_CHANNEL);
+        let connection = Connection::Query;
+        let fragment = Fragment::default();
+        let channel = CONTROL_CHANNEL;
         Packet { kind, flags, connection, sequence: 0, ack, ack_mask, fragment, channel, payload }
     }
 

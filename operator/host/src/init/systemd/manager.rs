@@ -1,7 +1,5 @@
 //! Reads what systemd says of itself.
 
-use std::time::Duration;
-
 use nodevouch_api::Outcome;
 use nodevouch_model::{
     Moment,
@@ -13,7 +11,7 @@ use super::{
     bus::Bus,
     failure::bad_reply,
     names::{BusObject, MANAGER, PROPERTIES},
-    properties::object_path,
+    properties::{moment, object_path},
 };
 
 /// The manager's properties. Those that older versions of systemd lack are optional.
@@ -31,10 +29,6 @@ struct Manager {
 async fn read(bus: &Bus) -> Result<Manager, Outcome> {
     let reply = bus.call(BusObject { interface: PROPERTIES, ..MANAGER }, "GetAll", &MANAGER.interface).await?;
     reply.body().deserialize().map_err(bad_reply)
-}
-
-fn moment(microseconds: u64) -> Moment {
-    Moment(Duration::from_micros(microseconds))
 }
 
 pub(super) async fn boot(bus: &Bus) -> Result<Boot, Outcome> {

@@ -163,6 +163,11 @@ pub(super) fn object_path(unit: &str) -> String {
     format!("{}/unit/{}", MANAGER.path, unit.bytes().enumerate().map(escape).collect::<String>())
 }
 
+/// Converts one of systemd's monotonic timestamps.
+pub(super) fn moment(microseconds: u64) -> Moment {
+    Moment(Duration::from_micros(microseconds))
+}
+
 impl Properties {
     pub(super) fn is_active(&self) -> bool {
         self.active_state.parse() == Ok(ActiveState::Active)
@@ -315,7 +320,6 @@ impl Properties {
     pub(super) fn into_unit(self, related: Related) -> Unit {
         let Related { listening, listens_on, scheduled, stays_active, failed_job, failed_members, has_enabled_socket } =
             related;
-        let moment = |microseconds| Moment(Duration::from_micros(microseconds));
         let dynamic = self.dynamic_user == Some(true);
         let configured = |name: Option<String>, id: Option<u32>| {
             // A dynamic account is named after its unit unless the unit names it.
