@@ -274,8 +274,8 @@ pub(crate) fn last_changed(walk: &Walk) -> Moment {
 
 /// Returns the ownership of each step of a walk.
 ///
-/// A sticky directory on a read-only mount, such as NixOS's store, is given without its group's permission to write. The
-/// group can write only through some other mount, and even there cannot replace what root owns.
+/// A sticky directory on a read-only mount, such as NixOS's store, is given without its group's permission to write.
+/// The group can write only through some other mount, and even there cannot replace what root owns.
 pub(crate) fn ownerships(walk: Walk) -> Vec<Ownership> {
     let ownership = |(path, step): (PathBuf, Metadata)| {
         let mode = if walk.read_only_stores.contains(&path) { step.mode() & !GROUP_WRITE } else { step.mode() };

@@ -1,8 +1,8 @@
 //! Keeps track of the file system calls that are in progress, so that one which hangs is not made again.
 //!
-//! A call on a dead NFS or FUSE mount may never return, and cannot be cancelled. Its thread is given up, and every later
-//! call for the same path fails at once, until that one has returned. So a hung path costs one thread for each read that
-//! reaches it in its first few seconds, and no more.
+//! A call on a dead NFS or FUSE mount may never return, and cannot be cancelled. Its thread is given up, and every
+//! later call for the same path fails at once, until that one has returned. So a hung path costs one thread for each
+//! read that reaches it in its first few seconds, and no more.
 
 use std::{
     io,

@@ -1,8 +1,8 @@
 //! Reads a Linux host into facts, and says when they may have changed. It starts no process and writes nothing.
 //!
 //! [`Host`] is the entry point, and a [`Reading`] runs a [`Reader`] of it on another thread. Whatever that reads is
-//! watched from just before the read: processes by pidfd, units by D-Bus signals, and files by inotify. So no change can
-//! fall between a read and the wait that follows.
+//! watched from just before the read: processes by pidfd, units by D-Bus signals, and files by inotify. So no change
+//! can fall between a read and the wait that follows.
 
 mod accounts;
 mod cached;

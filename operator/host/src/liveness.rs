@@ -1,5 +1,5 @@
-//! Reads what tells whether a daemon that is up also works: what holds its processes back, its children, and the sockets
-//! of its probes.
+//! Reads what tells whether a daemon that is up also works: what holds its processes back, its children, and the
+//! sockets of its probes.
 
 use std::{io::ErrorKind, iter::successors, path::Path};
 

@@ -1,8 +1,8 @@
 //! Finds the processes that belong to a daemon's current run.
 //!
-//! Under systemd, those are the process trees in the unit's cgroup that are younger than the run, and the main process's
-//! children wherever they are. What an earlier run has left in the cgroup, as `KillMode=process` does, is not among
-//! them. Without systemd, they are the main process and its descendants.
+//! Under systemd, those are the process trees in the unit's cgroup that are younger than the run, and the main
+//! process's children wherever they are. What an earlier run has left in the cgroup, as `KillMode=process` does, is not
+//! among them. Without systemd, they are the main process and its descendants.
 
 use std::{collections::BTreeMap, io::ErrorKind, iter::successors, time::Duration};
 
@@ -44,7 +44,8 @@ pub(crate) fn main_pid(daemon: &DaemonFacts) -> Option<u32> {
 /// When the unit's current run began, at the earliest. `None` unless the init system says.
 fn run_began(daemon: &DaemonFacts) -> Option<Moment> {
     let times = daemon.supervisor.unit()?.timestamps()?;
-    // Since systemd 254, an automatic restart does not test the conditions again, so their time may be an earlier run's.
+    // Since systemd 254, an automatic restart does not test the conditions again, so their time may be an earlier
+    // run's.
     let tested = times.conditions_tested.filter(|tested| *tested >= times.deactivation_began);
     Some(tested.unwrap_or(times.activation_began) + daemon.suspended)
 }

@@ -80,7 +80,8 @@ fn check_kernel(files: &mut Files) -> Checked {
 }
 
 /// Returns the release of each kernel that has an image in `/boot`, or its own modules. A directory of modules is also
-/// made by a package of headers, and left behind by a kernel that has been removed, but then it has no `modules.builtin`.
+/// made by a package of headers, and left behind by a kernel that has been removed, but then it has no
+/// `modules.builtin`.
 fn installed_kernels(files: &mut Files) -> Result<Vec<String>, Outcome> {
     let in_boot = files.list("/boot")?.unwrap_or_default();
     let mut releases: Vec<_> =

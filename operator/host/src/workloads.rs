@@ -21,8 +21,8 @@ const MIN_AGE: Duration = Duration::from_secs(3);
 const POD_LOGS: &str = "/var/log/pods";
 
 impl Files<'_> {
-    /// Returns the processes that have one of `ids` as a user or a group, and the services that run as root. The processes
-    /// of a service or a pod that have the same ids are returned as one.
+    /// Returns the processes that have one of `ids` as a user or a group, and the services that run as root. The
+    /// processes of a service or a pod that have the same ids are returned as one.
     pub fn workloads(&mut self, ids: &[u32]) -> Result<BTreeSet<Workload>, Outcome> {
         let init = fs::read_to_string("/proc/1/cgroup").map_err(|error| fault("/proc/1/cgroup", error))?;
         let has_systemd = Cgroups(&init).units().last() == Some("init.scope");

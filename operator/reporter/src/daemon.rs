@@ -132,7 +132,8 @@ impl Daemon {
         let conformance = if has_conformance { Some(reader.conformance(identity, Some(&facts)).await) } else { None };
         let definition = reader.unit_definition(&spec.receipts, &facts, &mut self.cache);
         let comparison = self.compare_files(reader, &facts).await;
-        // A receipt is about how the process has started, so it is judged whatever that now does, and whatever its sandbox.
+        // A receipt's own checks run even if the daemon fails liveness or conformance. Its finding also gets the
+        // liveness failures, and not those of conformance.
         let mut findings = Vec::new();
         for receipt in &spec.receipts {
             let receipts = reader.receipts(receipt);

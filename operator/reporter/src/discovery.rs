@@ -51,8 +51,8 @@ async fn list(mut reader: Reader) -> Result<Vec<DiscoveredService>, Outcome> {
     Ok(daemons)
 }
 
-/// Returns the unit of an sshd whose socket is listening. Other services that wait for a connection are not listed, because
-/// nothing says which account they will change to.
+/// Returns the unit of an sshd whose socket is listening. Other services that wait for a connection are not listed,
+/// because nothing says which account they will change to.
 async fn idle_sshd(reader: &mut Reader) -> Option<String> {
     let facts = reader.daemon(&identity_of(known_units::SSHD)?, &mut ReadCache::default()).await.ok()?;
     facts.supervisor.unit().filter(|unit| unit.listening).map(|unit| unit.id.clone())
@@ -126,7 +126,8 @@ async fn examine(reader: &mut Reader, unit: &str) -> Option<DiscoveredService> {
     Some(service)
 }
 
-/// Says why a declaration would fail. A daemon that is stale, or does not work right now, is all the more worth declaring.
+/// Says why a declaration would fail. A daemon that is stale, or does not work right now, is all the more worth
+/// declaring.
 fn problem_of(finding: &Finding) -> Option<String> {
     let is_problem = |outcome: &&Outcome| {
         let reason = outcome.reason;

@@ -151,8 +151,8 @@ impl Identity {
         identity.instance_prefix().is_some() || identity.only_if != self.applied
     }
 
-    /// Does what is due. Returns every finding if any may have changed, and otherwise none. `on_progress` is called after
-    /// each read.
+    /// Does what is due. Returns every finding if any may have changed, and otherwise none. `on_progress` is called
+    /// after each read.
     pub(crate) async fn advance(
         &mut self,
         host: &mut Host,

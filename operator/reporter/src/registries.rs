@@ -182,7 +182,8 @@ fn read(
     }
 }
 
-/// Checks one registry's accounts and directories, and who runs as those accounts. An error is the reporter's own fault.
+/// Checks one registry's accounts and directories, and who runs as those accounts. An error is the reporter's own
+/// fault.
 fn judge(spec: &RegistryCheckSpec, identities: &[IdentityCheckSpec], files: &mut Files) -> Result<Outcome, Outcome> {
     let layout = Layout::of(spec);
     let mut diagnostics = preflight::check(spec, &files.registry_accounts(spec)?, Phase::Installed);

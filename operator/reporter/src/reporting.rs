@@ -221,8 +221,8 @@ impl<S: Source> Reporter<S> {
         report.outbox.deadline().into_iter().chain(self.results.deadline()).min()
     }
 
-    /// Has the history record any change of the checks or the transitions. It records nothing during a shutdown, in which
-    /// every daemon stops.
+    /// Has the history record any change of the checks or the transitions. It records nothing during a shutdown, in
+    /// which every daemon stops.
     fn update_history(&mut self, checks_changed: bool) {
         let transitions = self.source.transitions();
         let is_observed = |observed: &Arc<_>| transitions.is_none_or(|latest| Arc::ptr_eq(observed, latest));

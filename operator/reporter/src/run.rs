@@ -25,8 +25,9 @@ use crate::{
     verifier::Verifier,
 };
 
-/// The reporter fails its readiness probe once it has been stuck for this long, or has had a worse verdict that it could
-/// not write. The kubelet then tells the operator, which in a large fleet is minutes before a renewal would be missed.
+/// The reporter fails its readiness probe once it has been stuck for this long, or has had a worse verdict that it
+/// could not write. The kubelet then tells the operator, which in a large fleet is minutes before a renewal would be
+/// missed.
 const UNREADY_AFTER: Duration = Duration::from_secs(5);
 
 /// The reporter's configuration.

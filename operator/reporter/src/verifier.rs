@@ -189,8 +189,8 @@ impl Verifier {
         }
     }
 
-    /// Returns the snapshot of a daemon, a registry or the node as of the last [`Self::verify`], whose findings must be in
-    /// `results`. `None` if the spec has no such declaration, or if it has not been read since [`Self::make_due`].
+    /// Returns the snapshot of a daemon, a registry or the node as of the last [`Self::verify`], whose findings must be
+    /// in `results`. `None` if the spec has no such declaration, or if it has not been read since [`Self::make_due`].
     pub(crate) fn snapshot(&mut self, request: &Request, results: &CheckResults) -> Option<UnitSnapshot> {
         if request.is_for_node() {
             return self.node_snapshot();

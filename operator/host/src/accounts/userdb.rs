@@ -14,7 +14,7 @@ use crate::files::Files;
 const DIRECTORIES: [&str; 5] =
     ["/etc/userdb", "/run/userdb", "/run/host/userdb", "/usr/local/lib/userdb", "/usr/lib/userdb"];
 /// The directory of the sockets of userdb services. None can be asked from here, so those that are not systemd's own
-/// are named as unasked.
+/// are listed in [`Accounts::unqueried_sources`].
 const SERVICES: &str = "/run/systemd/userdb";
 
 /// The fields of a user or group record that matter here.

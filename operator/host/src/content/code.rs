@@ -167,7 +167,8 @@ impl CodeReader<'_, '_> {
         if let Some(program) = program {
             let on_disk = self.files.on_disk(program)?;
             self.code.is_started_directly = on_disk.file == Some(main.executable_id);
-            // The link may have been repointed already. Comparing names alone would take k3s's launcher for such a link.
+            // The link may have been repointed already. Comparing names alone would take k3s's launcher for such a
+            // link.
             let is_link_to_next_version = on_disk.path != program
                 && on_disk.has_replaced(program, &main.process, running, argv0)
                 && launch::is_other_version(&on_disk.path, running);

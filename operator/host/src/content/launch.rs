@@ -34,8 +34,8 @@ pub(super) fn scripts_of_process(
     for entry in interpreters::entries(argv) {
         let Some(directory) = handle.read("cwd", |link| link.read_link())? else { break };
         let guesses = match entry {
-            // This path is kept even if nothing is there, so that a removal counts. Any other may be one that the process
-            // sees and the host does not, or may be relative to a directory that it has left.
+            // This path is kept even if nothing is there, so that a removal counts. Any other may be one that the
+            // process sees and the host does not, or may be relative to a directory that it has left.
             Entry::Script(script) if script.starts_with('/') && !known_files::is_temporary(Path::new(script)) => {
                 paths.extend(absolute(&directory, script));
                 continue;

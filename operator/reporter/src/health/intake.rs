@@ -52,8 +52,8 @@ impl HealthIntake {
         self.with(|_, _| ());
     }
 
-    /// Runs `work` with the admissions locked, brings the projections up to date, and wakes the main loop if a finding may
-    /// have changed.
+    /// Runs `work` with the admissions locked, brings the projections up to date, and wakes the main loop if a finding
+    /// may have changed.
     pub(super) fn with<T>(&self, work: impl FnOnce(&mut Admissions, Clocks) -> T) -> T {
         let (admissions, projector) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let clocks = clocks();

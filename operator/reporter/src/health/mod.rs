@@ -267,7 +267,7 @@ impl Health {
         }
     }
 
-    /// Returns when a binding turns silent, the transports must be started, or the files or the key read, whichever is first.
+    /// When to call [`Self::verify`] next: a binding turns silent, the transports must start, or a file must be read.
     pub(crate) fn deadline(&self) -> Option<Moment> {
         let opening = (self.binding_names.is_some() && !self.is_listening()).then_some(self.listen_at);
         let files = self.has_bindings().then(|| self.reading.deadline());

@@ -1,7 +1,8 @@
 //! A `cri` probe: two fixed, read-only calls to a container runtime.
 //!
-//! A runtime goes on answering `Version` and `Status` while its listings hang. So the probe also lists the pod sandboxes
-//! that have a label which no pod has. The runtime must look at each of them, and the reply says nothing of any.
+//! A runtime goes on answering `Version` and `Status` while its listings hang. So the probe also lists the pod
+//! sandboxes that have a label which no pod has. The runtime must look at each of them, and the reply says nothing of
+//! any.
 
 use std::{collections::BTreeMap, io::ErrorKind, path::PathBuf, time::Duration};
 

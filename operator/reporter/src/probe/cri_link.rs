@@ -1,7 +1,7 @@
 //! The link over which the reporter has its [helper](crate::helper) make `cri` probes.
 //!
-//! All that the reporter can ask for is the fixed probe of a socket that is named like a runtime's, and all that it gets
-//! back is a [`CriResult`]. Each message is JSON behind a four-byte length.
+//! All that the reporter can ask for is the fixed probe of a socket that is named like a runtime's, and all that it
+//! gets back is a [`CriResult`]. Each message is JSON behind a four-byte length.
 
 use std::{collections::BTreeMap, io, os::unix::net, time::Duration};
 

@@ -145,8 +145,8 @@ async fn a_grpc_server_passes_only_if_it_says_serving() {
 const RUNTIME_READY: Reply = Reply::Message(b"\x0a\x12\x0a\x10\x0a\x0cRuntimeReady\x10\x01");
 const RUNTIME_NOT_READY: Reply = Reply::Message(b"\x0a\x10\x0a\x0e\x0a\x0cRuntimeReady");
 
-/// Probes, through a link, a runtime that listens on a socket of this name, and that must be process `pid`. Returns the result, and the
-/// paths of the calls.
+/// Probes, through a link, a runtime that listens on a socket of this name, and that must be process `pid`. Returns the
+/// result, and the paths of the calls.
 async fn probe_runtime(name: &str, pid: u32, replies: &'static [Reply]) -> (CriResult, Vec<String>) {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join(name);

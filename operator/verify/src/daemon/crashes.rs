@@ -95,8 +95,8 @@ impl Crashes {
         self.expire_deaths(facts.at);
     }
 
-    /// Like [`Self::observe`], for a daemon's child. `started` is `None` unless one has settled. So it is no death if one
-    /// of several equal workers exits.
+    /// Like [`Self::observe`], for a daemon's child. `started` is `None` unless one has settled. So it is no death if
+    /// one of several equal workers exits.
     pub(super) fn observe_child(&mut self, started: Option<Moment>, now: Moment) {
         match started {
             Some(started) => self.up_since = self.up_since.or(Some(started)),

@@ -43,8 +43,8 @@ impl From<Outcome> for Finding {
 }
 
 impl Finding {
-    /// Adds the outcomes of more checks that have not passed. The gravest becomes the finding's own, and of equally grave
-    /// ones the first. Each reason is kept once.
+    /// Adds the outcomes of more checks that have not passed. The gravest becomes the finding's own, and of equally
+    /// grave ones the first. Each reason is kept once.
     pub fn with_failures(mut self, failures: impl IntoIterator<Item = Outcome>) -> Self {
         for failure in failures {
             if self.outcomes().any(|known| known.reason == failure.reason) {
@@ -67,8 +67,8 @@ impl Finding {
         [&self.outcome].into_iter().chain(&self.other_failures)
     }
 
-    /// For the finding of an identity's own checks: whether the daemon has a process that has settled, whichever account
-    /// that runs as.
+    /// For the finding of an identity's own checks: whether the daemon has a process that has settled, whichever
+    /// account that runs as.
     pub fn has_live_process(&self) -> bool {
         self.evidence.is_some()
     }

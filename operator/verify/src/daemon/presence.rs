@@ -22,8 +22,8 @@ use super::{
 /// How long a socket-activated service may take to start or stop, and still count as listening.
 const IDLE_GRACE: Duration = Duration::from_secs(5);
 
-/// How long a run of a oneshot that a timer starts may last, and still count as scheduled. Such a service has no timeout
-/// by default, so it may be hung.
+/// How long a run of a oneshot that a timer starts may last, and still count as scheduled. Such a service has no
+/// timeout by default, so it may be hung.
 const LONGEST_SCHEDULED_RUN: Duration = Duration::from_secs(3600);
 
 /// Whether a daemon is up, in terms that do not depend on what supervises it.

@@ -29,7 +29,7 @@ impl StatementCutoff {
         }
     }
 
-    /// What holds for two instances of a template together.
+    /// Returns the later of two cutoffs, as for two instances of a template.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Since(one), Self::Since(other)) => Self::Since(one.max(other)),

@@ -267,8 +267,8 @@ impl Admissions {
         records
     }
 
-    /// Returns the binding whose statement to project, for each daemon id and contract. Of several runtimes, that is the
-    /// worst, and one with no current statement is the worst of all.
+    /// Returns the binding whose statement to project, for each daemon id and contract. Of several runtimes, that is
+    /// the worst, and one with no current statement is the worst of all.
     pub(super) fn to_project(&self, now: Moment) -> BTreeMap<(&str, &str), &Binding> {
         let rank = |binding: &Binding| (binding.state(now), binding.silent_at());
         let mut worst = BTreeMap::<_, &Binding>::new();

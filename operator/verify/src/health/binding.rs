@@ -242,7 +242,8 @@ impl Binding {
         self.last_refusal = Some(refusal);
     }
 
-    /// Whether the last statement says `active` of a run that has ended. Any other state stands, since it passes nothing.
+    /// Whether the last statement says `active` of a run that has ended. Any other state stands, since it passes
+    /// nothing.
     fn vouches_for_ended_run(&self) -> bool {
         let is_active = |last: &AdmittedStatement| last.authentic.statement.claims().state == State::Active;
         !self.statement_cutoff.includes(self.heard_at) && self.last_statement.as_ref().is_ok_and(is_active)

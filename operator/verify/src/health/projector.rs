@@ -51,7 +51,8 @@ impl Projector {
         Self { key, incarnation, sequence: 0, signed: BTreeMap::new() }
     }
 
-    /// Signs what has been admitted since the last call, and withdraws the projections of statements that no longer count.
+    /// Signs what has been admitted since the last call, and withdraws the projections of statements that no longer
+    /// count.
     pub fn update(&mut self, admissions: &Admissions, projections: &mut Projections, clocks: Clocks) {
         let to_project = admissions.to_project(clocks.now);
         self.signed.retain(|daemon, contracts| {

@@ -168,7 +168,8 @@ impl Session {
         (!self.unacknowledged.is_empty()).then_some(self.send_at)
     }
 
-    /// Makes a control packet that acknowledges `to`. It takes no sequence number, because the client expects the data packets to be numbered with no gap.
+    /// Makes a control packet that acknowledges `to`. It takes no sequence number, because the client expects the data
+    /// packets to be numbered with no gap.
     fn reply<'a>(&self, to: &Packet, kind: Kind, flags: u8, payload: &'a [u8]) -> Packet<'a> {
         let (ack, ack_mask) = self.inbox.acknowledgement(to.sequence);
         let connection = Connection::Query;

@@ -46,8 +46,8 @@ impl Entries {
         &self.0
     }
 
-    /// Gives the entry its serial, and adds it. If its group is then over its limit, the daemon with the most entries in
-    /// that group loses its oldest, so that one daemon that flaps does not erase the history of the others.
+    /// Gives the entry its serial, and adds it. If its group is then over its limit, the daemon with the most entries
+    /// in that group loses its oldest, so that one daemon that flaps does not erase the history of the others.
     pub(super) fn push(&mut self, entry: HistoryEntry, clocks: Clocks) {
         // Serials follow the clock, so that they go on rising even if the history is lost.
         let serial = self.0.last().map_or(0, |last| last.serial + 1).max(clocks.wall);

@@ -19,8 +19,8 @@ pub enum Phase {
     Install,
     /// After the fragment is applied. The accounts and the fragment must be there.
     Installed,
-    /// Checks what `Installed` does. It is meant for a unit's `ExecStartPre=`, so an unlisted member or a login shell is only
-    /// a warning: keeping the daemon from starting would not mend those.
+    /// Checks what `Installed` does. It is meant for a unit's `ExecStartPre=`, so an unlisted member or a login shell
+    /// is only a warning: keeping the daemon from starting would not mend those.
     Startup,
 }
 

@@ -1,5 +1,6 @@
 //! What a reporter publishes ([`CheckResults`]), and when it writes its report and renews its Lease ([`Outbox`]).
-//! [`shrink_to_fit`] bounds the report's size, and [`UndeliveredFailures`] tells how long a failure has waited to be written.
+//! [`shrink_to_fit`] bounds the report's size, and [`UndeliveredFailures`] tells how long a failure has waited to be
+//! written.
 
 mod outbox;
 mod results;

@@ -1,7 +1,7 @@
 //! The connection to systemd. A task keeps it connected, and reads its signals.
 //!
-//! While systemd does not answer, a call gets the [reply](super::replies) that it got last. If there is none, the caller
-//! waits for the first moments of reconnecting, and after those gets the error at once.
+//! While systemd does not answer, a call gets the [reply](super::replies) that it got last. If there is none, the
+//! caller waits for the first moments of reconnecting, and after those gets the error at once.
 
 use std::{
     fmt::Debug,

@@ -1,7 +1,7 @@
 //! Reads units from systemd over D-Bus.
 //!
-//! - `reader` is the `InitReader`. `properties` turns a unit's D-Bus properties into a `Unit`, `related` and `reach` read
-//!   the units around it, and `manager` reads systemd's own properties.
+//! - `reader` is the `InitReader`. `properties` turns a unit's D-Bus properties into a `Unit`, `related` and `reach`
+//!   read the units around it, and `manager` reads systemd's own properties.
 //! - `bus` keeps the connection that `dial` opens, and falls back on `replies` while systemd is busy.
 //! - `private` and `relay` reach systemd on a host that has no system bus.
 

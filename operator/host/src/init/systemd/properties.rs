@@ -105,8 +105,8 @@ pub(super) struct Properties {
     protect_kernel_logs: Option<bool>,
     protect_proc: Option<String>,
     proc_subset: Option<String>,
-    /// This came with `PrivateTmp=disconnected` and `ProtectControlGroups=strict`, and is read only to tell whether this
-    /// systemd knows those.
+    /// This came with `PrivateTmp=disconnected` and `ProtectControlGroups=strict`, and is read only to tell whether
+    /// this systemd knows those.
     protect_control_groups_ex: Option<String>,
     #[zvariant(rename = "UID")]
     uid: Option<u32>,
@@ -246,9 +246,9 @@ impl Properties {
 
     /// When the last reload of this run ended, if it succeeded.
     ///
-    /// A running service records a change of state when it has reloaded, whether systemd has asked for that or the daemon
-    /// has said so with `RELOADING=1`. A D-Bus service also records one at each `daemon-reload`, so for that only its
-    /// reload commands tell.
+    /// A running service records a change of state when it has reloaded, whether systemd has asked for that or the
+    /// daemon has said so with `RELOADING=1`. A D-Bus service also records one at each `daemon-reload`, so for that
+    /// only its reload commands tell.
     fn reloaded(&self) -> Option<u64> {
         let ended = match self.type_.as_deref() {
             Some("dbus") => self.reload_commands()?.end,

@@ -82,7 +82,7 @@ impl Systemd {
         Ok((unit, pids))
     }
 
-    /// Reads the properties of the unit with this name or, if there is none, of the one that the name is known to stand for.
+    /// Reads a unit's properties. If the unit is not installed, tries the other name in [`known_units::alias_target`].
     async fn find(&self, name: &str, watched: &mut BTreeSet<String>) -> Result<Properties, Outcome> {
         let named = read_properties(self.bus(), name, watched).await?;
         let Some(other) = known_units::alias_target(name).filter(|_| !named.is_found()) else { return Ok(named) };

@@ -58,7 +58,8 @@ fn on_link(link: net::UnixStream) -> zbus::Result<Builder<'static>> {
     Ok(Builder::authenticated_socket(UnixStream::from_std(link)?, Guid::generate())?.p2p().max_queued(1024))
 }
 
-/// Runs the relay until the other end of `link` is closed. It opens systemd's socket only once it has a call to pass on.
+/// Runs the relay until the other end of `link` is closed. It opens systemd's socket only once it has a call to pass
+/// on.
 pub async fn relay(link: net::UnixStream, sockets: Option<UnixSockets>) -> io::Result<()> {
     serve(link, sockets.map(UnixSockets::into_root)).await.map_err(io::Error::other)
 }

@@ -1,4 +1,5 @@
-//! Follows whether a daemon that is up also works. Each part needs more than one look at the daemon, so each keeps state between reads.
+//! Follows whether a daemon that is up also works. Each part needs more than one look at the daemon, so each keeps
+//! state between reads.
 
 mod children;
 mod probes;

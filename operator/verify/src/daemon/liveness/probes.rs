@@ -55,8 +55,8 @@ struct ProbeState {
     may_lack_cri: bool,
     /// Whether the probe applies. One that is not required applies only while its process starts.
     applies: bool,
-    /// Whether the probe can fail the daemon. A default one cannot if its socket has never been found, and the daemon may
-    /// have been configured to listen elsewhere.
+    /// Whether the probe can fail the daemon. A default one cannot if its socket has never been found, and the daemon
+    /// may have been configured to listen elsewhere.
     is_required: bool,
     /// The daemon has had the probe's socket in this run.
     was_found: bool,

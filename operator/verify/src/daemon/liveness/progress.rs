@@ -32,7 +32,8 @@ struct Sample {
     symptom: Option<Symptom>,
     /// Since when the process has had that symptom without a break.
     since: Moment,
-    /// The process has been seen to work, or was seen when it was new. Otherwise a symptom may be much older than `since`.
+    /// The process has been seen to work, or was seen when it was new. Otherwise a symptom may be much older than
+    /// `since`.
     has_worked: bool,
 }
 

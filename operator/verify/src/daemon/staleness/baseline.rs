@@ -55,8 +55,9 @@ struct LoadedFile {
 }
 
 impl LoadedSet {
-    /// Returns what stays loaded if a file has a new syntax error, which the daemon is taken to have rejected. A reload by
-    /// signal succeeds all the same. `None` if there is no such error, or if the daemon has started and stayed up with it.
+    /// Returns what stays loaded if a file has a new syntax error. The daemon is taken to have rejected that file,
+    /// because a reload by signal is reported as a success either way. `None` if there is no such error, or if the
+    /// daemon has started and stayed up with it.
     fn after_rejecting(&self, content: &SetContent, load: LoadTime, daemon: &DaemonFacts) -> Option<Self> {
         let has_new_error =
             content.files.iter().any(|(path, file)| file.syntax_error_line.is_some() && !self.has_syntax_error(path));
@@ -82,8 +83,8 @@ impl LoadedFile {
     }
 }
 
-/// Identifies a set. The file that a unit starts is found to be a script only once its interpreter is seen, so those two
-/// roles share a key.
+/// Identifies a set. The file that a unit starts is found to be a script only once its interpreter is seen, so those
+/// two roles share a key.
 fn key(set: &FileSet) -> String {
     let role = if set.role == FileRole::Script { FileRole::Executable } else { set.role };
     format!("{role} {}", set.name)
@@ -157,7 +158,8 @@ impl Baseline {
                     Some(Some(before)) if before.sha256 == file.digest.to_hex() => continue,
                     Some(Some(_)) => FileChange::Changed,
                 };
-                // A daemon that has run on a file which does not parse has a dialect of its own, such as JSON with comments.
+                // A daemon that has run on a file which does not parse has a dialect of its own, such as JSON with
+                // comments.
                 let is_dialect = loaded.has_syntax_error(path);
                 let syntax_error_line = file.syntax_error_line.filter(|_| !is_dialect);
                 let on_disk = Some(FileContent { syntax_error_line, ..file.clone() });

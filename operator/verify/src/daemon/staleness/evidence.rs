@@ -35,7 +35,8 @@ impl Pending {
 }
 
 impl Comparison {
-    /// Adds to a unit's evidence what a restart would newly load. If `is_running`, also adds what the daemon has loaded.
+    /// Adds to a unit's evidence what a restart would newly load. If `is_running`, also adds what the daemon has
+    /// loaded.
     pub fn add_to(&self, unit: &mut UnitEvidence, is_running: bool) {
         let is_hashing = |outcome: &Outcome| outcome.reason == Reason::Hashing;
         unit.files_changing = self.settles_at.is_some()
