@@ -22,6 +22,7 @@ mod count_or_percent;
 mod crd;
 mod declaration;
 mod deserialize;
+mod discovery;
 mod duration;
 mod exit;
 mod files;
@@ -54,6 +55,7 @@ pub use conformance::{Conformance, ConformanceEvidence, Deviation, Directive, Di
 pub use count_or_percent::CountOrPercent;
 pub use crd::crds;
 pub use declaration::{DeclarationKey, Kind, Spec};
+pub use discovery::{DiscoveredService, Discovery, MAX_DISCOVERED};
 pub use duration::DurationString;
 pub use exit::Exit;
 pub use files::{DeclaredFile, FileChange, FileRole, Fingerprints, MAX_DECLARED_FILES, PendingFile, PendingFiles};
@@ -73,9 +75,8 @@ pub use receipt::{Budget, Executable, MAX_VERSIONS, StartupReceipt, StartupRecei
 pub use registry::{ALLOW_DELETE_ANNOTATION, IdRange, IdentityRegistry, IdentityRegistrySpec, IdentityRegistryStatus};
 pub use registry_row::{CitizenRow, DaemonRow, Date, GroupRow, Reclaimed, Successor, Tombstone};
 pub use report::{
-    CheckResult, DiscoveredService, Discovery, HealthEvidence, InstanceResult, MAX_CHECKS_PER_KIND, MAX_DISCOVERED,
-    MAX_INSTANCES, MAX_NOTICES, MAX_OTHER_FAILURES, MAX_REPORT_BYTES, NodeReport, NodeReportSpec, NodeReportStatus,
-    OtherFailure, ProcessEvidence, RawReport,
+    CheckResult, HealthEvidence, InstanceResult, MAX_CHECKS_PER_KIND, MAX_INSTANCES, MAX_NOTICES, MAX_OTHER_FAILURES,
+    MAX_REPORT_BYTES, NodeReport, NodeReportSpec, NodeReportStatus, OtherFailure, ProcessEvidence, RawReport,
 };
 pub use status::{
     Condition, ConditionStatus, ConditionType, DeclarationStatus, MAX_PROBLEMS, NodeCounts, Problem, ReasonCount,

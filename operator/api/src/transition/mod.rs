@@ -12,12 +12,13 @@ mod progress;
 mod proposal;
 mod reason;
 mod rollout;
+mod unit_evidence;
 
 pub use approval::{ApprovalDecision, Author, TransitionApproval, TransitionApprovalSpec};
 pub use compact::CompactNodeLists;
 pub use decision::{
-    ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_AFFECTED,
-    MAX_DAEMONS, MAX_NODES, Tier, UnitEvidence, UnitState,
+    ApproverClass, Circumstance, Decision, DecisionOutcome, DecisionRule, Facts, FiredRule, Hazard, MAX_DAEMONS,
+    MAX_NODES, Tier,
 };
 pub use generation::{DropInUnsupported, Generation, GenerationChange, Generations, MAX_GENERATIONS, Settings};
 pub use node::{
@@ -34,6 +35,7 @@ pub use progress::{
 pub use proposal::{Action, TransitionProposal, TransitionProposalSpec};
 pub use reason::{Cause, Halt, Refused, TransitionReason, TransitionReasonTraits};
 pub use rollout::{Drain, Rollout};
+pub use unit_evidence::{MAX_AFFECTED, UnitEvidence, UnitState};
 
 /// The taint that keeps new pods off a node during a transition whose rollout sets `drain`.
 pub const TRANSITION_TAINT: &str = "nodevouch.dev/transition";

@@ -11,6 +11,7 @@ mod matrix;
 mod open_proposals;
 mod plan;
 mod reboots;
+mod release;
 mod report;
 mod reports;
 mod status;
@@ -20,13 +21,8 @@ mod why;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-
 pub use self::inventory::{StaleDaemon, stale_daemons};
-use crate::{
-    cluster::{self, Cluster, Role},
-    exit::finish,
-};
+use crate::cluster::{self, Role};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -55,19 +51,7 @@ pub enum Command {
     /// Check the install: its objects, permissions, policies and webhook, and each node's access
     Doctor(doctor::Args),
     /// Remove nodevouch's taints, conditions and finalizers, and turn its statuses Unknown, once its operator is gone
-    Release(ReleaseArgs),
-}
-
-#[derive(clap::Args)]
-pub struct ReleaseArgs {
-    /// The chart's gate.taintKey. Needed only for a Node that has registered with that key and without the gate's value
-    #[arg(long, value_name = "KEY", default_value = nodevouch_api::GATE_TAINT)]
-    gate_taint_key: nodevouch_controller::GateTaint,
-    /// Afterwards, delete the ClusterRole and the ClusterRoleBinding of this name, as the chart's uninstall Job does
-    #[arg(long, value_name = "NAME")]
-    delete_role: Option<String>,
-    #[command(flatten)]
-    cluster: Cluster,
+    Release(release::Args),
 }
 
 pub fn run(command: Command) -> ExitCode {
@@ -95,17 +79,7 @@ pub fn run(command: Command) -> ExitCode {
             Command::Inventory(args) => inventory::run(&args).await,
             Command::Discover(args) => discover::run(&args).await,
             Command::Doctor(args) => doctor::run(&args).await,
-            Command::Release(args) => release(&args).await,
+            Command::Release(args) => release::run(&args).await,
         }
     })
-}
-
-async fn release(args: &ReleaseArgs) -> Result<ExitCode> {
-    let client = args.cluster.connect().await?;
-    let (found, left) = nodevouch_controller::release(client.clone(), &args.gate_taint_key).await?;
-    ensure!(left == 0, "{left} Nodes are marked again as soon as they are released; stop the operator first");
-    if let Some(name) = &args.delete_role {
-        nodevouch_controller::delete_role(client, name).await?;
-    }
-    Ok(finish(&format!("Nodes released: {found}"), ExitCode::SUCCESS))
 }
