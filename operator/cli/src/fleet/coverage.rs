@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{
     format::name_nodes,
-    reports::Reports,
+    node_reports::Reports,
     view::{self, DeclarationView, Nodes},
 };
 use crate::{

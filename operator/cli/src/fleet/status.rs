@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::{
     format::name_nodes,
     matrix,
+    node_reports::Reports,
     open_proposals::{self, OpenProposal},
     reboots,
-    reports::Reports,
     view::{self, DeclarationView, NodeOutcome, Nodes, by_subject},
 };
 use crate::{

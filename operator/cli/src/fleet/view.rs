@@ -67,7 +67,7 @@ pub(super) struct DeclarationView {
     /// A selected Node was created after the status was written.
     has_new_node: bool,
     /// The outcome on each selected node that is not verified, or not applicable. `None` until
-    /// [`Reports::resolve`](super::reports::Reports::resolve) has been called.
+    /// [`Reports::resolve`](super::node_reports::Reports::resolve) has been called.
     pub(super) resolved: Option<BTreeMap<String, Outcome>>,
 }
 

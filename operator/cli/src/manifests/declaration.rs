@@ -3,7 +3,7 @@
 use nodevouch_api::{API_VERSION, DeclarationKey, GROUP, InvalidSpec, Kind, ObjectName, Spec};
 use nodevouch_model::plan::Declaration;
 
-use super::document::Node;
+use super::document::Yaml;
 
 /// Returns the kinds of declaration, joined by "or", for a message.
 pub(super) fn kind_names() -> String {
@@ -14,7 +14,7 @@ pub(super) fn kind_names() -> String {
 ///
 /// Whatever looks meant for nodevouch is either read or refused. If a misspelt declaration were skipped, the command
 /// would pass without having checked it.
-pub(super) fn read(object: &Node) -> Result<Option<(DeclarationKey, Declaration)>, InvalidSpec> {
+pub(super) fn read(object: &Yaml) -> Result<Option<(DeclarationKey, Declaration)>, InvalidSpec> {
     let refuse = |field: &str, problem: String| Err(InvalidSpec { field: field.to_owned(), problem });
     let version = object.text("apiVersion");
     let kind = object.text("kind");
@@ -40,6 +40,6 @@ pub(super) fn read(object: &Node) -> Result<Option<(DeclarationKey, Declaration)
         Some(Err(problem)) => return refuse("metadata.name", problem),
         None => return refuse("metadata.name", "must be given, as a string".into()),
     };
-    let spec = Spec::parse(kind, &object.get("spec").map(Node::to_json).unwrap_or_default())?;
+    let spec = Spec::parse(kind, &object.get("spec").map(Yaml::to_json).unwrap_or_default())?;
     Ok(Some((DeclarationKey::new(kind, &name), Declaration::offline(spec))))
 }

@@ -12,9 +12,9 @@ use serde_saphyr::Spanned;
 
 const MAX_DOCUMENTS: usize = 10_000;
 
-/// A YAML value and its line. It is unrelated to a Kubernetes Node.
+/// A YAML value and its line.
 #[derive(Clone)]
-pub(super) struct Node {
+pub(super) struct Yaml {
     /// The line of the value or, if it is the value of a field, of that field's key.
     line: u64,
     content: Content,
@@ -23,12 +23,12 @@ pub(super) struct Node {
 #[derive(Clone)]
 enum Content {
     Scalar(Value),
-    List(Vec<Node>),
-    Map(Vec<(String, Node)>),
+    List(Vec<Yaml>),
+    Map(Vec<(String, Yaml)>),
 }
 
 /// Parses every document in a file, within limits on size, nesting and anchors.
-pub(super) fn parse(mut bytes: &[u8]) -> Result<Vec<Node>, String> {
+pub(super) fn parse(mut bytes: &[u8]) -> Result<Vec<Yaml>, String> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         budget: serde_saphyr::budget! {
@@ -52,12 +52,12 @@ pub(super) fn parse(mut bytes: &[u8]) -> Result<Vec<Node>, String> {
     }
 }
 
-impl Node {
-    fn fields(&self) -> &[(String, Node)] {
+impl Yaml {
+    fn fields(&self) -> &[(String, Yaml)] {
         if let Content::Map(fields) = &self.content { fields } else { &[] }
     }
 
-    pub(super) fn items(&self) -> &[Node] {
+    pub(super) fn items(&self) -> &[Yaml] {
         if let Content::List(items) = &self.content { items } else { &[] }
     }
 
@@ -67,7 +67,7 @@ impl Node {
         keys.find(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(key))
     }
 
-    pub(super) fn get(&self, key: &str) -> Option<&Node> {
+    pub(super) fn get(&self, key: &str) -> Option<&Yaml> {
         self.fields().iter().find(|(found, _)| found == key).map(|(_, value)| value)
     }
 
@@ -101,7 +101,7 @@ impl Node {
     }
 }
 
-impl<'de> Deserialize<'de> for Node {
+impl<'de> Deserialize<'de> for Yaml {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Spanned::deserialize(deserializer)
             .map(|spanned| Self { line: spanned.referenced.line(), content: spanned.value })
@@ -144,7 +144,7 @@ impl<'de> Visitor<'de> for AnyContent {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Content, A::Error> {
         let mut fields = Vec::new();
         while let Some((key, content)) = entries.next_entry::<Spanned<String>, Content>()? {
-            fields.push((key.value, Node { line: key.referenced.line(), content }));
+            fields.push((key.value, Yaml { line: key.referenced.line(), content }));
         }
         Ok(Content::Map(fields))
     }

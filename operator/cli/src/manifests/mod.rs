@@ -18,7 +18,7 @@ use nodevouch_evidence::open_input;
 use nodevouch_model::{diagnostic::Place, plan::Declarations};
 use walkdir::WalkDir;
 
-use self::{declaration::kind_names, document::Node};
+use self::{declaration::kind_names, document::Yaml};
 use crate::exit::{BAD_INPUT, fail};
 
 /// The size limit of one input file.
@@ -49,7 +49,7 @@ pub struct Manifests {
 
 struct Origin {
     file: String,
-    object: Node,
+    object: Yaml,
 }
 
 /// A message about input that cannot be used.
@@ -179,7 +179,7 @@ impl Manifests {
     }
 
     /// Adds the object in one document, or each item of a list. A problem is added to the errors.
-    fn read_object(&mut self, file: &str, object: &Node) {
+    fn read_object(&mut self, file: &str, object: &Yaml) {
         if object.text("kind").is_some_and(|kind| kind.ends_with("List"))
             && let Some(items) = object.get("items")
         {
@@ -191,7 +191,7 @@ impl Manifests {
         }
     }
 
-    fn add_object(&mut self, file: &str, object: &Node) -> Result<(), Error> {
+    fn add_object(&mut self, file: &str, object: &Yaml) -> Result<(), Error> {
         let at = |field: &str| format!("{file}:{}", object.line_of(field));
         let locate = |InvalidSpec { field, problem }| Error(format!("{}: {field}: {problem}", at(&field)));
         if object.items().iter().any(|item| item.get("apiVersion").is_some()) {

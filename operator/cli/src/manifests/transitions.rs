@@ -7,7 +7,7 @@ use nodevouch_control::decision::Policy;
 use nodevouch_model::{change, diagnostic::Place};
 use strum::{Display, EnumString};
 
-use super::document::Node;
+use super::document::Yaml;
 
 #[derive(Clone, Copy, Display, EnumString)]
 #[allow(clippy::enum_variant_names, reason = "they are the kinds' names")]
@@ -27,7 +27,7 @@ pub struct TransitionObject {
 }
 
 /// Validates `object`. Returns `None` if it is an object of some other kind.
-pub(super) fn read(file: &str, object: &Node) -> Result<Option<TransitionObject>, InvalidSpec> {
+pub(super) fn read(file: &str, object: &Yaml) -> Result<Option<TransitionObject>, InvalidSpec> {
     let Some(kind) = object.text("kind").and_then(|kind| kind.parse::<TransitionKind>().ok()) else { return Ok(None) };
     let refuse = |field: &str, problem: String| Err(InvalidSpec { field: field.into(), problem });
     if object.text("apiVersion") != Some(API_VERSION) {
@@ -38,7 +38,7 @@ pub(super) fn read(file: &str, object: &Node) -> Result<Option<TransitionObject>
     }
     let name = object.get("metadata").and_then(|metadata| metadata.text("name").or(metadata.text("generateName")));
     let Some(name) = name else { return refuse("metadata.name", "must be given, as a string".into()) };
-    let spec = object.get("spec").map(Node::to_json).unwrap_or_default();
+    let spec = object.get("spec").map(Yaml::to_json).unwrap_or_default();
     let mut found = TransitionObject { name: format!("{kind}/{name}"), subjects: Vec::new(), policy: None };
     match kind {
         TransitionKind::TransitionProposal => {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 pub(super) type Names = BTreeSet<String>;
 
 /// A service, and the nodes to declare it for.
-pub(super) struct Found {
+pub(super) struct Candidate {
     pub(super) service: DiscoveredService,
     /// The `nodeSelector`. A null selects every node.
     pub(super) selector: Value,
@@ -39,10 +39,10 @@ fn object_name(unit: &str, pool: Option<&str>, taken: &mut Names) -> String {
 }
 
 /// Returns the declarations as YAML, after a comment for each daemon that could not be declared in full.
-pub(super) fn render(found: &[Found], mut taken: Names) -> Result<String> {
+pub(super) fn render(found: &[Candidate], mut taken: Names) -> Result<String> {
     let mut documents = Vec::new();
     let mut notes = String::new();
-    for Found { service: daemon, selector, pool } in found {
+    for Candidate { service: daemon, selector, pool } in found {
         let DiscoveredService { unit, user, uid, executable, children, files, enabled, problem } = daemon;
         if let Some(problem) = problem {
             let lacks = if is_declarable(daemon) { "has no StartupReceipt" } else { "is left out" };

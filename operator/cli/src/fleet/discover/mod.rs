@@ -11,7 +11,7 @@ use kube::Api;
 use nodevouch_api::{Discovery, Kind, Labels, ObjectName};
 use serde_json::{Value, json};
 
-use self::manifests::{Found, Names, is_declarable};
+use self::manifests::{Candidate, Names, is_declarable};
 use super::view;
 use crate::{
     cluster::Cluster,
@@ -45,7 +45,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
     let given =
         (!args.selector.is_empty()).then(|| json!({"matchLabels": args.selector.iter().cloned().collect::<Labels>()}));
     let (found, taken) = if args.local {
-        let found = |service| Found { service, selector: json!(given), pool: None };
+        let found = |service| Candidate { service, selector: json!(given), pool: None };
         (ask::daemons(local(args).await?)?.into_iter().map(found).collect(), Names::new())
     } else {
         in_cluster(args, given).await?
@@ -56,7 +56,7 @@ pub(super) async fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Also returns the names that other nodes' identities have, which the output must not overwrite.
-async fn in_cluster(args: &Args, given: Option<Value>) -> Result<(Vec<Found>, Names)> {
+async fn in_cluster(args: &Args, given: Option<Value>) -> Result<(Vec<Candidate>, Names)> {
     let client = args.cluster.connect().await?;
     let nodes = view::nodes(&client).await?;
     let reports = Api::all(client.clone());

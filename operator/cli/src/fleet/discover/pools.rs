@@ -13,14 +13,14 @@ use serde_json::{Value, json};
 
 use super::{
     ask::{Sampled, is_same, sample},
-    manifests::Found,
+    manifests::Candidate,
 };
 use crate::fleet::view::{NodeView, Nodes};
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// What was found, and the names of the nodes that were inspected.
-pub(super) type Inspection<'a> = (Vec<Found>, Vec<&'a String>);
+pub(super) type Inspection<'a> = (Vec<Candidate>, Vec<&'a String>);
 
 fn linux_nodes(nodes: &Nodes) -> impl Iterator<Item = (&String, &NodeView)> {
     nodes.iter().filter(|(_, node)| can_run_reporter(&node.facts.labels))
@@ -54,7 +54,7 @@ pub(super) async fn one_node<'a>(
             None if is_common => json!(pool.map(|(key, value)| json!({"matchLabels": {key: value}}))),
             None => only_node(name, &facts.labels),
         };
-        Found { service, selector, pool: None }
+        Candidate { service, selector, pool: None }
     };
     Ok((sample(reports, name, &peers).await?.into_iter().map(found).collect(), vec![name]))
 }
@@ -84,7 +84,7 @@ pub(super) async fn all_pools<'a>(reports: &Api<NodeReport>, nodes: &'a Nodes) -
     let inspected = futures::future::try_join_all(inspections).await?;
     ensure!(!inspected.is_empty(), "there is no Linux Node that is Ready; virtual Nodes are left out");
 
-    let mut shared = Vec::<Found>::new();
+    let mut shared = Vec::<Candidate>::new();
     let mut own = Vec::new();
     for (pool, name, services) in &inspected {
         let labels = &nodes[*name].facts.labels;
@@ -93,8 +93,8 @@ pub(super) async fn all_pools<'a>(reports: &Api<NodeReport>, nodes: &'a Nodes) -
                 |theirs: &Vec<Sampled>| theirs.iter().any(|other| other.is_common && is_same(&other.service, service));
             if inspected.len() < pools.len() || !inspected.iter().all(|(.., theirs)| runs_it(theirs)) {
                 let selector = if *is_common { selector_of(*pool, &pools) } else { only_node(name, labels) };
-                own.push(Found { service: service.clone(), selector, pool: Some(pool_name(labels).into()) });
-            } else if let Some(Found { service: first, .. }) =
+                own.push(Candidate { service: service.clone(), selector, pool: Some(pool_name(labels).into()) });
+            } else if let Some(Candidate { service: first, .. }) =
                 shared.iter_mut().find(|found| found.service.unit == service.unit)
             {
                 first.enabled &= service.enabled;
@@ -102,7 +102,7 @@ pub(super) async fn all_pools<'a>(reports: &Api<NodeReport>, nodes: &'a Nodes) -
                 first.files.extend(more);
                 first.files.truncate(MAX_DECLARED_FILES);
             } else {
-                shared.push(Found { service: service.clone(), selector: Value::Null, pool: None });
+                shared.push(Candidate { service: service.clone(), selector: Value::Null, pool: None });
             }
         }
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::{
     fleet::{
         format::name_nodes,
-        reports::Reports,
+        node_reports::Reports,
         view::{DeclarationView, Nodes},
     },
     output::{Output, table},

@@ -10,7 +10,7 @@ use kube::Client;
 use nodevouch_api::{DeclarationKey, Kind, Labels, ObjectName, Sensitivity, Spec, UnitEvidence};
 
 use self::stale::{Survey, can_be_stale};
-use super::{format::name_nodes, reports::Reports, view};
+use super::{format::name_nodes, node_reports::Reports, view};
 use crate::{cluster::Cluster, exit::finish, output::Output, parse::validated};
 
 #[derive(clap::Args)]

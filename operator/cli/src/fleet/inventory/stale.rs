@@ -14,8 +14,8 @@ use serde_json::json;
 use crate::{
     fleet::{
         format::name_nodes,
+        node_reports::Reports,
         reboots,
-        reports::Reports,
         view::{DeclarationView, Nodes, by_subject},
     },
     output::{Output, table},

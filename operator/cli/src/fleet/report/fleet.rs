@@ -10,8 +10,8 @@ use strum::VariantArray;
 use crate::fleet::{
     coverage::Coverage,
     inventory::stale,
+    node_reports::Reports,
     reboots,
-    reports::Reports,
     status::{fleet_verdict, worst_verdict},
     view::{self, DeclarationView, Nodes, by_subject},
 };

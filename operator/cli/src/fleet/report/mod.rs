@@ -19,7 +19,7 @@ use nodevouch_model::whole_seconds;
 use serde::Serialize;
 
 use self::{fleet::FleetReport, page::Origin, proposal::ProposalReport};
-use super::{reports::Reports, view};
+use super::{node_reports::Reports, view};
 use crate::{cluster::Cluster, exit::finish, parse::validated};
 
 #[derive(clap::Args)]
