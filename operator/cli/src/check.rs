@@ -161,9 +161,7 @@ async fn verify_until_settled(
         Verifier::new(host_root, nodevouch_reporter::PrivateSocket::Direct, endpoints, None, Prober::direct(host_root));
     verifier.set_spec(spec);
     let mut findings = BTreeMap::new();
-    let NodeReportSpec { identities, startup_receipts, trust_bindings, identity_registries, purges, .. } = spec;
-    let expected =
-        identities.len() + startup_receipts.len() + trust_bindings.len() + identity_registries.len() + purges.len();
+    let expected = spec.keys().count();
     let mut settle_deadline = None;
     loop {
         findings.extend(verifier.verify().await.into_iter().map(|verified| (verified.key, verified.finding)));

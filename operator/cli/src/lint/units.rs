@@ -154,10 +154,9 @@ fn check_unit(
     let text = read_unit(&roots(directories, if session { "user" } else { "system" }), &id)?;
     let Some(text) = text else { return Ok(None) };
     let mut diagnostics = conformance::judge(identity, &id, &text, &[]).diagnostics;
-    if identity.registration.is_none() && identity.conformance != Some(Conformance::None) {
-        let prefixes =
-            manifests.registries().map(|(key, registry)| registry::check_spec(&key.name, "", registry).prefix);
-        diagnostics.extend(prefixes.flat_map(|prefix| conformance::check_outsider(&prefix, &id, &text)));
+    if identity.registration.is_none() {
+        let prefixes = manifests.registries().map(|(_, registry)| &registry.prefix);
+        diagnostics.extend(prefixes.flat_map(|prefix| conformance::check_outsider(prefix, &id, &text)));
     }
     Ok(Some(diagnostics))
 }

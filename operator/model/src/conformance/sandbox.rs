@@ -118,15 +118,17 @@ fn is_list(directive: Directive) -> bool {
     }
 }
 
+fn is_part_of_system_service(group: &str) -> bool {
+    PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == group)
+}
+
 /// Whether a denied system call or group may have a call in common with `allowed`, which is `@system-service` or a part
 /// of it.
 fn may_share_calls(denied: &str, allowed: &str) -> bool {
     match denied {
         "@privileged" => ["@system-service", "@chown", "@setuid"].contains(&allowed),
         "@system-service" | "@known" => true,
-        _ if PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == denied) => {
-            [denied, "@system-service"].contains(&allowed)
-        }
+        _ if is_part_of_system_service(denied) => [denied, "@system-service"].contains(&allowed),
         // The other groups are outside `@system-service`. A single call may be in any part of it.
         _ => !denied.starts_with('@'),
     }
@@ -203,9 +205,10 @@ impl Sandbox<'_> {
         let allowing = lists.iter().filter(|list| !list.value.starts_with('~'));
         // `words` would remove quotes, and systemd does not do that for the names of system calls.
         let mut allowed = allowing.flat_map(|list| list.value.split_whitespace());
-        let is_part = |name| PARTS_OF_SYSTEM_SERVICE.split_whitespace().any(|part| part == name);
         is_allow_list
-            && allowed.all(|name| name == canonical(directive) || (directive == SystemCallFilter && is_part(name)))
+            && allowed.all(|name| {
+                name == canonical(directive) || (directive == SystemCallFilter && is_part_of_system_service(name))
+            })
     }
 
     /// Whether a later `SystemCallFilter=` allows what an earlier one has denied, and no still later one denies it again.
