@@ -115,7 +115,8 @@ impl Check {
         Self::VARIANTS.iter().copied().filter(move |check| check.traits().reasons.contains(&reason))
     }
 
-    /// Whether the check judges what a receipt's file says, if one is declared. It is not made while that file is invalid.
+    /// Whether the check reads the receipt's file, if one is declared. Such a check is skipped while that file is
+    /// invalid.
     pub fn needs_receipt_file(self) -> bool {
         self.traits().scope == Scope::ReceiptFile || [Self::Version, Self::Budget].contains(&self)
     }

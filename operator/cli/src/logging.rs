@@ -1,4 +1,4 @@
-//! The logging flags of the operator, the reporter and the executor.
+//! The logging flags of the operator, the watchdog, the reporter and the executor.
 
 use clap::ValueEnum;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};

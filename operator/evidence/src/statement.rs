@@ -15,8 +15,8 @@ pub(crate) const SCHEMA: &str = "idunn.signed_daemon_health.v1";
 const UNSIGNED_SCHEMA: &str = "idunn.daemon_health";
 const SIGNATURE_DOMAIN: &str = "gamecult.provider-health.signature.v1";
 const SIGNER_DOMAIN: &str = "gamecult.provider-health.identity.v1";
-/// A statement has no field for who made it. So `nodevouch health publish` gives itself an incarnation of this text, its
-/// unit, a slash and a random id.
+/// The prefix that marks an incarnation as that of `nodevouch health publish`, since a statement has no field for who
+/// made it. The whole incarnation is `health-publish/UNIT/RANDOM`.
 pub(crate) const CHECK_PUBLISHER: &str = "health-publish/";
 const MAX_IDENTIFIER: usize = 256;
 pub(crate) const MAX_DETAIL: usize = 512;

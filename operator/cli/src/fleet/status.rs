@@ -160,7 +160,8 @@ async fn read_fleet(client: &Client, args: &Args, cached_nodes: &mut Option<Node
     Ok((text, verdict))
 }
 
-/// Keeps the declarations that select one of the `matching` nodes, or may have been meant to, and counts only those nodes.
+/// Keeps the declarations that select one of the `matching` nodes, or may have been meant to, and counts only those
+/// nodes.
 async fn narrow(client: &Client, declarations: &mut Vec<DeclarationView>, all: &Nodes, matching: &Nodes) -> Result<()> {
     declarations.retain(|declaration| {
         declaration.unverifiable || matching.keys().any(|node| declaration.selected.contains(node))

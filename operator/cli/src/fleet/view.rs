@@ -1,6 +1,7 @@
 //! The state of the fleet, read from the declarations' statuses.
 //!
-//! No verdict is taken from a NodeReport, because only the operator knows whose evidence is fresh.
+//! This module takes no verdict from a NodeReport, because only the operator knows whose evidence is fresh.
+//! `node_reports` fills in the nodes that a status has no room to list.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -44,7 +45,8 @@ pub(super) struct NodeView {
 }
 
 impl NodeView {
-    /// Whether the operator believes the node's report, as the `RebootRequired` condition shows within some seconds.
+    /// Whether the operator counts the node's report as fresh. A Node has no field for that, but its `RebootRequired`
+    /// condition turns `NoEvidence` within seconds when the report stops counting.
     pub(super) fn has_fresh_report(&self) -> bool {
         let is_without = |reason| matches!(reason, RebootReason::NoEvidence | RebootReason::StatusExpired);
         self.facts.reboot.as_ref().is_some_and(|found| !is_without(found.reason))

@@ -95,7 +95,8 @@ fn disputed_account(one: &IdentityCheckSpec, other: &IdentityCheckSpec) -> Optio
     fields.into_iter().find_map(|(field, differs)| differs.then_some(field))
 }
 
-/// A transition goes by the stricter of two sensitivities, which the author of the other one does not expect.
+/// Returns `sensitivity` if both identities set that field, and differ in it. A transition goes by the stricter of the
+/// two, which the author of the other one does not expect.
 fn disputed_handling(manifests: &Manifests, keys: [&DeclarationKey; 2]) -> Option<&'static str> {
     let [one, other] = keys.map(|key| match &manifests.declarations.get(key)?.spec {
         Ok(Spec::Identity(spec)) if !spec.sensitivity.is_empty() => Some(BTreeSet::from_iter(&spec.sensitivity)),

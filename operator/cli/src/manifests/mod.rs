@@ -41,7 +41,7 @@ pub struct Manifests {
     pub declarations: Declarations,
     /// Where each declaration was read.
     origins: BTreeMap<DeclarationKey, Origin>,
-    /// The proposals, approvals and policies. Only `lint` uses them.
+    /// The proposals, approvals and policies.
     pub transitions: Vec<transitions::TransitionObject>,
     policy: Option<(TransitionPolicySpec, Origin)>,
     errors: Vec<Error>,

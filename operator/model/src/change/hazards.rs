@@ -22,7 +22,8 @@ pub fn add_facts(
     let last_proven = settings(generations, known_good(generations, change.from));
     let mut before = settings(generations, change.from);
     if edited {
-        // After a manual edit, no value on disk can be counted on. Mark each, so that it shows as a difference.
+        // After a manual edit, the values on disk are not known. Append a `?`, which no valid value has, so that every
+        // directive differs from what the change sets.
         for value in before.0.values_mut() {
             value.push('?');
         }

@@ -19,8 +19,9 @@ pub struct OnDisk {
 }
 
 impl OnDisk {
-    /// Whether this file, which `path` leads to and `process` does not run, has taken the place of the one that it does,
-    /// going by its date and its name. `running` is the path of that file, and `argv0` the first item of the command line.
+    /// Whether this file has replaced the executable that `process` runs, judging by its date and its name. The caller
+    /// has found that `path` leads to this file, and that the process runs another. `running` is the path of that other
+    /// file, and `argv0` is the first item of the process's command line.
     pub fn has_replaced(&self, path: &Path, process: &Process, running: &Path, argv0: &Path) -> bool {
         let name = path.file_name();
         // The kernel keeps only 15 bytes of a command's name.

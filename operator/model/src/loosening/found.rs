@@ -47,7 +47,8 @@ impl Found {
         }
     }
 
-    /// A count and a percentage cannot be compared without the number of nodes, so both are tried on a small fleet and on a huge one.
+    /// For a limit on nodes. A count and a percentage cannot be compared without the number of nodes, so both are tried
+    /// on a small fleet and on a huge one.
     pub(super) fn raised_limit(&mut self, field: &str, old: CountOrPercent, new: CountOrPercent) {
         if [10, 1_000_000].into_iter().any(|nodes| new.of(nodes).min(nodes) > old.of(nodes).min(nodes)) {
             self.add(field, format!("goes from {old} to {new}"));

@@ -29,7 +29,8 @@ pub(super) fn compare(old: &DaemonIdentitySpec, new: &DaemonIdentitySpec, found:
         gate_after: _,
         sensitivity: _,
         infer_stops: _,
-        // `init` goes with `unit` and `pidFile`. The other two only make proposals, which the policy still decides.
+        // A change of `init` shows as a change of `unit` or `pidFile`. `repair` and `restartWhenStale` only make
+        // proposals, which the policy still decides.
         init: _,
         repair: _,
         restart_when_stale: _,

@@ -1,8 +1,8 @@
 //! Finds the TrustBindings under which one health statement would count on several nodes.
 //!
 //! A statement names its subject and is signed with a key. If the same subject and key are bound on two nodes, a
-//! statement from one of them could be replayed on the other. The keys of a `keyFrom` are not known here, so the operator compares
-//! those when the nodes report them.
+//! statement from one of them could be replayed on the other. The keys of a `keyFrom` are not known here, so the
+//! operator compares those when the nodes report them.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -55,7 +55,8 @@ impl<'a> Usage<'a> {
         self.identities.iter().copied().find(|identity| identity.name == row.name)
     }
 
-    /// Whether a system service is the row's own: the declared unit or an instance of it, or else the unit with the row's name.
+    /// Whether a system service is the row's own: the declared unit or an instance of it, or else the unit with the
+    /// row's name.
     fn is_unit_of(&self, row: &Row, service: &str) -> bool {
         let declared = self.identity_of(row).and_then(|identity| identity.unit.as_ref());
         let own = declared.map_or_else(|| format!("{}.service", row.name), |unit| unit.qualified());

@@ -24,7 +24,8 @@ pub(super) fn is_declarable(daemon: &DiscoveredService) -> bool {
     daemon.user.is_some() || daemon.uid.is_some()
 }
 
-/// Makes a valid object name from the names of a unit and a pool, with a number if it is in `taken`, and adds it to `taken`.
+/// Makes a valid object name from the names of a unit and a pool, and adds it to `taken`. A name that is already taken
+/// gets a number.
 fn object_name(unit: &str, pool: Option<&str>, taken: &mut Names) -> String {
     let stem =
         format!("{} {}", unit.strip_suffix(".service").unwrap_or(unit), pool.unwrap_or_default()).to_ascii_lowercase();

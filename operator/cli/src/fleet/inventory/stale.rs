@@ -43,7 +43,7 @@ pub struct Row<'a> {
     pub nodes: Vec<&'a String>,
 }
 
-/// The daemons that are stale, each on one node with its checks there, and the nodes on which that cannot be told of all.
+/// Each daemon that is stale on a node, and the nodes on which some daemon could not be checked.
 pub(super) struct Survey<'a> {
     pub(super) stale: Vec<StaleOnNode<'a>>,
     pub(super) unknown: BTreeSet<&'a String>,
@@ -67,7 +67,8 @@ impl<'a> Survey<'a> {
                     match reports.current_check(declaration, node, nodes) {
                         Some(Ok(check)) => checks.push(check),
                         Some(Err(_)) if declaration.key.kind == Kind::DaemonIdentity => _ = survey.unknown.insert(node),
-                        // A receipt's status may be too full of stale nodes to name a silent one, and the identity's is not.
+                        // Only the identity makes a node unknown. A receipt's status lists stale nodes first, and so
+                        // may have no room to say which nodes are silent.
                         Some(Err(_)) | None => {}
                     }
                 }
@@ -84,7 +85,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Returns what is stale, and the nodes on which that cannot be told of every daemon.
+/// Returns what is stale, and the nodes on which some daemon could not be checked.
 pub(in crate::fleet) fn rows<'a>(
     declarations: &[DeclarationView],
     nodes: &'a Nodes,
