@@ -45,6 +45,7 @@ mod watch_set;
 mod workloads;
 
 pub use clock::{clocks, now};
+pub use content::SeenContent;
 pub use continuity::continuity;
 pub use files::{Files, Tree, file_id};
 pub use host::{Host, PATIENCE};

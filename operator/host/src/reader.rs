@@ -12,7 +12,7 @@ use nodevouch_model::{
 };
 
 use crate::{
-    content::ContentCache,
+    content::{ContentCache, SeenContent},
     daemon::AccountsCache,
     files::Files,
     open_host::OpenHost,
@@ -27,6 +27,13 @@ pub struct ReadCache {
     accounts: AccountsCache,
     content: ContentCache,
     unit_files: UnitFilesCache,
+}
+
+impl ReadCache {
+    /// The part that cannot be read again, and so must outlast the reporter.
+    pub fn seen_content(&mut self) -> &mut Arc<SeenContent> {
+        &mut self.content.seen
+    }
 }
 
 /// Reads facts from a host. Any method may block on a file, however it is declared.

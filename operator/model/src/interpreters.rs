@@ -59,6 +59,9 @@ pub fn entries(argv: &[String]) -> Vec<Entry<'_>> {
             let is_incomplete = name.starts_with("node") && !argument.ends_with("js");
             return vec![if is_incomplete { Entry::NodeModule(argument) } else { Entry::Script(argument) }];
         }
+        if let Some(module) = argument.strip_prefix("-m").filter(|rest| name.contains("py") && !rest.is_empty()) {
+            return vec![Entry::PythonModule(module)];
+        }
         if name.contains("py") && has_option(argument, "-m") {
             return arguments.next().map(Entry::PythonModule).into_iter().collect();
         }
@@ -114,6 +117,7 @@ mod tests {
             ("/usr/bin/python3.11 -u -W ignore /opt/app.py /etc/app.conf", "/opt/app.py"),
             ("python3 -m http.server /srv", "module http.server"),
             ("python3 -um app /srv", "module app"),
+            ("python3 -mapp /srv", "module app"),
             ("node . --port 80", "module ."),
             ("node -r /opt/trace.js --max-old-space-size=64 server.js", "server.js"),
             ("/bin/bash -euo pipefail /opt/run.sh", "/opt/run.sh"),

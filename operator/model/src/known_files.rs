@@ -115,20 +115,24 @@ pub fn is_well_known(executable: &Path) -> bool {
     CONFIGURATION.iter().any(|(name, _)| executable.ends_with(name))
 }
 
-/// Returns the paths that a daemon's command lines give as configuration or, if none of those `exists`, the paths and
-/// globs that a well-known daemon reads by default.
+/// Returns the paths that a daemon's command lines give as configuration, as far as each `exists`.
 ///
 /// Pass the process's command line and the unit's. Some daemons overwrite theirs, and the unit's has its variables
 /// unexpanded.
-pub fn configuration_of<'a>(
-    executable: &Path,
-    command_lines: [&'a [String]; 2],
-    mut exists: impl FnMut(&str) -> bool,
-) -> BTreeSet<&'a str> {
+pub fn named_configuration(command_lines: [&[String]; 2], mut exists: impl FnMut(&str) -> bool) -> BTreeSet<&str> {
     // Only what is found to be a path may be taken out of a command line, which may hold secrets.
-    let named: BTreeSet<_> = command_lines.into_iter().flat_map(configuration_in).filter(|path| exists(path)).collect();
-    let usual = CONFIGURATION.into_iter().find(|(name, _)| executable.ends_with(name)).filter(|_| named.is_empty());
-    usual.map_or(named, |(_, paths)| paths.split_whitespace().collect())
+    command_lines.into_iter().flat_map(configuration_in).filter(|path| exists(path)).collect()
+}
+
+/// Returns the `named` paths, with the paths and globs that a well-known daemon reads by default unless it has been
+/// pointed elsewhere.
+pub fn configuration_of<'a>(executable: &Path, mut named: BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+    let row = CONFIGURATION.into_iter().find(|(name, _)| executable.ends_with(name));
+    let usual = row.map_or("", |(_, paths)| paths).split_whitespace();
+    if named.is_empty() || usual.clone().any(|path| named.contains(path)) {
+        named.extend(usual);
+    }
+    named
 }
 
 #[cfg(test)]
@@ -166,6 +170,17 @@ mod tests {
         ] {
             assert!(is_installed(path), "{path}");
         }
+    }
+
+    #[test]
+    fn naming_the_usual_file_keeps_the_usual_directory_and_naming_another_does_not() {
+        let of = |named: &[&'static str]| {
+            Vec::from_iter(configuration_of(Path::new("/usr/bin/containerd"), named.iter().copied().collect()))
+        };
+        let usual = ["/etc/containerd/conf.d/*.toml", "/etc/containerd/config.toml"];
+        assert_eq!(of(&[]), usual);
+        assert_eq!(of(&["/etc/containerd/config.toml"]), usual);
+        assert_eq!(of(&["/opt/other.toml"]), ["/opt/other.toml"]);
     }
 
     #[test]

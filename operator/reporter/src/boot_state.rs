@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use nodevouch_api::OnlyIf;
-use nodevouch_verify::daemon::Baseline;
+use nodevouch_host::SeenContent;
+use nodevouch_verify::daemon::{Baseline, RequiredDefaults};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
@@ -16,8 +17,16 @@ pub(crate) type Identities = BTreeMap<String, IdentityState>;
 pub(crate) struct IdentityState {
     /// The identity's `onlyIf`, once that has held.
     pub(crate) applied: Option<OnlyIf>,
-    /// What each instance of a template has loaded, by its unit. Any other identity has one entry, with an empty name.
-    pub(crate) baselines: BTreeMap<String, Arc<Baseline>>,
+    /// What is known of each instance of a template, by its unit. Any other identity has one entry, with an empty name.
+    pub(crate) daemons: BTreeMap<String, DaemonState>,
+}
+
+/// What is known of one daemon's run.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DaemonState {
+    pub(crate) baseline: Arc<Baseline>,
+    pub(crate) content: Arc<SeenContent>,
+    pub(crate) defaults: RequiredDefaults,
 }
 
 /// The content of the file.

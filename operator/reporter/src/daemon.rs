@@ -20,7 +20,7 @@ use nodevouch_verify::daemon::{
     staleness_without_receipt, unit,
 };
 
-use crate::journal::JournalView;
+use crate::{boot_state::DaemonState, journal::JournalView};
 
 /// A DaemonIdentity and its StartupReceipts.
 #[derive(Clone, PartialEq)]
@@ -87,6 +87,22 @@ impl Daemon {
             last_exit: None,
             override_outcome: None,
         }
+    }
+
+    /// What the next reporter must know.
+    pub(crate) fn state(&mut self) -> DaemonState {
+        DaemonState {
+            baseline: self.files.baseline.clone(),
+            content: self.cache.seen_content().clone(),
+            defaults: self.history.required_defaults().clone(),
+        }
+    }
+
+    /// Takes over what the previous reporter has known.
+    pub(crate) fn inherit(&mut self, state: DaemonState) {
+        self.files.baseline = state.baseline;
+        *self.cache.seen_content() = state.content;
+        *self.history.required_defaults() = state.defaults;
     }
 
     /// Returns one of the daemon's findings as it is reported: with the override's outcome if there is one, and with

@@ -168,7 +168,7 @@ fn configuration_paths(reader: &mut Reader, facts: &DaemonFacts, running: &Path)
     }
     let argv = facts.processes.first().and_then(|main| reader.arguments(main).ok()).unwrap_or_default();
     let exists = |path: &str| reader.files().is_ok_and(|mut files| files.exists(path) == Ok(true));
-    let paths = known_files::configuration_of(running, [&argv, &launch.argv], exists);
+    let paths = known_files::configuration_of(running, known_files::named_configuration([&argv, &launch.argv], exists));
     let valid = paths.into_iter().filter_map(|path| path.to_owned().try_into().ok());
     valid.take(MAX_DECLARED_FILES).collect()
 }

@@ -12,10 +12,10 @@ use nodevouch_model::{
     Moment,
     plan::{identity_digest, receipt_digest},
 };
-use nodevouch_verify::daemon::{Baseline, Finding, RECHECK, StatementCutoff, applicability, overrides::LastUp};
+use nodevouch_verify::daemon::{Finding, RECHECK, StatementCutoff, applicability, overrides::LastUp};
 
 use crate::{
-    boot_state::IdentityState,
+    boot_state::{DaemonState, IdentityState},
     daemon::{DaemonSpec, Surroundings},
     journal::JournalView,
     monitor::{MIN_CHECK_GAP, Monitor},
@@ -36,8 +36,9 @@ pub(crate) struct Identity {
     monitors: BTreeMap<String, Monitor>,
     /// The stopped units that the previous reporter had seen running, named as in `monitors`.
     were_up: BTreeSet<String>,
-    /// What the previous reporter knew the units to have loaded, until they have monitors. Named as in `monitors`.
-    inherited: BTreeMap<String, Arc<Baseline>>,
+    /// What the next reporter must know of each unit. Until a unit has a monitor, that is what the previous one knew.
+    /// Named as in `monitors`.
+    states: BTreeMap<String, DaemonState>,
     /// Whether [`Self::take_state`] may give something else than the last time.
     pub(crate) has_unsaved_state: bool,
 }
@@ -55,7 +56,7 @@ impl Identity {
     pub(crate) fn new(host: &Host, spec: DaemonSpec, state: IdentityState) -> Self {
         Self {
             applied: state.applied.filter(|applied| Some(applied) == spec.identity.only_if.as_ref()),
-            inherited: state.baselines,
+            states: state.daemons,
             has_unsaved_state: false,
             spec: spec.into(),
             coverage: Reading::new(host, MIN_CHECK_GAP),
@@ -71,6 +72,7 @@ impl Identity {
         }
         if !names_same_process(&self.spec.identity, &spec.identity) {
             self.monitors.clear();
+            self.states.clear();
         }
         self.applied.take_if(|applied| Some(&*applied) != spec.identity.only_if.as_ref());
         self.spec = spec.into();
@@ -110,11 +112,7 @@ impl Identity {
     /// Returns what the next reporter must know, and counts it as saved.
     pub(crate) fn take_state(&mut self) -> IdentityState {
         self.has_unsaved_state = false;
-        let own = self.monitors.iter().map(|(unit, monitor)| (unit.clone(), monitor.daemon.files.baseline.clone()));
-        IdentityState {
-            applied: self.applied.clone(),
-            baselines: self.inherited.clone().into_iter().chain(own).collect(),
-        }
+        IdentityState { applied: self.applied.clone(), daemons: self.states.clone() }
     }
 
     /// Has everything read again.
@@ -161,10 +159,13 @@ impl Identity {
         mut on_progress: impl FnMut(),
     ) -> Vec<DeclarationFinding> {
         let mut has_changed = self.update_coverage(host, surroundings).await;
-        for monitor in self.monitors.values_mut() {
-            let baseline = monitor.daemon.files.baseline.clone();
-            has_changed |= monitor.advance(host, surroundings, prober).await;
-            self.has_unsaved_state |= !Arc::ptr_eq(&baseline, &monitor.daemon.files.baseline);
+        on_progress();
+        for (unit, monitor) in &mut self.monitors {
+            if monitor.advance(host, surroundings, prober).await {
+                has_changed = true;
+                let state = monitor.daemon.state();
+                self.has_unsaved_state |= self.states.insert(unit.clone(), state).as_ref() != self.states.get(unit);
+            }
             on_progress();
         }
         if has_changed { self.findings().unwrap_or_default() } else { Vec::new() }
@@ -201,15 +202,15 @@ impl Identity {
 
     fn monitor_only(&mut self, host: &Host, units: BTreeSet<String>) {
         self.monitors.retain(|unit, _| units.contains(unit));
+        self.states.retain(|unit, _| units.contains(unit));
         for unit in units {
             self.monitors.entry(unit).or_insert_with_key(|unit| {
                 let mut monitor = Monitor::new(host, spec_of(&self.spec, unit));
                 monitor.daemon.last_up = LastUp(self.were_up.take(unit).map(|_| now()));
-                monitor.daemon.files.baseline = self.inherited.remove(unit).unwrap_or_default();
+                monitor.daemon.inherit(self.states.get(unit).cloned().unwrap_or_default());
                 monitor
             });
         }
-        self.inherited.clear();
     }
 
     /// Returns the findings of the identity and its receipts. `None` while a unit has not been read yet.

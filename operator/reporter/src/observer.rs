@@ -40,8 +40,10 @@ pub(crate) fn bind(path: &Path) -> io::Result<net::UnixListener> {
     let mask = rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
     let listener = net::UnixListener::bind(path);
     rustix::process::umask(mask);
+    let listener = listener?;
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    listener.and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
+    listener.set_nonblocking(true)?;
+    Ok(listener)
 }
 
 /// Accepts executors' connections, and passes their requests to the main loop through `requests`.

@@ -253,6 +253,7 @@ impl Verifier {
             if self.journal.refresh(&mut self.host).await {
                 self.daemons.values_mut().for_each(Identity::make_due);
             }
+            stalled_again |= detect_stall(&mut self.last_active);
             let surroundings =
                 Surroundings { journal: self.journal.view.clone(), declared_units: self.declared_units.clone() };
             for daemon in self.daemons.values_mut() {

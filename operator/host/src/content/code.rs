@@ -1,7 +1,7 @@
 //! Finds the executables and libraries that a daemon's processes run, and which of them have been replaced on disk.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ffi::CStr,
     fs::File,
     os::unix::fs::FileExt,
@@ -55,8 +55,12 @@ pub(super) struct CodeInUse {
     pub(super) scripts: BTreeMap<String, Moment>,
     /// The main process is an interpreter, and its unit starts another file, which is therefore a script.
     pub(super) interprets_its_program: bool,
-    /// The paths and globs of the main process's configuration, if it is a well-known daemon.
-    pub(super) configuration: Vec<String>,
+    /// Those of `scripts` that the main process runs.
+    pub(super) main_scripts: Vec<String>,
+    /// The main process's executable, if it is a well-known daemon. Any other may read its configuration again by itself.
+    pub(super) well_known: Option<PathBuf>,
+    /// The configuration that such a daemon's command line names.
+    pub(super) named_configuration: BTreeSet<String>,
     /// The content on disk of the libraries that the daemon has mapped since its start, by their paths and inodes.
     pub(super) libraries: Arc<BTreeMap<Mapping, FileContent>>,
 }
@@ -124,13 +128,19 @@ pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) 
             running.interprets_its_program = interpreters::is_interpreter(&name)
                 && !reader.code.is_started_directly
                 && program.is_some_and(|program| !interpreters::is_interpreter(program));
-            running.configuration = reader.configuration(&image.executable.path, &argv);
+            if !request.launch.has_own_root && known_files::is_well_known(&image.executable.path) {
+                let exists = |path: &str| reader.files.exists(path) == Ok(true);
+                let named = known_files::named_configuration([&argv, &request.launch.argv], exists);
+                running.named_configuration = named.into_iter().map(Into::into).collect();
+                running.well_known = Some(image.executable.path.clone());
+            }
         }
         if !member.is_long_lived {
             continue;
         }
         for script in launch::scripts_of_process(reader.files, &handle, &argv, &image.executable.path)? {
             if running.scripts.len() < MAX_SCRIPTS {
+                running.main_scripts.extend(is_main.then(|| script.clone()));
                 running.scripts.entry(script).or_insert(member.started);
             }
         }
@@ -195,16 +205,6 @@ impl CodeReader<'_, '_> {
             self.code.stable_path.get_or_insert_with(|| running.clone());
         }
         Ok(())
-    }
-
-    /// Returns the paths of a well-known daemon's configuration. Any other daemon may read its own again by itself.
-    fn configuration(&mut self, executable: &Path, argv: &[String]) -> Vec<String> {
-        let launch = &self.request.launch;
-        if launch.has_own_root || !known_files::is_well_known(executable) {
-            return Vec::new();
-        }
-        let exists = |path: &str| self.files.exists(path) == Ok(true);
-        known_files::configuration_of(executable, [argv, &launch.argv], exists).into_iter().map(Into::into).collect()
     }
 
     /// Sorts the files that the daemon's own processes have mapped into the current and the replaced ones. Returns the

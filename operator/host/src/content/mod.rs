@@ -1,7 +1,7 @@
 //! Reads what tells whether a daemon runs the code and configuration that are on disk.
 //!
 //! - `processes` picks the processes that count, and `image` and `maps` read the files that each has mapped.
-//! - `code` finds which of those files have been replaced, `overwritten` which have been changed in place, and `launch`
+//! - `code` finds which of those files have been replaced, `seen` which have been changed in place, and `launch`
 //!   how the main process was started.
 //! - `sets` reads the files that a daemon loads without mapping them, `file` hashes each, and `syntax` parses it.
 
@@ -10,8 +10,8 @@ mod file;
 pub(crate) mod image;
 mod launch;
 pub(crate) mod maps;
-mod overwritten;
 mod processes;
+mod seen;
 mod sets;
 mod syntax;
 
@@ -20,12 +20,12 @@ use std::{collections::BTreeSet, path::Path, sync::Arc};
 use nodevouch_api::{FileRole, Outcome, ReceiptCheckSpec};
 use nodevouch_model::{
     facts::{ActiveState, ContentFacts, DaemonFacts, FileSet, LoadTime, SetContent, Unit},
-    known_programs,
+    known_files, known_programs,
 };
 
+pub use self::seen::SeenContent;
 use self::{
     code::{CodeInUse, CodeRequest},
-    overwritten::FirstContent,
     sets::{UnitContent, UnitRequest},
 };
 use crate::{cached::Cached, open_host::OpenHost, watch_set::WatchSet};
@@ -35,7 +35,7 @@ use crate::{cached::Cached, open_host::OpenHost, watch_set::WatchSet};
 pub(crate) struct ContentCache {
     running: Cached<CodeRequest, CodeInUse>,
     was_stale: bool,
-    first_content: FirstContent,
+    pub(crate) seen: Arc<SeenContent>,
     unit: Cached<UnitRequest, UnitContent>,
     paths: Cached<Vec<(FileRole, String, bool)>, Vec<SetResult>>,
 }
@@ -60,7 +60,7 @@ impl OpenHost {
             None => Ok(CodeInUse::default()),
         });
         if let Ok(running) = &mut running {
-            cache.first_content.mark_overwritten(daemon.processes.first().map(|main| main.id), running);
+            cache.seen.update(daemon.processes.first(), running);
         }
         cache.was_stale = running.as_ref().is_ok_and(|running| !running.code.replaced.is_empty());
         let started = start_time(daemon);
@@ -110,7 +110,9 @@ fn paths_to_read(
     let declared = receipts.iter().flat_map(|receipt| &receipt.files);
     let mut configuration: BTreeSet<_> = declared.map(|file| file.path.to_string()).collect();
     if configuration.is_empty() {
-        configuration.extend(running.configuration.iter().cloned());
+        let named = running.named_configuration.iter().map(String::as_str).collect();
+        let of_program = |executable| known_files::configuration_of(executable, named);
+        configuration.extend(running.well_known.as_deref().map(of_program).into_iter().flatten().map(String::from));
     }
     let mut paths: Vec<_> =
         configuration.into_iter().map(|path| (FileRole::Config, path, reload_time(daemon))).collect();

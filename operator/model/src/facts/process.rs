@@ -3,7 +3,7 @@
 use crate::Moment;
 
 /// Identifies one process within one boot.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct ProcessId {
     pub pid: u32,
     pub start_ticks: u64,

@@ -5,9 +5,9 @@ use nodevouch_model::{
     facts::{DaemonFacts, FileId, ProcessId},
 };
 
-use super::{crashes::Crashes, liveness::Liveness, presence::Presence, timing::SETTLE};
+use super::{crashes::Crashes, liveness::{Liveness, RequiredDefaults}, presence::Presence, timing::SETTLE};
 
-/// One daemon's past, as far as its checks need it. It is kept in memory only.
+/// One daemon's past, as far as its checks need it. Apart from [`Self::required_defaults`], it is kept in memory only.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub(super) crashes: Crashes,
@@ -47,6 +47,11 @@ impl<K: PartialEq, T> FirstSeen<K, T> {
 }
 
 impl History {
+    /// The part that must outlast the reporter.
+    pub fn required_defaults(&mut self) -> &mut RequiredDefaults {
+        &mut self.liveness.required
+    }
+
     /// Records whether the init system is setting up the main process, or has just finished doing so.
     pub(super) fn observe_set_up(&mut self, facts: &DaemonFacts) {
         let main = facts.processes.first().map(|main| main.id);

@@ -29,7 +29,7 @@ pub use checks::{ReceiptInput, staleness_without_receipt};
 pub use finding::Finding;
 pub use history::History;
 pub use judge::{LivenessResult, ReceiptSubject, judge_conformance, judge_session};
-pub use liveness::{Attempt, ProbeError};
+pub use liveness::{Attempt, ProbeError, RequiredDefaults};
 pub use runs::{Runs, StatementCutoff};
 pub use staleness::{Baseline, Comparison, LoadedFiles};
 pub use steps::{Step, StepResult, step_results, steps};

@@ -1,9 +1,12 @@
 //! What is found with nothing but a DaemonIdentity.
 
+use rustix::process::Signal;
+
 use super::*;
 use crate::nodes::{only_on, start};
 
-pub const ALL: [(&str, Test<Nodes>); 3] = tests![
+pub const ALL: [(&str, Test<Nodes>); 4] = tests![
+    a_removed_file_and_an_overwritten_library_stay_found_across_a_restart_of_the_reporter,
     an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemons_configuration,
     code_below_run_and_a_script_in_a_root_directory_are_compared,
     discover_does_not_overwrite_the_identity_of_another_pool,
@@ -49,6 +52,38 @@ fn an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemo
     ["patched", "known"].iter().try_for_each(|name| statuses.until(&identity_key(name), "True").map(drop))?;
     ["touched", "large", "other"].iter().for_each(|name| assert_stayed_true(statuses, &identity_key(name), began));
     Ok(())
+}
+
+fn a_removed_file_and_an_overwritten_library_stay_found_across_a_restart_of_the_reporter(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let node = lab.node(1);
+    node.run(
+        "mkdir -p /opt/lab; cd /opt/lab; cp /bin/dash auditd; echo 1 | tee named.conf > /tmp/once.conf
+        echo 'sleep inf; true' > relative.sh; cp -L /usr/lib/*/libz.so.1 libpatched.so",
+    )?;
+    let reads = |file| format!("ExecStart=/opt/lab/auditd -c 'sleep inf; true' name --config {file}");
+    let services = [
+        ("named", reads("/opt/lab/named.conf")),
+        ("temporary", reads("/tmp/once.conf")),
+        ("relative", "ExecStart=/bin/sh -c 'cd /opt/lab; exec sh relative.sh'".into()),
+        ("patched", "Environment=LD_PRELOAD=/opt/lab/libpatched.so\nExecStart=sleep inf".into()),
+    ];
+    start(lab, &services.each_ref().map(|(name, settings)| (*name, &**settings)))?;
+    lab.cluster.apply(list(services.iter().map(|(name, _)| on_n1(name, json!({})))))?;
+    services.iter().try_for_each(|(name, _)| statuses.until(&identity_key(name), "True").map(drop))?;
+    await_renewals(&lab.cluster, "n1", 1)?;
+    let reporter = node.reporter()?;
+    reporter.signal(Signal::STOP)?;
+    node.run("cd /opt/lab; mv named.conf saved; rm relative.sh /tmp/once.conf; echo >> libpatched.so")?;
+    reporter.end(Signal::KILL)?;
+    statuses.until(&identity_key("named"), "False/FileChanged")?;
+    statuses.until(&identity_key("relative"), "False/FileChanged")?;
+    statuses.until(&identity_key("patched"), "False/LibraryReplaced")?;
+    statuses.until(&identity_key("temporary"), "True")?;
+    node.run("cp /opt/lab/saved /opt/lab/named.conf")?;
+    statuses.until(&identity_key("named"), "True").map(drop)
 }
 
 fn code_below_run_and_a_script_in_a_root_directory_are_compared(lab: &Nodes, statuses: &Statuses) -> Result<()> {

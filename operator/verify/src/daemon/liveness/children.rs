@@ -27,8 +27,8 @@ struct ChildState {
 }
 
 impl Children {
-    /// `found` is empty if the daemon is idle, and so needs no children.
-    pub(super) fn observe(&mut self, found: &[ChildFacts], now: Moment) {
+    /// `found` is empty if the daemon is idle, and so needs no children. `required` are those that have been seen in this run.
+    pub(super) fn observe(&mut self, found: &[ChildFacts], required: &[Child], now: Moment) {
         let state = |ChildFacts { child, is_default, process }: &ChildFacts| {
             let last = self.0.iter().find(|last| last.child == *child);
             let up_since = process.as_ref().map(|process| process.started).filter(|started| now >= *started + SETTLE);
@@ -36,9 +36,13 @@ impl Children {
             crashes.observe_child(up_since, now);
             let is_up = up_since.is_some();
             let has_been_up = is_up || last.is_some_and(|last| last.has_been_up);
-            (has_been_up || !is_default).then(|| ChildState { child: child.clone(), is_up, has_been_up, crashes })
+            (has_been_up || !is_default || required.contains(child)).then(|| ChildState { child: child.clone(), is_up, has_been_up, crashes })
         };
         self.0 = found.iter().filter_map(state).collect();
+    }
+
+    pub(super) fn all(&self) -> Vec<Child> {
+        self.0.iter().map(|state| state.child.clone()).collect()
     }
 
     pub(in crate::daemon) fn check(&self, daemon: &DaemonFacts) -> Result<(), Outcome> {

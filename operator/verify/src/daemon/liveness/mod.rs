@@ -5,13 +5,27 @@ mod children;
 mod probes;
 mod progress;
 
+use std::mem;
+
+use nodevouch_api::Child;
 use nodevouch_model::{
     Moment,
     facts::{DaemonFacts, LivenessFacts, ProcessId},
 };
+use serde::{Deserialize, Serialize};
 
 pub use self::probes::{Attempt, ProbeError};
 pub(super) use self::{children::Children, probes::Probes, progress::Progress};
+
+/// The default children and probes that one run of a daemon has had. They are required from then on, so the next reporter
+/// must know them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RequiredDefaults {
+    main: Option<ProcessId>,
+    children: Vec<Child>,
+    /// The processes that have listened for their default probe.
+    listeners: Vec<ProcessId>,
+}
 
 /// What has been seen of the daemon's current run.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +35,7 @@ pub(super) struct Liveness {
     pub(super) progress: Progress,
     pub(super) children: Children,
     pub(super) probes: Probes,
+    pub(super) required: RequiredDefaults,
 }
 
 impl Liveness {
@@ -39,8 +54,11 @@ impl Liveness {
         }
         self.main = id;
         self.progress.observe(&facts.processes, daemon.at);
-        self.children.observe(&facts.children, daemon.at);
-        self.probes.observe(&facts.probes, main.map(|main| main.started), daemon.at)
+        let earlier = Some(mem::take(&mut self.required)).filter(|earlier| earlier.main == id).unwrap_or_default();
+        self.children.observe(&facts.children, &earlier.children, daemon.at);
+        let attempts = self.probes.observe(&facts.probes, &earlier.listeners, main.map(|main| main.started), daemon.at);
+        self.required = RequiredDefaults { main: id, children: self.children.all(), listeners: self.probes.listeners() };
+        attempts
     }
 
     /// When the daemon must be looked at again.

@@ -189,7 +189,8 @@ impl ProbeState {
 
 impl Probes {
     /// Returns the attempts to make now. `started` is when the daemon's main process started, if it has one.
-    pub(super) fn observe(&mut self, probes: &[ProbeFacts], started: Option<Moment>, now: Moment) -> Vec<Attempt> {
+    /// `listeners` are the processes that have had the socket of their default probe.
+    pub(super) fn observe(&mut self, probes: &[ProbeFacts], listeners: &[ProcessId], started: Option<Moment>, now: Moment) -> Vec<Attempt> {
         self.0.retain(|state| probes.iter().any(|facts| state.is_for(facts)));
         let mut attempts = Vec::new();
         for facts in probes {
@@ -197,9 +198,16 @@ impl Probes {
                 self.0.push(ProbeState::new(facts, started, now));
                 self.0.len() - 1
             });
-            attempts.extend(self.0[index].observe(facts, now));
+            let state = &mut self.0[index];
+            state.was_found |= state.default_of.is_some_and(|process| listeners.contains(&process));
+            attempts.extend(state.observe(facts, now));
         }
         attempts
+    }
+
+    /// The processes that have had the socket of their default probe.
+    pub(super) fn listeners(&self) -> Vec<ProcessId> {
+        self.0.iter().filter(|state| state.was_found).filter_map(|state| state.default_of).collect()
     }
 
     /// Takes in the end of an attempt. One that was made on an earlier process is ignored.

@@ -1,6 +1,6 @@
 //! When a daemon is probed, and what the answers mean.
 
-use nodevouch_api::{Outcome, Probe};
+use nodevouch_api::{Child, Outcome, Probe};
 
 use super::*;
 
@@ -183,4 +183,33 @@ fn the_answer_of_an_earlier_process_does_not_count_for_the_next() {
     history.judge_liveness(&spec, &next, &facts);
     history.record_probe(&earlier, Ok(()), next.at);
     assert_eq!(liveness_reason(&history.judge_liveness(&spec, &next, &facts)), AwaitingProbe);
+}
+
+#[test]
+fn the_next_reporter_requires_the_default_probe_and_child_of_the_same_run_only() {
+    let spec = identity_spec(json!({"user": "mail"}));
+    let child = Child::deserialize(json!({"executable": "/bin/worker"})).unwrap();
+    // Looks at a run for 20 s, in which its socket and its child are either both there or both gone.
+    let look = |history: &mut History, main: Process, are_there: bool| {
+        let listener = if are_there { Listener::Own(Endpoint::Tcp(Vec::new())) } else { Listener::Elsewhere };
+        let facts = LivenessFacts {
+            probes: vec![ProbeFacts { probe: Probe::default(), default_of: Some(main.clone()), listener }],
+            children: vec![ChildFacts { child: child.clone(), is_default: true, process: are_there.then(|| process(9, 0.0)) }],
+            ..Default::default()
+        };
+        let daemon = |now| DaemonFacts { at: at(now), processes: vec![main.clone()], ..running() };
+        history.judge_liveness(&spec, &daemon(1000.0), &facts);
+        let failures = history.judge_liveness(&spec, &daemon(1020.0), &facts).failures;
+        Vec::from_iter(failures.iter().map(|failure| failure.reason))
+    };
+    let mut first = History::default();
+    look(&mut first, process(7, 0.0), true);
+    let stored = json!(first.required_defaults());
+    let next = || {
+        let mut history = History::default();
+        *history.required_defaults() = Deserialize::deserialize(&stored).unwrap();
+        history
+    };
+    assert_eq!(look(&mut next(), process(7, 0.0), false), [ChildMissing, ProbeFailed]);
+    assert_eq!(look(&mut next(), process(8, 500.0), false), []);
 }
