@@ -40,6 +40,8 @@ pub struct Unit {
     pub listens_on: Vec<String>,
     /// Whether a timer or a path unit that starts this unit is active, and has not elapsed.
     pub scheduled: bool,
+    /// A timer or a path unit that starts this unit, and has been stopped or has failed in this boot.
+    pub stopped_trigger: Option<String>,
     /// For a timer whose service stays active after it has run, and so cannot be started again: that service.
     pub stays_active: Option<String>,
     /// For a timer whose service is in the state `failed`: that service.

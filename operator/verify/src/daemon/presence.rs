@@ -106,7 +106,13 @@ fn of_unit(unit: &Unit, facts: &DaemonFacts, named_by_pid_file: &mut Option<Proc
         (ActiveState::Activating, _) => Presence::Starting,
         (ActiveState::Active, None) => Presence::Resting(Reason::Active),
         (ActiveState::Deactivating, Some(_)) if unit.failure.is_some() => Presence::Died(exited(facts)),
-        (_, Some(service)) if has_finished(unit, service) => Presence::Resting(Reason::Completed),
+        (_, Some(service)) if has_finished(unit, service) => match &unit.stopped_trigger {
+            Some(trigger) if !unit.scheduled => absent(
+                Reason::UnitInactive,
+                format!("{id} will not run again, because {trigger} is not active; run systemctl start {trigger}"),
+            ),
+            Some(_) | None => Presence::Resting(Reason::Completed),
+        },
         (ActiveState::Inactive, Some(service)) if is_scheduled(unit, service) && !unit.skipped => {
             Presence::Resting(Reason::Scheduled)
         }

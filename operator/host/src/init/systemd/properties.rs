@@ -77,6 +77,7 @@ pub(super) struct Properties {
     #[zvariant(rename = "ExecMainPID")]
     exec_main_pid: Option<u32>,
     n_restarts: Option<u32>,
+    remain_after_elapse: Option<bool>,
     exec_main_start_timestamp_monotonic: Option<u64>,
     exec_main_handoff_timestamp_monotonic: Option<u64>,
     exec_main_code: Option<i32>,
@@ -120,6 +121,7 @@ pub(super) struct Related {
     pub(super) listening: bool,
     pub(super) listens_on: Vec<String>,
     pub(super) scheduled: bool,
+    pub(super) stopped_trigger: Option<String>,
     pub(super) stays_active: Option<String>,
     pub(super) failed_job: Option<String>,
     pub(super) failed_members: Vec<String>,
@@ -303,6 +305,12 @@ impl Properties {
         }
     }
 
+    /// Whether this timer or path unit has been active in this boot, and is not now. A timer with
+    /// `RemainAfterElapse=no` ends by itself.
+    pub(super) fn has_been_stopped(&self) -> bool {
+        !self.is_active() && self.active_exit_timestamp_monotonic != 0 && self.remain_after_elapse != Some(false)
+    }
+
     /// Returns the units to which a job on this one is passed on directly.
     pub(super) fn edges(&self) -> Edges {
         let concat = |lists: &[&Vec<String>], more: &Option<Vec<String>>| {
@@ -318,7 +326,7 @@ impl Properties {
     }
 
     pub(super) fn into_unit(self, related: Related) -> Unit {
-        let Related { listening, listens_on, scheduled, stays_active, failed_job, failed_members, has_enabled_socket } =
+        let Related { listening, listens_on, scheduled, stopped_trigger, stays_active, failed_job, failed_members, has_enabled_socket } =
             related;
         let dynamic = self.dynamic_user == Some(true);
         let configured = |name: Option<String>, id: Option<u32>| {
@@ -393,6 +401,7 @@ impl Properties {
             listening,
             listens_on,
             scheduled,
+            stopped_trigger,
             stays_active,
             failed_job,
             failed_members,

@@ -19,11 +19,14 @@ pub(super) async fn read(bus: &Bus, unit: &Properties, watched: &mut BTreeSet<St
     for name in &unit.triggered_by {
         let trigger = read_properties(bus, name, watched).await?;
         related.has_enabled_socket |= name.ends_with(".socket") && trigger.starts_at_boot();
+        let schedules = name.ends_with(".timer") || name.ends_with(".path");
+        if schedules && trigger.has_been_stopped() {
+            related.stopped_trigger = Some(name.clone());
+        }
         if trigger.is_active() {
             related.listening |= name.ends_with(".socket");
             related.listens_on.extend(trigger.streams());
-            related.scheduled |=
-                (name.ends_with(".timer") || name.ends_with(".path")) && trigger.sub_state() != SubState::Elapsed;
+            related.scheduled |= schedules && trigger.sub_state() != SubState::Elapsed;
         }
     }
     if let Some(service) = unit.triggers.first().filter(|_| unit.id.ends_with(".timer")) {
