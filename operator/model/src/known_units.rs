@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 
 /// The kubelets and container runtimes. Without these, nothing would be left on the node to undo a mistake.
 const NODE_CRITICAL: &str = "kubelet containerd crio cri-o cri-docker docker k3s k3s-agent rke2-agent rke2-server k0sworker \
-    k0scontroller snap.microk8s.daemon-* snap.k8s.*";
+    k0scontroller snap.microk8s.daemon-* snap.k8s.* snap.kubelet*";
 
 /// Each row has patterns of unit names, and the sensitivity and the disruption that those units have.
 const TABLE: [(&str, Option<Sensitivity>, Option<Disruption>); 10] = [

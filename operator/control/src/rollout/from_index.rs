@@ -205,10 +205,11 @@ impl Nodes for Index {
         let key = DeclarationKey::new(Kind::DaemonIdentity, daemon);
         for (node, verdict) in self.verdicts(&key) {
             let NodeVerdict::Unverified(outcome) = verdict else { continue };
-            if outcome.verdict() != Verdict::Unknown {
+            let has_no_unit = [Reason::UnitNotFound, Reason::UnitMasked, Reason::UnitInvalid].contains(&outcome.reason);
+            if outcome.verdict() != Verdict::Unknown && !has_no_unit {
                 continue;
             }
-            // A check can be Unknown for a daemon that is seen to run, as under a LeaveAlone override.
+            // Such a daemon may still be seen to run, as under a LeaveAlone override, or if it was masked while it ran.
             let state = self.unit_state(node, &key);
             let is_out_of_service = outcome.reason == Reason::NodeNotReady;
             if state != Some(UnitState::Running) || is_out_of_service {

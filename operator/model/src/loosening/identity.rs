@@ -40,9 +40,12 @@ pub(super) fn compare(old: &DaemonIdentitySpec, new: &DaemonIdentitySpec, found:
         allow_empty: _,
     } = old;
     found.replaced("registry", registry, &new.registry);
-    if new.registry.is_none() {
+    // With a registry, the row gives the account, and the unit if none is named.
+    if new.registry.is_none() || new.unit.is_some() {
         let [old_unit, new_unit] = [unit, &new.unit].map(|unit| unit.as_ref().map(|unit| unit.qualified()));
         found.replaced("unit", &old_unit, &new_unit);
+    }
+    if new.registry.is_none() {
         found.replaced("user", user, &new.user);
         found.replaced("uid", uid, &new.uid);
         found.replaced("group", group, &new.group);

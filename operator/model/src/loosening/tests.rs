@@ -66,6 +66,8 @@ fn another_account_is_a_loosening_and_another_spelling_of_the_unit_is_not() {
         |old, new| of_kind(Kind::DaemonIdentity)(&old, &new).iter().map(Loosening::to_string).collect::<Vec<_>>();
     let found = edit(json!({"unit": "d", "user": "d"}), json!({"unit": "d.service", "user": "root"}));
     assert_eq!(found, ["spec.user goes from d to root"]);
+    let found = edit(json!({"registry": "r", "unit": "d"}), json!({"registry": "r", "unit": "e"}));
+    assert_eq!(found, ["spec.unit goes from d.service to e.service"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A real controller whose watch on the policy or on the approvals has stalled, or has failed.
+//! Rollouts under a real controller, which sees the cluster through its watches and its index.
 
 use super::{replica::Replica, *};
 use crate::{Event, Notice, Resource};
@@ -66,5 +66,20 @@ fn no_node_starts_while_any_watch_for_transitions_is_not_synced() {
             run(&mut world, &mut replica)
         });
         assert_eq!(acted_on, [0, 1], "{resource}");
+    }
+}
+
+#[test]
+fn the_last_working_copy_is_not_restarted_while_the_other_is_masked_or_removed() {
+    let acts = |reason, state| {
+        let mut world = World::new(2, no_approval_policy());
+        world.host("n2").reason = reason;
+        world.host("n2").unit.state = state;
+        let mut replica = listed(&world);
+        world.propose("p", json!({"nodeName": "n1"}));
+        run(&mut world, &mut replica)
+    };
+    for reason in [Reason::UnitMasked, Reason::UnitNotFound, Reason::UnitInvalid] {
+        assert_eq!([acts(reason, UnitState::Stopped), acts(reason, UnitState::Running)], [0, 1], "{reason}");
     }
 }
