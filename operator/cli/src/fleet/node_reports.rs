@@ -96,7 +96,7 @@ impl Reports {
         let counts = declaration.counts();
         let unknown = outcomes.values().filter(|outcome| outcome.verdict() == Verdict::Unknown).count();
         if declaration.is_miscounted() || unknown < (counts.unknown + counts.joining) as usize {
-            let unsure = "the node reports a pass, but it may be among the Unknown nodes that the status does not name; run nodevouch doctor";
+            let unsure = "the node has reported, but it may be among the Unknown nodes that the status does not name; run nodevouch doctor";
             outcomes.extend(
                 only_reported.into_iter().map(|name| (name.clone(), Outcome::new(Reason::AwaitingEvidence, unsure))),
             );

@@ -128,6 +128,7 @@ fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: O
     let (verdict, message) = match (is_shutdown, outcome.reason) {
         (true, Reason::StoppedGracefully) => (Verdict::Verified, outcome.message()),
         (true, Reason::Started) => (Verdict::Failed, "the daemon is running, and a start never stands in for a stop"),
+        (_, Reason::Listening) => (Verdict::Unknown, "the service is idle, so no process can be held against the receipt"),
         _ => (outcome.verdict(), outcome.message()),
     };
     let mut rows = Vec::new();
@@ -169,4 +170,20 @@ fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: O
         }
     };
     finish(&text, exit_code(verdict))
+}
+
+#[cfg(test)]
+mod tests {
+    use nodevouch_api::Outcome;
+
+    use super::*;
+
+    #[test]
+    fn a_service_that_is_idle_proves_neither_a_start_nor_a_stop() {
+        let passes = |reason: Reason, is_shutdown| {
+            report(&NodeReportSpec::default(), &Outcome::from(reason).into(), is_shutdown, Output::Table) == ExitCode::SUCCESS
+        };
+        assert!(passes(Reason::Started, false) && passes(Reason::StoppedGracefully, true));
+        assert!(!passes(Reason::Listening, false) && !passes(Reason::Listening, true));
+    }
 }

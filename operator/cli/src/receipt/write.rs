@@ -45,7 +45,7 @@ pub struct Args {
     timeout: DurationString,
     /// Write the shutdown receipt beside PATH, unless systemd says that the stop went wrong. A PATH that ends in
     /// stopped.json means the same
-    #[arg(long, alias = "stop")]
+    #[arg(long)]
     stopped: bool,
     /// The signal that stopped the daemon. Without systemd it is required, and asserts that the stop was graceful
     #[arg(long, value_name = "NAME")]

@@ -159,7 +159,13 @@ fn a_timer_that_cannot_fire_and_a_target_with_a_failed_member_fail_and_a_schedul
 
     eventually(|| node.run("test $(wc -l < /run/job.runs) -ge 3"))?;
     assert_all_stayed_true(statuses, &healthy, began);
-    reported(lab, "n1", "DaemonIdentity", &[("yearly", "Scheduled")])
+    reported(lab, "n1", "DaemonIdentity", &[("yearly", "Scheduled")])?;
+
+    // A unit that refers to the timer keeps it loaded, as `timers.target` does for one that is enabled.
+    node.write_unit("multi-user.target.d/job.conf", "[Unit]\nAfter=job.timer\n")?;
+    node.run("systemctl stop job.timer")?;
+    assert!(fails(statuses, "job", "UnitInactive")?.contains("job.timer is not active"));
+    Ok(())
 }
 
 fn a_file_on_a_hung_mount_delays_no_other_verdict(lab: &Nodes, statuses: &Statuses) -> Result<()> {
