@@ -13,7 +13,10 @@ spec:
     singular: nodehistory
   scope: Cluster
   versions:
-  - additionalPrinterColumns: null
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:

@@ -482,7 +482,7 @@ spec:
                 maxItems: 8
                 type: array
               conditions:
-                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded.
+                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded. Compact is True while nodes.compact is set.
                 items:
                   description: A standard Kubernetes condition.
                   properties:
@@ -510,11 +510,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime

@@ -301,11 +301,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime

@@ -467,11 +467,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -1176,11 +1177,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -1694,11 +1696,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -2180,11 +2183,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -4158,7 +4162,10 @@ spec:
     singular: nodehistory
   scope: Cluster
   versions:
-  - additionalPrinterColumns: null
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -4876,7 +4883,7 @@ spec:
                 maxItems: 8
                 type: array
               conditions:
-                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded.
+                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded. Compact is True while nodes.compact is set.
                 items:
                   description: A standard Kubernetes condition.
                   properties:
@@ -4904,11 +4911,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -6431,7 +6439,10 @@ spec:
     singular: proposalnodeset
   scope: Cluster
   versions:
-  - additionalPrinterColumns: null
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:

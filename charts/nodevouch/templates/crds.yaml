@@ -402,11 +402,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -1105,11 +1106,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -1617,11 +1619,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -2097,11 +2100,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -4063,7 +4067,10 @@ spec:
     singular: nodehistory
   scope: Cluster
   versions:
-  - additionalPrinterColumns: null
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -4775,7 +4782,7 @@ spec:
                 maxItems: 8
                 type: array
               conditions:
-                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded.
+                description: Standard conditions. Ready is True only in the phase Succeeded. Reconciling is True until the proposal finishes. Stalled is True if it finishes in any phase other than Succeeded. Compact is True while nodes.compact is set.
                 items:
                   description: A standard Kubernetes condition.
                   properties:
@@ -4803,11 +4810,12 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: 'The type of the condition: Ready, Reconciling or Stalled.'
+                      description: 'The type of the condition: Ready, Reconciling, Stalled or, only on a proposal, Compact.'
                       enum:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - Compact
                       type: string
                   required:
                   - lastTransitionTime
@@ -6306,7 +6314,10 @@ spec:
     singular: proposalnodeset
   scope: Cluster
   versions:
-  - additionalPrinterColumns: null
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:

@@ -69,10 +69,10 @@ fn report() -> Value {
 /// Appends `columns` and Age to the printer columns, tidies the schema, and then applies `adjust` to it.
 fn finish(mut crd: Value, columns: &[Value], adjust: impl Fn(&mut Value)) -> Value {
     let version = &mut crd["spec"]["versions"][0];
-    if let Some(printed) = version["additionalPrinterColumns"].as_array_mut() {
-        printed.extend_from_slice(columns);
-        printed.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
-    }
+    let mut printed = version["additionalPrinterColumns"].as_array().cloned().unwrap_or_default();
+    printed.extend_from_slice(columns);
+    printed.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+    version["additionalPrinterColumns"] = printed.into();
     let schema = &mut version["schema"]["openAPIV3Schema"];
     each_schema(schema, &tidy);
     adjust(schema);

@@ -65,7 +65,8 @@ fn a_mistyped_selector_that_lifts_a_gate_raises_an_event_and_shows_in_status(
         let events = cluster.run("events --namespace default --for daemonidentity/gpu --types Warning")?;
         holds!(events.contains("GateLifted") && events.contains("to local, where it was failing"), "{events}")
     })?;
-    let shown = People::of(cluster)?.admin.nodevouch("status")?;
+    let shown = refusal(People::of(cluster)?.admin.nodevouch("status"));
+    assert!(shown.contains("Nothing is checked on local"), "{shown}");
     assert!(shown.contains("EmptyAllowed") && shown.contains("no node is selected"), "{shown}");
     Ok(())
 }

@@ -8,6 +8,7 @@ use std::{
 use anyhow::Result;
 use nodevouch_api::Directive;
 use nodevouch_lab::{Nodes, Seen, Statuses, shell::Run};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
@@ -275,7 +276,8 @@ fn the_findings_agree_with_systemd_on_debians_units_and_on_drop_ins(lab: &Nodes,
     let node = lab.node(1);
     let units = write_cases(lab)?;
     let keys = Directive::VARIANTS.iter().map(Directive::to_string).collect::<Vec<_>>().join(",");
-    let shown = node.run(&format!("systemctl show --all --property LoadState,{keys} {}", units.join(" ")))?;
+    let shown =
+        node.run(&format!("systemctl show --all --property LoadState,ReadWritePaths,{keys} {}", units.join(" ")))?;
     let shown: Vec<BTreeMap<_, _>> =
         shown.split("\n\n").map(|unit| unit.lines().filter_map(|line| line.split_once('=')).collect()).collect();
 
@@ -286,8 +288,13 @@ fn the_findings_agree_with_systemd_on_debians_units_and_on_drop_ins(lab: &Nodes,
         units.iter().zip(&shown).enumerate().filter(|(_, (_, shown))| shown["LoadState"] == "loaded")
     {
         let check = &report["checks"][index];
-        let found = check["conformance"].get("findings").cloned().unwrap_or(json!([]));
-        assert_eq!(found, json!(by_systemd(shown, &calls)), "{unit} {:?}", DROP_INS.get(index));
+        let found = BTreeSet::<Directive>::deserialize(check["conformance"].get("findings").unwrap_or(&json!([])))?;
+        let mut expected = BTreeSet::<Directive>::deserialize(json!(by_systemd(shown, &calls)))?;
+        // Some of Debian's units make these writable again.
+        if shown["ReadWritePaths"].split(' ').any(|path| ["/etc", "/run", "/var/lib"].contains(&path)) {
+            expected.insert(Directive::ProtectSystem);
+        }
+        assert_eq!(found, expected, "{unit} {:?}", DROP_INS.get(index));
         assert!(!check["message"].as_str().unwrap().contains("not the ones that are loaded"), "{unit}");
         compared += 1;
     }

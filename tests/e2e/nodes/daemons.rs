@@ -162,11 +162,17 @@ fn a_crash_loop_stays_false_until_the_daemon_stays_up(lab: &Nodes, statuses: &St
     lab.cluster.apply(identity("flaky", only_on("n1", "flaky", "root")))?;
     node.run("systemctl start flaky")?;
     let looping = blames(statuses, &key, "False/CrashLooping", "n1")?;
-    let sequence = || lab.cluster.run("get nodereport n1 --output jsonpath={.status.sequence}");
-    let before = sequence()?;
+    // The report's sequence number, and its count of restarts, which is rounded down to a power of two in a loop.
+    let reported = || {
+        let fields = lab.cluster.run("get nodereport n1 --output jsonpath={.status.sequence},{..unit.restarts}")?;
+        let (sequence, restarts) = fields.split_once(',').unwrap();
+        anyhow::Ok((sequence.parse::<u32>()?, restarts.parse::<u32>()?.ilog2()))
+    };
+    let (first_sequence, first_power) = reported()?;
     eventually(|| holds!(node.run("systemctl show --value --property NRestarts flaky")?.parse::<u32>()? >= 7))?;
     assert_eq!(readies(statuses, &key, looping.at), ["False/CrashLooping"]);
-    assert_eq!(sequence()?, before, "each crash cost a write");
+    let (sequence, power) = reported()?;
+    assert_eq!(sequence - first_sequence, power - first_power, "each crash cost a write");
     node.run("touch /run/mended")?;
     statuses.until(&key, "True").map(drop)
 }

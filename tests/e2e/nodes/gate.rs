@@ -307,7 +307,14 @@ fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes
     cluster.helm("uninstall nodevouch --wait --timeout 3m").read()?;
     assert_eq!(tainted(lab, &[])?, ["", ""]);
     both(statuses, "containerd", "Unknown/StatusExpired")?;
-    assert!(!cluster.get("nodes")?.to_string().contains("nodevouch.dev/"));
+    // The history of taints is meant to outlive a reinstall.
+    assert!(
+        !cluster
+            .get("nodes")?
+            .to_string()
+            .replace(nodevouch_api::TAINT_HISTORY_ANNOTATION, "")
+            .contains("nodevouch.dev/")
+    );
     assert_eq!(cluster.run("get daemonidentities --output name")?.lines().count(), 2);
     eventually(|| {
         holds!(

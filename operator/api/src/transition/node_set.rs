@@ -10,8 +10,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{CompactNodeLists, MAX_NODES, ProposalStatus, TransitionReason::RollingOut};
 use crate::{Condition, ConditionStatus, ConditionType};
-use super::{TransitionReason::RollingOut, CompactNodeLists, MAX_NODES, ProposalStatus};
 
 /// The nodes that one decision of a proposal is for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -84,7 +84,8 @@ impl ProposalStatus {
 
     /// Whether the status was stored in its compact form, and has been read without that field.
     pub fn has_lost_its_lists(&self) -> bool {
-        self.nodes.compact.is_none() && self.conditions.iter().any(|condition| condition.type_ == ConditionType::Compact)
+        self.nodes.compact.is_none()
+            && self.conditions.iter().any(|condition| condition.type_ == ConditionType::Compact)
     }
 
     /// Undoes [`Self::compact`], with the set that the status names. The status stays compact if the set has another

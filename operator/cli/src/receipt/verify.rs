@@ -128,7 +128,9 @@ fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: O
     let (verdict, message) = match (is_shutdown, outcome.reason) {
         (true, Reason::StoppedGracefully) => (Verdict::Verified, outcome.message()),
         (true, Reason::Started) => (Verdict::Failed, "the daemon is running, and a start never stands in for a stop"),
-        (_, Reason::Listening) => (Verdict::Unknown, "the service is idle, so no process can be held against the receipt"),
+        (_, Reason::Listening) => {
+            (Verdict::Unknown, "the service is idle, so no process can be held against the receipt")
+        }
         _ => (outcome.verdict(), outcome.message()),
     };
     let mut rows = Vec::new();
@@ -181,7 +183,8 @@ mod tests {
     #[test]
     fn a_service_that_is_idle_proves_neither_a_start_nor_a_stop() {
         let passes = |reason: Reason, is_shutdown| {
-            report(&NodeReportSpec::default(), &Outcome::from(reason).into(), is_shutdown, Output::Table) == ExitCode::SUCCESS
+            report(&NodeReportSpec::default(), &Outcome::from(reason).into(), is_shutdown, Output::Table)
+                == ExitCode::SUCCESS
         };
         assert!(passes(Reason::Started, false) && passes(Reason::StoppedGracefully, true));
         assert!(!passes(Reason::Listening, false) && !passes(Reason::Listening, true));

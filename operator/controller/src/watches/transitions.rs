@@ -4,7 +4,8 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{ResourceExt, api::DynamicObject};
 use nodevouch_api::{
-    InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionApprovalSpec, TransitionPolicySpec, TransitionProposalSpec,
+    InvalidSpec, NodeTransitionSpec, ProposalStatus, Stage, TransitionApprovalSpec, TransitionPolicySpec,
+    TransitionProposalSpec,
 };
 use nodevouch_control::{
     audit_checkpoint::Checkpoint,

@@ -5,7 +5,12 @@ use nodevouch_model::{
     facts::{DaemonFacts, FileId, ProcessId},
 };
 
-use super::{crashes::Crashes, liveness::{Liveness, RequiredDefaults}, presence::Presence, timing::SETTLE};
+use super::{
+    crashes::Crashes,
+    liveness::{Liveness, RequiredDefaults},
+    presence::Presence,
+    timing::SETTLE,
+};
 
 /// One daemon's past, as far as its checks need it. Apart from [`Self::required_defaults`], it is kept in memory only.
 #[derive(Clone, Debug, Default)]

@@ -71,7 +71,7 @@ fn an_approval_that_does_not_count_is_listed_with_its_reason_and_starts_nothing(
         who.apply(&manifest)?;
         ignored(cluster, manifest["metadata"]["name"].as_str().unwrap(), why)?;
     }
-    assert!(refusal(people.proposer.nodevouch("approve p --yes")).contains("does not count"));
+    assert!(refusal(people.proposer.nodevouch("approve p --yes")).contains("would not count"));
     phase(cluster, "p", "AwaitingApproval")?;
 
     holds!(service.count("stop")? == [0, 0])

@@ -326,8 +326,16 @@ impl Properties {
     }
 
     pub(super) fn into_unit(self, related: Related) -> Unit {
-        let Related { listening, listens_on, scheduled, stopped_trigger, stays_active, failed_job, failed_members, has_enabled_socket } =
-            related;
+        let Related {
+            listening,
+            listens_on,
+            scheduled,
+            stopped_trigger,
+            stays_active,
+            failed_job,
+            failed_members,
+            has_enabled_socket,
+        } = related;
         let dynamic = self.dynamic_user == Some(true);
         let configured = |name: Option<String>, id: Option<u32>| {
             // A dynamic account is named after its unit unless the unit names it.

@@ -36,7 +36,12 @@ impl Children {
             crashes.observe_child(up_since, now);
             let is_up = up_since.is_some();
             let has_been_up = is_up || last.is_some_and(|last| last.has_been_up);
-            (has_been_up || !is_default || required.contains(child)).then(|| ChildState { child: child.clone(), is_up, has_been_up, crashes })
+            (has_been_up || !is_default || required.contains(child)).then(|| ChildState {
+                child: child.clone(),
+                is_up,
+                has_been_up,
+                crashes,
+            })
         };
         self.0 = found.iter().filter_map(state).collect();
     }

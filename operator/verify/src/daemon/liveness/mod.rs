@@ -57,7 +57,8 @@ impl Liveness {
         let earlier = Some(mem::take(&mut self.required)).filter(|earlier| earlier.main == id).unwrap_or_default();
         self.children.observe(&facts.children, &earlier.children, daemon.at);
         let attempts = self.probes.observe(&facts.probes, &earlier.listeners, main.map(|main| main.started), daemon.at);
-        self.required = RequiredDefaults { main: id, children: self.children.all(), listeners: self.probes.listeners() };
+        self.required =
+            RequiredDefaults { main: id, children: self.children.all(), listeners: self.probes.listeners() };
         attempts
     }
 

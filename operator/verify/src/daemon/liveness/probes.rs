@@ -190,7 +190,13 @@ impl ProbeState {
 impl Probes {
     /// Returns the attempts to make now. `started` is when the daemon's main process started, if it has one.
     /// `listeners` are the processes that have had the socket of their default probe.
-    pub(super) fn observe(&mut self, probes: &[ProbeFacts], listeners: &[ProcessId], started: Option<Moment>, now: Moment) -> Vec<Attempt> {
+    pub(super) fn observe(
+        &mut self,
+        probes: &[ProbeFacts],
+        listeners: &[ProcessId],
+        started: Option<Moment>,
+        now: Moment,
+    ) -> Vec<Attempt> {
         self.0.retain(|state| probes.iter().any(|facts| state.is_for(facts)));
         let mut attempts = Vec::new();
         for facts in probes {

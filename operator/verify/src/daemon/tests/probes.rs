@@ -194,7 +194,11 @@ fn the_next_reporter_requires_the_default_probe_and_child_of_the_same_run_only()
         let listener = if are_there { Listener::Own(Endpoint::Tcp(Vec::new())) } else { Listener::Elsewhere };
         let facts = LivenessFacts {
             probes: vec![ProbeFacts { probe: Probe::default(), default_of: Some(main.clone()), listener }],
-            children: vec![ChildFacts { child: child.clone(), is_default: true, process: are_there.then(|| process(9, 0.0)) }],
+            children: vec![ChildFacts {
+                child: child.clone(),
+                is_default: true,
+                process: are_there.then(|| process(9, 0.0)),
+            }],
             ..Default::default()
         };
         let daemon = |now| DaemonFacts { at: at(now), processes: vec![main.clone()], ..running() };
