@@ -8,8 +8,10 @@ use nodevouch_execute::{Command, Event, Executor, JobResult, testing::observed};
 use nodevouch_host::{clocks, now};
 use nodevouch_model::{
     allowlist::Allowlist,
+    journal::Journal,
     observer::{DeclarationResult, UnitSnapshot},
 };
+use nodevouch_reporter::TransitionsView;
 use serde_json::json;
 use tokio::{sync::watch, time::timeout};
 
@@ -59,7 +61,12 @@ pub async fn run(
             }
             Some(Command::Release) => continue,
             Some(Command::OpenJournal) => Event::JournalOpened(Ok(Box::default())),
-            Some(Command::WriteJournal(_)) => Event::JournalWritten(Ok(())),
+            Some(Command::WriteJournal(bytes)) => {
+                let state = Journal::parse(&bytes).map_err(anyhow::Error::msg)?.state().clone();
+                let transitions = TransitionsView { in_flight: state.in_flight, ended: state.history.into() };
+                host.send_modify(|daemons| daemons.transitions = transitions.into());
+                Event::JournalWritten(Ok(()))
+            }
             Some(Command::Reserve(_)) => Event::Reserved(Ok(())),
             Some(Command::Connect(_)) => Event::Connected(Ok(())),
             Some(Command::Observe { name, unit, .. }) => {

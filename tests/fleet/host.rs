@@ -16,7 +16,7 @@ use nodevouch_model::{
     Moment,
     plan::{binding_digest, identity_digest, receipt_digest},
 };
-use nodevouch_reporter::{DeclarationFinding, Source};
+use nodevouch_reporter::{DeclarationFinding, Source, TransitionsView};
 use nodevouch_verify::daemon::Finding;
 use tokio::sync::watch;
 
@@ -29,6 +29,8 @@ pub struct Daemons {
     pub broken: BTreeSet<String>,
     /// When each was last restarted, by its name.
     pub restarted: BTreeMap<String, Moment>,
+    /// What the executor's journal says.
+    pub transitions: Arc<TransitionsView>,
     /// Gives this host its own process ids and invocation ids.
     pub seed: u64,
 }
@@ -55,6 +57,7 @@ pub struct Host {
     spec: NodeReportSpec,
     /// The spec or the daemons have changed since the last `verify`.
     due: bool,
+    transitions: Arc<TransitionsView>,
     undeclared: Arc<[String]>,
     reboot: RebootEvidence,
 }
@@ -62,13 +65,24 @@ pub struct Host {
 impl Host {
     pub fn new(daemons: watch::Receiver<Daemons>) -> Self {
         let undeclared = ["cron.service", "rsyslog.service"].map(String::from).into();
-        Self { daemons, spec: NodeReportSpec::default(), due: false, undeclared, reboot: RebootEvidence::default() }
+        Self {
+            daemons,
+            spec: NodeReportSpec::default(),
+            due: false,
+            transitions: Arc::default(),
+            undeclared,
+            reboot: RebootEvidence::default(),
+        }
     }
 }
 
 impl Source for Host {
     fn boot(&self) -> Option<&str> {
         Some(BOOT)
+    }
+
+    fn transitions(&self) -> Option<&Arc<TransitionsView>> {
+        Some(&self.transitions)
     }
 
     fn undeclared_services(&self) -> Option<&Arc<[String]>> {
@@ -98,6 +112,7 @@ impl Source for Host {
             return found;
         }
         let daemons = self.daemons.borrow();
+        self.transitions = daemons.transitions.clone();
         for identity in &self.spec.identities {
             let name = &identity.name;
             let down = daemons.broken.contains(name);

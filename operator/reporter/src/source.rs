@@ -19,9 +19,9 @@ pub struct DeclarationFinding {
 /// The executor's transitions, as its files show them.
 #[derive(Clone, Default, PartialEq)]
 pub struct TransitionsView {
-    pub(crate) in_flight: Option<InFlight>,
+    pub in_flight: Option<InFlight>,
     /// Those that have ended, with or without an action.
-    pub(crate) ended: Vec<TransitionRecord>,
+    pub ended: Vec<TransitionRecord>,
 }
 
 /// Where findings come from: a real host, or in a benchmark, one of thousands of simulated hosts.
