@@ -9,7 +9,10 @@ use nodevouch_model::{
     unit_file::search,
 };
 
-use crate::{files::Files, open_host::OpenHost, watch_set::WatchSet};
+use crate::{cached::Cached, files::Files, open_host::OpenHost, watch_set::WatchSet};
+
+/// The last read of a unit's files, by the unit's name and its aliases.
+pub(crate) type ConformanceCache = Cached<(String, Vec<String>), ConformanceFacts>;
 
 impl OpenHost {
     /// Reads what the conformance checks need. `unit` is `None` for a registry's session row, whose files are sought
@@ -18,13 +21,20 @@ impl OpenHost {
         &self,
         spec: &IdentityCheckSpec,
         unit: Option<&Unit>,
+        cache: &mut ConformanceCache,
         watches: &mut WatchSet,
     ) -> Result<ConformanceFacts, Outcome> {
         let mut files = self.files(watches);
         let mut facts = ConformanceFacts::default();
         match (unit, &spec.unit) {
             (Some(unit), _) if spec.conformance.is_some() => {
-                facts = unit_files(&mut files, &search::SYSTEM, &unit.id, &unit.names)?;
+                // systemd lists a unit's names in no fixed order.
+                let mut names = unit.names.clone();
+                names.sort();
+                let read = |files: &mut Files, (id, names): &(String, Vec<String>)| {
+                    unit_files(files, &search::SYSTEM, id, names)
+                };
+                facts = cache.get(&mut files, (unit.id.clone(), names), read)?;
                 facts.entries =
                     files.entries(layout::of_identity(spec).map(|layout| layout.owner_paths()).unwrap_or_default())?;
             }

@@ -38,6 +38,7 @@ mod receipt;
 mod registry;
 mod root;
 mod scan;
+mod sockets;
 mod stamps;
 mod system_journal;
 mod wake;

@@ -2,8 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::{self, File},
-    io::{self, BufRead, BufReader},
+    fs, io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
 };
@@ -14,29 +13,21 @@ use nodevouch_model::{
     known_programs::{self, DOCKER_ONLY_SOCKET, KUBELET_ONLY_SOCKETS},
 };
 
-use crate::{fault::fault, open_host::OpenHost, own_processes::main_pid, process};
-
-/// The state of a listening socket in `/proc/net/tcp`.
-const TCP_LISTEN: &str = "0A";
-/// The flags of a listening socket in `/proc/net/unix`.
-const UNIX_LISTEN: &str = "00010000";
-
-const SELF: &str = "/proc/self";
+use crate::{
+    fault::fault,
+    open_host::OpenHost,
+    own_processes::main_pid,
+    process,
+    sockets::{SELF, Socket, has_client, own_tcp_sockets, tcp_sockets, unix_sockets},
+};
 
 /// The inodes of sockets, each with a process that holds it.
 type Holders = BTreeMap<u64, u32>;
 
-/// A listening socket.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Socket<A> {
-    pub(crate) address: A,
-    pub(crate) inode: u64,
-}
-
 impl OpenHost {
     /// Finds what listens on a TCP port.
     pub(crate) async fn tcp_listener(&self, daemon: &DaemonFacts, port: u16) -> Result<Listener, Outcome> {
-        let mut sockets = tcp_sockets(Path::new(SELF))?;
+        let mut sockets = own_tcp_sockets()?;
         sockets.retain(|socket| socket.address.port() == port);
         let listener = |held: &Holders| {
             let addresses = |is_own: bool| {
@@ -181,57 +172,6 @@ fn choose(own: &[IpAddr], foreign: &[IpAddr], port: u16) -> Listener {
         return Listener::Foreign;
     }
     Listener::Own(Endpoint::Tcp(targets.into_iter().map(|ip| SocketAddr::new(ip, port)).collect()))
-}
-
-/// Returns the lines of a table in a process's `net` directory, without its heading. A kernel without IPv6 has no table
-/// for that.
-fn table(process: &Path, name: &str) -> Result<impl Iterator<Item = String> + use<>, Outcome> {
-    let path = process.join("net").join(name);
-    let file = match File::open(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        file => Some(file.map_err(|error| fault(path.display(), error))?),
-    };
-    let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
-    Ok(lines.skip(1).map(|line| String::from_utf8_lossy(&line).into_owned()))
-}
-
-/// Returns the listening TCP sockets in a process's network namespace. The kernel lists them first, so a node's many
-/// connections are never read.
-fn tcp_sockets(process: &Path) -> Result<Vec<Socket<SocketAddr>>, Outcome> {
-    let listening = |name| Ok::<_, Outcome>(table(process, name)?.map_while(|line| parse_tcp(&line)));
-    Ok(listening("tcp")?.chain(listening("tcp6")?).collect())
-}
-
-fn unix_sockets(process: &Path) -> Result<Vec<Socket<PathBuf>>, Outcome> {
-    Ok(table(process, "unix")?.filter_map(|line| parse_unix(&line)).collect())
-}
-
-/// Whether a listening Unix socket has a connection. The kernel lists each one under the listener's name.
-fn has_client(address: &Path) -> Result<bool, Outcome> {
-    let has_name = |line: &String| line.split_whitespace().nth(7).is_some_and(|name| Path::new(name) == address);
-    Ok(table(Path::new(SELF), "unix")?.filter(has_name).count() > 1)
-}
-
-/// Parses a line of `/proc/net/tcp` or `tcp6`. `None` unless it is a listening socket.
-pub(crate) fn parse_tcp(line: &str) -> Option<Socket<SocketAddr>> {
-    let [_, local, _, TCP_LISTEN, _, _, _, _, _, inode, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let (ip, port) = local.split_once(':')?;
-    // The address is printed as 32-bit words in the host's byte order.
-    let words = hex::decode(ip).ok()?;
-    let bytes: Vec<_> = words.as_chunks().0.iter().flat_map(|word| u32::from_be_bytes(*word).to_ne_bytes()).collect();
-    let ip =
-        <[u8; 4]>::try_from(&*bytes).map(IpAddr::from).or_else(|_| <[u8; 16]>::try_from(&*bytes).map(IpAddr::from));
-    Some(Socket { address: SocketAddr::new(ip.ok()?, u16::from_str_radix(port, 16).ok()?), inode: inode.parse().ok()? })
-}
-
-/// Parses a line of `/proc/net/unix`. `None` unless it is a listening socket with a name that has no spaces.
-pub(crate) fn parse_unix(line: &str) -> Option<Socket<PathBuf>> {
-    let [_, _, _, UNIX_LISTEN, _, _, inode, path] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    Some(Socket { address: path.into(), inode: inode.parse().ok()? })
 }
 
 #[cfg(test)]

@@ -20,9 +20,9 @@ use crate::{
     files::Files,
     init::openrc,
     inotify::Inotify,
-    listeners::{Socket, parse_tcp, parse_unix},
     mountinfo, proc_status,
     root::Root,
+    sockets::{Socket, parse_tcp, parse_unix},
     watch_set::WatchSet,
 };
 

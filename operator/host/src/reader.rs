@@ -12,6 +12,7 @@ use nodevouch_model::{
 };
 
 use crate::{
+    conformance::ConformanceCache,
     content::{ContentCache, SeenContent},
     daemon::AccountsCache,
     files::Files,
@@ -25,6 +26,7 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct ReadCache {
     accounts: AccountsCache,
+    conformance: ConformanceCache,
     content: ContentCache,
     unit_files: UnitFilesCache,
 }
@@ -157,11 +159,12 @@ impl Reader {
         &mut self,
         spec: &IdentityCheckSpec,
         daemon: Option<&DaemonFacts>,
+        cache: &mut ReadCache,
     ) -> Result<ConformanceFacts, Outcome> {
         let (host, watches) = self.parts()?;
         match daemon.map(|daemon| daemon.supervisor.systemd()) {
             Some(None) => Ok(ConformanceFacts::default()),
-            unit => host.conformance(spec, unit.flatten(), watches).await,
+            unit => host.conformance(spec, unit.flatten(), &mut cache.conformance, watches).await,
         }
     }
 

@@ -128,7 +128,7 @@ impl Daemon {
         self.override_outcome = None;
         if identity.registration.as_ref().is_some_and(|registration| registration.session) {
             // A session row has only its unit's files to check.
-            let facts = reader.conformance(identity, None).await;
+            let facts = reader.conformance(identity, None, &mut self.cache).await;
             let finding = facts.map_or_else(Finding::from, |facts| judge_session(identity, &facts));
             return Verification { findings: vec![finding], attempts: Vec::new(), due: now() + RECHECK };
         }
@@ -145,7 +145,11 @@ impl Daemon {
         let liveness = self.verify_liveness(reader, &facts, &presence, &surroundings.journal).await;
         // Read the unit's files before comparing them, so that an edit in between is not taken to be loaded.
         let has_conformance = identity.conformance.is_some() || !identity.replaces.is_empty();
-        let conformance = if has_conformance { Some(reader.conformance(identity, Some(&facts)).await) } else { None };
+        let conformance = if has_conformance {
+            Some(reader.conformance(identity, Some(&facts), &mut self.cache).await)
+        } else {
+            None
+        };
         let definition = reader.unit_definition(&spec.receipts, &facts, &mut self.cache);
         let comparison = self.compare_files(reader, &facts).await;
         // A receipt's own checks run even if the daemon fails liveness or conformance. Its finding also gets the
