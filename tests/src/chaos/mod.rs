@@ -22,7 +22,6 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use fastrand::Rng;
-use serde_json::json;
 
 pub use self::fault::{Component, Fault};
 use self::{
@@ -60,12 +59,6 @@ pub struct Outcome {
 
 /// Runs a plan on a lab of two nodes. Fails if the product does not recover.
 pub fn run(lab: &Nodes, statuses: &Statuses, plan: &Plan) -> Result<Outcome> {
-    // An operator that a drain has evicted must come back to its own node, and be a standby that fails alone.
-    let other_replicas = json!({"matchLabels": {"app.kubernetes.io/component": "operator"}});
-    let apart = json!([{"topologyKey": "kubernetes.io/hostname", "labelSelector": other_replicas}]);
-    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}});
-    lab.cluster.run("scale deployment nodevouch-operator --replicas 0")?;
-    lab.install(&format!("--force-conflicts --set-json operator.affinity={affinity}"))?;
     daemon::install(lab)?;
     change::prepare(lab)?;
     let breaches = if plan.faults.contains(&Fault::Sabotage) { &Breach::ALL[..] } else { &[] };

@@ -2,7 +2,7 @@
 
 use std::{fmt, thread::sleep, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 
 use super::{
@@ -186,16 +186,30 @@ impl Stage<'_> {
                 ensure!(has_condition(&object, "DaemonsVerified"), "the Node {name} is not verified");
                 ensure!(!has_gates_taint(&object), "the Node {name} is still tainted");
                 ensure!(object["spec"]["unschedulable"] != true, "the Node {name} is still cordoned");
-                ensure!(Component::Operator.on(&node)?.len() == 1, "{name} does not run one operator");
             }
             for key in daemon::keys() {
                 let seen = self.statuses.latest(&key).context("it is not declared")?;
                 let status = &seen.object["status"];
                 ensure!(status["nodes"]["verified"] == 2 && seen.is_valid(), "{key} has {status:#}");
             }
-            cluster
-                .run("wait pods --selector app.kubernetes.io/name=nodevouch --for condition=Ready --timeout 5s")
-                .map(drop)
+            cluster.run("wait pods --selector app.kubernetes.io/name=nodevouch --for condition=Ready --timeout 5s")?;
+            self.spread_operators()
         })
+    }
+
+    /// Fails unless each node runs one operator. A drain leaves both on n1, so the younger is then deleted.
+    fn spread_operators(&self) -> Result<()> {
+        let operators = "pods --selector app.kubernetes.io/component=operator --sort-by .metadata.creationTimestamp";
+        let listed = self.lab.cluster.get(operators)?;
+        let Some([older, younger]) = listed["items"].as_array().map(Vec::as_slice) else {
+            bail!("there are not two operators");
+        };
+        if older["spec"]["nodeName"] == younger["spec"]["nodeName"] {
+            self.lab
+                .cluster
+                .run(&format!("delete pod {}", younger["metadata"]["name"].as_str().unwrap_or_default()))?;
+            bail!("both operators are on one node");
+        }
+        Ok(())
     }
 }
