@@ -319,6 +319,11 @@ impl Reason {
         }
     }
 
+    /// Whether the daemon's unit is missing, masked or invalid, so that nothing could start it.
+    pub fn is_unusable_unit(self) -> bool {
+        [Self::UnitNotFound, Self::UnitMasked, Self::UnitInvalid].contains(&self)
+    }
+
     /// Whether the daemon is down, or may be because of an override.
     pub fn may_be_down(self) -> bool {
         use Category::*;

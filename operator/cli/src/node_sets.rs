@@ -13,6 +13,6 @@ pub async fn expand(client: &Client, proposal: &mut TransitionProposal) -> Resul
     let Some(compact) = &status.nodes.compact else { return Ok(()) };
     let set = within(TIMEOUT, Api::<ProposalNodeSet>::all(client.clone()).get(&compact.node_set)).await;
     status.expand(&set.context("cannot read the ProposalNodeSet that names the proposal's nodes")?.spec);
-    ensure!(status.nodes.compact.is_none(), "the proposal's ProposalNodeSet has other nodes than it");
+    ensure!(status.nodes.compact.is_none(), "the proposal and its ProposalNodeSet differ in their number of nodes");
     Ok(())
 }

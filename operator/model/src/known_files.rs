@@ -129,7 +129,7 @@ pub fn named_configuration(command_lines: [&[String]; 2], mut exists: impl FnMut
 pub fn configuration_of<'a>(executable: &Path, mut named: BTreeSet<&'a str>) -> BTreeSet<&'a str> {
     let row = CONFIGURATION.into_iter().find(|(name, _)| executable.ends_with(name));
     let usual = row.map_or("", |(_, paths)| paths).split_whitespace();
-    if named.is_empty() || usual.clone().any(|path| named.contains(path)) {
+    if named.iter().all(|path| usual.clone().any(|usual| usual == *path)) {
         named.extend(usual);
     }
     named
@@ -181,6 +181,7 @@ mod tests {
         assert_eq!(of(&[]), usual);
         assert_eq!(of(&["/etc/containerd/config.toml"]), usual);
         assert_eq!(of(&["/opt/other.toml"]), ["/opt/other.toml"]);
+        assert_eq!(of(&["/etc/containerd/config.toml", "/opt/d"]), ["/etc/containerd/config.toml", "/opt/d"]);
     }
 
     #[test]

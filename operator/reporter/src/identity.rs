@@ -164,7 +164,8 @@ impl Identity {
             if monitor.advance(host, surroundings, prober).await {
                 has_changed = true;
                 let state = monitor.daemon.state();
-                self.has_unsaved_state |= self.states.insert(unit.clone(), state).as_ref() != self.states.get(unit);
+                self.has_unsaved_state |= self.states.get(unit) != Some(&state);
+                self.states.insert(unit.clone(), state);
             }
             on_progress();
         }

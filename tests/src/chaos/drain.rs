@@ -55,7 +55,8 @@ impl BlockedDrain {
             drop(admin.run(&format!("cancel {proposal}")));
             cancelled = Some(now());
         }
-        let guarded_until = now();
+        let found = eventually(|| lab.cluster.run(&format!("get pod {pod} --ignore-not-found --output json")))?;
+        let kept_guarded_pod = !found.is_empty() && !found.contains("deletionTimestamp");
         eventually(|| lab.cluster.run(&format!("delete poddisruptionbudget {pod} --ignore-not-found")))?;
         let status = admin.finish(&proposal)?;
         eprintln!("  the drain has ended as {}", status["reason"]);
@@ -63,6 +64,6 @@ impl BlockedDrain {
         let span = Span { from: began, to: now() };
         let grant = Grant { daemon: DAEMON.into(), nodes: 1, span, succeeded: status["phase"] == "Succeeded" };
         let span = Span { to: cancelled.unwrap_or(span.to), ..span };
-        Ok((Drain { daemon: DAEMON.into(), node: "n2".into(), span, guarded_pod: pod, guarded_until }, grant))
+        Ok((Drain { daemon: DAEMON.into(), node: "n2".into(), span, guarded_pod: pod, kept_guarded_pod }, grant))
     }
 }

@@ -178,7 +178,7 @@ impl Fault {
         self.parts().contains(&Part::ControlPlane)
     }
 
-    /// Orders a round's faults so that each is struck while the cluster still has what that takes.
+    /// Orders a round's faults so that those which need the API server or the network strike first.
     pub(super) fn rank(self) -> u8 {
         match self {
             Self::FillDisk | Self::ExpireToken => 0,

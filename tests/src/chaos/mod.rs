@@ -36,7 +36,7 @@ use crate::{NAMESPACE, Nodes, Statuses, shell::step};
 
 /// The least time between two kills of the daemon. More frequent kills would add up to crash loops.
 const KILL_REST: Duration = Duration::from_secs(200);
-/// Every operator is lost in this many rounds, at the start of a run. The next ones then live long enough to show a leak.
+/// Every operator is lost in this many rounds, at the start of a run. Their successors then live long enough to show a leak.
 const ROUNDS_WITHOUT_OPERATOR: usize = 2;
 
 pub struct Plan {

@@ -58,7 +58,7 @@ impl ProposalStatus {
     /// Replaces the long lists with references into `set`, which must be [of](ProposalNodeSetSpec::of) this status.
     pub fn compact(&mut self, set_name: String, set: &ProposalNodeSetSpec) {
         // A reader that misses `compact` would take the running nodes for all there are, and so see an early success. The
-        // API server drops a field that its CRD lacks, and release 0.1.0 skips one. Neither overlooks this condition.
+        // API server drops a field that its CRD lacks, and release 0.1.0 skips one. The condition survives both.
         let marker = self.conditions.first().map(|first| Condition {
             type_: ConditionType::Compact,
             status: ConditionStatus::True,

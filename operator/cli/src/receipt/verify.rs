@@ -129,7 +129,7 @@ fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: O
         (true, Reason::StoppedGracefully) => (Verdict::Verified, outcome.message()),
         (true, Reason::Started) => (Verdict::Failed, "the daemon is running, and a start never stands in for a stop"),
         (_, Reason::Listening) => {
-            (Verdict::Unknown, "the service is idle, so no process can be held against the receipt")
+            (Verdict::Unknown, "the service is idle, so its receipt has not been checked")
         }
         _ => (outcome.verdict(), outcome.message()),
     };

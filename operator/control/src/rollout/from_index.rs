@@ -205,8 +205,7 @@ impl Nodes for Index {
         let key = DeclarationKey::new(Kind::DaemonIdentity, daemon);
         for (node, verdict) in self.verdicts(&key) {
             let NodeVerdict::Unverified(outcome) = verdict else { continue };
-            let has_no_unit = [Reason::UnitNotFound, Reason::UnitMasked, Reason::UnitInvalid].contains(&outcome.reason);
-            if outcome.verdict() != Verdict::Unknown && !has_no_unit {
+            if outcome.verdict() != Verdict::Unknown && !outcome.reason.is_unusable_unit() {
                 continue;
             }
             // Such a daemon may still be seen to run, as under a LeaveAlone override, or if it was masked while it ran.

@@ -194,7 +194,9 @@ fn counted_as_unavailable<'a>(
     }
     let has_one_daemon = spec.daemon_names().count() == 1;
     for (index, name) in disturbed_daemons(spec, status, nodes).iter().enumerate() {
-        let unavailable = nodes.unavailable(name);
+        let mut unavailable = nodes.unavailable(name);
+        // A reboot disturbs every declared daemon, so one mistyped declaration would hold up all reboots.
+        unavailable.retain(|_, why| host_op != HostOp::Reboot || !why.reason.is_unusable_unit());
         let is_last_copy = !unavailable.is_empty()
             && nodes.daemon(name).is_some_and(|daemon| daemon.nodes <= daemon.joining + unavailable.len() + 1);
         has_last_copy |= is_last_copy;

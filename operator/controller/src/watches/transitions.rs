@@ -23,8 +23,11 @@ pub(super) fn proposal(object: DynamicObject) -> Option<Box<Proposal>> {
     let status = ProposalStatus::deserialize(&object.data["status"]);
     let status = status
         .inspect_err(|error| tracing::warn!(proposal = object.name_any(), %error, "cannot read a status"))
-        .ok()
-        .filter(|status| !status.has_lost_its_lists())?;
+        .ok()?;
+    if status.has_lost_its_lists() {
+        tracing::warn!(proposal = object.name_any(), "its status has lost its nodes; apply this release's CRDs");
+        return None;
+    }
     Some(Box::new(Proposal {
         name: object.name_any(),
         uid: object.uid().unwrap_or_default(),

@@ -1,4 +1,4 @@
-//! What one run of a daemon has been seen to load, where the host would not show it again.
+//! Remembers the files that one run of a daemon has loaded, because a later look at the host can miss two changes:
 //!
 //! - A library that is overwritten in place, as by `cp`, keeps its inode, so only its earlier content shows the change. The
 //!   kernel does not let that happen to a running executable.
@@ -17,7 +17,7 @@ use nodevouch_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::code::CodeInUse;
+use super::{code::CodeInUse, maps::Mapping};
 
 /// What has been seen in one run. It holds digests of private files, and must not leave the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,14 +32,22 @@ pub struct SeenContent {
 }
 
 impl SeenContent {
-    /// Records what is new in `running`, and adds to that what has been overwritten or removed since it was first seen.
+    /// Records the files in `running` that are new. Adds to `running` the libraries that have been overwritten, and the paths
+    /// that have been removed.
     pub(super) fn update(self: &mut Arc<Self>, main: Option<&Process>, running: &mut CodeInUse) {
         let Some(main) = main else { return };
         if self.main != Some(main.id) {
             *self = Arc::new(Self { main: Some(main.id), ..Default::default() });
         }
+        let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
+        let mapped: BTreeSet<_> = running.libraries.keys().map(key).collect();
+        // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
+        // While a file is being hashed, the list of libraries is not complete.
+        if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains(known)) {
+            Arc::make_mut(self).libraries.retain(|known, _| mapped.contains(known));
+        }
         for (mapping, content) in running.libraries.iter() {
-            let key = format!("{} {}", mapping.inode, mapping.path.display());
+            let key = key(mapping);
             match self.libraries.get(&key) {
                 None => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
                 Some(first) if *first == content.digest.to_hex() => {}
@@ -52,7 +60,8 @@ impl SeenContent {
         }
         // A daemon may remove a temporary file once it has read it.
         let is_new = |path: &String, known: &BTreeSet<String>| {
-            !known.contains(path) && !known_files::is_temporary(Path::new(path))
+            let file = Path::new(path);
+            !known.contains(path) && !known_files::is_temporary(file) && !known_files::is_in_scratch_directory(file)
         };
         for path in &running.named_configuration {
             if is_new(path, &self.configuration) {

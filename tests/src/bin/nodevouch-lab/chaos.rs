@@ -63,6 +63,7 @@ pub fn run(args: &Args) -> Result<()> {
     ensure!(violations.is_empty(), "the oracle objects:\n{}", violations.join("\n"));
     let unstruck = plan.faults.iter().find(|fault| !struck.contains_key(fault));
     ensure!(unstruck.is_none() || minutes < 30, "{unstruck:?} was never struck");
+    ensure!(!record.without_operator.is_empty() || minutes < 30, "the watchdog was never judged; use another seed");
     for component in Component::ALL.map(|component| format!("{component:?}")) {
         let judged = oracle::peaks(&record).any(|((name, _), _)| name.starts_with(&component));
         ensure!(judged || minutes < 30, "no {component} has lived long enough to show a leak");

@@ -6,10 +6,12 @@ use super::record::{Change, Eviction, Grant, Record, Restart, Span};
 const IN_FLIGHT: f64 = 3.0;
 
 pub(super) fn violations(record: &Record, bound: f64) -> Vec<String> {
+    let lost = record.drains.iter().filter(|drain| !drain.kept_guarded_pod);
     let evictions = record.evictions.iter().filter_map(|eviction| wrong_eviction(record, eviction));
     wrong_restarts(record, bound)
         .into_iter()
         .chain(evictions)
+        .chain(lost.map(|drain| format!("{} was removed despite its disruption budget", drain.guarded_pod)))
         .chain(record.changes.iter().filter_map(wrong_change))
         .collect()
 }
@@ -48,21 +50,15 @@ fn is_beside_a_silent_node(record: &Record, restart: &Restart, bound: f64) -> bo
 
 fn is_before_its_drain(record: &Record, restart: &Restart) -> bool {
     let began = restart.span.from;
-    let mut drains = record.drains.iter().filter(|drain| drain.daemon == restart.daemon && drain.span.contains(began));
-    drains.any(|drain| !record.evictions.iter().any(|it| it.pod == drain.guarded_pod && it.granted && it.at < began))
+    let drain = record.drains.iter().rfind(|drain| drain.daemon == restart.daemon && drain.span.from < began);
+    drain.is_some_and(|drain| !record.evictions.iter().any(|it| it.pod == drain.guarded_pod && it.granted && it.at < began))
 }
 
 fn wrong_eviction(record: &Record, eviction: &Eviction) -> Option<String> {
-    let drain = record.drains.iter().find(|drain| {
+    let is_in_a_drain = record.drains.iter().any(|drain| {
         drain.node == eviction.node && Span { to: drain.span.to + IN_FLIGHT, ..drain.span }.contains(eviction.at)
     });
-    match drain {
-        None => Some(format!("{eviction:?} was asked for outside a drain of its node")),
-        Some(drain) if eviction.granted && eviction.pod == drain.guarded_pod && eviction.at < drain.guarded_until => {
-            Some(format!("{eviction:?} broke a disruption budget"))
-        }
-        Some(_) => None,
-    }
+    (!is_in_a_drain).then(|| format!("{eviction:?} was asked for outside a drain of its node"))
 }
 
 fn wrong_change(change: &Change) -> Option<String> {
@@ -72,7 +68,7 @@ fn wrong_change(change: &Change) -> Option<String> {
     } else {
         running == Some(before) || (left_open && running == Some(wanted))
     };
-    (!is_right).then(|| format!("{change:?} has left other settings than it says"))
+    (!is_right).then(|| format!("{change:?} does not match what the daemon runs with"))
 }
 
 #[cfg(test)]
@@ -129,7 +125,7 @@ mod tests {
                 node: "n2".into(),
                 span: Span { from: 20.0, to: 30.0 },
                 guarded_pod: "guarded".into(),
-                guarded_until: 21.0,
+                kept_guarded_pod: evictions.iter().all(|(pod, _, at)| *pod != "guarded" || *at > 21.0),
             };
             let eviction = |(pod, node, at): &(&str, &str, f64)| Eviction {
                 pod: pod.to_string(),
@@ -145,7 +141,7 @@ mod tests {
         };
         let in_time = ("guarded", "n2", 22.0);
         assert_eq!(evicting(&[in_time, ("other", "n2", 20.5)]), "");
-        assert!(evicting(&[("guarded", "n2", 20.5)]).contains("broke a disruption budget"));
+        assert!(evicting(&[("guarded", "n2", 20.5)]).contains("despite its disruption budget"));
         assert!(evicting(&[("guarded", "n2", 24.0)]).contains("before its node was drained"));
         assert!(evicting(&[in_time, ("other", "n1", 22.0)]).contains("outside a drain"));
         assert!(evicting(&[in_time, ("other", "n2", 34.0)]).contains("outside a drain"));

@@ -93,11 +93,11 @@ pub struct Grant {
 pub struct Drain {
     pub daemon: String,
     pub node: String,
-    /// From its approval until it ended or was cancelled.
+    /// From just before it was proposed until it ended or was cancelled.
     pub span: Span,
     pub guarded_pod: String,
-    /// When the disruption budget was lifted.
-    pub guarded_until: f64,
+    /// That pod was neither evicted nor deleted for as long as its budget stood.
+    pub kept_guarded_pod: bool,
 }
 
 /// A request to evict a pod, from the API server's audit log.
@@ -137,7 +137,7 @@ pub enum Resource {
 #[derive(Default)]
 pub struct Record {
     pub outages: Vec<Outage>,
-    /// The times in which no operator need lead. In them only `validUntil` and the watchdog limit a status.
+    /// The times in which it is no fault if no operator leads. In them only `validUntil` and the watchdog limit a status.
     pub blind: Vec<Span>,
     /// The times in which no operator ran, and the watchdog could reach the API server.
     pub without_operator: Vec<Span>,
@@ -157,7 +157,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Whether no operator need have led, at this time or in the `bound` before it.
+    /// Whether this time is in one of the `blind` spans, or less than `bound` after one.
     pub(super) fn is_excused(&self, at: f64, bound: f64) -> bool {
         self.blind.iter().any(|blind| Span { from: blind.from, to: blind.to + bound }.contains(at))
     }

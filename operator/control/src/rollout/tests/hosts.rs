@@ -269,7 +269,9 @@ impl Nodes for Hosts {
             self.unhealthy(daemon).into_iter().map(|(node, reason)| (node, Unavailable { reason, is_down: true }));
         let unknown = Unavailable { reason: Reason::ReporterSilent, is_down: false };
         let silent = self.by_name.iter().filter(|(_, host)| host.is_silent).map(|(name, _)| (&**name, unknown));
-        down.chain(silent).collect()
+        let unusable = self.by_name.iter().filter(|(_, host)| host.reason.is_unusable_unit());
+        let unusable = unusable.map(|(name, host)| (&**name, Unavailable { reason: host.reason, is_down: true }));
+        down.chain(silent).chain(unusable).collect()
     }
 
     fn units(&self, node: &str, daemon: &str) -> Vec<&UnitEvidence> {

@@ -284,3 +284,11 @@ fn the_last_ready_operator_is_not_evicted_and_can_be_scheduled_again_after_the_r
         assert_eq!(world.evictions, evicted);
     }
 }
+
+#[test]
+fn a_declaration_whose_unit_no_node_has_holds_up_no_reboot() {
+    let mut world = world_of(2);
+    world.each_host(|host| host.reason = Reason::UnitNotFound);
+    approve_reboot(&mut world);
+    world.until(|world| world.hosts.by_name["n1"].boots == 1);
+}

@@ -189,7 +189,7 @@ impl ProbeState {
 
 impl Probes {
     /// Returns the attempts to make now. `started` is when the daemon's main process started, if it has one.
-    /// `listeners` are the processes that have had the socket of their default probe.
+    /// `listeners` are the processes that have listened for their default probe.
     pub(super) fn observe(
         &mut self,
         probes: &[ProbeFacts],
@@ -211,7 +211,7 @@ impl Probes {
         attempts
     }
 
-    /// The processes that have had the socket of their default probe.
+    /// The processes that have listened for their default probe.
     pub(super) fn listeners(&self) -> Vec<ProcessId> {
         self.0.iter().filter(|state| state.was_found).filter_map(|state| state.default_of).collect()
     }
