@@ -128,9 +128,7 @@ fn report(spec: &NodeReportSpec, finding: &Finding, is_shutdown: bool, output: O
     let (verdict, message) = match (is_shutdown, outcome.reason) {
         (true, Reason::StoppedGracefully) => (Verdict::Verified, outcome.message()),
         (true, Reason::Started) => (Verdict::Failed, "the daemon is running, and a start never stands in for a stop"),
-        (_, Reason::Listening) => {
-            (Verdict::Unknown, "the service is idle, so its receipt has not been checked")
-        }
+        (_, Reason::Listening) => (Verdict::Unknown, "the service is idle, so its receipt has not been checked"),
         _ => (outcome.verdict(), outcome.message()),
     };
     let mut rows = Vec::new();

@@ -51,7 +51,9 @@ fn is_beside_a_silent_node(record: &Record, restart: &Restart, bound: f64) -> bo
 fn is_before_its_drain(record: &Record, restart: &Restart) -> bool {
     let began = restart.span.from;
     let drain = record.drains.iter().rfind(|drain| drain.daemon == restart.daemon && drain.span.from < began);
-    drain.is_some_and(|drain| !record.evictions.iter().any(|it| it.pod == drain.guarded_pod && it.granted && it.at < began))
+    drain.is_some_and(|drain| {
+        !record.evictions.iter().any(|it| it.pod == drain.guarded_pod && it.granted && it.at < began)
+    })
 }
 
 fn wrong_eviction(record: &Record, eviction: &Eviction) -> Option<String> {
