@@ -1,7 +1,6 @@
 //! Restarts one daemon on every node, while other daemons keep failing.
 
 use std::{
-    process::Command,
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
@@ -13,7 +12,7 @@ use nodevouch_lab::{
     Local,
     bench::Targets,
     fixtures::{binding, list, object},
-    shell::{Run, step},
+    shell::step,
 };
 use serde_json::json;
 
@@ -28,10 +27,7 @@ pub fn measure(lab: &Local, fleet: &Fleet, targets: &mut Targets) -> Result<f64>
     step("Starting the executors", || fleet.swarm.start_executors())?;
     let policy = object("TransitionPolicy", "default", json!({"maxUnavailable": AT_ONCE}));
     lab.cluster.apply(list([policy, binding("proposer", &["proposer"]), binding("approver", &["approver"])]))?;
-    let run_as = |user: &str, words: &str| {
-        let kubeconfig = lab.cluster.state.path(format!("{user}.kubeconfig"));
-        Command::new(&lab.binary).env("KUBECONFIG", kubeconfig).words(words).read()
-    };
+    let run_as = |user, words: &str| lab.cluster.run_as(user, &lab.binary, words);
     run_as("proposer", &format!("propose restart bench-1 --name {NAME} --max-unavailable {AT_ONCE} --soak 1s"))?;
     let before = lab.bytes_stored()?;
     let began = Instant::now();

@@ -110,6 +110,11 @@ impl Cluster {
         self.kubectl(words).read()
     }
 
+    /// Runs `binary`, which is `nodevouch`, as one of the lab's users, and gives its output.
+    pub fn run_as(&self, user: &str, binary: &Path, words: &str) -> Result<String> {
+        Command::new(binary).env("KUBECONFIG", self.state.path(format!("{user}.kubeconfig"))).words(words).read()
+    }
+
     pub fn get(&self, what: &str) -> Result<Value> {
         Ok(serde_json::from_str(&self.run(&format!("get {what} --output json"))?)?)
     }

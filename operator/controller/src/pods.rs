@@ -94,17 +94,7 @@ pub(crate) fn executor(pod: Pod) -> Option<ExecutorPod> {
     }
     let spec = pod.spec?;
     let container = spec.containers.into_iter().find(|container| container.name == "executor")?;
-    let words = container.command.into_iter().chain(container.args).flatten();
-    // A flag's value is in the same word after an equals sign, or else in the next word.
-    let words: Vec<_> = words.flat_map(|word| word.splitn(2, '=').map(str::to_owned).collect::<Vec<_>>()).collect();
-    let values = |flag: &str| words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].clone()).collect();
-    let allowlist = Allowlist {
-        units: values("--allow-unit"),
-        directives: values("--allow-directive"),
-        registries: values("--allow-registry"),
-        reboot: words.iter().any(|word| word == "--allow-reboot"),
-        openrc: words.iter().any(|word| word == "--openrc"),
-    };
+    let allowlist = Allowlist::from_arguments(container.command.iter().chain(&container.args).flatten());
     Some(ExecutorPod { node: spec.node_name?, allowlist })
 }
 

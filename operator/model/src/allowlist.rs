@@ -25,6 +25,20 @@ pub struct Allowlist {
 
 /// Each `check_` method fails with a message that names the chart's value to change.
 impl Allowlist {
+    /// Reads the allowlist from the command line of an executor's container.
+    pub fn from_arguments<'a>(arguments: impl IntoIterator<Item = &'a String>) -> Self {
+        // A flag's value is in the same word after an equals sign, or else in the next word.
+        let words: Vec<_> = arguments.into_iter().flat_map(|argument| argument.splitn(2, '=')).collect();
+        let values = |flag| words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].into()).collect();
+        Self {
+            units: values("--allow-unit"),
+            directives: values("--allow-directive"),
+            registries: values("--allow-registry"),
+            reboot: words.contains(&"--allow-reboot"),
+            openrc: words.contains(&"--openrc"),
+        }
+    }
+
     /// Checks that the executor may drive this init system.
     pub fn check_init(&self, init: InitSystem) -> Result<(), String> {
         match init {

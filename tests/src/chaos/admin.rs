@@ -1,6 +1,6 @@
 //! An administrator and a colleague who approves, with nothing but nodevouch's own commands.
 
-use std::{cell::Cell, path::Path, process::Command, time::Duration};
+use std::{cell::Cell, path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Nodes,
     fixtures::binding,
-    shell::{Run, eventually, within},
+    shell::{eventually, within},
 };
 
 /// How long a proposal may take. One that a fault has left behind may keep the slot for minutes.
@@ -26,13 +26,8 @@ impl<'a> Admin<'a> {
         Ok(Self { lab, binary, proposals: Cell::new(0) })
     }
 
-    fn run_as(&self, user: &str, words: &str) -> Result<String> {
-        let kubeconfig = self.lab.cluster.state.path(format!("{user}.kubeconfig"));
-        Command::new(self.binary).env("KUBECONFIG", kubeconfig).words(words).read()
-    }
-
     pub(super) fn run(&self, words: &str) -> Result<String> {
-        self.run_as("admin", words)
+        self.lab.cluster.run_as("admin", self.binary, words)
     }
 
     /// Runs `nodevouch propose WORDS`, and has the proposal approved. Gives its name.
@@ -48,7 +43,7 @@ impl<'a> Admin<'a> {
 
     fn approve_if_asked(&self, name: &str, status: &Value) -> Result<()> {
         if status["phase"] == "AwaitingApproval" {
-            self.run_as("second", &format!("approve {name} --yes"))?;
+            self.lab.cluster.run_as("second", self.binary, &format!("approve {name} --yes"))?;
         }
         Ok(())
     }

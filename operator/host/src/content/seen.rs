@@ -40,14 +40,13 @@ impl SeenContent {
             *self = Arc::new(Self { main: Some(main.id), ..Default::default() });
         }
         let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
-        let mapped: BTreeSet<_> = running.libraries.keys().map(key).collect();
+        let mapped: BTreeMap<_, _> = running.libraries.iter().map(|library| (key(library.0), library)).collect();
         // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
         // While a file is being hashed, the list of libraries is not complete.
-        if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains(known)) {
-            Arc::make_mut(self).libraries.retain(|known, _| mapped.contains(known));
+        if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains_key(known)) {
+            Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
         }
-        for (mapping, content) in running.libraries.iter() {
-            let key = key(mapping);
+        for (key, (mapping, content)) in mapped {
             match self.libraries.get(&key) {
                 None => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
                 Some(first) if *first == content.digest.to_hex() => {}

@@ -23,9 +23,7 @@ impl std::error::Error for Warning {}
 pub(super) async fn check(client: &Client, daemon_sets: &[DaemonSet]) -> Result<String> {
     let containers =
         daemon_sets.iter().filter_map(|set| set.spec.as_ref()?.template.spec.as_ref()).flat_map(|pod| &pod.containers);
-    let arguments = containers.flat_map(|container| container.args.iter().flatten());
-    let units = arguments.filter_map(|argument| argument.strip_prefix("--allow-unit=")).map(Into::into).collect();
-    let allowlist = Allowlist { units, ..Default::default() };
+    let allowlist = Allowlist::from_arguments(containers.flat_map(|container| container.args.iter().flatten()));
 
     let mut firewalls = 0;
     let mut unrepaired = Vec::new();
