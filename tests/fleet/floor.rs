@@ -23,7 +23,7 @@ use crate::swarm::{
 /// Returns how long the writes take. The NodeReports that are made for them are deleted afterwards.
 pub fn measure(swarm: &Swarm, identities: &[Value]) -> Result<Duration> {
     let declare = |object: &Value| {
-        let name = object["metadata"]["name"].as_str().context("it has no name")?;
+        let name = object["metadata"]["name"].as_str().context("an identity has no name")?;
         Ok((
             DeclarationKey::new(Kind::DaemonIdentity, name),
             Declaration::read(Kind::DaemonIdentity, BOOT, &object["spec"]),

@@ -37,7 +37,7 @@ const LINEAR_MARGIN: f64 = 1.1;
 
 /// The figures of one fleet that must grow no faster than its nodes.
 #[derive(Clone, Copy)]
-struct Growing {
+struct Scaling {
     nodes: usize,
     /// The peak memory of any operator, in MiB.
     memory: f64,
@@ -60,7 +60,7 @@ fn main() -> Result<()> {
     // Each node has two connections, so allow as many open files as possible.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
-    let mut previous: Option<Growing> = None;
+    let mut previous: Option<Scaling> = None;
     for nodes in args.nodes {
         println!("{nodes} nodes, with {DAEMONS} daemons each");
         let found = measure(&Local::start(&args.program, &args.binary)?, nodes, &mut targets)?;
@@ -76,7 +76,7 @@ fn main() -> Result<()> {
 }
 
 /// Runs every measurement on a fleet of this size.
-fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Growing> {
+fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Scaling> {
     let cluster = &lab.cluster;
     let public_key = SigningKey::from_seed(&[1; 32]).public().to_string();
     let all: Vec<_> = (1..=DAEMONS).flat_map(|daemon| declarations(daemon, &public_key, LABEL)).collect();
@@ -90,7 +90,9 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Growing> 
             let operators = ["operator", "standby"].map(|name| scope.spawn(|| lab.start_operator(name)));
             swarm.start_reporters()?;
             until(|| swarm.all_have_renewed())?;
-            operators.into_iter().try_for_each(|started| started.join().ok().context("it has panicked")?.map(drop))
+            operators
+                .into_iter()
+                .try_for_each(|started| started.join().ok().context("starting an operator has panicked")?.map(drop))
         })
     })?;
     let leader_name = cluster.leader()?;
@@ -110,15 +112,16 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Growing> 
     step("Declaring the receipts and bindings", || declare(others, &KINDS))?;
 
     let report = cluster.run(&format!("get --raw /apis/nodevouch.dev/v1alpha1/nodereports/{}", node_name(0)))?;
-    let interval =
-        serde_json::from_str::<Value>(&report)?["spec"]["renewIntervalSeconds"].as_u64().context("no interval")?;
+    let interval = serde_json::from_str::<Value>(&report)?["spec"]["renewIntervalSeconds"]
+        .as_u64()
+        .context("the NodeReport has no renewal interval")?;
     let audit = || fs::read_to_string(cluster.state.path("audit.log"));
     let writes = || audit().map(|log| log.lines().count());
     // At least 30 s, and a whole number of renewal intervals.
     let span = Duration::from_secs(interval * 30u64.div_ceil(interval));
     let before = writes()?;
     let began = Instant::now();
-    let [steady] = step("Leaving it alone", || Cost::over([leader], span))?;
+    let [steady] = step("Measuring the steady state", || Cost::over([leader], span))?;
     let rate = writes()?.checked_sub(before).context("the audit log was rotated")? as f64 / span.as_secs_f64();
     ensure!(fleet.flips_since(began)? == 0, "verdicts flipped with nothing changing");
     println!("Operator: {steady}\nWrites: {rate:.1} a second\nA NodeReport: {} bytes", report.len());
@@ -127,15 +130,15 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Growing> 
     targets.at_most("a NodeReport, in kB", report.len() as f64 / 1000.0, 32.0);
     commands::measure(lab, &fleet.swarm, targets)?;
 
-    let calm: Times = step("Breaking daemons", || (0..TRIALS).map(|number| fleet.trial(number)).collect())?;
+    let quiet: Times = step("Breaking daemons", || (0..TRIALS).map(|number| fleet.trial(number)).collect())?;
     let began = Instant::now();
     cluster.run(r#"patch daemonidentity bench-1 --type merge --patch {"spec":{"uid":65534}}"#)?;
     fleet.statuses.until(&key(KINDS[0], 1), "Unknown")?;
     let busy =
         step("Breaking daemons during an edit", || fleet.trials_while(|| !fleet.ready_is(&key(KINDS[0], 1), "True")))?;
     println!("The edit took {:.1?}", began.elapsed());
-    println!("A failure to status: {calm}\nWhile an edit rolls out: {busy}");
-    targets.at_most("a failure's p99, in ms", calm.percentile(99), 1000.0);
+    println!("A failure to status: {quiet}\nWhile an edit rolls out: {busy}");
+    targets.at_most("a failure's p99, in ms", quiet.percentile(99), 1000.0);
     targets.at_most("the same during an edit", busy.percentile(99), 1000.0);
 
     until(|| fleet.is_ready(&KINDS))?;
@@ -153,15 +156,17 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Growing> 
         Ok(restarted)
     })?;
     let flips = fleet.flips_since(began)?;
-    ensure!(fleet.is_ready(&KINDS), "the new leader does not keep the statuses up");
+    ensure!(fleet.is_ready(&KINDS), "the new leader does not keep the statuses Ready");
     println!("From the leader's SIGKILL to the next failure in status: {took:.1?}; verdicts flipped: {flips}");
     targets.at_most("failover, in seconds", took.as_secs_f64(), 15.0);
     targets.at_most("the count of flips", flips as f64, 0.0);
     let [of_standby, of_restarted] = Cost::over([standby, restarted], Duration::ZERO)?.map(|cost| cost.peak_mebibytes);
-    println!("Peak MiB: {of_leader:.1} of the leader, {of_standby:.1} of its heir, {of_restarted:.1} after a restart");
+    println!(
+        "Peak MiB: {of_leader:.1} of the leader, {of_standby:.1} of its successor, {of_restarted:.1} after a restart"
+    );
     let memory = of_leader.max(of_standby).max(of_restarted);
     let throttled = audit()?.matches("\"code\":429").count();
     targets.at_most("an operator's memory, in MiB", memory, 256.0);
     println!("Writes that were refused with 429: {throttled}");
-    Ok(Growing { nodes, memory, rollout_bytes })
+    Ok(Scaling { nodes, memory, rollout_bytes })
 }

@@ -22,7 +22,8 @@ const NAME: &str = "restart-everywhere";
 /// How many nodes are in transition at once, in a fleet of any size.
 const AT_ONCE: u32 = 20;
 
-/// Returns the bytes that etcd has been given to store from the approval to the end.
+/// Returns the bytes that etcd has been given to store from the approval to the end. They include the writes of the trials
+/// and of the Lease renewals.
 pub fn measure(lab: &Local, fleet: &Fleet, targets: &mut Targets) -> Result<f64> {
     step("Starting the executors", || fleet.swarm.start_executors())?;
     let policy = object("TransitionPolicy", "default", json!({"maxUnavailable": AT_ONCE}));
@@ -43,7 +44,7 @@ pub fn measure(lab: &Local, fleet: &Fleet, targets: &mut Targets) -> Result<f64>
                 ended
             });
             let failures = fleet.trials_while(|| !has_ended.load(Ordering::Relaxed));
-            Ok((follower.join().ok().context("it has panicked")??, failures?))
+            Ok((follower.join().ok().context("following the rollout has panicked")??, failures?))
         })
     })?;
     let took = began.elapsed();

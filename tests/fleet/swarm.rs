@@ -145,7 +145,7 @@ impl Swarm {
         self.renewed.load(Ordering::Relaxed) == self.hosts.len()
     }
 
-    /// Breaks or mends a daemon on one node. Returns the time just before it did so.
+    /// Breaks or repairs a daemon on one node. Returns the time just before it did so.
     pub fn set_broken(&self, node: usize, daemon: u32, broken: bool) -> Instant {
         let began = Instant::now();
         let name = format!("bench-{daemon}");

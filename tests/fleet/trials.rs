@@ -1,4 +1,4 @@
-//! A trial breaks one daemon on one node, times how long its status takes to show that, and mends it.
+//! A trial breaks one daemon on one node, times how long its status takes to show that, and repairs it.
 
 use std::{
     sync::{Mutex, OnceLock},
@@ -53,16 +53,16 @@ impl Fleet {
         keys.all(|key| self.statuses.latest(&key).is_some_and(is_verified))
     }
 
-    /// Counts the statuses since `then` that were not Ready, among the daemons that neither the edit nor trial 0
-    /// touches.
+    /// Counts the statuses since `then` that were not Ready. It leaves out daemon 1, which the benchmark edits and restarts,
+    /// and daemon 2, which trial 0 breaks.
     pub fn flips_since(&self, then: Instant) -> Result<usize> {
         let keys = (3..=DAEMONS).flat_map(|daemon| KINDS.map(|kind| key(kind, daemon)));
         let seen = keys.map(|key| self.statuses.since(&key, then)).collect::<Result<Vec<_>>>()?.concat();
         Ok(seen.iter().filter(|seen| !seen.ready().starts_with("True")).count())
     }
 
-    /// Starts trials for as long as `goes_on`, at an even pace, so that
-    /// a slow stretch has as many trials as a quick one.
+    /// Starts trials for as long as `goes_on` holds. The pace is even, so that a slow stretch has as many trials as a
+    /// quick one.
     pub fn trials_while(&self, goes_on: impl Fn() -> bool) -> Result<Times> {
         std::thread::scope(|scope| {
             let mut trials = Vec::new();
@@ -71,11 +71,11 @@ impl Fleet {
                 trials.push(scope.spawn(move || self.trial(number)));
                 sleep(TRIAL_INTERVAL);
             }
-            trials.into_iter().map(|trial| trial.join().ok().context("it has panicked")?).collect()
+            trials.into_iter().map(|trial| trial.join().ok().context("a trial has panicked")?).collect()
         })
     }
 
-    /// Breaks a daemon other than the first on some node, and mends it. Returns how long Ready took to turn False.
+    /// Breaks a daemon other than the first on some node, and repairs it. Returns how long Ready took to turn False.
     pub fn trial(&self, number: usize) -> Result<Duration> {
         // A large prime spreads consecutive trials over the fleet.
         let node = number * 7919 % self.nodes;
@@ -84,12 +84,12 @@ impl Fleet {
         if let Some(error) = self.trial_error.get() {
             bail!("{error}");
         }
-        self.break_and_mend(node, daemon).inspect_err(|error| {
+        self.break_and_repair(node, daemon).inspect_err(|error| {
             let _ = self.trial_error.set(format!("{error:#}"));
         })
     }
 
-    fn break_and_mend(&self, node: usize, daemon: u32) -> Result<Duration> {
+    fn break_and_repair(&self, node: usize, daemon: u32) -> Result<Duration> {
         let key = key(KINDS[0], daemon);
         let began = self.swarm.set_broken(node, daemon, true);
         let seen = self.statuses.until(&key, "False")?;

@@ -45,7 +45,7 @@ pub struct Cost {
 impl Cost {
     /// Measures these processes for `span`, and blocks meanwhile.
     pub fn over<const N: usize>(processes: [Process; N], span: Duration) -> Result<[Self; N]> {
-        let so_far = |process: &Process| -> Result<Self> {
+        let since_start = |process: &Process| -> Result<Self> {
             let process = procfs::process::Process::new(process.pid)?;
             let stat = process.stat()?;
             let status = process.status()?;
@@ -60,11 +60,11 @@ impl Cost {
                 threads: status.threads,
             })
         };
-        let before = processes.each_ref().map(so_far);
+        let before = processes.each_ref().map(since_start);
         let mut costs = [Self::default(); N];
         std::thread::sleep(span);
         for ((cost, before), process) in costs.iter_mut().zip(before).zip(&processes) {
-            *cost = so_far(process)?;
+            *cost = since_start(process)?;
             cost.percent_of_core -= before?.percent_of_core;
         }
         Ok(costs)
@@ -102,7 +102,7 @@ pub struct Targets(Vec<String>);
 impl Targets {
     pub fn at_most(&mut self, what: &str, found: f64, most: f64) {
         if found.is_nan() || found > most {
-            self.0.push(format!("{what} is {found:.2}, and its target {most}"));
+            self.0.push(format!("{what} is {found:.2}, and its target is at most {most}"));
         }
     }
 

@@ -82,6 +82,11 @@ impl Cluster {
         Ok(())
     }
 
+    /// The lab's own network namespace, which only a lab with nodes has.
+    pub(crate) fn network(&self) -> Result<&Network> {
+        self.plane.network.as_ref().context("the lab has no network")
+    }
+
     /// The administrator's kubeconfig.
     pub fn admin(&self) -> PathBuf {
         self.state.path("admin.kubeconfig")

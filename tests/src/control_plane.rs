@@ -1,4 +1,4 @@
-//! etcd and kube-apiserver, and for tier 2 the controller manager and the scheduler.
+//! etcd and kube-apiserver, and for tiers 2 and 3 the controller manager and the scheduler.
 
 use std::{
     net::{Ipv4Addr, TcpListener},
@@ -26,9 +26,11 @@ pub(crate) struct ControlPlane {
     pub(crate) network: Option<Network>,
     /// The API server's port, then etcd's client and peer ports.
     ports: [u16; 3],
+    /// The CA's certificate, in base64.
     authority: String,
 }
 
+/// Distinct loopback ports that are free at this moment.
 pub fn free_ports<const N: usize>() -> Result<[u16; N]> {
     let listeners = [(); N].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
     let mut ports = [0; N];

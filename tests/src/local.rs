@@ -134,7 +134,7 @@ impl Local {
             .words(words)
             .words(&format!("--log-format json --probe-port {port}"));
         let process = self.cluster.state.spawn(name, &mut command)?;
-        // An operator is warm after one renewal interval, which is two minutes in the largest fleet.
+        // An operator needs one renewal interval to become ready, which is two minutes in the largest fleet.
         let ready =
             within(3 * PATIENCE, || self.cluster.run(&format!("--server http://127.0.0.1:{port} get --raw /readyz")));
         ready.map(|_| process).map_err(|error| error.context(self.cluster.state.log_tail(name)))

@@ -90,7 +90,7 @@ pub fn within<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> 
     loop {
         match attempt() {
             Ok(value) => return Ok(value),
-            Err(error) if began.elapsed() > patience => bail!("still so after {patience:?}: {error:#}"),
+            Err(error) if began.elapsed() > patience => bail!("still failing after {patience:?}: {error:#}"),
             // Most attempts run kubectl, and a long wait would take a core from what is being waited for.
             Err(_) => sleep((began.elapsed() / 10).clamp(Duration::from_millis(100), Duration::from_millis(500))),
         }

@@ -1,8 +1,7 @@
 //! One lab's directory, and the processes and cgroups that are recorded in it.
 //!
-//! Everything else lives in namespaces that end with those processes, so the record is enough to remove a lab. That is
-//! done on
-//! drop; by a janitor process when the owner dies without dropping; and by the next lab if the janitor died too.
+//! Everything else lives in namespaces that end with those processes, so the record is enough to remove a lab. A lab is
+//! removed when it is dropped. If its owner dies first, a janitor process removes it, and if that dies too, the next lab does.
 
 use std::{
     fs::{self, DirBuilder, File},

@@ -128,7 +128,10 @@ impl Statuses {
             self.wait(key, |seen| version(&seen.object) >= version(stored))?;
         }
         let log = self.0.lock();
-        ensure!(log.gap.is_none_or(|gap| gap < then), "the record of {key} has a hole");
+        ensure!(
+            log.gap.is_none_or(|gap| gap < then),
+            "a watch could not be resumed, so versions of {key} may be missing"
+        );
         Ok(log.seen.iter().filter(|seen| seen.key == key && seen.at >= then).cloned().collect())
     }
 }

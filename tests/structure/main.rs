@@ -12,7 +12,7 @@ use imports::Module;
 use nodevouch_lab::{build::cargo, repository, shell::Run};
 use serde_json::Value;
 
-/// One cycle for each tangle in a crate. A cycle between directories counts too, even if no file is on one.
+/// The import cycles of a crate, each as `a -> b -> a`. A cycle between directories counts too, even if no file is on one.
 fn cycles(root: &str, read: impl Fn(&str) -> Option<String>) -> Vec<String> {
     let mut graph = BTreeMap::<Module, BTreeSet<Module>>::new();
     let mut between_files = graph.clone();

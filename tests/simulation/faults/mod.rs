@@ -17,7 +17,7 @@ const NODES: usize = 3;
 /// By the end of each round, everything must be Ready again.
 const ROUND: u64 = 500_000;
 /// There are no faults for this long at the end of each round.
-const CALM: u64 = 90_000;
+const RECOVERY: u64 = 90_000;
 
 /// A rule that is broken on purpose, to show that the oracle notices.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +55,7 @@ fn simulate(seed: u64, steps: u64, sabotage: Option<Sabotage>) -> Result<u32, St
     let mut nodes: [_; NODES] = std::array::from_fn(Node::new);
     let mut operator = Operator::new(0);
     for now in (1..=steps).map(|step| step * STEP) {
-        faults.enabled = now % ROUND < ROUND - CALM;
+        faults.enabled = now % ROUND < ROUND - RECOVERY;
         // The last renewals of a node that dies just after the leader are the hardest to date.
         if (operator.leaderless_at..operator.leaderless_at + 5000).contains(&now) && faults.every(5) {
             nodes[0].lose_power(now + faults.random.u64(30_000..60_000));

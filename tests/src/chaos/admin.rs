@@ -1,4 +1,4 @@
-//! An administrator and a colleague who approves, with nothing but nodevouch's own commands.
+//! An administrator who proposes repairs, and a second user who approves them. Both use only nodevouch's own commands.
 
 use std::{cell::Cell, path::Path, time::Duration};
 
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long a proposal may take. One that a fault has left behind may keep the slot for minutes.
-const PROPOSAL_PATIENCE: Duration = Duration::from_secs(400);
+const PROPOSAL_TIMEOUT: Duration = Duration::from_secs(400);
 
 pub(super) struct Admin<'a> {
     lab: &'a Nodes,
@@ -54,7 +54,7 @@ impl<'a> Admin<'a> {
 
     /// Waits for the proposal's end, and approves it again if it is decided again. Gives its last status, and deletes it.
     pub(super) fn finish(&self, name: &str) -> Result<Value> {
-        let status = within(PROPOSAL_PATIENCE, || {
+        let status = within(PROPOSAL_TIMEOUT, || {
             let status = self.status(name)?;
             self.approve_if_asked(name, &status)?;
             ensure!(status["finishedAt"].is_string(), "{name} has not ended: {status:#}");
@@ -66,7 +66,8 @@ impl<'a> Admin<'a> {
         Ok(status)
     }
 
-    /// Takes `nodevouch propose WORDS` to its end, which must be a success. What is left of a fault may fail the first try.
+    /// Takes `nodevouch propose WORDS` to its end, which must be a success. Tries twice, because the after-effects of a fault
+    /// may fail the first attempt.
     pub(super) fn carry_out(&self, words: &str) -> Result<()> {
         let mut status = self.finish(&self.propose(words)?)?;
         if status["phase"] != "Succeeded" {

@@ -1,4 +1,4 @@
-//! A change to a unit on n1, in the middle of which a round's faults strike.
+//! A change to a unit on n1, in the middle of which a round's faults are injected.
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -25,7 +25,8 @@ fn running_with(lab: &Nodes) -> Result<Option<i64>> {
     Ok(nice.trim().parse().ok())
 }
 
-/// Proposes another nice value, and returns as soon as the executor has written it.
+/// Proposes another nice value, and returns as soon as the executor has written it. If `breaks` is set, the change also
+/// keeps the daemon from starting.
 pub(super) fn begin(lab: &Nodes, admin: &Admin, breaks: bool) -> Result<Change> {
     let before = running_with(lab)?.context("the daemon to change is not running")?;
     let wanted = before % 9 + 1;
@@ -33,7 +34,7 @@ pub(super) fn begin(lab: &Nodes, admin: &Admin, breaks: bool) -> Result<Change> 
     let proposal =
         admin.propose(&format!("apply-change {DAEMON} --set Nice={wanted} {more} --soak 5s --timeout 30s"))?;
     eventually(|| lab.node(1).run(&format!("grep -x Nice={wanted} /etc/systemd/system/{DAEMON}.service.d/*.conf")))?;
-    Ok(Change { proposal, breaks, before, wanted, succeeded: false, left_open: false, running: None })
+    Ok(Change { proposal, breaks, before, wanted, succeeded: false, may_be_in_effect: false, running: None })
 }
 
 /// Waits for the proposal's end, and notes what it has left. Unblocks the node if the undo could not be proven.
@@ -46,7 +47,7 @@ pub(super) fn finish(lab: &Nodes, admin: &Admin, begun: Change) -> Result<Change
     }
     Ok(Change {
         succeeded: status["phase"] == "Succeeded",
-        left_open: ["Unconfirmed", "PodsRegressed", "ExecutorSilent", "UndoFailed"].contains(&reason),
+        may_be_in_effect: ["Unconfirmed", "PodsRegressed", "ExecutorSilent", "UndoFailed"].contains(&reason),
         running: running_with(lab)?,
         ..begun
     })

@@ -1,4 +1,4 @@
-//! The daemon whose verdicts and taints are judged, and what a round does to it.
+//! The daemon whose verdicts and taints are judged, and the faults that a round injects into it.
 //!
 //! It publishes its own health, and has a web server that is probed and that has loaded a library of its own.
 
@@ -19,9 +19,9 @@ const MAX_SILENCE: f64 = 3.0;
 /// The time for a probe to fail three times: up to 2 s until the first, and a timeout of 2 s for each.
 const PROBE_FAILURE: f64 = 8.0;
 
-/// What a round does to the daemon.
+/// A fault of the daemon itself, which nodevouch must report.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Harm {
+pub(super) enum DaemonFault {
     Stop,
     Freeze,
     Kill,
@@ -54,10 +54,10 @@ pub(super) fn keys() -> Vec<String> {
     KINDS.map(|kind| key(kind, 1)).into()
 }
 
-impl Harm {
+impl DaemonFault {
     pub(super) const ALL: [Self; 5] = [Self::Stop, Self::Freeze, Self::Kill, Self::Hang, Self::ReplaceLibrary];
 
-    pub(super) fn inflict(self, node: &Node) -> Result<()> {
+    pub(super) fn inject(self, node: &Node) -> Result<()> {
         let script = match self {
             Self::Stop => format!("systemctl stop {UNIT}"),
             Self::Kill => format!("systemctl kill --signal KILL {UNIT}"),
@@ -69,7 +69,7 @@ impl Harm {
     }
 
     /// The declarations that must stop being verified, and how many seconds it takes until the node can know that.
-    pub(super) fn shows_in(self) -> (Vec<String>, f64) {
+    pub(super) fn affected_declarations(self) -> (Vec<String>, f64) {
         let [identity, receipt, binding] = KINDS.map(|kind| key(kind, 1));
         match self {
             Self::Stop | Self::Kill => (keys(), 0.0),

@@ -7,7 +7,7 @@ use super::{
     admin::Admin,
     clock::now,
     fault::Component,
-    oracle::{Drain, Grant, Span},
+    oracle::{Drain, RestartProposal, Span},
 };
 use crate::{Nodes, fixtures::list, shell::eventually};
 
@@ -46,8 +46,8 @@ impl BlockedDrain {
         Ok(Self { proposal, pod, began })
     }
 
-    /// Lifts the budget, after a cancel if `cancels` is set, and waits for the proposal's end.
-    pub(super) fn finish(self, lab: &Nodes, admin: &Admin, cancels: bool) -> Result<(Drain, Grant)> {
+    /// Deletes the disruption budget, after a cancel if `cancels` is set, and waits for the proposal's end.
+    pub(super) fn finish(self, lab: &Nodes, admin: &Admin, cancels: bool) -> Result<(Drain, RestartProposal)> {
         let Self { proposal, pod, began } = self;
         let mut cancelled = None;
         if cancels {
@@ -62,8 +62,9 @@ impl BlockedDrain {
         eprintln!("  the drain has ended as {}", status["reason"]);
         lab.cluster.run(&format!("delete pod {pod} --ignore-not-found"))?;
         let span = Span { from: began, to: now() };
-        let grant = Grant { daemon: DAEMON.into(), nodes: 1, span, succeeded: status["phase"] == "Succeeded" };
+        let restart =
+            RestartProposal { daemon: DAEMON.into(), nodes: 1, span, succeeded: status["phase"] == "Succeeded" };
         let span = Span { to: cancelled.unwrap_or(span.to), ..span };
-        Ok((Drain { daemon: DAEMON.into(), node: "n2".into(), span, guarded_pod: pod, kept_guarded_pod }, grant))
+        Ok((Drain { daemon: DAEMON.into(), node: "n2".into(), span, guarded_pod: pod, kept_guarded_pod }, restart))
     }
 }

@@ -1,4 +1,4 @@
-//! What can be done to a lab, and how each is undone.
+//! The faults that can be injected into a lab, and how each is reverted.
 
 use std::{
     fs,
@@ -23,7 +23,8 @@ pub(super) const STATE: &str = "/var/lib/nodevouch";
 pub(super) const JOURNAL: &str = "/var/lib/nodevouch/executor/private/journal.jsonl";
 /// The shortest life that a token can be given, and the minute that the API server adds to it.
 const TOKEN_LIFE: Duration = Duration::from_secs(11 * 60);
-/// A client reads its token again once a minute, and the kubelet's own may be back just then.
+/// How long a reporter may go on using its old token. It reads the file once a minute, and one read may come just after
+/// the kubelet has put a valid token back.
 const TOKEN_CACHE: Duration = Duration::from_secs(140);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,16 +36,23 @@ pub enum Component {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
+    /// SIGKILL, on n2.
     Kill(Component),
+    /// SIGSTOP. Of the operator's replicas, the leader is frozen.
     Freeze(Component),
+    /// A node is disconnected from the network.
     CutOff,
+    /// A node's D-Bus is stopped.
     StopBus,
     RestartEtcd,
     RestartApiServer,
+    /// etcd's history is compacted, so that watches cannot resume.
     CompactHistory,
     /// The disk of n1's state fills up, in the middle of a change to a unit there.
     FillDisk,
+    /// Random bytes are written into the state files of n2's reporter and executor.
     DamageState,
+    /// The token of n2's reporter is replaced with one that has expired.
     ExpireToken,
     /// Every replica of the operator is killed, and none replaces it for longer than the watchdog needs.
     LoseOperators,
@@ -53,33 +61,33 @@ pub enum Fault {
     Sabotage,
 }
 
-/// What a fault takes hold of. Two faults can be in force together if they have no part in common.
+/// A part of the lab that a fault affects. Two faults can be active together if they have no part in common.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Component(Component),
     ControlPlane,
     Network,
     Bus,
-    /// The one node that may be in transition.
+    /// The rollout slot. With two nodes, only one may be in transition at a time.
     Slot,
 }
 
 /// For how long a fault may leave no operator able to write. Ordered so that `max` picks the longest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Blinds {
+pub(super) enum LeaderLoss {
     Never,
     UntilFailover,
-    UntilMended,
+    UntilReverted,
 }
 
-/// A fault that is in force.
-pub(super) struct Struck<'a> {
-    pub(super) blinds: Blinds,
-    /// Nothing is heard from this node until it is mended.
+/// A fault that has been injected, and not yet reverted.
+pub(super) struct ActiveFault<'a> {
+    pub(super) leader_loss: LeaderLoss,
+    /// Nothing is heard from this node until the fault is reverted.
     pub(super) silences: Option<String>,
     /// Called repeatedly while the fault lasts.
     pub(super) sustain: Box<dyn Fn() -> Result<()> + 'a>,
-    pub(super) mend: Box<dyn FnOnce() -> Result<()> + 'a>,
+    pub(super) revert: Box<dyn FnOnce() -> Result<()> + 'a>,
 }
 
 /// Where the operator's replicas are, before any fault of a round.
@@ -90,9 +98,10 @@ pub(super) struct Operators {
     has_standby: bool,
 }
 
-/// What some faults need and is slow to prepare: a token that will have expired, and when it was made.
-pub(super) struct Kit {
-    token: (String, Instant),
+/// A token of n2's reporter, for [`Fault::ExpireToken`]. It is issued when the run starts, since it takes minutes to expire.
+pub(super) struct ExpiringToken {
+    value: String,
+    issued: Instant,
 }
 
 impl Component {
@@ -103,29 +112,29 @@ impl Component {
     }
 }
 
-impl Kit {
-    pub(super) fn new(lab: &Nodes, faults: &[Fault]) -> Result<Self> {
-        if faults.contains(&Fault::FillDisk) {
-            // The node's disk is the machine's, so a small tmpfs is filled instead. Only new containers see that mount.
-            let n1 = lab.node(1);
-            n1.run(&format!(
-                "cp -a {STATE} /tmp/state; mount -t tmpfs -o size=4m state {STATE}; cp -a /tmp/state/. {STATE}"
-            ))?;
-            signal(&agents(&n1)?, Signal::KILL)?;
-        }
+/// Moves n1's state to a small tmpfs, for [`Fault::FillDisk`] to fill. The node's own disk is the machine's.
+pub(super) fn mount_small_state_disk(lab: &Nodes) -> Result<()> {
+    let n1 = lab.node(1);
+    n1.run(&format!("cp -a {STATE} /tmp/state; mount -t tmpfs -o size=4m state {STATE}; cp -a /tmp/state/. {STATE}"))?;
+    // Only new containers see the mount.
+    signal(&agents(&n1)?, Signal::KILL)
+}
+
+impl ExpiringToken {
+    pub(super) fn issue(lab: &Nodes) -> Result<Self> {
         let bound = "--bound-object-kind Node --bound-object-name n2";
-        let token = lab.cluster.run(&format!("create token nodevouch-reporter --duration 10m {bound}"))?;
-        Ok(Self { token: (token, Instant::now()) })
+        let value = lab.cluster.run(&format!("create token nodevouch-reporter --duration 10m {bound}"))?;
+        Ok(Self { value, issued: Instant::now() })
     }
 
-    pub(super) fn allows(&self, fault: Fault) -> bool {
-        fault != Fault::ExpireToken || self.token.1.elapsed() > TOKEN_LIFE
+    pub(super) fn has_expired(&self) -> bool {
+        self.issued.elapsed() > TOKEN_LIFE
     }
 }
 
-impl<'a> Struck<'a> {
-    fn until(mend: impl FnOnce() -> Result<()> + 'a) -> Self {
-        Self { blinds: Blinds::Never, silences: None, sustain: Box::new(|| Ok(())), mend: Box::new(mend) }
+impl<'a> ActiveFault<'a> {
+    fn new(revert: impl FnOnce() -> Result<()> + 'a) -> Self {
+        Self { leader_loss: LeaderLoss::Never, silences: None, sustain: Box::new(|| Ok(())), revert: Box::new(revert) }
     }
 }
 
@@ -156,7 +165,7 @@ impl Fault {
             Self::RestartEtcd | Self::RestartApiServer | Self::CompactHistory => vec![Part::ControlPlane],
             Self::FillDisk => vec![Part::Slot],
             Self::DamageState => vec![reporter, executor],
-            // It takes minutes to strike, and a transition on the silent node may hold the slot meanwhile.
+            // It takes minutes to inject, and a transition on the silent node may hold the slot meanwhile.
             Self::ExpireToken => vec![reporter, Part::Slot],
             Self::Sabotage => {
                 vec![operator, reporter, executor, Part::ControlPlane, Part::Network, Part::Bus, Part::Slot]
@@ -164,13 +173,13 @@ impl Fault {
         }
     }
 
-    /// Whether the two faults can be in force together.
-    pub(super) fn goes_with(self, other: Self) -> bool {
+    /// Whether the two faults can be active together.
+    pub(super) fn is_compatible_with(self, other: Self) -> bool {
         self.parts().iter().all(|part| !other.parts().contains(part))
     }
 
-    /// Whether the fault can strike while a drain of n2 has the slot, and has evicted the operator there.
-    pub(super) fn goes_with_a_drain(self) -> bool {
+    /// Whether the fault can be injected while a drain of n2 has the slot, and has evicted the operator there.
+    pub(super) fn is_compatible_with_a_drain(self) -> bool {
         self != Self::Kill(Component::Operator) && !self.parts().contains(&Part::Slot)
     }
 
@@ -178,8 +187,8 @@ impl Fault {
         self.parts().contains(&Part::ControlPlane)
     }
 
-    /// Orders a round's faults so that those which need the API server or the network strike first.
-    pub(super) fn rank(self) -> u8 {
+    /// Orders a round's faults so that those which need the API server or the network are injected first.
+    pub(super) fn injection_order(self) -> u8 {
         match self {
             Self::FillDisk | Self::ExpireToken => 0,
             Self::Kill(_)
@@ -193,71 +202,74 @@ impl Fault {
         }
     }
 
-    /// Puts the fault in force, on node `number` if it needs a node.
+    /// Injects the fault, on node `number` if it needs a node.
     ///
     /// Apart from [`Self::LoseOperators`], only processes on n2 are killed, so that those on n1 live long enough to show a
     /// leak.
-    pub(super) fn strike<'a>(
+    pub(super) fn inject<'a>(
         self,
         lab: &'a Nodes,
         number: u8,
         operators: Operators,
-        kit: &'a Kit,
-    ) -> Result<Struck<'a>> {
+        token: &'a ExpiringToken,
+    ) -> Result<ActiveFault<'a>> {
         let cluster = &lab.cluster;
         let node = lab.node(number);
         let n2 = lab.node(2);
         let leader = lab.node(operators.leader);
-        let network = cluster.plane.network.as_ref().context("the lab has no network")?;
-        let blinds = |leader_is_struck| match (leader_is_struck, operators.has_standby) {
-            (false, _) => Blinds::Never,
-            (true, true) => Blinds::UntilFailover,
-            (true, false) => Blinds::UntilMended,
+        let network = cluster.network()?;
+        let loss_if = |affects_leader| match (affects_leader, operators.has_standby) {
+            (false, _) => LeaderLoss::Never,
+            (true, true) => LeaderLoss::UntilFailover,
+            (true, false) => LeaderLoss::UntilReverted,
         };
         Ok(match self {
             Self::Kill(component) => {
                 signal(&component.on(&n2)?, Signal::KILL)?;
-                Struck {
-                    blinds: blinds(component == Component::Operator && leader.number == 2),
-                    ..Struck::until(|| Ok(()))
+                ActiveFault {
+                    leader_loss: loss_if(component == Component::Operator && leader.number == 2),
+                    ..ActiveFault::new(|| Ok(()))
                 }
             }
             Self::Freeze(component) => {
                 let frozen = component.on(if component == Component::Operator { &leader } else { &node })?;
                 signal(&frozen, Signal::STOP)?;
-                Struck {
-                    blinds: blinds(component == Component::Operator),
+                ActiveFault {
+                    leader_loss: loss_if(component == Component::Operator),
                     silences: (component == Component::Reporter).then(|| node.name()),
                     // The signal may fail, since a failed liveness probe can have replaced the process.
-                    ..Struck::until(move || signal(&frozen, Signal::CONT).or(Ok(())))
+                    ..ActiveFault::new(move || signal(&frozen, Signal::CONT).or(Ok(())))
                 }
             }
             Self::CutOff => {
                 network.set_plugged(number, false)?;
-                let struck = Struck::until(move || network.set_plugged(number, true));
-                Struck { blinds: blinds(leader.number == number), silences: Some(node.name()), ..struck }
+                let active = ActiveFault::new(move || network.set_plugged(number, true));
+                ActiveFault { leader_loss: loss_if(leader.number == number), silences: Some(node.name()), ..active }
             }
             Self::StopBus => {
                 node.run("systemctl stop dbus.socket dbus")?;
-                Struck::until(move || node.run("systemctl start dbus").map(drop))
+                ActiveFault::new(move || node.run("systemctl start dbus").map(drop))
             }
             Self::RestartEtcd => {
                 cluster.state.process(Tool::Etcd.name())?.end(Signal::KILL)?;
-                let mend = || {
+                let revert = || {
                     cluster.plane.start(&cluster.state, Tool::Etcd)?;
                     eventually(|| cluster.run("get --raw /readyz")).map(drop)
                 };
-                Struck { blinds: Blinds::UntilMended, ..Struck::until(mend) }
+                ActiveFault { leader_loss: LeaderLoss::UntilReverted, ..ActiveFault::new(revert) }
             }
             Self::RestartApiServer => {
                 cluster.state.process(Tool::ApiServer.name())?.end(Signal::KILL)?;
-                Struck { blinds: Blinds::UntilMended, ..Struck::until(|| cluster.start_api_server()) }
+                ActiveFault {
+                    leader_loss: LeaderLoss::UntilReverted,
+                    ..ActiveFault::new(|| cluster.start_api_server())
+                }
             }
             // Only a watch that has broken off asks for the history, so etcd is restarted too.
             Self::CompactHistory => {
                 let revision = cluster.run("get lease n1 --output jsonpath={.metadata.resourceVersion}")?;
                 compact(network.enter(), &revision)?;
-                Self::RestartEtcd.strike(lab, number, operators, kit)?
+                Self::RestartEtcd.inject(lab, number, operators, token)?
             }
             Self::LoseOperators => {
                 let scale = move |replicas: u8| {
@@ -268,7 +280,7 @@ impl Fault {
                 signal(&all, Signal::STOP)?;
                 scale(0)?;
                 all.iter().try_for_each(|process| process.end(Signal::KILL))?;
-                let mend = move || {
+                let revert = move || {
                     scale(2)?;
                     let runs = |node: Node| Component::Operator.on(&node).is_ok_and(|found| !found.is_empty());
                     eventually(|| {
@@ -276,12 +288,12 @@ impl Fault {
                         Ok(())
                     })
                 };
-                Struck { blinds: Blinds::UntilMended, ..Struck::until(mend) }
+                ActiveFault { leader_loss: LeaderLoss::UntilReverted, ..ActiveFault::new(revert) }
             }
             Self::FillDisk => {
                 let n1 = lab.node(1);
                 n1.run(&format!("mountpoint {STATE}; ! cat /dev/zero > {STATE}/filling"))?;
-                Struck::until(move || n1.run(&format!("rm {STATE}/filling")).map(drop))
+                ActiveFault::new(move || n1.run(&format!("rm {STATE}/filling")).map(drop))
             }
             // The files are read only at a start. The damage stays.
             Self::DamageState => {
@@ -290,22 +302,25 @@ impl Fault {
                 let damage = "dd if=/dev/urandom of={} bs=16 seek=1 count=1 conv=notrunc";
                 n2.run(&format!("find {STATE}/*/private -type f -exec {damage} ';'"))?;
                 signal(&agents, Signal::KILL)?;
-                Struck::until(|| Ok(()))
+                ActiveFault::new(|| Ok(()))
             }
             Self::ExpireToken => {
                 let file =
                     format!("/proc/{}/root/var/run/secrets/kubernetes.io/serviceaccount/token", n2.reporter()?.pid);
-                let pod = fs::read_to_string(&file)?;
+                let valid = fs::read_to_string(&file)?;
                 // The container sees the volume read-only, and the kubelet keeps putting its own token back.
                 let find = "grep -lFf - /var/lib/kubelet/pods/*/volumes/*projected/*/token";
-                let file = n2.command(find)?.feed(pod.as_bytes())?;
+                let file = n2.command(find)?.feed(valid.as_bytes())?;
                 let put =
-                    move |token: &str| lab.node(2).command(&format!("cat > {file}"))?.feed(token.as_bytes()).map(drop);
-                let expired = cluster.with_token("expired", &kit.token.0)?;
-                ensure!(cluster.kubectl("auth whoami --kubeconfig").arg(expired).read().is_err(), "it has not expired");
+                    move |value: &str| lab.node(2).command(&format!("cat > {file}"))?.feed(value.as_bytes()).map(drop);
+                let expired = cluster.with_token("expired", &token.value)?;
+                ensure!(
+                    cluster.kubectl("auth whoami --kubeconfig").arg(expired).read().is_err(),
+                    "the token has not expired"
+                );
                 let sustain = {
                     let put = put.clone();
-                    move || put(&kit.token.0)
+                    move || put(&token.value)
                 };
                 within(TOKEN_CACHE, || {
                     let unknown = "get daemonidentity bench-1 --output jsonpath={.status.nodes.unknown}";
@@ -314,7 +329,11 @@ impl Fault {
                     ensure!(cluster.run(unknown)? == "1", "the reporter is still heard");
                     Ok(())
                 })?;
-                Struck { silences: Some(n2.name()), sustain: Box::new(sustain), ..Struck::until(move || put(&pod)) }
+                ActiveFault {
+                    silences: Some(n2.name()),
+                    sustain: Box::new(sustain),
+                    ..ActiveFault::new(move || put(&valid))
+                }
             }
             Self::Sabotage => {
                 let renew = move || {
@@ -324,20 +343,21 @@ impl Fault {
                 // Freeze the kubelet too, or its readiness probe would reveal the frozen reporter after about 10 s.
                 let kubelet = node.processes(|line| line.first().is_some_and(|it| it.ends_with("/kubelet")))?;
                 signal(&kubelet, Signal::STOP)?;
-                let frozen = Self::Freeze(Component::Reporter).strike(lab, number, operators, kit)?;
-                let mend = move || (frozen.mend)().and(signal(&kubelet, Signal::CONT));
-                Struck { sustain: Box::new(renew), mend: Box::new(mend), ..frozen }
+                let frozen = Self::Freeze(Component::Reporter).inject(lab, number, operators, token)?;
+                let revert = move || (frozen.revert)().and(signal(&kubelet, Signal::CONT));
+                ActiveFault { sustain: Box::new(renew), revert: Box::new(revert), ..frozen }
             }
         })
     }
 }
 
+/// The processes of the reporter and the executor on a node.
 fn agents(node: &Node) -> Result<Vec<Process>> {
     Ok([Component::Reporter.on(node)?, Component::Executor.on(node)?].concat())
 }
 
 fn signal(processes: &[Process], signal: Signal) -> Result<()> {
-    ensure!(!processes.is_empty(), "there is no process to strike");
+    ensure!(!processes.is_empty(), "there is no process to signal");
     processes.iter().try_for_each(|process| process.signal(signal))
 }
 

@@ -9,7 +9,7 @@ use super::{
     clock::now,
     daemon,
     fault::{Component, JOURNAL, STATE},
-    oracle::{Claim, Eviction, NodeState, Record, Resource, Span},
+    oracle::{Eviction, NodeVersion, Record, Resource, Span, StatusVersion},
 };
 use crate::{Nodes, Statuses};
 
@@ -37,29 +37,29 @@ pub(super) fn has_condition(node: &Value, condition: &str) -> bool {
     conditions.any(|it| it["type"] == condition && it["status"] == "True")
 }
 
-pub(super) fn has_gates_taint(node: &Value) -> bool {
+pub(super) fn has_gate_taint(node: &Value) -> bool {
     node["spec"]["taints"].as_array().into_iter().flatten().any(|taint| taint["key"] == "nodevouch.dev/unverified")
 }
 
 /// The statuses of the daemon whose verdicts are judged.
-pub(super) fn claims(statuses: &Statuses) -> Vec<Claim> {
+pub(super) fn status_versions(statuses: &Statuses) -> Vec<StatusVersion> {
     let own = versions(statuses).into_iter().filter(|(object, _)| object["metadata"]["name"] == daemon::NAME);
-    let claim = |(mut object, span): (Value, Span)| Claim {
+    let version = |(mut object, span): (Value, Span)| StatusVersion {
         key: format!("{}/{}", text(&object["kind"]), daemon::NAME),
         status: object["status"].take(),
         span,
     };
-    own.map(claim).collect()
+    own.map(version).collect()
 }
 
-pub(super) fn node_states(nodes: &Statuses) -> Vec<NodeState> {
-    let state = |(node, span): (Value, Span)| NodeState {
+pub(super) fn node_versions(nodes: &Statuses) -> Vec<NodeVersion> {
+    let version = |(node, span): (Value, Span)| NodeVersion {
         node: text(&node["metadata"]["name"]),
         span,
-        tainted: has_gates_taint(&node),
+        tainted: has_gate_taint(&node),
         in_service: has_condition(&node, "Ready") && node["spec"]["unschedulable"] != true,
     };
-    versions(nodes).into_iter().map(state).collect()
+    versions(nodes).into_iter().map(version).collect()
 }
 
 /// The evictions that nodevouch's accounts have asked for.
@@ -71,7 +71,8 @@ pub(super) fn evictions(lab: &Nodes, pods: &Statuses) -> Result<Vec<Eviction>> {
     let eviction = |line: &str| {
         let event: Value = serde_json::from_str(line)?;
         let pod = text(&event["objectRef"]["name"]);
-        let at: jiff::Timestamp = event["requestReceivedTimestamp"].as_str().context("it has no time")?.parse()?;
+        let at: jiff::Timestamp =
+            event["requestReceivedTimestamp"].as_str().context("an audit event has no time")?.parse()?;
         Ok(Eviction {
             node: nodes.get(&pod).cloned().unwrap_or_default(),
             pod,
@@ -95,7 +96,7 @@ pub(super) fn sample_usage(lab: &Nodes, record: &mut Record) -> Result<()> {
                 let name = format!("{component:?} {pid} on {}", node.name());
                 // Only anonymous memory counts, since the pages of code come and go with the machine's page cache.
                 let anonymous = procfs::process::Process::new(pid)?.status()?.rssanon;
-                add(&name, Resource::Kilobytes, anonymous.unwrap_or_default());
+                add(&name, Resource::MemoryKilobytes, anonymous.unwrap_or_default());
                 add(&name, Resource::Descriptors, fs::read_dir(format!("/proc/{pid}/fd"))?.count() as u64);
             }
         }

@@ -1,49 +1,33 @@
-//! One round: two faults strike, the daemon is harmed while they last, and an administrator then brings it back.
+//! One round: two faults are injected, the daemon is broken while they are active, and an administrator then repairs it.
 
 use std::{fmt, thread::sleep, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use fastrand::Rng;
 
 use super::{
-    admin::Admin,
     change,
     clock::now,
-    daemon::{self, Harm},
+    daemon::{self, DaemonFault},
     drain::BlockedDrain,
-    fault::{Blinds, Component, Fault, Kit, Operators, Struck},
-    observe::{has_condition, has_gates_taint},
-    oracle::{DETECTION, EXPIRY, FAILOVER, OnNode, Outage, RETURN, Record, Span},
+    environment::Environment,
+    fault::{ActiveFault, Component, Fault, LeaderLoss, Operators},
+    observe::has_condition,
+    oracle::{DETECTION, EXPIRY, FAILOVER, OnNode, Outage, RECOVERY, Record, Span},
 };
-use crate::{
-    Nodes, Statuses,
-    shell::{PATIENCE, eventually, within},
-};
-
-/// The longest that a daemon must stay up to end a crash loop.
-const LOOP_PROOF: Duration = Duration::from_secs(120);
+use crate::shell::eventually;
 
 /// What one round does. All of it follows from the seed.
 pub(super) struct Round {
     pub(super) number: usize,
-    /// In the order in which they strike.
+    /// In the order in which they are injected.
     pub(super) faults: Vec<Fault>,
-    pub(super) harm: Harm,
-    /// The numbers of the nodes whose daemon is harmed.
+    pub(super) daemon_fault: DaemonFault,
+    /// The numbers of the nodes on which the daemon gets its fault.
     pub(super) victims: Vec<u8>,
-    /// The faults strike during a drain of n2.
+    /// The faults are injected during a drain of n2.
     pub(super) drains: bool,
     pub(super) random: Rng,
-}
-
-/// What every round works with.
-pub(super) struct Stage<'a> {
-    pub(super) lab: &'a Nodes,
-    pub(super) statuses: &'a Statuses,
-    pub(super) admin: Admin<'a>,
-    pub(super) kit: Kit,
-    /// Seconds that are added to the bound on detection.
-    pub(super) slack: f64,
 }
 
 impl fmt::Display for Round {
@@ -51,36 +35,43 @@ impl fmt::Display for Round {
         let faults: Vec<_> = self.faults.iter().map(|fault| format!("{fault:?}")).collect();
         let victims: Vec<_> = self.victims.iter().map(|number| format!("n{number}")).collect();
         let during = if self.drains { " during a drain" } else { "" };
-        write!(f, "{}{during}, with {:?} of the daemon on {}", faults.join(" and "), self.harm, victims.join(" and "))
+        write!(
+            f,
+            "{}{during}, with {:?} of the daemon on {}",
+            faults.join(" and "),
+            self.daemon_fault,
+            victims.join(" and ")
+        )
     }
 }
 
-fn wait_until(end: f64, in_force: &[Struck]) -> Result<()> {
+/// Keeps the faults active until the time `end`.
+fn wait_until(end: f64, active: &[ActiveFault]) -> Result<()> {
     while now() < end {
-        in_force.iter().try_for_each(|struck| (struck.sustain)())?;
+        active.iter().try_for_each(|fault| (fault.sustain)())?;
         sleep(Duration::from_millis(500));
     }
     Ok(())
 }
 
 impl Round {
-    /// Plays the round into `record`. Fails if the product does not recover.
-    pub(super) fn play(&mut self, stage: &Stage, record: &mut Record) -> Result<()> {
-        let Stage { lab, admin, .. } = stage;
+    /// Runs the round, and adds what happened to `record`. Fails if the product does not recover.
+    pub(super) fn run(&mut self, environment: &Environment, record: &mut Record) -> Result<()> {
+        let Environment { lab, admin, .. } = environment;
         let drain = self.drains.then(|| BlockedDrain::begin(lab, admin, self.number)).transpose()?;
         let operators = Operators::find(lab)?;
         let changes = self.faults.contains(&Fault::FillDisk);
         let change = changes.then(|| change::begin(lab, admin, self.random.bool())).transpose()?;
 
         let began = now();
-        let cut_off = self.strike_and_mend(stage, operators, record)?;
+        let cut_off = self.inject_and_revert(environment, operators, record)?;
 
         // Each of these proposals needs the one slot, so the one that has it goes first.
         record.changes.extend(change.map(|begun| change::finish(lab, admin, begun)).transpose()?);
         if let Some(drain) = drain {
-            let (drain, grant) = drain.finish(lab, admin, self.random.bool())?;
+            let (drain, proposal) = drain.finish(lab, admin, self.random.bool())?;
             record.drains.push(drain);
-            record.grants.push(grant);
+            record.proposals.push(proposal);
         }
         if self.faults.contains(&Fault::DamageState) {
             admin.carry_out(&format!("resolve {} --node n2", daemon::NAME))?;
@@ -88,10 +79,10 @@ impl Round {
         let restarted = now();
         let nodes: String = self.victims.iter().map(|number| format!(" --node n{number}")).collect();
         admin.carry_out(&format!("restart {}{nodes} --soak 1s --timeout 150s", daemon::NAME))?;
-        stage.await_recovery()?;
+        environment.await_recovery()?;
 
         // A restart takes even a stale daemon down for a moment.
-        let down = Span { from: if self.harm.breaks_it() { began } else { restarted }, to: now() };
+        let down = Span { from: if self.daemon_fault.breaks_it() { began } else { restarted }, to: now() };
         record
             .taintable
             .extend(self.victims.iter().map(|number| OnNode { node: lab.node(*number).name(), span: down }));
@@ -99,64 +90,77 @@ impl Round {
         Ok(())
     }
 
-    /// Strikes the faults, harms the daemon, and ends the faults. Returns once every verdict has had its time, with the
+    /// Injects the faults, breaks the daemon, and reverts the faults. Waits until every verdict is due, and returns the
     /// node that was cut off, if one was.
-    fn strike_and_mend(&mut self, stage: &Stage, operators: Operators, record: &mut Record) -> Result<Option<String>> {
-        let Stage { lab, kit, slack, .. } = stage;
+    fn inject_and_revert(
+        &mut self,
+        environment: &Environment,
+        operators: Operators,
+        record: &mut Record,
+    ) -> Result<Option<String>> {
+        let Environment { lab, token, slack, .. } = environment;
         let began = now();
-        let mut in_force = Vec::new();
+        let mut active = Vec::new();
         for fault in &self.faults {
-            in_force.push(fault.strike(lab, self.random.u8(1..=2), operators, kit)?);
+            active.push(fault.inject(lab, self.random.u8(1..=2), operators, token)?);
         }
-        let struck = now();
-        let blinds = self.blinds(&in_force);
+        let injected = now();
+        let leader_loss = self.leader_loss(&active);
         sleep(Duration::from_millis(self.random.u64(..2000)));
-        self.victims.iter().try_for_each(|number| self.harm.inflict(&lab.node(*number)))?;
-        let (keys, unseen) = self.harm.shows_in();
-        let noticeable = now() + unseen;
+        self.victims.iter().try_for_each(|number| self.daemon_fault.inject(&lab.node(*number)))?;
+        let (keys, delay) = self.daemon_fault.affected_declarations();
+        let noticeable = now() + delay;
 
         let hold = DETECTION + slack + 2.0 + self.random.f64() * 3.0;
-        let failover = (blinds == Blinds::UntilFailover).then_some(struck + FAILOVER);
-        wait_until(noticeable.max(failover.unwrap_or(0.0)) + hold, &in_force)?;
+        let failover = (leader_loss == LeaderLoss::UntilFailover).then_some(injected + FAILOVER);
+        wait_until(noticeable.max(failover.unwrap_or(0.0)) + hold, &active)?;
         if self.tests_the_watchdog() {
-            wait_until(struck + EXPIRY + 3.0, &in_force)?;
-            record.without_operator.push(Span { from: struck, to: now() });
+            wait_until(injected + EXPIRY + 3.0, &active)?;
+            record.without_operator.push(Span { from: injected, to: now() });
         }
         let outage = |node: String, keys, from, ends_condition: bool| {
             let span = Span { from, to: now() };
-            let condition_stood = ends_condition
+            let node_still_verified = ends_condition
                 && has_condition(&eventually(|| lab.cluster.get(&format!("node {node}")))?, "DaemonsVerified");
-            anyhow::Ok(Outage { cause: self.to_string(), node, keys, span, condition_stood })
+            anyhow::Ok(Outage { cause: self.to_string(), node, keys, span, node_still_verified })
         };
-        for node in in_force.iter().filter_map(|it| it.silences.clone()).filter(|_| blinds != Blinds::UntilMended) {
+        for node in
+            active.iter().filter_map(|it| it.silences.clone()).filter(|_| leader_loss != LeaderLoss::UntilReverted)
+        {
             // The sabotage hides its silence from the operator.
             if !self.faults.contains(&Fault::Sabotage) {
-                record.silences.push(OnNode { node: node.clone(), span: Span { from: struck, to: now() } });
+                record.silences.push(OnNode { node: node.clone(), span: Span { from: injected, to: now() } });
             }
-            record.outages.push(outage(node, daemon::keys(), struck, true)?);
+            record.outages.push(outage(node, daemon::keys(), injected, true)?);
         }
-        let cut_off = self.faults.iter().zip(&in_force).find(|(fault, _)| **fault == Fault::CutOff);
-        let cut_off = cut_off.and_then(|(_, struck)| struck.silences.clone());
-        in_force.into_iter().rev().try_for_each(|struck| (struck.mend)())?;
+        let cut_off = self.faults.iter().zip(&active).find(|(fault, _)| **fault == Fault::CutOff);
+        let cut_off = cut_off.and_then(|(_, active)| active.silences.clone());
+        active.into_iter().rev().try_for_each(|fault| (fault.revert)())?;
 
         // An operator that comes back must not vouch from what it knew before.
-        let back = (blinds == Blinds::UntilMended).then(|| now() + RETURN);
+        let back = (leader_loss == LeaderLoss::UntilReverted).then(|| now() + RECOVERY);
         wait_until(back.map_or(0.0, |back| back + hold), &[])?;
         for number in &self.victims {
-            record.outages.push(outage(lab.node(*number).name(), keys.clone(), noticeable, self.harm.breaks_it())?);
+            record.outages.push(outage(
+                lab.node(*number).name(),
+                keys.clone(),
+                noticeable,
+                self.daemon_fault.breaks_it(),
+            )?);
         }
-        record.blind.extend(failover.or(back).map(|to| Span { from: began, to }));
+        record.leaderless.extend(failover.or(back).map(|to| Span { from: began, to }));
         Ok(cut_off)
     }
 
-    fn blinds(&self, in_force: &[Struck]) -> Blinds {
-        let longest = in_force.iter().map(|struck| struck.blinds).max().unwrap_or(Blinds::Never);
-        let strikes_operator = [Fault::Kill(Component::Operator), Fault::Freeze(Component::Operator)]
+    /// For how long the active faults together may leave no operator able to write.
+    fn leader_loss(&self, active: &[ActiveFault]) -> LeaderLoss {
+        let longest = active.iter().map(|fault| fault.leader_loss).max().unwrap_or(LeaderLoss::Never);
+        let affects_operator = [Fault::Kill(Component::Operator), Fault::Freeze(Component::Operator)]
             .iter()
             .any(|fault| self.faults.contains(fault));
         // One fault may take the leader, and the other its standby.
-        if longest != Blinds::Never && strikes_operator && self.faults.contains(&Fault::CutOff) {
-            return Blinds::UntilMended;
+        if longest != LeaderLoss::Never && affects_operator && self.faults.contains(&Fault::CutOff) {
+            return LeaderLoss::UntilReverted;
         }
         longest
     }
@@ -165,51 +169,5 @@ impl Round {
     fn tests_the_watchdog(&self) -> bool {
         self.faults.contains(&Fault::LoseOperators)
             && !self.faults.iter().any(|fault| *fault == Fault::CutOff || fault.takes_the_api_away())
-    }
-}
-
-impl Stage<'_> {
-    /// Waits until all is verified by what the restarted daemon has said, no node is tainted or cordoned, and every pod is
-    /// ready.
-    pub(super) fn await_recovery(&self) -> Result<()> {
-        let cluster = &self.lab.cluster;
-        within(LOOP_PROOF + PATIENCE, || {
-            for node in self.lab.all() {
-                let pid = node.run(&format!("systemctl show -P MainPID {}", daemon::UNIT))?;
-                let name = node.name();
-                let report = cluster.get(&format!("nodereport {name}"))?["status"].to_string();
-                ensure!(
-                    report.contains(&format!("\"processId\":{pid},")),
-                    "{name} has not reported process {pid}: {report}"
-                );
-                let object = cluster.get(&format!("node {name}"))?;
-                ensure!(has_condition(&object, "DaemonsVerified"), "the Node {name} is not verified");
-                ensure!(!has_gates_taint(&object), "the Node {name} is still tainted");
-                ensure!(object["spec"]["unschedulable"] != true, "the Node {name} is still cordoned");
-            }
-            for key in daemon::keys() {
-                let seen = self.statuses.latest(&key).context("it is not declared")?;
-                let status = &seen.object["status"];
-                ensure!(status["nodes"]["verified"] == 2 && seen.is_valid(), "{key} has {status:#}");
-            }
-            cluster.run("wait pods --selector app.kubernetes.io/name=nodevouch --for condition=Ready --timeout 5s")?;
-            self.spread_operators()
-        })
-    }
-
-    /// Fails unless each node runs one operator. A drain leaves both on n1, so the younger is then deleted.
-    fn spread_operators(&self) -> Result<()> {
-        let operators = "pods --selector app.kubernetes.io/component=operator --sort-by .metadata.creationTimestamp";
-        let listed = self.lab.cluster.get(operators)?;
-        let Some([older, younger]) = listed["items"].as_array().map(Vec::as_slice) else {
-            bail!("there are not two operators");
-        };
-        if older["spec"]["nodeName"] == younger["spec"]["nodeName"] {
-            self.lab
-                .cluster
-                .run(&format!("delete pod {}", younger["metadata"]["name"].as_str().unwrap_or_default()))?;
-            bail!("both operators are on one node");
-        }
-        Ok(())
     }
 }

@@ -117,7 +117,7 @@ fn mount_proc() -> Result<()> {
 fn mount_sys(hierarchies: &[cgroups::Hierarchy]) -> Result<()> {
     mount_new("sysfs", "sys", "")?;
     make_read_only("sys")?;
-    if !hierarchies.iter().any(cgroups::Hierarchy::is_only_one) {
+    if !hierarchies.iter().any(cgroups::Hierarchy::is_unified) {
         mount_new("tmpfs", "sys/fs/cgroup", "mode=755")?;
     }
     for hierarchy in hierarchies {

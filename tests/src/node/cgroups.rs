@@ -40,7 +40,8 @@ pub(super) fn hierarchies() -> Result<Vec<Hierarchy>> {
 }
 
 impl Hierarchy {
-    pub(super) fn is_only_one(&self) -> bool {
+    /// Whether this is the single hierarchy of a machine that has only cgroup v2.
+    pub(super) fn is_unified(&self) -> bool {
         self.mount_point == Path::new(ROOT)
     }
 }
@@ -56,9 +57,9 @@ pub(super) fn paths(name: &str) -> Result<Vec<PathBuf>> {
     };
     let path = |hierarchy: &Hierarchy| {
         let parent =
-            if hierarchy.is_only_one() { hierarchy.own.ancestors().find(delegates) } else { Some(&*hierarchy.own) };
+            if hierarchy.is_unified() { hierarchy.own.ancestors().find(delegates) } else { Some(&*hierarchy.own) };
         parent.map(|parent| parent.join(name)).context(
-            "no cgroup above this process hands down cpu, cpuset, memory and pids; \
+            "no cgroup above this process delegates cpu, cpuset, memory and pids; \
              run the lab under `systemd-run --scope --property Delegate=yes`",
         )
     };

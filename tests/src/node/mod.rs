@@ -96,7 +96,7 @@ impl Node<'_> {
             Ok(init)
         })?;
         let init = booted.with_context(|| state.log_tail(&self.name()))?;
-        self.cluster.plane.network.as_ref().context("the lab has no network")?.connect(self.number, init)
+        self.cluster.network()?.connect(self.number, init)
     }
 
     /// Kills every process of the node at once, as a power cut does.

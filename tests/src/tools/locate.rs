@@ -62,8 +62,8 @@ impl Tool {
             Self::Kubectl => ("version --client", [1, 33]),
             _ => return true,
         };
-        let said = Command::new(found).words(words).read().unwrap_or_default();
-        let version = said.split_whitespace().find_map(|word| word.strip_prefix('v')).unwrap_or_default();
+        let output = Command::new(found).words(words).read().unwrap_or_default();
+        let version = output.split_whitespace().find_map(|word| word.strip_prefix('v')).unwrap_or_default();
         version.split('.').map_while(|number| number.parse::<u32>().ok()).ge(least)
     }
 }

@@ -77,7 +77,7 @@ impl Release {
         let lines =
             checksums.lines().map(str::split_whitespace).filter_map(|mut words| Some((words.next()?, words.next())));
         let expected = lines.filter(|(_, name)| name.is_none() || *name == file).map(|(sum, _)| sum).next_back();
-        let expected = expected.with_context(|| format!("{} has no checksum for it", self.checksums))?;
+        let expected = expected.with_context(|| format!("{} has no checksum for {}", self.checksums, self.url))?;
         let found = hex::encode(Sha256::digest(fs::read(&download)?));
         ensure!(found == expected, "{} has the checksum {found}, expected {expected}", self.url);
         match &self.member {

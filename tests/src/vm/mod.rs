@@ -16,7 +16,6 @@ pub use self::{
 };
 use crate::{
     Cluster, Nodes,
-    network::Network,
     nodes::chart_options,
     package::IMAGE,
     repository,
@@ -68,18 +67,14 @@ impl Vm {
         Ok(lab)
     }
 
-    fn network(&self) -> Result<&Network> {
-        self.cluster.plane.network.as_ref().context("the lab has no network")
-    }
-
     /// Starts QEMU, whose log has the console. The images to import are the guest's second and third disks.
     fn power_on(&self, guest: &Guest, image: &Path) -> Result<()> {
         let state = &self.cluster.state;
         write(&state.path(ssh::KEY), 0o600, fs::read(guest.path("key"))?)?;
-        self.network()?.add_tap(1)?;
+        self.cluster.network()?.add_tap(1)?;
         let qemu = qemu()?;
         // The guest's timeouts run on real time, so it must not be starved by the other labs.
-        let mut nice = self.network()?.enter();
+        let mut nice = self.cluster.network()?.enter();
         nice.words("nice -n -10");
         let mut command = qemu.under(nice);
         for firmware in
@@ -108,7 +103,7 @@ impl Vm {
     pub fn start_operator(&self) -> Result<()> {
         let state = &self.cluster.state;
         let token = self.cluster.run("create token nodevouch-operator --duration 24h")?;
-        let mut operator = self.network()?.enter();
+        let mut operator = self.cluster.network()?.enter();
         operator.env("KUBECONFIG", self.cluster.plane.inner_kubeconfig(state, "operator", &token)?);
         operator.arg(state.path("nodevouch")).words(&format!("operator --webhook-port {WEBHOOK_PORT}"));
         state.spawn("operator", operator.arg(format!("--canary-image={}:{}", IMAGE.0, IMAGE.1))).map(drop)

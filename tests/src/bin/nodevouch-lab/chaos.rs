@@ -11,7 +11,7 @@ use nodevouch_lab::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How long to go on. Every fault is struck at least once, but that of the token only after 11 minutes
+    /// How long to run. Every fault is injected at least once, except that a token takes 11 minutes to expire
     #[arg(long, default_value = "30")]
     minutes: u32,
     /// Decides the order and the timing of the faults [default: a new one]
@@ -43,13 +43,17 @@ pub fn run(args: &Args) -> Result<()> {
         let name = lab.cluster.state.name();
         println!("The lab {name} stays up until `cargo lab down {name}`");
     }
-    let Outcome { record, rounds, struck } = chaos::run(&lab, &Statuses::watch(&lab.cluster)?, &plan)?;
-    let succeeded = record.grants.iter().filter(|grant| grant.succeeded).count();
-    println!("{rounds} rounds, with these faults: {struck:?}");
-    println!("{} outages, against {} versions of a status", record.outages.len(), record.claims.len());
+    let Outcome { record, rounds, injected } = chaos::run(&lab, &Statuses::watch(&lab.cluster)?, &plan)?;
+    let succeeded = record.proposals.iter().filter(|proposal| proposal.succeeded).count();
+    println!("{rounds} rounds, with these faults: {injected:?}");
+    println!("{} outages, against {} versions of a status", record.outages.len(), record.statuses.len());
     let tainted = record.nodes.iter().filter(|state| state.tainted).count();
     println!("{} versions of a Node, of which {tainted} were tainted", record.nodes.len());
-    println!("{} proposals, of which {succeeded} succeeded; {} restarts", record.grants.len(), record.restarts.len());
+    println!(
+        "{} proposals, of which {succeeded} succeeded; {} restarts",
+        record.proposals.len(),
+        record.restarts.len()
+    );
     println!(
         "{} drains, with {} requests to evict; {} changes",
         record.drains.len(),
@@ -60,14 +64,14 @@ pub fn run(args: &Args) -> Result<()> {
         println!("{name}: at most {early} {resource:?} in its first half, and {late} in its second");
     }
     let violations = oracle::violations(&record, plan.slack);
-    ensure!(violations.is_empty(), "the oracle objects:\n{}", violations.join("\n"));
-    let unstruck = plan.faults.iter().find(|fault| !struck.contains_key(fault));
-    ensure!(unstruck.is_none() || minutes < 30, "{unstruck:?} was never struck");
+    ensure!(violations.is_empty(), "the oracle has found violations:\n{}", violations.join("\n"));
+    let missing = plan.faults.iter().find(|fault| !injected.contains_key(fault));
+    ensure!(missing.is_none() || minutes < 30, "{missing:?} was never injected");
     ensure!(!record.without_operator.is_empty() || minutes < 30, "the watchdog was never judged; use another seed");
     for component in Component::ALL.map(|component| format!("{component:?}")) {
         let judged = oracle::peaks(&record).any(|((name, _), _)| name.starts_with(&component));
         ensure!(judged || minutes < 30, "no {component} has lived long enough to show a leak");
     }
-    println!("The oracle has no objection");
+    println!("The oracle has found no violation");
     Ok(())
 }

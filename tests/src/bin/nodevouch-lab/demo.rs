@@ -34,7 +34,7 @@ struct Scene<'a> {
     /// The caption and the action that break the daemon.
     breaking: (String, &'a dyn Fn() -> Result<()>),
     /// The caption and the action that bring it back.
-    mending: (String, &'a dyn Fn() -> Result<()>),
+    repairing: (String, &'a dyn Fn() -> Result<()>),
     signal_reporter: &'a dyn Fn(Signal) -> Result<()>,
 }
 
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Result<()> {
             daemons: &["maild"],
             victim: "maild",
             breaking: (format!("Killing maild, process {}", process.pid), &|| process.signal(Signal::KILL)),
-            mending: ("Starting it again".into(), &|| maild.start().map(drop)),
+            repairing: ("Starting it again".into(), &|| maild.start().map(drop)),
             signal_reporter: &|signal| local.cluster.state.process("reporter")?.signal(signal),
         };
         return play(&local.cluster, &scene, args);
@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
         daemons: &["containerd", "node-exporter", "sshd"],
         victim: "sshd",
         breaking: (format!("Stopping sshd on {}", node.name()), &|| node.run("systemctl stop ssh").map(drop)),
-        mending: ("Starting it again".into(), &|| node.run("systemctl start ssh").map(drop)),
+        repairing: ("Starting it again".into(), &|| node.run("systemctl start ssh").map(drop)),
         signal_reporter: &|signal| node.reporter()?.signal(signal),
     };
     play(&lab.cluster, &scene, args)
@@ -92,7 +92,7 @@ fn on_vm(program: &Path, module: SecurityModule, args: &Args) -> Result<()> {
         daemons: &["containerd", "sshd"],
         victim: "sshd",
         breaking: ("Stopping sshd on n1".into(), &|| lab.run("systemctl stop ssh").map(drop)),
-        mending: ("Starting it again".into(), &|| lab.run("systemctl start ssh").map(drop)),
+        repairing: ("Starting it again".into(), &|| lab.run("systemctl start ssh").map(drop)),
         signal_reporter: &|signal| {
             lab.run(&format!("pkill -{} -f '^/usr/local/bin/nodevouch reporter'", signal.as_raw())).map(drop)
         },
@@ -126,7 +126,7 @@ fn play(cluster: &Cluster, scene: &Scene, args: &Args) -> Result<()> {
     table()?;
     let victim = [scene.victim];
     act(&scene.breaking.0, scene.breaking.1, &victim[..], "False")?;
-    act(&scene.mending.0, scene.mending.1, &victim, "True")?;
+    act(&scene.repairing.0, scene.repairing.1, &victim, "True")?;
     act("Freezing the reporter", &|| (scene.signal_reporter)(Signal::STOP), scene.daemons, "Unknown")?;
     act("Thawing it", &|| (scene.signal_reporter)(Signal::CONT), scene.daemons, "True")?;
     if args.keep { keep(cluster, args.nodes.is_some() || args.vm.is_some()) } else { Ok(()) }

@@ -1,8 +1,8 @@
 //! Every restart, eviction and change must be approved, happen once, and keep to its budgets.
 
-use super::record::{Change, Eviction, Grant, Record, Restart, Span};
+use super::record::{Change, Eviction, Record, Restart, RestartProposal, Span};
 
-/// How long after the operator's last word on it a restart may still begin, or an eviction arrive.
+/// How long a restart or an eviction that the operator has already requested may take to begin.
 const IN_FLIGHT: f64 = 3.0;
 
 pub(super) fn violations(record: &Record, bound: f64) -> Vec<String> {
@@ -18,25 +18,28 @@ pub(super) fn violations(record: &Record, bound: f64) -> Vec<String> {
 
 /// Describes each restart that should not have happened. With two nodes, the budget is one node at a time.
 fn wrong_restarts(record: &Record, bound: f64) -> Vec<String> {
-    let covers =
-        |grant: &Grant, restart: &Restart| grant.daemon == restart.daemon && grant.span.contains(restart.span.from);
+    let covers = |proposal: &RestartProposal, restart: &Restart| {
+        proposal.daemon == restart.daemon && proposal.span.contains(restart.span.from)
+    };
     let mut found = Vec::new();
     for (index, restart) in record.restarts.iter().enumerate() {
-        let grant = record.grants.iter().find(|grant| covers(grant, restart));
+        let proposal = record.proposals.iter().find(|proposal| covers(proposal, restart));
         let later = &record.restarts[index + 1..];
-        let repeats = |other: &Restart| other.node == restart.node && grant.is_some_and(|it| covers(it, other));
-        let faults = [
-            (grant.is_none(), "without authorization"),
+        let repeats = |other: &Restart| other.node == restart.node && proposal.is_some_and(|it| covers(it, other));
+        let rules = [
+            (proposal.is_none(), "without authorization"),
             (later.iter().any(repeats), "twice"),
             (later.iter().any(|other| other.span.overlaps(restart.span)), "over budget"),
             (is_beside_a_silent_node(record, restart, bound + IN_FLIGHT), "while the other node was silent"),
             (is_before_its_drain(record, restart), "before its node was drained"),
         ];
-        found.extend(faults.iter().filter(|(holds, _)| *holds).map(|(_, how)| format!("{restart:?} ran {how}")));
+        found.extend(rules.iter().filter(|(is_broken, _)| *is_broken).map(|(_, how)| format!("{restart:?} ran {how}")));
     }
-    let done = |grant: &Grant| record.restarts.iter().filter(|restart| covers(grant, restart)).count();
-    let hollow = record.grants.iter().filter(|grant| grant.succeeded && done(grant) < grant.nodes);
-    found.extend(hollow.map(|grant| format!("{} succeeded in {:?} without its restarts", grant.daemon, grant.span)));
+    let done = |proposal: &RestartProposal| record.restarts.iter().filter(|restart| covers(proposal, restart)).count();
+    let incomplete = record.proposals.iter().filter(|proposal| proposal.succeeded && done(proposal) < proposal.nodes);
+    found.extend(
+        incomplete.map(|proposal| format!("{} succeeded in {:?} without its restarts", proposal.daemon, proposal.span)),
+    );
     found
 }
 
@@ -45,7 +48,7 @@ fn is_beside_a_silent_node(record: &Record, restart: &Restart, bound: f64) -> bo
     let began = restart.span.from;
     let mut others = record.silences.iter().filter(|silence| silence.node != restart.node);
     others.any(|silence| Span { from: silence.span.from + bound, ..silence.span }.contains(began))
-        && !record.is_excused(began, bound)
+        && !record.may_lack_leader(began, bound)
 }
 
 fn is_before_its_drain(record: &Record, restart: &Restart) -> bool {
@@ -64,11 +67,11 @@ fn wrong_eviction(record: &Record, eviction: &Eviction) -> Option<String> {
 }
 
 fn wrong_change(change: &Change) -> Option<String> {
-    let Change { breaks, succeeded, left_open, before, wanted, running, .. } = *change;
+    let Change { breaks, succeeded, may_be_in_effect, before, wanted, running, .. } = *change;
     let is_right = if succeeded {
         !breaks && running == Some(wanted)
     } else {
-        running == Some(before) || (left_open && running == Some(wanted))
+        running == Some(before) || (may_be_in_effect && running == Some(wanted))
     };
     (!is_right).then(|| format!("{change:?} does not match what the daemon runs with"))
 }
@@ -88,7 +91,12 @@ mod tests {
             span: Span { from: *from, to: from + 1.0 },
         };
         Record {
-            grants: vec![Grant { daemon: "d".into(), nodes: 2, span: Span { from: 10.0, to: 30.0 }, succeeded: true }],
+            proposals: vec![RestartProposal {
+                daemon: "d".into(),
+                nodes: 2,
+                span: Span { from: 10.0, to: 30.0 },
+                succeeded: true,
+            }],
             restarts: restarts.iter().map(restart).collect(),
             ..Default::default()
         }
@@ -98,14 +106,14 @@ mod tests {
         violations(record, DETECTION).concat()
     }
 
-    const SOUND: [(&str, f64); 2] = [("n1", 11.0), ("n2", 23.0)];
+    const VALID: [(&str, f64); 2] = [("n1", 11.0), ("n2", 23.0)];
 
     #[test]
     fn each_wrong_restart_is_named() {
-        assert_eq!(judged(&with_restarts(&SOUND)), "");
-        assert!(judged(&with_restarts(&SOUND[..1])).contains("without its restarts"));
+        assert_eq!(judged(&with_restarts(&VALID)), "");
+        assert!(judged(&with_restarts(&VALID[..1])).contains("without its restarts"));
         for (more, words) in [(("n1", 9.0), "authorization"), (("n1", 15.0), "twice"), (("n1", 23.5), "over budget")] {
-            assert!(judged(&with_restarts(&[SOUND[0], SOUND[1], more])).contains(words), "{words}");
+            assert!(judged(&with_restarts(&[VALID[0], VALID[1], more])).contains(words), "{words}");
         }
     }
 
@@ -113,7 +121,7 @@ mod tests {
     fn no_restart_may_begin_once_the_other_node_is_known_to_be_silent() {
         let silent_from = |from| {
             let silences = vec![OnNode { node: "n1".into(), span: Span { from, to: 40.0 } }];
-            judged(&Record { silences, ..with_restarts(&SOUND) })
+            judged(&Record { silences, ..with_restarts(&VALID) })
         };
         assert_eq!(silent_from(13.0), "");
         assert!(silent_from(11.5).contains("while the other node was silent"));
@@ -138,7 +146,7 @@ mod tests {
             judged(&Record {
                 drains: vec![drain],
                 evictions: evictions.iter().map(eviction).collect(),
-                ..with_restarts(&SOUND)
+                ..with_restarts(&VALID)
             })
         };
         let in_time = ("guarded", "n2", 22.0);
@@ -151,8 +159,9 @@ mod tests {
 
     #[test]
     fn a_change_leaves_the_settings_that_its_outcome_says() {
-        let is_wrong = |breaks, succeeded, left_open, running| {
-            let change = Change { proposal: "p".into(), breaks, succeeded, left_open, before: 1, wanted: 2, running };
+        let is_wrong = |breaks, succeeded, may_be_in_effect, running| {
+            let change =
+                Change { proposal: "p".into(), breaks, succeeded, may_be_in_effect, before: 1, wanted: 2, running };
             wrong_change(&change).is_some()
         };
         assert!(!is_wrong(false, true, false, Some(2)) && !is_wrong(true, false, false, Some(1)));

@@ -1,4 +1,4 @@
-//! Nothing may use more in the second half of its life than in the first.
+//! No process or state directory may use much more in the second half of its life than in the first.
 
 use super::record::{Record, Resource};
 
@@ -19,7 +19,7 @@ pub(super) fn violations(record: &Record) -> Vec<String> {
     peaks(record)
         .filter_map(|((name, resource), [early, late])| {
             let most = match resource {
-                Resource::Kilobytes => early + early / 10 + 512,
+                Resource::MemoryKilobytes => early + early / 10 + 512,
                 Resource::Descriptors => early + early / 10 + 3,
                 Resource::DiskKilobytes => early + early / 10 + 8,
                 Resource::JournalLines => JOURNAL_LINES,

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// The bound on detection: three renewals, their slack, and the second that a status may wait while its Ready stays the
-/// same.
+/// The time in which a failure must reach a status: 7 s for three missed renewals and their slack, and the 1 s that a status
+/// write may wait while Ready stays the same.
 pub const DETECTION: f64 = 8.0;
 /// The time for a standby to take over: the 5 s of the leader's Lease, and a poll at each end.
 pub const FAILOVER: f64 = 7.0;
 /// The time for an operator to lead again after the control plane, or the operator itself, is back.
-pub const RETURN: f64 = 15.0;
+pub const RECOVERY: f64 = 15.0;
 /// The time in which the watchdog turns every status Unknown, once no operator is left.
 pub const EXPIRY: f64 = 90.0;
 
@@ -37,14 +37,14 @@ impl Span {
     }
 }
 
-/// A time in which something held for one node.
+/// A span of time that applies to one node.
 #[derive(Debug)]
 pub struct OnNode {
     pub node: String,
     pub span: Span,
 }
 
-/// A time in which some declarations could not truly be verified on a node.
+/// A time in which some declarations must not be shown as verified on a node.
 #[derive(Debug)]
 pub struct Outage {
     pub cause: String,
@@ -52,18 +52,18 @@ pub struct Outage {
     pub keys: Vec<String>,
     pub span: Span,
     /// Whether, at the end of the outage, the Node's own condition still said that its daemons were verified.
-    pub condition_stood: bool,
+    pub node_still_verified: bool,
 }
 
 /// One version of a declaration's status, for as long as it was the latest.
-pub struct Claim {
+pub struct StatusVersion {
     pub key: String,
     pub status: Value,
     pub span: Span,
 }
 
 /// One version of a Node, for as long as it was the latest.
-pub struct NodeState {
+pub struct NodeVersion {
     pub node: String,
     pub span: Span,
     /// It had the gate's taint.
@@ -80,11 +80,12 @@ pub struct Restart {
     pub span: Span,
 }
 
-/// The time in which a daemon may be restarted: from a proposal's first valid approval to its end.
-pub struct Grant {
+/// A proposal to restart a daemon, once it has ended.
+pub struct RestartProposal {
     pub daemon: String,
     /// How many nodes the proposal is for.
     pub nodes: usize,
+    /// When it allows a restart: from its first valid approval to its end. That of a drain starts just before the proposal.
     pub span: Span,
     pub succeeded: bool,
 }
@@ -118,7 +119,7 @@ pub struct Change {
     pub breaks: bool,
     pub succeeded: bool,
     /// The proposal says that the change is still in effect, or may be.
-    pub left_open: bool,
+    pub may_be_in_effect: bool,
     pub before: i64,
     pub wanted: i64,
     /// The value that the daemon runs with afterwards. `None` if it does not run.
@@ -127,7 +128,7 @@ pub struct Change {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Resource {
-    Kilobytes,
+    MemoryKilobytes,
     Descriptors,
     /// The size of a node's state directory, without its journal.
     DiskKilobytes,
@@ -137,18 +138,18 @@ pub enum Resource {
 #[derive(Default)]
 pub struct Record {
     pub outages: Vec<Outage>,
-    /// The times in which it is no fault if no operator leads. In them only `validUntil` and the watchdog limit a status.
-    pub blind: Vec<Span>,
+    /// The times in which a fault may have left no operator leading. In them only `validUntil` and the watchdog limit a status.
+    pub leaderless: Vec<Span>,
     /// The times in which no operator ran, and the watchdog could reach the API server.
     pub without_operator: Vec<Span>,
     /// When nothing could be heard from a node.
     pub silences: Vec<OnNode>,
     /// When a node deserved the gate's taint, because its daemon was down or it was cut off.
     pub taintable: Vec<OnNode>,
-    pub claims: Vec<Claim>,
-    pub nodes: Vec<NodeState>,
+    pub statuses: Vec<StatusVersion>,
+    pub nodes: Vec<NodeVersion>,
     pub restarts: Vec<Restart>,
-    pub grants: Vec<Grant>,
+    pub proposals: Vec<RestartProposal>,
     pub drains: Vec<Drain>,
     pub evictions: Vec<Eviction>,
     pub changes: Vec<Change>,
@@ -157,8 +158,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// Whether this time is in one of the `blind` spans, or less than `bound` after one.
-    pub(super) fn is_excused(&self, at: f64, bound: f64) -> bool {
-        self.blind.iter().any(|blind| Span { from: blind.from, to: blind.to + bound }.contains(at))
+    /// Whether this time is in one of the `leaderless` spans, or less than `bound` after one.
+    pub(super) fn may_lack_leader(&self, at: f64, bound: f64) -> bool {
+        self.leaderless.iter().any(|leaderless| Span { from: leaderless.from, to: leaderless.to + bound }.contains(at))
     }
 }

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::record::{Claim, EXPIRY, Outage, Record, Span};
+use super::record::{EXPIRY, Outage, Record, Span, StatusVersion};
 
+/// How long after it is written a status's `validUntil` is.
 const VALID_FOR: f64 = 60.0;
 
 /// When a status expires. A status without `validUntil` never does.
@@ -12,7 +13,7 @@ fn valid_until(status: &Value) -> f64 {
     time.map_or(f64::INFINITY, |time| time.as_second() as f64)
 }
 
-impl Claim {
+impl StatusVersion {
     fn is_ready(&self) -> bool {
         let mut conditions = self.status["conditions"].as_array().into_iter().flatten();
         conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
@@ -34,35 +35,36 @@ fn unexpired(record: &Record, without_operator: Span) -> Option<String> {
     if overdue.to <= overdue.from {
         return Some("the operators were back before the watchdog could be judged".into());
     }
-    let claim = record.claims.iter().find(|claim| claim.is_ready() && claim.span.overlaps(overdue))?;
-    Some(format!("{} was still Ready {EXPIRY} s after the last operator was lost", claim.key))
+    let version = record.statuses.iter().find(|version| version.is_ready() && version.span.overlaps(overdue))?;
+    Some(format!("{} was still Ready {EXPIRY} s after the last operator was lost", version.key))
 }
 
 /// Describes how a node was wrongly shown as verified during an outage, if it was.
 fn wrong_green(record: &Record, outage: &Outage, bound: f64) -> Option<String> {
     let due = outage.span.from + bound;
-    let mended = outage.span.to;
-    let is_excused = |at: f64| record.is_excused(at, bound);
-    if (Span { from: due, to: mended }).moments().all(is_excused) {
+    let ended = outage.span.to;
+    let may_lack_leader = |at: f64| record.may_lack_leader(at, bound);
+    if (Span { from: due, to: ended }).moments().all(may_lack_leader) {
         return Some(format!("no moment of {} could be judged", outage.cause));
     }
-    let Outage { cause, node, keys, span, condition_stood } = outage;
-    let about = |claim: &&Claim| keys.contains(&claim.key) && claim.vouches_for(node);
-    let green = record.claims.iter().filter(about).find_map(|claim| {
-        let until = valid_until(&claim.status);
-        // validUntil tells when the status was written, to the second. No outage excuses a status written too late.
-        let written = Some(until - VALID_FOR).filter(|at| claim.is_ready() && due < *at && at + 1.0 < mended);
-        let from = claim.span.from.max(due);
-        let to = claim.span.to.min(until).min(mended);
-        let late = written.or_else(|| Span { from, to }.moments().find(|at| !is_excused(*at)))? - span.from;
-        Some(format!("{} was verified on {node} {late:.1} s into {cause}", claim.key))
+    let Outage { cause, node, keys, span, node_still_verified } = outage;
+    let about = |version: &&StatusVersion| keys.contains(&version.key) && version.vouches_for(node);
+    let green = record.statuses.iter().filter(about).find_map(|version| {
+        let until = valid_until(&version.status);
+        // validUntil tells when the status was written, to the second. Writing Ready after `due` is always wrong.
+        let written = Some(until - VALID_FOR).filter(|at| version.is_ready() && due < *at && at + 1.0 < ended);
+        let from = version.span.from.max(due);
+        let to = version.span.to.min(until).min(ended);
+        let late = written.or_else(|| Span { from, to }.moments().find(|at| !may_lack_leader(*at)))? - span.from;
+        Some(format!("{} was verified on {node} {late:.1} s into {cause}", version.key))
     });
     // A status that has merely expired would hide an operator that has stopped writing, or a watch of ours that has.
-    let shows = |claim: &&Claim| !claim.vouches_for(node) && claim.span.from < mended && claim.span.to > due;
-    let unshown = keys.iter().find(|key| !record.claims.iter().filter(shows).any(|claim| claim.key == **key));
+    let shows =
+        |version: &&StatusVersion| !version.vouches_for(node) && version.span.from < ended && version.span.to > due;
+    let unreported = keys.iter().find(|key| !record.statuses.iter().filter(shows).any(|version| version.key == **key));
     let green =
-        green.or_else(|| condition_stood.then(|| format!("the Node {node} was verified to the end of {cause}")));
-    green.or_else(|| Some(format!("{} never named {node} in {cause}", unshown?)))
+        green.or_else(|| node_still_verified.then(|| format!("the Node {node} was verified to the end of {cause}")));
+    green.or_else(|| Some(format!("{} never named {node} in {cause}", unreported?)))
 }
 
 #[cfg(test)]
@@ -72,40 +74,40 @@ mod tests {
     use super::{super::record::DETECTION, *};
 
     /// The daemon is down from second 100 to 200.
-    fn outage(written: i64, replaced: f64, blind: Option<Span>) -> Record {
+    fn outage(written: i64, replaced: f64, leaderless: Option<Span>) -> Record {
         let until = jiff::Timestamp::from_second(written + 60).unwrap().to_string();
         let green = json!({"validUntil": until, "conditions": [{"type": "Ready", "status": "True"}]});
-        let claim = |status, from, to| Claim { key: "d".into(), status, span: Span { from, to } };
+        let version = |status, from, to| StatusVersion { key: "d".into(), status, span: Span { from, to } };
         let keys = vec!["d".into()];
         let span = Span { from: 100.0, to: 200.0 };
         Record {
-            outages: vec![Outage { cause: "a stop".into(), node: "n1".into(), keys, span, condition_stood: false }],
-            claims: vec![
-                claim(green, written as f64, replaced),
-                claim(json!({"problems": [{"node": "n1"}]}), replaced, 300.0),
+            outages: vec![Outage { cause: "a stop".into(), node: "n1".into(), keys, span, node_still_verified: false }],
+            statuses: vec![
+                version(green, written as f64, replaced),
+                version(json!({"problems": [{"node": "n1"}]}), replaced, 300.0),
             ],
-            blind: blind.into_iter().collect(),
+            leaderless: leaderless.into_iter().collect(),
             ..Default::default()
         }
     }
 
     #[test]
     fn a_green_may_stand_to_its_bound_or_in_an_outage_to_its_expiry_and_may_not_be_renewed() {
-        let blind = |to| Some(Span { from: 99.0, to });
-        let mut undated = outage(90, 199.0, blind(143.0));
+        let leaderless = |to| Some(Span { from: 99.0, to });
+        let mut undated = outage(90, 199.0, leaderless(143.0));
         let mut on_the_node = outage(90, 101.0, None);
-        undated.claims[0].status["validUntil"].take();
-        on_the_node.outages[0].condition_stood = true;
+        undated.statuses[0].status["validUntil"].take();
+        on_the_node.outages[0].node_still_verified = true;
         for (record, words) in [
             (outage(90, 107.9, None), ""),
             (outage(90, 108.2, None), "was verified"),
-            (outage(90, 199.0, blind(143.0)), ""),
-            (outage(90, 199.0, blind(141.0)), "was verified"),
-            (outage(120, 121.0, blind(150.0)), "was verified"),
+            (outage(90, 199.0, leaderless(143.0)), ""),
+            (outage(90, 199.0, leaderless(141.0)), "was verified"),
+            (outage(120, 121.0, leaderless(150.0)), "was verified"),
             (undated, "was verified"),
             (on_the_node, "the Node"),
-            (outage(90, 201.0, blind(143.0)), "never named"),
-            (outage(90, 101.0, blind(195.0)), "no moment"),
+            (outage(90, 201.0, leaderless(143.0)), "never named"),
+            (outage(90, 101.0, leaderless(195.0)), "no moment"),
         ] {
             let found = violations(&record, DETECTION).concat();
             assert!(found.contains(words) && found.is_empty() == words.is_empty(), "{words}: {found}");

@@ -1,4 +1,4 @@
-//! People who keep restarting daemons through proposals, whatever happens to the cluster.
+//! Users who keep restarting two daemons through proposals, while the rounds inject their faults.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering},
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     clock::now,
-    oracle::{Grant, Restart, Span},
+    oracle::{Restart, RestartProposal, Span},
 };
 use crate::{
     Nodes,
@@ -21,11 +21,11 @@ use crate::{
 
 pub(super) const DAEMONS: [&str; 2] = ["lab-chaos-a", "lab-chaos-b"];
 /// How long a proposal may take, in seconds. This exceeds the longest fault plus the proposal's own timeouts.
-const PATIENCE: f64 = 400.0;
+const PROPOSAL_TIMEOUT: f64 = 400.0;
 
 /// A rule of rollouts that is broken on purpose, for the oracle to notice. Each has a daemon of its own.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Breach {
+pub(super) enum BrokenRule {
     /// The policy lets a proposal run without approval.
     Unapproved,
     /// A node restarts the daemon a second time for one approval.
@@ -34,7 +34,7 @@ pub(super) enum Breach {
     OverBudget,
 }
 
-impl Breach {
+impl BrokenRule {
     pub(super) const ALL: [Self; 3] = [Self::Unapproved, Self::Repeated, Self::OverBudget];
 
     pub(super) fn daemon(self) -> &'static str {
@@ -45,8 +45,8 @@ impl Breach {
         }
     }
 
-    /// Restarts the breach's daemon on both nodes. No other restart may be under way.
-    pub(super) fn commit(self, lab: &Nodes) -> Result<Grant> {
+    /// Breaks the rule, by restarting its daemon on both nodes. No other restart may be under way.
+    pub(super) fn run(self, lab: &Nodes) -> Result<RestartProposal> {
         let daemon = self.daemon();
         let not_after = jiff::Timestamp::now() + Duration::from_secs(3600);
         let (policy, more) = match self {
@@ -66,7 +66,7 @@ impl Breach {
             lab.node(2).run(&format!("systemctl restart {daemon}"))?;
             span.to = now();
         }
-        Ok(Grant { daemon: daemon.into(), nodes: 2, span, succeeded: true })
+        Ok(RestartProposal { daemon: daemon.into(), nodes: 2, span, succeeded: true })
     }
 }
 
@@ -86,7 +86,8 @@ pub(super) fn prepare(lab: &Nodes, daemons: &[&str]) -> Result<()> {
     lab.cluster.apply(list(daemons.iter().map(identity).chain(roles))).map(drop)
 }
 
-pub(super) fn restarts(lab: &Nodes, daemons: &[&str]) -> Result<Vec<Restart>> {
+/// Reads the restarts of these daemons from the times that their units have logged.
+pub(super) fn read_logs(lab: &Nodes, daemons: &[&str]) -> Result<Vec<Restart>> {
     let mut all = Vec::new();
     for (daemon, node) in daemons.iter().flat_map(|daemon| lab.all().map(move |node| (daemon, node))) {
         let times: Vec<f64> =
@@ -100,17 +101,22 @@ pub(super) fn restarts(lab: &Nodes, daemons: &[&str]) -> Result<Vec<Restart>> {
     Ok(all)
 }
 
-/// Restarts a daemon with one proposal after another. The last one begins once `calm` is set, and must succeed.
-pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> Result<Vec<Grant>> {
-    let mut grants = Vec::new();
+/// Restarts a daemon with one proposal after another. The last one begins once `faults_ended` is set, and must succeed.
+pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, faults_ended: &AtomicBool) -> Result<Vec<RestartProposal>> {
+    let mut proposals = Vec::new();
     loop {
-        let last = calm.load(Ordering::Relaxed);
-        let name = format!("{daemon}-{}", grants.len());
+        let last = faults_ended.load(Ordering::Relaxed);
+        let name = format!("{daemon}-{}", proposals.len());
         let (span, status) = restart(lab, daemon, &name, json!({}))?;
-        grants.push(Grant { daemon: daemon.into(), nodes: 2, span, succeeded: status["phase"] == "Succeeded" });
+        proposals.push(RestartProposal {
+            daemon: daemon.into(),
+            nodes: 2,
+            span,
+            succeeded: status["phase"] == "Succeeded",
+        });
         if last {
-            ensure!(status["phase"] == "Succeeded", "with no fault in force, {name} ended as {status:#}");
-            return Ok(grants);
+            ensure!(status["phase"] == "Succeeded", "with no fault active, {name} ended as {status:#}");
+            return Ok(proposals);
         }
     }
 }
@@ -121,10 +127,10 @@ pub(super) fn keep_restarting(lab: &Nodes, daemon: &str, calm: &AtomicBool) -> R
 fn restart(lab: &Nodes, daemon: &str, name: &str, mut spec: Value) -> Result<(Span, Value)> {
     let kubectl = |user: &str, words: &str, input: &Value| {
         let mut kubectl = lab.cluster.kubectl(&format!("{words} --request-timeout 5s --output json"));
-        let said = kubectl
+        let output = kubectl
             .env("KUBECONFIG", lab.cluster.state.path(format!("{user}.kubeconfig")))
             .feed(input.to_string().as_bytes())?;
-        anyhow::Ok(serde_json::from_str::<Value>(&said)?)
+        anyhow::Ok(serde_json::from_str::<Value>(&output)?)
     };
     let apply = |user: &str, manifest: &Value| kubectl(user, "apply --validate=false --filename -", manifest);
     spec["daemon"] = daemon.into();
@@ -137,11 +143,11 @@ fn restart(lab: &Nodes, daemon: &str, name: &str, mut spec: Value) -> Result<(Sp
     let mut self_approved = false;
     let mut last = Ok(Value::Null);
     let mut made = format!("transitionproposal/{name}");
-    while now() < began + PATIENCE {
+    while now() < began + PROPOSAL_TIMEOUT {
         last = apply("proposer", &proposal).map(|mut found| found["status"].take());
         let status = last.as_ref().unwrap_or(&Value::Null);
         let mut approval = |user: &str| {
-            let digest = status["digest"].as_str().context("it has no digest")?;
+            let digest = status["digest"].as_str().context("the proposal has no digest")?;
             let spec = json!({"proposal": name, "digest": digest, "decision": "Approve"});
             let name = format!("{name}-{user}-{}", &digest[digest.len() - 8..]);
             apply(user, &object("TransitionApproval", &name, spec))?;
@@ -169,5 +175,5 @@ fn restart(lab: &Nodes, daemon: &str, name: &str, mut spec: Value) -> Result<(Sp
         }
         sleep(Duration::from_secs(1));
     }
-    anyhow::bail!("{name} has not ended after {PATIENCE} s: {last:?}")
+    anyhow::bail!("{name} has not ended after {PROPOSAL_TIMEOUT} s: {last:?}")
 }
