@@ -61,9 +61,12 @@ pub(super) struct CodeInUse {
     pub(super) well_known: Option<PathBuf>,
     /// The configuration that such a daemon's command line names.
     pub(super) named_configuration: BTreeSet<String>,
-    /// The content on disk of the libraries that the daemon has mapped since its start, by their paths and inodes.
-    pub(super) libraries: Arc<BTreeMap<Mapping, FileContent>>,
+    pub(super) libraries: Arc<Libraries>,
 }
+
+/// The libraries that a daemon has mapped since its start, each with its content on disk. That is `None` while the file
+/// is being hashed, or cannot be read.
+pub(super) type Libraries = BTreeMap<Mapping, Option<FileContent>>;
 
 /// How the processes that a restart would replace use one mapped file.
 struct Usage {
@@ -208,8 +211,8 @@ impl CodeReader<'_, '_> {
     }
 
     /// Sorts the files that the daemon's own processes have mapped into the current and the replaced ones. Returns the
-    /// content of the current libraries.
-    fn read_mapped_files(&mut self, usages: &BTreeMap<Mapping, Usage>) -> BTreeMap<Mapping, FileContent> {
+    /// current libraries.
+    fn read_mapped_files(&mut self, usages: &BTreeMap<Mapping, Usage>) -> Libraries {
         let mut libraries = BTreeMap::new();
         let started = self.request.members.first().map(|main| main.started).unwrap_or_default();
         let mut current = Some(Vec::new());
@@ -223,16 +226,18 @@ impl CodeReader<'_, '_> {
             } else if let Ok(Some(link)) = self.repointed_soname(path, usage) {
                 self.add_replaced(usage.role, &link, Some(&link));
             } else if usage.since <= started + STARTUP {
-                match self.content(usage.role, path) {
+                let content = self.content(usage.role, path);
+                match &content {
                     Ok(content) => {
                         let digest = content.as_ref().and_then(FileContent::public_digest);
                         current.iter_mut().for_each(|current| current.extend(digest));
-                        let library = content.filter(|_| usage.role == FileRole::Library);
-                        libraries.extend(library.map(|content| (mapping.clone(), content)));
                     }
                     Err(outcome) if outcome.reason == Reason::Hashing => current = None,
-                    // A library that cannot be read is skipped. Its inode is unchanged, so it has not been replaced.
-                    Err(_) => {}
+                    // Its inode is unchanged, so it has not been replaced. The next check tries to read it again.
+                    Err(_) => self.files.forbid_caching(),
+                }
+                if usage.role == FileRole::Library {
+                    libraries.insert(mapping.clone(), content.ok().flatten());
                 }
             }
         }

@@ -39,24 +39,7 @@ impl SeenContent {
         if self.main != Some(main.id) {
             *self = Arc::new(Self { main: Some(main.id), ..Default::default() });
         }
-        let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
-        let mapped: BTreeMap<_, _> = running.libraries.iter().map(|library| (key(library.0), library)).collect();
-        // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
-        // While a file is being hashed, the list of libraries is not complete.
-        if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains_key(known)) {
-            Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
-        }
-        for (key, (mapping, content)) in mapped {
-            match self.libraries.get(&key) {
-                None => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
-                Some(first) if *first == content.digest.to_hex() => {}
-                Some(_) => {
-                    let replacement = Ok(Some(content.clone()));
-                    let replaced = ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement };
-                    Arc::make_mut(&mut running.code).replaced.push(replaced);
-                }
-            }
-        }
+        self.compare_libraries(running);
         // A daemon may remove a temporary file once it has read it.
         let is_new = |path: &String, known: &BTreeSet<String>| {
             let file = Path::new(path);
@@ -76,5 +59,69 @@ impl SeenContent {
         for path in &self.scripts {
             running.scripts.entry(path.clone()).or_insert(main.started);
         }
+    }
+
+    fn compare_libraries(self: &mut Arc<Self>, running: &mut CodeInUse) {
+        let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
+        let mapped: BTreeMap<_, _> = running.libraries.iter().map(|library| (key(library.0), library)).collect();
+        // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
+        // A process that has not settled has no list of libraries yet.
+        if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains_key(known)) {
+            Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
+        }
+        for (key, (mapping, content)) in mapped {
+            let Some(content) = content else { continue };
+            match self.libraries.get(&key) {
+                None => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
+                Some(first) if *first == content.digest.to_hex() => {}
+                Some(_) => {
+                    let replacement = Ok(Some(content.clone()));
+                    let replaced = ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement };
+                    Arc::make_mut(&mut running.code).replaced.push(replaced);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nodevouch_evidence::Digest;
+    use nodevouch_model::facts::{Code, FileContent};
+
+    use super::*;
+
+    /// Looks at one library several times, and returns whether the last look finds it overwritten. Each look gives the
+    /// library's text, or says that it is `unreadable` or `unmapped`.
+    fn is_overwritten_after(looks: &[&str]) -> bool {
+        let path = Path::new("/lib/libx.so");
+        let mut seen = Arc::new(SeenContent::default());
+        let mut is_overwritten = false;
+        for look in looks {
+            let content = (*look != "unreadable").then(|| FileContent {
+                resolved: path.into(),
+                digest: Digest::of(look.as_bytes()),
+                private_version: None,
+                changed: Default::default(),
+                syntax_error_line: None,
+            });
+            let library = (*look != "unmapped").then(|| (Mapping::new(path, 7), content));
+            let mut running = CodeInUse {
+                code: Code { current: Some(Vec::new()), ..Default::default() }.into(),
+                libraries: Arc::new(library.into_iter().collect()),
+                ..Default::default()
+            };
+            seen.compare_libraries(&mut running);
+            is_overwritten = !running.code.replaced.is_empty();
+        }
+        is_overwritten
+    }
+
+    #[test]
+    fn a_librarys_first_content_is_remembered_for_as_long_as_it_is_mapped() {
+        assert!(is_overwritten_after(&["old", "new"]));
+        assert!(is_overwritten_after(&["old", "unreadable", "new"]));
+        assert!(!is_overwritten_after(&["old", "unreadable", "old"]));
+        assert!(!is_overwritten_after(&["old", "unmapped", "new"]));
     }
 }
