@@ -7,11 +7,12 @@ use nodevouch_lab::shell::{eventually, within};
 
 use super::*;
 
-pub const ALL: [(&str, Test<Nodes>); 5] = tests![
+pub const ALL: [(&str, Test<Nodes>); 6] = tests![
     a_stopped_or_frozen_daemon_fails_and_one_that_pauses_or_is_traced_does_not,
     a_process_is_judged_by_its_threads_and_its_descriptors,
     a_daemon_in_state_d_fails_after_two_minutes_and_one_that_makes_progress_does_not,
     a_timer_that_cannot_fire_and_a_target_with_a_failed_member_fail_and_a_scheduled_job_never_flaps,
+    without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_ended_does_not,
     a_file_on_a_hung_mount_delays_no_other_verdict,
 ];
 
@@ -165,6 +166,32 @@ fn a_timer_that_cannot_fire_and_a_target_with_a_failed_member_fail_and_a_schedul
     node.write_unit("multi-user.target.d/job.conf", "[Unit]\nAfter=job.timer\n")?;
     node.run("systemctl stop job.timer")?;
     assert!(fails(statuses, "job", "UnitInactive")?.contains("job.timer is not active"));
+    Ok(())
+}
+
+fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_ended_does_not(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let node = lab.node(1);
+    let jobs = [("hourly", "OnUnitInactiveSec=1h"), ("new-year", "OnCalendar=yearly"), ("single", "")];
+    for (job, recurs) in jobs {
+        node.write_unit(&format!("{job}.service"), "[Service]\nType=oneshot\nExecStart=/bin/true\n")?;
+        let timer = format!("[Timer]\nRemainAfterElapse=no\nOnActiveSec=1\nAccuracySec=1ms\n{recurs}\n");
+        node.write_unit(&format!("{job}.timer"), &timer)?;
+    }
+    // A unit that refers to the timers keeps them loaded.
+    let timers = "hourly.timer new-year.timer single.timer";
+    node.write_unit("multi-user.target.d/jobs.conf", &format!("[Unit]\nAfter={timers}\n"))?;
+    node.run(&format!("systemctl daemon-reload; systemctl start {timers}"))?;
+    eventually(|| node.run("! systemctl is-active single.timer"))?;
+    declare(lab, &jobs.map(|(job, _)| job))?;
+    reported(lab, "n1", "DaemonIdentity", &jobs.map(|(job, _)| (job, "Completed")))?;
+
+    node.run("systemctl stop hourly.timer new-year.timer")?;
+    let expected = [("hourly", "UnitInactive"), ("new-year", "UnitInactive"), ("single", "Completed")];
+    reported(lab, "n1", "DaemonIdentity", &expected)?;
+    assert!(fails(statuses, "hourly", "UnitInactive")?.contains("hourly.timer is not active"));
     Ok(())
 }
 

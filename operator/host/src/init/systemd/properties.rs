@@ -78,6 +78,10 @@ pub(super) struct Properties {
     exec_main_pid: Option<u32>,
     n_restarts: Option<u32>,
     remain_after_elapse: Option<bool>,
+    /// A timer's settings such as `OnUnitActiveUSec`, each with its value and when it next elapses.
+    timers_monotonic: Option<Vec<(String, u64, u64)>>,
+    /// A timer's `OnCalendar` settings, each with its normalized expression and when it next elapses.
+    timers_calendar: Option<Vec<(String, String, u64)>>,
     exec_main_start_timestamp_monotonic: Option<u64>,
     exec_main_handoff_timestamp_monotonic: Option<u64>,
     exec_main_code: Option<i32>,
@@ -305,10 +309,16 @@ impl Properties {
         }
     }
 
-    /// Whether this timer or path unit has been active in this boot, and is not now. A timer with
-    /// `RemainAfterElapse=no` ends by itself.
+    /// Whether this timer or path unit has been active in this boot, and is not now, and has not ended by itself.
     pub(super) fn has_been_stopped(&self) -> bool {
-        !self.is_active() && self.active_exit_timestamp_monotonic != 0 && self.remain_after_elapse != Some(false)
+        let ends_by_itself = self.remain_after_elapse == Some(false) && !self.recurs();
+        !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !ends_by_itself
+    }
+
+    /// Whether this timer counts from its job's last run, or has a calendar expression for any year.
+    fn recurs(&self) -> bool {
+        self.timers_monotonic.iter().flatten().any(|(setting, ..)| setting.starts_with("OnUnit"))
+            || self.timers_calendar.iter().flatten().any(|(_, when, _)| when.split(' ').any(|it| it.starts_with("*-")))
     }
 
     /// Returns the units to which a job on this one is passed on directly.
