@@ -1,5 +1,5 @@
-//! Property tests, over seeded input, of the parsers of unit files, sysusers lines, settings, durations, datagram
-//! fragments and the journal.
+//! Property tests, over seeded input, of the parsers of unit files, sysusers lines, settings, drop-ins, durations,
+//! datagram fragments and the journal.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use nodevouch_api::{DurationString, IdentityCheckSpec, Settings, printable};
@@ -47,6 +47,17 @@ fn hardened_identity() -> IdentityCheckSpec {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_drop_in_is_read_back_only_as_it_was_written(number in 1..99u32, lines in vec(setting(), 0..8), edit in pieces(2)) {
+        let allowed = lines.into_iter().filter(|(name, value)| catalog::flaw(name, value).is_none());
+        let settings = Settings(allowed.map(|(name, value)| (name.into(), value)).collect());
+        let text = change::render(number, &settings);
+        prop_assert_eq!(change::parse(&text).map(|read| (read.number, read.settings)), Some((number, settings)));
+        for edited in [format!("{text}ExecStart={edit}\n"), format!("{text}#{edit}"), format!("x{edit}{text}")] {
+            prop_assert_eq!(change::parse(&edited), None);
+        }
+    }
 
     #[test]
     fn a_unit_is_judged_the_same_however_it_was_saved(lines in vec(setting(), 0..8)) {

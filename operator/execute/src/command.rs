@@ -1,8 +1,8 @@
 //! What the [`Executor`](crate::Executor) asks its driver to do, and the events that the driver sends back.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use nodevouch_api::{Cause, NodeTransition, NodeTransitionStatus, Settings};
+use nodevouch_api::{Cause, Generation, NodeTransition, NodeTransitionStatus, Settings};
 use nodevouch_model::{init::InitSystem, journal::Journal};
 
 use crate::{session::Observed, steps::InitStep};
@@ -23,7 +23,8 @@ pub enum Command {
     Reserve(Reservation),
     /// Give back what is left of the space that was reserved for a transition.
     Release,
-    /// Keep a copy of the damaged journal, which is about to be replaced. Answered by [`Event::JournalSetAside`].
+    /// Keep a copy of the damaged journal, which is about to be replaced, and read the managed drop-ins. Answered by
+    /// [`Event::JournalSetAside`].
     SetJournalAside,
     /// Ask the reporter for a snapshot of the daemon `name`, or of the registry `name` if `registry` is set. `unit`
     /// says which instance of a template is meant. Answered by [`Event::Observed`].
@@ -65,8 +66,7 @@ pub enum Event {
     JournalOpened(Result<Box<Journal>, Cause>),
     JournalWritten(Result<(), Cause>),
     Reserved(Result<(), Cause>),
-    /// The content of the damaged journal.
-    JournalSetAside(Result<Vec<u8>, Cause>),
+    JournalSetAside(Result<Salvage, Cause>),
     /// The reporter's snapshot. `None` if none came in time over a live session.
     Observed(Option<Box<Observed>>),
     Connected(Result<(), Cause>),
@@ -81,4 +81,13 @@ pub enum JobResult {
     Done,
     Failed(Cause),
     TimedOut,
+}
+
+/// What is left on a node whose journal is damaged.
+#[derive(Debug)]
+pub struct Salvage {
+    /// The content of the damaged journal.
+    pub journal: Vec<u8>,
+    /// The generation in each managed drop-in that nobody has edited, by its unit.
+    pub drop_ins: BTreeMap<String, Generation>,
 }

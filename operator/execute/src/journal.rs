@@ -1,7 +1,9 @@
 //! The executor's copy of its journal, which may be ahead of the file on disk.
 
-use nodevouch_api::{Cause, TransitionReason::JournalUnusable};
-use nodevouch_model::journal::{InFlight, Journal, JournalEvent, JournalState};
+use std::collections::BTreeMap;
+
+use nodevouch_api::{Cause, Generation, TransitionReason::JournalUnusable};
+use nodevouch_model::journal::{InFlight, Journal, JournalEvent, JournalState, NodeOverrides};
 
 /// The journal in memory, with what is left to write.
 #[derive(Debug, Default)]
@@ -48,8 +50,7 @@ impl BufferedJournal {
                 true
             }
             Err(error) => {
-                self.last_error =
-                    Some(JournalUnusable.because(format!("cannot encode the journal: {error}; report this")));
+                self.last_error = Some(cannot_encode(error));
                 false
             }
         }
@@ -67,9 +68,11 @@ impl BufferedJournal {
         }
     }
 
-    /// Goes on with an empty journal, in place of a file that could not be read.
-    pub(crate) fn start_afresh(&mut self) {
-        self.read_finished(Ok(Box::default()));
+    /// Goes on with a new journal, in place of a file that could not be read. It knows only the drop-ins on disk.
+    pub(crate) fn start_afresh(&mut self, drop_ins: BTreeMap<String, Generation>) -> Result<(), Cause> {
+        let journal = Journal::starting_from(NodeOverrides::with_generations(drop_ins)).map_err(cannot_encode)?;
+        self.read_finished(Ok(journal.into()));
+        Ok(())
     }
 
     /// Takes in the result of writing [`Self::unwritten`] to the file.
@@ -79,4 +82,8 @@ impl BufferedJournal {
             self.unwritten = None;
         }
     }
+}
+
+fn cannot_encode(error: serde_json::Error) -> Cause {
+    JournalUnusable.because(format!("cannot encode the journal: {error}; report this"))
 }

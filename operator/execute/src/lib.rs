@@ -26,6 +26,6 @@ pub mod testing;
 mod tests;
 
 pub use admit::{Authorized, admit};
-pub use command::{Command, DropIn, Event, JobResult, Reservation};
+pub use command::{Command, DropIn, Event, JobResult, Reservation, Salvage};
 pub use executor::Executor;
 pub use steps::{InitStep, Job};

@@ -1,9 +1,10 @@
 //! Writes a unit's managed drop-in, and keeps the one from before a change ready for its undo.
 
-use std::{fs, io};
+use std::{collections::BTreeMap, fs, io, path::Path};
 
+use nodevouch_api::Generation;
 use nodevouch_execute::DropIn;
-use nodevouch_host::HostRoot;
+use nodevouch_host::{HostRoot, Tree};
 use nodevouch_model::change;
 
 use crate::files;
@@ -30,6 +31,18 @@ fn keep_if_edited(host_root: HostRoot, unit: &str, expected: &str) -> Result<(),
     let path = format!("{}/.nodevouch-{unit}.edited", change::DIRECTORY);
     let saved = files::resolve(host_root, &path).and_then(|copy| files::replace(&copy, &edited, 0o600));
     saved.map_err(|error| format!("cannot write {path}: {error}"))
+}
+
+/// Reads each managed drop-in back into its generation, by its unit. One that cannot be read or has been edited is left
+/// out, and changes to its unit are then refused.
+pub(crate) fn read_all(host_root: HostRoot) -> BTreeMap<String, Generation> {
+    let directories = files::resolve(host_root, change::DIRECTORY).and_then(fs::read_dir);
+    let read = |directory: fs::DirEntry| {
+        let unit = directory.file_name().to_str()?.strip_suffix(".d")?.to_owned();
+        let text = Tree::at(host_root.root()).ok()?.files().text(Path::new(&change::path(&unit))).ok()?;
+        Some((unit, change::parse(&text)?))
+    };
+    directories.into_iter().flatten().flatten().filter_map(read).collect()
 }
 
 /// Removes the copy for an undo, if there is one. A copy that stays does no harm.

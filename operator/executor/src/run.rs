@@ -6,7 +6,7 @@ use std::{convert::Infallible, time::Duration};
 use kube::Client;
 use nodevouch_api::{Cause, TransitionReason::Unsupported};
 use nodevouch_cluster::Probes;
-use nodevouch_execute::{Command, Event, Executor, InitStep, JobResult, Reservation};
+use nodevouch_execute::{Command, Event, Executor, InitStep, JobResult, Reservation, Salvage};
 use nodevouch_host::{HostRoot, clocks, now};
 use tokio::time::{sleep, timeout};
 
@@ -84,7 +84,7 @@ impl Driver {
                 drop_in::discard_undo(self.host_root);
                 return None;
             }
-            Command::SetJournalAside => Event::JournalSetAside(self.store.set_aside()),
+            Command::SetJournalAside => Event::JournalSetAside(self.salvage()),
             Command::Observe { name, unit, registry } => {
                 Event::Observed(self.link.observe(name, unit, registry).await.map(Box::new))
             }
@@ -92,6 +92,10 @@ impl Driver {
             Command::WriteDropIn(wanted) => Event::DropInWritten(drop_in::write(self.host_root, &wanted)),
             Command::RunSteps { steps, limit } => Event::JobEnded(self.run_steps(&steps, limit).await),
         })
+    }
+
+    fn salvage(&mut self) -> Result<Salvage, Cause> {
+        Ok(Salvage { journal: self.store.set_aside()?, drop_ins: drop_in::read_all(self.host_root) })
     }
 
     fn reserve(&mut self, reservation: &Reservation) -> Result<(), Cause> {

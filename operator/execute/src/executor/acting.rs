@@ -12,7 +12,7 @@ use nodevouch_model::{
 use super::Executor;
 use crate::{
     admit::{Authorized, admit},
-    command::{Command, DropIn, JobResult, Reservation},
+    command::{Command, DropIn, JobResult, Reservation, Salvage},
     session::Observed,
     state::{AfterWrite, JobStage, State, Writing},
     steps::{self, InitStep},
@@ -95,17 +95,18 @@ impl Executor {
         &mut self,
         id: &str,
         authorized: Box<Authorized>,
-        result: Result<Vec<u8>, Cause>,
+        result: Result<Salvage, Cause>,
     ) -> State {
-        let lost = match result {
-            Ok(_) if self.journal.is_loaded() => "nothing, because the executor had a good copy in memory".into(),
-            Ok(damaged) => {
-                self.journal.start_afresh();
-                Journal::describe_damaged(&damaged)
+        let lost = result.and_then(|Salvage { journal, drop_ins }| {
+            if self.journal.is_loaded() {
+                return Ok("nothing, because the executor had a good copy in memory".into());
             }
-            Err(cause) => return self.refuse_reserved(id, authorized.intent(), cause),
-        };
-        self.begin(id, authorized, Some(lost))
+            self.journal.start_afresh(drop_ins).map(|()| Journal::describe_damaged(&journal))
+        });
+        match lost {
+            Ok(lost) => self.begin(id, authorized, Some(lost)),
+            Err(cause) => self.refuse_reserved(id, authorized.intent(), cause),
+        }
     }
 
     fn refuse_reserved(&mut self, id: &str, intent: &Intent, cause: Cause) -> State {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nodevouch_api::{Directive, Hazard, InvalidSpec, Settings};
+use nodevouch_api::{Directive, Generation, Hazard, InvalidSpec, Settings};
 
 use super::catalog;
 use crate::conformance::canonical;
@@ -30,6 +30,19 @@ pub fn render(number: u32, settings: &Settings) -> String {
         }
     }
     text
+}
+
+/// Reads a drop-in back into a generation, which is not known to be good. `None` unless [`render`] gives exactly this text
+/// for settings that have no [`flaws`].
+pub fn parse(text: &str) -> Option<Generation> {
+    let (number, _) = text.strip_prefix("# Generation ")?.split_once(',')?;
+    let number = number.parse().ok()?;
+    // A list is reset before it is assigned, and the later line wins.
+    let assignments = text.lines().filter_map(|line| line.split_once('='));
+    let mut settings = Settings::default();
+    settings.0.extend(assignments.map(|(name, value)| (name.into(), value.into())));
+    let is_ours = flaws(&settings).next().is_none() && render(number, &settings) == text;
+    is_ours.then_some(Generation { number, parent: 0, proven: false, settings })
 }
 
 /// Returns a hazard and a message for each setting that the catalog does not allow.

@@ -9,6 +9,6 @@ mod hazards;
 #[cfg(test)]
 mod tests;
 
-pub use drop_in::{DIRECTORY, difference, flaws, path, render, settings_for_findings, validate};
+pub use drop_in::{DIRECTORY, difference, flaws, parse, path, render, settings_for_findings, validate};
 pub use generations::{find, next_number, put_into_effect, requested_change, settings};
 pub use hazards::{add_facts, restores_last_known_good};

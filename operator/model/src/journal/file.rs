@@ -6,7 +6,10 @@ use nodevouch_evidence::Digest;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::state::{JournalEvent, JournalState};
+use super::{
+    overrides::NodeOverrides,
+    state::{JournalEvent, JournalState},
+};
 
 /// The journal's path, relative to the executor's state directory.
 pub const JOURNAL: &str = "private/journal.jsonl";
@@ -69,6 +72,14 @@ impl Journal {
             journal.lines.push(line);
         }
         if journal.lines.is_empty() { Err("it is empty".into()) } else { Ok(journal) }
+    }
+
+    /// Starts a journal that has no history, and in which `settled` is in force.
+    pub fn starting_from(settled: NodeOverrides) -> serde_json::Result<Self> {
+        let mut state = JournalState::default();
+        state.settled = settled;
+        let mut journal = Self::default();
+        journal.append(JournalEvent::Checkpoint(state.into())).map(|_| journal)
     }
 
     /// Says what would be lost with a damaged journal, from those of its lines that can still be read.

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use nodevouch_api::{Generations, Override, Step, TransitionReason::UndoFailed, TransitionRecord};
+use nodevouch_api::{Generation, Generations, Override, Step, TransitionReason::UndoFailed, TransitionRecord};
 use serde::{Deserialize, Serialize};
 
 use super::in_flight::InFlight;
@@ -160,6 +160,15 @@ impl NodeOverrides {
         self.units.get(unit).map(|record| record.generations.clone()).unwrap_or_default()
     }
 
+    /// A node with no override, on which each of these units has one generation, which is in effect.
+    pub fn with_generations(in_effect: BTreeMap<String, Generation>) -> Self {
+        let record = |(unit, generation): (String, Generation)| {
+            let generations = Generations { current: generation.number, kept: vec![generation], edited: false };
+            (unit, UnitRecord { generations, ..Default::default() })
+        };
+        Self { units: in_effect.into_iter().map(record).collect(), blocked_by: None }
+    }
+
     /// The units of which the journal has any record.
     pub fn units(&self) -> impl Iterator<Item = &String> {
         self.units.keys()
@@ -181,7 +190,7 @@ impl NodeOverrides {
         });
         let changed = self.units.iter().filter(|(_, record)| !record.generations.kept.is_empty());
         overrides
-            .chain(changed.map(|(unit, _)| format!("the generations of {unit}, whose drop-in stays on disk")))
+            .chain(changed.map(|(unit, _)| format!("the earlier generations of {unit}, whose drop-in stays")))
             .collect()
     }
 
