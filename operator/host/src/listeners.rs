@@ -27,8 +27,7 @@ type Holders = BTreeMap<u64, u32>;
 impl OpenHost {
     /// Finds what listens on a TCP port.
     pub(crate) async fn tcp_listener(&self, daemon: &DaemonFacts, port: u16) -> Result<Listener, Outcome> {
-        let mut sockets = own_tcp_sockets()?;
-        sockets.retain(|socket| socket.address.port() == port);
+        let sockets = own_tcp_sockets(port)?;
         let listener = |held: &Holders| {
             let addresses = |is_own: bool| {
                 let sockets = sockets.iter().filter(|socket| held.contains_key(&socket.inode) == is_own);

@@ -60,7 +60,7 @@ impl ProcessHandle {
         let pidfd = pidfd.map_err(|error| fault(format_args!("process {pid}"), error))?;
         let facts = while_alive(pid, pidfd.get_ref(), || {
             let stat = stat(pid)?;
-            let status = fs::read(directory(pid).join("status"))?;
+            let status = fs::read(directory_given(pid, Some(&stat)).join("status"))?;
             let status = String::from_utf8_lossy(&status);
             let (state, context_switches) = activity(&status);
             let process = Process {
@@ -249,7 +249,12 @@ pub(crate) fn with_descendants(pid: u32) -> Option<Vec<u32>> {
 /// Returns the directory in `/proc` that describes a process. Once its main thread has exited, only another thread's
 /// directory still shows its executable, its files and its state.
 pub(crate) fn directory(pid: u32) -> PathBuf {
-    let other = stat(pid).ok().filter(is_exiting).and_then(|_| surviving_thread(pid));
+    directory_given(pid, stat(pid).ok().as_ref())
+}
+
+/// Like [`directory`], for a caller that has just read the process's `stat`.
+fn directory_given(pid: u32, stat: Option<&Stat>) -> PathBuf {
+    let other = stat.filter(|stat| is_exiting(stat)).and_then(|_| surviving_thread(pid));
     other.unwrap_or_else(|| format!("/proc/{pid}").into())
 }
 

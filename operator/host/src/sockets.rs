@@ -31,19 +31,23 @@ pub(crate) struct Socket<A> {
     pub(crate) inode: u64,
 }
 
-/// Returns the listening TCP sockets in our own network namespace.
+/// Returns the TCP sockets that listen on `port` in our own network namespace.
 ///
 /// To read `/proc/net/tcp`, the kernel walks its whole table of connections, which takes milliseconds even if that is
 /// empty. So sock_diag is asked first. A kernel may lack that, or a security module forbid it.
-pub(crate) fn own_tcp_sockets() -> Result<Vec<Socket<SocketAddr>>, Outcome> {
-    tcp_sockets_by_netlink().map_or_else(|| tcp_sockets(Path::new(SELF)), Ok)
+pub(crate) fn own_tcp_sockets(port: u16) -> Result<Vec<Socket<SocketAddr>>, Outcome> {
+    let mut sockets = tcp_sockets_by_netlink(port).map_or_else(|| tcp_sockets(Path::new(SELF)), Ok)?;
+    sockets.retain(|socket| socket.address.port() == port);
+    Ok(sockets)
 }
 
-fn tcp_sockets_by_netlink() -> Option<Vec<Socket<SocketAddr>>> {
+/// Port 0 stands for every port.
+fn tcp_sockets_by_netlink(port: u16) -> Option<Vec<Socket<SocketAddr>>> {
     let link = netlink_sys::Socket::new(NETLINK_SOCK_DIAG).ok()?;
     link.set_non_blocking(true).ok()?;
     let mut sockets = Vec::new();
     for (family, socket_id) in [(AF_INET, SocketId::new_v4()), (AF_INET6, SocketId::new_v6())] {
+        let socket_id = SocketId { source_port: port, ..socket_id };
         let extensions = ExtensionFlags::empty();
         let request = InetRequest { family, protocol: IPPROTO_TCP, extensions, states: StateFlags::LISTEN, socket_id };
         let mut message = NetlinkMessage::from(SockDiagMessage::InetRequest(request));
@@ -146,8 +150,11 @@ mod tests {
             sockets.sort_by_key(|socket| socket.inode);
             sockets
         };
-        let by_netlink = ours(tcp_sockets_by_netlink().unwrap());
+        let by_netlink = ours(tcp_sockets_by_netlink(0).unwrap());
         assert_eq!(by_netlink.len(), bound.len());
         assert_eq!(by_netlink, ours(tcp_sockets(Path::new(SELF)).unwrap()));
+        let on_one_port = tcp_sockets_by_netlink(bound[0].port()).unwrap();
+        assert!(on_one_port.iter().any(|socket| socket.address == bound[0]));
+        assert!(on_one_port.iter().all(|socket| socket.address.port() == bound[0].port()));
     }
 }

@@ -7,17 +7,22 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     task::Poll,
+    time::Duration,
 };
 
+use nodevouch_model::Moment;
 use tokio::sync::Notify;
 
 use crate::{
+    clock::now,
     open_host::OpenHost,
     watch_set::{Wakeup, WatchSet},
 };
 
 /// How many events are kept for a read in progress. After that many, it is taken to have been affected.
 const MAX_MISSED: usize = 256;
+/// The least time between two searches for unused inotify watches. Each goes through the watches of every reading.
+const CLEAN_UP_GAP: Duration = Duration::from_secs(10);
 
 /// Marks one [`Reading`](crate::Reading) as due, and ends [`Host::changed`](crate::Host::changed).
 #[derive(Clone)]
@@ -42,6 +47,7 @@ impl Waker {
 pub(crate) struct Watchers {
     entries: Vec<Entry>,
     notify: Arc<Notify>,
+    next_clean_up: Moment,
 }
 
 struct Entry {
@@ -84,11 +90,12 @@ impl Watchers {
         self.entries.push(Entry { is_woken: Arc::downgrade(&waker.is_woken), watches, missed: None });
     }
 
-    /// Forgets the readings that are gone, and removes the inotify watches that none of the others needs.
+    /// Forgets the readings that are gone. Now and then, also removes the inotify watches that no other needs.
     pub(crate) fn clean_up(&mut self, host: &OpenHost) {
         self.entries.retain(|entry| entry.is_woken.strong_count() > 0);
         // A read in progress has watches that are not listed yet.
-        if self.entries.iter().all(|entry| entry.missed.is_none()) {
+        if now() >= self.next_clean_up && self.entries.iter().all(|entry| entry.missed.is_none()) {
+            self.next_clean_up = now() + CLEAN_UP_GAP;
             host.inotify.retain(self.entries.iter().map(|entry| &entry.watches));
         }
     }

@@ -172,7 +172,6 @@ impl Verifier {
         }
         self.health.set_bindings(&spec.trust_bindings);
         self.registries.set_spec(spec);
-        self.host.clean_up();
     }
 
     /// Makes the next [`Self::verify`] read the journal, and whatever the executor asks about.
@@ -387,9 +386,7 @@ impl Source for Verifier {
             check.advance(&mut self.host, &self.declared_units).await;
         }
         self.host.patience = PATIENCE;
-        if !findings.is_empty() {
-            self.host.clean_up();
-        }
+        self.host.clean_up();
         findings
     }
 

@@ -20,7 +20,7 @@ use nodevouch_evidence::{MAX_FRAME, Refusal};
 use nodevouch_host::now;
 use nodevouch_verify::health::Limiter;
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{UnixListener, UnixStream},
     task::{JoinHandle, yield_now},
     time::{sleep, timeout},
@@ -36,6 +36,8 @@ const AUTHENTICATED_RATE_FACTOR: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const IO_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that is over its rate is not read for this long, so that refusing it costs next to nothing.
 const PENALTY: Duration = Duration::from_millis(100);
+/// A buffer of this size takes most frames in one read.
+const USUAL_FRAME: usize = 1024;
 
 /// The other end of one connection.
 struct Peer {
@@ -133,7 +135,8 @@ impl Server {
     }
 
     /// Answers each frame, until the sender goes away or sends a frame that cannot be read.
-    async fn serve_connection(self: Arc<Self>, mut stream: UnixStream, peer: Arc<Peer>) -> io::Result<()> {
+    async fn serve_connection(self: Arc<Self>, stream: UnixStream, peer: Arc<Peer>) -> io::Result<()> {
+        let mut stream = BufReader::with_capacity(USUAL_FRAME, stream);
         loop {
             let received = read_frame(&mut stream).await?;
             // After a bad length there is no telling where the next frame starts.
