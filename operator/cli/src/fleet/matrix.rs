@@ -157,9 +157,9 @@ fn verified_count(row: &[&DeclarationView], nodes: &Nodes) -> String {
     let is_listed = |node: &str| {
         row.iter().any(|declaration| matches!(declaration.on_node(node, nodes), Some(NodeOutcome::Unverified(_))))
     };
-    let listed_unverified = nodes.keys().filter(|node| is_listed(node)).count();
-    let verified = (selected as usize).saturating_sub(listed_unverified.max(counted_unverified as usize));
     let verdict = row.iter().map(|declaration| declaration.outcome().verdict()).min().unwrap_or(Verdict::Unknown);
+    let listed_unverified = nodes.keys().filter(|node| verdict != Verdict::Verified && is_listed(node)).count();
+    let verified = (selected as usize).saturating_sub(listed_unverified.max(counted_unverified as usize));
     let not_applicable = counts().map(|counts| counts.not_applicable).max().filter(|nodes| *nodes > 0);
     let more = not_applicable.map(|nodes| format!(", {nodes} not applicable")).unwrap_or_default();
     paint(verdict, format!("{verified}/{selected}{more}")).to_string()

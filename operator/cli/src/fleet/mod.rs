@@ -14,6 +14,7 @@ mod plan;
 mod reboots;
 mod release;
 mod report;
+mod slim_node;
 mod status;
 mod timeline;
 mod view;

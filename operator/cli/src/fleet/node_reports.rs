@@ -73,7 +73,7 @@ impl Reports {
     pub(super) fn resolve(&self, declaration: &mut DeclarationView, nodes: &Nodes) {
         let mut outcomes = BTreeMap::new();
         let mut only_reported = Vec::new();
-        for name in &declaration.selected {
+        for name in declaration.selected.iter() {
             let reported = self.check(declaration, name).map(CheckResult::outcome);
             let outcome = match declaration.on_node(name, nodes) {
                 Some(NodeOutcome::Unverified(outcome)) => outcome,

@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
@@ -29,6 +30,7 @@ use nodevouch_model::plan::{Declaration, Plan, is_virtual, needs_coverage};
 use serde::Deserialize;
 use strum::VariantArray;
 
+use super::slim_node::SlimNode;
 use crate::cluster::{TIMEOUT, collect};
 
 /// The margin in comparing a Node's age with a status's. Both are in whole seconds, and the Nodes were read first.
@@ -62,8 +64,8 @@ pub(super) struct DeclarationView {
     daemon: Option<String>,
     /// The status, or why it does not count: it is missing, is of an older generation, or has expired.
     pub(super) status: Result<DeclarationStatus, Outcome>,
-    /// The nodes that it selects, by the labels that they have now.
-    pub(super) selected: BTreeSet<String>,
+    /// The nodes that it selects, by the labels that they have now. Declarations with the same nodes share the set.
+    pub(super) selected: Arc<BTreeSet<String>>,
     /// The declaration cannot be verified on any node, so there is no telling which nodes it was meant for.
     pub(super) unverifiable: bool,
     /// A selected Node was created after the status was written.
@@ -84,9 +86,9 @@ pub(super) enum NodeOutcome {
 }
 
 pub(super) async fn nodes(client: &Client) -> Result<Nodes> {
-    let read_node = |node: Node| {
+    let read_node = |node: SlimNode| {
         let name = node.name_any();
-        let (facts, age) = nodevouch_controller::node_facts(node, &Default::default());
+        let (facts, age) = nodevouch_controller::node_facts(node.into(), &Default::default());
         (name, NodeView { facts, age })
     };
     let nodes = collect(&Api::all(client.clone()), read_node).await?;
@@ -145,7 +147,7 @@ pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Time
                 spec: declaration.spec.clone().ok(),
                 daemon: object.data["spec"]["daemon"].as_str().map(String::from),
                 status: current_status(&object, now),
-                selected: BTreeSet::new(),
+                selected: Arc::default(),
                 unverifiable: false,
                 has_new_node: false,
                 resolved: None,
@@ -160,14 +162,24 @@ pub(super) fn read(objects: Vec<(Kind, DynamicObject)>, nodes: &Nodes, now: Time
             declared.unverifiable = target.is_err();
         }
     }
-    for (name, NodeView { facts, age }) in nodes {
-        for (key, _) in plan.selecting(name, &facts.labels) {
-            let Some(declared) = all.get_mut(key) else { continue };
-            let until = declared.status.as_ref().ok().and_then(|status| status.valid_until.as_ref());
-            let status_age = until.and_then(|until| Duration::try_from(now.duration_since(until.0) + VALID_FOR).ok());
-            declared.has_new_node |= status_age.is_some_and(|status_age| age.saturating_add(AGE_MARGIN) < status_age);
-            declared.selected.insert(name.clone());
+    let listed = Vec::from_iter(nodes);
+    // The positions in `listed` of each declaration's nodes.
+    let mut selections = BTreeMap::<_, Vec<_>>::new();
+    for (position, (name, node)) in listed.iter().enumerate() {
+        for (key, _) in plan.selecting(name, &node.facts.labels) {
+            selections.entry(key).or_default().push(position);
         }
+    }
+    let mut sets = BTreeMap::<_, Arc<BTreeSet<_>>>::new();
+    for (key, positions) in selections {
+        let Some(declared) = all.get_mut(key) else { continue };
+        let until = declared.status.as_ref().ok().and_then(|status| status.valid_until.as_ref());
+        let status_age = until.and_then(|until| Duration::try_from(now.duration_since(until.0) + VALID_FOR).ok());
+        let youngest = positions.iter().map(|position| listed[*position].1.age).min();
+        declared.has_new_node =
+            youngest.zip(status_age).is_some_and(|(age, status_age)| age.saturating_add(AGE_MARGIN) < status_age);
+        let names = |positions: &Vec<usize>| Arc::new(positions.iter().map(|at| listed[*at].0.clone()).collect());
+        declared.selected = sets.entry(positions).or_insert_with_key(names).clone();
     }
     all.into_values().collect()
 }
@@ -246,7 +258,7 @@ impl DeclarationView {
 
     /// Counts a resolved declaration again, as if `nodes` were the whole cluster.
     pub(super) fn narrow(&mut self, nodes: &Nodes) {
-        self.selected.retain(|name| nodes.contains_key(name));
+        Arc::make_mut(&mut self.selected).retain(|name| nodes.contains_key(name));
         self.has_new_node = false;
         let verdicts: Vec<_> =
             self.selected.iter().filter_map(|name| Some((&**name, self.resolved_on(name)?.into()))).collect();
