@@ -43,7 +43,10 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use libtest_mimic::{Arguments, Trial};
 use nodevouch_lab::{
-    Cluster, Local, Nodes, Statuses, Vm, build, is_root, package, shell::Run, target_directory, vm::SecurityModule,
+    Cluster, Local, Nodes, Statuses, Vm, build, is_root, package,
+    shell::{Run, write},
+    target_directory,
+    vm::SecurityModule,
 };
 
 use crate::restore::Restore;
@@ -162,7 +165,7 @@ fn check(name: &str, cluster: &Cluster, test: impl FnOnce(&Statuses) -> Result<(
         statuses.all().iter().for_each(support::assert_coherent);
         Ok(())
     }));
-    if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("an assertion failed"))) {
+    if let Err(error) = outcome.unwrap_or_else(|payload| Err(panic_message(payload))) {
         let history =
             statuses.all().into_iter().map(|seen| format!("{:9.3?} {} {}\n", seen.at - began, seen.key, seen.ready()));
         let logs = target_directory().join("lab-logs").join(name.replace("::", "-"));
@@ -220,7 +223,18 @@ fn shuffle_seed() -> Result<Option<u64>> {
 
 fn trial(name: &'static str, test: impl FnOnce(&str) -> Result<()> + Send + 'static) -> Trial {
     let name = name.trim_start_matches("e2e::");
-    Trial::test(name, move || test(name).map_err(|error| format!("{error:#}").into()))
+    Trial::test(name, move || {
+        let Err(error) = test(name) else { return Ok(()) };
+        let message = format!("{error:#}");
+        write(&build::failures_directory().join(name.replace("::", "-")), 0o644, &message)?;
+        Err(message.into())
+    })
+}
+
+/// The message of a failed assertion.
+fn panic_message(payload: Box<dyn Any + Send>) -> anyhow::Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    anyhow!("{}", text.unwrap_or("it has panicked"))
 }
 
 fn main() -> Result<ExitCode> {

@@ -104,9 +104,10 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Scaling> 
     let declare = |objects: Vec<Value>, kinds: &[&str]| {
         let began = Instant::now();
         cluster.apply(list(objects))?;
-        until(|| fleet.is_ready(kinds)).map(|()| began.elapsed())
+        until(|| fleet.is_ready(kinds)).map(|()| began)
     };
-    let took = step("Declaring the identities", || declare(identities, &KINDS[..1]))?;
+    let began = step("Declaring the identities", || declare(identities, &KINDS[..1]))?;
+    let took = fleet.time_to_ready(&KINDS[..1], began)?;
     println!("{DAEMONS} declarations to Ready: {took:.1?}; a bare client: {floor:.1?}");
     targets.at_most("declaring, as a multiple of the floor", took.div_duration_f64(floor), 1.5);
     step("Declaring the receipts and bindings", || declare(others, &KINDS))?;

@@ -45,12 +45,21 @@ impl Fleet {
 
     /// Whether every declaration of these kinds is Ready, and verified on every node.
     pub fn is_ready(&self, kinds: &[&str]) -> bool {
-        let is_verified = |seen: Seen| {
-            let on_every_node = seen.object["status"]["nodes"]["verified"] == self.nodes;
-            seen.ready().starts_with("True") && on_every_node && seen.is_valid()
-        };
-        let mut keys = (1..=DAEMONS).flat_map(|daemon| kinds.iter().map(move |kind| key(kind, daemon)));
-        keys.all(|key| self.statuses.latest(&key).is_some_and(is_verified))
+        keys(kinds).all(|key| self.statuses.latest(&key).is_some_and(|seen| self.is_verified(&seen) && seen.is_valid()))
+    }
+
+    /// How long after `began` the last of the declarations of these kinds was first verified on every node.
+    pub fn time_to_ready(&self, kinds: &[&str], began: Instant) -> Result<Duration> {
+        let mut longest = Duration::ZERO;
+        for key in keys(kinds) {
+            let ready = self.statuses.since(&key, began)?.into_iter().find(|seen| self.is_verified(seen));
+            longest = longest.max(ready.with_context(|| format!("{key} has not been verified"))?.at - began);
+        }
+        Ok(longest)
+    }
+
+    fn is_verified(&self, seen: &Seen) -> bool {
+        seen.ready().starts_with("True") && seen.object["status"]["nodes"]["verified"] == self.nodes
     }
 
     /// Counts the statuses since `then` that were not Ready. It leaves out daemon 1, which the benchmark edits and restarts,
@@ -98,6 +107,11 @@ impl Fleet {
         self.statuses.until(&key, "True")?;
         Ok(seen.at - began)
     }
+}
+
+/// The keys of every daemon's declarations of these kinds.
+fn keys(kinds: &[&str]) -> impl Iterator<Item = String> {
+    (1..=DAEMONS).flat_map(|daemon| kinds.iter().map(move |kind| key(kind, daemon)))
 }
 
 pub fn until(holds: impl Fn() -> bool) -> Result<()> {

@@ -43,6 +43,11 @@ pub fn debug_binary() -> PathBuf {
     env::var_os(TEST_BINARY).map_or_else(|| target_directory().join("debug/nodevouch"), PathBuf::from)
 }
 
+/// Where the end-to-end tests leave their errors, in a file for each test that has failed.
+pub fn failures_directory() -> PathBuf {
+    target_directory().join("lab-logs/failures")
+}
+
 pub(crate) fn chart() -> PathBuf {
     env::var_os(TEST_CHART).map_or_else(|| "charts/nodevouch".into(), PathBuf::from)
 }

@@ -156,8 +156,7 @@ fn restart(lab: &Nodes, daemon: &str, name: &str, mut spec: Value) -> Result<(Sp
         };
         match status["phase"].as_str() {
             Some("AwaitingApproval") if !self_approved => {
-                self_approved = true;
-                drop(approval("proposer"));
+                self_approved = approval("proposer").is_ok();
                 // Long enough for a restart to begin.
                 sleep(Duration::from_secs(2));
             }

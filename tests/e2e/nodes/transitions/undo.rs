@@ -1,6 +1,7 @@
 //! The undo of a change that breaks its daemon.
 
 use anyhow::Result;
+use nodevouch_api::UnitState;
 use nodevouch_lab::{Nodes, Statuses, shell::Run};
 use rustix::process::Signal;
 use serde_json::json;
@@ -45,6 +46,12 @@ impl<'a> Needy<'a> {
         )?;
         lab.cluster.apply(policy(json!({"maxTier": "Tested"})))?;
         people.admin.nodevouch("propose apply-change lab-needy --set Nice=3 --node n1 --soak 1s --wait")?;
+        // A rollout passes over a node that is not ready for it, and the next one must begin with n1.
+        nothing_is_held(&lab.cluster)?;
+        for each in [&service, &dependent] {
+            each.shows("n1", |unit| unit.state == UnitState::Running && !unit.has_job && !unit.files_changing)?;
+            each.verified(statuses)?;
+        }
         Ok(Self { lab, people, service, dependent, good: drop_in(lab, 1, "lab-needy")? })
     }
 
@@ -59,7 +66,12 @@ impl<'a> Needy<'a> {
     /// Waits until n1 has undone the change, without asking the cluster.
     fn await_undo_on_n1(&self, name: &str) -> Result<()> {
         let n1 = self.lab.node(1);
-        await_on(&n1, &format!("tail -1 $journal | grep -q 'ended.*\"{name}\".*Undone'"))?;
+        await_on(&n1, &format!("tail -1 $journal | grep -q 'ended.*\"{name}\".*Undone'")).with_context(|| {
+            self.lab
+                .cluster
+                .run(&format!("get transitionproposal {name} --output jsonpath={{.status}}"))
+                .unwrap_or_default()
+        })?;
         n1.run("systemctl is-active lab-needy && systemctl is-active lab-leaning")?;
         assert_eq!(drop_in(self.lab, 1, "lab-needy")?, self.good, "{name}");
         Ok(())
@@ -68,10 +80,10 @@ impl<'a> Needy<'a> {
     /// Waits until the proposal has failed as undone, and checks that it never reached n2.
     fn await_failure(&self, statuses: &Statuses, name: &str) -> Result<()> {
         let nodes = phase(&self.lab.cluster, name, "Failed/Undone")?.nodes;
-        assert!(
-            nodes.pending.contains("n2") && self.service.count("stop")?[1] == 0 && self.service.count("start")?[0] <= 3,
-            "{name}"
-        );
+        let [starts_on_n1, _] = self.service.count("start")?;
+        let [_, stops_on_n2] = self.service.count("stop")?;
+        assert!(nodes.pending.contains("n2") && stops_on_n2 == 0, "{name} has reached n2: {nodes:?}");
+        assert!(starts_on_n1 <= 3, "{name} has started the daemon {starts_on_n1} times");
         operators_settle(self.lab, 2)?;
         self.service.verified(statuses)?;
         self.dependent.verified(statuses)

@@ -4,7 +4,7 @@ mod bench;
 mod chaos;
 mod demo;
 
-use std::{os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
+use std::{fs, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -59,7 +59,7 @@ enum Command {
         #[command(subcommand)]
         which: Option<bench::Bench>,
     },
-    /// Strike real nodes with faults, and have an oracle judge what nodevouch says and does
+    /// Inject faults into real nodes, and have an oracle judge what nodevouch says and does
     Chaos(chaos::Args),
     /// Write again what is generated: the CRDs, the Kustomize base, and the manual's tables of fields
     Generate,
@@ -131,7 +131,8 @@ fn run(command: Command) -> Result<()> {
                 test.env(build::TEST_BINARY, release.binary)
                     .env(build::TEST_CHART, release.source.join("charts/nodevouch"));
             }
-            test.args(filter).show()
+            let _ = fs::remove_dir_all(build::failures_directory());
+            test.args(filter).show().inspect_err(|_| repeat_failures())
         }
         Command::Check => {
             cargo("fmt --all --check").show()?;
@@ -162,6 +163,14 @@ fn run(command: Command) -> Result<()> {
         Command::Idle => loop {
             std::thread::park();
         },
+    }
+}
+
+/// Prints the start of each end-to-end test's error again, because much other output has followed it.
+fn repeat_failures() {
+    for file in fs::read_dir(build::failures_directory()).into_iter().flatten().flatten() {
+        let error = fs::read_to_string(file.path()).unwrap_or_default();
+        eprintln!("{} has failed: {error:.3000}", file.file_name().display());
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use nodevouch_lab::{
     Nodes, Statuses,
     bench::{Cost, Targets, Times},
@@ -15,6 +16,7 @@ use super::{
     baselines,
     daemons::{DAEMONS, declare, kill, ready},
     plot, snapshots,
+    stages::{self, Death},
 };
 
 /// How many kills go between two rests. A third death would be a crash loop, unless the daemon has stayed up
@@ -31,10 +33,12 @@ pub fn measure(trials: u32) -> Result<()> {
     declare(&node, &lab, &statuses, DAEMONS)?;
 
     let mut delays = Vec::new();
+    let mut deaths = Vec::new();
     for batch in Vec::from_iter(0..trials).chunks(BATCH as usize) {
         let trial = |number: &u32| {
             let daemon = number % DAEMONS + 1;
             let began = kill(&node, daemon)?;
+            deaths.push(Death { daemon: format!("bench-{daemon}"), at: Timestamp::now() - began.elapsed() });
             let delay = statuses.until(&key(KINDS[0], daemon), "False")?.at - began;
             node.run(&format!("systemctl restart bench@{daemon}"))?;
             ready(&statuses, daemon..=daemon).map(|()| delay)
@@ -49,6 +53,7 @@ pub fn measure(trials: u32) -> Result<()> {
     let delays = Times::from_iter(delays);
     let floor = step("Writing bare statuses", || baselines::floor(&lab, &statuses, trials))?;
     println!("SIGKILL to status: {delays}\nTwo bare writes, seen through a watch: {floor}");
+    println!("Its stages: {}", stages::describe(&lab.cluster, &node.name(), &deaths)?);
     let multiple = delays.percentile(50) / floor.percentile(50);
     targets.at_most("the median from SIGKILL to status, as a multiple of its floor", multiple, 2.0);
     targets.at_most("its p99, in ms", delays.percentile(99), 250.0);

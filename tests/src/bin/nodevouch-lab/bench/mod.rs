@@ -6,6 +6,7 @@ mod daemons;
 mod detection;
 mod plot;
 mod snapshots;
+mod stages;
 
 use anyhow::Result;
 use nodevouch_lab::{build, shell::Run};
