@@ -92,7 +92,9 @@ fn kubernetes_1_30_with_helm_3_installs_gates_admits_and_rolls_out(_: &Nodes, _:
         "an_uninstall_releases",
     ] {
         let mut tests = Command::new(std::env::current_exe()?);
-        let said = tests.env(OLDEST, "1").env_remove(build::TEST_LONG).args(["--test-threads", "1", sample]).read()?;
+        // Some of the samples are long tests, which would otherwise be ignored.
+        tests.env(OLDEST, "1").env(build::TEST_LONG, "1");
+        let said = tests.args(["--test-threads", "1", sample]).read()?;
         assert!(said.contains("test result: ok.") && !said.contains("ok. 0 passed"), "{said}");
     }
     Ok(())
