@@ -15,7 +15,7 @@ const TESTS: &[&str] = &[
     "local::watchdog::a_node_that_the_operator_may_not_write_does_not_stay_true",
     "local::watchdog::the_remediation_recipe_matches_a_failed_daemon_and_no_fault_of_ours",
     "nodes::audit::no_audit_line_is_lost_though_the_operator_is_killed_at_every_step",
-    "nodes::chaos::under_faults_the_oracle_objects_only_to_the_rules_that_are_broken_on_purpose",
+    "nodes::chaos::a_chaos_run_reports_the_violations_that_were_planted_and_no_others",
     "nodes::conformance::check_finds_a_weakened_process_whose_drop_in_is_gone",
     "nodes::faults::a_lost_or_hung_bus_changes_no_verdict_and_signals_still_arrive",
     "nodes::faults::a_reporter_that_cannot_see_the_host_is_unknown_and_halts_its_own_rollout",

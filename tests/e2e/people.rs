@@ -21,11 +21,12 @@ pub struct Person<'a> {
 
 pub struct People<'a> {
     pub admin: Person<'a>,
-    /// May also approve, so that only being the author stands in the way.
+    /// May also approve, so that a test can show that an author's own approval does not count.
     pub proposer: Person<'a>,
     pub approver: Person<'a>,
+    /// A second approver.
     pub second: Person<'a>,
-    /// May create proposals and approvals, and has no capability.
+    /// May create proposals and approvals, but has none of the verbs `operate`, `approve` and `administer`.
     pub outsider: Person<'a>,
 }
 
@@ -126,7 +127,7 @@ pub fn phase(cluster: &Cluster, name: &str, wanted: &str) -> Result<ProposalStat
     })
 }
 
-/// Waits until no slot, taint or finalizer is left.
+/// Waits until rollouts have given back all that they take: their slots, their taints and their finalizers.
 pub fn nothing_is_held(cluster: &Cluster) -> Result<()> {
     eventually(|| {
         let slots = cluster.run("get configmap nodevouch-slots --output jsonpath={.data.*}")?;

@@ -11,11 +11,12 @@ use nodevouch_evidence::{SigningKey, State, Statement, Subject};
 use nodevouch_lab::shell::PATIENCE;
 use serde_json::{Value, json};
 
-use crate::support::object;
+use crate::support::{merged, object};
 
 /// The detail text of every statement. It stands for a secret, and must not appear in any object, log or metric.
 pub const DETAIL: &str = "hunter2";
 
+/// Signs the health statements of one daemon on one node.
 pub struct Speaker {
     pub key: SigningKey,
     last: Statement,
@@ -41,10 +42,8 @@ impl Speaker {
         let daemon = &self.last.subject.daemon;
         let key = self.key.public().to_pem();
         let runtime = format!("{daemon}-{{node}}");
-        let mut spec =
-            json!({"daemon": daemon, "healthContract": "test/v1", "sourceRuntime": runtime, "publicKey": key});
-        spec.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        object("TrustBinding", daemon, spec)
+        let spec = json!({"daemon": daemon, "healthContract": "test/v1", "sourceRuntime": runtime, "publicKey": key});
+        object("TrustBinding", daemon, merged(spec, changes))
     }
 
     /// The next statement, made now.

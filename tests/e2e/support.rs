@@ -123,7 +123,8 @@ pub fn await_renewals(cluster: &Cluster, lease: &str, count: usize) -> Result<()
     })
 }
 
-/// What the gate has written on a Node: its condition as `False/UnitInactive`, followed by ` tainted` if it has the taint.
+/// What the gate has written on a Node: its condition as `False/UnitInactive`, followed by ` tainted` if the
+/// Node has the gate's taint.
 pub fn gate_of(cluster: &Cluster, node: &str) -> Result<String> {
     let node = cluster.get(&format!("node {node}"))?;
     let find = |list: &Value, field, wanted: &str| list.as_array()?.iter().find(|item| item[field] == wanted).cloned();

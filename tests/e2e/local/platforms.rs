@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 use crate::{Test, support::*};
 
 pub const ALL: [(&str, Test<Local>); 2] =
-    tests![the_cli_uses_a_proxy_whenever_kubectl_does, a_node_that_karpenter_is_removing_is_not_counted,];
+    tests![the_cli_uses_a_proxy_whenever_kubectl_does, a_node_that_karpenter_is_removing_is_not_counted];
 
-/// Starts a proxy that carries every CONNECT request to `target`, whatever it asks for. Gives its address, and a channel
-/// with the first line of each request.
+/// Starts a proxy that carries every CONNECT request to `target`, whatever it asks for. Gives its address, and a
+/// channel with the first line of each request.
 fn start_proxy(target: String) -> Result<(String, mpsc::Receiver<String>)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?.to_string();

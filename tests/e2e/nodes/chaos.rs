@@ -10,13 +10,9 @@ use nodevouch_lab::{
 
 use crate::Test;
 
-pub const ALL: [(&str, Test<Nodes>); 1] =
-    tests![under_faults_the_oracle_objects_only_to_the_rules_that_are_broken_on_purpose,];
+pub const ALL: [(&str, Test<Nodes>); 1] = tests![a_chaos_run_reports_the_violations_that_were_planted_and_no_others];
 
-fn under_faults_the_oracle_objects_only_to_the_rules_that_are_broken_on_purpose(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
+fn a_chaos_run_reports_the_violations_that_were_planted_and_no_others(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let faults = vec![Fault::Sabotage, Fault::CutOff, Fault::Freeze(Component::Executor)];
     let plan = Plan { seed: 1, faults, duration: Duration::ZERO, slack: 3.0, binary: build::debug_binary() };
     let violations = oracle::violations(&chaos::run(lab, statuses, &plan)?.record, plan.slack);

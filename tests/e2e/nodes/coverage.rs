@@ -7,7 +7,7 @@ use nodevouch_lab::{
 };
 use serde_json::{Value, json};
 
-use super::{complains, examples, on_n1, only_on, start, words};
+use super::{examples, fails_with, on_n1, only_on, start, words};
 use crate::{Test, people::*, support::*};
 
 pub const ALL: [(&str, Test<Nodes>); 3] = tests![
@@ -28,7 +28,7 @@ fn coverage_lists_a_service_until_it_is_declared_or_ignored(lab: &Nodes, statuse
     )?;
     lab.node(1).run("systemd-run --unit lab-passing sleep inf")?;
     examples(lab, statuses)?;
-    let said = complains(&viewer, "coverage", &["kubelet.service 2 n1, n2", "lab-stray.service 1 n1"])?;
+    let said = fails_with(&viewer, "coverage", &["kubelet.service 2 n1, n2", "lab-stray.service 1 n1"])?;
     // The examples declare ssh.service by its alias.
     assert!(["ssh", "containerd", "lab-done", "lab-passing"].iter().all(|unit| !said.contains(unit)), "{said}");
     viewer.nodevouch("coverage --ignore kubelet,dbus,systemd-*,lab-*")?;
@@ -43,9 +43,9 @@ fn coverage_status_and_doctor_name_a_pool_that_nothing_selects(lab: &Nodes, stat
     cluster.run("label node n2 pool=gpu")?;
     cluster.apply(on_n1("containerd", json!({})))?;
     statuses.until(&identity_key("containerd"), "True")?;
-    complains(&admin, "coverage --ignore *", &["gpu 1 n2"])?;
-    complains(&admin, "doctor", &["Coverage", "n2"])?;
-    complains(&admin, "status", &["Nothing is checked on n2"])?;
+    fails_with(&admin, "coverage --ignore *", &["gpu 1 n2"])?;
+    fails_with(&admin, "doctor", &["Coverage", "n2"])?;
+    fails_with(&admin, "status", &["Nothing is checked on n2"])?;
     assert!(admin.nodevouch("report")?.contains("\n  \"verdict\": \"Unknown\""));
     cluster.run("label node n2 nodevouch.dev/coverage=ignore")?;
     eventually(|| admin.nodevouch("coverage --ignore *"))?;

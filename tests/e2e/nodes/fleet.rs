@@ -10,7 +10,7 @@ use nodevouch_lab::{
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{complains, examples, words};
+use super::{examples, fails_with, words};
 use crate::{Test, people::*, support::*};
 
 pub const ALL: [(&str, Test<Nodes>); 15] = tests![
@@ -165,7 +165,7 @@ fn status_shows_a_stopped_daemon_even_if_it_is_tolerated(lab: &Nodes, statuses: 
     watched("Failed")?;
     watch.end(Signal::KILL)?;
 
-    complains(
+    fails_with(
         &viewer,
         "status",
         &["sshd 1/2 ✔ ✘", "sshd UnitInactive n2 ssh.service is not active; run systemctl start ssh.service"],
@@ -201,7 +201,7 @@ fn why_explains_a_stopped_daemon_and_says_what_to_do(lab: &Nodes, statuses: &Sta
     let viewer = People::of(&lab.cluster)?.approver;
     examples(lab, statuses)?;
     stop_tolerated_sshd(lab, statuses)?;
-    complains(
+    fails_with(
         &viewer,
         "why n2",
         &[
@@ -234,7 +234,7 @@ fn why_explains_a_declaration_that_no_node_can_check(lab: &Nodes, _: &Statuses) 
     let cluster = &lab.cluster;
 
     cluster.apply(identity("sourceless", json!({"init": "None", "uid": 0})))?;
-    complains(&viewer, "why n1", &["DaemonIdentity/sourceless on n1: Failed/NoProcessSource"])?;
+    fails_with(&viewer, "why n1", &["DaemonIdentity/sourceless on n1: Failed/NoProcessSource"])?;
     Ok(())
 }
 

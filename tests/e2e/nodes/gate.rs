@@ -35,7 +35,7 @@ pub const ALL: [(&str, Test<Nodes>); 14] = tests![
 ];
 
 /// Waits until exactly these Nodes have the taint, and gives each one's condition.
-fn tainted(lab: &Nodes, wanted: &[&str]) -> Result<Vec<String>> {
+fn await_taints(lab: &Nodes, wanted: &[&str]) -> Result<Vec<String>> {
     eventually(|| {
         let nodes = lab.cluster.get("nodes")?["items"].as_array().unwrap().clone();
         let has = |node: &&Value| {
@@ -51,12 +51,14 @@ fn tainted(lab: &Nodes, wanted: &[&str]) -> Result<Vec<String>> {
 }
 
 /// Waits until exactly these Nodes have the taint, and n1 and n2 have these statuses of the gate's condition.
-fn shows(lab: &Nodes, wanted: &[&str], conditions: [&str; 2]) -> Result<()> {
-    eventually(|| tainted(lab, wanted).and_then(|found| holds!(found == conditions, "the conditions are {found:?}")))
+fn await_gates(lab: &Nodes, wanted: &[&str], conditions: [&str; 2]) -> Result<()> {
+    eventually(|| {
+        await_taints(lab, wanted).and_then(|found| holds!(found == conditions, "the conditions are {found:?}"))
+    })
 }
 
 /// The versions of the `NodeHeld` Events, which change whenever the gate taints a Node.
-fn holds_so_far(lab: &Nodes) -> Result<String> {
+fn node_held_events(lab: &Nodes) -> Result<String> {
     lab.cluster.run("get events.events.k8s.io --namespace default --field-selector reason=NodeHeld --output jsonpath={.items[*].metadata.resourceVersion}")
 }
 
@@ -73,12 +75,12 @@ fn pod_waits_for_gpu(lab: &Nodes, name: &str) -> Result<()> {
     let spec = json!({"nodeSelector": {"kubernetes.io/hostname": "n2"}, "terminationGracePeriodSeconds": 0, "containers": [{"name": "c", "image": "localhost/pause:1"}]});
     cluster.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}))?;
     n2.wait_until_ready()?;
-    shows(lab, &["n2"], ["", "False"])?;
+    await_gates(lab, &["n2"], ["", "False"])?;
     await_renewals(cluster, "n2", 2)?;
     assert_eq!(cluster.get(&format!("pod {name}"))?["spec"].get("nodeName"), None);
     n2.run("systemctl start gpu")?;
     cluster.run(&format!("wait pod/{name} --for condition=Ready --timeout 60s"))?;
-    shows(lab, &[], ["", "True"])?;
+    await_gates(lab, &[], ["", "True"])?;
     cluster.run(&format!("delete pod {name}")).map(drop)
 }
 
@@ -91,7 +93,7 @@ fn foreign_taint() -> Value {
 fn prove_gpu(lab: &Nodes) -> Result<()> {
     declare_gpu(lab)?;
     lab.node(2).run("systemctl start gpu")?;
-    shows(lab, &[], ["", "True"])
+    await_gates(lab, &[], ["", "True"])
 }
 
 fn a_node_that_registers_with_the_taint_gets_no_pod_until_its_daemon_is_proven(
@@ -121,9 +123,9 @@ fn a_daemon_proven_in_this_boot_does_not_hold_its_node_again(lab: &Nodes, _: &St
     let n2 = lab.node(2);
     prove_gpu(lab)?;
     n2.run("systemctl stop gpu")?;
-    shows(lab, &[], ["", "False"])?;
+    await_gates(lab, &[], ["", "False"])?;
     cluster.run(&format!("taint node n2 {GATE_TAINT}:NoSchedule"))?;
-    tainted(lab, &[])?;
+    await_taints(lab, &[])?;
     Ok(())
 }
 
@@ -136,7 +138,7 @@ fn a_rebooted_node_gets_no_pod_until_its_daemon_is_proven_again(lab: &Nodes, _: 
     n2.run("sync -f /etc")?;
     n2.power_off()?;
     n2.boot()?;
-    tainted(lab, &["n2"])?;
+    await_taints(lab, &["n2"])?;
     pod_waits_for_gpu(lab, "rebooted")?;
     assert_eq!(cluster.get("node n2")?["spec"]["taints"], json!([theirs]));
 
@@ -173,7 +175,7 @@ fn an_approved_stop_waits_for_the_taint(lab: &Nodes, statuses: &Statuses) -> Res
     let people = People::of(cluster)?;
     let service = Service::start(lab, statuses, "lab-needed", "")?;
     service.declare(json!({"gate": "Continuous", "gateAfter": "1h"}))?;
-    shows(lab, &[], ["True", "True"])?;
+    await_gates(lab, &[], ["True", "True"])?;
     let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["UPDATE"]}]);
     cluster.apply(denial("no-taints", rules, json!([{"expression": "!has(object.spec.taints)"}])))?;
     eventually(|| holds!(cluster.run("taint node n1 a=b:NoSchedule --dry-run=server").is_err()))?;
@@ -189,16 +191,17 @@ fn an_approved_stop_waits_for_the_taint(lab: &Nodes, statuses: &Statuses) -> Res
     Ok(())
 }
 
+/// The spec of an identity with this gate.
 fn gated(unit: &str, mode: &str) -> Value {
     json!({"unit": unit, "user": "root", "gate": mode})
 }
 
 /// Waits until the operators are ready, containerd is verified, and no Node has the taint.
-fn is_calm(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn await_all_clear(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     operators_settle(lab, 2)?;
     await_renewals(&lab.cluster, "n1", 1)?;
     verified(statuses, "containerd")?;
-    shows(lab, &[], ["True", "True"])
+    await_gates(lab, &[], ["True", "True"])
 }
 
 /// Gates both nodes on two healthy daemons.
@@ -208,16 +211,16 @@ fn gate_both_nodes(lab: &Nodes, statuses: &Statuses) -> Result<()> {
         receipt("containerd", "/usr/bin/containerd"),
         identity("sshd", gated("ssh", "Startup")),
     ]))?;
-    is_calm(lab, statuses)
+    await_all_clear(lab, statuses)
 }
 
 /// Gates both nodes, and checks that `trouble` taints neither, even for a moment.
 fn taints_nothing(lab: &Nodes, statuses: &Statuses, trouble: impl FnOnce() -> Result<()>) -> Result<()> {
-    let before = holds_so_far(lab)?;
+    let before = node_held_events(lab)?;
     gate_both_nodes(lab, statuses)?;
     trouble()?;
-    is_calm(lab, statuses)?;
-    assert_eq!(holds_so_far(lab)?, before);
+    await_all_clear(lab, statuses)?;
+    assert_eq!(node_held_events(lab)?, before);
     Ok(())
 }
 
@@ -241,19 +244,19 @@ fn an_outage_of_the_api_server_taints_nothing(lab: &Nodes, statuses: &Statuses) 
 }
 
 fn a_replaced_executable_taints_nothing(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let before = holds_so_far(lab)?;
+    let before = node_held_events(lab)?;
     gate_both_nodes(lab, statuses)?;
     lab.node(1).run("cd /usr/bin; cp containerd new; mv new containerd")?;
     statuses.until(&receipt_key("containerd"), "False/ExecutableReplaced")?;
     await_renewals(&lab.cluster, "n1", 1)?;
-    assert_eq!(holds_so_far(lab)?, before);
+    assert_eq!(node_held_events(lab)?, before);
     lab.node(1).run("systemctl restart containerd")?;
-    is_calm(lab, statuses)
+    await_all_clear(lab, statuses)
 }
 
 fn a_mistyped_declaration_taints_no_more_nodes_than_the_cap(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
-    let before = holds_so_far(lab)?;
+    let before = node_held_events(lab)?;
     gate_both_nodes(lab, statuses)?;
     cluster.run("label nodes --all pool=gpu")?;
     let mistyped = merged(gated("contianerd", "Continuous"), json!({"nodeSelector": {"matchLabels": {"pool": "gpu"}}}));
@@ -265,23 +268,23 @@ fn a_mistyped_declaration_taints_no_more_nodes_than_the_cap(lab: &Nodes, statuse
         Ok(held)
     })?;
     let other = if held == "n1" { "n2" } else { "n1" };
-    shows(lab, &[&held], ["False", "False"])?;
-    eventually(|| holds!(holds_so_far(lab)? != before))?;
+    await_gates(lab, &[&held], ["False", "False"])?;
+    eventually(|| holds!(node_held_events(lab)? != before))?;
     cluster.run(&format!("annotate node {held} {BYPASS_ANNOTATION}=true"))?;
-    shows(lab, &[other], ["False", "False"])?;
+    await_gates(lab, &[other], ["False", "False"])?;
     cluster.run(&format!("label node {other} pool-"))?;
-    tainted(lab, &[])?;
+    await_taints(lab, &[])?;
     cluster.run(&format!("annotate node {held} {BYPASS_ANNOTATION}-"))?;
-    tainted(lab, &[&held])?;
+    await_taints(lab, &[&held])?;
     cluster.run("delete daemonidentities --all")?;
-    shows(lab, &[], ["", ""])
+    await_gates(lab, &[], ["", ""])
 }
 
 /// Declares containerd, and gates n2 on a daemon that it lacks. Waits until n2 has the taint.
 fn hold_n2(lab: &Nodes) -> Result<()> {
     lab.cluster.apply(example("containerd.yaml")?)?;
     lab.cluster.apply(identity("absent", merged(only_on("n2", "absent", "root"), json!({"gate": "Continuous"}))))?;
-    shows(lab, &["n2"], ["", "False"])
+    await_gates(lab, &["n2"], ["", "False"])
 }
 
 fn upgrading_and_rolling_back_the_chart_keeps_a_node_held(lab: &Nodes, statuses: &Statuses) -> Result<()> {
@@ -297,7 +300,7 @@ fn upgrading_and_rolling_back_the_chart_keeps_a_node_held(lab: &Nodes, statuses:
     cluster.helm("rollback nodevouch --wait --timeout 3m").read()?;
     assert!(!grace()?);
     verified(statuses, "containerd")?;
-    shows(lab, &["n2"], ["", "False"])?;
+    await_gates(lab, &["n2"], ["", "False"])?;
     Ok(())
 }
 
@@ -305,7 +308,7 @@ fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes
     let cluster = &lab.cluster;
     hold_n2(lab)?;
     cluster.helm("uninstall nodevouch --wait --timeout 3m").read()?;
-    assert_eq!(tainted(lab, &[])?, ["", ""]);
+    assert_eq!(await_taints(lab, &[])?, ["", ""]);
     both(statuses, "containerd", "Unknown/StatusExpired")?;
     // The history of taints is meant to outlive a reinstall.
     assert!(
@@ -324,9 +327,9 @@ fn an_uninstall_releases_every_node_and_a_new_install_holds_it_again(lab: &Nodes
         )
     })?;
     lab.install("")?;
-    shows(lab, &["n2"], ["", "False"])?;
+    await_gates(lab, &["n2"], ["", "False"])?;
     cluster.run("delete daemonidentity absent")?;
-    shows(lab, &[], ["", ""])
+    await_gates(lab, &[], ["", ""])
 }
 
 fn deleting_the_namespace_leaves_statuses_unknown_and_doctor_names_the_taints(
@@ -341,5 +344,5 @@ fn deleting_the_namespace_leaves_statuses_unknown_and_doctor_names_the_taints(
     let said = refusal(admin.nodevouch("doctor"));
     assert!(said.contains("keeps pods off n2") && said.contains("run nodevouch release"), "{said}");
     admin.nodevouch("release")?;
-    shows(lab, &[], ["", ""])
+    await_gates(lab, &[], ["", ""])
 }

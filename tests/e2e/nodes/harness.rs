@@ -10,7 +10,7 @@ use super::{examples, transitions::Service};
 use crate::{Test, people::*, restore::Restore};
 
 pub const ALL: [(&str, Test<Nodes>); 2] =
-    tests![on_runs_a_command_in_the_named_lab_or_the_only_one, restoring_a_lab_removes_what_a_test_has_left,];
+    tests![on_runs_a_command_in_the_named_lab_or_the_only_one, restoring_a_lab_removes_what_a_test_has_left];
 
 fn on_runs_a_command_in_the_named_lab_or_the_only_one(lab: &Nodes, _: &Statuses) -> Result<()> {
     let scratch = crate::lab::scratch()?;

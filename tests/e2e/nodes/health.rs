@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::Result;
 use nodevouch_evidence::PublicKey;
-use nodevouch_lab::{Nodes, Statuses, node::Node, repository, shell::eventually};
+use nodevouch_lab::{Nodes, Statuses, node::Node, shell::eventually};
 use rustix::process::{Signal, Uid};
 use serde_json::json;
 
@@ -51,7 +51,7 @@ fn start_example(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     cluster.run("apply --filename examples/containerd.yaml --filename examples/health/containerd.yaml")?;
     statuses.until(&identity_key("containerd"), "True")?;
     statuses.until(&key, "False/KeyFileMissing")?;
-    let unit = fs::read_to_string(repository().join("examples/health/containerd-health.service"))?;
+    let unit = example("health/containerd-health.service")?;
     for node in lab.all() {
         node.install_binary()?;
         node.write_unit("containerd-health.service", &unit)?;
@@ -178,7 +178,7 @@ fn a_check_has_its_own_grade_and_why_points_to_its_publisher(lab: &Nodes, status
     statuses.wait(&binding_key("containerd"), |seen| seen.object["status"]["grade"] == "CheckAuthored")?;
     let unit = "/etc/systemd/system/containerd-health.service";
     lab.node(1).run(&format!("sed -i 's/containers list/no-such-command/' {unit}; sed -i 's/--warm-up [^ ]*//' {unit}; systemctl daemon-reload; systemctl restart containerd-health"))?;
-    super::complains(
+    super::fails_with(
         &viewer,
         "why n1",
         &["Grade CheckAuthored", "see the log of its publisher, containerd-health.service"],

@@ -62,7 +62,7 @@ fn a_deleted_declaration_leaves_nothing_behind(lab: &Nodes, statuses: &Statuses)
     lab.cluster.run("delete --filename examples")?;
     eventually(|| {
         let left = lab.cluster.run("get daemonidentities,startupreceipts,nodereports,leases --output yaml")?;
-        // The reports now list the units as undeclared services.
+        // The units' own names remain, because the reports list them as undeclared services.
         let mut lines = left.lines().filter(|line| !line.ends_with(".service"));
         ensure!(!lines.any(|line| EXAMPLES.iter().any(|name| line.contains(name))), "{left}");
         holds!(held()? == idle, "the reporter still watches {} things", held()?)

@@ -39,7 +39,8 @@ fn a_log_is_printed_as_text_and_audited_and_no_object_has_it(lab: &Nodes, status
     let printed = eventually(|| {
         reader.nodevouch("logs n1 lab-talker").and_then(|log| holds!(log.contains("wiped"), "{log}").map(|()| log))
     })?;
-    // The command removes its request at once, and the answer goes with it. This one stays.
+    // `nodevouch logs` removes its request at once, and the answer goes with it. So the test makes a request of its
+    // own, to see what is stored.
     let key = nodevouch_evidence::SigningKey::generate()?.public().to_string();
     let request = LogRequest { daemon: "lab-talker".into(), user: "only-log-reader".into(), lines: 100, key };
     let annotate = |annotations: Value| {

@@ -137,7 +137,7 @@ fn words(text: &str) -> Vec<String> {
 /// it has printed.
 ///
 /// It waits because a stop passes through other reasons, and a status whose Ready stays the same is written later.
-fn complains(viewer: &Person, command: &str, lines: &[&str]) -> Result<String> {
+fn fails_with(viewer: &Person, command: &str, lines: &[&str]) -> Result<String> {
     eventually(|| {
         let Err(said) = viewer.nodevouch(command) else { anyhow::bail!("{command} has succeeded") };
         let said = refusal(Err(said));

@@ -21,7 +21,7 @@ pub const ALL: [(&str, Test<Nodes>); 11] = tests![
     a_frozen_reporter_is_unknown_in_time_though_the_leader_is_killed_with_it,
     a_new_operator_never_believes_a_reporter_that_froze_before_it_started,
     a_new_operator_never_believes_a_reporter_that_was_killed_before_it_started,
-    an_edited_declaration_needs_new_evidence_and_leaves_the_others_standing,
+    an_edited_declaration_needs_new_evidence_and_the_others_stay_ready,
     a_harmless_edit_or_a_recreated_declaration_waits_for_the_nodes_own_report,
     an_object_applied_while_no_operator_runs_is_not_current,
     a_deleted_node_leaves_nothing_and_is_verified_again_when_it_registers,
@@ -130,13 +130,13 @@ fn a_new_operator_never_believes_a_reporter_that_was_killed_before_it_started(
 /// Silences n2's reporter with `signal` while no operator runs, and checks what the next operator says of n2.
 fn restart_operator_while_silenced(lab: &Nodes, statuses: &Statuses, signal: Signal) -> Result<()> {
     examples(lab, statuses)?;
-    let only_n1 = |labels| {
-        let patch = json!({"spec": {"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": labels}}}}});
+    let pin_operator_to = |hostname| {
+        let patch = json!({"spec": {"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": hostname}}}}});
         lab.cluster.run(&format!("patch deployment nodevouch-operator --field-manager helm --patch {patch}"))
     };
 
     scale_operator(lab, 0)?;
-    only_n1(json!("n1"))?;
+    pin_operator_to(json!("n1"))?;
     let silenced = silence(lab, signal)?;
     let restarted = silenced.at;
     scale_operator(lab, 1)?;
@@ -145,16 +145,13 @@ fn restart_operator_while_silenced(lab: &Nodes, statuses: &Statuses, signal: Sig
     assert_eq!(readies(statuses, SSHD, restarted)[0], "Unknown/AwaitingRenewal");
     silenced.end(statuses, restarted)?;
 
-    only_n1(json!(null))?;
+    pin_operator_to(json!(null))?;
     scale_operator(lab, 2)?;
     lab.cluster.run("rollout status deployment nodevouch-operator")?;
     operators_settle(lab, 2)
 }
 
-fn an_edited_declaration_needs_new_evidence_and_leaves_the_others_standing(
-    lab: &Nodes,
-    statuses: &Statuses,
-) -> Result<()> {
+fn an_edited_declaration_needs_new_evidence_and_the_others_stay_ready(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     examples(lab, statuses)?;
     let edit = |user| lab.cluster.apply(identity("sshd", json!({"unit": "sshd.service", "user": user})));
     let began = Instant::now();

@@ -4,7 +4,7 @@ use anyhow::Result;
 use nodevouch_lab::{Nodes, Statuses, shell::eventually};
 use serde_json::json;
 
-use super::{complains, examples, on_both, on_n1, start, transitions::Service, words};
+use super::{examples, fails_with, on_both, on_n1, start, transitions::Service, words};
 use crate::{Test, people::*, support::*};
 
 pub const ALL: [(&str, Test<Nodes>); 5] = tests![
@@ -31,7 +31,7 @@ fn why_says_how_a_daemon_has_ended_and_whether_systemd_has_given_up(lab: &Nodes,
         ("lab-waits", "exit status 3", "the init system will restart it"),
     ] {
         let log = format!("Log nodevouch logs n1 {daemon}");
-        complains(&viewer, &format!("why n1 {daemon}"), &[&format!("Last exit {exit}"), restarts, &log])?;
+        fails_with(&viewer, &format!("why n1 {daemon}"), &[&format!("Last exit {exit}"), restarts, &log])?;
     }
     Ok(())
 }
@@ -51,7 +51,7 @@ fn why_and_status_mention_a_rollout_and_a_repair_that_awaits_approval(lab: &Node
     phase(cluster, "slow", "Running/Paused")?;
     lab.node(2).run("systemctl kill --signal KILL lab-mended")?;
     for command in ["status", "why n2"] {
-        let said = complains(
+        let said = fails_with(
             &viewer,
             command,
             &["Rollout slow (Restart lab-rolled, 1/2 nodes) is Running", "is AwaitingApproval"],
@@ -70,7 +70,7 @@ fn why_names_the_file_that_has_changed_under_a_daemon_that_is_down(lab: &Nodes, 
     let node = lab.node(1);
     node.run("echo 'PermitRootLogon no' >>/etc/ssh/sshd_config; ! systemctl restart ssh")?;
     let said =
-        complains(&viewer, "why n1 sshd", &["255 in ExecStartPre=", "On disk Config /etc/ssh/sshd_config: changed"]);
+        fails_with(&viewer, "why n1 sshd", &["255 in ExecStartPre=", "On disk Config /etc/ssh/sshd_config: changed"]);
     node.run("sed -i /PermitRootLogon/d /etc/ssh/sshd_config; systemctl reset-failed ssh; systemctl restart ssh")?;
     said.map(drop)
 }
@@ -79,15 +79,15 @@ fn status_takes_a_daemon_and_a_selector(lab: &Nodes, statuses: &Statuses) -> Res
     let viewer = People::of(&lab.cluster)?.with_role("viewer")?;
     examples(lab, statuses)?;
     lab.node(2).run("systemctl stop ssh")?;
-    assert!(!complains(&viewer, "status sshd", &["sshd 1/2 ✔ ✘"])?.contains("containerd"));
+    assert!(!fails_with(&viewer, "status sshd", &["sshd 1/2 ✔ ✘"])?.contains("containerd"));
     assert_eq!(words(&viewer.nodevouch("status containerd")?), ["DAEMON VERIFIED n1 n2", "containerd 2/2 ✔ ✔"]);
     assert_eq!(
         words(&viewer.nodevouch("status sshd -l kubernetes.io/hostname!=n2")?),
         ["DAEMON VERIFIED n1", "sshd 1/1 ✔"]
     );
-    complains(&viewer, "status -l kubernetes.io/hostname=n2", &["sshd 0/1 ✘"])?;
-    complains(&viewer, "status shd", &["no daemon shd is declared"])?;
-    complains(&viewer, "status -l no=such", &["no=such"]).map(drop)
+    fails_with(&viewer, "status -l kubernetes.io/hostname=n2", &["sshd 0/1 ✘"])?;
+    fails_with(&viewer, "status shd", &["no daemon shd is declared"])?;
+    fails_with(&viewer, "status -l no=such", &["no=such"]).map(drop)
 }
 
 fn with_the_kubelet_and_the_runtime_down_why_is_short_and_logs_still_answers(
@@ -105,7 +105,7 @@ fn with_the_kubelet_and_the_runtime_down_why_is_short_and_logs_still_answers(
     lab.node(2).run("systemctl stop kubelet")?;
     cluster.run("wait node/n2 --for condition=Ready=Unknown --timeout 2m")?;
     let said =
-        complains(&reader, "why n2", &["3 daemons on n2: Unknown/NodeNotReady", "Same for StartupReceipt/kubelet"])?;
+        fails_with(&reader, "why n2", &["3 daemons on n2: Unknown/NodeNotReady", "Same for StartupReceipt/kubelet"])?;
     assert!(
         said.lines().take(2).any(|line| line.contains("DaemonIdentity/kubelet on n2: Failed/UnitInactive")),
         "{said}"

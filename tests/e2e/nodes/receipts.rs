@@ -8,7 +8,6 @@ use nodevouch_evidence::receipt::Receipt;
 use nodevouch_lab::{
     Nodes, Statuses, build,
     node::Node,
-    repository,
     shell::{Run, eventually},
 };
 use serde_json::{Value, json};
@@ -29,7 +28,7 @@ pub const ALL: [(&str, Test<Nodes>); 9] = tests![
 ];
 
 fn example_unit() -> Result<String> {
-    Ok(fs::read_to_string(repository().join("examples/maild/maild.service"))?)
+    example("maild/maild.service")
 }
 
 /// Installs, starts and declares the example daemon on both nodes. On n2 it has these extra settings.
@@ -194,7 +193,7 @@ fn pin(lab: &Nodes, unit: String, executables: &[&String]) -> Result<String> {
     lab.cluster.apply(object("StartupReceipt", "pinned", spec))
 }
 
-/// Starts a service with two child processes on n1, and pins its unit and its executable. Gives the executable's digest.
+/// Starts a service with two child processes on n1, and pins its unit and its executable. Gives the latter's digest.
 fn start_pinned(lab: &Nodes, statuses: &Statuses) -> Result<String> {
     let node = lab.node(1);
     node.run("install -D /bin/dash '/opt/v 1/pinned'; ln -s '/opt/v 1' /opt/current")?;

@@ -3,7 +3,6 @@
 use std::{
     fs,
     path::Path,
-    process::Command,
     time::{Duration, Instant},
 };
 
@@ -13,11 +12,14 @@ use nodevouch_lab::{
     Cluster, Nodes, Seen, Statuses, fixtures,
     package::IMAGE,
     released::Release,
-    shell::{Run, eventually, step, within},
+    shell::{eventually, step, within},
 };
 use serde_json::{Value, json};
 
-use super::{on_both, reported, transitions::Service};
+use super::{
+    on_both, reported,
+    transitions::{JOURNAL, Service},
+};
 use crate::{Test, Tier, people::*, support::*};
 
 pub const TEST: (&str, Test<ReleasedLab>) = tests![an_upgrade_from_the_release_loses_repeats_and_taints_nothing][0];
@@ -63,8 +65,7 @@ impl crate::restore::Restore for ReleasedLab {
 impl ReleasedLab {
     /// Runs the release's `nodevouch` as one of the lab's users.
     fn released_cli(&self, user: &str, words: &str) -> Result<String> {
-        let kubeconfig = self.cluster().state.path(format!("{user}.kubeconfig"));
-        Command::new(&self.release.binary).env("KUBECONFIG", kubeconfig).words(words).read()
+        self.cluster().run_as(user, &self.release.binary, words)
     }
 }
 
@@ -232,7 +233,7 @@ impl Stored {
         let report = cluster.get(&format!("nodereport {}", node.name()))?;
         let units = "lab-gated lab-idle lab-tuned lab-rolled bench@1 kubelet containerd";
         Ok(Self {
-            journal: node.run("cat /var/lib/nodevouch/executor/private/journal.jsonl")?,
+            journal: node.run(&format!("cat {JOURNAL}"))?,
             drop_in: node.run(&format!("cat {DROP_IN}"))?,
             history: history(cluster, number)?,
             gate_annotation: gate_annotation(cluster, number)?,

@@ -20,8 +20,8 @@ const LIST_UNITS: &str = "systemctl list-units --plain --no-legend --full --type
 /// Lists what tests put in /run, which is not part of the overlay. The CNI makes its entries when it first needs them.
 const LIST_RUN: &str = "find /run /run/systemd/system -mindepth 1 -maxdepth 1 ! -name cni ! -name netns";
 
-/// Lists what is compared and not restored: our sockets, the routes, mounts other than the pods', and processes that are
-/// frozen or run a deleted executable.
+/// Lists what is compared and not restored: our sockets, the routes, mounts other than the pods', and processes that
+/// are frozen or run a deleted executable.
 const LIST_OTHERS: &str = "find /run/nodevouch /run/nodevouch-observer -type s
     ip route | grep -v veth
     findmnt --raw --noheadings --output TARGET | grep -Ev '^/(run|var/lib/kubelet)/'

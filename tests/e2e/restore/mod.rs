@@ -1,9 +1,9 @@
 //! Restores a lab after a test, so that the next test finds it as it was when it started.
 //!
-//! The harness records a baseline when a lab starts. After each test it undoes what tests commonly do, and then compares
-//! the lab with the baseline. If a difference remains, the harness discards the lab and says why. So a test needs no
-//! clean-up for the sake of other tests. A test that changes something which is not undone here, such as one of the
-//! chart's roles, can put it back to save the cost of a new lab.
+//! The harness records a baseline when a lab starts. After each test it undoes what tests commonly do, and then
+//! compares the lab with the baseline. If a difference remains, the harness discards the lab and says why. So a test
+//! needs no clean-up for the sake of other tests. A test that changes something which is not undone here, such as one
+//! of the chart's roles, can put it back to save the cost of a new lab.
 
 mod directory;
 mod files;
@@ -58,7 +58,7 @@ fn operator_is_intact(lab: &Local, baseline: &LocalBaseline) -> bool {
         && lab.cluster.leader().is_ok_and(|leader| leader == "operator")
 }
 
-/// Whether the reporter is running, and the test gave it no TrustBinding, which would leave records and counters behind.
+/// Whether the reporter is running, and the test gave it no TrustBinding, which leaves records and counters.
 fn reporter_is_intact(lab: &Local) -> Result<bool> {
     let log = fs::read_to_string(lab.cluster.state.path("reporter.log"))?;
     Ok(arguments(lab, "reporter").is_ok() && !log.contains("TrustBinding/"))

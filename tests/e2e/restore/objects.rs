@@ -6,8 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use nodevouch_api::REBOOT_CONDITION;
-use nodevouch_api::{ALLOW_DELETE_ANNOTATION, API_VERSION};
+use nodevouch_api::{ALLOW_DELETE_ANNOTATION, API_VERSION, REBOOT_CONDITION};
 use nodevouch_lab::{
     Cluster, DECLARATIONS,
     shell::{Run, within},
@@ -192,7 +191,7 @@ fn summary(object: &Value) -> Value {
             let slots: Value = serde_json::from_str(&text(&object["data"]["slots.json"])).unwrap_or_default();
             json!({"held": slots["held"].as_object().map_or(0, Map::len)})
         }
-        // It follows the declarations.
+        // The audit trail's checkpoint changes with every declaration.
         "ConfigMap" if metadata["name"] == "nodevouch-audit" => Value::Null,
         // Leases are renewed, and the certificate in the webhook's Secret is rotated.
         "Lease" | "Secret" => Value::Null,

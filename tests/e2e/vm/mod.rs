@@ -7,7 +7,7 @@ mod selinux;
 mod systemd;
 mod transitions;
 
-use std::{process::Command, time::Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use nodevouch_lab::{
@@ -47,8 +47,9 @@ pub fn restore(lab: &Vm) -> Result<()> {
     .map(drop)
 }
 
+/// Runs `nodevouch WORDS` as the cluster's administrator.
 fn nodevouch(lab: &Vm, words: &str) -> Result<String> {
-    Command::new(build::debug_binary()).env("KUBECONFIG", lab.cluster.admin()).words(words).read()
+    lab.cluster.run_as("admin", &build::debug_binary(), words)
 }
 
 /// Writes the service `name` with these settings, and has systemd load it.
@@ -79,7 +80,8 @@ fn sleeper(lab: &Vm, statuses: &Statuses, name: &str, more: &str) -> Result<()> 
     both(statuses, name, "True").map(drop)
 }
 
-/// Waits until n1 has renewed its Lease in a report that `holds`, which tells a new verdict from one that is left over.
+/// Waits until the status of n1's NodeReport passes `holds`, and then until `name` is verified. It lets n1 renew its
+/// Lease in between, so that a verdict from before that report does not count.
 fn verified_in(lab: &Vm, statuses: &Statuses, name: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
     within(BOOT_PATIENCE, || holds!(holds(&lab.cluster.get("nodereport n1")?["status"])))?;
     await_renewals(&lab.cluster, "n1", 2)?;

@@ -1,6 +1,6 @@
 //! Transitions under AppArmor and cgroup v2.
 
-use nodevouch_api::ProposalStatus;
+use nodevouch_api::{Phase, ProposalStatus};
 use serde::Deserialize;
 
 use super::*;
@@ -18,7 +18,7 @@ pub(super) fn carry_out(lab: &Vm, name: &str, daemon: &str, changes: Value) -> R
     eventually(|| people.admin.apply(proposal(name, daemon, merged(rollout.clone(), changes.clone()))))?;
     within(BOOT_PATIENCE, || {
         let status = ProposalStatus::deserialize(&lab.cluster.get(&format!("transitionproposal {name}"))?["status"])?;
-        if status.phase.to_string() == "AwaitingApproval" {
+        if status.phase == Phase::AwaitingApproval {
             people.approver.nodevouch(&format!("approve {name} --yes"))?;
         }
         holds!(status.phase.is_final(), "{status:#?}").map(|()| status)
@@ -28,7 +28,7 @@ pub(super) fn carry_out(lab: &Vm, name: &str, daemon: &str, changes: Value) -> R
 /// Like [`carry_out`], for a proposal that must succeed.
 pub(super) fn prove(lab: &Vm, name: &str, daemon: &str, changes: Value) -> Result<()> {
     let status = carry_out(lab, name, daemon, changes)?;
-    holds!(status.phase.to_string() == "Succeeded", "{status:#?}")
+    holds!(status.phase == Phase::Succeeded, "{status:#?}")
 }
 
 fn containerd_and_the_kubelet_are_restarted_and_proven(lab: &Vm, statuses: &Statuses) -> Result<()> {

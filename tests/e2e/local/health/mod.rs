@@ -37,7 +37,8 @@ fn bind(lab: &Local, statuses: &Statuses, binding: Value) -> Result<String> {
     Ok(binding_key(&name))
 }
 
-/// Binds a daemon and makes it Ready with one statement. Gives its publisher, its connection and the binding's status key.
+/// Binds a daemon and makes it Ready with one statement. Gives its publisher, its connection and the binding's key
+/// in `Statuses`.
 fn healthy(lab: &Local, statuses: &Statuses, name: &str, changes: Value) -> Result<(Speaker, Line, String)> {
     let mut speaker = Speaker::new(name, LOCAL_NODE)?;
     let mut line = Line::open(&lab.health_socket())?;

@@ -26,7 +26,7 @@ fn a_supervisor_fails_while_its_child_is_missing_stopped_or_looping(lab: &Nodes,
     let moved = "ExecStart=sh -c '/run/current/moved inf & exec sleep inf'";
     node.run("mkdir /run/v2; cp /bin/sleep /run/v2/moved; ln -s bin /run/current")?;
     let loops = "ExecStart=sh -c 'while :; do /run/bin/loops 2; done'";
-    // It runs another unit's program, which must not count for that unit.
+    // This unit runs the same program as the child of `dies`, and must not be taken for that child.
     let namesake = "ExecStart=/run/bin/dies inf";
     start(
         lab,
@@ -61,7 +61,7 @@ fn a_supervisor_fails_while_its_child_is_missing_stopped_or_looping(lab: &Nodes,
     assert!(fails(statuses, "dies", "ChildMissing")?.starts_with("/run/bin/dies is not running in dies.service"));
     fails(statuses, "stops", "ProcessStopped")?;
     eventually(|| holds!(fails(statuses, "loops", "ChildMissing")?.contains("keeps dying")))?;
-    // The command has not seen the child run, so it first gives the child its time to start.
+    // `nodevouch check` has never seen the child run, so it first gives the child time to start.
     eventually(|| holds!(check_on_n1(lab)?["dies"] == "ChildMissing"))?;
     // The child that was upgraded in place is stale, and is not missing.
     fails(statuses, "upgraded", "ExecutableReplaced")?;
@@ -102,7 +102,8 @@ fn discover_lists_a_supervisors_long_lived_children_and_no_shim_or_login(
     reported(lab, "n1", "DaemonIdentity", &[("shell", "Running"), ("rke2", "Running")])
 }
 
-/// The supervisor runs no kubelet, as on a node that is only a server. Its containerd is no runtime, so it has no probe.
+/// The supervisor runs no kubelet, as on a node that is only a server. Its containerd is only a copy of `sleep`, so
+/// the identity turns the probes off.
 fn a_distributions_child_is_required_once_it_has_been_seen(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let node = lab.node(1);
     node.run("install -D /bin/dash /run/bin/k0s; for name in containerd kubelet; do install -D /bin/sleep /var/lib/k0s/bin/$name; done")?;

@@ -158,7 +158,8 @@ fn discovered_containerd_fails_without_its_cri_plugin(lab: &Nodes, statuses: &St
     let failed = Instant::now();
     all_ready(statuses, &["unprobed"])?;
 
-    // Another runtime excuses it only if that is one which a kubelet would use, and it has a client.
+    // containerd need not serve the CRI if another runtime does. That one must listen where a kubelet would look for
+    // it, and must have a client.
     let listen = |name: &str, path: &str| {
         lab.node(1).write_unit(&format!("{name}.service"), "[Service]\nExecStart=sleep inf\n")?;
         lab.node(1).write_unit(&format!("{name}.socket"), &format!("[Socket]\nListenStream={path}\n"))?;

@@ -43,7 +43,7 @@ fn an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemo
     node.run("cd /opt/lab; touch libtouched.so; echo 2 > other.conf; echo 2 > known.conf; echo >> libpatched.so")?;
     statuses.until(&identity_key("patched"), "False/LibraryReplaced")?;
     statuses.until(&identity_key("known"), "False/FileChanged")?;
-    // With no StartupReceipt, that does not hold a new Node either.
+    // A stale daemon with no StartupReceipt does not keep a new Node tainted either.
     edit_identity(&lab.cluster, "patched", json!({"gate": "Continuous"}))?;
     await_gate(&lab.cluster, "n1", "True/Verified")?;
     lab.cluster.run("taint node n1 nodevouch.dev/unverified:NoSchedule")?;

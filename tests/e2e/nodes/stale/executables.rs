@@ -21,8 +21,8 @@ pub const ALL: [(&str, Test<Nodes>); 2] = tests![
     a_banned_digest_is_not_hidden_by_a_replaced_executable,
 ];
 
-/// Like k3s, this unpacks a program into a directory that is named after its own digest, and executes that. `more` runs in
-/// between.
+/// Like k3s, this unpacks a program into a directory that is named after its own digest, and executes that. `more` runs
+/// in between.
 fn launcher(name: &str, more: &str) -> String {
     format!(
         "#!/bin/sh\nversion=/var/lib/{name}/data/$(sha256sum < $0 | cut -c -64)\n\

@@ -126,11 +126,12 @@ fn discovered_configuration_must_be_what_the_daemon_started_with_or_last_reloade
     node.run("systemctl reload ssh")?;
     all_verified(statuses, &["ssh"])?;
 
-    // sshd's reload tests the configuration first, and fails. Nor is a reload of systemd one of sshd.
+    // sshd's reload tests the configuration first, and fails. A reload of systemd does not reload sshd either.
     node.run("echo Nonsense > /etc/ssh/sshd_config.d/new.conf")?;
     fails(statuses, "ssh", "FileChanged", "/etc/ssh/sshd_config.d/new.conf was added")?;
     let began = Instant::now();
-    node.run("! systemctl reload ssh; systemctl daemon-reload; systemctl daemon-reexec")?;
+    assert!(node.run("systemctl reload ssh").is_err());
+    node.run("systemctl daemon-reload; systemctl daemon-reexec")?;
     await_renewals(&lab.cluster, "n1", 2)?;
     assert_never_true(statuses, &receipt_key("ssh"), began);
     assert_never_true(statuses, &receipt_key("containerd"), began);

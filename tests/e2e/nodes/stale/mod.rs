@@ -73,7 +73,7 @@ fn discovered(lab: &Nodes, wanted: &[&str]) -> Result<Vec<Value>> {
     })
 }
 
-/// Applies what `discover` prints for these daemons on n1, and waits until they are verified. Gives each receipt's spec.
+/// Applies what `discover` prints for these daemons on n1, and waits until all verify. Gives the receipts' specs.
 fn declare_as_discovered<const N: usize>(lab: &Nodes, statuses: &Statuses, names: [&str; N]) -> Result<[Value; N]> {
     let mut all = discovered(lab, &names)?;
     all.retain(|one| names.iter().any(|name| one["metadata"]["name"] == *name));

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::*;
 
 pub const ALL: [(&str, Test<Nodes>); 7] = tests![
-    an_approval_of_a_deleted_proposal_does_not_count_for_its_namesake,
+    an_approval_does_not_count_for_a_new_proposal_of_the_same_name,
     an_approval_that_does_not_count_is_listed_with_its_reason_and_starts_nothing,
     an_approval_that_expires_during_a_pause_starts_nothing,
     a_denial_ends_a_proposal_for_good,
@@ -32,7 +32,7 @@ fn half_approved(cluster: &Cluster, people: &People) -> Result<Option<String>> {
     Ok(digest)
 }
 
-fn an_approval_of_a_deleted_proposal_does_not_count_for_its_namesake(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+fn an_approval_does_not_count_for_a_new_proposal_of_the_same_name(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(&lab.cluster)?;
     let service = Service::start(lab, statuses, "lab-kept", "")?;

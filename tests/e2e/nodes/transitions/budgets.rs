@@ -59,7 +59,7 @@ fn a_joining_node_does_not_use_up_the_budget(lab: &Nodes, statuses: &Statuses) -
     Service::start(lab, statuses, "lab-last", "")?;
     people.proposer.apply(proposal("p", "lab-last", json!({})))?;
     phase(cluster, "p", "AwaitingApproval")?;
-    // It has no label that a DaemonSet selects, so no pod is left behind.
+    // This Node has no label that a DaemonSet selects, so no pod is left behind.
     cluster.apply(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n9"}}))?;
     statuses.wait(&identity_key("lab-last"), |seen| status(seen).nodes.is_some_and(|nodes| nodes.joining == 1))?;
     people.approver.nodevouch("approve p --yes")?;

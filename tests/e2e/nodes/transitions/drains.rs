@@ -111,7 +111,7 @@ fn deleting_a_proposal_whose_drain_is_blocked_lifts_its_cordon(lab: &Nodes, stat
     Ok(())
 }
 
-/// Whether a Node is unschedulable, and whether that is recorded as ours.
+/// Whether a Node is unschedulable, and whether it has the annotation that says nodevouch cordoned it.
 fn cordon(lab: &Nodes, node: &str) -> Result<(bool, bool)> {
     let node = lab.cluster.get(&format!("node {node}"))?;
     Ok((node["spec"]["unschedulable"] == true, node["metadata"]["annotations"][CORDON_ANNOTATION].is_string()))

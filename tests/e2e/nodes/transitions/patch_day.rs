@@ -99,7 +99,7 @@ fn propose_stale_says_which_daemons_it_leaves_out_and_why(lab: &Nodes, statuses:
 fn a_daemon_that_does_not_start_leaves_the_remaining_daemons_alone(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let People { proposer, approver, .. } = People::of(&lab.cluster)?;
     let [api, db, _] = three_stale_daemons(lab, statuses)?;
-    // Its ExecStartPre cannot write the log any more.
+    // lab-db fails to start, because its ExecStartPre cannot write to a directory.
     lab.node(1).run("rm /run/lab-db.log; mkdir /run/lab-db.log")?;
     proposer.nodevouch("propose restart --stale --name p --soak 1s")?;
     approver.nodevouch("approve p --yes")?;

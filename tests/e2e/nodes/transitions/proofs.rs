@@ -16,10 +16,10 @@ pub const ALL: [(&str, Test<Nodes>); 5] = tests![
 
 /// Declares containerd, and has its restart approved, with no soak. `changes` are added to the proposal.
 fn restart_containerd(lab: &Nodes, statuses: &Statuses, changes: Value) -> Result<()> {
-    // Without its probe, so that only the pods show what the restart has broken.
+    // The probe is removed, so that only the pods show what the restart has broken.
     lab.cluster.apply(example("containerd.yaml")?)?;
     lab.cluster.run(r#"patch daemonidentity containerd --type merge --patch {"spec":{"probes":[]}}"#)?;
-    // Without its files, so that it is verified although a test has edited them.
+    // The receipt names no real file, so that containerd is verified although a test has edited its configuration.
     lab.cluster.run(r#"patch startupreceipt containerd --type merge --patch {"spec":{"files":[{"path":"/none"}]}}"#)?;
     verified(statuses, "containerd")?;
     let spec = merged(json!({"rollout": {"soak": "0s", "timeout": "30s"}}), changes);

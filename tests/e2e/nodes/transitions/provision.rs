@@ -6,7 +6,7 @@ use nodevouch_lab::{Nodes, Statuses};
 use super::*;
 
 pub const ALL: [(&str, Test<Nodes>); 2] =
-    tests![an_ordinary_proposer_may_not_provision, a_node_is_provisioned_once_and_only_when_it_has_no_conflict,];
+    tests![an_ordinary_proposer_may_not_provision, a_node_is_provisioned_once_and_only_when_it_has_no_conflict];
 
 /// Declares the example registry, which no node has installed, and a policy that allows provisioning.
 fn declare_registry(lab: &Nodes, statuses: &Statuses) -> Result<()> {

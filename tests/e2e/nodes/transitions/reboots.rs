@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use nodevouch_lab::shell::{PATIENCE, within};
+
 use super::{drains::start_owned, *};
 
 pub const ALL: [(&str, Test<Nodes>); 4] = tests![
@@ -22,7 +24,8 @@ fn a_newer_kernel_a_sentinel_or_stale_core_code_requires_a_reboot_and_changes_no
     let shows = |wanted| await_reboot_condition(&lab.cluster, "n1", wanted);
     shows("False/UpToDate")?;
 
-    // An older kernel and another flavour of the running one are no reasons. Nor, in a container, are its host's modules.
+    // Neither an older kernel nor another flavour of the running one requires a reboot. In a container, newer modules
+    // do not either, because they are its host's.
     node.run(
         "mkdir -p /boot /lib/modules/99.0.0-1-amd64; touch /lib/modules/99.0.0-1-amd64/modules.builtin
         touch /boot/vmlinuz-2.6.32-5-amd64 /boot/vmlinuz-$(uname -r)+debug /run/reboot-required",
@@ -46,7 +49,7 @@ fn a_newer_kernel_a_sentinel_or_stale_core_code_requires_a_reboot_and_changes_no
         "rm -r /boot/vmlinuz-* /lib/modules/99.* /run/reboot-required
         cd /usr/lib/*-linux-gnu/systemd; library=$(echo libsystemd-shared-*); cp $library new; mv new $library",
     )?;
-    let stale = eventually(|| shows("True/StaleCoreUnit: PID 1 runs an old"))?;
+    let stale = shows("True/StaleCoreUnit: PID 1 runs an old")?;
     assert!(stale.contains("systemd-journald.service runs an old"), "{stale}");
     node.run("systemctl daemon-reexec; systemctl restart systemd-journald")?;
     shows("False/UpToDate")?;
@@ -92,7 +95,7 @@ fn both_nodes_are_rebooted_in_turn_with_the_leader_on_one_and_someones_cordon_st
         await_shutdown(&node)?;
         assert_eq!(cluster.run("get pod workload --ignore-not-found")?, "");
         node.boot()?;
-        nodevouch_lab::shell::within(3 * nodevouch_lab::shell::PATIENCE, || {
+        within(3 * PATIENCE, || {
             let succeeded = cluster.run("get proposal p --output jsonpath={.status.nodes.succeeded}")?;
             holds!(succeeded.contains(&node.name()), "{}", cluster.run("get proposal p --output wide")?)
         })?;
@@ -121,7 +124,7 @@ fn the_only_node_that_may_run_the_operator_is_rebooted_though_its_pods_are_delet
     // Kubernetes does this after five minutes, and a graceful node shutdown has the same effect.
     cluster.run(&format!("delete {OPERATORS} --force"))?;
     lab.node(1).boot()?;
-    nodevouch_lab::shell::within(3 * nodevouch_lab::shell::PATIENCE, || phase(cluster, "p", "Succeeded/Proven"))?;
+    within(3 * PATIENCE, || phase(cluster, "p", "Succeeded/Proven"))?;
     nothing_is_held(cluster)
 }
 
@@ -132,9 +135,7 @@ fn a_node_that_does_not_come_back_halts_the_rollout_and_keeps_its_slot(lab: &Nod
     admin.nodevouch("propose reboot --name p --timeout 40s")?;
     approver.nodevouch("approve p --yes")?;
     await_shutdown(&lab.node(1))?;
-    nodevouch_lab::shell::within(3 * nodevouch_lab::shell::PATIENCE, || {
-        phase(cluster, "p", "Failed/NodeDidNotReturn")
-    })?;
+    within(3 * PATIENCE, || phase(cluster, "p", "Failed/NodeDidNotReturn"))?;
     assert!(cluster.run("get configmap nodevouch-slots --output jsonpath={.data.*}")?.contains(r#""held":{"n1""#));
     lab.node(2).run("test -e /run/reboot-required -a ! -e /run/lab-is-down")?;
     lab.node(1).boot()?;

@@ -179,7 +179,8 @@ fn a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry(
     let people = People::of(&lab.cluster)?;
     let n1 = lab.node(1);
     let service = Service::start(lab, statuses, "lab-frail", "")?;
-    // A restart ends the publisher. With /run/lab-frail.mute no new one starts, so only the old run has made a statement.
+    // A restart ends the publisher. With /run/lab-frail.mute no new one starts, so the only health statements
+    // are those of the daemon's previous run.
     let key = cluster.state.path("frail.key");
     let bound = std::process::Command::new(nodevouch_lab::build::debug_binary())
         .words("keygen --daemon lab-frail --contract c")
