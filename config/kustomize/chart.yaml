@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -35,7 +35,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: Secret
@@ -55,7 +55,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -66,7 +66,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -659,7 +659,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -1404,7 +1404,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -1880,7 +1880,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -2345,7 +2345,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -4147,7 +4147,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -4399,7 +4399,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -5604,7 +5604,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -5720,7 +5720,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -5880,7 +5880,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -6424,7 +6424,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -6482,7 +6482,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-operator
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
@@ -6507,7 +6507,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-watchdog
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
@@ -6521,7 +6521,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-reporter
 rules:
   - {apiGroups: [nodevouch.dev], resources: [nodereports], verbs: [list, watch]}
@@ -6535,7 +6535,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [nodevouch.dev], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
@@ -6550,7 +6550,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [nodevouch.dev], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
@@ -6565,7 +6565,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [nodevouch.dev], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
@@ -6579,7 +6579,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [nodevouch.dev], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
@@ -6593,7 +6593,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [nodevouch.dev], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
@@ -6604,7 +6604,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-operator
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodevouch-operator}
 subjects:
@@ -6616,7 +6616,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-watchdog
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodevouch-watchdog}
 subjects:
@@ -6628,7 +6628,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-reporter
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodevouch-reporter}
 subjects:
@@ -6640,7 +6640,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-operator
   namespace: nodevouch-system
 rules:
@@ -6657,7 +6657,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-operator-events
   namespace: default
 rules:
@@ -6669,7 +6669,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-watchdog
   namespace: nodevouch-system
 rules:
@@ -6682,7 +6682,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-reporter
   namespace: nodevouch-system
 rules:
@@ -6694,7 +6694,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-operator
   namespace: nodevouch-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-operator}
@@ -6707,7 +6707,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-operator-events
   namespace: default
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-operator-events}
@@ -6720,7 +6720,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-watchdog
   namespace: nodevouch-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-watchdog}
@@ -6733,7 +6733,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevouch
     app.kubernetes.io/name: nodevouch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: nodevouch-reporter
   namespace: nodevouch-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch-reporter}
@@ -6748,7 +6748,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: nodevouch
@@ -6764,7 +6764,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # A share of the fleet at a time, and no surge: two on one node would contend for its Lease or its journal.
   updateStrategy:
@@ -6809,7 +6809,7 @@ spec:
       dnsPolicy: Default
       containers:
         - name: reporter
-          image: "localhost/nodevouch:0.1.0"
+          image: "localhost/nodevouch:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: POD_NAME
@@ -6877,7 +6877,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # A replica is ready once it is warm, so an upgrade always leaves one that can take over unnoticed.
@@ -6920,7 +6920,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
-          image: "localhost/nodevouch:0.1.0"
+          image: "localhost/nodevouch:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: POD_NAME
@@ -6946,7 +6946,7 @@ spec:
             - --gate-grace=5m
             - --gate-cap=20%
             - --gate-taint-key=nodevouch.dev/unverified
-            - "--canary-image=localhost/nodevouch:0.1.0"
+            - "--canary-image=localhost/nodevouch:0.2.0"
           ports:
             - {name: metrics, containerPort: 8080}
           readinessProbe:
@@ -6968,7 +6968,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   selector:
@@ -7007,7 +7007,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: watchdog
-          image: "localhost/nodevouch:0.1.0"
+          image: "localhost/nodevouch:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: POD_NAME
@@ -7036,7 +7036,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   # Only a creation needs the operator, so a proposal can be paused or cancelled without it.
   - name: stamp.nodevouch.dev
@@ -7061,7 +7061,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: registry.nodevouch.dev
     clientConfig:
@@ -7093,7 +7093,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -7123,7 +7123,7 @@ spec:
         variables.deletes || (
           size(variables.spec.containers) == 1 && !has(variables.spec.initContainers) &&
           variables.spec.containers.all(c,
-            c.image == "localhost/nodevouch:0.1.0" &&
+            c.image == "localhost/nodevouch:0.2.0" &&
             !has(c.command) && c.?args.orValue([]) == ['--version'] && !has(c.lifecycle) && !has(c.envFrom) &&
             c.?env.orValue([]).all(e, !has(e.valueFrom)) &&
             !has(c.startupProbe) && !has(c.readinessProbe) && !has(c.livenessProbe)))
@@ -7163,7 +7163,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -7210,7 +7210,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -7266,7 +7266,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -7297,7 +7297,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -7326,7 +7326,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -7374,7 +7374,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nodevouch-canary
   validationActions: [Deny]
@@ -7386,7 +7386,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nodevouch-logs
   validationActions: [Deny]
@@ -7398,7 +7398,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nodevouch-own-node
   validationActions: [Deny]
@@ -7410,7 +7410,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nodevouch-stamp
   validationActions: [Deny]
@@ -7422,7 +7422,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nodevouch-writers
   validationActions: [Deny]
@@ -7434,7 +7434,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodevouch
     app.kubernetes.io/instance: "nodevouch"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nodevouch-watchdog
   validationActions: [Deny]

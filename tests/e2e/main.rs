@@ -56,7 +56,7 @@ const PROGRAM: &str = env!("CARGO_BIN_EXE_nodevouch-lab");
 
 type Test<L> = fn(&L, &Statuses) -> Result<()>;
 
-/// A kind of lab: [`Local`] or [`Nodes`].
+/// A kind of lab, such as [`Local`] or [`Nodes`].
 trait Tier: Restore + Sized + Send + 'static {
     fn start() -> Result<Self>;
     fn cluster(&self) -> &Cluster;
