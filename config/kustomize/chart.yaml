@@ -6827,6 +6827,7 @@ spec:
               cpu: 100m
               memory: 24Mi
           terminationMessagePolicy: FallbackToLogsOnError
+          command: [/usr/local/bin/nodevouch-node]
           args:
             - reporter
             - --in-container

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 
 use crate::{
-    build::{debug_binary, release_binary},
+    build::{chart, debug_binary, release_binary},
     repository,
     shell::{Run, copy_program, step, write},
     target_directory,
@@ -28,7 +28,9 @@ pub fn image() -> Result<PathBuf> {
 /// not static, so one more layer holds its libraries.
 pub fn debug_image() -> Result<PathBuf> {
     let archive = target_directory().join("nodevouch-debug.tar");
-    debug_image_of(repository(), IMAGE.1, &debug_binary(), &archive).map(|()| archive)
+    // The Containerfile goes with the chart, which may be the last release's.
+    let source = repository().join(chart()).join("../..");
+    debug_image_of(&source, IMAGE.1, &debug_binary(), &archive).map(|()| archive)
 }
 
 /// A debug image from the Containerfile of the source tree at `source`.
@@ -78,7 +80,10 @@ fn product_image(source: &Path, tag: &str, binary: &Path, libraries: &[&Path], a
         recipe += &format!("COPY {} {}\n", library.file_name().unwrap_or_default().display(), library.display());
     }
     let name = format!("{}:{tag}", IMAGE.0);
-    any_image(&recipe, "--build-arg BINARY=prebuilt", &[&[binary], libraries].concat(), &name, archive)
+    // The last release has no such second binary.
+    let for_nodes = binary.with_file_name("nodevouch-node");
+    let files = [binary, &for_nodes].into_iter().filter(|file| file.exists()).chain(libraries.iter().copied());
+    any_image(&recipe, "--build-arg BINARY=prebuilt", &Vec::from_iter(files), &name, archive)
 }
 
 /// Builds an image whose context is `files`, with neither a daemon nor a registry.

@@ -2,6 +2,7 @@
 {{ include "nodevouch.daemonSet" (list . "executor") }}
       containers:
         - {{ include "nodevouch.container" (list . "executor") | indent 10 | trim }}
+          command: [/usr/local/bin/nodevouch-node]
           args:
             - executor
             - --in-container

@@ -1,6 +1,7 @@
 {{ include "nodevouch.daemonSet" (list . "reporter") }}
       containers:
         - {{ include "nodevouch.container" (list . "reporter") | indent 10 | trim }}
+          command: [/usr/local/bin/nodevouch-node]
           args:
             - reporter
             - --in-container

@@ -15,9 +15,9 @@ use serde::Serialize;
 use crate::{
     exit::{BAD_INPUT, FAILURE, exit_code, fail, finish},
     manifests::{self, Manifests},
+    node::HEALTH_RATE,
     output::{Output, table},
     parse::key_value,
-    serve::HEALTH_RATE,
 };
 
 /// Reasons that mean a check has not finished. Each ends by itself, so the command waits for it.

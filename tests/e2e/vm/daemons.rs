@@ -62,7 +62,7 @@ fn signed_health_outlasts_a_step_of_the_clock_either_way(lab: &Vm, statuses: &St
     // Under emulation, the example's own check can take longer than its timeout.
     let unit =
         example("health/containerd-health.service")?.replace("ctr --namespace k8s.io containers list --quiet", "true");
-    let install = "cp /proc/$(pgrep -of '^/usr/local/bin/nodevouch reporter')/exe /usr/local/bin/nodevouch
+    let install = "cp /proc/$(pgrep -of '^/usr/local/bin/nodevouch-node reporter')/root/usr/local/bin/nodevouch /usr/local/bin/nodevouch
         cat > /etc/systemd/system/lab-health.service; systemctl daemon-reload; systemctl start lab-health";
     lab.command(install)?.feed(unit.as_bytes())?;
     statuses.until(&key, "True")?;

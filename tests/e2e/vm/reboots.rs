@@ -151,7 +151,7 @@ fn the_node_reboots_at_most_once_though_the_executor_is_killed_at_each_step(
     lab: &Vm,
     statuses: &Statuses,
 ) -> Result<()> {
-    let kill = || lab.until("kill -KILL $(pgrep --full '^[^ ]*nodevouch executor')");
+    let kill = || lab.until("kill -KILL $(pgrep --full '^[^ ]*nodevouch-node executor')");
     let await_step = |name: &str, step: &str| {
         let wanted = format!("{name}/{step}");
         let current = "get nodetransition n1 --output jsonpath={.status.current.proposal}/{.status.current.step}";

@@ -147,19 +147,18 @@ impl Node<'_> {
         Ok(found.filter_map(|process| Process::find(process.pid).ok()).collect())
     }
 
-    /// The processes of `nodevouch SUBCOMMAND`.
+    /// The processes of `nodevouch SUBCOMMAND` and of `nodevouch-node SUBCOMMAND`.
     pub fn nodevouch(&self, subcommand: &str) -> Result<Vec<Process>> {
-        self.processes(
-            |line| matches!(line, [program, first, ..] if program.ends_with("/nodevouch") && first == subcommand),
-        )
+        let is_ours = |program: &str| program.trim_end_matches("-node").ends_with("/nodevouch");
+        self.processes(|line| matches!(line, [program, first, ..] if is_ours(program) && first == subcommand))
     }
 
-    /// Puts the binary that its reporter runs at `/usr/local/bin/nodevouch`, unless one is there.
+    /// Copies `nodevouch` from its reporter's image to `/usr/local/bin/nodevouch`, unless one is there.
     pub fn install_binary(&self) -> Result<()> {
         if self.run("test -e /usr/local/bin/nodevouch").is_ok() {
             return Ok(());
         }
-        let binary = fs::read(format!("/proc/{}/exe", self.reporter()?.pid))?;
+        let binary = fs::read(format!("/proc/{}/root/usr/local/bin/nodevouch", self.reporter()?.pid))?;
         self.command("install -m 755 /dev/stdin /usr/local/bin/nodevouch")?.feed(&binary).map(drop)
     }
 

@@ -33,7 +33,7 @@ fn a_node_with_no_bus_is_verified_discovered_and_restarted(lab: &Nodes, statuses
     // Only the helper is connected to systemd's socket.
     let peers = "for peer in $(ss -xH src /run/systemd/private | awk '{print $NF}'); do
         ss -xpH | awk -v peer=$peer '$6 == peer' | grep -o 'pid=[0-9]*' | cut -d = -f 2 | xargs -r ps -o args= -p; done";
-    assert_eq!(node.run(peers)?, "/usr/local/bin/nodevouch helper --in-container");
+    assert_eq!(node.run(peers)?, "/usr/local/bin/nodevouch-node helper --in-container");
 
     let began = Instant::now();
     node.run("systemctl daemon-reexec")?;

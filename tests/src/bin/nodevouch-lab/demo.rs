@@ -94,7 +94,7 @@ fn on_vm(program: &Path, module: SecurityModule, args: &Args) -> Result<()> {
         breaking: ("Stopping sshd on n1".into(), &|| lab.run("systemctl stop ssh").map(drop)),
         repairing: ("Starting it again".into(), &|| lab.run("systemctl start ssh").map(drop)),
         signal_reporter: &|signal| {
-            lab.run(&format!("pkill -{} -f '^/usr/local/bin/nodevouch reporter'", signal.as_raw())).map(drop)
+            lab.run(&format!("pkill -{} -f '^/usr/local/bin/nodevouch-node reporter'", signal.as_raw())).map(drop)
         },
     };
     play(&lab.cluster, &scene, args)
