@@ -193,7 +193,7 @@ pub struct CheckResult {
     pub conformance: Option<Box<ConformanceEvidence>>,
     /// For a DaemonIdentity, the state of its unit and the other units that a transition would affect.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit: Option<Box<UnitEvidence>>,
+    pub unit: Option<Arc<UnitEvidence>>,
     /// If the daemon's unit is a template, the result for each instance. The other fields are then those of the worst
     /// one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -202,6 +202,9 @@ pub struct CheckResult {
     /// For a DaemonIdentity, its onlyIf, once that has held on this node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Box<OnlyIf>>,
+    /// What [`Self::detach_run`] has taken out of the other fields. It is never stored.
+    #[serde(skip)]
+    pub detached_run: Option<Box<DaemonRun>>,
 }
 
 /// A check that has not passed, besides the one that gives the reason.
@@ -238,7 +241,7 @@ pub struct InstanceResult {
     pub run: Option<DaemonRun>,
     /// For a DaemonIdentity, the state of the instance's unit.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit: Option<Box<UnitEvidence>>,
+    pub unit: Option<Arc<UnitEvidence>>,
 }
 
 impl CheckResult {
@@ -249,7 +252,20 @@ impl CheckResult {
 
     /// The run of the daemon that this check observed.
     pub fn run(&self) -> DaemonRun {
-        DaemonRun::of(self.unit.as_deref(), self.evidence.as_deref())
+        match &self.detached_run {
+            Some(run) => (**run).clone(),
+            None => DaemonRun::of(self.unit.as_deref(), self.evidence.as_deref()),
+        }
+    }
+
+    /// Drops `evidence` and the unit's invocation id, and keeps what [`Self::run`] needs of them. The unit's evidence is
+    /// then the same on most nodes, so a reader of the whole fleet can share it.
+    pub fn detach_run(&mut self) {
+        self.detached_run = Some(self.run().into());
+        self.evidence = None;
+        if let Some(unit) = &mut self.unit {
+            Arc::make_mut(unit).invocation_id = None;
+        }
     }
 
     /// The check's reason and message. A reason that does not match the verdict is replaced with `Unrecognized`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nodevouch_api::{CheckResult, Fingerprints, HealthEvidence, Kind, PendingFiles};
+use nodevouch_api::{CheckResult, HealthEvidence, Kind, UnitEvidence};
 
 /// Makes each report share its values with the report before it.
 #[derive(Debug, Default)]
@@ -19,8 +19,7 @@ struct SharedParts {
     name: Arc<str>,
     digest: Arc<str>,
     health: Option<Arc<HealthEvidence>>,
-    loaded: Option<Fingerprints>,
-    pending: Option<Arc<PendingFiles>>,
+    unit: Option<Arc<UnitEvidence>>,
 }
 
 impl Interner {
@@ -30,20 +29,26 @@ impl Interner {
         self.last_services.clone_from(services);
     }
 
-    /// Replaces each part of `checks` that equals the last report's with that report's copy. No value changes.
+    /// Replaces each part of `checks` that equals the last report's with that report's copy. An identity's run is
+    /// [detached](CheckResult::detach_run) first.
     ///
     /// The search relies on reporters sorting their checks. If one does not, less is shared, and nothing is wrong.
     pub(super) fn share(&mut self, checks: &mut [CheckResult]) {
         for check in checks.iter_mut() {
+            if check.kind == Kind::DaemonIdentity {
+                check.detach_run();
+            }
             let found =
                 self.last_checks.binary_search_by(|last| (last.kind, &last.name).cmp(&(check.kind, &check.name)));
             if let Some(last) = found.ok().and_then(|index| self.last_checks.get(index)) {
                 share_if_equal(&mut check.name, &last.name);
                 share_if_equal(&mut check.digest, &last.digest);
                 share_if_equal(&mut check.health, &last.health);
-                if let Some(unit) = &mut check.unit {
-                    share_if_equal(&mut unit.loaded, &last.loaded);
-                    share_if_equal(&mut unit.pending, &last.pending);
+                if let (Some(unit), Some(last)) = (&mut check.unit, &last.unit) {
+                    let parts = Arc::make_mut(unit);
+                    share_if_equal(&mut parts.loaded, &last.loaded);
+                    share_if_equal(&mut parts.pending, &last.pending);
+                    share_if_equal(unit, last);
                 }
             }
         }
@@ -52,8 +57,7 @@ impl Interner {
             name: check.name.clone(),
             digest: check.digest.clone(),
             health: check.health.clone(),
-            loaded: check.unit.as_ref().and_then(|unit| unit.loaded.clone()),
-            pending: check.unit.as_ref().and_then(|unit| unit.pending.clone()),
+            unit: check.unit.clone(),
         };
         if !checks.is_empty() {
             self.last_checks = checks.iter().map(parts).collect();
@@ -87,5 +91,22 @@ mod tests {
         assert_eq!(kept, given);
         assert!(Arc::ptr_eq(&kept[0].name, &kept[2].name) && Arc::ptr_eq(&kept[0].digest, &kept[1].digest));
         assert!(Arc::ptr_eq(kept[1].health.as_ref().unwrap(), kept[2].health.as_ref().unwrap()));
+    }
+
+    #[test]
+    fn nodes_share_a_units_evidence_and_each_keeps_its_own_run() {
+        let check = |pid: u32, state: &str| -> CheckResult {
+            let check = json!({"kind": "DaemonIdentity", "name": "d", "digest": "1", "verdict": "Verified",
+                "reason": "Running", "since": "2026-01-01T00:00:00Z", "evidence": {"processId": pid, "processStartTicks": 9},
+                "unit": {"name": "d.service", "state": state, "invocationId": format!("run-{pid}")}});
+            serde_json::from_value(check).unwrap()
+        };
+        let mut interner = Interner::default();
+        let given = [check(1, "Running"), check(2, "Running"), check(3, "Stopped")];
+        let mut kept = given.clone();
+        kept.chunks_mut(1).for_each(|report| interner.share(report));
+        assert_eq!(kept.each_ref().map(CheckResult::run), given.each_ref().map(CheckResult::run));
+        let [first, second, third] = kept.map(|check| check.unit.unwrap());
+        assert!(Arc::ptr_eq(&first, &second) && third.state != second.state);
     }
 }

@@ -18,7 +18,7 @@ pub struct Finding {
     pub evidence: Option<Arc<ProcessEvidence>>,
     pub health: Option<Arc<HealthEvidence>>,
     pub conformance: Option<Box<ConformanceEvidence>>,
-    pub unit: Option<Box<UnitEvidence>>,
+    pub unit: Option<Arc<UnitEvidence>>,
     pub instances: Vec<InstanceResult>,
     /// The identity's `onlyIf`, once that has held.
     pub applied: Option<Box<OnlyIf>>,

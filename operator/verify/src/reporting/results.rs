@@ -129,6 +129,7 @@ impl CheckResults {
             unit: entry.published.unit.clone(),
             instances: entry.published.instances.clone(),
             applied: entry.published.applied.clone(),
+            detached_run: None,
         };
         self.entries.iter().map(check).collect()
     }

@@ -91,7 +91,7 @@ impl<'a> Service<'a> {
             let unit = status.checks.into_iter().find(|check| *check.name == *self.name).and_then(|check| check.unit);
             let unit = unit.context("it has no evidence")?;
             ensure!(holds(&unit), "{unit:#?}");
-            Ok(*unit)
+            Ok((*unit).clone())
         })
     }
 
