@@ -83,11 +83,11 @@ pub enum JobResult {
     TimedOut,
 }
 
-/// What is left on a node whose journal is damaged.
+/// What a Resolve reads from the node before it replaces a damaged journal.
 #[derive(Debug)]
 pub struct Salvage {
     /// The content of the damaged journal.
     pub journal: Vec<u8>,
-    /// The generation in each managed drop-in that nobody has edited, by its unit.
+    /// The generation in each managed drop-in that can be read back, by its unit.
     pub drop_ins: BTreeMap<String, Generation>,
 }

@@ -32,8 +32,10 @@ pub fn render(number: u32, settings: &Settings) -> String {
     text
 }
 
-/// Reads a drop-in back into a generation, which is not known to be good. `None` unless [`render`] gives exactly this text
-/// for settings that have no [`flaws`].
+/// Reads a drop-in back into a generation. `None` unless [`render`] gives exactly this text for settings that have no
+/// [`flaws`].
+///
+/// What came before it is not known. So it is its own parent and counts as known good, and no Rollback goes past it.
 pub fn parse(text: &str) -> Option<Generation> {
     let (number, _) = text.strip_prefix("# Generation ")?.split_once(',')?;
     let number = number.parse().ok()?;
@@ -42,7 +44,7 @@ pub fn parse(text: &str) -> Option<Generation> {
     let mut settings = Settings::default();
     settings.0.extend(assignments.map(|(name, value)| (name.into(), value.into())));
     let is_ours = flaws(&settings).next().is_none() && render(number, &settings) == text;
-    is_ours.then_some(Generation { number, parent: 0, proven: false, settings })
+    is_ours.then_some(Generation { number, parent: number, proven: true, settings })
 }
 
 /// Returns a hazard and a message for each setting that the catalog does not allow.

@@ -208,3 +208,13 @@ fn an_edited_drop_in_always_needs_a_change_and_that_change_is_sensitive() {
     add_facts(&mut facts, &change, &all, &[&serde_json::from_value(json!({"conformance": "Hardened"})).unwrap()]);
     assert_eq!(facts.hazards, [BelowConformance, ChangesNotRoutine, SensitiveSetting].into());
 }
+
+#[test]
+fn no_rollback_goes_past_a_generation_that_was_read_back_from_its_drop_in() {
+    let read = parse(&render(3, &parse_settings(json!({"ProtectHome": "yes"})))).unwrap();
+    let mut all = Generations { current: 3, kept: vec![read], edited: false };
+    let rollback = proposal(Action::Rollback, json!({}));
+    assert_eq!(requested_change(&rollback, &all), Ok(None));
+    apply(&mut all, json!({"Nice": "1"}), true);
+    assert_eq!(requested_change(&rollback, &all).unwrap().map(|change| change.to), Some(3));
+}

@@ -74,7 +74,7 @@ impl Journal {
         if journal.lines.is_empty() { Err("it is empty".into()) } else { Ok(journal) }
     }
 
-    /// Starts a journal that has no history, and in which `settled` is in force.
+    /// Starts a journal that has no history, only these overrides and generations.
     pub fn starting_from(settled: NodeOverrides) -> serde_json::Result<Self> {
         let mut state = JournalState::default();
         state.settled = settled;

@@ -189,9 +189,7 @@ impl NodeOverrides {
             Some(format!("{}'s override of {unit} as {}", active.holder, active.terms))
         });
         let changed = self.units.iter().filter(|(_, record)| !record.generations.kept.is_empty());
-        overrides
-            .chain(changed.map(|(unit, _)| format!("the earlier generations of {unit}, whose drop-in stays")))
-            .collect()
+        overrides.chain(changed.map(|(unit, _)| format!("the earlier generations of {unit}"))).collect()
     }
 
     /// Records the effects of a transition, as far as it has got. `outcome` is `None` while it is in flight.
