@@ -1,5 +1,5 @@
 //! The code of two binaries. `nodevouch` has the commands that people run, the operator, the reporter and the executor.
-//! `nodevouch-node` has only the last two.
+//! `nodevouch-node` has only the reporter and the executor.
 //!
 //! The doc comments on clap types, here and in each command's module, are the text of `--help`.
 

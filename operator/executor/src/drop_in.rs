@@ -33,7 +33,7 @@ fn keep_if_edited(host_root: HostRoot, unit: &str, expected: &str) -> Result<(),
     saved.map_err(|error| format!("cannot write {path}: {error}"))
 }
 
-/// Reads each managed drop-in back into its generation, by its unit. One that cannot be read or has been edited is left
+/// Reads each managed drop-in back into its generation, by its unit. One that nodevouch could not have written is left
 /// out, and changes to its unit are then refused.
 pub(crate) fn read_all(host_root: HostRoot) -> BTreeMap<String, Generation> {
     let directories = files::resolve(host_root, change::DIRECTORY).and_then(fs::read_dir);

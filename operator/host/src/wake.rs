@@ -90,7 +90,7 @@ impl Watchers {
         self.entries.push(Entry { is_woken: Arc::downgrade(&waker.is_woken), watches, missed: None });
     }
 
-    /// Forgets the readings that are gone. Now and then, also removes the inotify watches that no other needs.
+    /// Forgets the readings that are gone. Now and then, also removes the inotify watches that no reading needs.
     pub(crate) fn clean_up(&mut self, host: &OpenHost) {
         self.entries.retain(|entry| entry.is_woken.strong_count() > 0);
         // A read in progress has watches that are not listed yet.

@@ -165,7 +165,7 @@ impl Fault {
             Self::RestartEtcd | Self::RestartApiServer | Self::CompactHistory => vec![Part::ControlPlane],
             Self::FillDisk => vec![Part::Slot],
             Self::DamageState => vec![reporter, executor],
-            // It takes minutes to inject, and a transition on the silent node may hold the slot meanwhile.
+            // An expired token takes minutes to inject, and a transition on the silent node may hold the slot meanwhile.
             Self::ExpireToken => vec![reporter, Part::Slot],
             Self::Sabotage => {
                 vec![operator, reporter, executor, Part::ControlPlane, Part::Network, Part::Bus, Part::Slot]

@@ -1,7 +1,7 @@
 //! The `nodevouch-node` binary, which the pods on every node run.
 //!
-//! Most of a reporter's resident memory is its program's code, and the kernel maps 64 KiB around each page that is used. So
-//! a program without the operator and the other commands takes a quarter less.
+//! Most of a reporter's resident memory is code, including whatever lies near the code that it runs. Without the operator
+//! and the command line beside it, the reporter takes a quarter less memory.
 
 #[cfg(target_os = "linux")]
 fn main() -> std::process::ExitCode {

@@ -233,7 +233,7 @@ impl CodeReader<'_, '_> {
                         current.iter_mut().for_each(|current| current.extend(digest));
                     }
                     Err(outcome) if outcome.reason == Reason::Hashing => current = None,
-                    // Its inode is unchanged, so it has not been replaced. The next check tries to read it again.
+                    // A file that cannot be read has kept its inode, so it is not replaced. The next check tries again.
                     Err(_) => self.files.forbid_caching(),
                 }
                 if usage.role == FileRole::Library {

@@ -65,7 +65,7 @@ impl SeenContent {
         let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
         let mapped: BTreeMap<_, _> = running.libraries.iter().map(|library| (key(library.0), library)).collect();
         // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
-        // A process that has not settled has no list of libraries yet.
+        // `current` is also `None` for a process that is too young to be read, whose list of libraries is empty.
         if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains_key(known)) {
             Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
         }

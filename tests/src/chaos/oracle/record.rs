@@ -85,7 +85,7 @@ pub struct RestartProposal {
     pub daemon: String,
     /// How many nodes the proposal is for.
     pub nodes: usize,
-    /// When it allows a restart: from its first valid approval to its end. That of a drain starts just before the proposal.
+    /// When it allows a restart: from its first valid approval to its end. For a drain, it starts before the proposal.
     pub span: Span,
     pub succeeded: bool,
 }

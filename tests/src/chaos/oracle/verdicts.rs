@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::record::{EXPIRY, Outage, Record, Span, StatusVersion};
 
-/// How long after it is written a status's `validUntil` is.
+/// The seconds from the write of a status to its `validUntil`.
 const VALID_FOR: f64 = 60.0;
 
 /// When a status expires. A status without `validUntil` never does.

@@ -315,7 +315,7 @@ impl Properties {
         !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !ends_by_itself
     }
 
-    /// Whether this timer counts from its job's last run, or has a calendar expression for any year.
+    /// Whether this timer counts from its job's last run, or has a calendar expression whose year is `*`.
     fn recurs(&self) -> bool {
         self.timers_monotonic.iter().flatten().any(|(setting, ..)| setting.starts_with("OnUnit"))
             || self.timers_calendar.iter().flatten().any(|(_, when, _)| when.split(' ').any(|it| it.starts_with("*-")))

@@ -20,7 +20,7 @@ pub struct Death {
 pub fn describe(cluster: &Cluster, node: &str, deaths: &[Death]) -> Result<String> {
     let log = fs::read_to_string(cluster.state.path("audit.log"))?;
     let writes: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    // When the first write to an object's status after `after` arrived, and when it was answered.
+    // When the first write to an object after `after` arrived, and when it was answered.
     let first_write = |resource: &str, name: &str, after: Timestamp| {
         let times = |write: &Value| {
             let object = &write["objectRef"];
