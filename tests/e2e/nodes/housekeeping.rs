@@ -56,6 +56,8 @@ fn a_deleted_declaration_leaves_nothing_behind(lab: &Nodes, statuses: &Statuses)
     };
     // Even with nothing declared, the reporter watches the executor's journal.
     eventually(|| holds!(lab.cluster.get("nodereport n1")?["status"]["checks"] == json!([])))?;
+    // It removes unused watches every 10 s, and may still have those of an earlier test.
+    std::thread::sleep(std::time::Duration::from_secs(13));
     let idle = held()?;
     examples(lab, statuses)?;
     assert!(held()? > idle + 6);

@@ -109,7 +109,7 @@ fn the_reporter_runs_as_nobody_with_two_capabilities_and_a_seccomp_filter(
     let status = fs::read_to_string(format!("/proc/{}/status", reporter.pid))?;
     assert!(status.contains("Seccomp_filters:\t2"), "its own filter is not on top of the runtime's: {status}");
 
-    let on_the_bus = node.run("busctl list --no-legend --unique | awk '$3 == \"nodevouch\" {print $4}'")?;
+    let on_the_bus = node.run("busctl list --no-legend --unique | awk '$3 == \"nodevouch-node\" {print $4}'")?;
     assert_eq!(on_the_bus, "nobody");
     Ok(())
 }
