@@ -61,7 +61,7 @@ fn a_lost_or_hung_bus_changes_no_verdict_and_signals_still_arrive(lab: &Nodes, s
         node.run(mend)?;
         // The reporter goes back to the bus when it next loses its connection.
         node.run("systemctl daemon-reexec")?;
-        eventually(|| node.run("busctl list --no-legend --unique | grep 'nodevouch *nobody'"))?;
+        eventually(|| node.run("busctl list --no-legend --unique | grep 'nodevouch-node *nobody'"))?;
     }
     Ok(())
 }

@@ -83,7 +83,7 @@ fn daemons_are_verified_and_restarted_over_dbus_broker(lab: &Vm, statuses: &Stat
     lab.reboot()?;
     assert_eq!(lab.run("systemctl show --value --property Id dbus")?, "dbus-broker.service");
     sleeper(lab, statuses, "lab-brokered", "")?;
-    assert_eq!(lab.run("busctl list --no-legend --unique | grep -c 'nodevouch *nobody'")?, "1");
+    assert_eq!(lab.run("busctl list --no-legend --unique | grep -c 'nodevouch-node *nobody'")?, "1");
     let began = Instant::now();
     lab.run("systemctl daemon-reexec")?;
     await_renewals(&lab.cluster, "n1", 6)?;
