@@ -54,12 +54,18 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// The cache, with the most recently requested entry at the back. The result is `None` while the file is being
-    /// hashed.
-    known: VecDeque<(Version, Option<io::Result<Digest>>)>,
+    /// The cache, with the most recently requested entry at the back.
+    known: VecDeque<Entry>,
     jobs: VecDeque<Job>,
     /// When a thread last took a job. `None` if a thread has found none since, and has ended.
     worked_at: Option<Moment>,
+}
+
+struct Entry {
+    version: Version,
+    /// `None` until the first job has ended.
+    result: Option<Result<Digest, Arc<io::Error>>>,
+    has_job: bool,
 }
 
 /// A file that has been hashed up to its current offset.
@@ -79,27 +85,27 @@ impl Digests {
             return Err(io::Error::other("it is over the limit of 4 GiB"));
         }
         let version = Version::of(&metadata);
-        let index = state.known.iter().position(|(known, _)| *known == version);
-        // A failure is returned once and leaves the cache, so the next call tries again.
-        let digest = match index.and_then(|index| state.known.remove(index)) {
-            Some((_, result)) => result.transpose()?,
-            None => {
-                state.jobs.push_back(Job { version, file, hasher: Digest::hasher() });
-                None
-            }
-        };
+        let index = state.known.iter().position(|known| known.version == version);
+        let known = index.and_then(|index| state.known.remove(index));
+        let mut entry = known.unwrap_or(Entry { version, result: None, has_job: false });
+        let result = entry.result.clone();
+        // A failure is tried again. It stays the answer meanwhile, so that a verdict on it does not flap.
+        if !entry.has_job && !matches!(result, Some(Ok(_))) {
+            entry.has_job = true;
+            state.jobs.push_back(Job { version, file, hasher: Digest::hasher() });
+        }
         // A file that keeps changing must not push the others out.
-        state.known.retain(|(known, _)| known.file != version.file);
+        state.known.retain(|known| known.version.file != version.file);
         if state.known.len() >= CACHE_SIZE {
             state.known.pop_front();
         }
-        state.known.push_back((version, digest.map(Ok)));
+        state.known.push_back(entry);
         if !state.jobs.is_empty() && state.worked_at.is_none_or(|at| now() > at + HUNG_AFTER) {
             let shared = self.0.clone();
             std::thread::Builder::new().name("hasher".into()).spawn(move || shared.work())?;
             state.worked_at = Some(now());
         }
-        Ok(digest)
+        result.transpose().map_err(|error| io::Error::new(error.kind(), error))
     }
 
     /// Waits until the hashing of some file has ended.
@@ -136,8 +142,8 @@ impl Shared {
                 Ok(_) if changed => Err(io::Error::other("it changed as it was read")),
                 ended => ended.map(|_| hasher.finish()),
             };
-            if let Some((_, waiting)) = self.lock().known.iter_mut().find(|(known, _)| *known == version) {
-                *waiting = Some(result);
+            if let Some(entry) = self.lock().known.iter_mut().find(|known| known.version == version) {
+                *entry = Entry { version, result: Some(result.map_err(Arc::new)), has_job: false };
             }
             self.finished.notify_one();
         }
@@ -166,5 +172,20 @@ mod tests {
         assert_eq!(digests.0.lock().known.len(), 2);
         large.set_len(MAX_BYTES + 1).unwrap();
         assert!(ask_large().is_err());
+    }
+
+    #[tokio::test]
+    async fn a_failure_stays_the_answer_until_another_try_succeeds() {
+        let digests = Digests::default();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "text").unwrap();
+        let write_only = || File::options().write(true).open(&file).unwrap();
+        assert_eq!(digests.of(write_only()).unwrap(), None);
+        for next_try in [write_only(), file.reopen().unwrap()] {
+            digests.finished().await;
+            assert!(digests.of(next_try).is_err());
+        }
+        digests.finished().await;
+        assert_eq!(digests.of(write_only()).unwrap(), Some(Digest::of(b"text")));
     }
 }
