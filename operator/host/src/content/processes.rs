@@ -16,6 +16,9 @@ use crate::{
 
 /// A younger process is left out. It has only just loaded its code, and most such processes are about to exit.
 pub(super) const LEAST_AGE: Duration = Duration::from_secs(1);
+/// A process that starts this soon after the main one counts as soon as that does. Otherwise the daemon's first verdict
+/// would leave out its workers, and their files would not be seen until the next periodic check.
+const WITH_MAIN: Duration = Duration::from_millis(500);
 
 /// The processes that start this soon after the main one are part of the daemon's start. Later ones come and go, and
 /// would keep changing the report.
@@ -53,7 +56,7 @@ pub(super) fn members(daemon: &DaemonFacts, main: &Process, all: &UnitProcesses)
         let is_shim = known_programs::is_shim(&process.command);
         let is_in_container = below_main.iter().skip(1).any(|above| known_programs::is_shim(&above.command))
             || (process.pid != main_pid && !is_shim && has_own_namespaces(process.pid, main_pid));
-        if is_in_container || (process.pid != main_pid && daemon.at < process.started + LEAST_AGE) {
+        if is_in_container || (process.pid != main_pid && is_too_young(process.started, main.started, daemon.at)) {
             continue;
         }
         let survives_restart = process.pid != main_pid
@@ -71,6 +74,10 @@ pub(super) fn members(daemon: &DaemonFacts, main: &Process, all: &UnitProcesses)
     members
 }
 
+fn is_too_young(started: Moment, main_started: Moment, now: Moment) -> bool {
+    started > main_started + WITH_MAIN && now < started + LEAST_AGE
+}
+
 /// Whether a process has other PID and mount namespaces than the main process, as a container's has.
 fn has_own_namespaces(pid: u32, main_pid: u32) -> bool {
     let namespace = |pid: u32, kind: &str| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok();
@@ -84,4 +91,20 @@ fn library_size(pid: u32) -> String {
     let of_main_thread = size(read(std::path::PathBuf::from(format!("/proc/{pid}/status"))));
     // A main thread that has exited shows no memory.
     if of_main_thread.is_empty() { size(read(process::directory(pid).join("status"))) } else { of_main_thread }
+}
+
+#[cfg(test)]
+mod tests {
+    use nodevouch_model::testing::at;
+
+    use super::*;
+
+    #[test]
+    fn a_child_that_started_with_the_main_process_counts_in_the_first_verdict_and_a_later_one_after_a_second() {
+        let counts = |started, now| !is_too_young(at(started), at(10.0), at(now));
+        assert!(counts(10.01, 11.0));
+        assert!(!counts(10.9, 11.0));
+        assert!(!counts(50.0, 50.9));
+        assert!(counts(50.0, 51.0));
+    }
 }
