@@ -65,8 +65,8 @@ pub(super) struct CodeInUse {
 }
 
 /// The libraries that a daemon has mapped since its start, each with its content on disk. That is `None` while the file
-/// is being hashed, or cannot be read.
-pub(super) type Libraries = BTreeMap<Mapping, Option<FileContent>>;
+/// is being hashed.
+pub(super) type Libraries = BTreeMap<Mapping, Result<Option<FileContent>, Outcome>>;
 
 /// How the processes that a restart would replace use one mapped file.
 struct Usage {
@@ -226,18 +226,21 @@ impl CodeReader<'_, '_> {
             } else if let Ok(Some(link)) = self.repointed_soname(path, usage) {
                 self.add_replaced(usage.role, &link, Some(&link));
             } else if usage.since <= started + STARTUP {
-                let content = self.content(usage.role, path);
+                let mut content = self.content(usage.role, path);
                 match &content {
                     Ok(content) => {
                         let digest = content.as_ref().and_then(FileContent::public_digest);
                         current.iter_mut().for_each(|current| current.extend(digest));
                     }
-                    Err(outcome) if outcome.reason == Reason::Hashing => current = None,
+                    Err(outcome) if outcome.reason == Reason::Hashing => {
+                        current = None;
+                        content = Ok(None);
+                    }
                     // A file that cannot be read has kept its inode, so it is not replaced. The next check tries again.
                     Err(_) => self.files.forbid_caching(),
                 }
                 if usage.role == FileRole::Library {
-                    libraries.insert(mapping.clone(), content.ok().flatten());
+                    libraries.insert(mapping.clone(), content);
                 }
             }
         }

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use nodevouch_api::FileRole;
+use nodevouch_api::{FileRole, Outcome};
 use nodevouch_model::{
     facts::{Process, ProcessId, ReplacedCode},
     known_files,
@@ -29,6 +29,10 @@ pub struct SeenContent {
     configuration: BTreeSet<String>,
     /// The main process's scripts.
     scripts: BTreeSet<String>,
+}
+
+fn key(library: &Mapping) -> String {
+    format!("{} {}", library.inode, library.path.display())
 }
 
 impl SeenContent {
@@ -61,8 +65,20 @@ impl SeenContent {
         }
     }
 
+    /// Fails if a library whose digest is known can no longer be read, because it may have been overwritten. Code that is
+    /// known to be replaced is graver, and is not hidden by that.
+    pub(super) fn ensure_comparable(&self, running: &CodeInUse) -> Result<(), Outcome> {
+        let mut known = running
+            .libraries
+            .iter()
+            .filter(|(mapping, content)| content.is_err() && self.libraries.contains_key(&key(mapping)));
+        match known.next() {
+            Some((_, Err(fault))) if running.code.replaced.is_empty() => Err(fault.clone()),
+            Some(_) | None => Ok(()),
+        }
+    }
+
     fn compare_libraries(self: &mut Arc<Self>, running: &mut CodeInUse) {
-        let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
         let mapped: BTreeMap<_, _> = running.libraries.iter().map(|library| (key(library.0), library)).collect();
         // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
         // `current` is also `None` for a process that is too young to be read, whose list of libraries is empty.
@@ -70,7 +86,7 @@ impl SeenContent {
             Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
         }
         for (key, (mapping, content)) in mapped {
-            let Some(content) = content else { continue };
+            let Ok(Some(content)) = content else { continue };
             match self.libraries.get(&key) {
                 None => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
                 Some(first) if *first == content.digest.to_hex() => {}
@@ -86,25 +102,29 @@ impl SeenContent {
 
 #[cfg(test)]
 mod tests {
+    use nodevouch_api::Reason;
     use nodevouch_evidence::Digest;
     use nodevouch_model::facts::{Code, FileContent};
 
     use super::*;
 
     /// Looks at one library several times, and returns whether the last look finds it overwritten. Each look gives the
-    /// library's text, or says that it is `unreadable` or `unmapped`.
-    fn is_overwritten_after(looks: &[&str]) -> bool {
+    /// library's text, or says that it is `unreadable` or `unmapped`. `None` if the last look cannot tell.
+    fn is_overwritten_after(looks: &[&str]) -> Option<bool> {
         let path = Path::new("/lib/libx.so");
         let mut seen = Arc::new(SeenContent::default());
-        let mut is_overwritten = false;
+        let mut is_overwritten = None;
         for look in looks {
-            let content = (*look != "unreadable").then(|| FileContent {
-                resolved: path.into(),
-                digest: Digest::of(look.as_bytes()),
-                private_version: None,
-                changed: Default::default(),
-                syntax_error_line: None,
-            });
+            let content = match *look {
+                "unreadable" => Err(Outcome::new(Reason::HostUnreadable, "cannot read it")),
+                text => Ok(Some(FileContent {
+                    resolved: path.into(),
+                    digest: Digest::of(text.as_bytes()),
+                    private_version: None,
+                    changed: Default::default(),
+                    syntax_error_line: None,
+                })),
+            };
             let library = (*look != "unmapped").then(|| (Mapping::new(path, 7), content));
             let mut running = CodeInUse {
                 code: Code { current: Some(Vec::new()), ..Default::default() }.into(),
@@ -112,16 +132,22 @@ mod tests {
                 ..Default::default()
             };
             seen.compare_libraries(&mut running);
-            is_overwritten = !running.code.replaced.is_empty();
+            is_overwritten = seen.ensure_comparable(&running).ok().map(|()| !running.code.replaced.is_empty());
         }
         is_overwritten
     }
 
     #[test]
     fn a_librarys_first_content_is_remembered_for_as_long_as_it_is_mapped() {
-        assert!(is_overwritten_after(&["old", "new"]));
-        assert!(is_overwritten_after(&["old", "unreadable", "new"]));
-        assert!(!is_overwritten_after(&["old", "unreadable", "old"]));
-        assert!(!is_overwritten_after(&["old", "unmapped", "new"]));
+        assert_eq!(is_overwritten_after(&["old", "new"]), Some(true));
+        assert_eq!(is_overwritten_after(&["old", "unreadable", "new"]), Some(true));
+        assert_eq!(is_overwritten_after(&["old", "unreadable", "old"]), Some(false));
+        assert_eq!(is_overwritten_after(&["old", "unmapped", "new"]), Some(false));
+    }
+
+    #[test]
+    fn a_library_that_can_no_longer_be_read_is_not_known_to_be_current() {
+        assert_eq!(is_overwritten_after(&["old", "unreadable"]), None);
+        assert_eq!(is_overwritten_after(&["unreadable", "unreadable"]), Some(false));
     }
 }
