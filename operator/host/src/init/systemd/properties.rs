@@ -315,10 +315,14 @@ impl Properties {
         !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !ends_by_itself
     }
 
-    /// Whether this timer counts from its job's last run, or has a calendar expression whose year is `*`.
+    /// Whether this timer counts from its job's last run, or has a calendar expression for more than one moment.
     fn recurs(&self) -> bool {
+        // The other words are weekdays and a time zone.
+        let is_date_or_time = |word: &&str| word.starts_with(|first: char| first == '*' || first.is_ascii_digit());
+        let has_several_values = |word: &str| word.contains(['*', ',', '/']) || word.contains("..");
+        let calendar = self.timers_calendar.iter().flatten().flat_map(|(_, when, _)| when.split(' '));
         self.timers_monotonic.iter().flatten().any(|(setting, ..)| setting.starts_with("OnUnit"))
-            || self.timers_calendar.iter().flatten().any(|(_, when, _)| when.split(' ').any(|it| it.starts_with("*-")))
+            || calendar.filter(is_date_or_time).any(has_several_values)
     }
 
     /// Returns the units to which a job on this one is passed on directly.
