@@ -80,8 +80,11 @@ impl Driver {
             Command::WriteJournal(bytes) => Event::JournalWritten(self.store.write(&bytes)),
             Command::Reserve(reservation) => Event::Reserved(self.reserve(&reservation)),
             Command::Release => {
-                self.store.release();
-                drop_in::discard_undo(self.host_root);
+                // Without the lock, what is reserved belongs to the executor that has it.
+                if self.store.holds_lock() {
+                    self.store.release();
+                    drop_in::discard_undo(self.host_root);
+                }
                 return None;
             }
             Command::SetJournalAside => Event::JournalSetAside(self.salvage()),

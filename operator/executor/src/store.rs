@@ -89,9 +89,13 @@ impl Store {
             .map_err(|error| self.fault(format!("no space can be reserved for the transition: {error}"), CHECK_DISK))
     }
 
+    pub(crate) fn holds_lock(&self) -> bool {
+        self.lock.is_some()
+    }
+
     /// Removes the reserved files that are left.
     pub(crate) fn release(&self) {
-        for file in self.reserved_files().filter(|_| self.lock.is_some()) {
+        for file in self.reserved_files() {
             let _ = fs::remove_file(file);
         }
     }
