@@ -83,9 +83,9 @@ impl Round {
 
         // A restart takes even a stale daemon down for a moment.
         let down = Span { from: if self.daemon_fault.breaks_it() { began } else { restarted }, to: now() };
-        record
-            .taintable
-            .extend(self.victims.iter().map(|number| OnNode { node: lab.node(*number).name(), span: down }));
+        let on_victims = |span| self.victims.iter().map(move |number| OnNode { node: lab.node(*number).name(), span });
+        record.daemon_faults.extend(on_victims(Span { from: began, to: now() }));
+        record.taintable.extend(on_victims(down));
         record.taintable.extend(cut_off.map(|node| OnNode { node, span: Span { from: began, to: now() } }));
         Ok(())
     }

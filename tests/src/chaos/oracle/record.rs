@@ -144,6 +144,8 @@ pub struct Record {
     pub without_operator: Vec<Span>,
     /// When nothing could be heard from a node.
     pub silences: Vec<OnNode>,
+    /// When the daemon had a fault on a node, until it was verified again.
+    pub daemon_faults: Vec<OnNode>,
     /// When a node deserved the gate's taint, because its daemon was down or it was cut off.
     pub taintable: Vec<OnNode>,
     pub statuses: Vec<StatusVersion>,

@@ -1,4 +1,4 @@
-//! No status may vouch for a node on which the daemon is not verified.
+//! No status may vouch for a node on which the daemon is not verified, or fail one on which it has no fault.
 
 use serde_json::Value;
 
@@ -26,7 +26,19 @@ impl StatusVersion {
 
 pub(super) fn violations(record: &Record, bound: f64) -> Vec<String> {
     let greens = record.outages.iter().filter_map(|outage| wrong_green(record, outage, bound));
-    greens.chain(record.without_operator.iter().filter_map(|span| unexpired(record, *span))).collect()
+    let unexpired = record.without_operator.iter().filter_map(|span| unexpired(record, *span));
+    greens.chain(unexpired).chain(record.statuses.iter().filter_map(|version| wrong_red(record, version))).collect()
+}
+
+/// Describes a failure in this status that no fault of the daemon explains. A fault of anything else is Unknown at most.
+fn wrong_red(record: &Record, version: &StatusVersion) -> Option<String> {
+    let written = version.span.from;
+    let has_cause = |problem: &Value| {
+        record.daemon_faults.iter().any(|fault| problem["node"] == fault.node && fault.span.contains(written))
+    };
+    let mut problems = version.status["problems"].as_array().into_iter().flatten();
+    let problem = problems.find(|problem| problem["verdict"] == "Failed" && !has_cause(problem))?;
+    Some(format!("{} failed with no cause, at {written:.1}: {problem}", version.key))
 }
 
 /// Names a status that was still Ready when the watchdog should have made it Unknown, if there is one.
@@ -71,7 +83,10 @@ fn wrong_green(record: &Record, outage: &Outage, bound: f64) -> Option<String> {
 mod tests {
     use serde_json::json;
 
-    use super::{super::record::DETECTION, *};
+    use super::{
+        super::record::{DETECTION, OnNode},
+        *,
+    };
 
     /// The daemon is down from second 100 to 200.
     fn outage(written: i64, replaced: f64, leaderless: Option<Span>) -> Record {
@@ -112,6 +127,23 @@ mod tests {
             let found = violations(&record, DETECTION).concat();
             assert!(found.contains(words) && found.is_empty() == words.is_empty(), "{words}: {found}");
         }
+    }
+
+    #[test]
+    fn a_failure_needs_a_fault_of_the_daemon_on_that_node_and_at_that_time() {
+        let judged = |node, verdict, from| {
+            let status = json!({"problems": [{"node": node, "verdict": verdict}]});
+            let record = Record {
+                daemon_faults: vec![OnNode { node: "n1".into(), span: Span { from: 100.0, to: 200.0 } }],
+                statuses: vec![StatusVersion { key: "d".into(), status, span: Span { from, to: 300.0 } }],
+                ..Default::default()
+            };
+            violations(&record, DETECTION).concat()
+        };
+        assert_eq!(judged("n1", "Failed", 150.0), "");
+        assert_eq!(judged("n2", "Unknown", 150.0), "");
+        assert!(judged("n2", "Failed", 150.0).contains("no cause"));
+        assert!(judged("n1", "Failed", 201.0).contains("no cause"));
     }
 
     #[test]
