@@ -20,6 +20,12 @@ const RETRY_DELAY: Duration = Duration::from_secs(2);
 /// With several daemons or a reboot, a node's readiness is costly to compute. So a step stops checking nodes once this
 /// many are blocked by the brake or by unattributed restarts.
 const MAX_HELD: usize = 32;
+/// A rollout starts at most this many nodes within [`START_PERIOD`], however large its budget is.
+///
+/// Each node writes several reports as its daemon restarts. With more at once they queue up in the API server, and a
+/// failure's report queues behind them. A bad change also reaches fewer nodes before the first one fails.
+const MAX_STARTS: usize = 4;
+const START_PERIOD: Duration = Duration::from_secs(2);
 
 impl<N: Nodes> ProposalReconciler<'_, N> {
     /// Starts the nodes that have a slot, and reserves slots for more. If no node is running or about to, returns what
@@ -93,8 +99,11 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
         let mut without_room = None;
         let mut skipped = Vec::new();
         let mut held = 0;
+        let is_recent =
+            |slot: &&ScheduledTransition| (slot.since.0..slot.since.0 + START_PERIOD).contains(&self.now.wall);
+        let mut starts = reserved.iter().filter(is_recent).count();
         for node in first.chain(rest) {
-            if held == MAX_HELD && spec.daemon_names().count() != 1 {
+            if starts >= MAX_STARTS || (held == MAX_HELD && spec.daemon_names().count() != 1) {
                 break;
             }
             if reserved.iter().any(|scheduled| scheduled.node == *node) {
@@ -143,6 +152,7 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
                 (NodeReadiness::Ready(_), _) if last.is_some_and(|last| self.is_too_soon_after(spec, last)) => {}
                 (NodeReadiness::Ready(_), Some(facts)) => {
                     topology.take(node);
+                    starts += 1;
                     let last_serial = last.map_or(0, |last| last.spec.serial);
                     allocator.reserve(&self.proposal.uid, node, &facts.uid, last_serial, self.now);
                 }

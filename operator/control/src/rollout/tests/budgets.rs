@@ -16,6 +16,20 @@ fn max_unavailable_holds_for_each_value_of_the_topology() {
 }
 
 #[test]
+fn a_large_budget_is_filled_at_four_nodes_in_two_seconds() {
+    let mut world = World::new(9, no_approval_policy());
+    world.hosts.by_name.values_mut().for_each(|host| host.outcome = Some(Step::Proving));
+    world.propose("p", json!({"rollout": {"maxUnavailable": "100%"}}));
+    let began = [1, 4, 5, 8, 9].map(|count| {
+        world.until(|world| world.in_progress().len() >= count);
+        world.seconds
+    });
+    // A slot's time is stored in whole seconds, so the first period may be up to a second shorter.
+    assert_eq!([began[0], began[2]], [began[1], began[3]]);
+    assert!(began[2] - began[1] > 0.95 && (1.95..2.15).contains(&(began[4] - began[3])), "{began:?}");
+}
+
+#[test]
 fn a_node_without_evidence_uses_up_the_budget_and_the_status_names_it() {
     let mut world = World::new(3, no_approval_policy());
     world.host("n1").is_silent = true;
