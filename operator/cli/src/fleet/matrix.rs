@@ -90,16 +90,21 @@ impl Column<'_> {
 /// Returns a column for each node if they fit. Otherwise returns one for each set of nodes with the same marks, worst
 /// first, and merges those that still do not fit into the last.
 fn columns<'a>(rows: &[&Vec<&DeclarationView>], nodes: &'a Nodes) -> Vec<Column<'a>> {
-    let worst_mark = |row: &[&DeclarationView], node: &str| {
-        row.iter().map(|declaration| Mark::of(declaration.on_node(node, nodes))).min().unwrap_or(Mark::NotSelected)
-    };
-    let marks_of = |node: &str| rows.iter().map(|row| worst_mark(row, node)).collect::<Vec<_>>();
+    let mut marks = vec![vec![Mark::NotSelected; rows.len()]; nodes.len()];
+    for (index, row) in rows.iter().enumerate() {
+        for declaration in *row {
+            for (of_node, outcome) in marks.iter_mut().zip(declaration.on_each_node(nodes)) {
+                of_node[index] = of_node[index].min(Mark::of(outcome));
+            }
+        }
+    }
+    let by_node = nodes.keys().map(String::as_str).zip(marks);
     if nodes.len() <= MAX_COLUMNS {
-        return nodes.keys().map(|node| Column { marks: marks_of(node), nodes: vec![node.as_str()] }).collect();
+        return by_node.map(|(node, marks)| Column { marks, nodes: vec![node] }).collect();
     }
     let mut alike = BTreeMap::<_, Vec<_>>::new();
-    for node in nodes.keys() {
-        alike.entry(marks_of(node)).or_default().push(node.as_str());
+    for (node, marks) in by_node {
+        alike.entry(marks).or_default().push(node);
     }
     let mut columns: Vec<_> = alike.into_iter().map(|(marks, nodes)| Column { marks, nodes }).collect();
     columns.sort_by_key(|column| (column.marks.iter().min().copied(), std::cmp::Reverse(column.nodes.len())));

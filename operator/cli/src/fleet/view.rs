@@ -271,6 +271,19 @@ impl DeclarationView {
 
     /// Returns what the status says of `node`. `None` if the declaration does not select it.
     pub(super) fn on_node(&self, node: &str, nodes: &Nodes) -> Option<NodeOutcome> {
+        self.outcome_on(node, self.selected.contains(node), nodes)
+    }
+
+    /// Like [`Self::on_node`] for each of `nodes` in turn, but with no lookups.
+    pub(super) fn on_each_node(&self, nodes: &Nodes) -> impl Iterator<Item = Option<NodeOutcome>> {
+        let mut selected = self.selected.iter().peekable();
+        nodes.keys().map(move |node| {
+            let is_selected = std::iter::from_fn(|| selected.next_if(|name| *name <= node)).last() == Some(node);
+            self.outcome_on(node, is_selected, nodes)
+        })
+    }
+
+    fn outcome_on(&self, node: &str, is_selected: bool, nodes: &Nodes) -> Option<NodeOutcome> {
         if self.resolved.is_some() {
             let outcome = self.resolved_on(node)?;
             return Some(if outcome.verdict() == Verdict::Verified {
@@ -281,12 +294,12 @@ impl DeclarationView {
         }
         let status = match &self.status {
             Ok(status) => status,
-            Err(outcome) => return self.selected.contains(node).then(|| NodeOutcome::Unverified(outcome.clone())),
+            Err(outcome) => return is_selected.then(|| NodeOutcome::Unverified(outcome.clone())),
         };
         if let Some(problem) = status.problems.iter().find(|problem| problem.node == node) {
             return Some(NodeOutcome::Unverified(problem_outcome(problem.reason, problem.verdict, &problem.message)));
         }
-        if !self.selected.contains(node) {
+        if !is_selected {
             return None;
         }
         let counts = self.counts();
