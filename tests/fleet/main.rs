@@ -27,7 +27,6 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde_json::Value;
 
 use crate::{
-    rollout::Background,
     swarm::{LABEL, Swarm, node_name},
     trials::{DAEMONS, Fleet, until},
 };
@@ -122,10 +121,8 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Scaling> 
     // At least 30 s, and a whole number of renewal intervals.
     let span = Duration::from_secs(interval * 30u64.div_ceil(interval));
     let before = writes()?;
-    let stored = lab.bytes_stored()?;
     let began = Instant::now();
     let [steady] = step("Measuring the steady state", || Cost::over([leader], span))?;
-    let bytes_per_second = (lab.bytes_stored()? - stored) / span.as_secs_f64();
     let rate = writes()?.checked_sub(before).context("the audit log was rotated")? as f64 / span.as_secs_f64();
     ensure!(fleet.flips_since(began)? == 0, "verdicts flipped with nothing changing");
     println!("Operator: {steady}\nWrites: {rate:.1} a second\nA NodeReport: {} bytes", report.len());
@@ -134,13 +131,7 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Scaling> 
     targets.at_most("a NodeReport, in kB", report.len() as f64 / 1000.0, 32.0);
     commands::measure(lab, &fleet.swarm, targets)?;
 
-    let stored = lab.bytes_stored()?;
-    let began = Instant::now();
     let quiet: Times = step("Breaking daemons", || (0..TRIALS).map(|number| fleet.trial(number)).collect())?;
-    // A node's history is written a little after its report.
-    sleep(Duration::from_secs(5));
-    let of_trials = lab.bytes_stored()? - stored - bytes_per_second * began.elapsed().as_secs_f64();
-    let background = Background { bytes_per_second, bytes_per_trial: of_trials / TRIALS as f64 };
     let began = Instant::now();
     cluster.run(r#"patch daemonidentity bench-1 --type merge --patch {"spec":{"uid":65534}}"#)?;
     fleet.statuses.until(&key(KINDS[0], 1), "Unknown")?;
@@ -152,7 +143,7 @@ fn measure(lab: &Local, nodes: usize, targets: &mut Targets) -> Result<Scaling> 
     targets.at_most("the same during an edit", busy.percentile(99), 1000.0);
 
     until(|| fleet.is_ready(&KINDS))?;
-    let rollout_bytes = rollout::measure(lab, &fleet, &background, targets)?;
+    let rollout_bytes = rollout::measure(lab, &fleet, targets)?;
 
     until(|| fleet.is_ready(&KINDS))?;
     let [of_leader] = Cost::over([leader], Duration::ZERO)?.map(|cost| cost.peak_mebibytes);

@@ -22,14 +22,9 @@ const NAME: &str = "restart-everywhere";
 /// How many nodes are in transition at once, in a fleet of any size.
 const AT_ONCE: u32 = 20;
 
-/// What etcd is given to store with no rollout. A rollout that takes longer has more of that beside it.
-pub struct Background {
-    pub bytes_per_second: f64,
-    pub bytes_per_trial: f64,
-}
-
-/// Returns the bytes that etcd has been given to store from the approval to the end, without the `background`.
-pub fn measure(lab: &Local, fleet: &Fleet, background: &Background, targets: &mut Targets) -> Result<f64> {
+/// Returns the bytes that etcd has been given to store from the approval to the end. They include the writes of the trials
+/// and of the Lease renewals.
+pub fn measure(lab: &Local, fleet: &Fleet, targets: &mut Targets) -> Result<f64> {
     step("Starting the executors", || fleet.swarm.start_executors())?;
     let policy = object("TransitionPolicy", "default", json!({"maxUnavailable": AT_ONCE}));
     lab.cluster.apply(list([policy, binding("proposer", &["proposer"]), binding("approver", &["approver"])]))?;
@@ -53,13 +48,11 @@ pub fn measure(lab: &Local, fleet: &Fleet, background: &Background, targets: &mu
         })
     })?;
     let took = began.elapsed();
-    let total = lab.bytes_stored()? - before;
-    let of_trials = background.bytes_per_trial * failures.count() as f64;
-    let bytes = total - of_trials - background.bytes_per_second * took.as_secs_f64();
+    let bytes = lab.bytes_stored()? - before;
     let is_complete = status.phase == Phase::Succeeded && status.nodes.succeeded.len() == fleet.nodes;
     ensure!(is_complete, "the rollout is {}: {}", status.phase, status.message);
     let per_node = bytes / fleet.nodes as f64 / 1000.0;
-    println!("A rollout: {took:.1?}, and {:.0} MB stored; its own share is {per_node:.1} kB a node", total / 1e6);
+    println!("A rollout: {took:.1?}, and {:.0} MB stored, which is {per_node:.1} kB a node", bytes / 1e6);
     println!("A failure to status meanwhile: {failures}");
     targets.at_most("a failure's p99 during a rollout, in ms", failures.percentile(99), 1000.0);
     Ok(bytes)

@@ -18,10 +18,6 @@ impl FromIterator<Duration> for Times {
 }
 
 impl Times {
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
     /// A percentile by nearest rank, in milliseconds.
     pub fn percentile(&self, percent: usize) -> f64 {
         let rank = (self.0.len() * percent).div_ceil(100).saturating_sub(1);
