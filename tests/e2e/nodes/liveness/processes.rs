@@ -174,11 +174,13 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
     statuses: &Statuses,
 ) -> Result<()> {
     let node = lab.node(1);
+    let in_an_hour = format!("OnCalendar={}", node.run("date --utc --date '1 hour' '+%F %T UTC'")?);
     let jobs = [
         ("hourly", "OnUnitInactiveSec=1h"),
         ("new-year", "OnCalendar=yearly"),
         ("in-2100", "OnCalendar=2100-*-01"),
-        ("single", "OnCalendar=Mon,Sat 2000-01-01 UTC"),
+        ("in-an-hour", &in_an_hour),
+        ("single", "OnCalendar=2000-*-01"),
     ];
     for (job, recurs) in jobs {
         node.write_unit(&format!("{job}.service"), "[Service]\nType=oneshot\nExecStart=/bin/true\n")?;
@@ -186,20 +188,16 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
         node.write_unit(&format!("{job}.timer"), &timer)?;
     }
     // A unit that refers to the timers keeps them loaded.
-    let timers = "hourly.timer new-year.timer in-2100.timer single.timer";
+    let timers = "hourly.timer new-year.timer in-2100.timer in-an-hour.timer single.timer";
     node.write_unit("multi-user.target.d/jobs.conf", &format!("[Unit]\nAfter={timers}\n"))?;
     node.run(&format!("systemctl daemon-reload; systemctl start {timers}"))?;
     eventually(|| node.run("! systemctl is-active single.timer"))?;
     declare(lab, &jobs.map(|(job, _)| job))?;
     reported(lab, "n1", "DaemonIdentity", &jobs.map(|(job, _)| (job, "Completed")))?;
 
-    node.run("systemctl stop hourly.timer new-year.timer in-2100.timer")?;
-    let expected = [
-        ("hourly", "UnitInactive"),
-        ("new-year", "UnitInactive"),
-        ("in-2100", "UnitInactive"),
-        ("single", "Completed"),
-    ];
+    let expected = jobs.map(|(job, _)| (job, if job == "single" { "Completed" } else { "UnitInactive" }));
+    node.run("systemctl stop hourly.timer new-year.timer in-2100.timer; systemctl daemon-reload")?;
+    node.run("systemctl stop in-an-hour.timer")?;
     reported(lab, "n1", "DaemonIdentity", &expected)?;
     assert!(fails(statuses, "hourly", "UnitInactive")?.contains("hourly.timer is not active"));
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range, time::Duration};
 
+use jiff::{Timestamp, tz::TimeZone};
 use nodevouch_api::{Directive, Exit, Outcome, printable};
 use nodevouch_model::{
     Moment,
@@ -35,6 +36,7 @@ pub(super) struct Properties {
     condition_result: bool,
     condition_timestamp_monotonic: u64,
     inactive_exit_timestamp_monotonic: u64,
+    active_exit_timestamp: u64,
     active_exit_timestamp_monotonic: u64,
     active_enter_timestamp_monotonic: u64,
     state_change_timestamp_monotonic: u64,
@@ -311,18 +313,23 @@ impl Properties {
 
     /// Whether this timer or path unit has been active in this boot, and is not now, and has not ended by itself.
     pub(super) fn has_been_stopped(&self) -> bool {
-        let ends_by_itself = self.remain_after_elapse == Some(false) && !self.recurs();
+        let ends_by_itself = self.remain_after_elapse == Some(false) && !self.had_more_runs();
         !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !ends_by_itself
     }
 
-    /// Whether this timer counts from its job's last run, or has a calendar expression for more than one moment.
-    fn recurs(&self) -> bool {
-        // The other words are weekdays and a time zone.
-        let is_date_or_time = |word: &&str| word.starts_with(|first: char| first == '*' || first.is_ascii_digit());
-        let has_several_values = |word: &str| word.contains(['*', ',', '/']) || word.contains("..");
-        let calendar = self.timers_calendar.iter().flatten().flat_map(|(_, when, _)| when.split(' '));
-        self.timers_monotonic.iter().flatten().any(|(setting, ..)| setting.starts_with("OnUnit"))
-            || calendar.filter(is_date_or_time).any(has_several_values)
+    /// Whether this inactive timer would have fired again.
+    fn had_more_runs(&self) -> bool {
+        let ended = self.active_exit_timestamp;
+        let ended_in = Timestamp::from_microsecond(ended as i64).unwrap_or_default().to_zoned(TimeZone::UTC).year();
+        let is_later_year = |number: &str| number.len() == 4 && number.parse().is_ok_and(|year: i16| year > ended_in);
+        let reaches_a_later_year = |expression: &str| {
+            expression.split(' ').any(|word| word.starts_with("*-"))
+                || expression.split(|c: char| !c.is_ascii_digit()).any(is_later_year)
+        };
+        // A daemon-reload makes systemd forget when an inactive timer was due next, so the expression is read too.
+        let mut calendar = self.timers_calendar.iter().flatten();
+        calendar.any(|(_, expression, next)| *next > ended || reaches_a_later_year(expression))
+            || self.timers_monotonic.iter().flatten().any(|(setting, ..)| setting.starts_with("OnUnit"))
     }
 
     /// Returns the units to which a job on this one is passed on directly.
