@@ -19,17 +19,20 @@ use serde_json::json;
 use crate::trials::Fleet;
 
 const NAME: &str = "restart-everywhere";
-/// How many nodes are in transition at once, in a fleet of any size.
-const AT_ONCE: u32 = 20;
+/// The rollout's budget, in a fleet of any size.
+const MAX_UNAVAILABLE: u32 = 20;
 
 /// Returns the bytes that etcd has been given to store from the approval to the end. They include the writes of the trials
 /// and of the Lease renewals.
 pub fn measure(lab: &Local, fleet: &Fleet, targets: &mut Targets) -> Result<f64> {
     step("Starting the executors", || fleet.swarm.start_executors())?;
-    let policy = object("TransitionPolicy", "default", json!({"maxUnavailable": AT_ONCE}));
+    let policy = object("TransitionPolicy", "default", json!({"maxUnavailable": MAX_UNAVAILABLE}));
     lab.cluster.apply(list([policy, binding("proposer", &["proposer"]), binding("approver", &["approver"])]))?;
     let run_as = |user, words: &str| lab.cluster.run_as(user, &lab.binary, words);
-    run_as("proposer", &format!("propose restart bench-1 --name {NAME} --max-unavailable {AT_ONCE} --soak 1s"))?;
+    run_as(
+        "proposer",
+        &format!("propose restart bench-1 --name {NAME} --max-unavailable {MAX_UNAVAILABLE} --soak 1s"),
+    )?;
     let before = lab.bytes_stored()?;
     let began = Instant::now();
     run_as("approver", &format!("approve {NAME} --yes"))?;

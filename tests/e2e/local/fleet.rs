@@ -82,6 +82,7 @@ fn a_large_rollout_survives_its_operator_with_a_compact_status_that_the_commands
     assert!(forged.unwrap_err().to_string().contains("only the operator of nodevouch may write this"));
 
     lab.start_operator("operator")?;
+    progress(cluster, "p", |status| status.nodes.done() > NODES / 2)?;
     assert_eq!(phase(cluster, "p", "Succeeded/Proven")?.nodes.succeeded.len(), NODES);
     Ok(())
 }

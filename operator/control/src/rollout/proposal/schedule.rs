@@ -20,10 +20,11 @@ const RETRY_DELAY: Duration = Duration::from_secs(2);
 /// With several daemons or a reboot, a node's readiness is costly to compute. So a step stops checking nodes once this
 /// many are blocked by the brake or by unattributed restarts.
 const MAX_HELD: usize = 32;
-/// A rollout starts at most this many nodes within [`START_PERIOD`], however large its budget is.
+/// However large its budget is, a rollout reserves no slot while it holds this many that are younger than
+/// [`START_PERIOD`]. A node whose daemon is already down or unhealthy does not wait for that.
 ///
-/// Each node writes several reports as its daemon restarts. With more at once they queue up in the API server, and a
-/// failure's report queues behind them. A bad change also reaches fewer nodes before the first one fails.
+/// Each node writes several reports as its daemon restarts. The reports of many nodes would queue up in the API server,
+/// and a failure's report behind them. A bad change also reaches fewer nodes before the first one fails.
 const MAX_STARTS: usize = 4;
 const START_PERIOD: Duration = Duration::from_secs(2);
 
@@ -103,7 +104,8 @@ impl<N: Nodes> ProposalReconciler<'_, N> {
             |slot: &&ScheduledTransition| (slot.since.0..slot.since.0 + START_PERIOD).contains(&self.now.wall);
         let mut starts = reserved.iter().filter(is_recent).count();
         for node in first.chain(rest) {
-            if starts >= MAX_STARTS || (held == MAX_HELD && spec.daemon_names().count() != 1) {
+            let is_too_fast = starts >= MAX_STARTS && !unhealthy.contains_key(node.as_str());
+            if is_too_fast || (held == MAX_HELD && spec.daemon_names().count() != 1) {
                 break;
             }
             if reserved.iter().any(|scheduled| scheduled.node == *node) {

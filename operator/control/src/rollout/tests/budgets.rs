@@ -15,18 +15,30 @@ fn max_unavailable_holds_for_each_value_of_the_topology() {
     assert_eq!(world.settled(), "Running/RollingOut 11110000");
 }
 
-#[test]
-fn a_large_budget_is_filled_at_four_nodes_in_two_seconds() {
+/// Restarts nine nodes with no limit on the budget. Returns how many start together, and when each such group does.
+fn groups_of_starts(prepare: impl Fn(&mut Host)) -> (Vec<usize>, Vec<f64>) {
     let mut world = World::new(9, no_approval_policy());
-    world.hosts.by_name.values_mut().for_each(|host| host.outcome = Some(Step::Proving));
+    world.each_host(|host| host.outcome = Some(Step::Proving));
+    world.each_host(prepare);
     world.propose("p", json!({"rollout": {"maxUnavailable": "100%"}}));
-    let began = [1, 4, 5, 8, 9].map(|count| {
-        world.until(|world| world.in_progress().len() >= count);
-        world.seconds
-    });
-    // A slot's time is stored in whole seconds, so the first period may be up to a second shorter.
-    assert_eq!([began[0], began[2]], [began[1], began[3]]);
-    assert!(began[2] - began[1] > 0.95 && (1.95..2.15).contains(&(began[4] - began[3])), "{began:?}");
+    let mut started = 0;
+    let next_group = || {
+        (started < 9).then(|| {
+            world.until(|world| world.in_progress().len() > started);
+            let size = world.in_progress().len() - started;
+            started += size;
+            (size, world.seconds)
+        })
+    };
+    std::iter::from_fn(next_group).unzip()
+}
+
+#[test]
+fn a_large_budget_is_filled_at_four_nodes_in_two_seconds_unless_the_daemon_is_down() {
+    let (sizes, times) = groups_of_starts(|_| {});
+    assert_eq!(sizes, [4, 4, 1]);
+    assert!((1.95..2.15).contains(&(times[2] - times[1])), "{times:?}");
+    assert_eq!(groups_of_starts(stop_daemon).0, [9]);
 }
 
 #[test]
