@@ -80,7 +80,7 @@ impl Driver {
             Command::WriteJournal(bytes) => Event::JournalWritten(self.store.write(&bytes)),
             Command::Reserve(reservation) => Event::Reserved(self.reserve(&reservation)),
             Command::Release => {
-                // Without the lock, what is reserved belongs to the executor that has it.
+                // If another executor holds the journal's lock, the reserved files are that executor's.
                 if self.store.holds_lock() {
                     self.store.release();
                     drop_in::discard_undo(self.host_root);

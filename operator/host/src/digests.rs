@@ -77,7 +77,7 @@ struct Job {
 
 impl Digests {
     /// Returns the file's digest if it is cached. Otherwise has the file hashed and returns `None`: ask again after
-    /// [`Self::finished`].
+    /// [`Self::finished`]. If the last try has failed, returns its error.
     pub(crate) fn of(&self, file: File) -> io::Result<Option<Digest>> {
         let metadata = file.metadata()?;
         let mut state = self.0.lock();
@@ -89,7 +89,7 @@ impl Digests {
         let known = index.and_then(|index| state.known.remove(index));
         let mut entry = known.unwrap_or(Entry { version, result: None, has_job: false });
         let result = entry.result.clone();
-        // A failure is tried again. It stays the answer meanwhile, so that a verdict on it does not flap.
+        // After a failure the file is hashed again. Until that succeeds the error is kept, so that no verdict flaps.
         if !entry.has_job && !matches!(result, Some(Ok(_))) {
             entry.has_job = true;
             state.jobs.push_back(Job { version, file, hasher: Digest::hasher() });

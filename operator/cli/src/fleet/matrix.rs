@@ -93,8 +93,8 @@ fn columns<'a>(rows: &[&Vec<&DeclarationView>], nodes: &'a Nodes) -> Vec<Column<
     let mut marks = vec![vec![Mark::NotSelected; rows.len()]; nodes.len()];
     for (index, row) in rows.iter().enumerate() {
         for declaration in *row {
-            for (of_node, outcome) in marks.iter_mut().zip(declaration.on_each_node(nodes)) {
-                of_node[index] = of_node[index].min(Mark::of(outcome));
+            for (node_marks, outcome) in marks.iter_mut().zip(declaration.on_each_node(nodes)) {
+                node_marks[index] = node_marks[index].min(Mark::of(outcome));
             }
         }
     }

@@ -278,6 +278,7 @@ impl DeclarationView {
     pub(super) fn on_each_node(&self, nodes: &Nodes) -> impl Iterator<Item = Option<NodeOutcome>> {
         let mut selected = self.selected.iter().peekable();
         nodes.keys().map(move |node| {
+            // Both collections are sorted, so the node is selected if it is the last name up to its own.
             let is_selected = std::iter::from_fn(|| selected.next_if(|name| *name <= node)).last() == Some(node);
             self.outcome_on(node, is_selected, nodes)
         })

@@ -59,13 +59,13 @@ fn drop_unused(status: &mut NodeReportStatus) {
     for check in &mut status.checks {
         let Some(evidence) = &mut check.evidence else { continue };
         // Transitions need an identity's process, and a receipt's status needs the evidence that has a grade.
-        if check.kind == Kind::DaemonIdentity || evidence.grade.is_some() {
+        if evidence.grade.is_some() {
             let evidence = Arc::make_mut(evidence);
             evidence.executable = None;
             evidence.on_disk_sha256 = None;
             evidence.unit_hash = None;
             evidence.config_hash = None;
-        } else {
+        } else if check.kind != Kind::DaemonIdentity {
             check.evidence = None;
         }
     }

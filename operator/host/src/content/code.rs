@@ -64,8 +64,8 @@ pub(super) struct CodeInUse {
     pub(super) libraries: Arc<Libraries>,
 }
 
-/// The libraries that a daemon has mapped since its start, each with its content on disk. That is `None` while the file
-/// is being hashed.
+/// The libraries that a daemon has mapped since its start, each with its content on disk or the error of reading
+/// that. The content is `None` while the file is being hashed, and if it is no regular file.
 pub(super) type Libraries = BTreeMap<Mapping, Result<Option<FileContent>, Outcome>>;
 
 /// How the processes that a restart would replace use one mapped file.

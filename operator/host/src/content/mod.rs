@@ -64,7 +64,7 @@ impl OpenHost {
         }
         cache.was_stale = running.as_ref().is_ok_and(|running| !running.code.replaced.is_empty());
         let started = start_time(daemon);
-        let code = running.clone().and_then(|running| cache.seen.ensure_comparable(&running).map(|()| running.code));
+        let code = running.clone().map(|running| running.code);
         let mut facts = ContentFacts { sets: Vec::new(), unit_is_loaded: true, code };
         if let Some(unit) = daemon.supervisor.unit().filter(|unit| !unit.files.is_empty()) {
             let read = cache

@@ -16,8 +16,8 @@ use crate::{
 
 /// A younger process is left out. It has only just loaded its code, and most such processes are about to exit.
 pub(super) const LEAST_AGE: Duration = Duration::from_secs(1);
-/// A process that starts this soon after the main one counts as soon as that does. Otherwise the daemon's first verdict
-/// would leave out its workers, and their files would not be seen until the next periodic check.
+/// A process that starts this soon after the main one need not reach [`LEAST_AGE`] itself. Otherwise the daemon's first
+/// verdict would leave out its workers, and their files would not be seen until the next periodic check.
 const WITH_MAIN: Duration = Duration::from_millis(500);
 
 /// The processes that start this soon after the main one are part of the daemon's start. Later ones come and go, and

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use nodevouch_api::{FileRole, Outcome};
+use nodevouch_api::FileRole;
 use nodevouch_model::{
     facts::{Process, ProcessId, ReplacedCode},
     known_files,
@@ -31,13 +31,9 @@ pub struct SeenContent {
     scripts: BTreeSet<String>,
 }
 
-fn key(library: &Mapping) -> String {
-    format!("{} {}", library.inode, library.path.display())
-}
-
 impl SeenContent {
-    /// Records the files in `running` that are new. Adds to `running` the libraries that have been overwritten, and the paths
-    /// that have been removed.
+    /// Records the files in `running` that are new. Adds to `running` the libraries that have been overwritten or can no
+    /// longer be read, and the paths that have been removed.
     pub(super) fn update(self: &mut Arc<Self>, main: Option<&Process>, running: &mut CodeInUse) {
         let Some(main) = main else { return };
         if self.main != Some(main.id) {
@@ -65,20 +61,8 @@ impl SeenContent {
         }
     }
 
-    /// Fails if a library whose digest is known can no longer be read, because it may have been overwritten. Code that is
-    /// known to be replaced is graver, and is not hidden by that.
-    pub(super) fn ensure_comparable(&self, running: &CodeInUse) -> Result<(), Outcome> {
-        let mut known = running
-            .libraries
-            .iter()
-            .filter(|(mapping, content)| content.is_err() && self.libraries.contains_key(&key(mapping)));
-        match known.next() {
-            Some((_, Err(fault))) if running.code.replaced.is_empty() => Err(fault.clone()),
-            Some(_) | None => Ok(()),
-        }
-    }
-
     fn compare_libraries(self: &mut Arc<Self>, running: &mut CodeInUse) {
+        let key = |mapping: &Mapping| format!("{} {}", mapping.inode, mapping.path.display());
         let mapped: BTreeMap<_, _> = running.libraries.iter().map(|library| (key(library.0), library)).collect();
         // A daemon that executes itself again keeps its process, and a later library may reuse an earlier one's inode.
         // `current` is also `None` for a process that is too young to be read, whose list of libraries is empty.
@@ -86,11 +70,14 @@ impl SeenContent {
             Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
         }
         for (key, (mapping, content)) in mapped {
-            let Ok(Some(content)) = content else { continue };
-            match self.libraries.get(&key) {
-                None => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
-                Some(first) if *first == content.digest.to_hex() => {}
-                Some(_) => {
+            match (self.libraries.get(&key), content) {
+                (_, Ok(None)) | (None, Err(_)) => {}
+                (None, Ok(Some(content))) => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
+                (Some(_), Err(fault)) => {
+                    Arc::make_mut(&mut running.code).unreadable_library = Some((mapping.path.clone(), fault.clone()));
+                }
+                (Some(first), Ok(Some(content))) if *first == content.digest.to_hex() => {}
+                (Some(_), Ok(Some(content))) => {
                     let replacement = Ok(Some(content.clone()));
                     let replaced = ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement };
                     Arc::make_mut(&mut running.code).replaced.push(replaced);
@@ -102,7 +89,7 @@ impl SeenContent {
 
 #[cfg(test)]
 mod tests {
-    use nodevouch_api::Reason;
+    use nodevouch_api::{Outcome, Reason};
     use nodevouch_evidence::Digest;
     use nodevouch_model::facts::{Code, FileContent};
 
@@ -132,7 +119,7 @@ mod tests {
                 ..Default::default()
             };
             seen.compare_libraries(&mut running);
-            is_overwritten = seen.ensure_comparable(&running).ok().map(|()| !running.code.replaced.is_empty());
+            is_overwritten = running.code.unreadable_library.is_none().then(|| !running.code.replaced.is_empty());
         }
         is_overwritten
     }

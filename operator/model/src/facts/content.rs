@@ -77,6 +77,8 @@ pub struct Code {
     /// `None` while one is being hashed.
     pub current: Option<Vec<Digest>>,
     pub replaced: Vec<ReplacedCode>,
+    /// A library that was read earlier and cannot be read now, with the error. It may have been overwritten.
+    pub unreadable_library: Option<(PathBuf, Outcome)>,
     /// The number of the unit's other processes that run replaced code, including those that a restart would leave.
     pub stale_processes: u32,
     /// Whether the main process runs the very file that its unit starts.

@@ -18,10 +18,11 @@ use crate::{
     support::*,
 };
 
-pub const ALL: [(&str, Test<Nodes>); 4] = tests![
+pub const ALL: [(&str, Test<Nodes>); 5] = tests![
     a_library_that_is_replaced_under_sshd_fails_its_receipt_until_a_restart,
     after_a_dpkg_upgrade_every_declared_service_that_needrestart_names_is_stale,
     a_library_counts_in_any_process_that_a_restart_would_replace_however_it_was_replaced,
+    a_library_that_can_no_longer_be_read_makes_its_daemon_unknown,
     temporary_code_and_the_processes_that_outlive_a_restart_change_no_verdict,
 ];
 
@@ -49,6 +50,19 @@ fn a_library_that_is_replaced_under_sshd_fails_its_receipt_until_a_restart(
         Some("Every declared daemon that is up runs what is on disk.")
     );
     Ok(())
+}
+
+fn a_library_that_can_no_longer_be_read_makes_its_daemon_unknown(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    let size = node.run(&format!("cp {SYSTEM}/libz.so.1 /opt/libown.so; stat --format %s /opt/libown.so"))?;
+    start(lab, &[("own", "Environment=LD_PRELOAD=/opt/libown.so\nExecStart=/bin/sleep inf")])?;
+    declare(lab, statuses, &["own"])?;
+    // The reporter reads no file of more than 4 GiB.
+    node.run("truncate --size 5G /opt/libown.so")?;
+    let unknown = statuses.until(&receipt_key("own"), "Unknown/HostUnreadable")?;
+    assert!(status(&unknown).problems[0].message.contains("cannot read /opt/libown.so"));
+    node.run(&format!("truncate --size {size} /opt/libown.so"))?;
+    all_verified(statuses, &["own"]).map(drop)
 }
 
 /// Packs each installed package again under a higher version, and has dpkg upgrade to it.

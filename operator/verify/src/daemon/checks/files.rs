@@ -99,7 +99,10 @@ impl<'a> Compared<'a> {
     fn mapped_code(&self, role: FileRole) -> Result<(), Outcome> {
         let code = self.comparison.code.as_ref().map_err(Clone::clone)?;
         let paths: Vec<_> = code.replaced.iter().filter(|code| code.role == role).map(|code| &code.path).collect();
-        let Some(first) = paths.first() else { return Ok(()) };
+        let Some(first) = paths.first() else {
+            let unreadable = code.unreadable_library.as_ref().filter(|_| role == FileRole::Library);
+            return unreadable.map_or(Ok(()), |(_, fault)| Err(fault.clone()));
+        };
         let name = display_name(self.daemon);
         let message = format!(
             "{} was replaced or removed after {name} started{}; restart it",

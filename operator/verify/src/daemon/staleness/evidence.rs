@@ -91,9 +91,11 @@ impl Comparison {
                 all.push(Pending { fingerprint, ..Pending::new(set.role, path, difference.change, on_disk) });
             }
         }
-        if self.code.is_err() {
-            all.push(Pending::new(FileRole::Library, "/proc/PID/maps", FileChange::Unreadable, None));
-        }
+        let unreadable = match &self.code {
+            Ok(code) => code.unreadable_library.as_ref().map(|(path, _)| path.to_string_lossy()),
+            Err(_) => Some("/proc/PID/maps".into()),
+        };
+        all.extend(unreadable.map(|path| Pending::new(FileRole::Library, &path, FileChange::Unreadable, None)));
         for code in self.replaced_code() {
             let change = match &code.replacement {
                 Ok(None) => FileChange::Removed,
