@@ -27,7 +27,7 @@ operator:
   # The maximum number of Lease renewals per second from all reporters together. Each reporter renews every 2 s. If the
   # cluster has more than twice this many nodes, reporters renew less often.
   renewalBudget: 50
-  # These requests are enough for 900 nodes with 20 daemons each. There is no memory limit, so that the operator is
+  # These requests are enough for 1,200 nodes with 20 daemons each. There is no memory limit, so that the operator is
   # not killed when the cluster grows.
   resources:
     requests: {cpu: 50m, memory: 80Mi}
