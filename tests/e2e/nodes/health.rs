@@ -161,7 +161,10 @@ fn a_fixed_runtime_works_until_two_nodes_have_the_same_key(lab: &Nodes, statuses
     verified(statuses)?;
 
     for file in ["/etc/nodevouch/containerd.key", "/etc/nodevouch/containerd.key.pub"] {
-        fs::write(lab.node(2).path(file)?, fs::read(lab.node(1).path(file)?)?)?;
+        // A key file that is seen half written is invalid, and that would taint the node.
+        let copy = lab.node(2).path(&format!("{file}.new"))?;
+        fs::copy(lab.node(1).path(file)?, &copy)?;
+        fs::rename(copy, lab.node(2).path(file)?)?;
     }
     lab.node(2).run(restart)?;
     statuses.wait(&key, |seen| {
