@@ -274,7 +274,7 @@ impl DeclarationView {
         self.outcome_on(node, self.selected.contains(node), nodes)
     }
 
-    /// Like [`Self::on_node`] for each of `nodes` in turn, but with no lookups.
+    /// Like [`Self::on_node`] for each of `nodes` in turn, in one pass over the selected nodes.
     pub(super) fn on_each_node(&self, nodes: &Nodes) -> impl Iterator<Item = Option<NodeOutcome>> {
         let mut selected = self.selected.iter().peekable();
         nodes.keys().map(move |node| {

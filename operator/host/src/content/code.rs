@@ -236,7 +236,7 @@ impl CodeReader<'_, '_> {
                         current = None;
                         content = Ok(None);
                     }
-                    // A file that cannot be read has kept its inode, so it is not replaced. The next check tries again.
+                    // The next check tries to read it again.
                     Err(_) => self.files.forbid_caching(),
                 }
                 if usage.role == FileRole::Library {

@@ -180,7 +180,8 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
         ("new-year", "OnCalendar=yearly"),
         ("in-2100", "OnCalendar=2100-*-01"),
         ("in-an-hour", &in_an_hour),
-        ("single", "OnCalendar=2000-*-01"),
+        ("in-2000", "OnCalendar=2000-*-01"),
+        ("single", ""),
     ];
     for (job, recurs) in jobs {
         node.write_unit(&format!("{job}.service"), "[Service]\nType=oneshot\nExecStart=/bin/true\n")?;
@@ -188,14 +189,15 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
         node.write_unit(&format!("{job}.timer"), &timer)?;
     }
     // A unit that refers to the timers keeps them loaded.
-    let timers = "hourly.timer new-year.timer in-2100.timer in-an-hour.timer single.timer";
+    let timers = "hourly.timer new-year.timer in-2100.timer in-an-hour.timer in-2000.timer single.timer";
     node.write_unit("multi-user.target.d/jobs.conf", &format!("[Unit]\nAfter={timers}\n"))?;
     node.run(&format!("systemctl daemon-reload; systemctl start {timers}"))?;
-    eventually(|| node.run("! systemctl is-active single.timer"))?;
+    eventually(|| node.run("! systemctl is-active in-2000.timer single.timer"))?;
     declare(lab, &jobs.map(|(job, _)| job))?;
     reported(lab, "n1", "DaemonIdentity", &jobs.map(|(job, _)| (job, "Completed")))?;
 
-    let expected = jobs.map(|(job, _)| (job, if job == "single" { "Completed" } else { "UnitInactive" }));
+    let has_ended = |job| matches!(job, "in-2000" | "single");
+    let expected = jobs.map(|(job, _)| (job, if has_ended(job) { "Completed" } else { "UnitInactive" }));
     node.run("systemctl stop hourly.timer new-year.timer in-2100.timer; systemctl daemon-reload")?;
     node.run("systemctl stop in-an-hour.timer")?;
     reported(lab, "n1", "DaemonIdentity", &expected)?;
