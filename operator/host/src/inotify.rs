@@ -45,6 +45,10 @@ impl Inotify {
         Self { fd: fd.ok(), ..Default::default() }
     }
 
+    pub(crate) fn is_active(&self) -> bool {
+        self.fd.is_some()
+    }
+
     /// Watches `name` in the directory `handle`, or with no name the file `handle` itself. Records the watch in
     /// `watches`.
     pub(crate) fn watch(&self, handle: &Handle, name: Option<&OsStr>, watches: &mut WatchSet) {

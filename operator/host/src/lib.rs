@@ -36,6 +36,7 @@ mod reading;
 mod reboot;
 mod receipt;
 mod registry;
+mod rewrite;
 mod root;
 mod scan;
 mod sockets;

@@ -6,7 +6,7 @@ use std::{
     os::fd::AsRawFd,
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -22,12 +22,13 @@ use crate::{
     support::*,
 };
 
-pub const ALL: [(&str, Test<Nodes>); 9] = tests![
+pub const ALL: [(&str, Test<Nodes>); 10] = tests![
     the_example_unit_gives_containerd_signed_health_under_each_nodes_own_key,
     a_frozen_daemon_fails_its_health,
     a_check_has_its_own_grade_and_why_points_to_its_publisher,
     a_key_file_that_others_could_replace_is_untrusted,
     a_new_node_key_is_accepted_and_raises_an_event,
+    a_key_file_or_an_account_file_that_is_rewritten_in_place_fails_nothing,
     the_reporters_account_cannot_reach_its_state_or_its_socket_from_the_host,
     a_removed_socket_directory_is_unknown_until_the_reporters_pod_is_replaced,
     a_fixed_runtime_works_until_two_nodes_have_the_same_key,
@@ -114,6 +115,32 @@ fn a_new_node_key_is_accepted_and_raises_an_event(lab: &Nodes, statuses: &Status
     verified(statuses)
 }
 
+fn a_key_file_or_an_account_file_that_is_rewritten_in_place_fails_nothing(
+    lab: &Nodes,
+    statuses: &Statuses,
+) -> Result<()> {
+    let node = lab.node(2);
+    let keys = [binding_key("containerd"), identity_key("containerd")];
+    start_example(lab, statuses)?;
+    on_both(statuses, &keys[1])?;
+
+    let since = Instant::now();
+    for file in ["/etc/nodevouch/containerd.key.pub", "/etc/passwd"] {
+        let path = node.path(file)?;
+        let content = fs::read(&path)?;
+        for remove in [|path| fs::write(path, ""), |path| fs::remove_file(path)] {
+            remove(path.clone())?;
+            std::thread::sleep(Duration::from_millis(100));
+            fs::write(&path, &content)?;
+        }
+    }
+    await_renewals(&lab.cluster, "n2", 2)?;
+    keys.iter().for_each(|key| assert_never_false(statuses, key, since));
+
+    node.run(": > /etc/nodevouch/containerd.key.pub")?;
+    blames(statuses, &keys[0], "False/KeyFileInvalid", "n2").map(drop)
+}
+
 fn the_reporters_account_cannot_reach_its_state_or_its_socket_from_the_host(
     lab: &Nodes,
     statuses: &Statuses,
@@ -161,10 +188,7 @@ fn a_fixed_runtime_works_until_two_nodes_have_the_same_key(lab: &Nodes, statuses
     verified(statuses)?;
 
     for file in ["/etc/nodevouch/containerd.key", "/etc/nodevouch/containerd.key.pub"] {
-        // A key file that is seen half written is invalid, and that would taint the node.
-        let copy = lab.node(2).path(&format!("{file}.new"))?;
-        fs::copy(lab.node(1).path(file)?, &copy)?;
-        fs::rename(copy, lab.node(2).path(file)?)?;
+        fs::copy(lab.node(1).path(file)?, lab.node(2).path(file)?)?;
     }
     lab.node(2).run(restart)?;
     statuses.wait(&key, |seen| {

@@ -24,6 +24,9 @@ pub(super) fn read(
     key_paths: BTreeSet<String>,
 ) -> HealthFiles {
     let socket_fault = socket.and_then(|(path, ours)| check_socket(reader, &path, ours)).err();
+    if let Ok(mut files) = reader.files() {
+        files.await_rewrites(&Vec::from_iter(&key_paths));
+    }
     let read_key = |path: String| {
         let key = reader.files().and_then(|mut files| files.key_file(Path::new(&path)));
         (path, key)
