@@ -91,7 +91,7 @@ fn an_upgrade_from_the_release_loses_repeats_and_taints_nothing(lab: &ReleasedLa
         tuned.shows(node, |unit| unit.generations.as_ref().is_some_and(|all| all.current == 1 && !all.edited))?;
     }
     assert_eq!([Stored::on(nodes, 1)?, Stored::on(nodes, 2)?], before);
-    assert_eq!(rolled.count("start")?, [1, 0]);
+    assert_eq!(rolled.total("start")?, 1);
 
     // The rollout goes on under the approval that it had, and only on the node that was left.
     people.proposer.nodevouch("resume half")?;
@@ -107,7 +107,9 @@ fn an_upgrade_from_the_release_loses_repeats_and_taints_nothing(lab: &ReleasedLa
 
     // The new executors work from the old journals: they can undo the change, and they add to the old history.
     people.admin.nodevouch("propose rollback lab-tuned --name back --soak 1s --wait")?;
-    for (node, added) in [(1, json!(["back"])), (2, json!(["half", "back"]))] {
+    for node in [1, 2] {
+        let was_left = paused.nodes.pending.contains(&nodes.node(node).name());
+        let added = if was_left { json!(["half", "back"]) } else { json!(["back"]) };
         let (old, new) = (&before[usize::from(node) - 1].history, history(cluster, node)?);
         assert_eq!(new.get(..old.len()), Some(&old[..]));
         assert_eq!(new[old.len()..].iter().map(|record| record["proposal"].clone()).collect::<Value>(), added);
@@ -182,19 +184,16 @@ fn leave_a_change<'a>(lab: &'a ReleasedLab, statuses: &Statuses) -> Result<Servi
 
 /// An approved restart that is proven on n1, and paused before n2.
 fn leave_half_a_rollout<'a>(lab: &'a ReleasedLab, statuses: &Statuses) -> Result<(Service<'a>, ProposalStatus)> {
-    // The unit's stop waits for a file to go, so the pause always comes while it is n1's turn.
-    let slow_stop = "ExecStop=/bin/sh -c 'while test -e /run/%N.hold; do sleep 0.1; done'";
-    let service = Service::start(&lab.nodes, statuses, "lab-rolled", slow_stop)?;
-    let (cluster, n1) = (lab.cluster(), lab.nodes.node(1));
-    n1.run("touch /run/lab-rolled.hold")?;
+    let cluster = lab.cluster();
+    let service = Service::with_held_stop(&lab.nodes, statuses, "lab-rolled")?;
     People::of(cluster)?.proposer.apply(proposal("half", "lab-rolled", json!({"rollout": {"soak": "1s"}})))?;
     phase(cluster, "half", "AwaitingApproval")?;
     lab.released_cli("approver", "approve half --yes")?;
-    eventually(|| holds!(service.count("stop")? == [1, 0]))?;
+    service.first_stop()?;
     lab.released_cli("proposer", "pause half")?;
-    n1.run("rm /run/lab-rolled.hold")?;
-    let paused = progress(cluster, "half", |status| status.nodes.succeeded.contains("n1"))?;
-    assert_eq!(json!(paused.nodes), json!({"succeeded": ["n1"], "pending": ["n2"]}));
+    service.finish_stops()?;
+    let paused = progress(cluster, "half", |status| status.nodes.succeeded.len() == 1)?;
+    assert_eq!((paused.nodes.running.len(), paused.nodes.pending.len()), (0, 1));
     Ok((service, paused))
 }
 

@@ -105,26 +105,21 @@ fn a_denial_ends_a_proposal_for_good(lab: &Nodes, statuses: &Statuses) -> Result
     holds!(service.count("stop")? == [0, 0])
 }
 
-/// Has a restart of `lab-kept` approved as `p`, and pauses it once n1 has succeeded.
-fn pause_after_n1<'a>(lab: &'a Nodes, statuses: &Statuses, people: &People) -> Result<Service<'a>> {
-    let service = Service::start(
-        lab,
-        statuses,
-        "lab-kept",
-        "ExecStop=/bin/sh -c 'until test -e /run/%N.go; do sleep 0.1; done'",
-    )?;
+/// Has a restart of `lab-kept` approved as `p`, and pauses it once one node has succeeded.
+fn pause_after_one_node<'a>(lab: &'a Nodes, statuses: &Statuses, people: &People) -> Result<Service<'a>> {
+    let service = Service::with_held_stop(lab, statuses, "lab-kept")?;
     approved(people, proposal("p", "lab-kept", json!({})))?;
-    await_on(&lab.node(1), "grep -q stop /run/lab-kept.log")?;
+    service.first_stop()?;
     people.proposer.nodevouch("pause p")?;
-    lab.all().try_for_each(|node| node.run("touch /run/lab-kept.go").map(drop))?;
+    service.finish_stops()?;
     progress(&lab.cluster, "p", |status| status.nodes.succeeded.len() == 1).map(|_| service)
 }
 
-/// Resumes `p`, and checks that it goes on to n2 only with a new approval.
+/// Resumes `p`, and checks that it goes on to the other node only with a new approval.
 fn assert_asks_again(lab: &Nodes, people: &People, service: &Service) -> Result<()> {
     people.proposer.nodevouch("resume p")?;
     phase(&lab.cluster, "p", "AwaitingApproval")?;
-    assert_eq!(service.count("stop")?, [1, 0]);
+    assert_eq!(service.total("stop")?, 1);
     people.approver.nodevouch("approve p --yes")?;
     phase(&lab.cluster, "p", "Succeeded/Proven").map(drop)
 }
@@ -134,7 +129,7 @@ fn a_started_rollout_asks_again_for_a_daemon_that_was_deleted_and_made_again(
     statuses: &Statuses,
 ) -> Result<()> {
     let people = People::of(&lab.cluster)?;
-    let service = pause_after_n1(lab, statuses, &people)?;
+    let service = pause_after_one_node(lab, statuses, &people)?;
     lab.cluster.run("delete daemonidentity lab-kept")?;
     service.declare(json!({}))?;
     lab.cluster.run("wait daemonidentity/lab-kept --for condition=Ready")?;
@@ -146,9 +141,9 @@ fn a_started_rollout_asks_again_once_it_has_stalled_for_an_approvals_lifetime(
     statuses: &Statuses,
 ) -> Result<()> {
     let people = People::of(&lab.cluster)?;
-    let service = pause_after_n1(lab, statuses, &people)?;
+    let service = pause_after_one_node(lab, statuses, &people)?;
     lab.cluster.apply(policy(json!({"approvalLifetime": "8s"})))?;
-    std::thread::sleep(std::time::Duration::from_secs(10));
+    std::thread::sleep(Duration::from_secs(10));
     assert_asks_again(lab, &people, &service)
 }
 

@@ -131,7 +131,7 @@ fn many_proposals_keep_to_the_budget_and_share_no_node(lab: &Nodes, statuses: &S
         // Each batch of 20 gets a timeout of its own.
         (20..=many).step_by(20).try_for_each(|least| {
             eventually(|| {
-                std::thread::sleep(std::time::Duration::from_millis(300));
+                std::thread::sleep(Duration::from_millis(300));
                 holds!(count()? >= least, "{} are {phase}", count()?)
             })
         })

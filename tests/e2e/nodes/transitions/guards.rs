@@ -64,14 +64,14 @@ fn the_executor_refuses_a_unit_outside_its_allowlist_whatever_the_operator_says(
 fn a_rollout_stops_when_its_proposer_loses_the_capability(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(&lab.cluster)?;
-    let service = Service::start(lab, statuses, "lab-once", "")?;
+    let service = Service::with_held_stop(lab, statuses, "lab-once")?;
 
-    let manifest = proposal("once", "lab-once", json!({"rollout": {"soak": "2s"}}));
-    approved(&people, manifest.clone())?;
-    eventually(|| holds!(service.count("start")? == [1, 0]))?;
+    approved(&people, proposal("once", "lab-once", json!({"rollout": {"soak": "2s"}})))?;
+    let first = lab.node(service.first_stop()?).name();
     cluster.apply(binding("proposer", &[]))?;
-    assert_eq!(json!(phase(cluster, "once", "Failed/Forbidden")?.nodes.succeeded), json!(["n1"]));
-    assert_eq!(service.count("start")?, [1, 0]);
+    service.finish_stops()?;
+    assert_eq!(json!(phase(cluster, "once", "Failed/Forbidden")?.nodes.succeeded), json!([first]));
+    assert_eq!(service.total("start")?, 1);
     nothing_is_held(cluster)
 }
 

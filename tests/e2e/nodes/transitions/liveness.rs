@@ -26,8 +26,8 @@ fn a_change_that_breaks_a_probe_is_undone_on_the_first_node(lab: &Nodes, statuse
     people.admin.apply(change("p", "lab-web", json!({"PrivateTmp": true})))?;
     assert!(!people.approver.nodevouch("approve p --yes")?.contains("NoHealthCheck"));
     let failed = phase(&lab.cluster, "p", "Failed")?;
-    assert!(failed.message.contains("ProbeFailed") && failed.nodes.pending.contains("n2"), "{failed:?}");
-    assert_eq!(drop_in(lab, 1, "lab-web")?, "");
+    assert!(failed.message.contains("ProbeFailed") && failed.nodes.pending.len() == 1, "{failed:?}");
+    assert_eq!([drop_in(lab, 1, "lab-web")?, drop_in(lab, 2, "lab-web")?], ["", ""]);
     on_both(statuses, &identity_key("lab-web"))
 }
 

@@ -1,4 +1,6 @@
 //! Transitions, by real users with the chart's roles.
+//!
+//! A rollout passes over a node that is not ready for it at that moment, so on a busy machine n2 may go first.
 
 mod approvals;
 mod budgets;
@@ -19,9 +21,15 @@ mod repair;
 mod rollouts;
 mod undo;
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, ensure};
 use nodevouch_api::{NodeReportStatus, UnitEvidence};
-use nodevouch_lab::{Nodes, Statuses, node::Node, shell::eventually};
+use nodevouch_lab::{
+    Nodes, Statuses,
+    node::Node,
+    shell::{PATIENCE, eventually},
+};
 use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -108,6 +116,37 @@ impl<'a> Service<'a> {
     /// How often the service did `what`, on n1 and on n2.
     pub fn count(&self, what: &str) -> Result<[usize; 2]> {
         Ok([self.times(1, what)?.len(), self.times(2, what)?.len()])
+    }
+
+    /// How often the service did `what`, on both nodes together.
+    pub fn total(&self, what: &str) -> Result<usize> {
+        Ok(self.count(what)?.iter().sum())
+    }
+
+    /// Waits until the service is being stopped on a node, and gives that node's number.
+    pub fn first_stop(&self) -> Result<u8> {
+        let has_stopped = |node: &u8| {
+            let log = self.lab.node(*node).path(&format!("/run/{}.log", self.name));
+            log.is_ok_and(|log| std::fs::read_to_string(log).is_ok_and(|log| log.contains("stop")))
+        };
+        // Callers act while the stop is under way, so this looks more often than `eventually` does.
+        let began = Instant::now();
+        loop {
+            if let Some(node) = [1, 2].into_iter().find(has_stopped) {
+                return Ok(node);
+            }
+            ensure!(began.elapsed() < PATIENCE, "{} has not been stopped on any node", self.name);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Starts a service whose stop goes on until [`Self::finish_stops`] is called.
+    pub fn with_held_stop(lab: &'a Nodes, statuses: &Statuses, name: &'a str) -> Result<Self> {
+        Self::start(lab, statuses, name, "ExecStop=/bin/sh -c 'until test -e /run/%N.go; do sleep 0.1; done'")
+    }
+
+    pub fn finish_stops(&self) -> Result<()> {
+        self.lab.all().try_for_each(|node| node.run(&format!("touch /run/{}.go", self.name)).map(drop))
     }
 }
 

@@ -115,7 +115,7 @@ fn an_override_ends_at_its_time_and_the_daemon_is_then_repaired(lab: &Nodes, sta
     let idle = Idle::start(lab, statuses)?;
     idle.stop(statuses)?;
     let Idle { people, service, dependent } = idle;
-    let end = Timestamp::now() + std::time::Duration::from_secs(6);
+    let end = Timestamp::now() + Duration::from_secs(6);
     propose(&people.proposer, &format!("set-override lab-idle --desired stopped --until {end}"))?;
     statuses.until(&key, "False/UnitInactive")?;
     assert!(Timestamp::now() >= end && Timestamp::now().duration_since(end).as_secs() < 3);

@@ -98,18 +98,19 @@ fn propose_stale_says_which_daemons_it_leaves_out_and_why(lab: &Nodes, statuses:
 
 fn a_daemon_that_does_not_start_leaves_the_remaining_daemons_alone(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let People { proposer, approver, .. } = People::of(&lab.cluster)?;
-    let [api, db, _] = three_stale_daemons(lab, statuses)?;
+    let [api, ..] = three_stale_daemons(lab, statuses)?;
     // lab-db fails to start, because its ExecStartPre cannot write to a directory.
-    lab.node(1).run("rm /run/lab-db.log; mkdir /run/lab-db.log")?;
+    lab.all().try_for_each(|node| node.run("rm /run/lab-db.log; mkdir /run/lab-db.log").map(drop))?;
     proposer.nodevouch("propose restart --stale --name p --soak 1s")?;
     approver.nodevouch("approve p --yes")?;
     let failed = phase(&lab.cluster, "p", "Failed")?;
-    assert!(failed.message.contains("on n1") && failed.message.contains("lab-db.service"), "{failed:#?}");
-    assert_eq!((api.count("stop")?, db.times(2, "stop")?.len()), ([0, 0], 0));
-    // lab-db is no longer stale on n1, and a retry must not skip it for that.
+    let node = &failed.nodes.failed[0].node;
+    assert!(failed.message.contains(&format!("on {node}")) && failed.message.contains("lab-db.service"), "{failed:#?}");
+    assert_eq!((api.count("stop")?, failed.nodes.pending.len()), ([0, 0], 1));
+    // lab-db is no longer stale on that node, and a retry must not skip it for that.
     let retry = proposer.nodevouch("retry p --output yaml")?;
-    assert!(retry.contains("- n1") && !retry.contains("onlyIfStale"), "{retry}");
-    lab.node(1).run("rmdir /run/lab-db.log").map(drop)
+    assert!(retry.contains(&format!("- {node}")) && !retry.contains("onlyIfStale"), "{retry}");
+    lab.all().try_for_each(|node| node.run("rmdir /run/lab-db.log").map(drop))
 }
 
 fn restart_when_stale_restarts_for_a_library_and_asks_for_a_unit_file(lab: &Nodes, statuses: &Statuses) -> Result<()> {

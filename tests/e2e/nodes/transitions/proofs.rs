@@ -1,5 +1,7 @@
 //! What a node must still be able to do after a transition: keep its pods Ready, and start a new one.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use nodevouch_lab::{NAMESPACE, Nodes, Statuses, shell::Run};
 use serde_json::{Value, json};
@@ -26,22 +28,22 @@ fn restart_containerd(lab: &Nodes, statuses: &Statuses, changes: Value) -> Resul
     approved(&People::of(&lab.cluster)?, proposal("p", "containerd", spec))
 }
 
-fn containerd_on_n2(lab: &Nodes) -> Result<String> {
-    lab.node(2).run("systemctl show containerd --value -p InvocationID")
+fn containerd_invocations(lab: &Nodes) -> Result<BTreeSet<String>> {
+    lab.all().map(|node| node.run("systemctl show containerd --value -p InvocationID")).collect()
 }
 
 fn a_restart_that_leaves_containerd_without_cri_fails_on_the_first_node(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
-    let before = containerd_on_n2(lab)?;
+    let before = containerd_invocations(lab)?;
     for node in lab.all() {
         node.run(r#"sed -i '1a disabled_plugins = ["io.containerd.grpc.v1.cri"]' /etc/containerd/config.toml"#)?;
     }
     restart_containerd(lab, statuses, json!({}))?;
     let status = phase(&lab.cluster, "p", "Failed/NodeCannotStartPods")?;
-    assert!(status.message.starts_with("on n1: a new pod has not started"), "{}", status.message);
-    assert_eq!(containerd_on_n2(lab)?, before);
+    assert!(status.message.contains(": a new pod has not started"), "{}", status.message);
+    assert_eq!(containerd_invocations(lab)?.difference(&before).count(), 1);
     Ok(())
 }
 
@@ -56,9 +58,10 @@ fn a_change_that_breaks_pod_networking_fails_and_its_generation_stays_unproven(
     people.admin.apply(change("p", "lab-net", json!({"Nice": 3})))?;
     people.approver.nodevouch("approve p --yes")?;
     assert!(phase(&lab.cluster, "p", "Failed/NodeCannotStartPods")?.message.ends_with("propose Rollback"));
-    service.shows("n1", |unit| unit.generations.as_ref().is_some_and(|generations| !generations.kept[0].proven))?;
+    let node = lab.node(service.first_stop()?).name();
+    service.shows(&node, |unit| unit.generations.as_ref().is_some_and(|generations| !generations.kept[0].proven))?;
     eventually(|| holds!(people.admin.nodevouch("history --daemon lab-net")?.contains("NodeCannotStartPods")))?;
-    holds!(service.count("stop")? == [1, 0])
+    holds!(service.total("stop")? == 1)
 }
 
 /// A pod on n1 that mounts containerd's socket as a file, and is Ready until that socket has been replaced.
@@ -78,7 +81,7 @@ fn a_pod_that_is_left_with_a_stale_socket_halts_the_rollout_and_is_named(
     statuses: &Statuses,
 ) -> Result<()> {
     let cluster = &lab.cluster;
-    let before = containerd_on_n2(lab)?;
+    let before = containerd_invocations(lab)?;
     let mut pod = socket_user("agent");
     pod["spec"]["nodeName"].take();
     let template = json!({"metadata": {"labels": {"app": "agent"}}, "spec": pod["spec"]});
@@ -86,12 +89,14 @@ fn a_pod_that_is_left_with_a_stale_socket_halts_the_rollout_and_is_named(
     cluster
         .apply(json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": spec}))?;
     cluster.run("wait daemonset/agent --for jsonpath={.status.numberReady}=2 --timeout 1m")?;
-    let on_n1 = cluster.run("get pods --selector app=agent --field-selector spec.nodeName=n1 --output name")?;
 
     restart_containerd(lab, statuses, json!({}))?;
     let status = phase(cluster, "p", "Failed/PodsRegressed")?;
-    assert!(status.message.ends_with(&on_n1.replace("pod", &format!("pod {NAMESPACE}"))), "{}", status.message);
-    assert_eq!(containerd_on_n2(lab)?, before);
+    let node = &status.nodes.failed[0].node;
+    let pod =
+        cluster.run(&format!("get pods --selector app=agent --field-selector spec.nodeName={node} --output name"))?;
+    assert!(status.message.ends_with(&pod.replace("pod", &format!("pod {NAMESPACE}"))), "{}", status.message);
+    assert_eq!(containerd_invocations(lab)?.difference(&before).count(), 1);
     assert_eq!(cluster.get("daemonset agent")?["status"]["numberReady"], 1);
     nothing_is_held(cluster)
 }

@@ -30,8 +30,8 @@ fn a_node_is_provisioned_once_and_only_when_it_has_no_conflict(lab: &Nodes, stat
             "/etc/passwd /etc/group /etc/sysusers.d /etc/tmpfiles.d /etc/acme /var/lib/acme /run/acme /usr/share/acme";
         lab.node(node).run(&format!("find {places} -printf '%p %i %C@ %U %G %m\\n' 2> /dev/null | sort"))
     };
-    let provision = |name: &str, end: &str| {
-        let shown = people.admin.nodevouch(&format!("propose provision acme --name {name} --soak 1s"))?;
+    let provision = |name: &str, nodes: &str, end: &str| {
+        let shown = people.admin.nodevouch(&format!("propose provision acme --name {name} {nodes} --soak 1s"))?;
         assert!(shown.contains("NonReversible"), "{shown}");
         people.approver.nodevouch(&format!("approve {name} --yes"))?;
         phase(cluster, name, end)
@@ -39,7 +39,8 @@ fn a_node_is_provisioned_once_and_only_when_it_has_no_conflict(lab: &Nodes, stat
 
     declare_registry(lab, statuses)?;
 
-    let mut first = None;
+    provision("first", "--node n1", "Succeeded/Proven")?;
+    let first = state(1)?;
     let read_only = "mount --bind /usr/share /usr/share; mount -o remount,bind,ro /usr/share";
     for (name, fault, end, says, mend) in [
         ("taken", "useradd --uid 501 --no-user-group squatter", "Conflict", "squatter holds 501", "userdel squatter"),
@@ -55,16 +56,14 @@ fn a_node_is_provisioned_once_and_only_when_it_has_no_conflict(lab: &Nodes, stat
     ] {
         n2.run(fault)?;
         let before = state(2)?;
-        let ended = provision(name, &format!("Failed/{end}"))?;
-        assert!(ended.message.contains(says) && ended.nodes.succeeded.contains("n1"), "{ended:?}");
+        let ended = provision(name, "--node n2", &format!("Failed/{end}"))?;
+        assert!(ended.message.contains(says), "{ended:?}");
         assert_eq!(state(2)?, before);
         n2.run(mend)?;
-        // Only the first proposal changes anything on n1.
-        assert_eq!(*first.get_or_insert(state(1)?), state(1)?);
     }
-    provision("whole", "Succeeded/Proven")?;
+    provision("whole", "", "Succeeded/Proven")?;
     statuses.until(REGISTRY_KEY, "True")?;
-    assert_eq!(first, Some(state(1)?));
+    assert_eq!(first, state(1)?);
     assert_eq!(
         n2.run("id acme-maild; stat -c '%u %g %a' /var/lib/acme/maild")?,
         "uid=501(acme-maild) gid=501(acme-maild) groups=501(acme-maild),510(acme-tls)\n501 501 750"

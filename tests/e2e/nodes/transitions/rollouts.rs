@@ -35,12 +35,17 @@ fn containers(lab: &Nodes) -> Result<String> {
     lab.cluster.run("get pods --output jsonpath={..containerID}{..restartCount}{..running.startedAt}")
 }
 
-/// Checks that `unit` was stopped on n2 only after it had been up for the soak of 2 s on n1.
+/// Checks that `unit` was stopped on one node only after it had been up for the soak of 2 s on the other.
 fn assert_restarted_node_by_node(lab: &Nodes, unit: &str) -> Result<()> {
     let time = |node, of| -> Result<u64> {
         Ok(lab.node(node).run(&format!("systemctl show {unit} --value -p {of}TimestampMonotonic"))?.parse()?)
     };
-    assert!(time(1, "ActiveEnter")? + 2_000_000 < time(2, "ActiveExit")?, "{unit}");
+    let (first, second) = if time(1, "ActiveExit")? < time(2, "ActiveExit")? { (1, 2) } else { (2, 1) };
+    let (started, stopped) = (time(first, "ActiveEnter")?, time(second, "ActiveExit")?);
+    assert!(
+        started + 2_000_000 < stopped,
+        "{unit} started on n{first} at {started} µs, and stopped on n{second} at {stopped} µs"
+    );
     Ok(())
 }
 
@@ -123,7 +128,6 @@ fn a_rollout_leaves_an_audit_line_and_an_event_for_each_step(lab: &Nodes, status
     let cluster = &lab.cluster;
     restart_kubelet(lab, statuses)?;
 
-    let invocation = lab.node(1).run("systemctl show kubelet --value -p InvocationID")?;
     let lines = eventually(|| {
         let lines = audit(lab, |line| line["daemon"] == "kubelet")?;
         ensure!(lines.len() >= 7, "{lines:?}");
@@ -131,7 +135,9 @@ fn a_rollout_leaves_an_audit_line_and_an_event_for_each_step(lab: &Nodes, status
     })?;
     let events: Vec<_> = lines.iter().map(|line| line["event"].as_str().unwrap()).collect();
     assert_eq!(events.join(" "), "Decided Approved NodeStarted NodeSucceeded NodeStarted NodeSucceeded Finished");
-    let fields = ["node", "providerId", "invocationId", "proposer", "approvers"].map(|field| lines[3][field].clone());
+    let invocation = lab.node(1).run("systemctl show kubelet --value -p InvocationID")?;
+    let succeeded = lines.iter().find(|line| line["event"] == "NodeSucceeded" && line["node"] == "n1").unwrap();
+    let fields = ["node", "providerId", "invocationId", "proposer", "approvers"].map(|field| succeeded[field].clone());
     assert_eq!(json!(fields), json!(["n1", "lab://n1", invocation, "proposer", ["approver"]]));
     let recorded = || {
         cluster.run(
@@ -148,13 +154,13 @@ fn a_rollout_leaves_an_audit_line_and_an_event_for_each_step(lab: &Nodes, status
 fn a_daemon_that_dies_during_its_soak_halts_the_rollout(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(&lab.cluster)?;
-    let n1 = lab.node(1);
     let dies = "Restart=always\nExecStart=\nExecStart=/bin/sh -c 'rm /run/%N.dies && exec sleep 5; exec sleep inf'";
     let service = Service::start(lab, statuses, "lab-frail", dies)?;
-    n1.run("touch /run/lab-frail.dies")?;
+    lab.all().try_for_each(|node| node.run("touch /run/lab-frail.dies").map(drop))?;
     approved(&people, proposal("dies", "lab-frail", json!({"rollout": {"soak": "8s"}})))?;
     let nodes = phase(cluster, "dies", "Failed/DiedAgain")?.nodes;
-    assert!(nodes.failed[0].node == "n1" && nodes.pending.contains("n2") && service.count("start")?[1] == 0);
+    assert_eq!((nodes.failed.len(), nodes.pending.len()), (1, 1));
+    assert!(service.count("start")?.contains(&0));
 
     nothing_is_held(cluster)
 }
@@ -177,7 +183,6 @@ fn a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry(
 ) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(&lab.cluster)?;
-    let n1 = lab.node(1);
     let service = Service::start(lab, statuses, "lab-frail", "")?;
     // A restart ends the publisher. With /run/lab-frail.mute no new one starts, so the only health statements
     // are those of the daemon's previous run.
@@ -198,13 +203,13 @@ fn a_daemon_with_no_health_after_its_restart_halts_the_rollout_until_a_retry(
     }
     cluster.apply(bound)?;
     super::super::on_both(statuses, &binding_key("lab-frail"))?;
-    let starts = service.count("start")?;
-    n1.run("touch /run/lab-frail.mute")?;
+    let starts = service.total("start")?;
+    lab.all().try_for_each(|node| node.run("touch /run/lab-frail.mute").map(drop))?;
     approved(&people, proposal("mute", "lab-frail", json!({"rollout": {"soak": "1s", "timeout": "4s"}})))?;
     assert!(phase(cluster, "mute", "Failed/NotProven")?.message.contains("HealthVoided"));
-    assert_eq!(service.count("start")?, [starts[0] + 1, starts[1]]);
+    assert_eq!(service.total("start")?, starts + 1);
 
-    n1.run("rm /run/lab-frail.mute")?;
+    lab.all().try_for_each(|node| node.run("rm /run/lab-frail.mute").map(drop))?;
     people.proposer.nodevouch("retry mute --name again")?;
     people.approver.nodevouch("approve again --yes")?;
     assert_eq!(phase(cluster, "again", "Succeeded")?.nodes.succeeded.len(), 2);
@@ -284,12 +289,10 @@ fn a_start_lists_the_conflicting_unit_that_it_stops(lab: &Nodes, statuses: &Stat
 fn a_failed_reload_halts_the_rollout(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(&lab.cluster)?;
-    let n1 = lab.node(1);
-    let service = Service::start(lab, statuses, "lab-base", "")?;
+    let service = Service::start(lab, statuses, "lab-base", "ExecReload=/bin/false")?;
     cluster.apply(policy(json!({"maxTier": "Runtime"})))?;
 
-    n1.write_unit("lab-base.service.d/broken.conf", "[Service]\nExecReload=/bin/false\n")?;
     let broken = refusal(people.proposer.nodevouch("propose reload lab-base --soak 0s --wait"));
-    assert!(broken.contains("ended as failed") && service.count("reload")? == [1, 0], "{broken}");
+    assert!(broken.contains("ended as failed") && service.total("reload")? == 1, "{broken}");
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! The undo of a change that breaks its daemon.
 
 use anyhow::Result;
-use nodevouch_api::UnitState;
 use nodevouch_lab::{Nodes, Statuses, shell::Run};
 use rustix::process::Signal;
 use serde_json::json;
@@ -23,16 +22,15 @@ struct Needy<'a> {
     people: People<'a>,
     service: Service<'a>,
     dependent: Service<'a>,
-    /// The drop-in on n1 that an undo must put back.
+    /// The drop-in that an undo must put back.
     good: String,
 }
 
-/// Shell commands for [`await_on`]: the daemon is being stopped; the undo has put the old drop-in back.
-const STOPPING: &str = "grep -q stop /run/lab-needy.log";
+/// A shell command for [`await_on`], which succeeds once the undo has put the old drop-in back.
 const RESTORED: &str = "tail -1 $journal | grep -q '\"event\":{\"restored'";
 
 impl<'a> Needy<'a> {
-    /// Starts both services, and makes one harmless change on n1.
+    /// Starts both services, and makes one harmless change on both nodes.
     fn start(lab: &'a Nodes, statuses: &Statuses) -> Result<Self> {
         let people = People::of(&lab.cluster)?;
         let needs =
@@ -45,45 +43,42 @@ impl<'a> Needy<'a> {
             "[Unit]\nRequires=lab-needy.service\nAfter=lab-needy.service",
         )?;
         lab.cluster.apply(policy(json!({"maxTier": "Tested"})))?;
-        people.admin.nodevouch("propose apply-change lab-needy --set Nice=3 --node n1 --soak 1s --wait")?;
-        // A rollout passes over a node that is not ready for it, and the next one must begin with n1.
-        nothing_is_held(&lab.cluster)?;
-        for each in [&service, &dependent] {
-            each.shows("n1", |unit| unit.state == UnitState::Running && !unit.has_job && !unit.files_changing)?;
-            each.verified(statuses)?;
-        }
+        people.admin.nodevouch("propose apply-change lab-needy --set Nice=3 --soak 0s --wait")?;
+        service.verified(statuses)?;
+        dependent.verified(statuses)?;
         Ok(Self { lab, people, service, dependent, good: drop_in(lab, 1, "lab-needy")? })
     }
 
-    /// Proposes and approves a change that keeps the daemon from starting.
-    fn begin_breaking_change(&self, name: &str) -> Result<()> {
-        self.lab.node(1).run(": > /run/lab-needy.log")?;
+    /// Proposes and approves a change that keeps the daemon from starting. Gives the number of the first node, as soon
+    /// as the daemon is being stopped there.
+    fn begin_breaking_change(&self, name: &str) -> Result<u8> {
+        self.lab.all().try_for_each(|node| node.run(": > /run/lab-needy.log").map(drop))?;
         eventually(|| self.people.admin.apply(change(name, "lab-needy", json!({"ProtectSystem": "strict"}))))?;
         let digest = phase(&self.lab.cluster, name, "AwaitingApproval")?.digest;
-        eventually(|| self.people.approver.apply(approval(name, name, &digest))).map(drop)
+        eventually(|| self.people.approver.apply(approval(name, name, &digest)))?;
+        self.service.first_stop()
     }
 
-    /// Waits until n1 has undone the change, without asking the cluster.
-    fn await_undo_on_n1(&self, name: &str) -> Result<()> {
-        let n1 = self.lab.node(1);
-        await_on(&n1, &format!("tail -1 $journal | grep -q 'ended.*\"{name}\".*Undone'")).with_context(|| {
+    /// Waits until a node has undone the change, without asking the cluster.
+    fn await_undo(&self, number: u8, name: &str) -> Result<()> {
+        let node = self.lab.node(number);
+        await_on(&node, &format!("tail -1 $journal | grep -q 'ended.*\"{name}\".*Undone'")).with_context(|| {
             self.lab
                 .cluster
                 .run(&format!("get transitionproposal {name} --output jsonpath={{.status}}"))
                 .unwrap_or_default()
         })?;
-        n1.run("systemctl is-active lab-needy && systemctl is-active lab-leaning")?;
-        assert_eq!(drop_in(self.lab, 1, "lab-needy")?, self.good, "{name}");
+        node.run("systemctl is-active lab-needy && systemctl is-active lab-leaning")?;
+        assert_eq!(drop_in(self.lab, number, "lab-needy")?, self.good, "{name}");
         Ok(())
     }
 
-    /// Waits until the proposal has failed as undone, and checks that it never reached n2.
+    /// Waits until the proposal has failed as undone, and checks that it never reached the second node.
     fn await_failure(&self, statuses: &Statuses, name: &str) -> Result<()> {
         let nodes = phase(&self.lab.cluster, name, "Failed/Undone")?.nodes;
-        let [starts_on_n1, _] = self.service.count("start")?;
-        let [_, stops_on_n2] = self.service.count("stop")?;
-        assert!(nodes.pending.contains("n2") && stops_on_n2 == 0, "{name} has reached n2: {nodes:?}");
-        assert!(starts_on_n1 <= 3, "{name} has started the daemon {starts_on_n1} times");
+        let (starts, stops) = (self.service.total("start")?, self.service.count("stop")?);
+        assert!(nodes.pending.len() == 1 && stops.contains(&0), "{name} has reached both nodes: {nodes:?}");
+        assert!(starts <= 3, "{name} has started the daemon {starts} times");
         operators_settle(self.lab, 2)?;
         self.service.verified(statuses)?;
         self.dependent.verified(statuses)
@@ -95,21 +90,20 @@ fn a_change_that_breaks_the_daemon_is_undone_and_its_generation_stays_unproven(
     statuses: &Statuses,
 ) -> Result<()> {
     let needy = Needy::start(lab, statuses)?;
-    needy.begin_breaking_change("plain")?;
-    needy.await_undo_on_n1("plain")?;
+    let first = needy.begin_breaking_change("plain")?;
+    needy.await_undo(first, "plain")?;
     needy.await_failure(statuses, "plain")?;
-    let switch =
-        needy.people.admin.nodevouch("propose switch-generation lab-needy --generation 2 --node n1 --dry-run")?;
+    let switch = format!("propose switch-generation lab-needy --generation 2 --node n{first} --dry-run");
+    let switch = needy.people.admin.nodevouch(&switch)?;
     assert!(switch.contains("GenerationUnproven"), "{switch}");
     Ok(())
 }
 
 fn a_breaking_change_is_undone_while_the_api_server_is_down(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let needy = Needy::start(lab, statuses)?;
-    needy.begin_breaking_change("headless")?;
-    await_on(&lab.node(1), STOPPING)?;
+    let first = needy.begin_breaking_change("headless")?;
     lab.cluster.state.process("kube-apiserver")?.end(Signal::KILL)?;
-    needy.await_undo_on_n1("headless")?;
+    needy.await_undo(first, "headless")?;
     lab.cluster.start_api_server()?;
     needy.await_failure(statuses, "headless")
 }
@@ -118,7 +112,7 @@ fn a_breaking_change_is_undone_though_the_executor_is_killed_while_it_acts(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
-    kill_executor_during_breaking_change(lab, statuses, "acting", STOPPING)
+    kill_executor_during_breaking_change(lab, statuses, "acting", "true")
 }
 
 fn a_breaking_change_is_undone_though_the_executor_is_killed_during_the_undo(
@@ -128,56 +122,56 @@ fn a_breaking_change_is_undone_though_the_executor_is_killed_during_the_undo(
     kill_executor_during_breaking_change(lab, statuses, "undoing", RESTORED)
 }
 
-/// Kills n1's executor once the shell command `reached` succeeds there, and checks that the change is still undone.
+/// Kills the first node's executor once it is stopping the daemon and the shell command `reached` succeeds there. Checks
+/// that the change is still undone.
 fn kill_executor_during_breaking_change(lab: &Nodes, statuses: &Statuses, name: &str, reached: &str) -> Result<()> {
     let needy = Needy::start(lab, statuses)?;
-    let executors = lab.node(1).nodevouch("executor")?;
-    needy.begin_breaking_change(name)?;
-    await_on(&lab.node(1), reached)?;
-    executors.into_iter().try_for_each(|executor| executor.end(Signal::KILL))?;
-    needy.await_undo_on_n1(name)?;
+    let mut executors = lab.all().map(|node| node.nodevouch("executor")).collect::<Result<Vec<_>>>()?;
+    let first = needy.begin_breaking_change(name)?;
+    await_on(&lab.node(first), reached)?;
+    executors.remove(usize::from(first) - 1).into_iter().try_for_each(|executor| executor.end(Signal::KILL))?;
+    needy.await_undo(first, name)?;
     needy.await_failure(statuses, name)
 }
 
 fn an_undo_runs_once_though_the_executors_disk_fills_up(lab: &Nodes, statuses: &Statuses) -> Result<()> {
-    let n1 = lab.node(1);
     // The node's disk is the machine's, so a small tmpfs is filled instead. Only a new container sees that mount.
     let state = "/var/lib/nodevouch/executor";
-    n1.run(&format!("mount -t tmpfs -o size=2m state {state}"))?;
-    restart_executor(&n1)?;
+    let run_and_restart =
+        |script: &str| lab.all().try_for_each(|node| node.run(script).and_then(|_| restart_executor(&node)));
+    run_and_restart(&format!("mount -t tmpfs -o size=2m state {state}"))?;
     let needy = Needy::start(lab, statuses)?;
-    needy.begin_breaking_change("full")?;
-    await_on(&n1, STOPPING)?;
+    let first = needy.begin_breaking_change("full")?;
+    let node = lab.node(first);
     // This also takes any space that comes free.
     let fill = format!("while true; do cat /dev/zero >> {state}/filler; sleep 0.02; done 2> /dev/null");
-    n1.command(r#"systemd-run --unit filler sh -c "$0""#)?.arg(fill).read()?;
+    node.command(r#"systemd-run --unit filler sh -c "$0""#)?.arg(fill).read()?;
     needy.await_failure(statuses, "full")?;
 
     let starts = needy.service.count("start")?;
-    restart_executor(&n1)?;
-    await_renewals(&lab.cluster, "n1", 2)?;
-    assert_eq!((needy.service.count("start")?, drop_in(lab, 1, "lab-needy")?), (starts, needy.good));
+    restart_executor(&node)?;
+    await_renewals(&lab.cluster, &node.name(), 2)?;
+    assert_eq!((needy.service.count("start")?, drop_in(lab, first, "lab-needy")?), (starts, needy.good));
     lab.cluster.run("delete nodetransitions --all")?;
-    n1.run(&format!("systemctl stop filler; umount --lazy {state}"))?;
-    restart_executor(&n1)
+    node.run("systemctl stop filler")?;
+    run_and_restart(&format!("umount --lazy {state}"))
 }
 
 fn a_failed_undo_blocks_its_node_until_an_administrator_resolves_it(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
-    let n1 = lab.node(1);
     let needy = Needy::start(lab, statuses)?;
     let Needy { people, service, dependent, .. } = &needy;
-    n1.run("touch /run/lab-needy.broken")?;
-    needy.begin_breaking_change("blocking")?;
+    lab.all().try_for_each(|node| node.run("touch /run/lab-needy.broken").map(drop))?;
+    let (blocked, other) = if needy.begin_breaking_change("blocking")? == 1 { ("n1", "n2") } else { ("n2", "n1") };
     phase(cluster, "blocking", "Failed/UndoFailed")?;
-    n1.run("rm /run/lab-needy.broken")?;
-    service.shows("n1", |unit| unit.blocked_by.is_some())?;
+    lab.all().try_for_each(|node| node.run("rm /run/lab-needy.broken").map(drop))?;
+    service.shows(blocked, |unit| unit.blocked_by.is_some())?;
     let propose = |words: &str| people.admin.nodevouch(&format!("propose {words} --soak 1s --wait"));
-    assert!(refusal(propose("start lab-leaning --node n1")).contains("propose Resolve"));
-    propose("restart lab-needy --node n2 --max-unavailable 2")?;
+    assert!(refusal(propose(&format!("start lab-leaning --node {blocked}"))).contains("propose Resolve"));
+    propose(&format!("restart lab-needy --node {other} --max-unavailable 2"))?;
     assert!(refusal(people.proposer.nodevouch("propose resolve lab-needy")).contains("NoCapability"));
     assert!(propose("resolve lab-needy")?.contains("nodes proven: 1"));
-    propose("start lab-needy --node n1")?;
+    propose(&format!("start lab-needy --node {blocked}"))?;
     dependent.verified(statuses)?;
     nothing_is_held(cluster)
 }
