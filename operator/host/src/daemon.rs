@@ -59,10 +59,12 @@ impl OpenHost {
                 ids: processes.iter().flat_map(|process| process.gids).chain(spec.gid).collect(),
             },
         ];
+        // Reading the accounts may wait for a file, and a process must not seem older for that than when it was read.
+        let at = now();
         let [users, groups] = cache.0.get(&mut files, wanted, |files, [users, groups]| {
             Ok([users.read(files, Database::Users)?, groups.read(files, Database::Groups)?])
         })?;
-        Ok(DaemonFacts { at: now(), suspended: clock::suspended(), boot_began, supervisor, processes, users, groups })
+        Ok(DaemonFacts { at, suspended: clock::suspended(), boot_began, supervisor, processes, users, groups })
     }
 
     /// Reads whatever says which processes are the daemon's, and puts those processes in `watches`.

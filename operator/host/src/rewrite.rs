@@ -3,34 +3,56 @@
 
 use std::{os::unix::fs::MetadataExt, path::Path, thread::sleep, time::Duration};
 
+use nodevouch_api::Outcome;
+
 use crate::{
     clock::{from_file_time, now},
     files::{Files, begin},
 };
 
-/// A file that has been empty or missing for this long is taken as it is.
+/// After this long, an incomplete file is reported as it is.
 const LIMIT: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 impl Files<'_> {
-    /// Waits, for at most a second in all, while one of these files has only just been emptied or removed. Does not wait
-    /// if files are not being watched, because it is then no change that has caused this read.
-    pub fn await_rewrites(&mut self, paths: &[impl AsRef<Path>]) {
+    /// Calls `read` again, for up to a second, while its result is incomplete and the file at `path` has just changed.
+    /// Without inotify it calls it once, since no rewrite can have triggered the read.
+    pub fn read_after_rewrite<T>(
+        &mut self,
+        path: &Path,
+        mut read: impl FnMut(&mut Self) -> T,
+        is_incomplete: impl Fn(&T) -> bool,
+    ) -> T {
         let until = now() + LIMIT;
-        while self.inotify.is_active() && now() < until && paths.iter().any(|path| self.is_just_emptied(path.as_ref()))
-        {
+        loop {
+            let result = read(self);
+            if !(is_incomplete(&result) && self.inotify.is_active() && now() < until && self.has_just_changed(path)) {
+                return result;
+            }
             sleep(POLL_INTERVAL);
         }
     }
 
-    fn is_just_emptied(&mut self, path: &Path) -> bool {
+    /// Like [`Self::each_line`], and waits if the file has just been emptied or removed.
+    pub(crate) fn each_line_after_rewrite(&mut self, path: &Path, mut visit: impl FnMut(&str)) -> Result<(), Outcome> {
+        let count_lines = |files: &mut Self| {
+            let mut lines = 0_usize;
+            files.each_line(path, |line| {
+                lines += 1;
+                visit(line);
+            })?;
+            Ok(lines)
+        };
+        self.read_after_rewrite(path, count_lines, |lines| *lines == Ok(0)).map(drop)
+    }
+
+    /// Whether the file has changed within [`LIMIT`]. For a missing file, whether its directory has.
+    fn has_just_changed(&mut self, path: &Path) -> bool {
         let Ok(walk) = begin(path).and_then(|_call| self.walk(path)) else { return false };
-        // For a missing file, the last step is its directory, which has changed with the removal.
         let Some((_, last)) = walk.steps.last() else { return false };
         let changed = from_file_time(last.ctime(), last.ctime_nsec());
         // A time far ahead comes from a clock that has been set back.
-        let is_recent = now() < changed + LIMIT && changed < now() + LIMIT;
-        is_recent && walk.found.is_none_or(|(_, file)| file.len() == 0)
+        now() < changed + LIMIT && changed < now() + LIMIT
     }
 }
 
@@ -42,15 +64,32 @@ mod tests {
     use crate::{inotify::Inotify, root::Root, watch_set::WatchSet};
 
     #[tokio::test]
-    async fn a_file_that_stays_empty_or_missing_is_waited_for_only_at_first() {
+    async fn an_incomplete_file_is_read_again_only_while_it_has_just_changed() {
         let directory = tempfile::tempdir().unwrap();
-        fs::write(directory.path().join("empty"), "").unwrap();
-        fs::write(directory.path().join("written"), "text").unwrap();
+        let file = directory.path().join("file");
         let root = Root::at(directory.path()).unwrap();
         let mut files = Files { root: &root, inotify: &Inotify::new(), watches: &mut WatchSet::default() };
-        assert!(!files.is_just_emptied(Path::new("/written")));
-        files.await_rewrites(&["/empty", "/missing"]);
-        sleep(2 * POLL_INTERVAL);
-        assert_eq!(["/empty", "/missing"].map(|path| files.is_just_emptied(Path::new(path))), [false; 2]);
+        // Counts the reads. `writer` runs after each.
+        let mut reads = |writer: &dyn Fn()| {
+            let path = Path::new("/file");
+            let mut count = 0;
+            let read = |files: &mut Files| {
+                count += 1;
+                let text = files.text(path).unwrap();
+                writer();
+                text
+            };
+            files.read_after_rewrite(path, read, String::is_empty);
+            count
+        };
+        let write = || fs::write(&file, "text").unwrap();
+        assert_eq!([reads(&write), reads(&write)], [2, 1]);
+
+        // A writer that never finishes does not keep the read from ending.
+        let empty = || fs::write(&file, "").unwrap();
+        empty();
+        assert!(reads(&empty) > 1);
+        sleep(LIMIT + 2 * POLL_INTERVAL);
+        assert_eq!(reads(&|| {}), 1);
     }
 }

@@ -128,14 +128,14 @@ fn a_key_file_or_an_account_file_that_is_rewritten_in_place_fails_nothing(
     for file in ["/etc/nodevouch/containerd.key.pub", "/etc/passwd"] {
         let path = node.path(file)?;
         let content = fs::read(&path)?;
-        for remove in [|path| fs::write(path, ""), |path| fs::remove_file(path)] {
-            remove(path.clone())?;
+        for clear in [|path| fs::write(path, ""), |path| fs::remove_file(path)] {
+            clear(path.clone())?;
             std::thread::sleep(Duration::from_millis(100));
             fs::write(&path, &content)?;
         }
     }
     await_renewals(&lab.cluster, "n2", 2)?;
-    keys.iter().for_each(|key| assert_never_false(statuses, key, since));
+    keys.iter().for_each(|key| assert_stayed_true(statuses, key, since));
 
     node.run(": > /etc/nodevouch/containerd.key.pub")?;
     blames(statuses, &keys[0], "False/KeyFileInvalid", "n2").map(drop)

@@ -182,14 +182,14 @@ fn leave_a_change<'a>(lab: &'a ReleasedLab, statuses: &Statuses) -> Result<Servi
     Ok(service)
 }
 
-/// An approved restart that is proven on n1, and paused before n2.
+/// An approved restart that is proven on one node, and paused before the other.
 fn leave_half_a_rollout<'a>(lab: &'a ReleasedLab, statuses: &Statuses) -> Result<(Service<'a>, ProposalStatus)> {
     let cluster = lab.cluster();
-    let service = Service::with_held_stop(&lab.nodes, statuses, "lab-rolled")?;
+    let service = Service::start_with_blocking_stop(&lab.nodes, statuses, "lab-rolled")?;
     People::of(cluster)?.proposer.apply(proposal("half", "lab-rolled", json!({"rollout": {"soak": "1s"}})))?;
     phase(cluster, "half", "AwaitingApproval")?;
     lab.released_cli("approver", "approve half --yes")?;
-    service.first_stop()?;
+    service.await_first_stop()?;
     lab.released_cli("proposer", "pause half")?;
     service.finish_stops()?;
     let paused = progress(cluster, "half", |status| status.nodes.succeeded.len() == 1)?;

@@ -8,8 +8,6 @@ use nodevouch_model::facts::{Account, Accounts};
 use super::{database::Database, userdb};
 use crate::files::Files;
 
-const NSSWITCH: &str = "/etc/nsswitch.conf";
-
 /// Reads the entries that have one of these names or ids, and root's. A name may be a number, as in `User=1000`.
 ///
 /// A source that cannot be read from files, such as LDAP, is named in [`Accounts::unqueried_sources`].
@@ -27,7 +25,6 @@ pub(crate) fn read(
             || names.contains(&*entry.name)
             || entry.gid.is_some_and(|gid| gid != 0 && ids.contains(&gid))
     };
-    files.await_rewrites(&[Path::new(NSSWITCH), &Path::new("/etc").join(database.name())]);
     let mut accounts = Accounts::default();
     for source in sources(files, database)? {
         let directory = match source.as_str() {
@@ -49,7 +46,7 @@ pub(crate) fn read(
                 continue;
             }
         };
-        files.each_line(&Path::new(directory).join(database.name()), |line| {
+        files.each_line_after_rewrite(&Path::new(directory).join(database.name()), |line| {
             if line.starts_with('+') && accounts.unqueried_sources.is_empty() {
                 accounts.unqueried_sources.push("nis".into());
             }
@@ -64,7 +61,12 @@ pub(crate) fn read(
 /// Returns the sources that nsswitch.conf lists for the database, in order. The default is `files`.
 fn sources(files: &mut Files, database: Database) -> Result<Vec<String>, Outcome> {
     let mut sources = vec!["files".to_owned()];
-    files.each_line(Path::new(NSSWITCH), |line| {
+    let path = Path::new("/etc/nsswitch.conf");
+    // Some hosts never have this file, so a missing one is not waited for.
+    if !files.exists(path)? {
+        return Ok(sources);
+    }
+    files.each_line_after_rewrite(path, |line| {
         let entry = line.split('#').next().and_then(|line| line.split_once(':'));
         if let Some((_, listed)) = entry.filter(|(name, _)| name.trim() == database.name()) {
             // Actions stand in brackets, as in `files[NOTFOUND=return]`.

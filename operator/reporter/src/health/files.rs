@@ -17,21 +17,27 @@ pub(crate) struct HealthFiles {
     pub(super) keys: BTreeMap<String, Result<KeyFile, Outcome>>,
 }
 
-/// `socket` is the path and the inode of the reporter's socket, or why there is none.
+/// `socket` is the path and the inode of the reporter's socket, or why there is none. `had_keys` are the paths
+/// that held a key at the last read.
 pub(super) fn read(
     reader: &mut Reader,
     socket: Result<(PathBuf, FileId), Outcome>,
     key_paths: BTreeSet<String>,
+    had_keys: &BTreeSet<String>,
 ) -> HealthFiles {
     let socket_fault = socket.and_then(|(path, ours)| check_socket(reader, &path, ours)).err();
-    if let Ok(mut files) = reader.files() {
-        files.await_rewrites(&Vec::from_iter(&key_paths));
-    }
     let read_key = |path: String| {
-        let key = reader.files().and_then(|mut files| files.key_file(Path::new(&path)));
+        let file = Path::new(&path);
+        let is_lost = |key: &Result<KeyFile, Outcome>| had_keys.contains(&path) && !holds_key(key);
+        let key =
+            reader.files().and_then(|mut files| files.read_after_rewrite(file, |files| files.key_file(file), is_lost));
         (path, key)
     };
     HealthFiles { socket_fault, keys: key_paths.into_iter().map(read_key).collect() }
+}
+
+pub(super) fn holds_key(file: &Result<KeyFile, Outcome>) -> bool {
+    matches!(file, Ok(KeyFile::Found { key: Ok(_), .. }))
 }
 
 /// Checks that `path` still leads to this reporter's socket.

@@ -56,7 +56,9 @@ pub(crate) struct Health {
     binding_names: Option<BTreeSet<String>>,
     /// The paths of the bindings' key files.
     key_paths: BTreeSet<String>,
-    /// The read of those, and of the socket's path.
+    /// Those that held a key at the last read.
+    had_keys: BTreeSet<String>,
+    /// The read of the key files, and of the socket's path.
     pub(crate) reading: Reading<HealthFiles>,
     store: Option<Store>,
     /// The write of records that is in flight, if any.
@@ -97,6 +99,7 @@ impl Health {
             socket: endpoints.socket.as_ref().map(|bound| (bound.path.clone(), bound.file)).map_err(Clone::clone),
             binding_names: None,
             key_paths: BTreeSet::new(),
+            had_keys: BTreeSet::new(),
             reading: Reading::new(host, Duration::ZERO),
             store,
             saving: JoinSet::new(),
@@ -232,11 +235,14 @@ impl Health {
         let prepare = || {
             let socket = self.socket.clone();
             let key_paths = self.key_paths.clone();
-            async move |reader: &mut Reader| files::read(reader, socket, key_paths)
+            let had_keys = self.had_keys.clone();
+            async move |reader: &mut Reader| files::read(reader, socket, key_paths, &had_keys)
         };
         let Some(read) = self.reading.advance(host, RECHECK, prepare).await else { return };
         self.intake.with(|admissions, clocks| match read {
             Ok(HealthFiles { socket_fault, keys }) => {
+                self.had_keys =
+                    keys.iter().filter(|(_, file)| files::holds_key(file)).map(|(path, _)| path.clone()).collect();
                 admissions.set_fault(socket_fault);
                 admissions.set_key_files(|path| keys.get(path).cloned().unwrap_or(Ok(KeyFile::Missing)), clocks);
             }

@@ -107,9 +107,9 @@ fn a_denial_ends_a_proposal_for_good(lab: &Nodes, statuses: &Statuses) -> Result
 
 /// Has a restart of `lab-kept` approved as `p`, and pauses it once one node has succeeded.
 fn pause_after_one_node<'a>(lab: &'a Nodes, statuses: &Statuses, people: &People) -> Result<Service<'a>> {
-    let service = Service::with_held_stop(lab, statuses, "lab-kept")?;
+    let service = Service::start_with_blocking_stop(lab, statuses, "lab-kept")?;
     approved(people, proposal("p", "lab-kept", json!({})))?;
-    service.first_stop()?;
+    service.await_first_stop()?;
     people.proposer.nodevouch("pause p")?;
     service.finish_stops()?;
     progress(&lab.cluster, "p", |status| status.nodes.succeeded.len() == 1).map(|_| service)

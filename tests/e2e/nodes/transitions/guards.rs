@@ -64,10 +64,10 @@ fn the_executor_refuses_a_unit_outside_its_allowlist_whatever_the_operator_says(
 fn a_rollout_stops_when_its_proposer_loses_the_capability(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let cluster = &lab.cluster;
     let people = People::of(&lab.cluster)?;
-    let service = Service::with_held_stop(lab, statuses, "lab-once")?;
+    let service = Service::start_with_blocking_stop(lab, statuses, "lab-once")?;
 
     approved(&people, proposal("once", "lab-once", json!({"rollout": {"soak": "2s"}})))?;
-    let first = lab.node(service.first_stop()?).name();
+    let first = lab.node(service.await_first_stop()?).name();
     cluster.apply(binding("proposer", &[]))?;
     service.finish_stops()?;
     assert_eq!(json!(phase(cluster, "once", "Failed/Forbidden")?.nodes.succeeded), json!([first]));

@@ -124,7 +124,7 @@ impl<'a> Service<'a> {
     }
 
     /// Waits until the service is being stopped on a node, and gives that node's number.
-    pub fn first_stop(&self) -> Result<u8> {
+    pub fn await_first_stop(&self) -> Result<u8> {
         let has_stopped = |node: &u8| {
             let log = self.lab.node(*node).path(&format!("/run/{}.log", self.name));
             log.is_ok_and(|log| std::fs::read_to_string(log).is_ok_and(|log| log.contains("stop")))
@@ -141,7 +141,7 @@ impl<'a> Service<'a> {
     }
 
     /// Starts a service whose stop goes on until [`Self::finish_stops`] is called.
-    pub fn with_held_stop(lab: &'a Nodes, statuses: &Statuses, name: &'a str) -> Result<Self> {
+    pub fn start_with_blocking_stop(lab: &'a Nodes, statuses: &Statuses, name: &'a str) -> Result<Self> {
         Self::start(lab, statuses, name, "ExecStop=/bin/sh -c 'until test -e /run/%N.go; do sleep 0.1; done'")
     }
 

@@ -101,12 +101,16 @@ fn a_daemon_that_does_not_start_leaves_the_remaining_daemons_alone(lab: &Nodes, 
     let [api, ..] = three_stale_daemons(lab, statuses)?;
     // lab-db fails to start, because its ExecStartPre cannot write to a directory.
     lab.all().try_for_each(|node| node.run("rm /run/lab-db.log; mkdir /run/lab-db.log").map(drop))?;
+    let invocations =
+        || lab.all().map(|node| node.run("systemctl show lab-db --value -p InvocationID")).collect::<Result<Vec<_>>>();
+    let before = invocations()?;
     proposer.nodevouch("propose restart --stale --name p --soak 1s")?;
     approver.nodevouch("approve p --yes")?;
     let failed = phase(&lab.cluster, "p", "Failed")?;
     let node = &failed.nodes.failed[0].node;
     assert!(failed.message.contains(&format!("on {node}")) && failed.message.contains("lab-db.service"), "{failed:#?}");
-    assert_eq!((api.count("stop")?, failed.nodes.pending.len()), ([0, 0], 1));
+    assert_eq!(api.count("stop")?, [0, 0]);
+    assert_eq!(invocations()?.iter().zip(&before).filter(|(now, before)| now == before).count(), 1);
     // lab-db is no longer stale on that node, and a retry must not skip it for that.
     let retry = proposer.nodevouch("retry p --output yaml")?;
     assert!(retry.contains(&format!("- {node}")) && !retry.contains("onlyIfStale"), "{retry}");

@@ -42,7 +42,8 @@ fn a_restart_that_leaves_containerd_without_cri_fails_on_the_first_node(
     }
     restart_containerd(lab, statuses, json!({}))?;
     let status = phase(&lab.cluster, "p", "Failed/NodeCannotStartPods")?;
-    assert!(status.message.contains(": a new pod has not started"), "{}", status.message);
+    let node = &status.nodes.failed[0].node;
+    assert!(status.message.starts_with(&format!("on {node}: a new pod has not started")), "{}", status.message);
     assert_eq!(containerd_invocations(lab)?.difference(&before).count(), 1);
     Ok(())
 }
@@ -58,7 +59,7 @@ fn a_change_that_breaks_pod_networking_fails_and_its_generation_stays_unproven(
     people.admin.apply(change("p", "lab-net", json!({"Nice": 3})))?;
     people.approver.nodevouch("approve p --yes")?;
     assert!(phase(&lab.cluster, "p", "Failed/NodeCannotStartPods")?.message.ends_with("propose Rollback"));
-    let node = lab.node(service.first_stop()?).name();
+    let node = lab.node(service.await_first_stop()?).name();
     service.shows(&node, |unit| unit.generations.as_ref().is_some_and(|generations| !generations.kept[0].proven))?;
     eventually(|| holds!(people.admin.nodevouch("history --daemon lab-net")?.contains("NodeCannotStartPods")))?;
     holds!(service.total("stop")? == 1)

@@ -30,8 +30,8 @@ fn a_node_is_provisioned_once_and_only_when_it_has_no_conflict(lab: &Nodes, stat
             "/etc/passwd /etc/group /etc/sysusers.d /etc/tmpfiles.d /etc/acme /var/lib/acme /run/acme /usr/share/acme";
         lab.node(node).run(&format!("find {places} -printf '%p %i %C@ %U %G %m\\n' 2> /dev/null | sort"))
     };
-    let provision = |name: &str, nodes: &str, end: &str| {
-        let shown = people.admin.nodevouch(&format!("propose provision acme --name {name} {nodes} --soak 1s"))?;
+    let provision = |name: &str, node_flag: &str, end: &str| {
+        let shown = people.admin.nodevouch(&format!("propose provision acme --name {name} {node_flag} --soak 1s"))?;
         assert!(shown.contains("NonReversible"), "{shown}");
         people.approver.nodevouch(&format!("approve {name} --yes"))?;
         phase(cluster, name, end)

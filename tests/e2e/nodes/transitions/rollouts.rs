@@ -5,6 +5,7 @@ use nodevouch_lab::{
     Nodes, Statuses,
     shell::{Run, eventually},
 };
+use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
 
 use super::{super::verified, *};
@@ -35,12 +36,19 @@ fn containers(lab: &Nodes) -> Result<String> {
     lab.cluster.run("get pods --output jsonpath={..containerID}{..restartCount}{..running.startedAt}")
 }
 
-/// Checks that `unit` was stopped on one node only after it had been up for the soak of 2 s on the other.
-fn assert_restarted_node_by_node(lab: &Nodes, unit: &str) -> Result<()> {
+/// The clock of systemd's monotonic timestamps, which the nodes share with this machine.
+fn monotonic_micros() -> Result<u64> {
+    Ok(Duration::try_from(clock_gettime(ClockId::Monotonic))?.as_micros().try_into()?)
+}
+
+/// Checks that `unit` has been stopped on both nodes since `began`, and on the second only after it had been up for
+/// the soak of 2 s on the first. `began` is a result of [`monotonic_micros`].
+fn assert_restarted_node_by_node(lab: &Nodes, unit: &str, began: u64) -> Result<()> {
     let time = |node, of| -> Result<u64> {
         Ok(lab.node(node).run(&format!("systemctl show {unit} --value -p {of}TimestampMonotonic"))?.parse()?)
     };
     let (first, second) = if time(1, "ActiveExit")? < time(2, "ActiveExit")? { (1, 2) } else { (2, 1) };
+    assert!(time(first, "ActiveExit")? > began, "{unit} has not been restarted on n{first}");
     let (started, stopped) = (time(first, "ActiveEnter")?, time(second, "ActiveExit")?);
     assert!(
         started + 2_000_000 < stopped,
@@ -55,6 +63,7 @@ fn containerd_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses:
     cluster.apply(example("containerd.yaml")?)?;
     verified(statuses, "containerd")?;
     let before = start_pods(lab)?;
+    let began = monotonic_micros()?;
     lab.all().try_for_each(|node| node.run("cd /usr/bin; cp containerd new; mv new containerd").map(drop))?;
     statuses.wait(&receipt_key("containerd"), |seen| seen.object["status"]["nodes"]["failed"] == 2)?;
 
@@ -71,7 +80,7 @@ fn containerd_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses:
     people.approver.nodevouch("approve restart-containerd-cve --yes")?;
     phase(cluster, "restart-containerd-cve", "Succeeded/Proven")?;
     verified(statuses, "containerd")?;
-    assert_restarted_node_by_node(lab, "containerd")?;
+    assert_restarted_node_by_node(lab, "containerd", began)?;
     assert_eq!(containers(lab)?, before);
     let history = people.approver.nodevouch("history --daemon containerd --node n2")?;
     assert!(
@@ -118,8 +127,9 @@ fn a_dead_kubelet_is_started_through_the_api_once_its_node_is_not_ready(
 
 fn the_kubelet_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let before = start_pods(lab)?;
+    let began = monotonic_micros()?;
     restart_kubelet(lab, statuses)?;
-    assert_restarted_node_by_node(lab, "kubelet")?;
+    assert_restarted_node_by_node(lab, "kubelet", began)?;
     assert_eq!(containers(lab)?, before);
     nothing_is_held(&lab.cluster)
 }

@@ -26,7 +26,8 @@ struct Needy<'a> {
     good: String,
 }
 
-/// A shell command for [`await_on`], which succeeds once the undo has put the old drop-in back.
+/// Shell commands for [`await_on`]. One succeeds at once, and one when the undo has put the old drop-in back.
+const AT_ONCE: &str = "true";
 const RESTORED: &str = "tail -1 $journal | grep -q '\"event\":{\"restored'";
 
 impl<'a> Needy<'a> {
@@ -56,7 +57,7 @@ impl<'a> Needy<'a> {
         eventually(|| self.people.admin.apply(change(name, "lab-needy", json!({"ProtectSystem": "strict"}))))?;
         let digest = phase(&self.lab.cluster, name, "AwaitingApproval")?.digest;
         eventually(|| self.people.approver.apply(approval(name, name, &digest)))?;
-        self.service.first_stop()
+        self.service.await_first_stop()
     }
 
     /// Waits until a node has undone the change, without asking the cluster.
@@ -112,7 +113,7 @@ fn a_breaking_change_is_undone_though_the_executor_is_killed_while_it_acts(
     lab: &Nodes,
     statuses: &Statuses,
 ) -> Result<()> {
-    kill_executor_during_breaking_change(lab, statuses, "acting", "true")
+    kill_executor_during_breaking_change(lab, statuses, "acting", AT_ONCE)
 }
 
 fn a_breaking_change_is_undone_though_the_executor_is_killed_during_the_undo(
