@@ -1,10 +1,11 @@
 //! The loosenings of a StartupReceipt and of a TrustBinding.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use nodevouch_api::{Budget, DurationString, Executable, StartupReceiptSpec, TrustBindingSpec};
 
 use super::found::Found;
+use crate::known_files;
 
 pub(super) fn compare_receipts(old: &StartupReceiptSpec, new: &StartupReceiptSpec, found: &mut Found) {
     let StartupReceiptSpec {
@@ -42,6 +43,11 @@ pub(super) fn compare_receipts(old: &StartupReceiptSpec, new: &StartupReceiptSpe
         found.add("argv", "has more wildcards");
     }
     found.lost("files", files.iter().map(|file| &file.path), new.files.iter().map(|file| &file.path));
+    // A receipt that does not name its executable may be that of a well-known daemon.
+    let may_have_default = was.path.as_ref().is_none_or(|path| known_files::is_well_known(Path::new(&**path)));
+    if may_have_default && files.is_empty() && !new.files.is_empty() {
+        found.add("files", "replaces the default list, if the daemon has one");
+    }
     for file in files.iter().filter(|file| file.sha256.is_some()) {
         if new.files.iter().any(|other| other.path == file.path && other.sha256.is_none()) {
             found.add("files", format!("loses the sha256 of {}", file.path));

@@ -80,7 +80,11 @@ fn a_receipt_is_loosened_by_a_lost_pin_and_not_by_one_that_moves() {
         (pinned(&[&a]), pinned(&[&a, &b]), &*gains),
         (json!({"executable": {"path": "/bin/d"}}), json!({}), "spec.executable.path is removed"),
         (json!({"argv": ["d", "-x"]}), json!({"argv": ["d", "*"]}), "spec.argv has more wildcards"),
-        (json!({"files": [{"path": "/etc/d"}]}), json!({}), "spec.files loses /etc/d"),
+        (
+            json!({"executable": {"path": "/bin/d"}, "files": [{"path": "/etc/d"}]}),
+            json!({"executable": {"path": "/bin/d"}}),
+            "spec.files loses /etc/d",
+        ),
         (
             json!({"files": [{"path": "/d", "sha256": a}]}),
             json!({"files": [{"path": "/d"}]}),
@@ -96,6 +100,22 @@ fn a_receipt_is_loosened_by_a_lost_pin_and_not_by_one_that_moves() {
     check(json!({"daemon": "d"}), &rows, of_kind(Kind::StartupReceipt));
     let [old, new] = [a, b].map(|digest| json!({"daemon": "d", "executable": {"sha256": [digest]}}));
     assert_eq!(of_kind(Kind::StartupReceipt)(&old, &new), []);
+}
+
+#[test]
+fn a_first_child_or_file_is_a_loosening_if_it_replaces_a_default_list() {
+    let edit = |kind, old: Value, field: &str, list: Value| {
+        let mut new = old.clone();
+        new[field] = list;
+        of_kind(kind)(&old, &new).iter().map(Loosening::to_string).collect::<Vec<_>>()
+    };
+    let identity = json!({"unit": "rke2-agent", "user": "root"});
+    let found = edit(Kind::DaemonIdentity, identity, "children", json!([{"executable": "/bin/a"}]));
+    assert_eq!(found, ["spec.children replaces the default list"]);
+    for receipt in [json!({"daemon": "d", "executable": {"path": "/usr/sbin/sshd"}}), json!({"daemon": "d"})] {
+        let found = edit(Kind::StartupReceipt, receipt, "files", json!([{"path": "/etc/motd"}]));
+        assert_eq!(found, ["spec.files replaces the default list, if the daemon has one"]);
+    }
 }
 
 #[test]
