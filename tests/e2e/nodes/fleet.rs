@@ -94,8 +94,12 @@ fn an_executable_with_an_unusual_path_is_declared_by_its_real_path_or_not_at_all
         super::start(lab, &[(&format!("lab-{name}"), &format!("ExecStart=/opt/{name} inf"))])?;
     }
     node.install_binary()?;
+    // A service that has only just started is left out.
+    let found = eventually(|| {
+        let found = node.run("nodevouch discover --local")?;
+        holds!(!found.contains("is starting"), "{found}").map(|()| found)
+    })?;
     eventually(|| node.run("nodevouch discover --local | nodevouch check -f -"))?;
-    let found = node.run("nodevouch discover --local")?;
     let has_receipt = |name| found.contains(&format!("daemon: lab-{name}"));
     let has_note = |name| found.contains(&format!("# lab-{name}.service has no StartupReceipt"));
     assert!(has_receipt("space") && has_receipt("backslash"), "{found}");
