@@ -85,8 +85,11 @@ fn a_node_with_another_build_of_its_kernel_is_drained_rebooted_and_proven(lab: &
     let began = Instant::now();
     let shown = approve_reboot(lab, "p", "")?;
     assert!(shown.contains("drain Evict") && !shown.contains("Warning"), "{shown}");
+    // Until this proposal takes the node, the NodeTransition may still be that of an earlier test.
+    let uid = lab.cluster.run("get proposal p --output jsonpath={.metadata.uid}")?;
     within(BOOT_PATIENCE, || {
-        holds!(lab.cluster.run("get nodetransition n1 --output jsonpath={.spec.stage}")? == "Act")
+        let transition = lab.cluster.run("get nodetransition n1 --output jsonpath={.spec.stage}/{.spec.id}")?;
+        holds!(transition.starts_with(&format!("Act/{uid}")), "{transition}")
     })?;
     assert_eq!(lab.cluster.run("get pod workload --ignore-not-found")?, "");
     let status = await_end(lab, "p")?;
