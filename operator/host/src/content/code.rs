@@ -18,7 +18,7 @@ use nodevouch_model::{
 };
 
 use super::{
-    file,
+    file::{self, LastWrite},
     image::{Image, inode_at, is_gone},
     launch,
     maps::Mapping,
@@ -64,9 +64,15 @@ pub(super) struct CodeInUse {
     pub(super) libraries: Arc<Libraries>,
 }
 
-/// The libraries that a daemon has mapped since its start, each with its content on disk or the error of reading
-/// that. The content is `None` while the file is being hashed, and if it is no regular file.
-pub(super) type Libraries = BTreeMap<Mapping, Result<Option<FileContent>, Outcome>>;
+/// The libraries that a daemon has mapped since its start. The error says why a library's path cannot be looked up.
+pub(super) type Libraries = BTreeMap<Mapping, Result<MappedFile, Outcome>>;
+
+/// What is on disk at the path of a mapped file.
+pub(super) struct MappedFile {
+    pub(super) last_write: LastWrite,
+    /// The error is `Hashing` while a large file is being read.
+    pub(super) content: Result<FileContent, Outcome>,
+}
 
 /// How the processes that a restart would replace use one mapped file.
 struct Usage {
@@ -226,26 +232,30 @@ impl CodeReader<'_, '_> {
             } else if let Ok(Some(link)) = self.repointed_soname(path, usage) {
                 self.add_replaced(usage.role, &link, Some(&link));
             } else if usage.since <= started + STARTUP {
-                let mut content = self.content(usage.role, path);
-                match &content {
-                    Ok(content) => {
-                        let digest = content.as_ref().and_then(FileContent::public_digest);
-                        current.iter_mut().for_each(|current| current.extend(digest));
-                    }
-                    Err(outcome) if outcome.reason == Reason::Hashing => {
-                        current = None;
-                        content = Ok(None);
-                    }
+                let Some(file) = self.mapped_file(usage.role, path).transpose() else { continue };
+                match file.as_ref().and_then(|file| file.content.as_ref()) {
+                    Ok(content) => current.iter_mut().for_each(|current| current.extend(content.public_digest())),
+                    Err(outcome) if outcome.reason == Reason::Hashing => current = None,
                     // The next check tries to read it again.
                     Err(_) => self.files.forbid_caching(),
                 }
                 if usage.role == FileRole::Library {
-                    libraries.insert(mapping.clone(), content);
+                    libraries.insert(mapping.clone(), file);
                 }
             }
         }
         self.code.current = current;
         libraries
+    }
+
+    /// `None` if no regular file is at `path`.
+    fn mapped_file(&mut self, role: FileRole, path: &Path) -> Result<Option<MappedFile>, Outcome> {
+        let walk = self.files.walk(path)?;
+        let Some(last_write) = walk.found.as_ref().map(|(_, metadata)| LastWrite::of(metadata)) else {
+            return Ok(None);
+        };
+        let content = file::read(self.files, self.digests, role, path, walk).transpose();
+        Ok(content.map(|content| MappedFile { last_write, content }))
     }
 
     fn content(&mut self, role: FileRole, path: &Path) -> Result<Option<FileContent>, Outcome> {

@@ -1,10 +1,11 @@
 //! Reads one regular file's content into its digest.
 
-use std::{io::Read, os::unix::fs::MetadataExt, path::Path};
+use std::{fs::Metadata, io::Read, os::unix::fs::MetadataExt, path::Path};
 
 use nodevouch_api::{FileRole, Outcome, Reason};
 use nodevouch_evidence::Digest;
 use nodevouch_model::{facts::FileContent, trust::anyone_can_read};
+use serde::{Deserialize, Serialize};
 
 use super::syntax;
 use crate::{
@@ -16,6 +17,20 @@ use crate::{
 
 /// A larger file is hashed in the background, and its syntax is not checked.
 const MAX_SMALL_FILE: u64 = 256 << 10;
+
+/// A file's size and mtime. The ctime is of no use here, because a new hard link or SELinux label changes it too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LastWrite {
+    pub(super) size: u64,
+    /// In seconds and nanoseconds.
+    pub(super) mtime: (i64, i64),
+}
+
+impl LastWrite {
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        Self { size: metadata.size(), mtime: (metadata.mtime(), metadata.mtime_nsec()) }
+    }
+}
 
 /// Reads the file that a walk of `path` has found. `None` if that is no regular file. The error is `Hashing` until a
 /// large file's digest is known, and the daemon is then read again.

@@ -1,7 +1,7 @@
 //! Remembers the files that one run of a daemon has loaded, because a later look at the host can miss two changes:
 //!
-//! - A library that is overwritten in place, as by `cp`, keeps its inode, so only its earlier content shows the change. The
-//!   kernel does not let that happen to a running executable.
+//! - A library that is overwritten in place, as by `cp`, keeps its inode, so only a comparison with its earlier
+//!   state shows the change. The kernel does not let that happen to a running executable.
 //! - A word of a command line is taken for a file only while that file exists, so its removal would end the comparison.
 
 use std::{
@@ -10,30 +10,57 @@ use std::{
     sync::Arc,
 };
 
-use nodevouch_api::FileRole;
+use nodevouch_api::{FileRole, Outcome};
 use nodevouch_model::{
     facts::{Process, ProcessId, ReplacedCode},
     known_files,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{code::CodeInUse, maps::Mapping};
+use super::{
+    code::{CodeInUse, MappedFile},
+    file::LastWrite,
+    maps::Mapping,
+};
 
 /// What has been seen in one run. It holds digests of private files, and must not leave the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SeenContent {
     main: Option<ProcessId>,
-    /// The SHA-256 that each library had when it was first seen, by its inode and its path.
-    libraries: BTreeMap<String, String>,
+    /// Each library as it was loaded, by its inode and its path.
+    libraries: BTreeMap<String, LoadedLibrary>,
     /// The configuration that the main process's command line names.
     configuration: BTreeSet<String>,
     /// The main process's scripts.
     scripts: BTreeSet<String>,
 }
 
+/// A library's file, when it was last seen with the content that the daemon has loaded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct LoadedLibrary {
+    last_write: LastWrite,
+    /// `None` until the file has been read.
+    sha256: Option<String>,
+}
+
+impl LoadedLibrary {
+    /// Whether `file` still has the content that was loaded. Without both digests, the size and the mtime decide. Fails if
+    /// the file may only have been touched, and the digest that would show it is missing.
+    fn is_intact(&self, file: &MappedFile) -> Result<bool, Outcome> {
+        let is_unwritten = file.last_write == self.last_write;
+        match (&self.sha256, &file.content) {
+            (Some(loaded), Ok(content)) => Ok(*loaded == content.digest.to_hex()),
+            (Some(_), Err(fault)) if !is_unwritten && file.last_write.size == self.last_write.size => {
+                Err(fault.clone())
+            }
+            (Some(_), Err(_)) | (None, _) => Ok(is_unwritten),
+        }
+    }
+}
+
 impl SeenContent {
-    /// Records the files in `running` that are new. Adds to `running` the libraries that have been overwritten or can no
-    /// longer be read, and the paths that have been removed.
+    /// Records the files in `running` that are new. Adds to `running` the libraries that have been overwritten or cannot
+    /// be compared, and the paths that have been removed.
     pub(super) fn update(self: &mut Arc<Self>, main: Option<&Process>, running: &mut CodeInUse) {
         let Some(main) = main else { return };
         if self.main != Some(main.id) {
@@ -69,72 +96,112 @@ impl SeenContent {
         if running.code.current.is_some() && self.libraries.keys().any(|known| !mapped.contains_key(known)) {
             Arc::make_mut(self).libraries.retain(|known, _| mapped.contains_key(known));
         }
-        for (key, (mapping, content)) in mapped {
-            match (self.libraries.get(&key), content) {
-                (_, Ok(None)) | (None, Err(_)) => {}
-                (None, Ok(Some(content))) => drop(Arc::make_mut(self).libraries.insert(key, content.digest.to_hex())),
-                (Some(_), Err(fault)) => {
-                    Arc::make_mut(&mut running.code).unreadable_library = Some((mapping.path.clone(), fault.clone()));
-                }
-                (Some(first), Ok(Some(content))) if *first == content.digest.to_hex() => {}
-                (Some(_), Ok(Some(content))) => {
-                    let replacement = Ok(Some(content.clone()));
-                    let replaced = ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement };
-                    Arc::make_mut(&mut running.code).replaced.push(replaced);
-                }
+        for (key, (mapping, file)) in mapped {
+            match file.as_ref().map_err(Clone::clone).and_then(|file| self.compare_library(key, mapping, file)) {
+                Ok(None) => {}
+                Ok(Some(overwritten)) => Arc::make_mut(&mut running.code).replaced.push(overwritten),
+                Err(fault) => Arc::make_mut(&mut running.code).uncompared_library = Some((mapping.path.clone(), fault)),
             }
         }
+    }
+
+    /// Returns the library if it has been overwritten. Otherwise records its state.
+    fn compare_library(
+        self: &mut Arc<Self>,
+        key: String,
+        mapping: &Mapping,
+        file: &MappedFile,
+    ) -> Result<Option<ReplacedCode>, Outcome> {
+        let loaded = self.libraries.get(&key);
+        if !loaded.map_or(Ok(true), |loaded| loaded.is_intact(file))? {
+            let replacement = file.content.clone().map(Some);
+            return Ok(Some(ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement }));
+        }
+        let sha256 = file.content.as_ref().ok().map(|content| content.digest.to_hex());
+        let state = LoadedLibrary { last_write: file.last_write, sha256: sha256.or_else(|| loaded?.sha256.clone()) };
+        if loaded != Some(&state) {
+            Arc::make_mut(self).libraries.insert(key, state);
+        }
+        Ok(None)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use nodevouch_api::{Outcome, Reason};
+    use nodevouch_api::Reason::{self, *};
     use nodevouch_evidence::Digest;
     use nodevouch_model::facts::{Code, FileContent};
 
     use super::*;
 
-    /// Looks at one library several times, and returns whether the last look finds it overwritten. Each look gives the
-    /// library's text, or says that it is `unreadable` or `unmapped`. `None` if the last look cannot tell.
-    fn is_overwritten_after(looks: &[&str]) -> Option<bool> {
-        let path = Path::new("/lib/libx.so");
+    const PATH: &str = "/lib/libx.so";
+
+    /// What one check finds of a library. `None` if it is not mapped.
+    type Found = Option<Result<MappedFile, Outcome>>;
+
+    fn readable(text: &str, mtime: i64) -> Found {
+        let content = FileContent {
+            resolved: PATH.into(),
+            digest: Digest::of(text.as_bytes()),
+            private_version: None,
+            changed: Default::default(),
+            syntax_error_line: None,
+        };
+        let last_write = LastWrite { size: text.len() as u64, mtime: (mtime, 0) };
+        Some(Ok(MappedFile { last_write, content: Ok(content) }))
+    }
+
+    fn without_digest(reason: Reason, size: u64, mtime: i64) -> Found {
+        let last_write = LastWrite { size, mtime: (mtime, 0) };
+        Some(Ok(MappedFile { last_write, content: Err(Outcome::new(reason, "no digest")) }))
+    }
+
+    /// Returns the last check's reason. `None` if it passes.
+    fn reason_after<const N: usize>(checks: [Found; N]) -> Option<Reason> {
         let mut seen = Arc::new(SeenContent::default());
-        let mut is_overwritten = None;
-        for look in looks {
-            let content = match *look {
-                "unreadable" => Err(Outcome::new(Reason::HostUnreadable, "cannot read it")),
-                text => Ok(Some(FileContent {
-                    resolved: path.into(),
-                    digest: Digest::of(text.as_bytes()),
-                    private_version: None,
-                    changed: Default::default(),
-                    syntax_error_line: None,
-                })),
-            };
-            let library = (*look != "unmapped").then(|| (Mapping::new(path, 7), content));
-            let mut running = CodeInUse {
-                code: Code { current: Some(Vec::new()), ..Default::default() }.into(),
-                libraries: Arc::new(library.into_iter().collect()),
-                ..Default::default()
-            };
+        let mut running = CodeInUse::default();
+        for found in checks {
+            running.code = Code { current: Some(Vec::new()), ..Default::default() }.into();
+            running.libraries =
+                Arc::new(found.map(|file| (Mapping::new(Path::new(PATH), 7), file)).into_iter().collect());
             seen.compare_libraries(&mut running);
-            is_overwritten = running.code.unreadable_library.is_none().then(|| !running.code.replaced.is_empty());
         }
-        is_overwritten
+        let uncompared = running.code.uncompared_library.as_ref().map(|(_, fault)| fault.reason);
+        running.code.replaced.first().map(|_| LibraryReplaced).or(uncompared)
     }
 
     #[test]
     fn a_librarys_first_content_is_remembered_for_as_long_as_it_is_mapped() {
-        assert_eq!(is_overwritten_after(&["old", "new"]), Some(true));
-        assert_eq!(is_overwritten_after(&["old", "unreadable", "new"]), Some(true));
-        assert_eq!(is_overwritten_after(&["old", "unreadable", "old"]), Some(false));
-        assert_eq!(is_overwritten_after(&["old", "unmapped", "new"]), Some(false));
+        let unreadable = || without_digest(HostUnreadable, 3, 1);
+        assert_eq!(reason_after([readable("old", 1), readable("new", 1)]), Some(LibraryReplaced));
+        assert_eq!(reason_after([readable("old", 1), unreadable(), readable("new", 1)]), Some(LibraryReplaced));
+        assert_eq!(reason_after([readable("old", 1), readable("new", 2), readable("old", 3)]), None);
+        assert_eq!(reason_after([readable("old", 1), None, readable("new", 2)]), None);
     }
 
     #[test]
-    fn a_library_that_can_no_longer_be_read_is_not_known_to_be_current() {
-        assert_eq!(is_overwritten_after(&["old", "unreadable"]), None);
-        assert_eq!(is_overwritten_after(&["unreadable", "unreadable"]), Some(false));
+    fn a_library_that_has_no_digest_now_passes_only_if_it_has_not_been_written_to() {
+        for reason in [Hashing, HostUnreadable] {
+            let after = |size, mtime| reason_after([readable("old", 1), without_digest(reason, size, mtime)]);
+            assert_eq!([after(3, 1), after(3, 2), after(4, 1)], [None, Some(reason), Some(LibraryReplaced)]);
+            // The library was touched, and found unchanged. A new reporter has yet to hash it.
+            assert_eq!(reason_after([readable("old", 1), readable("old", 2), without_digest(reason, 3, 2)]), None);
+        }
+    }
+
+    #[test]
+    fn a_library_that_is_written_to_before_it_has_been_read_is_replaced() {
+        for reason in [Hashing, HostUnreadable] {
+            let first = || without_digest(reason, 3, 1);
+            assert_eq!(reason_after([first(), first()]), None);
+            assert_eq!(reason_after([first(), readable("old", 1), readable("old", 2)]), None);
+            assert_eq!(reason_after([first(), without_digest(reason, 3, 2)]), Some(LibraryReplaced));
+            assert_eq!(reason_after([first(), readable("new", 2), readable("new", 2)]), Some(LibraryReplaced));
+        }
+    }
+
+    #[test]
+    fn a_library_whose_path_cannot_be_looked_up_is_unknown() {
+        assert_eq!(reason_after([Some(Err(Outcome::new(AccessDenied, "cannot read it")))]), Some(AccessDenied));
     }
 }

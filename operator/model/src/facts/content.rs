@@ -77,8 +77,9 @@ pub struct Code {
     /// `None` while one is being hashed.
     pub current: Option<Vec<Digest>>,
     pub replaced: Vec<ReplacedCode>,
-    /// A library that was read earlier and cannot be read now, with the error. It may have been overwritten.
-    pub unreadable_library: Option<(PathBuf, Outcome)>,
+    /// A library that may have been overwritten, with the error that keeps it from being compared. That is `Hashing`
+    /// while a large one is being read.
+    pub uncompared_library: Option<(PathBuf, Outcome)>,
     /// The number of the unit's other processes that run replaced code, including those that a restart would leave.
     pub stale_processes: u32,
     /// Whether the main process runs the very file that its unit starts.

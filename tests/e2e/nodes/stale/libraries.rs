@@ -18,11 +18,12 @@ use crate::{
     support::*,
 };
 
-pub const ALL: [(&str, Test<Nodes>); 5] = tests![
+pub const ALL: [(&str, Test<Nodes>); 6] = tests![
     a_library_that_is_replaced_under_sshd_fails_its_receipt_until_a_restart,
     after_a_dpkg_upgrade_every_declared_service_that_needrestart_names_is_stale,
     a_library_counts_in_any_process_that_a_restart_would_replace_however_it_was_replaced,
-    a_library_that_can_no_longer_be_read_makes_its_daemon_unknown,
+    a_library_that_is_too_large_to_hash_is_stale_once_it_is_written_to,
+    a_large_library_that_was_written_to_is_unknown_until_it_is_hashed,
     temporary_code_and_the_processes_that_outlive_a_restart_change_no_verdict,
 ];
 
@@ -52,17 +53,42 @@ fn a_library_that_is_replaced_under_sshd_fails_its_receipt_until_a_restart(
     Ok(())
 }
 
-fn a_library_that_can_no_longer_be_read_makes_its_daemon_unknown(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+/// Starts and declares a service that has loaded `/opt/NAME/libown.so`, which is padded to `size`.
+fn with_own_library(lab: &Nodes, statuses: &Statuses, name: &str, size: &str) -> Result<Instant> {
+    let library = format!("/opt/{name}/libown.so");
+    lab.node(1).run(&format!("install -D {SYSTEM}/libz.so.1 {library}; truncate --size {size} {library}"))?;
+    start(lab, &[(name, &format!("Environment=LD_PRELOAD={library}\nExecStart=/bin/sleep inf"))])?;
+    declare(lab, statuses, &[name])
+}
+
+/// A command that writes one byte into the padding of a library, and keeps its size.
+fn overwrite(name: &str) -> String {
+    format!("printf x | dd of=/opt/{name}/libown.so bs=1M seek=1 conv=notrunc status=none")
+}
+
+fn a_library_that_is_too_large_to_hash_is_stale_once_it_is_written_to(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let node = lab.node(1);
-    let size = node.run(&format!("cp {SYSTEM}/libz.so.1 /opt/libown.so; stat --format %s /opt/libown.so"))?;
-    start(lab, &[("own", "Environment=LD_PRELOAD=/opt/libown.so\nExecStart=/bin/sleep inf")])?;
-    declare(lab, statuses, &["own"])?;
     // The reporter reads no file of more than 4 GiB.
-    node.run("truncate --size 5G /opt/libown.so")?;
-    let unknown = statuses.until(&receipt_key("own"), "Unknown/HostUnreadable")?;
-    assert!(status(&unknown).problems[0].message.contains("cannot read /opt/libown.so"));
-    node.run(&format!("truncate --size {size} /opt/libown.so"))?;
-    all_verified(statuses, &["own"]).map(drop)
+    let began = with_own_library(lab, statuses, "huge", "5G")?;
+    node.run("cd /opt/huge; chmod 644 libown.so; ln libown.so second-name")?;
+    await_renewals(&lab.cluster, "n1", 1)?;
+    assert_stayed_true(statuses, &receipt_key("huge"), began);
+    node.run(&overwrite("huge"))?;
+    fails(statuses, "huge", "LibraryReplaced", "/opt/huge/libown.so")
+}
+
+fn a_large_library_that_was_written_to_is_unknown_until_it_is_hashed(lab: &Nodes, statuses: &Statuses) -> Result<()> {
+    let node = lab.node(1);
+    let key = receipt_key("large");
+    with_own_library(lab, statuses, "large", "1G")?;
+    // The report has the fingerprints of a daemon's code once all of it is hashed.
+    eventually(|| holds!(lab.cluster.run("get nodereport n1 --output jsonpath={..unit.loaded}")? != "", "hashing"))?;
+    node.run("touch /opt/large/libown.so")?;
+    statuses.until(&key, "Unknown/Hashing")?;
+    statuses.until(&key, "True")?;
+    node.run(&overwrite("large"))?;
+    statuses.until(&key, "Unknown/Hashing")?;
+    fails(statuses, "large", "LibraryReplaced", "/opt/large/libown.so")
 }
 
 /// Packs each installed package again under a higher version, and has dpkg upgrade to it.

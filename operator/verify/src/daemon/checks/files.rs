@@ -100,8 +100,8 @@ impl<'a> Compared<'a> {
         let code = self.comparison.code.as_ref().map_err(Clone::clone)?;
         let paths: Vec<_> = code.replaced.iter().filter(|code| code.role == role).map(|code| &code.path).collect();
         let Some(first) = paths.first() else {
-            let unreadable = code.unreadable_library.as_ref().filter(|_| role == FileRole::Library);
-            return unreadable.map_or(Ok(()), |(_, fault)| Err(fault.clone()));
+            let uncompared = code.uncompared_library.as_ref().filter(|_| role == FileRole::Library);
+            return uncompared.map_or(Ok(()), |(_, fault)| Err(fault.clone()));
         };
         let name = display_name(self.daemon);
         let message = format!(

@@ -41,7 +41,8 @@ impl Comparison {
         let is_hashing = |outcome: &Outcome| outcome.reason == Reason::Hashing;
         unit.files_changing = self.settles_at.is_some()
             || self.sets.iter().any(|compared| compared.set.content.as_ref().is_err_and(is_hashing))
-            || self.replaced_code().iter().any(|code| code.replacement.as_ref().is_err_and(is_hashing));
+            || self.replaced_code().iter().any(|code| code.replacement.as_ref().is_err_and(is_hashing))
+            || self.code.iter().flat_map(|code| &code.uncompared_library).any(|(_, outcome)| is_hashing(outcome));
         unit.pending = self.pending_files().map(Into::into);
         unit.loaded = if is_running { self.loaded() } else { None };
     }
@@ -92,7 +93,10 @@ impl Comparison {
             }
         }
         let unreadable = match &self.code {
-            Ok(code) => code.unreadable_library.as_ref().map(|(path, _)| path.to_string_lossy()),
+            Ok(code) => {
+                let library = code.uncompared_library.as_ref().filter(|(_, outcome)| outcome.reason != Reason::Hashing);
+                library.map(|(path, _)| path.to_string_lossy())
+            }
             Err(_) => Some("/proc/PID/maps".into()),
         };
         all.extend(unreadable.map(|path| Pending::new(FileRole::Library, &path, FileChange::Unreadable, None)));
