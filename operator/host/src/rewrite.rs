@@ -3,8 +3,6 @@
 
 use std::{os::unix::fs::MetadataExt, path::Path, thread::sleep, time::Duration};
 
-use nodevouch_api::Outcome;
-
 use crate::{
     clock::{from_file_time, now},
     files::{Files, begin},
@@ -31,19 +29,6 @@ impl Files<'_> {
             }
             sleep(POLL_INTERVAL);
         }
-    }
-
-    /// Like [`Self::each_line`], and waits if the file has just been emptied or removed.
-    pub(crate) fn each_line_after_rewrite(&mut self, path: &Path, mut visit: impl FnMut(&str)) -> Result<(), Outcome> {
-        let count_lines = |files: &mut Self| {
-            let mut lines = 0_usize;
-            files.each_line(path, |line| {
-                lines += 1;
-                visit(line);
-            })?;
-            Ok(lines)
-        };
-        self.read_after_rewrite(path, count_lines, |lines| *lines == Ok(0)).map(drop)
     }
 
     /// Whether the file has changed within [`LIMIT`]. For a missing file, whether its directory has.

@@ -46,16 +46,51 @@ pub(crate) fn read(
                 continue;
             }
         };
-        files.each_line_after_rewrite(&Path::new(directory).join(database.name()), |line| {
-            if line.starts_with('+') && accounts.unqueried_sources.is_empty() {
-                accounts.unqueried_sources.push("nis".into());
-            }
-            let Some(entry) = database.parse_line(line).filter(wanted) else { return };
-            accounts.memberships.extend(database.members(line).map(|member| (member.into(), entry.name.clone())));
-            accounts.entries.push(entry);
-        })?;
+        let path = Path::new(directory).join(database.name());
+        // A file that is still being written ends in the middle of a line, or before an entry that is asked for.
+        let is_incomplete = |file: &Result<AccountFile, Outcome>| {
+            file.as_ref().is_ok_and(|AccountFile { accounts: Accounts { entries, .. }, ends_with_newline, .. }| {
+                let has_name = |name: &&str| name.parse::<u32>().is_ok() || entries.iter().any(|one| one.name == *name);
+                let has_id = |id: &u32| entries.iter().any(|one| one.id == *id);
+                !(*ends_with_newline && names.iter().all(has_name) && ids.iter().all(has_id))
+            })
+        };
+        let file = files.read_after_rewrite(&path, |files| read_file(files, database, &path, wanted), is_incomplete)?;
+        if file.includes_nis && accounts.unqueried_sources.is_empty() {
+            accounts.unqueried_sources.push("nis".into());
+        }
+        accounts.entries.extend(file.accounts.entries);
+        accounts.memberships.extend(file.accounts.memberships);
     }
     Ok(accounts)
+}
+
+/// What a file such as /etc/passwd holds.
+#[derive(Default)]
+struct AccountFile {
+    /// Only those that are wanted.
+    accounts: Accounts,
+    includes_nis: bool,
+    ends_with_newline: bool,
+}
+
+fn read_file(
+    files: &mut Files,
+    database: Database,
+    path: &Path,
+    wanted: impl Fn(&Account) -> bool,
+) -> Result<AccountFile, Outcome> {
+    let mut file = AccountFile::default();
+    files.each_raw_line(path, |line| {
+        file.ends_with_newline = line.ends_with(b"\n");
+        let line = String::from_utf8_lossy(line);
+        let line = line.trim_end_matches('\n');
+        file.includes_nis |= line.starts_with('+');
+        let Some(entry) = database.parse_line(line).filter(&wanted) else { return };
+        file.accounts.memberships.extend(database.members(line).map(|member| (member.into(), entry.name.clone())));
+        file.accounts.entries.push(entry);
+    })?;
+    Ok(file)
 }
 
 /// Returns the sources that nsswitch.conf lists for the database, in order. The default is `files`.
@@ -66,14 +101,15 @@ fn sources(files: &mut Files, database: Database) -> Result<Vec<String>, Outcome
     if !files.exists(path)? {
         return Ok(sources);
     }
-    files.each_line_after_rewrite(path, |line| {
+    let is_empty = |text: &Result<String, Outcome>| text.as_ref().is_ok_and(String::is_empty);
+    for line in files.read_after_rewrite(path, |files| files.text(path), is_empty)?.lines() {
         let entry = line.split('#').next().and_then(|line| line.split_once(':'));
         if let Some((_, listed)) = entry.filter(|(name, _)| name.trim() == database.name()) {
             // Actions stand in brackets, as in `files[NOTFOUND=return]`.
             let outside_brackets = listed.split(['[', ']']).step_by(2);
             sources = outside_brackets.flat_map(str::split_whitespace).map(str::to_owned).collect();
         }
-    })?;
+    }
     Ok(sources)
 }
 
