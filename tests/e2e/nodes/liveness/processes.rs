@@ -180,8 +180,10 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
         ("new-year", "OnCalendar=yearly"),
         ("in-2100", "OnCalendar=2100-*-01"),
         ("in-an-hour", &in_an_hour),
+        ("later", &in_an_hour),
         ("in-2000", "OnCalendar=2000-*-01"),
         ("single", ""),
+        ("not-rerun", ""),
     ];
     for (job, recurs) in jobs {
         node.write_unit(&format!("{job}.service"), "[Service]\nType=oneshot\nExecStart=/bin/true\n")?;
@@ -189,17 +191,19 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
         node.write_unit(&format!("{job}.timer"), &timer)?;
     }
     // A unit that refers to the timers keeps them loaded.
-    let timers = "hourly.timer new-year.timer in-2100.timer in-an-hour.timer in-2000.timer single.timer";
+    let timers = jobs.map(|(job, _)| format!("{job}.timer")).join(" ");
     node.write_unit("multi-user.target.d/jobs.conf", &format!("[Unit]\nAfter={timers}\n"))?;
     node.run(&format!("systemctl daemon-reload; systemctl start {timers}"))?;
-    eventually(|| node.run("! systemctl is-active in-2000.timer single.timer"))?;
+    eventually(|| node.run("! systemctl is-active in-2000.timer single.timer not-rerun.timer"))?;
     declare(lab, &jobs.map(|(job, _)| job))?;
     reported(lab, "n1", "DaemonIdentity", &jobs.map(|(job, _)| (job, "Completed")))?;
 
-    let has_ended = |job| matches!(job, "in-2000" | "single");
+    let has_ended = |job| matches!(job, "in-2000" | "single" | "not-rerun");
     let expected = jobs.map(|(job, _)| (job, if has_ended(job) { "Completed" } else { "UnitInactive" }));
-    node.run("systemctl stop hourly.timer new-year.timer in-2100.timer; systemctl daemon-reload")?;
-    node.run("systemctl stop in-an-hour.timer")?;
+    // systemd forgets when these timers were due next.
+    node.run("sleep 1; systemctl stop hourly.timer new-year.timer in-2100.timer later.timer; systemctl daemon-reload")?;
+    // After a run by hand, the job's times no longer show how its timer has ended.
+    node.run("systemctl stop in-an-hour.timer; systemctl start hourly new-year in-2100 in-an-hour in-2000 single")?;
     reported(lab, "n1", "DaemonIdentity", &expected)?;
     assert!(fails(statuses, "hourly", "UnitInactive")?.contains("hourly.timer is not active"));
     Ok(())

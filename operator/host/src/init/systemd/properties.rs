@@ -35,6 +35,7 @@ pub(super) struct Properties {
     pub(super) invocation_id: Vec<u8>,
     condition_result: bool,
     condition_timestamp_monotonic: u64,
+    inactive_enter_timestamp_monotonic: u64,
     inactive_exit_timestamp_monotonic: u64,
     active_exit_timestamp: u64,
     active_exit_timestamp_monotonic: u64,
@@ -311,10 +312,22 @@ impl Properties {
         }
     }
 
-    /// Whether this timer or path unit has been active in this boot, and is not now, and has not ended by itself.
-    pub(super) fn has_been_stopped(&self) -> bool {
-        let ends_by_itself = self.remain_after_elapse == Some(false) && !self.had_more_runs();
-        !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !ends_by_itself
+    /// Whether this timer or path unit has been active in this boot, and is not now, and has not ended by itself. `job` is
+    /// the unit that it starts.
+    pub(super) fn has_been_stopped(&self, job: &Self) -> bool {
+        let has_ended_by_itself =
+            self.remain_after_elapse == Some(false) && self.may_have_ended_with(job) && !self.had_more_runs();
+        !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !has_ended_by_itself
+    }
+
+    /// Whether this inactive timer became so at the end of its job's run, as one with no more runs does. Also true if the
+    /// job has been started again since, because systemd keeps only the times of the last run.
+    fn may_have_ended_with(&self, job: &Self) -> bool {
+        /// How long after the job's end systemd may record the timer's, in microseconds.
+        const LAG: u64 = 1_000_000;
+        let timer_ended = self.active_exit_timestamp_monotonic;
+        let job_ended = job.inactive_enter_timestamp_monotonic;
+        job.inactive_exit_timestamp_monotonic > timer_ended || (job_ended..job_ended + LAG).contains(&timer_ended)
     }
 
     /// Whether this inactive timer would have fired again.

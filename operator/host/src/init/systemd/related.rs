@@ -20,7 +20,7 @@ pub(super) async fn read(bus: &Bus, unit: &Properties, watched: &mut BTreeSet<St
         let trigger = read_properties(bus, name, watched).await?;
         related.has_enabled_socket |= name.ends_with(".socket") && trigger.starts_at_boot();
         let schedules = name.ends_with(".timer") || name.ends_with(".path");
-        if schedules && trigger.has_been_stopped() {
+        if schedules && trigger.has_been_stopped(unit) {
             related.stopped_trigger = Some(name.clone());
         }
         if trigger.is_active() {
