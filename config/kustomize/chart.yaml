@@ -736,7 +736,7 @@ spec:
                 description: If true, the Ready condition is True when no node is selected, for example for a node pool that scales to zero. Defaults to false.
                 type: boolean
               children:
-                description: Processes that the daemon must keep running besides its main process, up to 8. If there are none, RKE2, k3s and k0s must keep running the containerd and the kubelet that they have started.
+                description: Processes that the daemon must keep running besides its main process, up to 8. RKE2, k3s and k0s must also keep running the containerd and the kubelet that they have started.
                 items:
                   description: A process that must run in a daemon's unit.
                   properties:

@@ -104,8 +104,8 @@ pub struct DaemonIdentitySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_PROBES))]
     pub probes: Option<Vec<Probe>>,
-    /// Processes that the daemon must keep running besides its main process, up to 8. If there are none, RKE2, k3s and
-    /// k0s must keep running the containerd and the kubelet that they have started.
+    /// Processes that the daemon must keep running besides its main process, up to 8. RKE2, k3s and k0s must also
+    /// keep running the containerd and the kubelet that they have started.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_CHILDREN))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["executable"]))]

@@ -34,18 +34,14 @@ impl OpenHost {
         for handle in watches.processes.iter().take(daemon.processes.len()) {
             facts.processes.push(self.process_liveness(handle, daemon)?);
         }
-        let is_default = spec.children.is_empty();
-        let children = match daemon.processes.first() {
-            Some(main) if is_default => known_programs::default_children(&main.command),
-            Some(_) => spec.children.clone(),
-            None => Vec::new(),
-        };
+        let children = daemon.processes.first().map(|main| children_of(spec, &main.command)).unwrap_or_default();
         if !children.is_empty() {
             let mut own = self.own_processes(daemon).await?;
             own.retain(|process| Some(process.pid) != main_pid(daemon));
             for child in children {
                 let found = find_child(&mut self.files(watches), &child, &own)?;
                 let process = found.as_ref().map(|handle| handle.process.clone());
+                let is_default = !spec.children.contains(&child);
                 facts.children.push(ChildFacts { child, is_default, process });
                 facts.processes.extend(found.as_ref().map(|handle| self.process_liveness(handle, daemon)).transpose()?);
                 watches.processes.extend(found);
@@ -127,6 +123,15 @@ impl OpenHost {
         }
         Ok(supervised)
     }
+}
+
+/// Returns the declared children, and the default ones of the main process's `command`. A declared child takes the place
+/// of a default one with the same file name.
+fn children_of(spec: &IdentityCheckSpec, command: &str) -> Vec<Child> {
+    let file_name = |child: &Child| Path::new(&*child.executable).file_name().map(ToOwned::to_owned);
+    let mut defaults = known_programs::default_children(command);
+    defaults.retain(|default| spec.children.iter().all(|declared| file_name(declared) != file_name(default)));
+    [spec.children.clone(), defaults].concat()
 }
 
 /// Returns the oldest of `own` that runs the child's executable, or the file that its path led to before an upgrade.

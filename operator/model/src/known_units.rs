@@ -153,11 +153,6 @@ pub fn is_node_critical(unit: &str) -> bool {
     matches_any(NODE_CRITICAL, unit)
 }
 
-/// Whether the unit is that of RKE2, k3s or k0s, which start containerd themselves.
-pub fn is_kubernetes_distribution(unit: &str) -> bool {
-    matches_any("rke2-agent rke2-server k3s k3s-agent k0sworker k0scontroller", unit)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,11 +55,6 @@ pub(super) fn compare(old: &DaemonIdentitySpec, new: &DaemonIdentitySpec, found:
     compare_probes(old, new, found);
     let [old_children, new_children] = [children, &new.children].map(|all| all.iter().map(|child| &child.executable));
     found.lost("children", old_children, new_children);
-    let has_default_children =
-        unit.as_ref().is_some_and(|unit| known_units::is_kubernetes_distribution(&unit.qualified()));
-    if has_default_children && children.is_empty() && !new.children.is_empty() {
-        found.add("children", "replaces the default list");
-    }
     if new.only_if.is_some() && new.only_if != *only_if {
         found.add("onlyIf", "may leave out more nodes");
     }

@@ -103,17 +103,11 @@ fn a_receipt_is_loosened_by_a_lost_pin_and_not_by_one_that_moves() {
 }
 
 #[test]
-fn a_first_child_or_file_is_a_loosening_if_it_replaces_a_default_list() {
-    let edit = |kind, old: Value, field: &str, list: Value| {
-        let mut new = old.clone();
-        new[field] = list;
-        of_kind(kind)(&old, &new).iter().map(Loosening::to_string).collect::<Vec<_>>()
-    };
-    let identity = json!({"unit": "rke2-agent", "user": "root"});
-    let found = edit(Kind::DaemonIdentity, identity, "children", json!([{"executable": "/bin/a"}]));
-    assert_eq!(found, ["spec.children replaces the default list"]);
+fn a_first_file_is_a_loosening_because_it_may_replace_a_default_list() {
     for receipt in [json!({"daemon": "d", "executable": {"path": "/usr/sbin/sshd"}}), json!({"daemon": "d"})] {
-        let found = edit(Kind::StartupReceipt, receipt, "files", json!([{"path": "/etc/motd"}]));
+        let mut new = receipt.clone();
+        new["files"] = json!([{"path": "/etc/motd"}]);
+        let found: Vec<_> = of_kind(Kind::StartupReceipt)(&receipt, &new).iter().map(Loosening::to_string).collect();
         assert_eq!(found, ["spec.files replaces the default list, if the daemon has one"]);
     }
 }

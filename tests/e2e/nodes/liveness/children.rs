@@ -107,11 +107,18 @@ fn discover_lists_a_supervisors_long_lived_children_and_no_shim_or_login(
 fn a_distributions_child_is_required_once_it_has_been_seen(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let node = lab.node(1);
     node.run("install -D /bin/dash /run/bin/k0s; for name in containerd kubelet; do install -D /bin/sleep /var/lib/k0s/bin/$name; done")?;
-    start(lab, &[("k0s", "ExecStart=/run/bin/k0s -c 'sleep inf & /var/lib/k0s/bin/containerd inf & wait'")])?;
-    lab.cluster.apply(on_n1("k0s", json!({"probes": []})))?;
-    all_ready(statuses, &["k0s"])?;
+    install(lab, "worker")?;
+    let supervisor = "ExecStart=/run/bin/k0s -c '/run/bin/worker inf & /var/lib/k0s/bin/containerd inf & wait'";
+    start(lab, &[("k0s", supervisor), ("with-child", supervisor)])?;
+    lab.cluster.apply(list([
+        on_n1("k0s", json!({"probes": []})),
+        on_n1("with-child", json!({"probes": [], "children": [{"executable": "/run/bin/worker"}]})),
+    ]))?;
+    all_ready(statuses, &["k0s", "with-child"])?;
     await_renewals(&lab.cluster, "n1", 2)?;
-    node.run("kill -KILL $(pgrep --parent $(systemctl show --value --property MainPID k0s) containerd)")?;
-    assert!(fails(statuses, "k0s", "ChildMissing")?.starts_with("/var/lib/k0s/bin/containerd is not running"));
+    for name in ["k0s", "with-child"] {
+        node.run(&format!("pkill -KILL --parent $(systemctl show --value --property MainPID {name}) containerd"))?;
+        assert!(fails(statuses, name, "ChildMissing")?.starts_with("/var/lib/k0s/bin/containerd is not running"));
+    }
     Ok(())
 }
