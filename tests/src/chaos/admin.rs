@@ -32,13 +32,23 @@ impl<'a> Admin<'a> {
 
     /// Runs `nodevouch propose WORDS`, and has the proposal approved. Gives its name.
     pub(super) fn propose(&self, words: &str) -> Result<String> {
-        let name = eventually(|| {
+        let name = self.submit(words)?;
+        self.approve(&name)?;
+        Ok(name)
+    }
+
+    /// Runs `nodevouch propose WORDS`. Gives the proposal's name.
+    pub(super) fn submit(&self, words: &str) -> Result<String> {
+        eventually(|| {
             self.proposals.set(self.proposals.get() + 1);
             let name = format!("admin-{}", self.proposals.get());
             self.run(&format!("propose {words} --name {name}")).map(|_| name)
-        })?;
-        eventually(|| self.status(&name).and_then(|status| self.approve_if_asked(&name, &status)))?;
-        Ok(name)
+        })
+    }
+
+    /// Has the second user approve the proposal, if it waits for that.
+    pub(super) fn approve(&self, name: &str) -> Result<()> {
+        eventually(|| self.status(name).and_then(|status| self.approve_if_asked(name, &status)))
     }
 
     fn approve_if_asked(&self, name: &str, status: &Value) -> Result<()> {

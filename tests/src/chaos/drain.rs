@@ -1,5 +1,7 @@
 //! A drain of n2 that a disruption budget holds up for as long as a round's faults last.
 
+use std::{thread::sleep, time::Duration};
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -12,12 +14,14 @@ use super::{
 use crate::{Nodes, fixtures::list, shell::eventually};
 
 pub(super) const DAEMON: &str = "lab-chaos-drained";
+/// How long the proposal is left without an approval, so that the oracle would see a drain that does not wait for one.
+const UNAPPROVED_FOR: Duration = Duration::from_secs(3);
 
 /// A drain that is waiting for its guarded pod.
 pub(super) struct BlockedDrain {
     proposal: String,
     pod: String,
-    began: f64,
+    approved: f64,
 }
 
 impl BlockedDrain {
@@ -37,18 +41,20 @@ impl BlockedDrain {
             json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": pod}, "spec": budget}),
         ]))?;
         cluster.run(&format!("wait pod/{pod} --for condition=Ready"))?;
-        let began = now();
-        let proposal = admin.propose(&format!("restart {DAEMON} --node n2 --drain Evict --soak 1s"))?;
+        let proposal = admin.submit(&format!("restart {DAEMON} --node n2 --drain Evict --soak 1s"))?;
+        sleep(UNAPPROVED_FOR);
+        let approved = now();
+        admin.approve(&proposal)?;
         eventually(|| {
             ensure!(Component::Operator.on(&lab.node(2))?.is_empty(), "the operator on n2 has not been evicted");
             Ok(())
         })?;
-        Ok(Self { proposal, pod, began })
+        Ok(Self { proposal, pod, approved })
     }
 
     /// Deletes the disruption budget, after a cancel if `cancels` is set, and waits for the proposal's end.
     pub(super) fn finish(self, lab: &Nodes, admin: &Admin, cancels: bool) -> Result<(Drain, RestartProposal)> {
-        let Self { proposal, pod, began } = self;
+        let Self { proposal, pod, approved } = self;
         let mut cancelled = None;
         if cancels {
             // A fault may have failed the proposal already, and it is then too late to cancel.
@@ -61,7 +67,7 @@ impl BlockedDrain {
         let status = admin.finish(&proposal)?;
         eprintln!("  the drain has ended as {}", status["reason"]);
         lab.cluster.run(&format!("delete pod {pod} --ignore-not-found"))?;
-        let span = Span { from: began, to: now() };
+        let span = Span { from: approved, to: now() };
         let restart =
             RestartProposal { daemon: DAEMON.into(), nodes: 1, span, succeeded: status["phase"] == "Succeeded" };
         let span = Span { to: cancelled.unwrap_or(span.to), ..span };
