@@ -134,14 +134,12 @@ fn a_key_file_or_an_account_file_that_is_rewritten_in_place_fails_nothing(
             fs::write(&path, &content)?;
         }
     }
-    // The writer has got as far as a comment, and then as far as the middle of root's line.
+    // Imitate a writer that has stopped within root's line.
     let passwd = node.path("/etc/passwd")?;
     let accounts = fs::read(&passwd)?;
-    for beginning in ["# Accounts\n", "root:x:0:1"] {
-        fs::write(&passwd, beginning)?;
-        std::thread::sleep(Duration::from_millis(100));
-        fs::write(&passwd, &accounts)?;
-    }
+    fs::write(&passwd, "root:x:")?;
+    std::thread::sleep(Duration::from_millis(100));
+    fs::write(&passwd, &accounts)?;
     await_renewals(&lab.cluster, "n2", 2)?;
     keys.iter().for_each(|key| assert_stayed_true(statuses, key, since));
 

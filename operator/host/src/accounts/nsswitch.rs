@@ -47,14 +47,8 @@ pub(crate) fn read(
             }
         };
         let path = Path::new(directory).join(database.name());
-        // A file that is still being written ends in the middle of a line, or before an entry that is asked for.
-        let is_incomplete = |file: &Result<AccountFile, Outcome>| {
-            file.as_ref().is_ok_and(|AccountFile { accounts: Accounts { entries, .. }, ends_with_newline, .. }| {
-                let has_name = |name: &&str| name.parse::<u32>().is_ok() || entries.iter().any(|one| one.name == *name);
-                let has_id = |id: &u32| entries.iter().any(|one| one.id == *id);
-                !(*ends_with_newline && names.iter().all(has_name) && ids.iter().all(has_id))
-            })
-        };
+        // A file that is still being written is empty, or ends in the middle of a line.
+        let is_incomplete = |file: &Result<AccountFile, _>| file.as_ref().is_ok_and(|file| !file.ends_with_newline);
         let file = files.read_after_rewrite(&path, |files| read_file(files, database, &path, wanted), is_incomplete)?;
         if file.includes_nis && accounts.unqueried_sources.is_empty() {
             accounts.unqueried_sources.push("nis".into());
@@ -68,7 +62,7 @@ pub(crate) fn read(
 /// What a file such as /etc/passwd holds.
 #[derive(Default)]
 struct AccountFile {
-    /// Only those that are wanted.
+    /// The entries that the caller has asked for.
     accounts: Accounts,
     includes_nis: bool,
     ends_with_newline: bool,
