@@ -180,28 +180,32 @@ fn without_remain_after_elapse_a_stopped_timer_fails_its_job_and_one_that_has_en
         ("new-year", "OnCalendar=yearly"),
         ("in-2100", "OnCalendar=2100-*-01"),
         ("in-an-hour", &in_an_hour),
-        ("later", &in_an_hour),
+        ("stopped-before-reload", &in_an_hour),
         ("in-2000", "OnCalendar=2000-*-01"),
         ("single", ""),
-        ("not-rerun", ""),
+        ("ended-not-rerun", ""),
+        ("last-run-skipped", "OnActiveSec=3"),
     ];
     for (job, recurs) in jobs {
         node.write_unit(&format!("{job}.service"), "[Service]\nType=oneshot\nExecStart=/bin/true\n")?;
         let timer = format!("[Timer]\nRemainAfterElapse=no\nOnActiveSec=1\nAccuracySec=1ms\n{recurs}\n");
         node.write_unit(&format!("{job}.timer"), &timer)?;
     }
+    let only_once = "[Unit]\nConditionPathExists=!/run/done\n[Service]\nExecStart=touch /run/done\n";
+    node.write_unit("last-run-skipped.service.d/once.conf", only_once)?;
     // A unit that refers to the timers keeps them loaded.
     let timers = jobs.map(|(job, _)| format!("{job}.timer")).join(" ");
     node.write_unit("multi-user.target.d/jobs.conf", &format!("[Unit]\nAfter={timers}\n"))?;
     node.run(&format!("systemctl daemon-reload; systemctl start {timers}"))?;
-    eventually(|| node.run("! systemctl is-active in-2000.timer single.timer not-rerun.timer"))?;
+    let ended = ["in-2000", "single", "ended-not-rerun", "last-run-skipped"];
+    eventually(|| node.run(&format!("! systemctl is-active {}.timer", ended.join(".timer "))))?;
     declare(lab, &jobs.map(|(job, _)| job))?;
     reported(lab, "n1", "DaemonIdentity", &jobs.map(|(job, _)| (job, "Completed")))?;
 
-    let has_ended = |job| matches!(job, "in-2000" | "single" | "not-rerun");
-    let expected = jobs.map(|(job, _)| (job, if has_ended(job) { "Completed" } else { "UnitInactive" }));
-    // systemd forgets when these timers were due next.
-    node.run("sleep 1; systemctl stop hourly.timer new-year.timer in-2100.timer later.timer; systemctl daemon-reload")?;
+    let expected = jobs.map(|(job, _)| (job, if ended.contains(&job) { "Completed" } else { "UnitInactive" }));
+    // The daemon-reload makes systemd forget when these timers were due next. Their jobs ended over a second ago.
+    node.run("systemctl stop hourly.timer new-year.timer in-2100.timer stopped-before-reload.timer")?;
+    node.run("systemctl daemon-reload")?;
     // After a run by hand, the job's times no longer show how its timer has ended.
     node.run("systemctl stop in-an-hour.timer; systemctl start hourly new-year in-2100 in-an-hour in-2000 single")?;
     reported(lab, "n1", "DaemonIdentity", &expected)?;

@@ -320,14 +320,16 @@ impl Properties {
         !self.is_active() && self.active_exit_timestamp_monotonic != 0 && !has_ended_by_itself
     }
 
-    /// Whether this inactive timer became so at the end of its job's run, as one with no more runs does. Also true if the
-    /// job has been started again since, because systemd keeps only the times of the last run.
+    /// Whether this timer went inactive just as its job ended. systemd does that to a timer with no runs left. Also true
+    /// if the job has been started again since, because systemd keeps only the times of the last run.
     fn may_have_ended_with(&self, job: &Self) -> bool {
         /// How long after the job's end systemd may record the timer's, in microseconds.
         const LAG: u64 = 1_000_000;
         let timer_ended = self.active_exit_timestamp_monotonic;
-        let job_ended = job.inactive_enter_timestamp_monotonic;
-        job.inactive_exit_timestamp_monotonic > timer_ended || (job_ended..job_ended + LAG).contains(&timer_ended)
+        // systemd tests the conditions at every start, and records no other time for a run that it skips.
+        let job_began = job.condition_timestamp_monotonic;
+        let job_ended = job.inactive_enter_timestamp_monotonic.max(job_began);
+        job_began > timer_ended || (job_ended..job_ended + LAG).contains(&timer_ended)
     }
 
     /// Whether this inactive timer would have fired again.
