@@ -324,7 +324,7 @@ impl Check {
                 proves: "the libraries that its processes have loaded are still on disk",
                 scope: Scope::Receipt,
                 applies: has_receipt,
-                reasons: &[LibraryReplaced],
+                reasons: &[LibraryReplaced, Hashing],
             },
             Self::Files => CheckTraits {
                 name: "files",

@@ -216,7 +216,7 @@ mod tests {
              ReceiptWrongDaemon ReceiptFromOtherBoot ReceiptProcessGone ReceiptPidReused ReceiptOtherProcess \
              MainProcessIsWrapper ReceiptTimeInvalid WrongDigest WrongArguments WrongVersion SupervisorUntrusted \
              WrongUnitDigest WrongFileDigest UnitNotEnabled StartBudgetExceeded \
-             BootBudgetExceeded StoppedGracefully StopUnproven AwaitingReceipt Hashing BudgetUnmeasurable"
+             BootBudgetExceeded StoppedGracefully StopUnproven AwaitingReceipt BudgetUnmeasurable"
         );
         assert_eq!(
             gained(Coverage { health: true, ..none }),

@@ -3,8 +3,8 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::CStr,
-    fs::File,
-    os::unix::fs::FileExt,
+    fs::{self, File, Metadata},
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,7 +18,7 @@ use nodevouch_model::{
 };
 
 use super::{
-    file::{self, LastWrite},
+    file::{self, SizeAndMtime},
     image::{Image, inode_at, is_gone},
     launch,
     maps::Mapping,
@@ -28,7 +28,7 @@ use crate::{
     digests::Digests,
     files::{Files, Opened, begin, file_id},
     open_host::OpenHost,
-    process::ProcessHandle,
+    process::{self, ProcessHandle},
 };
 
 /// The maximum number of scripts of one daemon that are followed. Those of the oldest processes come first.
@@ -69,7 +69,7 @@ pub(super) type Libraries = BTreeMap<Mapping, Result<MappedFile, Outcome>>;
 
 /// What is on disk at the path of a mapped file.
 pub(super) struct MappedFile {
-    pub(super) last_write: LastWrite,
+    pub(super) size_and_mtime: SizeAndMtime,
     /// The error is `Hashing` while a large file is being read.
     pub(super) content: Result<FileContent, Outcome>,
 }
@@ -79,6 +79,8 @@ struct Usage {
     role: FileRole,
     /// When the oldest of them started.
     since: Moment,
+    /// One of them.
+    pid: u32,
 }
 
 impl OpenHost {
@@ -121,7 +123,8 @@ pub(super) fn read(files: &mut Files, digests: &Digests, request: &CodeRequest) 
             let role = image.role_of(mapping);
             is_stale |= reader.is_gone(mapping, role);
             if !member.survives_restart {
-                let usage = usages.entry(mapping.clone()).or_insert(Usage { role, since: member.started });
+                let usage =
+                    usages.entry(mapping.clone()).or_insert(Usage { role, since: member.started, pid: member.pid });
                 usage.since = usage.since.min(member.started);
             }
         }
@@ -232,7 +235,7 @@ impl CodeReader<'_, '_> {
             } else if let Ok(Some(link)) = self.repointed_soname(path, usage) {
                 self.add_replaced(usage.role, &link, Some(&link));
             } else if usage.since <= started + STARTUP {
-                let Some(file) = self.mapped_file(usage.role, path).transpose() else { continue };
+                let Some(file) = self.mapped_file(mapping, usage).transpose() else { continue };
                 match file.as_ref().and_then(|file| file.content.as_ref()) {
                     Ok(content) => current.iter_mut().for_each(|current| current.extend(content.public_digest())),
                     Err(outcome) if outcome.reason == Reason::Hashing => current = None,
@@ -248,14 +251,17 @@ impl CodeReader<'_, '_> {
         libraries
     }
 
-    /// `None` if no regular file is at `path`.
-    fn mapped_file(&mut self, role: FileRole, path: &Path) -> Result<Option<MappedFile>, Outcome> {
+    /// `None` if the host has no regular file at the mapping's path, or another one than the daemon sees there.
+    fn mapped_file(&mut self, mapping: &Mapping, usage: &Usage) -> Result<Option<MappedFile>, Outcome> {
+        let path = &mapping.path;
         let walk = self.files.walk(path)?;
-        let Some(last_write) = walk.found.as_ref().map(|(_, metadata)| LastWrite::of(metadata)) else {
+        let Some((_, metadata)) = &walk.found else { return Ok(None) };
+        if metadata.ino() != mapping.inode && sees_another_file(usage.pid, path, metadata) {
             return Ok(None);
-        };
-        let content = file::read(self.files, self.digests, role, path, walk).transpose();
-        Ok(content.map(|content| MappedFile { last_write, content }))
+        }
+        let size_and_mtime = SizeAndMtime::of(metadata);
+        let content = file::read(self.files, self.digests, usage.role, path, walk).transpose();
+        Ok(content.map(|content| MappedFile { size_and_mtime, content }))
     }
 
     fn content(&mut self, role: FileRole, path: &Path) -> Result<Option<FileContent>, Outcome> {
@@ -298,6 +304,13 @@ impl CodeReader<'_, '_> {
         let is_repointed = on_disk.file.is_some() && on_disk.file != mapped && on_disk.changed > usage.since;
         Ok(is_repointed.then_some(link))
     }
+}
+
+/// Whether a process has another file at `path` than the host has, as a snap does with its own mounts.
+fn sees_another_file(pid: u32, path: &Path, on_host: &Metadata) -> bool {
+    let in_its_root = process::directory(pid).join("root").join(path.strip_prefix("/").unwrap_or(path));
+    let own = begin(&in_its_root).ok().and_then(|_call| fs::symlink_metadata(&in_its_root).ok());
+    own.is_some_and(|own| file_id(&own) != file_id(on_host))
 }
 
 /// Reads the name under which programs ask for a library. `None` if it has none, or is no ELF file.

@@ -20,13 +20,13 @@ const MAX_SMALL_FILE: u64 = 256 << 10;
 
 /// A file's size and mtime. The ctime is of no use here, because a new hard link or SELinux label changes it too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct LastWrite {
+pub(super) struct SizeAndMtime {
     pub(super) size: u64,
     /// In seconds and nanoseconds.
     pub(super) mtime: (i64, i64),
 }
 
-impl LastWrite {
+impl SizeAndMtime {
     pub(super) fn of(metadata: &Metadata) -> Self {
         Self { size: metadata.size(), mtime: (metadata.mtime(), metadata.mtime_nsec()) }
     }

@@ -49,7 +49,7 @@ impl Image {
 
 /// Whether the mapped file was installed code, and has been deleted or replaced.
 ///
-/// The kernel's word decides if the path cannot be looked up.
+/// If the path cannot be looked up, the `(deleted)` mark in /proc/PID/maps decides.
 pub(super) fn is_gone(files: &mut Files, mapping: &Mapping, role: FileRole) -> bool {
     let path = &mapping.path;
     // Drivers can be installed below /run, as by NVIDIA's GPU Operator.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     code::{CodeInUse, MappedFile},
-    file::LastWrite,
+    file::SizeAndMtime,
     maps::Mapping,
 };
 
@@ -35,25 +35,27 @@ pub struct SeenContent {
     scripts: BTreeSet<String>,
 }
 
-/// A library's file, when it was last seen with the content that the daemon has loaded.
+/// The size, mtime and digest of a library when it last matched what the daemon has loaded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct LoadedLibrary {
-    last_write: LastWrite,
+    size_and_mtime: SizeAndMtime,
     /// `None` until the file has been read.
     sha256: Option<String>,
 }
 
 impl LoadedLibrary {
-    /// Whether `file` still has the content that was loaded. Without both digests, the size and the mtime decide. Fails if
-    /// the file may only have been touched, and the digest that would show it is missing.
+    /// Whether `file` still has the content that was loaded. Without both digests, the size and the mtime decide.
+    /// Returns the error of the read if only the mtime differs, because a `touch` and a write then look alike.
     fn is_intact(&self, file: &MappedFile) -> Result<bool, Outcome> {
-        let is_unwritten = file.last_write == self.last_write;
+        let has_same_size_and_mtime = file.size_and_mtime == self.size_and_mtime;
         match (&self.sha256, &file.content) {
             (Some(loaded), Ok(content)) => Ok(*loaded == content.digest.to_hex()),
-            (Some(_), Err(fault)) if !is_unwritten && file.last_write.size == self.last_write.size => {
+            (Some(_), Err(fault))
+                if !has_same_size_and_mtime && file.size_and_mtime.size == self.size_and_mtime.size =>
+            {
                 Err(fault.clone())
             }
-            (Some(_), Err(_)) | (None, _) => Ok(is_unwritten),
+            (Some(_), Err(_)) | (None, _) => Ok(has_same_size_and_mtime),
         }
     }
 }
@@ -118,7 +120,8 @@ impl SeenContent {
             return Ok(Some(ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement }));
         }
         let sha256 = file.content.as_ref().ok().map(|content| content.digest.to_hex());
-        let state = LoadedLibrary { last_write: file.last_write, sha256: sha256.or_else(|| loaded?.sha256.clone()) };
+        let state =
+            LoadedLibrary { size_and_mtime: file.size_and_mtime, sha256: sha256.or_else(|| loaded?.sha256.clone()) };
         if loaded != Some(&state) {
             Arc::make_mut(self).libraries.insert(key, state);
         }
@@ -147,13 +150,13 @@ mod tests {
             changed: Default::default(),
             syntax_error_line: None,
         };
-        let last_write = LastWrite { size: text.len() as u64, mtime: (mtime, 0) };
-        Some(Ok(MappedFile { last_write, content: Ok(content) }))
+        let size_and_mtime = SizeAndMtime { size: text.len() as u64, mtime: (mtime, 0) };
+        Some(Ok(MappedFile { size_and_mtime, content: Ok(content) }))
     }
 
     fn without_digest(reason: Reason, size: u64, mtime: i64) -> Found {
-        let last_write = LastWrite { size, mtime: (mtime, 0) };
-        Some(Ok(MappedFile { last_write, content: Err(Outcome::new(reason, "no digest")) }))
+        let size_and_mtime = SizeAndMtime { size, mtime: (mtime, 0) };
+        Some(Ok(MappedFile { size_and_mtime, content: Err(Outcome::new(reason, "no digest")) }))
     }
 
     /// Returns the last check's reason. `None` if it passes.

@@ -20,7 +20,8 @@ fn an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemo
     node.run(
         "mkdir -p /opt/lab; cd /opt/lab; cp /bin/dash auditd; cp /bin/dash other; echo 1 | tee known.conf > other.conf
         mkdir many; (cd many; touch $(seq 300))
-        for name in patched touched; do cp -L /usr/lib/*/libz.so.1 lib$name.so; done",
+        for name in patched touched bound; do cp -L /usr/lib/*/libz.so.1 lib$name.so; done
+        mkdir /opt/own; cp libbound.so /opt/own",
     )?;
     let preloads = |name| format!("Environment=LD_PRELOAD=/opt/lab/lib{name}.so\nExecStart=sleep inf");
     let reads =
@@ -28,6 +29,8 @@ fn an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemo
     let services = [
         ("patched", preloads("patched")),
         ("touched", preloads("touched")),
+        // As in a snap, its library is another file than the host has at that path.
+        ("bound", format!("BindReadOnlyPaths=/opt/own:/opt/lab\n{}", preloads("bound"))),
         ("known", reads("auditd", "known.conf")),
         // Its configuration has more files than can be compared.
         ("large", reads("auditd", "many")),
@@ -39,6 +42,7 @@ fn an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemo
     services.iter().try_for_each(|(name, _)| statuses.until(&identity_key(name), "True").map(drop))?;
     await_renewals(&lab.cluster, "n1", 1)?;
     let began = Instant::now();
+    node.run("cd /opt/lab; (cat libbound.so; echo) > new; mv new libbound.so")?;
     // A library that grows keeps the pages that its process has mapped.
     node.run("cd /opt/lab; touch libtouched.so; echo 2 > other.conf; echo 2 > known.conf; echo >> libpatched.so")?;
     statuses.until(&identity_key("patched"), "False/LibraryReplaced")?;
@@ -50,7 +54,9 @@ fn an_identity_alone_finds_a_library_overwritten_in_place_and_a_well_known_daemo
     await_gate(&lab.cluster, "n1", "True/Verified")?;
     node.run("systemctl restart patched known")?;
     ["patched", "known"].iter().try_for_each(|name| statuses.until(&identity_key(name), "True").map(drop))?;
-    ["touched", "large", "other"].iter().for_each(|name| assert_stayed_true(statuses, &identity_key(name), began));
+    for name in ["touched", "bound", "large", "other"] {
+        assert_stayed_true(statuses, &identity_key(name), began);
+    }
     Ok(())
 }
 

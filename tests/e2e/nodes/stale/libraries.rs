@@ -80,9 +80,10 @@ fn a_library_that_is_too_large_to_hash_is_stale_once_it_is_written_to(lab: &Node
 fn a_large_library_that_was_written_to_is_unknown_until_it_is_hashed(lab: &Nodes, statuses: &Statuses) -> Result<()> {
     let node = lab.node(1);
     let key = receipt_key("large");
-    with_own_library(lab, statuses, "large", "1G")?;
+    with_own_library(lab, statuses, "large", "2G")?;
     // The report has the fingerprints of a daemon's code once all of it is hashed.
-    eventually(|| holds!(lab.cluster.run("get nodereport n1 --output jsonpath={..unit.loaded}")? != "", "hashing"))?;
+    let fingerprints = || lab.cluster.run("get nodereport n1 --output jsonpath={..unit.loaded}");
+    eventually(|| holds!(!fingerprints()?.is_empty(), "the library is still being hashed"))?;
     node.run("touch /opt/large/libown.so")?;
     statuses.until(&key, "Unknown/Hashing")?;
     statuses.until(&key, "True")?;
