@@ -85,6 +85,6 @@ pub(super) async fn run(args: &Args, decision: ApprovalDecision) -> Result<ExitC
     if let Some(why) = approval.ignored {
         bail!("{created} does not count: {why}");
     }
-    let message = format!("Your answer is recorded as {created}.\n{name} is now {}: {}", status.phase, status.message);
+    let message = format!("Your answer is recorded as {created}.\n{name} is {}: {}", status.phase, status.message);
     Ok(finish(&message, ExitCode::SUCCESS))
 }

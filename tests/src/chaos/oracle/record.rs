@@ -94,7 +94,7 @@ pub struct RestartProposal {
 pub struct Drain {
     pub daemon: String,
     pub node: String,
-    /// From just before it was proposed until it ended or was cancelled.
+    /// From just before it was approved until it ended or was cancelled.
     pub span: Span,
     pub guarded_pod: String,
     /// That pod was neither evicted nor deleted for as long as its budget stood.
