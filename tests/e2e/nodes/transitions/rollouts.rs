@@ -36,6 +36,14 @@ fn containers(lab: &Nodes) -> Result<String> {
     lab.cluster.run("get pods --output jsonpath={..containerID}{..restartCount}{..running.startedAt}")
 }
 
+/// Waits until [`containers`] is as `before`. The last canary pod is deleted only after its proposal has succeeded.
+fn no_container_has_restarted(lab: &Nodes, before: &str) -> Result<()> {
+    eventually(|| {
+        let now = containers(lab)?;
+        holds!(now == before, "the containers were {before}, and are {now}")
+    })
+}
+
 /// The clock of systemd's monotonic timestamps, which the nodes share with this machine.
 fn monotonic_micros() -> Result<u64> {
     Ok(Duration::try_from(clock_gettime(ClockId::Monotonic))?.as_micros().try_into()?)
@@ -81,7 +89,7 @@ fn containerd_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses:
     phase(cluster, "restart-containerd-cve", "Succeeded/Proven")?;
     verified(statuses, "containerd")?;
     assert_restarted_node_by_node(lab, "containerd", began)?;
-    assert_eq!(containers(lab)?, before);
+    no_container_has_restarted(lab, &before)?;
     let history = people.approver.nodevouch("history --daemon containerd --node n2")?;
     assert!(
         history.lines().any(|line| line.contains("Restart Succeeded") && line.contains("restart-containerd-cve")),
@@ -130,7 +138,7 @@ fn the_kubelet_is_restarted_node_by_node_while_pods_run_on(lab: &Nodes, statuses
     let began = monotonic_micros()?;
     restart_kubelet(lab, statuses)?;
     assert_restarted_node_by_node(lab, "kubelet", began)?;
-    assert_eq!(containers(lab)?, before);
+    no_container_has_restarted(lab, &before)?;
     nothing_is_held(&lab.cluster)
 }
 
