@@ -156,7 +156,8 @@ fn discovered_containerd_fails_without_its_cri_plugin(lab: &Nodes, statuses: &St
     lab.node(1).run("systemctl restart containerd")?;
     assert!(fails(statuses, "containerd", "ProbeFailed")?.contains("does not serve the CRI"));
     let failed = Instant::now();
-    all_ready(statuses, &["unprobed"])?;
+    // Without the CRI the Node soon stops being Ready. A daemon that passes then shows that only in the NodeReport.
+    reported(lab, "n1", "DaemonIdentity", &[("unprobed", "Running")])?;
 
     // containerd need not serve the CRI if another runtime does. That one must listen where a kubelet would look for
     // it, and must have a client.
@@ -177,7 +178,7 @@ fn discovered_containerd_fails_without_its_cri_plugin(lab: &Nodes, statuses: &St
     fails(statuses, "containerd", "ProbeFailed")?;
     assert_never_true(statuses, &identity_key("containerd"), failed);
     connect("/run/crio/crio.sock")?;
-    all_ready(statuses, &["containerd"])?;
+    reported(lab, "n1", "DaemonIdentity", &[("containerd", "Running")])?;
     lab.node(1).run("systemctl stop of-docker.socket of-a-user.socket crio.socket").map(drop)
 }
 
