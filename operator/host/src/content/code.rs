@@ -79,7 +79,7 @@ struct Usage {
     role: FileRole,
     /// When the oldest of them started.
     since: Moment,
-    /// One of them.
+    /// One of those processes, through which to look at the daemon's own mounts.
     pid: u32,
 }
 

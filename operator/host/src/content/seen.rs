@@ -119,11 +119,13 @@ impl SeenContent {
             let replacement = file.content.clone().map(Some);
             return Ok(Some(ReplacedCode { role: FileRole::Library, path: mapping.path.clone(), replacement }));
         }
-        let sha256 = file.content.as_ref().ok().map(|content| content.digest.to_hex());
-        let state =
-            LoadedLibrary { size_and_mtime: file.size_and_mtime, sha256: sha256.or_else(|| loaded?.sha256.clone()) };
-        if loaded != Some(&state) {
-            Arc::make_mut(self).libraries.insert(key, state);
+        let content = file.content.as_ref().ok();
+        let is_recorded = loaded.is_some_and(|loaded| {
+            loaded.size_and_mtime == file.size_and_mtime && (loaded.sha256.is_some() || content.is_none())
+        });
+        if !is_recorded {
+            let sha256 = content.map(|content| content.digest.to_hex());
+            Arc::make_mut(self).libraries.insert(key, LoadedLibrary { size_and_mtime: file.size_and_mtime, sha256 });
         }
         Ok(None)
     }
